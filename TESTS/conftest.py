@@ -1,0 +1,22 @@
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--live", action="store_true", help="also test against real servers")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--live"):
+        items[:] = [item for item in items if "live" not in item.keywords]
+
+
+@pytest.fixture(autouse=True)
+def private_environment(monkeypatch, tmp_path):
+    """No test reads the developer's own settings or writes in their Home."""
+    for name in ("OLLAMA_HOST", "AGENTIC_CHAT_MODEL", "NO_COLOR", "VIRTUAL_ENV", "CONDA_PREFIX"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("AGENTIC_CHAT_HOME", str(tmp_path / "home"))

@@ -1,0 +1,48 @@
+"""One exchange, as the journal keeps it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from agentic.model.backend import Message
+from agentic.session.journal import Record
+
+TurnStatus = Literal["done", "failed", "paused"]
+
+
+def timestamp() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")
+
+
+class CodeRun(NamedTuple):
+    code: str
+    output: str
+    error: str = ""  # the exception's line; empty when the run succeeded
+    kept: bool = True  # False once it was rolled back
+
+
+@dataclass
+class Turn:
+    query: str  # the user's own words, without attachments
+    answer: str = ""
+    status: TurnStatus = "done"
+    number: int = 0
+    time: str = field(default_factory=timestamp)
+    route: str = ""  # the query's type
+    model: str = ""
+    checked: bool = False  # code ran, and passed the Reviewer's checks
+    problems: list[str] = field(default_factory=list)  # what the checks found on the way
+    runs: list[CodeRun] = field(default_factory=list)
+    messages: list[Message] = field(default_factory=list)  # as sent and received, less memory's preamble
+    memory: Record = field(default_factory=dict)  # memory's own notes, such as what it recalled, by reference
+
+    def to_record(self) -> Record:
+        # Pictures are too large for the journal: they last for one turn.
+        return {"type": "turn", **vars(self), "messages": [message[:2] for message in self.messages]}
+
+    @classmethod
+    def from_record(cls, record: Record) -> "Turn":
+        turn = cls(**{key: value for key, value in record.items() if key in cls.__dataclass_fields__})
+        turn.runs = [CodeRun(*run) for run in record.get("runs", ())]
+        turn.messages = [Message(*message) for message in record.get("messages", ())]
+        return turn
