@@ -1,0 +1,45 @@
+"""The sets that a run can take: our chores, and the public ones read from a path."""
+
+import json
+from pathlib import Path
+
+from chores import held_out_files, held_out_questions, tuning_code, tuning_files, tuning_questions
+from chores.checks import ANY, concludes
+from chores.chore import Chore
+
+TUNING = tuning_questions.CHORES + tuning_files.CHORES + tuning_code.CHORES
+HELD_OUT = held_out_questions.CHORES + held_out_files.CHORES
+SAMPLE = [chore for chore in HELD_OUT if chore.id != "held-13"]  # one of a kind that has two, so every kind stays
+OWN_SETS = {"tuning": TUNING, "held-out": HELD_OUT, "sample": SAMPLE}
+SOLUTION = "solution.py"
+
+
+def gsm8k(path: Path, count: int = 40) -> list[Chore]:
+    problems = [json.loads(line) for line in path.read_text("utf-8").splitlines()[:count]]
+    values = [float(problem["answer"].split("####")[1].replace(",", "")) for problem in problems]
+    return [
+        Chore(f"gsm8k-{n}", "gsm8k", problem["question"], answer=concludes(value))
+        for n, (problem, value) in enumerate(zip(problems, values, strict=True), 1)
+    ]
+
+
+def mbpp(path: Path, *, bare: bool, count: int = 30) -> list[Chore]:
+    """All see the same asserts. An agent writes the file; the bare model's code is saved there for it."""
+    where = "Reply with the code in one Python block." if bare else f"Save it in {SOLUTION}."
+    return [
+        Chore(
+            f"mbpp-{task['task_id']}",
+            "mbpp",
+            "\n".join([f"{task['prompt']} {where} It must pass these tests:", *task["test_list"]]),
+            after={SOLUTION: ANY},
+            test="\n".join(
+                [
+                    "import runpy",
+                    f"globals().update(runpy.run_path({SOLUTION!r}))",
+                    *task["test_imports"],
+                    *task["test_list"],
+                ]
+            ),
+        )
+        for task in json.loads(path.read_text("utf-8"))[:count]
+    ]
