@@ -1,0 +1,247 @@
+"""The one transcript. The server caches one prefix, so every role speaks at its end."""
+
+import contextlib
+import json
+import math
+import string
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from agentic.base.errors import ContextOverflow, ModelError
+from agentic.base.events import EventBus
+from agentic.base.text import head_and_tail
+from agentic.model.backend import Backend, Chunk, Message, Sampling
+from agentic.model.reply import BlockRule, Reply, ReplyParser
+
+TOKEN_DENSE_BYTES = (string.digits + string.punctuation + "\n").encode() + bytes(range(128, 256))
+TOKENS_PER_PICTURE = 768
+REPLY_TRIES = 3
+
+
+def rough_tokens(message: Message) -> float:
+    """Before calibration: words are cheap, while digits, signs and other scripts cost up to a token each."""
+    data = message.content.encode("utf-8", "replace")
+    plain = len(data.translate(None, TOKEN_DENSE_BYTES))
+    return 5 + plain / 4.4 + (len(data) - plain) * 0.8 + TOKENS_PER_PICTURE * len(message.images)
+
+
+@dataclass
+class ModelUsage:
+    calls: int = 0
+    reply_tokens: int = 0
+    writing_seconds: float = 0
+
+
+class Transcript:
+    """front + history + this turn. Only the turn changes while a task runs, and only at its end."""
+
+    def __init__(self, backend: Backend, bus: EventBus, front: list[Message]) -> None:
+        self.backend = backend
+        self.bus = bus
+        self.front = front
+        self.history: list[Message] = []
+        self.preamble = ""  # memory's words, in front of the turn's first message
+        self.turn: list[Message] = []
+        self.usage = ModelUsage()
+        self.shorten_history: Callable[[int], None] = lambda characters: None
+        self._scale = 1.0  # the server's count over our rough one
+        self._last_sent: list[Message] = []
+
+    @property
+    def window(self) -> int:
+        return self.backend.info.window
+
+    @property
+    def messages(self) -> list[Message]:
+        first = [message._replace(content=self.preamble + message.content) for message in self.turn[:1]]
+        return [*self.front, *self.history, *first, *self.turn[1:]]
+
+    def rebase(self, history: list[Message], preamble: str = "") -> None:
+        """Begin a new turn after `history`."""
+        self.history, self.preamble, self.turn = list(history), preamble, []
+
+    def say(self, text: str, images: Sequence[str] = ()) -> None:
+        self.turn.append(Message("user", text, tuple(images)))
+
+    def note_reply(self, text: str) -> None:
+        self.turn.append(Message("assistant", text))
+
+    def tokens(self, messages: Sequence[Message] | None = None) -> int:
+        return math.ceil(self._scale * sum(map(rough_tokens, self.messages if messages is None else messages)))
+
+    def chars(self, tokens: int) -> int:
+        return int(tokens * 3 / self._scale)
+
+    def room(self) -> int:
+        return self.window - self.tokens()
+
+    def reply(self, sampling: Sampling, blocks: BlockRule = "any", quiet: bool = False) -> Reply:
+        """Stream the model's next reply and append it. An empty or broken one is asked for again."""
+        for tries_left in reversed(range(REPLY_TRIES)):
+            self.make_room(min(sampling.max_tokens, self.window // 5))
+            limit = min(sampling.max_tokens, max(self.room(), 16))
+            try:
+                reply = self._stream(self.messages, replace(sampling, max_tokens=limit), blocks, shown=not quiet)
+                if not (reply.prose or reply.code or (reply.cut_off and reply.said.strip())):
+                    sampling = replace(sampling, think="off", temperature=0.7)
+                    raise ModelError("The model gave an empty reply.", "Try again, or pick another with /model.")
+            except ModelError as error:
+                if not tries_left:
+                    raise
+                if isinstance(error, ContextOverflow):  # then the prompt was at least a whole window
+                    self._scale *= 1.15 * max(self.window / self.tokens(), 1)
+                self.bus.notice(f"{error.cause} Asking again.")
+            else:
+                break
+        self.note_reply(reply.said)
+        return reply
+
+    def branch(
+        self,
+        instruction: str,
+        *,
+        schema: dict[str, Any] | None = None,
+        max_tokens: int = 200,
+        cancel: threading.Event | None = None,
+        alone: bool = False,
+    ) -> str:
+        """Ask a side question on the cached prefix (or, `alone`, after the front), and forget it."""
+        start = self.front if alone else self.messages
+        messages = [*start, Message("user", instruction if alone or self.turn else self.preamble + instruction)]
+        if self.tokens(messages) + max_tokens > self.window:
+            raise ContextOverflow("A side question does not fit the window.", "Raise num_ctx with /config.")
+        sampling = Sampling(max_tokens, temperature=0, schema=schema)
+        return self._stream(messages, sampling, "declared", shown=False, cancel=cancel).said.strip()
+
+    def branch_json(
+        self, instruction: str, schema: dict[str, Any], max_tokens: int, cancel: threading.Event | None = None
+    ) -> dict[str, Any]:
+        """The reply as an object; empty if it is none. Servers do not always honour a schema, so check its fields."""
+        text = self.branch(instruction, schema=schema, max_tokens=max_tokens, cancel=cancel)
+        try:
+            value = json.loads(text[text.find("{") : text.rfind("}") + 1], strict=False)
+        except ValueError:
+            return {}
+        return value if isinstance(value, dict) else {}
+
+    def warm(self, cancel: threading.Event) -> None:
+        """Have the server read the prefix now, while the user types."""
+        messages = self.messages
+        if self._last_sent[: len(messages)] != messages and self.room() > 1:
+            self._stream(messages, Sampling(1), "declared", shown=False, cancel=cancel)
+
+    def make_room(self, tokens: int) -> None:
+        """Free room for a reply, by the gentlest means that is enough. The turn's task always stays."""
+        if self.room() >= tokens:
+            return
+        if self.history:
+            spare = self.window - tokens - self.tokens() + self.tokens(self.history)
+            self.shorten_history(self.chars(max(spare, 0)) // 2)  # half, so that the next turns fit too
+        for shrink in (self._clip_old_output, self._drop_history, self._drop_old_steps, self._clip_longest):
+            if self.room() < tokens and (notice := shrink(tokens)):
+                self.bus.warn(f"The window of {self.window:,} tokens is full: {notice}.")
+
+    def _clip_old_output(self, tokens: int) -> str:
+        before = list(self.turn)
+        for index, message in enumerate(before[1:-1], 1):
+            if message.role == "user":
+                self.turn[index] = message._replace(content=head_and_tail(message.content, 500))
+        return "earlier output was shortened" * (before != self.turn)
+
+    def _drop_history(self, tokens: int) -> str:
+        had = len(self.history)
+        while self.history and (self.room() < tokens or self.history[0].role != "user"):
+            del self.history[0]
+        return "the model does not see the oldest messages, which /search still finds" * (had > 0)
+
+    def _drop_old_steps(self, tokens: int) -> str:
+        had = len(self.turn)
+        while len(self.turn) > 4 and self.room() < tokens:
+            del self.turn[1:3]
+        return "the model does not see this task's earlier runs" * (had > len(self.turn))
+
+    def _clip_longest(self, tokens: int) -> str:
+        self.preamble = head_and_tail(self.preamble, self.chars(self.window // 8))
+        while self.room() < tokens:
+            index = max(range(len(self.turn)), key=lambda at: len(self.turn[at].content), default=None)
+            if index is None or len(content := self.turn[index].content) < 200:
+                raise ContextOverflow(f"A window of {self.window} tokens is too small.", "Raise num_ctx with /config.")
+            self.turn[index] = self.turn[index]._replace(content=head_and_tail(content, len(content) * 3 // 4))
+        return "the middle of a long message was cut for the model"
+
+    def _stream(
+        self,
+        messages: list[Message],
+        sampling: Sampling,
+        blocks: BlockRule,
+        shown: bool,
+        cancel: threading.Event | None = None,
+    ) -> Reply:
+        bus = self.bus if cancel is None else EventBus()  # idle work is silent
+        reader = ReplyReader(ReplyParser(blocks), bus, shown)
+        self.usage.calls += 1
+        with contextlib.closing(self.backend.chat(messages, sampling, cancel)) as chunks:
+            for chunk in chunks:
+                if not reader.read(chunk, sampling.max_tokens):
+                    break
+        reply, now = reader.finish(), time.monotonic()
+        self._last_sent = [*messages, Message("assistant", reply.said)]
+        if counted := reader.last.prompt_tokens:
+            self._scale = min(max(1.03 * counted / sum(map(rough_tokens, messages)), 0.6), 4)
+        written = reader.last.reply_tokens or reader.pieces
+        self.usage.reply_tokens += written
+        self.usage.writing_seconds += now - (reader.first_at or now)
+        bus.emit(
+            "reply",
+            seconds=round(now - reader.started, 3),
+            first_token_seconds=round((reader.first_at or now) - reader.started, 3),
+            prompt_tokens=counted or self.tokens(messages),
+            reply_tokens=written,
+        )
+        return reply
+
+
+class ReplyReader:
+    """Passes one reply's chunks through the parser and on to the listeners."""
+
+    def __init__(self, parser: ReplyParser, bus: EventBus, shown: bool) -> None:
+        self.started = time.monotonic()
+        self.first_at = 0.0
+        self.pieces = 0
+        self.last = Chunk()
+        self._parser = parser
+        self._bus = bus
+        self._shown = shown
+        self._calls: list[dict[str, Any]] = []
+        self._characters = 0
+        bus.emit("waiting", label="reading")
+
+    def read(self, chunk: Chunk, max_tokens: int) -> bool:
+        """False when there is no need to read on."""
+        self.first_at = self.first_at or time.monotonic()
+        self.pieces += 1
+        self.last = chunk
+        self._calls += chunk.calls
+        self._characters += len(chunk.text) + len(chunk.thinking)
+        was_writing = self._parser.writing_code
+        prose, thought = self._parser.feed(chunk.text)
+        if thinking := chunk.thinking + thought:
+            self._bus.emit("thinking", text=thinking)
+        self._show(prose)
+        if self._parser.writing_code and not was_writing:
+            self._bus.emit("waiting", label="writing code")
+        if self._characters > 2000 + 10 * max_tokens:  # a server that ignores the limit
+            self.last = Chunk(finish="length")
+        return not self._parser.complete and self.last is chunk
+
+    def finish(self) -> Reply:
+        rest, reply = self._parser.finish(self.last.finish == "length", self._calls)
+        self._show(rest)
+        return reply
+
+    def _show(self, prose: str) -> None:
+        if prose and self._shown:
+            self._bus.emit("text", text=prose)
