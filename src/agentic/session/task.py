@@ -1,0 +1,86 @@
+"""A task: its steps, and how far the current one got. All of it is journalled, so it can go on in another process."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from agentic.session.journal import Record
+from agentic.session.turn import timestamp
+
+StepStatus = Literal["pending", "in_progress", "completed", "blocked"]
+JOURNALLED_OUTPUT_CHARS = 2000
+
+
+class TaskPaused(Exception):
+    """The task cannot go on now, but can later. The message says why."""
+
+
+@dataclass
+class Step:
+    id: int
+    text: str
+    status: StepStatus = "pending"
+    needs: list[int] = field(default_factory=list)
+    done_when: str = ""
+    result: str = ""  # what it found, or why it is blocked
+
+
+class StepRun(NamedTuple):
+    """A run of code, between two checkpoints."""
+
+    code: str
+    before: str
+    after: str = ""
+    output: str = ""
+    error: str = ""
+    written: tuple[str, ...] = ()  # paths that the worker is known to have written
+    spawned: bool = False
+    irreversible: bool = False
+
+
+@dataclass
+class Task:
+    goal: str
+    id: str = field(default_factory=lambda: "t" + os.urandom(2).hex())
+    status: Literal["in_progress", "paused", "done", "failed", "dropped"] = "in_progress"
+    reason: str = ""  # why it paused or failed
+    kind: str = "code"  # the query's type
+    complexity: int = 1
+    needs_code: bool = True
+    attached: str = ""
+    steps: list[Step] = field(default_factory=list)
+    planned: bool = False  # False when the goal is its own one step
+    created: str = field(default_factory=timestamp)
+    updated: str = field(default_factory=timestamp)
+    runs: list[StepRun] = field(default_factory=list)  # of the current attempt at the current step
+    pending: str = ""  # code that waits for approval
+    running: StepRun | None = None  # code that began and was not seen to end
+    checkpoint: str = ""  # the workspace as the task last saw it
+    variables: dict[str, str] = field(default_factory=dict)
+
+    def step_with(self, *statuses: StepStatus) -> Step | None:
+        return next((step for step in self.steps if step.status in statuses), None)
+
+    def next_step(self) -> Step | None:
+        """The first unfinished step that waits for no other."""
+        unfinished = {step.id for step in self.steps if step.status != "completed"}
+        open_steps = (step for step in self.steps if step.status in ("pending", "in_progress"))
+        return next((step for step in open_steps if not unfinished.intersection(step.needs)), None)
+
+    def new_step(self, text: str) -> Step:
+        return Step(1 + max((step.id for step in self.steps), default=0), text)
+
+    def progress(self) -> str:
+        return f"{sum(step.status == 'completed' for step in self.steps)} of {len(self.steps)} steps done"
+
+    def to_record(self) -> Record:
+        runs = [run._replace(output=run.output[-JOURNALLED_OUTPUT_CHARS:]) for run in self.runs]
+        return {**vars(self), "steps": [dict(vars(step)) for step in self.steps], "runs": runs}
+
+    @classmethod
+    def from_record(cls, record: Record) -> "Task":
+        task = cls(**{key: value for key, value in record.items() if key in cls.__dataclass_fields__})
+        task.steps = [Step(**step) for step in record["steps"]]
+        task.runs = [StepRun(*run) for run in record["runs"]]
+        task.running = StepRun(*record["running"]) if record["running"] else None
+        return task
