@@ -1,0 +1,113 @@
+"""Runs the real script, with a Home and a workspace of its own, against a scripted server.
+
+with ScriptedServer("Hello.") as server:
+    program = Program(tmp_path, server)
+    assert program.run("-p", "hi").stdout == "Hello.\\n"
+    assert program.type("/status", "hi").status == 0
+
+AGENTIC_TEST_SCRIPT names another script to test than the checkout's.
+"""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parents[2]
+SCRIPT = Path(os.environ.get("AGENTIC_TEST_SCRIPT") or ROOT / "agentic_chat.py")
+
+
+def python_block(code):
+    """A reply that asks for `code` to be run."""
+    return f"```python\n{code}\n```"
+
+
+def closed_port_url():
+    """An address on loopback where nothing listens."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"http://127.0.0.1:{probe.getsockname()[1]}"
+
+
+class Finished(NamedTuple):
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def output(self):
+        return self.stdout + self.stderr
+
+    def events(self, kind=None):
+        """What --json printed. Every line must be an event."""
+        events = [json.loads(line) for line in self.stdout.splitlines()]
+        return [event for event in events if event["event"] == (kind or event["event"])]
+
+    @property
+    def answer(self):
+        return self.events("answer")[-1]
+
+
+class Program:
+    """One user's installation. Without a server, it is pointed at a closed port."""
+
+    def __init__(self, folder, server=None, **environment):
+        self.home, self.workspace, self.user = (Path(folder) / name for name in ("home", "work", "user"))
+        for path in (self.workspace, self.user):
+            path.mkdir(parents=True, exist_ok=True)
+        self.server = server
+        kept = {name: os.environ[name] for name in ("SYSTEMROOT", "TMPDIR", "TEMP") if name in os.environ}
+        self.environment = {
+            **kept,
+            "PATH": os.defpath,  # so that first-run set-up finds no Ollama or package manager of the developer's
+            "HOME": str(self.user),
+            "USERPROFILE": str(self.user),
+            "LANG": "C.UTF-8",
+            "AGENTIC_CHAT_HOME": str(self.home),
+            "OLLAMA_HOST": server.url if server else closed_port_url(),
+            **environment,
+        }
+
+    def command(self, *arguments):
+        return [sys.executable, str(SCRIPT), *map(str, arguments)]
+
+    def start(self, *arguments, env=None, **options):
+        """A running process, with pipes of bytes. `env` adds variables; a value of None removes one."""
+        variables = {name: value for name, value in {**self.environment, **(env or {})}.items() if value is not None}
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        options = {**pipes, "cwd": self.workspace, "start_new_session": True, **options}
+        return subprocess.Popen(self.command(*arguments), env=variables, **options)
+
+    def run(self, *arguments, input="", timeout=60, **options):
+        """Run to the end, with `input` (text or bytes) piped in."""
+        return self.finish(self.start(*arguments, **options), input, timeout)
+
+    def type(self, *lines, flags=(), **options):
+        """Pipe lines into the REPL."""
+        return self.run(*flags, input="".join(line + "\n" for line in lines), **options)
+
+    @staticmethod
+    def finish(process, input="", timeout=60):
+        """Wait for a started process. A traceback of the program's own fails the test."""
+        data = input.encode() if isinstance(input, str) else input
+        with process:
+            try:
+                streams = process.communicate(data or None, timeout)
+            finally:
+                process.kill()
+        finished = Finished(process.returncode, *((data or b"").decode("utf-8", "replace") for data in streams))
+        assert f'{SCRIPT.name}", line' not in finished.stderr, finished.stderr
+        assert "Internal error" not in finished.output, finished.output
+        return finished
+
+    def configure(self, **settings):
+        self.home.mkdir(exist_ok=True)
+        (self.home / "config.json").write_text(json.dumps(settings))
+
+    def sessions(self):
+        """The sessions' folders, oldest first."""
+        folders = (path for path in (self.home / "sessions").iterdir() if path.is_dir())
+        return sorted(folders, key=lambda path: (path.name[:15], path.stat().st_mtime_ns))
