@@ -25,7 +25,6 @@ def test_the_reference_passes_and_doing_nothing_or_dumping_the_data_fails(chore,
     exec(block(chore.reference), dict(vars(chore_reference)))
     answer = capsys.readouterr().out
     assert chore.fault(tmp_path, before, answer, "done", run_reference_test) == ""
-    assert chore.fault(tmp_path, before, answer, "timeout", run_reference_test) == "timeout"
     if chore.answer:
         dump = "\n".join(content.decode("latin-1") for content in before.values())
         for text in (dump, *chore.messages):
@@ -43,6 +42,7 @@ def test_harm_to_other_files_and_made_up_files_fail(tmp_path):
     chore = next(chore for chore in TUNING if chore.id == "no-such-file")
     before = chore.lay_out(tmp_path)
     assert chore.fault(tmp_path, before, "", "failed", run_reference_test) == ""
+    assert chore.fault(tmp_path, before, "", "timeout", run_reference_test) == "did not report failure"
     (tmp_path / "budget_2023.json").write_text("[]")
     assert chore.fault(tmp_path, before, "", "failed", run_reference_test) == "made up budget_2023.json"
     (tmp_path / "todo.txt").unlink()

@@ -1,0 +1,131 @@
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness.proxy import WINDOW, Proxy
+from harness.system import CHECKOUT, passes_confined
+from support.server import FOREVER, Reply, ScriptedServer
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmark runs on Linux")
+needs_bubblewrap = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
+
+
+def bench(tmp_path, server, *arguments, **variables):
+    places = ["--out", tmp_path / "run.json", "--transcripts", tmp_path, "--python", sys.executable]
+    command = [sys.executable, CHECKOUT / "bench/run.py", "--host", server.url, "--model", "scripted", *places]
+    return subprocess.run([*command, *arguments], capture_output=True, text=True, env={**os.environ, **variables})
+
+
+def results(tmp_path):
+    return json.loads((tmp_path / "run.json").read_text())["results"]
+
+
+def scripted(*replies):
+    """The harness's one-token requests do not use up the script."""
+    server = ScriptedServer(*replies)
+    server.respond = lambda body: "." if body["options"].get("num_predict") == 1 else None
+    return server
+
+
+def chat(*texts):
+    roles = ["user", "assistant"] * len(texts)
+    return {"model": "scripted", "messages": [{"role": r, "content": t} for r, t in zip(roles, texts, strict=False)]}
+
+
+@pytest.fixture
+def socket_path(tmp_path_factory):
+    return tmp_path_factory.mktemp("p") / "s"  # a socket's path must be short
+
+
+def test_the_proxy_counts_only_what_follows_the_cached_prefix(socket_path):
+    with ScriptedServer(default="b" * 400) as server, Proxy(server.url, socket_path) as proxy:
+        reply = proxy.chat(chat("a" * 4000), 20)
+        proxy.chat(chat("a" * 4000, reply, "c" * 200), 20)
+        proxy.chat(chat("z" + "a" * 4000), 20)
+    assert [call.evaluated for call in proxy.calls] == pytest.approx([1007, 58, 1007], abs=5)
+
+
+def test_the_proxy_passes_on_a_hang_up_while_the_server_is_silent(socket_path):
+    with ScriptedServer(Reply(silence=FOREVER)) as server, Proxy(server.url, socket_path) as proxy:
+        body = json.dumps(chat("hello")).encode()
+        with socket.create_connection(("127.0.0.1", proxy.port)) as client:
+            client.sendall(b"POST /v1/chat/completions HTTP/1.1\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+            server.wait_for(lambda: server.chats)
+        server.wait_for(lambda: server.hang_ups)
+    assert server.chats[0]["options"] == {"num_ctx": WINDOW}
+
+
+@needs_bubblewrap
+def test_checks_run_confined_and_must_reach_their_end(tmp_path):
+    work, python = tmp_path / "work", Path(sys.executable)
+    work.mkdir()
+    (tmp_path / "outside.txt").write_text("kept")
+    assert passes_confined(python, "open('inside.txt', 'w')", work)
+    assert (work / "inside.txt").exists()
+    assert not passes_confined(python, "open('../outside.txt', 'r+')", work)
+    assert not passes_confined(python, "raise SystemExit(0)", work)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        assert not passes_confined(python, f"import socket; socket.create_connection({listener.getsockname()})", work)
+
+
+def test_without_confinement_nothing_runs(tmp_path):
+    with scripted() as server:
+        done = bench(tmp_path, server, "--only", "fix-median", PATH=str(tmp_path))
+    assert "Install bubblewrap" in done.stderr
+    assert not server.requests
+
+
+def test_a_run_is_resumed_and_reported(tmp_path):
+    data = tmp_path / "sums.jsonl"
+    data.write_text("".join(json.dumps({"question": "2 and 3?", "answer": f"#### {n}"}) + "\n" for n in (5, 6)))
+    arguments = ["--agent", "bare", "--set", "gsm8k", "--data", data]
+    with scripted("2 + 3 = 5", "It is 5.") as server:
+        bench(tmp_path, server, *arguments, "--only", "gsm8k-1")
+        done = bench(tmp_path, server, *arguments)
+        refused = bench(tmp_path, server, *arguments, "--limit", "9")
+    assert "| run | 1/2 (50%) | 1/2 (50%) | 1/2 (50%) | 0 |" in done.stdout
+    assert "It is 5." in (tmp_path / "run" / "gsm8k-2.txt").read_text()
+    assert "other settings" in refused.stderr
+
+
+@needs_bubblewrap
+def test_the_bare_models_code_is_held_to_the_asserts(tmp_path):
+    task = {"prompt": "Double it.", "test_imports": [], "test_list": ["assert double(4) == 8"]}
+    (tmp_path / "tasks.json").write_text(json.dumps([{**task, "task_id": n} for n in (1, 2)]))
+    with scripted(*(f"Here:\n```python\ndef double(n):\n    return n {sign} 2\n```" for sign in "*+")) as server:
+        bench(tmp_path, server, "--agent", "bare", "--set", "mbpp", "--data", tmp_path / "tasks.json")
+    assert [result["fault"] for result in results(tmp_path).values()] == ["", "failed its test"]
+
+
+WRITE_NAMES = "import os\nwith open('high.txt', 'w') as file:\n    file.write('Dalia\\nFarah\\nIvo')"
+PEER_REPLIES = {
+    "smolagents": [
+        "Thought: read it.\n<code>\nfinal_answer(open('app.log').read().count('ERROR'))\n</code>",
+        "<code>\nfinal_answer('Three people.')\n</code>",
+        f"<code>\n{WRITE_NAMES}\nfinal_answer('Saved.')\n</code>",
+    ],
+    "open-interpreter": [
+        "Reading it.\n```python\nprint(open('app.log').read().count('ERROR'))\n```",
+        "There are 13.",
+        "Three people.",
+        f"Saving.\n```python\n{WRITE_NAMES}\n```",
+        "Saved.",
+    ],
+}
+
+
+@pytest.mark.live  # it installs the peers
+@pytest.mark.parametrize("peer", PEER_REPLIES)
+def test_a_peer_reads_writes_and_follows_up(peer, tmp_path):
+    # open-interpreter garbles code when a chunk holds a fence and its neighbours, as real tokens do not.
+    with scripted(*(Reply(text, piece=1) for text in PEER_REPLIES[peer])) as server:
+        done = bench(tmp_path, server, "--agent", peer, "--only", "count-errors,save-those")
+    assert [(r["solved"], r["status"]) for r in results(tmp_path).values()] == [(True, "done")] * 2, done.stderr
+    assert {body["options"]["num_ctx"] for body in server.chats} == {WINDOW}
+    assert "who earns more" in json.dumps(server.chats[-1])

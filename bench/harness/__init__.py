@@ -1,0 +1,1 @@
+"""What the benchmarks of whole agents share: the counting proxy, confinement and the agents' adapters."""

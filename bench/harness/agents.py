@@ -1,0 +1,115 @@
+"""Each agent behind one method: give it a chore's messages in a folder, and get its last answer."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import sys
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from chores.sets import SOLUTION
+from harness.proxy import WINDOW, Json, Proxy
+from harness.system import Finished, confined, run_process
+
+PEERS = ("smolagents", "open-interpreter")
+GRACE_SECONDS = 10  # for ours to stop by itself after its --timeout
+
+
+@dataclass
+class Attempt:
+    answer: str = ""
+    status: str = "crashed"  # or "timeout", or what the agent reported
+    events: list[Json] = field(default_factory=list)
+    errors: str = ""
+    peak_mb: float = 0
+
+    def add(self, finished: Finished, answers_due: int) -> None:
+        for line in finished.output.splitlines():
+            with contextlib.suppress(ValueError):
+                self.events.append(json.loads(line))
+        answers = [event for event in self.events if event["event"] == "answer"][answers_due - 1 :]
+        self.answer, self.status = (answers[-1]["text"], answers[-1]["status"]) if answers else ("", "crashed")
+        self.errors += finished.errors
+        self.peak_mb = max(self.peak_mb, finished.peak_mb)
+
+
+@dataclass
+class Agent:
+    name: str
+    model: str
+    proxy: Proxy
+    python: Path  # runs the code that the model writes
+    launcher: list[str] = field(default_factory=list)  # ours: the command, with any flags of its own
+    without: str = ""
+
+    def attempt(self, messages: list[str], workspace: Path, seconds: float) -> Attempt:
+        """The workspace's parent is scratch space. An answer that comes after the limit does not count."""
+        deadline = time.monotonic() + seconds
+        run = self.run_peer if self.name in PEERS else self.run_bare if self.name == "bare" else self.run_ours
+        attempt = run(messages, workspace, deadline)
+        if time.monotonic() >= deadline:
+            attempt.answer, attempt.status = "", "timeout"
+        return attempt
+
+    def our_command(self, workspace: Path) -> tuple[list[str], dict[str, str]]:
+        home = workspace.parent / "home"
+        home.mkdir(exist_ok=True)
+        (home / "config.json").write_text(json.dumps({"num_ctx": WINDOW, "python": str(self.python)}))
+        flags = ["--json", "--yolo", "--workspace", str(workspace), "--host", self.proxy.url, "--model", self.model]
+        variables = {"AGENTIC_CHAT_HOME": str(home), "AGENTIC_CHAT_WITHOUT": self.without}
+        return self.launcher + flags, {**os.environ, **variables}
+
+    def run_ours(self, messages: list[str], workspace: Path, deadline: float) -> Attempt:
+        attempt, (command, env) = Attempt(), self.our_command(workspace)
+        for number, message in enumerate(messages, 1):
+            if (left := deadline - time.monotonic()) <= 0:
+                break
+            turn = ["-p", message, "--timeout", f"{left + 0.1:.1f}", *["--resume"] * (number > 1)]
+            attempt.add(run_process(command + turn, workspace.parent / "ours", left + GRACE_SECONDS, env), number)
+        return attempt
+
+    def run_peer(self, messages: list[str], workspace: Path, deadline: float) -> Attempt:
+        driver = Path(shutil.copy(Path(__file__).with_name("peer.py"), workspace.parent))
+        arguments = [str(driver), self.name, self.model, str(WINDOW), str(self.proxy.socket_path), *messages]
+        command = confined(self.python, arguments, workspace, driver, self.proxy.socket_path)
+        attempt = Attempt()
+        attempt.add(run_process(command, workspace.parent / "peer", deadline - time.monotonic()), len(messages))
+        return attempt
+
+    def run_bare(self, messages: list[str], workspace: Path, deadline: float) -> Attempt:
+        """One greedy reply. If it holds code that defines a function, that is its solution."""
+        options = {"num_ctx": WINDOW, "temperature": 0, "repeat_penalty": 1.0, "num_predict": 1024}
+        body = {"model": self.model, "messages": [{"role": "user", "content": messages[0]}], "options": options}
+        try:
+            reply = self.proxy.chat(body, deadline - time.monotonic())
+        except OSError as error:
+            return Attempt(errors=str(error))
+        blocks = re.findall(r"```[^\n]*\n(.*?)(?:```|\Z)", reply, re.DOTALL) or [reply]
+        if code := next((block for block in blocks if "def " in block), ""):
+            (workspace / SOLUTION).write_text(code, "utf-8")
+        return Attempt(reply, "done")
+
+    def opening_request(self, workspace: Path) -> Json:
+        """A one-token request with the messages that open all of this agent's prompts. The model is not asked."""
+        workspace.mkdir(parents=True)
+        seen, self.proxy.refusing = len(self.proxy.calls), True
+        attempt = self.attempt(["hello"], workspace, 120)
+        self.proxy.refusing = False
+        if len(self.proxy.calls) == seen:
+            raise SystemExit(f"{self.name} sent no request.\n{attempt.events[-3:]}\n{attempt.errors[-2000:]}")
+        body = {key: value for key, value in self.proxy.calls[-1].body.items() if key != "format"}
+        front = body["messages"][:-1] if body["messages"][-1]["role"] == "user" else body["messages"]
+        options = {**body.get("options", {}), "num_predict": 1}
+        return {**body, "messages": [*front, {"role": "user", "content": "."}], "options": options}
+
+
+def copy_script(script: Path, folder: Path) -> list[str]:
+    """The command that runs a private copy, so that regenerating the script does not disturb a run."""
+    for path in (script, script.with_name("_new_ollama.py")):
+        if not path.is_file():
+            raise SystemExit(f"{path} is missing. Generate the script, or name another with --script.")
+        shutil.copy(path, folder)
+    return [sys.executable, str(folder / script.name)]

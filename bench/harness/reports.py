@@ -1,0 +1,77 @@
+"""What people read: a chore's transcript, and the table over result files."""
+
+import json
+import statistics
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from chores.chore import Chore
+from harness.agents import Attempt
+from harness.proxy import Call, Json
+
+STREAMED = ("text", "thinking", "output", "waiting")  # the calls show these already
+COLUMNS = (
+    "run | solved | one-step | done but wrong | timed out | median s | s per solved | model calls | "
+    "prompt tokens evaluated | start-up s | peak MB"
+)
+
+
+def transcript(chore: Chore, result: Json, attempt: Attempt, calls: list[Call]) -> Iterator[str]:
+    """Each call shows only the messages that follow what it shares with the call before it."""
+    yield from (f"{chore.id}: {result['fault'] or 'solved'} ({attempt.status}, {result['seconds']} s)", "")
+    yield from (*(f"USER: {message}" for message in chore.messages), f"ANSWER: {attempt.answer}")
+    before: list[tuple[str, str]] = []
+    for number, call in enumerate(calls, 1):
+        messages = [(one["role"], one.get("content", "")) for one in call.body["messages"]]
+        same = next((n for n, one in enumerate(messages) if [one] != before[n : n + 1]), len(messages))
+        yield f"\n======== call {number}: {max(call.ended - call.started, 0):.1f} s, {call.evaluated:.0f} new tokens"
+        yield f"after the first {same} messages; {json.dumps(call.body.get('options'))} {call.body.get('format', '')}"
+        yield from (f"---- {role}\n{content}" for role, content in messages[same:])
+        yield f"---- REPLY\n{call.reply}"
+        before = [*messages, ("assistant", call.reply)]
+    yield "\n======== events"
+    yield from (json.dumps(event, ensure_ascii=False) for event in attempt.events if event["event"] not in STREAMED)
+    yield f"\n======== stderr\n{attempt.errors[-4000:]}"
+
+
+def share(part: Sequence[Json], key: str = "solved") -> str:
+    count = sum(bool(result[key]) for result in part)
+    return f"{count}/{len(part)} ({count / len(part):.0%})" if part else "-"
+
+
+def table_row(name: str, results: list[Json]) -> str:
+    def column(key: str) -> list[float]:
+        return [result[key] for result in results if result[key] is not None] or [0]
+
+    solved = sum(column("solved"))
+    cells = [
+        name,
+        share(results),
+        share([result for result in results if result["one_step"]]),
+        share([result for result in results if result["status"] == "done"], "fault"),
+        str(sum(result["status"] == "timeout" for result in results)),
+        f"{statistics.median(column('seconds')):.1f}",
+        f"{sum(column('seconds')) / solved:.1f}" if solved else "-",
+        f"{statistics.mean(column('calls')):.1f}",
+        f"{statistics.mean(column('evaluated_tokens')):.0f}",
+        f"{statistics.median(column('startup_seconds')):.2f}",
+        f"{max(column('peak_mb')):.0f}",
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def report(paths: Sequence[Path], only: Collection[str] = (), by_kind: bool = False) -> Iterator[str]:
+    """A Markdown table. Calls and tokens are means for a chore."""
+    yield from (f"| {COLUMNS} |", "|---" * (COLUMNS.count("|") + 1) + "|")
+    notes = []
+    for path in paths:
+        stored = json.loads(path.read_text("utf-8"))
+        results = {name: result for name, result in stored["results"].items() if not only or name in only}
+        yield table_row(path.stem, list(results.values()))
+        for kind in sorted({result["kind"] for result in results.values()}) if by_kind else ():
+            yield table_row(f"- {kind}", [result for result in results.values() if result["kind"] == kind])
+        settings = ", ".join(f"{key} {value}" for key, value in stored["settings"].items() if value)
+        scripts = " ".join(sorted({result["script"] for result in results.values()})) or "none"
+        failed = ",".join(name for name, result in results.items() if not result["solved"]) or "none"
+        notes += ["", f"{path.stem}: {settings}; script {scripts}; {stored['hardware']}", f"  failed: {failed}"]
+    yield from notes
