@@ -1,0 +1,91 @@
+"""The server's address and key, and its faults as errors that name a remedy."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from _new_ollama import (
+    OllamaCancelled,
+    OllamaCannotLoad,
+    OllamaClient,
+    OllamaError,
+    OllamaNotFound,
+    OllamaOverflow,
+    OllamaUnreachable,
+    parse_ollama_host,
+)
+from agentic.base.config import Config
+from agentic.base.errors import Cancelled, ContextOverflow, ModelError, ModelUnavailable, UsageError
+
+
+def server_client(config: Config, api: str = "") -> OllamaClient:
+    """A client for the configured address. For OpenAI's API, the address includes the version, as in /v1."""
+    if "@" in config.host:
+        raise UsageError("The host cannot hold a user name or password.", "Put the key in AGENTIC_CHAT_API_KEY.")
+    try:
+        # Ollama ignores a bad port in its own variable. Anywhere else, it is a slip to point out.
+        address = parse_ollama_host(config.host, strict_port=config.host != os.environ.get("OLLAMA_HOST", "").strip())
+    except ValueError as error:
+        raise UsageError(f"The host {config.host!r} is not valid: {error}.", "Write it as http://HOST:PORT.") from error
+    if api == "openai" and not address.path:
+        address = address._replace(path="/v1")
+    usual = "OPENAI_API_KEY" if api == "openai" else "OLLAMA_API_KEY"
+    variable = "AGENTIC_CHAT_API_KEY" if os.environ.get("AGENTIC_CHAT_API_KEY") else usual
+    key = os.environ.get(variable, "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise UsageError(f"{variable} holds characters that a key cannot.", "Set it again.")
+    return OllamaClient(address, key)
+
+
+def declared_api(config: Config) -> str:
+    """The protocol that the settings imply, or "auto" when only the server can tell."""
+    versioned = re.search(r"/v\d\w*(/|$)", server_client(config).address.path)
+    return "openai" if config.api == "auto" and versioned else config.api
+
+
+@contextlib.contextmanager
+def server_faults(client: OllamaClient, model: str = "") -> Iterator[None]:
+    """Raise the client's errors as ours."""
+    url = client.address.url
+    try:
+        yield
+    except OllamaCancelled:
+        raise Cancelled from None
+    except OllamaOverflow as error:
+        raise ContextOverflow(f"The prompt does not fit the window: {error}.", "Use /compact or /clear.") from error
+    except OllamaUnreachable as error:
+        remedy = "Start it, or name another with --host."
+        raise ModelUnavailable(f"No server answers at {url}: {error}.", remedy) from error
+    except OllamaCannotLoad as error:
+        remedy = "Choose another with /model or --model; if memory is short, lower num_ctx."
+        raise ModelUnavailable(f"The server cannot run {model}: {error}.", remedy) from error
+    except OllamaError as error:
+        if error.status in (401, 403):
+            remedy = "If it needs a key, set AGENTIC_CHAT_API_KEY."
+            raise ModelUnavailable(f"The server at {url} refused access: {error}.", remedy) from error
+        if not model:
+            remedy = "Check --host; an OpenAI-compatible server's address ends in /v1."
+            raise ModelUnavailable(f"{url} does not answer as a model server: {error}.", remedy) from error
+        if isinstance(error, OllamaNotFound):
+            remedy = f"Get it with /model pull {model}, or choose another with /model or --model."
+            raise ModelUnavailable(f"The server at {url} does not have {model}.", remedy) from error
+        raise ModelError(f"The server failed: {error}.", "Try again; /doctor checks the set-up.") from error
+
+
+def json_section(item: dict[str, Any], key: str) -> dict[str, Any]:
+    """A nested object, or an empty one when the server left it out."""
+    value = item.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def json_count(item: dict[str, Any], key: str) -> int:
+    """A count, or 0 when the server left it out."""
+    value = item.get(key)
+    return value if isinstance(value, int) and value > 0 else 0
+
+
+def json_string(item: dict[str, Any], key: str) -> str:
+    value = item.get(key)
+    return value if isinstance(value, str) else ""

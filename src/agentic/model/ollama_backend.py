@@ -1,0 +1,133 @@
+"""One model on an Ollama server, with one window for the whole run."""
+
+import contextlib
+import math
+import re
+import threading
+from collections.abc import Generator, Sequence
+from typing import Any
+
+from _new_ollama import OllamaClient, objects_in
+from agentic.base.errors import ModelUnavailable
+from agentic.model.backend import Chunk, Message, ModelInfo, Sampling
+from agentic.model.endpoint import json_count, json_section, json_string, server_faults
+from agentic.model.sizing import (
+    InstalledModel,
+    affordable_window,
+    billions_in,
+    installed_model,
+    model_fact,
+    physical_memory,
+    same_model,
+)
+
+# Recurrent state and short sliding windows cannot be wound back, so a dropped branch costs the cached prefix.
+FORWARD_ONLY_FAMILIES = r"qwen3\.?5|qwen3next|lfm2|nemotron_h|mamba|rwkv|gemma[23]|olmo3|laguna"
+# gpt-oss acts only through declared tools, and its thinking has levels but no off switch.
+HARMONY_FAMILIES = ("gptoss", "gpt-oss")
+DECLARED_PYTHON_TOOL = {
+    "type": "function",
+    "function": {
+        "name": "python_exec",
+        "description": "Run Python code in the workspace and return its output.",
+        "parameters": {"type": "object", "properties": {"code": {"type": "string"}}, "required": ["code"]},
+    },
+}
+
+
+def server_memory(client: OllamaClient) -> float:
+    """The memory that a model must fit in. A remote server's is not known, and is taken to be ample."""
+    return physical_memory() if client.address.is_loopback else math.inf
+
+
+class OllamaBackend:
+    """`shown` is the answer of /api/show, and `window` the user's num_ctx, or 0."""
+
+    def __init__(self, client: OllamaClient, model: InstalledModel, shown: dict[str, Any], window: int) -> None:
+        self.client = client
+        facts, details = json_section(shown, "model_info"), json_section(shown, "details")
+        family = json_string(facts, "general.architecture") or json_string(details, "family")
+        recurrent = any(".ssm." in key for key in facts)
+        self.info = ModelInfo(
+            model.name,
+            self._choose_window(model, facts, window),
+            shown_capabilities(shown),
+            family,
+            json_count(facts, "general.parameter_count") / 1e9
+            or billions_in(json_string(details, "parameter_size"))
+            or model.billions,
+            rewinds_cheaply=not (recurrent or re.match(FORWARD_ONLY_FAMILIES, family)),
+        )
+        if "completion" not in self.info.capabilities:
+            raise ModelUnavailable(f"{model.name} is not a chat model.", "Choose another with /model or --model.")
+        self._fixed_fields: dict[str, Any] = {}
+        if client.address.is_loopback:
+            self._fixed_fields["keep_alive"] = "30m"  # the default of 5 minutes drops the cache over a coffee
+        elif not re.match(r"0\.[12]?\d\.", client.version()):
+            self._fixed_fields["shift"] = None  # since 0.30, a change of it reloads a model that others may be using
+        if family in HARMONY_FAMILIES and "tools" in self.info.capabilities:
+            self._fixed_fields["tools"] = [DECLARED_PYTHON_TOOL]  # in side questions too: tools are part of the prefix
+
+    def _choose_window(self, model: InstalledModel, facts: dict[str, Any], asked: int) -> int:
+        if not asked and not self.client.address.is_loopback:
+            for entry in self.client.loaded():
+                if same_model(installed_model(entry).name, model.name) and json_count(entry, "context_length"):
+                    return json_count(entry, "context_length")
+        window = asked or affordable_window(facts, model.size, server_memory(self.client))
+        trained = int(model_fact(facts, "context_length"))
+        return min(window, trained or (asked or 4096))  # the server would clamp it in silence
+
+    def _think_field(self, sampling: Sampling) -> bool | str | None:
+        if "thinking" not in self.info.capabilities:
+            return None
+        level = "off" if sampling.schema else sampling.think  # a schema binds only after the thinking has ended
+        if self.info.family in HARMONY_FAMILIES:
+            return "low" if level == "off" else level
+        return level != "off"
+
+    def chat(
+        self, messages: Sequence[Message], sampling: Sampling, cancel: threading.Event | None = None
+    ) -> Generator[Chunk, None, None]:
+        options = {
+            "num_ctx": self.info.window,
+            "num_predict": max(sampling.max_tokens, 1),  # 0 would mean no limit
+            "repeat_penalty": 1.0,  # older servers default to 1.1, which punishes code for repeating its names
+            "temperature": sampling.temperature,
+            "seed": sampling.seed,
+        }
+        stream = self.client.chat(
+            self.info.name,
+            [
+                {"role": role, "content": text, **({"images": images} if images else {})}
+                for role, text, images in messages
+            ],
+            cancel=cancel,
+            options={key: value for key, value in options.items() if value is not None},
+            format=sampling.schema or None,
+            think=self._think_field(sampling),
+            **self._fixed_fields,
+        )
+        with server_faults(self.client, self.info.name), contextlib.closing(stream):
+            yield from map(ollama_chunk, stream)
+
+    def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]:
+        with server_faults(self.client, model):
+            return self.client.embed(model, texts) if texts else []
+
+
+def shown_capabilities(shown: dict[str, Any]) -> frozenset[str]:
+    listed = shown.get("capabilities")
+    return frozenset(map(str, listed if listed and isinstance(listed, list) else ["completion"]))
+
+
+def ollama_chunk(line: dict[str, Any]) -> Chunk:
+    message = json_section(line, "message")
+    functions = [json_section(call, "function") for call in objects_in(message.get("tool_calls"))]
+    return Chunk(
+        json_string(message, "content"),
+        json_string(message, "thinking"),
+        tuple({"name": json_string(call, "name"), "arguments": json_section(call, "arguments")} for call in functions),
+        ("length" if line.get("done_reason") == "length" else "stop") if line.get("done") else "",
+        json_count(line, "prompt_eval_count"),
+        json_count(line, "eval_count"),
+    )
