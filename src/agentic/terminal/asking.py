@@ -1,0 +1,120 @@
+"""Questions for the user. Only a deliberate answer agrees: never Enter alone, type-ahead or a paste."""
+
+import re
+
+from agentic.base.errors import UsageError
+from agentic.base.events import Approval, Event, EventBus
+from agentic.base.text import make_visible
+from agentic.terminal.commands.table import COMMANDS
+from agentic.terminal.console import wrap_line
+from agentic.terminal.keyboard import PlainLine, Typed, discard_type_ahead, unbuffered_keys
+from agentic.terminal.lines import LineSource, edit_text, open_in_editor
+from agentic.terminal.ui import UI
+
+APPROVAL_QUESTION = "Run it? [y/n/e/yolo]"
+APPROVAL_HINT = "y runs it, n declines, e edits it first, yolo [N] stops asking. Or say what to do instead."
+YES_OR_NO = {"y": True, "yes": True, "n": False, "no": False}
+
+
+def parse_approval(typed: Typed) -> Approval | None:
+    """None for what is no answer: nothing, a slip of a finger, or a pasted yes."""
+    text = typed.text.strip()
+    word = text.lower().rstrip(".!")
+    if YES_OR_NO.get(word) is False:
+        return Approval("no")
+    if yolo := re.fullmatch(r"/?yolo(?:\s+(\S+))?", word):
+        counted = yolo[1] is None or re.fullmatch(r"[1-9][0-9]{0,8}", yolo[1])
+        return Approval("yolo", runs=int(yolo[1] or 0)) if counted and not typed.pasted else None
+    if word in ("y", "yes", "e", "edit"):
+        return None if typed.pasted else Approval("yes" if word[0] == "y" else "edit")
+    unclear = (len(word) < 2 and word.isascii()) or word in ("ok", "okay", "sure", "yy", "yep", "yeah", "help")
+    return None if unclear else Approval("no", text)
+
+
+class LineAsker:
+    """Takes answers from piped lines. A command in place of an answer leaves the question open, and then runs."""
+
+    def __init__(self, lines: LineSource, bus: EventBus, ui: UI) -> None:
+        self.lines, self.bus, self.ui = lines, bus, ui
+
+    def approve(self, code: str) -> Approval:
+        while typed := self._answer(APPROVAL_QUESTION):
+            approval = parse_approval(typed)
+            if not (approval and approval.choice == "yolo") and self._defer_command(typed):
+                break
+            if approval is None:
+                self._hint("A paste approves nothing. " * typed.pasted + APPROVAL_HINT)
+            elif approval.choice != "edit":
+                return approval
+            elif edited := self._edit(code):
+                return Approval("edit", edited)
+        return Approval("unanswered")
+
+    def confirm(self, question: str) -> bool | None:
+        while typed := self._answer(f"{question} [y/n]"):
+            word = typed.text.strip().lower()
+            if word in YES_OR_NO and not typed.pasted:
+                return YES_OR_NO[word]
+            if self._defer_command(typed):
+                break
+            if word and not self.lines.interactive:  # the script did not expect this question: keep its line
+                self.lines.put_back.append(typed.text)
+                break
+            self._hint("Type y or n.")
+        return None
+
+    def ask(self, question: str) -> str | None:
+        typed = self._answer(question)
+        return None if typed is None or self._defer_command(typed) else typed.text.strip()
+
+    def _edit(self, code: str) -> str:
+        try:
+            edited = edit_text(code, "code.py", lambda path: open_in_editor(path, self.ui))
+        except UsageError as error:
+            self._hint(str(error))
+            return ""
+        if not edited:
+            self._hint("The file was empty, so the code is as it was.")
+        return edited
+
+    def _defer_command(self, typed: Typed) -> bool:
+        found = re.match(r"/(\S+)", typed.text.strip())
+        if typed.pasted or not found or found[1] not in COMMANDS:
+            return False
+        self.lines.put_back.append(typed.text)
+        return True
+
+    def _answer(self, question: str) -> Typed | None:
+        if self.lines.put_back:
+            return None
+        self.bus.notice(question)
+        line = self.lines.read("")
+        return None if line is None else Typed(line)
+
+    def _hint(self, text: str) -> None:
+        self.bus.notice(text)
+
+
+class TerminalAsker(LineAsker):
+    """Asks on the terminal. If the events go elsewhere, the code is shown here too."""
+
+    def approve(self, code: str) -> Approval:
+        if self.ui not in self.bus.listeners:
+            self.ui(Event("code", {"code": code}))
+            self.ui.settle()
+        return super().approve(code)
+
+    def _answer(self, question: str) -> Typed | None:
+        console = self.ui.console
+        try:
+            with unbuffered_keys():
+                if discard_type_ahead():
+                    self._hint("What was typed before this question was ignored.")
+                with self.ui.yielding():
+                    lines = (wrap_line(line, console.width - 4) for line in make_visible(question).split("\n"))
+                    return PlainLine(console).read(console.paint("\n".join(lines), "bold") + " ")
+        except EOFError:
+            return None
+
+    def _hint(self, text: str) -> None:
+        self.ui.line(text, "dim")

@@ -1,0 +1,177 @@
+"""The entry point, and the one error boundary."""
+
+import contextlib
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from agentic.agents.agent import Agent, Options
+from agentic.base.config import load_config
+from agentic.base.errors import AgenticError, ModelUnavailable, Stopped, UsageError
+from agentic.base.events import Asker, Event, EventBus, Unattended
+from agentic.base.home import PRIVATE_PROJECT, VERSION, Home, choose_workspace, find_home
+from agentic.base.text import count_of
+from agentic.execution.policy import Grant, SandboxPolicy
+from agentic.memory.importing import import_chat_logs
+from agentic.terminal.api import Answer, Chat, public_view
+from agentic.terminal.asking import LineAsker, TerminalAsker
+from agentic.terminal.console import Console, prepare_stream
+from agentic.terminal.flags import flag_help, parse_flags
+from agentic.terminal.lines import InputHistory, LineSource, PipedLines, TerminalLines, repair_text
+from agentic.terminal.repl import AgenticChat, report_error
+from agentic.terminal.ui import UI, JsonLines
+
+__all__ = ["AgenticError", "Answer", "Chat", "Event", "main"]
+
+INTERRUPTED_STATUS = 130
+
+
+def main(argv: Sequence[str] | None = None, setup: Callable[[Chat], None] | None = None) -> int:
+    """Run the program, and return its exit status. `setup(chat)` may add to it before the first input."""
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    sys.stdin = prepare_stream(sys.stdin, "replace")
+    sys.stdout, sys.stderr = (prepare_stream(stream, "backslashreplace") for stream in (sys.stdout, sys.stderr))
+    out, err = Console(sys.stdout), Console(sys.stderr)
+    ui = UI(out, err)
+    bus = EventBus(JsonLines(out) if "--json" in arguments else ui)
+    try:
+        try:
+            flags = parse_flags(arguments)
+            if flags["prompt"] is not None and not (out.is_terminal and err.is_terminal):
+                ui.console, ui.answers = err, out
+            ui.verbose = bool(flags["verbose"])
+            with stop_signals(flags["timeout"]):
+                return run_program(flags, bus, ui, setup)
+        except Exception as error:
+            return report_error(bus, error)
+        finally:
+            ui.settle()
+    except KeyboardInterrupt as interrupt:
+        stop = interrupt if isinstance(interrupt, Stopped) else Stopped("Interrupted.", INTERRUPTED_STATUS)
+        with contextlib.suppress(KeyboardInterrupt):
+            if out.is_open:
+                bus.emit("error", text=stop.reason, remedy="")
+        return stop.exit_status
+
+
+@contextlib.contextmanager
+def stop_signals(timeout: float | None) -> Iterator[None]:
+    """SIGTERM, a closed terminal and the time limit unwind as Ctrl-C does, so that the task pauses."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    expired, stopping = threading.Event(), threading.Event()
+
+    def stop(number: int, _: object) -> None:
+        if not stopping.is_set():  # a second signal must not cut the saving short
+            stopping.set()
+            if expired.is_set():
+                raise Stopped(f"The --timeout of {timeout:g} s ran out.")
+            raise Stopped(f"Stopped by {signal.Signals(number).name}.", 128 + number)
+
+    def expire() -> None:
+        expired.set()
+        if sys.platform == "win32":
+            signal.raise_signal(signal.SIGTERM)
+        else:
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+
+    numbers = [signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as nohup leaves it
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, stop) for number in numbers}
+    timer = threading.Timer(timeout or 0, expire)
+    try:
+        if timeout:
+            timer.start()
+        yield
+    finally:
+        stopping.set()
+        timer.cancel()
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def run_program(flags: dict[str, Any], bus: EventBus, ui: UI, setup: Callable[[Chat], None] | None) -> int:
+    if flags["help"] or flags["version"]:
+        bus.emit("info", text=flag_help() if flags["help"] else f"agentic-chat {VERSION}")
+        return 0
+    task = None if flags["prompt"] is None else repair_text(flags["prompt"])
+    if task is not None and not task.strip():
+        raise UsageError("The text of -p is empty.", 'Say what to do, as -p "TEXT".')
+    home = find_home()
+    home.prepare()
+    config = load_config(home.config_file, {key: flags[key] for key in ("model", "host", "think", "python")})
+    if flags["import"]:
+        project = str(choose_workspace(home, flags["workspace"]) or PRIVATE_PROJECT)
+        sessions = import_chat_logs([user_path(name) for name in flags["import"]], home, project, config, bus)
+        bus.emit("info", text="\n".join([f"Imported {count_of(len(sessions), 'session')}.", *sessions]))
+        return 0
+    lines, asker, screen = choose_input(task is not None, bus, ui)
+    agent = Agent(home, config, bus, asker, options_from_flags(flags, home, isinstance(asker, Unattended)))
+    try:
+        ui.workspace = lambda: agent.workspace
+        repl = AgenticChat(agent, lines, screen)
+        if setup:
+            setup(public_view(repl))
+        return run_repl(repl, bool(flags["ephemeral"])) if task is None else run_one_task(repl, task)
+    finally:
+        agent.close()
+
+
+def user_path(name: str) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(name)))
+
+
+def options_from_flags(flags: dict[str, Any], home: Home, unattended: bool) -> Options:
+    grants = [Grant("net", None)] if flags["allow_net"] else []
+    grants += [Grant("read", user_path(name)) for name in flags["allow_read"] or ()]
+    grants += [Grant("write", user_path(name)) for name in flags["allow_write"] or ()]
+    return Options(
+        workspace=flags["workspace"] and choose_workspace(home, flags["workspace"]),
+        resume=flags["resume"],
+        yolo=bool(flags["yolo"]),
+        policy=SandboxPolicy(enabled=not flags["no_sandbox"], read_only=bool(flags["read_only"]), grants=grants),
+        agree=bool(flags["yes"]),
+        record=flags["record"] and user_path(flags["record"]),
+        replay=flags["replay"] and user_path(flags["replay"]),
+        learn=not flags["ephemeral"] and (flags["prompt"] is None or bool(flags["learn"])),
+        ephemeral=bool(flags["ephemeral"]),
+        unattended=unattended,
+    )
+
+
+def choose_input(one_task: bool, bus: EventBus, ui: UI) -> tuple[LineSource, Asker, UI]:
+    """Who types, who answers questions, and the UI that they see."""
+    if not sys.stdin.isatty():
+        lines = LineSource() if one_task else PipedLines()
+        return lines, Unattended() if one_task else LineAsker(lines, bus, ui), ui
+    if ui not in bus.listeners or not ui.console.is_terminal:  # output goes elsewhere, and a question must be seen
+        stream = sys.stderr
+        with contextlib.suppress(OSError):
+            if not stream.isatty():
+                name = "CONOUT$" if sys.platform == "win32" else os.ttyname(0)
+                stream = open(name, "w", errors="backslashreplace")  # noqa: SIM115 (open until the program ends)
+        ui = UI(Console(stream))
+    typed = TerminalLines(ui)
+    return typed, TerminalAsker(typed, bus, ui), ui
+
+
+def run_one_task(repl: AgenticChat, task: str) -> int:
+    """A task from a script may quote anything, so a leading ! is no shell command here."""
+    if not repl.lines.interactive:
+        with contextlib.suppress(OSError):  # a stand-in for stdin has no descriptor
+            repl.piped_input = sys.stdin.fileno()
+    return repl.handle(task, shell=False)
+
+
+def run_repl(repl: AgenticChat, ephemeral: bool) -> int:
+    if isinstance(repl.lines, TerminalLines):
+        repl.lines.use_readline(None if ephemeral else InputHistory(repl.agent.home.root / "history"), repl.complete)
+    reached = repl.greet()
+    status = repl.run()
+    return status if reached or repl.agent.connected else ModelUnavailable.exit_status

@@ -1,0 +1,228 @@
+"""The REPL: it reads a line, and hands it to a command, the shell or the agent."""
+
+import contextlib
+import os
+import re
+import sys
+from pathlib import Path
+
+from agentic.agents.agent import Agent
+from agentic.base.errors import AgenticError, ModelUnavailable, Stopped, UsageError
+from agentic.base.events import EventBus
+from agentic.base.home import PRIVATE_PROJECT, VERSION
+from agentic.terminal.attachments import Attachments, run_shell_command
+from agentic.terminal.commands.table import COMMANDS, Command
+from agentic.terminal.commands.user import load_prompt_commands
+from agentic.terminal.console import two_columns
+from agentic.terminal.lines import LineSource, open_in_editor
+from agentic.terminal.ui import UI
+
+COMMAND_ALIASES = {"exit": "quit", "q": "quit", "?": "help", "": "help"}
+TURN_EXIT_STATUS = {"done": 0, "failed": 1, "paused": 3}
+TRIPLE_QUOTES = '"' * 3
+ROLE_NAMES = ("@planner", "@coder", "@reviewer")
+
+
+def report_error(bus: EventBus, error: Exception) -> int:
+    """Show a fault as one line, and return its exit status."""
+    if isinstance(error, AgenticError):
+        bus.emit("error", text=error.cause, remedy=error.remedy)
+        return error.exit_status
+    if os.environ.get("AGENTIC_CHAT_DEBUG"):
+        raise error
+    if isinstance(error, OSError):
+        where = f": {error.filename}" if error.filename else ""
+        bus.emit("error", text=f"{error.strerror or error}{where}.", remedy="Correct that, then try again.")
+    else:
+        bus.emit("error", text=f"Internal error: {error!r}.", remedy="AGENTIC_CHAT_DEBUG=1 shows where.")
+    return 1
+
+
+def complete_path(word: str, workspace: Path) -> list[str]:
+    typed_folder, start = word[: word.rfind("/") + 1], word[word.rfind("/") + 1 :]
+    try:
+        with os.scandir(workspace / os.path.expanduser(typed_folder)) as entries:
+            return sorted(
+                typed_folder + entry.name.replace(" ", "\\ ") + ("/" if entry.is_dir() else " ")
+                for entry in entries
+                if entry.name.startswith(start) and entry.name.isprintable() and (start or entry.name[0] != ".")
+            )
+    except (OSError, ValueError):
+        return []
+
+
+class AgenticChat:
+    """One user's talk with one agent. Commands see it as their CommandContext."""
+
+    def __init__(self, agent: Agent, lines: LineSource, ui: UI | None = None) -> None:
+        self.agent = agent
+        self.lines = lines
+        self.ui = ui
+        self.added_commands: dict[str, Command] = {}
+        self.piped_input: int | None = None  # a descriptor whose data goes with the next message
+        self.leaving = False
+
+    def show(self, text: str) -> None:
+        self.agent.bus.emit("info", text=text)
+
+    def edit_file(self, path: str) -> None:
+        open_in_editor(path, self.ui)
+
+    def commands(self) -> dict[str, Command]:
+        """Read afresh each time, so that a new file in commands/ counts at once. It cannot replace a built-in."""
+        from_files = load_prompt_commands(self.agent.home.root / "commands", self.send)
+        return {**from_files, **self.added_commands, **COMMANDS}
+
+    def find_command(self, word: str) -> Command:
+        commands, name = self.commands(), word.lower().lstrip("/")
+        if found := commands.get(name) or commands.get(COMMAND_ALIASES.get(name, name)):
+            return found
+        import difflib
+
+        near = sorted(known for known in commands if known.startswith(name))[:4]
+        near = near or difflib.get_close_matches(name, commands, 1)
+        remedy = f"Did you mean /{' or /'.join(near)}?" if near else "/help lists the commands."
+        raise UsageError(f"There is no command /{name[:40]}.", remedy)
+
+    def run(self) -> int:
+        """Read and act until the input ends. Piped lines end with the status of their last turn."""
+        status = 0
+        while not self.leaving:
+            turn = self.agent.last_turn
+            try:
+                if not self._step():
+                    break
+                status = status if self.agent.last_turn is turn else self.turn_status()
+            except KeyboardInterrupt as interrupt:
+                if isinstance(interrupt, Stopped) or not self.lines.interactive:
+                    raise
+                self.agent.bus.notice("Stopped. Ctrl-D or /quit leaves.")
+            except Exception as error:
+                failure = report_error(self.agent.bus, error)
+                status = status if isinstance(error, UsageError) else failure
+            finally:
+                if self.ui:
+                    self.ui.settle()
+        return 0 if self.lines.interactive else status
+
+    def turn_status(self) -> int:
+        return TURN_EXIT_STATUS[self.agent.last_turn.status] if self.agent.last_turn else 0
+
+    def handle(self, text: str, shell: bool = True) -> int:
+        """Act on one input. Returns the exit status that it earns."""
+        text, turn = text.strip("\n") if "\n" in text.strip() else text.strip(), self.agent.last_turn
+        if shell and text.startswith("!") and not text.startswith("![") and "\n" not in text:
+            if not text[1:].strip():
+                raise UsageError("! needs a shell command.", "For example: !git status")
+            self.agent.wake()
+            return int(bool(run_shell_command(self.agent, text[1:].strip(), self.lines.interactive)))
+        if self._is_command(text):
+            self.run_command(text)
+        elif text.strip():
+            self.send(text)
+        return 0 if self.agent.last_turn is turn else self.turn_status()
+
+    def run_command(self, line: str) -> None:
+        word, *rest = line.split(None, 1) or [""]
+        self.agent.wake()
+        self.find_command(word).run(self, "".join(rest).strip())
+
+    def send(self, text: str, mentions: bool = True) -> None:
+        """Give the agent a message, with all that it attaches."""
+        attachments = Attachments(self.agent)
+        query = attachments.fit_message(text)
+        if mentions:
+            attachments.add_mentions(query)
+        descriptor, self.piped_input = self.piped_input, None
+        if descriptor is not None:
+            attachments.add_piped(descriptor)
+        self.agent.ask(query, attachments.text, tuple(attachments.images))
+
+    def greet(self) -> bool:
+        """Show the banner. False when a person is waiting and there is no model: commands can still mend that."""
+        agent, reached = self.agent, True
+        agent.tool.start()
+        if self.lines.interactive:
+            try:
+                agent.connect()
+            except ModelUnavailable as error:
+                reached = not report_error(agent.bus, error)
+        if self.ui and self.ui in agent.bus.listeners:
+            self.ui.settle()
+            self.ui.line(f"agentic-chat {VERSION}", "bold")
+            self.ui.line(two_columns(self.facts()))
+            self.ui.line("/help lists the commands. Ctrl-C stops a step, Ctrl-D leaves.", "dim")
+        if paused := agent.paused_line():
+            agent.bus.warn(paused)
+        return reached
+
+    def facts(self) -> list[tuple[str, str]]:
+        """The rows of the banner, with which /status begins."""
+        agent, mode = self.agent, self.agent.gate.mode
+        model = f"{agent.config.model or 'the best installed'} (not connected)"
+        if agent.connected:
+            model = f"{agent.backend.info.name}, window {agent.backend.info.window:,}"
+        return [
+            ("model", model),
+            ("session", agent.session.id),
+            ("workspace", f"{agent.workspace}{' (private)' * (agent.session.project == PRIVATE_PROJECT)}"),
+            ("thinking", agent.config.think),
+            ("mode", f"{mode}: code {'waits for your yes' if mode == 'approve' else 'runs without asking'}"),
+            ("sandbox", agent.tool.sandbox().summary),
+        ]
+
+    def complete(self, before: str, word: str) -> list[str]:
+        """What Tab offers for `word`: commands, their arguments, roles and paths."""
+        words, choices = before.split(), []
+        if not words and word.startswith("/"):
+            choices = ["/" + name for name in self.commands()]
+        elif not words and word.startswith("@"):
+            choices = list(ROLE_NAMES)
+        elif len(words) == 1 and words[0].startswith("/"):
+            entry = self.commands().get(words[0][1:])
+            if entry and entry.name == "help":
+                choices = list(self.commands())
+            elif entry and entry.complete:
+                with contextlib.suppress(AgenticError):
+                    choices = list(entry.complete(self.agent))
+        matches = sorted(choice + " " for choice in choices if choice.startswith(word))
+        mark = word[:1] if word.startswith("@") else ""
+        if (matches and not mark) or not (words or word):
+            return matches
+        return matches + [mark + path for path in complete_path(word[len(mark) :], self.agent.workspace)]
+
+    def _step(self) -> bool:
+        if not self.lines.put_back:
+            self.agent.idle()
+        if self.lines.interactive and self.ui:
+            self.ui.console.write("\n")
+        text = self.lines.read("> ")
+        if text is None:
+            return False
+        if text.lstrip().startswith(TRIPLE_QUOTES):
+            if message := self._read_quoted(text):
+                self.send(message)
+        else:
+            self.handle(text)
+        return True
+
+    def _read_quoted(self, first: str) -> str:
+        """Lines up to the closing quotes. A paste that only begins with a docstring is complete as it is."""
+        parts = [first.lstrip()[3:]]
+        if TRIPLE_QUOTES in parts[0] and not parts[0].rstrip().endswith(TRIPLE_QUOTES):
+            return first
+        while not parts[-1].rstrip().endswith(TRIPLE_QUOTES):
+            line = self.lines.read(". ")
+            if line is None:  # the end of the input closes the quotes
+                break
+            parts.append(line)
+        return "\n".join(parts).rstrip().removesuffix(TRIPLE_QUOTES).rstrip().strip("\n")
+
+    def _is_command(self, text: str) -> bool:
+        """A message may begin with a path, such as /etc/hosts or /tmp, or with a pasted comment."""
+        found = re.match(r"/([\w?-]*)(?:\s|\Z)", text)
+        if not found or (not found[1] and text != "/"):
+            return False
+        if found[1].lower() in COMMANDS or found[1].lower() in self.commands() or found[1] in COMMAND_ALIASES:
+            return True
+        return "\n" not in text and (sys.platform == "win32" or not os.path.exists("/" + found[1]))
