@@ -2,4 +2,5 @@
 
 from bundle import program_source
 
+LAUNCHER_SOURCE = program_source("launcher")
 WORKER_SOURCE = program_source("worker")

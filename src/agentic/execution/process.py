@@ -1,0 +1,164 @@
+"""The pipes to a worker process, which is not trusted: it may send anything, or nothing."""
+
+import codecs
+import contextlib
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from agentic.execution.embedded import LAUNCHER_SOURCE, WORKER_SOURCE
+
+WORKER_MESSAGE_BYTES = 32_000_000
+LIVE_OUTPUT_CHARS = 200_000
+# Programs arrive on stdin, as a command line is too short for them. Dropping "" from the path keeps a
+# json.py in the workspace from being imported.
+PROGRAM_LOADER = """import os, sys  # agentic-chat
+sys.path[:] = [p for p in sys.path if os.path.realpath(p) != os.getcwd()]
+text, size = b"", int(sys.argv[1])
+while len(text) < size: text += os.read(0, size - len(text)) or sys.exit(1)
+home = sys.modules["agentic_worker"] = type(sys)("agentic_worker")
+exec(compile(text, "<agentic-chat>", "exec"), vars(home))"""
+
+
+class WorkerGone(Exception):
+    """The worker exited, or broke the protocol."""
+
+
+class CapturedOutput:
+    """Keeps the head and tail of any amount of output, and streams a bounded part of it."""
+
+    def __init__(self, limit: int, show: Callable[[str], None] = lambda text: None) -> None:
+        self.limit, self.show = limit, show
+        self.head = self.tail = ""
+        self.size = 0
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def add(self, data: bytes) -> None:
+        text = self._decoder.decode(data, final=not data).replace("\r\n", "\n")
+        before, self.size = self.size, self.size + len(text)
+        self.head += text[: self.limit - len(self.head)]
+        self.tail = (self.tail + text)[-max(self.limit, 2000) :]
+        if text and before <= LIVE_OUTPUT_CHARS:
+            self.show(text + "\n[... the output goes on; its end will follow ...]\n" * (self.size > LIVE_OUTPUT_CHARS))
+
+    def finish(self) -> str:
+        self.add(b"")
+        if self.size > LIVE_OUTPUT_CHARS:
+            self.show(self.tail[-2000:])
+        if self.size <= self.limit:
+            return self.head
+        half = max((self.limit - 50) // 2, 1)
+        return f"{self.head[:half]}\n[... {self.size - 2 * half:,} characters cut ...]\n{self.tail[-half:]}"
+
+
+class WorkerProcess:
+    """A launcher and the worker under it. Requests go to stdin, replies come on stdout and code prints to stderr."""
+
+    def __init__(self, python: Path, settings: dict[str, Any], environment: dict[str, str]) -> None:
+        worker = f"{WORKER_SOURCE}\nserve({settings!a})".encode()
+        # The launcher ends everything when this pipe closes, which it does however we die.
+        watched, self._lifeline = os.pipe()
+        plan = {**settings, "lifeline": watched, "command": [str(python), "-c", PROGRAM_LOADER, str(len(worker))]}
+        launcher = f"{LAUNCHER_SOURCE}\nlaunch({plan!a})".encode()
+        apart: dict[str, Any] = {"start_new_session": True, "pass_fds": [watched]}
+        if sys.platform == "win32":
+            apart = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+        command = [os.path.realpath(sys.executable), "-I", "-S", "-c", PROGRAM_LOADER, str(len(launcher))]
+        apart.update(dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE))
+        try:
+            self.process = subprocess.Popen(command, cwd=settings["workspace"], env=environment, **apart)
+        except OSError:
+            os.close(self._lifeline)
+            raise
+        finally:
+            os.close(watched)
+        self._pipes = [pipe for pipe in (self.process.stdin, self.process.stdout, self.process.stderr) if pipe]
+        self._requests, self._replies, self._printed = (pipe.fileno() for pipe in self._pipes)
+        self._sources = [self._printed, self._replies]
+        self._outbox, self._inbox = bytearray(launcher + worker), bytearray()
+        if sys.platform != "win32":
+            os.set_blocking(self._requests, False)
+
+    def send(self, message: dict[str, Any]) -> None:
+        """Queue a message. receive() writes it, so that a worker that does not read cannot block us."""
+        self._outbox += b"\n" + json.dumps(message).encode() + b"\n"
+
+    def receive(self, deadline: float, output: CapturedOutput) -> dict[str, Any]:
+        """The next message, passing on whatever is printed meanwhile. Raises TimeoutError or WorkerGone."""
+        while True:
+            if (seconds := deadline - time.monotonic()) <= 0:
+                raise TimeoutError
+            if (end := self._inbox.find(b"\n")) >= 0:
+                line = self._inbox[:end]
+                del self._inbox[: end + 1]
+                with contextlib.suppress(ValueError, RecursionError):
+                    if line and isinstance(message := json.loads(line), dict):
+                        return message
+            elif self._replies not in self._sources or len(self._inbox) > WORKER_MESSAGE_BYTES:
+                raise WorkerGone
+            else:
+                self._write_some()
+                for source in self._readable(self._sources, min(seconds, 60)):
+                    (self._inbox.extend if source == self._replies else output.add)(self._read(source))
+
+    def drain(self, output: CapturedOutput) -> None:
+        """Take what was printed before the last message. Bounded, as a child may print for ever."""
+        for _ in range(16):
+            if self._printed not in self._sources or not self._readable([self._printed], 0):
+                return
+            output.add(self._read(self._printed))
+
+    def interrupt(self) -> None:
+        if sys.platform == "win32":
+            self.process.send_signal(signal.CTRL_BREAK_EVENT)
+        else:
+            self.process.send_signal(signal.SIGINT)
+
+    def close(self) -> int:
+        """End the worker and all that it started. Returns its exit status."""
+        os.close(self._lifeline)
+        self._pipes[0].close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(0.3 if sys.platform == "win32" else 10)
+        self.process.kill()
+        for pipe in self._pipes:
+            pipe.close()
+        return self.process.wait()
+
+    def _read(self, source: int) -> bytes:
+        data = os.read(source, 1 << 16)
+        if not data:
+            self._sources.remove(source)
+        return data
+
+    def _write_some(self) -> None:
+        try:
+            while self._outbox:
+                del self._outbox[: os.write(self._requests, self._outbox[: 1 << 16])]
+        except BlockingIOError:
+            pass
+        except OSError as error:
+            raise WorkerGone from error
+
+    def _readable(self, sources: list[int], seconds: float) -> list[int]:
+        if sys.platform != "win32":
+            return select.select(sources, [self._requests] * bool(self._outbox), [], seconds)[0]
+        else:  # noqa: RET505 - mypy needs the branch. Windows cannot wait on pipes.
+            import _winapi
+            import msvcrt
+
+            ready = []
+            for source in sources:
+                try:
+                    ready += [source] * bool(_winapi.PeekNamedPipe(msvcrt.get_osfhandle(source))[0])
+                except OSError:  # closed, which a read will report
+                    ready.append(source)
+            time.sleep(0 if ready else min(seconds, 0.002))
+            return ready

@@ -1,0 +1,328 @@
+"""python_exec, the only tool: runs code in a confined worker that keeps its variables."""
+
+import contextlib
+import json
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from agentic.base.config import Config
+from agentic.base.errors import AgenticError, UsageError
+from agentic.base.events import EventBus
+from agentic.base.files import storing, write_atomic
+from agentic.base.home import Home
+from agentic.base.text import one_line
+from agentic.execution.functions import OutsideFunctions
+from agentic.execution.policy import (
+    Grant,
+    SandboxPolicy,
+    check_workspace,
+    checked_grant,
+    environment_without_secrets,
+    find_interpreter,
+    resolve_fully,
+)
+from agentic.execution.process import CapturedOutput, WorkerGone, WorkerProcess
+from agentic.execution.sandbox import SandboxRules, SandboxStatus
+from agentic.execution.tool import ToolResult
+
+WORKER_PATIENCE_SECONDS = 60  # for a start, and for requests that run none of the model's code
+INTERRUPT_GRACE_SECONDS = 1.5
+
+
+class PythonExec:
+    """Constructing it starts nothing. The worker starts on first use, and again after it died."""
+
+    name = "python_exec"
+    description = "Runs Python in the workspace. Variables are kept between runs."
+
+    def __init__(
+        self,
+        workspace: Path,
+        home: Home,
+        config: Config,
+        bus: EventBus,
+        policy: SandboxPolicy,
+        input_folder: Path | None = None,
+    ) -> None:
+        self.workspace, self.home, self.config, self.bus = resolve_fully(workspace), home, config, bus
+        if policy.enabled:
+            check_workspace(self.workspace, home)
+        elif policy.read_only:
+            raise UsageError("--read-only needs the sandbox.", "Leave out --no-sandbox.")
+        policy.grants[:] = [checked_grant(grant, self.workspace, home) for grant in policy.grants if policy.enabled]
+        self.policy = policy
+        self.rules = SandboxRules(self.workspace, home, policy, input_folder)
+        self.functions = OutsideFunctions()
+        self.last_result = ToolResult(True)  # also set when run() ends in KeyboardInterrupt
+        self._worker: WorkerProcess | None = None
+        self._probe: dict[str, Any] = {}
+        self._lock = threading.RLock()
+        self._requests = 0
+        self._announced = False  # whether the worker knows all of self.functions
+        self._marked: list[str] = []
+        self._note = ""  # about a restart, for the model's next observation
+
+    def start(self) -> None:
+        """Warm up in the background. A failure is met again, and reported, on first use."""
+
+        def warm_up() -> None:
+            with self._lock, contextlib.suppress(AgenticError):
+                started.set()
+                self._running_worker()
+
+        started = threading.Event()
+        threading.Thread(target=warm_up, daemon=True).start()
+        started.wait()  # so that a close() right after this cannot come first
+
+    def close(self) -> None:
+        with self._lock:
+            self._stop_worker()
+
+    def run(self, code: str, limit: int) -> ToolResult:
+        """Run code, streaming `output` events. Ctrl-C stops the code and is then raised again."""
+        with self._lock:
+            worker, began = self._running_worker(), time.monotonic()
+            output = CapturedOutput(limit, lambda text: self.bus.emit("output", text=text))
+            output.add(self._note.encode())
+            functions = {} if self._announced else {name: added.line() for name, added in self.functions.items()}
+            self._note, self._announced = "", True
+            result, refusals = ToolResult(False), list[str]()
+            self._send(worker, "run", code=code, functions=functions)
+            reply: dict[str, Any] | None = None
+            try:
+                reply = self._follow(worker, began + self.config.python_exec_timeout, output, result, refusals)
+            except TimeoutError:
+                result.timed_out = True
+                reply = self._interrupt(worker, output, result, refusals)
+            except BaseException:
+                result.interrupted = True
+                reply = self._interrupt(worker, output, result, refusals)
+                raise
+            finally:
+                result.seconds, self.last_result = time.monotonic() - began, result
+                self._conclude(worker, reply, output, result, refusals)
+            return result
+
+    def missing_modules(self, names: Iterable[str]) -> list[str]:
+        return strings_in(self._ask("missing", names=list(names)).get("names"))
+
+    def defined_names(self) -> set[str]:
+        """The worker's globals, with the names that it supplies on demand."""
+        return set(strings_in(self._ask("names").get("names"))) | set(self.functions)
+
+    def mark(self) -> None:
+        """Note the variables as they are, for rewind()."""
+        self._marked = strings_in(self._ask("mark").get("names"))
+
+    def rewind(self) -> list[str]:
+        """Put the variables back to the mark. Returns the names of those that could not be."""
+        lost = self._ask("rewind").get("lost")
+        return self._marked if lost is None else strings_in(lost)
+
+    def save_state(self, path: Path) -> None:
+        """Write plain data, imports and function definitions as JSON. With no worker there is nothing newer."""
+        if self._worker and (state := self._ask("save").get("state")):
+            write_atomic(path, json.dumps(state))
+
+    def restore_state(self, path: Path) -> tuple[list[str], list[str]]:
+        """Returns the names that came back, and those that did not."""
+        try:
+            state = json.loads(path.read_bytes())
+        except FileNotFoundError:
+            return [], []
+        except (OSError, ValueError, RecursionError):
+            self.bus.warn(f"The variables saved in {path} are unreadable, so none came back.")
+            return [], []
+        reply = self._ask("restore", state=state)
+        return strings_in(reply.get("returned")), strings_in(reply.get("lost"))
+
+    def restart(self) -> list[str]:
+        """Apply the present policy and settings, carrying over what can be. Returns the names that were lost."""
+        with self._lock:
+            state = self._ask("save").get("state") if self._worker else None
+            self._stop_worker()
+            if not state:
+                return []
+            lost = strings_in(self._ask("restore", state=state).get("lost"))
+            self.mark()
+            self._note += f"[Python restarted. No longer defined: {one_line(', '.join(lost), 200)}]\n" * bool(lost)
+            return lost
+
+    def grant(self, grant: Grant) -> list[str]:
+        """Widen the sandbox, which takes a new worker. Returns the names of variables that were lost."""
+        if not self.policy.enabled or (grant := checked_grant(grant, self.workspace, self.home)) in self.policy.grants:
+            return []
+        self.policy.grants.append(grant)
+        return self.restart()
+
+    def can_read(self, path: str | Path) -> bool:
+        return self.rules.can_read(path)
+
+    def input_folder(self) -> Path:
+        """Where large or piped input is saved. Code can read it, but not change it."""
+        with storing(self.rules.input_folder):
+            self.rules.input_folder.mkdir(0o700, parents=True, exist_ok=True)
+        return self.rules.input_folder
+
+    def interpreter(self) -> Path:
+        return find_interpreter(self.config.python, self.workspace)
+
+    def sandbox(self) -> SandboxStatus:
+        if self.policy.enabled:
+            self._running_worker()
+        return self.rules.status(self._probe)
+
+    def helpers(self) -> list[str]:
+        """A line about each of the worker's own helper functions."""
+        return strings_in(self._ask("helpers").get("lines"))
+
+    def add_function(self, name: str, function: Callable[..., Any], signature: str = "", doc: str = "") -> None:
+        """Let code call a function that runs in this process, outside the sandbox. Values travel as JSON."""
+        self.functions.add(name, function, signature, doc)
+        self._announced = False
+
+    def relevant_functions(self, query: str, most: int = 3) -> list[str]:
+        return self.functions.relevant(query, most)
+
+    def _running_worker(self) -> WorkerProcess:
+        with self._lock:
+            if self._worker and self._worker.process.poll() is not None:
+                self._lose_worker()
+            if not self._worker:
+                self._worker, self._announced = self._launch(), False
+            return self._worker
+
+    def _launch(self) -> WorkerProcess:
+        python = self.interpreter()
+        environment = environment_without_secrets() if self.policy.enabled else dict(os.environ)
+        try:
+            worker = WorkerProcess(python, self.rules.settings(python, self.config), environment)
+        except OSError as error:
+            raise AgenticError(f"Cannot run code in {self.workspace}: {error}.", "Choose another /workspace.") from None
+        output, deadline = CapturedOutput(2000), time.monotonic() + WORKER_PATIENCE_SECONDS
+        try:
+            # Only the launcher writes before the first report, so that one can be believed.
+            while "blocked" not in (probe := worker.receive(deadline, output)):
+                pass
+            while "ready" not in worker.receive(deadline, output):
+                pass
+        except (WorkerGone, TimeoutError):
+            worker.drain(output)
+            worker.close()
+            reason = one_line(output.finish().strip().rpartition("\n")[2], 200) or "it said nothing"
+            raise AgenticError(f"{python} did not start: {reason}.", "Name a Python 3.8+ with --python.") from None
+        except BaseException:
+            worker.close()
+            raise
+        self._probe = probe
+        return worker
+
+    def _stop_worker(self) -> int:
+        worker, self._worker = self._worker, None
+        return worker.close() if worker else 0
+
+    def _lose_worker(self) -> None:
+        self._stop_worker()
+        self._note = "[Python restarted. All earlier variables are gone.]\n"
+
+    def _send(self, worker: WorkerProcess, action: str, **fields: Any) -> None:
+        self._requests += 1
+        worker.send({"action": action, "id": self._requests, "fields": fields})
+
+    def _ask(self, action: str, **fields: Any) -> dict[str, Any]:
+        """A request that runs none of the model's code. The reply is empty if the worker failed."""
+        with self._lock:
+            worker = self._running_worker()
+            self._send(worker, action, **fields)
+            deadline, output = time.monotonic() + WORKER_PATIENCE_SECONDS, CapturedOutput(1000)
+            try:
+                while (reply := worker.receive(deadline, output)).get("id") != self._requests:
+                    pass
+            except (WorkerGone, TimeoutError):
+                self._lose_worker()
+                return {}
+            self._note = (self._note + output.finish())[-2000:]  # printed by something left running
+            return reply
+
+    def _follow(
+        self, worker: WorkerProcess, deadline: float, output: CapturedOutput, result: ToolResult, refusals: list[str]
+    ) -> dict[str, Any] | None:
+        """Serve a run until its reply. None means that the worker died."""
+        with contextlib.suppress(WorkerGone):
+            while (message := worker.receive(deadline, output)).get("id") != self._requests:
+                if "call" in message and not (result.interrupted or result.timed_out):
+                    result.irreversible = True
+                    worker.send(self.functions.answer(message))
+                elif len(refusals) < 50:
+                    refusals += [claim for claim in strings_in(message.get("refused")) if claim not in refusals]
+            return message
+        return None
+
+    def _interrupt(
+        self, worker: WorkerProcess, output: CapturedOutput, result: ToolResult, refusals: list[str]
+    ) -> dict[str, Any] | None:
+        """Ask the code to stop, so that variables survive. None means that it must be killed."""
+        with contextlib.suppress(TimeoutError):
+            worker.interrupt()
+            if reply := self._follow(worker, time.monotonic() + INTERRUPT_GRACE_SECONDS, output, result, refusals):
+                worker.drain(output)
+                self._ask("end_children")
+                return reply if self._worker else None
+        return None
+
+    def _conclude(
+        self,
+        worker: WorkerProcess,
+        reply: dict[str, Any] | None,
+        output: CapturedOutput,
+        result: ToolResult,
+        refusals: list[str],
+    ) -> None:
+        try:
+            if self._worker:
+                worker.drain(output)
+        finally:
+            status = self._stop_worker() if reply is None else 0
+        read_run_reply(reply or {"error": describe_worker_exit(status), "spawned": True}, result)
+        if result.timed_out:
+            result.error = f"TimeoutError: the code was stopped after {self.config.python_exec_timeout:g} seconds"
+            result.hint = "Make the code finish sooner, with no endless loop and no waiting."
+        elif result.interrupted:
+            result.error = "KeyboardInterrupt: the user stopped the code"
+        result.ok, result.restarted = not result.error, reply is None
+        if result.timed_out or result.restarted:
+            output.add(f"\n{result.error}\n".encode())
+            output.add(b"[Python restarted. All earlier variables are gone.]\n" * result.restarted)
+        result.output = output.finish()
+        unconfined = "write" not in self._probe["blocked"] or self.policy.network or self.policy.paths("write")
+        result.irreversible |= result.spawned and bool(unconfined)
+        if self.policy.enabled:
+            refusals += strings_in((reply or {}).get("refused"))
+            refusals += self.rules.refusals_in(result.output) if result.spawned else []
+            result.refused = self.rules.grants_for(refusals)
+            if result.refused and not result.ok:
+                result.hint = f"The sandbox does not let code {result.refused[0].wish()} unless the user allows it."
+
+
+def strings_in(value: object) -> list[str]:
+    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
+
+
+def read_run_reply(reply: dict[str, Any], result: ToolResult) -> None:
+    """Copy the worker's account of a run, whatever shape it came in."""
+    result.error, result.hint = (one_line(str(reply.get(key) or "")[:2000], 400) for key in ("error", "hint"))
+    result.spawned = bool(reply.get("spawned"))
+    result.irreversible |= bool(reply.get("outside"))
+    paths = strings_in(reply.get("written"))
+    result.written = frozenset(path for path in paths if not {"", ".."} & set(path.split("/")) and "\0" not in path)
+    if isinstance(variables := reply.get("variables"), dict):
+        result.variables = {name[:80]: one_line(str(text)[:400]) for name, text in list(variables.items())[-50:]}
+
+
+def describe_worker_exit(status: int) -> str:
+    how = f"was ended by signal {status - 128}" if 128 < status < 160 else f"exited with status {status}"
+    return f"Crash: the Python process {how}"

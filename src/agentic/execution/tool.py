@@ -1,0 +1,55 @@
+"""What a tool is, what a run of it gives back, and the registry of tools."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from agentic.base.errors import UsageError
+from agentic.execution.policy import Grant
+
+
+@dataclass
+class ToolResult:
+    """The outcome of one run."""
+
+    ok: bool
+    output: str = ""  # for the model: head and tail within the limit, traceback included
+    error: str = ""  # one line, such as "KeyError: 'x'"
+    hint: str = ""  # one sentence drawn from the real state
+    seconds: float = 0.0
+    timed_out: bool = False
+    interrupted: bool = False
+    restarted: bool = False  # the worker died, and its variables with it
+    written: frozenset[str] = frozenset()  # workspace paths that it is known to have written, moved or removed
+    spawned: bool = False  # it started processes, whose writes are not in `written`
+    refused: list[Grant] = field(default_factory=list)  # grants that would have let it through
+    irreversible: bool = False  # it may have had effects that a rollback cannot take back
+    variables: dict[str, str] = field(default_factory=dict)  # name -> short description
+
+
+class Tool(Protocol):
+    """Something that the model can run."""
+
+    name: str
+    description: str
+
+    def run(self, code: str, limit: int) -> ToolResult:
+        """Run it, and keep at most `limit` characters of its output."""
+
+
+class ToolRegistry:
+    """The tools by name, in any letter case."""
+
+    def __init__(self, *tools: Tool) -> None:
+        self._tools = {tool.name.lower(): tool for tool in tools}
+
+    def register(self, tool: Tool) -> None:
+        self._tools[tool.name.lower()] = tool
+
+    def get(self, name: str) -> Tool:
+        if name.lower() not in self._tools:
+            raise UsageError(f"There is no tool {name!r}.", f"Use {', '.join(self._tools)}.")
+        return self._tools[name.lower()]
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(self._tools.values())

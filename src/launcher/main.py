@@ -1,0 +1,97 @@
+"""The launcher: confines a child, makes it the worker, and stays outside to end all that it starts.
+
+It runs on the program's own interpreter, so the sandbox is in place before the user's Python reads any file.
+"""
+
+import contextlib
+import os
+import socket
+import sys
+import tempfile
+import threading
+
+from launcher.landlock import apply_landlock, drop_privileges, landlock_abi
+from launcher.probe import Probe
+from launcher.referee import referee_calls
+from launcher.seatbelt import apply_seatbelt
+from launcher.seccomp import apply_seccomp
+from launcher.system import Plan, report
+from launcher.warden import adopt_orphans, remove_tree, watch_over
+from launcher.windows import run_in_job
+
+
+def launch(plan: Plan) -> None:
+    scratch = os.path.realpath(tempfile.mkdtemp(prefix="agentic-"))
+    temp = os.path.join(scratch, "tmp")
+    os.mkdir(temp)
+    os.environ.update(TMPDIR=temp, TEMP=temp, TMP=temp, PYTHONDONTWRITEBYTECODE="1", PYTHONIOENCODING="utf-8")
+    plan["writable"].append(temp)
+    plan["hidden"].append(scratch)
+    plan["protected"] = [os.getpid(), plan["program"]]
+    try:
+        status = run_in_job(plan) if sys.platform == "win32" else run_confined(plan, scratch)
+    finally:
+        remove_tree(scratch)
+    os._exit(status)
+
+
+def run_confined(plan: Plan, scratch: str) -> int:
+    # A path that has become a link since it was granted would open whatever it now points to.
+    for kind in ("readable", "writable"):
+        plan[kind] = [path for path in plan[kind] if os.path.realpath(path) == path]
+    probe = Probe(scratch) if plan["confined"] else None
+    ours, theirs = socket.socketpair()
+    adopt_orphans()
+    worker = os.fork()
+    if not worker:
+        try:
+            become_worker(plan, probe, theirs)
+        except BaseException as error:
+            print(error, file=sys.stderr, flush=True)
+        os._exit(127)
+    theirs.close()
+    if probe:
+        probe.close()  # the child has its own copies, until it becomes the worker
+    os.close(0)
+    for listener in socket.recv_fds(ours, 1, 1)[1]:
+        threading.Thread(target=referee_calls, args=(listener, plan), daemon=True).start()
+    return watch_over(worker, plan["lifeline"])
+
+
+def become_worker(plan: Plan, probe: Probe | None, warden: socket.socket) -> None:
+    os.setpgid(0, 0)
+    os.close(plan["lifeline"])
+    means = confine(plan, warden) if probe else ""
+    warden.close()
+    blocked = probe.blocked() if probe else []
+    report(blocked=blocked, means=means, caps=apply_caps(plan) if probe else {})
+    os.environ["AGENTIC_CONFINED"] = "1" * ("write" in blocked)
+    os.execv(plan["command"][0], plan["command"])
+
+
+def confine(plan: Plan, warden: socket.socket) -> str:
+    """Apply whatever this system has. Returns its name, or the reason why there is nothing."""
+    if sys.platform == "darwin":
+        return apply_seatbelt(plan)
+    if sys.platform != "linux":
+        return f"there is no sandbox for {sys.platform}"
+    drop_privileges()
+    abi = landlock_abi()
+    if abi:
+        apply_landlock(plan, abi)
+    filtered = apply_seccomp(plan, abi, warden)
+    return f"Landlock (ABI {abi})" + " and seccomp" * filtered if abi else "this kernel has no Landlock"
+
+
+def apply_caps(plan: Plan) -> dict[str, int]:
+    import resource
+
+    memory = plan["memory"] or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+    caps = {"the size of a file": (resource.RLIMIT_FSIZE, plan["file_size"])}
+    if sys.platform == "linux":  # macOS accepts a cap on memory, and ignores it
+        caps["the memory of a process"] = (resource.RLIMIT_DATA, memory)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    for kind, size in caps.values():
+        with contextlib.suppress(ValueError, OSError):  # a lower cap is already in force
+            resource.setrlimit(kind, (size, size))
+    return {name: resource.getrlimit(kind)[0] for name, (kind, _) in caps.items()}

@@ -1,0 +1,77 @@
+"""The worker: runs the model's code on the user's interpreter (Python 3.8+), and answers the program's requests."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib.util
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from worker.channel import Channel
+from worker.helpers_api import HELPERS
+from worker.namespace import SUPPLIED_NAMES, Namespace
+from worker.observer import Observer
+from worker.rewind import VariableMark
+from worker.runner import Runner
+from worker.state import restore_variables, save_variables
+from worker.surroundings import prepare_surroundings
+
+
+def is_importable(name: str) -> bool:
+    top = name.partition(".")[0]
+    try:
+        return top in sys.modules or importlib.util.find_spec(top) is not None
+    except (ImportError, ValueError):
+        return False
+
+
+def missing_imports(names: list[str]) -> dict[str, Any]:
+    importlib.invalidate_caches()
+    return {"names": [name for name in names if not is_importable(name)]}
+
+
+def helper_lines() -> dict[str, Any]:
+    summaries = {name: (helper.__doc__ or "").partition("\n")[0] for name, helper in HELPERS.items()}
+    return {"lines": [f"{name}: {summary}" for name, summary in summaries.items()]}
+
+
+def end_children() -> dict[str, Any]:
+    """After an interrupt, end the processes that paid it no heed."""
+    if sys.platform != "win32" and os.getpgrp() == os.getpid():
+        previous = signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        os.killpg(0, signal.SIGTERM)
+        signal.signal(signal.SIGTERM, previous)
+        time.sleep(0.02)
+    return {}
+
+
+def serve(settings: dict[str, Any]) -> None:
+    channel = Channel()
+    prepare_surroundings(settings)
+    names = Namespace()
+    runner, mark = Runner(settings["workspace"], names, channel, Observer(settings)), VariableMark(names)
+    actions: dict[str, Callable[..., dict[str, Any]]] = {
+        "run": runner.run,
+        "missing": missing_imports,
+        "helpers": helper_lines,
+        "names": lambda: {"names": [*names.values, *SUPPLIED_NAMES]},
+        "mark": mark.take,
+        "rewind": mark.rewind,
+        "save": lambda: {"state": save_variables(names, runner.sources, settings["workspace"])},
+        "restore": lambda state: restore_variables(state, names, runner.register),
+        "end_children": end_children,
+    }
+    gc.freeze()  # so that looking for files left open need not go through our own objects
+    channel.send({"ready": True})
+    for request in iter(channel.receive, None):
+        if request.get("action") in actions:  # else it is a late answer to a call that was interrupted
+            reply: dict[str, Any] = {"error": "RuntimeError: the code damaged Python's own state"}
+            with contextlib.suppress(Exception):
+                reply = actions[request["action"]](**request["fields"])
+            channel.send({**reply, "id": request["id"]})
+    os._exit(0)

@@ -1,0 +1,71 @@
+"""The import path and the environment: where packages land, where caches go, and what `python` means."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shlex
+import sys
+from typing import Any
+
+PYTEST_SETTINGS_FILES = ("pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
+
+
+def is_inside(path: str, folders: list[str]) -> bool:
+    path = os.path.normcase(path) + os.sep
+    return any(path.startswith(os.path.normcase(folder).rstrip(os.sep) + os.sep) for folder in folders)
+
+
+def put_first(variable: str, *folders: str) -> None:
+    os.environ[variable] = os.pathsep.join(filter(None, (*folders, os.environ.get(variable))))
+
+
+def prepare_surroundings(settings: dict[str, Any]) -> None:
+    if sys.version_info < (3, 8):  # noqa: UP036 - the user's interpreter may be older than ours
+        sys.exit("it is older than Python 3.8")
+    workspace, project, temp = settings["workspace"], settings["project"], os.environ["TMPDIR"]
+    own_paths = [workspace]
+    if not is_inside(os.path.realpath(sys.prefix), [workspace]):  # else pip installs into the workspace's environment
+        packages = os.path.join(project, f"packages-{sys.version_info[0]}.{sys.version_info[1]}")
+        os.makedirs(packages, exist_ok=True)
+        os.environ["PIP_TARGET"] = packages
+        put_first("PYTHONPATH", packages)
+        put_first("PATH", os.path.join(packages, "bin"))
+        own_paths.append(packages)
+    # After the standard library, which a json.py must not replace, and before installed packages.
+    installed = [index for index, path in enumerate(sys.path) if path.endswith("-packages")]
+    position = min(installed, default=len(sys.path))
+    sys.path[position:position] = own_paths
+    cache = os.path.join(project, "cache")
+    for variable in ("XDG_CACHE_HOME", "MPLCONFIGDIR", "PIP_CACHE_DIR", "RUFF_CACHE_DIR", "MYPY_CACHE_DIR"):
+        os.environ[variable] = os.path.join(cache, variable.partition("_")[0].lower())
+    os.environ.update(MPLBACKEND="Agg", PYTHONUNBUFFERED="1", GIT_TERMINAL_PROMPT="0", PAGER="cat", NO_COLOR="1")
+    os.environ.update(PIP_DISABLE_PIP_VERSION_CHECK="1", PIP_NO_INPUT="1", PIP_ROOT_USER_ACTION="ignore")
+    if not settings["network"]:
+        os.environ["PIP_RETRIES"] = "0"
+    keep_tools_inside(workspace, settings["hidden"][0], temp)
+    name_interpreter(os.path.join(temp, ".bin"))
+
+
+def keep_tools_inside(workspace: str, home: str, temp: str) -> None:
+    """git and pytest look upwards for a project. From a workspace in Home they would find Home's, which is closed."""
+    options = ["-o", "cache_dir=" + os.path.join(temp, "pytest-cache")]
+    if is_inside(workspace, [home]):
+        put_first("GIT_CEILING_DIRECTORIES", os.path.dirname(workspace))
+        options += ["--rootdir", workspace, "--confcutdir", workspace]
+        if not any(os.path.exists(os.path.join(workspace, name)) for name in PYTEST_SETTINGS_FILES):
+            options += ["-c", os.devnull]
+    os.environ["PYTEST_ADDOPTS"] = " ".join(map(shlex.quote, options))
+
+
+def name_interpreter(folder: str) -> None:
+    """Make `python` and `pip` mean this interpreter in child processes."""
+    if sys.platform == "win32" or sys.prefix != sys.base_prefix:
+        put_first("PATH", os.path.dirname(sys.executable))
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            os.mkdir(folder)
+            for name, arguments in {"python": "", "python3": "", "pip": "-m pip", "pip3": "-m pip"}.items():
+                with open(os.open(os.path.join(folder, name), os.O_WRONLY | os.O_CREAT, 0o700), "w") as script:
+                    script.write(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} {arguments} "$@"\n')
+            put_first("PATH", folder)
