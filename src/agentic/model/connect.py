@@ -36,7 +36,6 @@ def connect_model(
         raise UsageError("A run cannot be both recorded and replayed.", "Use --record or --replay.")
     if replay:
         return ReplayBackend(replay, model)
-    tape = start_recording(record, bus) if record else None
     setup = FirstRun(server_client(config), home, bus, asker, agree)
     name = model or config.model
     if not name.isprintable() or " " in name and declared_api(config) != "openai":
@@ -46,7 +45,7 @@ def connect_model(
         backend: Backend = (
             connect_openai(config, bus, name) if installed is None else connect_ollama(setup, installed, name, config)
         )
-    return RecordingBackend(backend, tape, model) if tape else backend
+    return RecordingBackend(backend, start_recording(record, bus), model) if record else backend
 
 
 def list_models(config: Config) -> list[InstalledModel]:
@@ -103,7 +102,8 @@ def reach_ollama(config: Config, setup: FirstRun) -> list[InstalledModel] | None
         return ollama_models(config, setup.client)
     except OllamaUnreachable as error:
         plain_and_local = address.is_loopback and address.scheme == "http" and not address.path and address.port
-        if not (plain_and_local and isinstance(error.__cause__, ConnectionRefusedError)):
+        silent = isinstance(error.__cause__, TimeoutError | None)  # then something holds the port
+        if silent or not plain_and_local:
             raise
     start_ollama(setup)
     return ollama_models(config, setup.client)

@@ -20,7 +20,7 @@ RECORDING_HEADER = '{"agentic_chat_recording": 1}\n'
 RECORDED_FAULTS = {kind.__name__: kind for kind in (ContextOverflow, ModelError, ModelUnavailable)}
 # What differs on another day, in another folder or on another machine.
 VOLATILE_TEXT = (
-    (r"(?m)^(\W*(?:Today|Now|Date)\b[^\n\d]{0,30})\d{4}-\d\d-\d\d.*", r"\1<date and system>"),
+    (r"(?m)^\W{0,3}(?:Today|Now|Date)\b[^\n\d]{0,30}\d{4}-\d\d-\d\d.*", "<date and system>"),
     (r"(?<![\w:/<>.)\]])(?:/|[A-Z]:\\)(?:[\w.@+~-]+[/\\]+)+[\w.@+~-]+", "<path>"),
     (r"\b\d{8}_\d{6}_\w{6}\b", "<session>"),
     (r"\b\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?::[\d.]+)?", "<time>"),
@@ -63,6 +63,8 @@ class RecordingFile:
         self.path = path
         self._lock = threading.Lock()
         self._previous: list[str] = []
+        if os.path.exists(path) and not os.path.isfile(path):
+            raise UsageError(f"{path} is not a plain file.", "Name another for --record.")
         try:
             with open(path, "a+", encoding="ascii", errors="replace", opener=open_private) as file:
                 file.seek(0)

@@ -1,0 +1,161 @@
+"""Commands about the model: choosing it, checking the set-up and measuring its speed."""
+
+import contextlib
+import time
+from collections.abc import Callable
+
+from agentic.agents.agent import Agent
+from agentic.base.errors import AgenticError, ModelUnavailable, UsageError
+from agentic.base.events import Event
+from agentic.base.text import count_of, format_size, one_line
+from agentic.model.backend import Message, Sampling
+from agentic.model.connect import describe_server, list_models, pull_model
+from agentic.model.sizing import InstalledModel, same_model
+from agentic.terminal.commands.table import CommandContext, command
+from agentic.terminal.console import two_columns
+
+Diagnosis = tuple[str, str]  # what was found, and its remedy if it needs one
+LEAST_USEFUL_WINDOW = 4096
+LEAST_USEFUL_BILLIONS = 1.5
+LEAST_USEFUL_TOKENS_PER_SECOND = 4
+
+
+def model_completions(agent: Agent) -> list[str]:
+    with contextlib.suppress(AgenticError):
+        return ["pull", *(model.name for model in list_models(agent.config) if model.chats)]
+    return ["pull"]
+
+
+@command("/model [name | pull name]", "Model", model_completions)
+def model_command(chat: CommandContext, argument: str) -> None:
+    """List the models, switch to one, or pull one.
+
+    A name is NAME:TAG from Ollama's registry, or hf:OWNER/NAME for an import from Hugging Face.
+    A switch lasts until you leave; /config model NAME makes it the default.
+    """
+    agent = chat.agent
+    match argument.split():
+        case [] | ["list"]:
+            current = agent.backend.info.name if agent.connected else agent.config.model
+            rows = [model_row(model, current) for model in list_models(agent.config)]
+            chat.show(two_columns(rows) if rows else "No model is installed. /model pull NAME gets one.")
+        case ["pull", name]:
+            name = pull_model(agent.config, agent.home, agent.bus, agent.asker, name, agree=agent.options.agree)
+            chat.show(f"{name} is installed. /model {name} switches to it.")
+        case ["switch", name] | [name] if name not in ("pull", "switch"):
+            agent.switch_model(name)
+            chat.show(f"The model is {agent.backend.info.name}, with a window of {agent.backend.info.window:,} tokens.")
+        case _:
+            raise UsageError("/model takes one name.", "Use /model, /model NAME or /model pull NAME.")
+
+
+def model_row(model: InstalledModel, current: str) -> tuple[str, str]:
+    facts = {
+        f"{model.billions:.3g}B": model.billions,
+        format_size(model.size): model.size and not model.cloud,
+        "cloud": model.cloud,
+        "embeddings": not model.chats,
+        "in use": same_model(model.name, current),
+    }
+    return model.name, ", ".join(fact for fact, holds in facts.items() if holds)
+
+
+@command("/doctor", "Model")
+def doctor_command(chat: CommandContext, argument: str) -> None:
+    """Check the server, model, window, sandbox and speed.
+
+    Each problem comes with its remedy.
+    """
+    checks: dict[str, Callable[[Agent], Diagnosis]] = {
+        "server": lambda agent: (describe_server(agent.config), ""),
+        "model": diagnose_model,
+        "window": diagnose_window,
+        "sandbox": diagnose_sandbox,
+        "speed": diagnose_speed,
+    }
+    rows, problems, usable = [], 0, True
+    for name, check in checks.items():
+        try:
+            found, remedy = check(chat.agent) if usable or name == "sandbox" else ("not checked", "")
+        except AgenticError as error:
+            found, remedy = error.cause, error.remedy
+            usable = usable and not isinstance(error, ModelUnavailable)
+        rows += [(name, found), ("", f"Remedy: {remedy}")] if remedy else [(name, found)]
+        problems += bool(remedy)
+    chat.show(f"{two_columns(rows)}\n\n{count_of(problems, 'problem')} found.")
+
+
+def diagnose_model(agent: Agent) -> Diagnosis:
+    info = agent.backend.info
+    facts = [info.name, *[f"{info.billions:.3g}B"] * bool(info.billions), *sorted(info.capabilities - {"completion"})]
+    too_small = 0 < info.billions < LEAST_USEFUL_BILLIONS
+    return ", ".join(facts), "A model this small fails most tasks. Try /model qwen3:1.7b or larger." * too_small
+
+
+def diagnose_window(agent: Agent) -> Diagnosis:
+    window = agent.backend.info.window
+    remedy = f"That is little room for code and its output. Use /config num_ctx {2 * LEAST_USEFUL_WINDOW}, or /model."
+    return f"{window:,} tokens, about {agent.transcript.tokens():,} in use", remedy * (window < LEAST_USEFUL_WINDOW)
+
+
+def diagnose_sandbox(agent: Agent) -> Diagnosis:
+    status = agent.tool.sandbox()
+    remedy = "Code runs with your own rights, so read it before you approve it, or run agentic-chat in a container."
+    return status.summary, remedy * (not status.holds)
+
+
+def diagnose_speed(agent: Agent) -> Diagnosis:
+    """Time a short reply. It is asked after the talk so far, which keeps the server's cache."""
+    transcript = agent.transcript
+    start = transcript.messages if transcript.room() > 100 else transcript.front
+    messages = [*start, Message("user", "Write the numbers from 1 to 30, and nothing else.")]
+    agent.bus.emit("waiting", label="timing the model")
+    began, times, tokens = time.monotonic(), [], 0
+    with contextlib.closing(agent.backend.chat(messages, Sampling(24, temperature=0))) as chunks:
+        for chunk, _ in zip(chunks, range(100), strict=False):  # some servers ignore the token limit
+            times.append(time.monotonic())
+            tokens = chunk.reply_tokens or len(times)
+    found = f"first token after {times[0] - began:.1f} s"
+    if tokens < 4 or times[-1] == times[0]:
+        return found, ""
+    speed = (tokens - 1) / (times[-1] - times[0])
+    remedy = "Close other programs, choose a smaller model with /model, or point --host at a faster machine."
+    return f"{found}, then {speed:,.1f} tokens a second", remedy * (speed < LEAST_USEFUL_TOKENS_PER_SECOND)
+
+
+@command("/benchmark [prompt]", "Model")
+def benchmark_command(chat: CommandContext, argument: str) -> None:
+    """Time a prompt, or show earlier timings.
+
+    The prompt runs as an ordinary message. Its time to first token, speeds and outcome go to BENCHMARKS.md.
+    """
+    agent = chat.agent
+    if not argument:
+        chat.show(agent.memory.shared.benchmarks().strip() or "Nothing is recorded yet. /benchmark PROMPT times one.")
+        return
+    agent.connect()  # setting up is not part of the timing
+    events: list[Event] = []
+    agent.bus.listeners.append(events.append)
+    began = time.monotonic()
+    try:
+        turn = agent.ask(argument)
+    finally:
+        agent.bus.listeners.remove(events.append)
+    figures = [f"{turn.status} in {time.monotonic() - began:.1f} s", *reply_figures(events)]
+    line = f'{agent.backend.info.name}, "{one_line(argument, 60)}": {", ".join(figures)}'
+    agent.wake()
+    agent.memory.shared.record_benchmark(line)
+    chat.show(line)
+
+
+def reply_figures(events: list[Event]) -> list[str]:
+    replies = [event.data for event in events if event.kind == "reply"]
+    if not replies:
+        return []
+    first = replies[0]
+    figures = [f"first token after {first['first_token_seconds']:.2f} s"]
+    if first["first_token_seconds"]:
+        figures.append(f"read {first['prompt_tokens'] / first['first_token_seconds']:,.0f} tokens/s (cache included)")
+    if writing := sum(reply["seconds"] - reply["first_token_seconds"] for reply in replies):
+        figures.append(f"wrote {sum(reply['reply_tokens'] for reply in replies) / writing:,.1f} tokens/s")
+    return [*figures, count_of(len(replies), "model call")]
