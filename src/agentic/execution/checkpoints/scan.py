@@ -1,0 +1,193 @@
+"""Walking a workspace, and copying what changed, within a budget of entries, bytes and time."""
+
+import contextlib
+import os
+import shutil
+import stat
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+
+from agentic.execution.checkpoints.snapshot import (
+    SCANNED_FOLDER,
+    WORKSPACE_ROOT,
+    Snapshot,
+    TreeEntry,
+    folders_above,
+)
+from agentic.execution.checkpoints.vault import Vault, disk_bytes, open_regular, short_digest
+
+UNCOVERED_FOLDERS = frozenset([".git", ".hg", ".svn", ".venv", "node_modules"])
+RESTORE_DRAFT = ".agentic-restore.tmp"
+MOST_SCANNED_ENTRIES = 250_000
+MOST_SCAN_SECONDS = 5.0
+
+
+def is_racy(entry: TreeEntry, read_at: int) -> bool:
+    """File times move in ticks: a few milliseconds, or up to two seconds where they have no fraction."""
+    written = max(entry.ctime, entry.mtime) if sys.platform == "win32" else entry.ctime
+    return read_at - written < (30_000_000 if written % 1_000_000_000 else 2_100_000_000)
+
+
+def entry_of(status: os.stat_result) -> TreeEntry:
+    return TreeEntry(status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, "")
+
+
+class WorkspaceScan:
+    """One walk. An entry whose status is as in `previous` keeps its digest, and the file is not read."""
+
+    def __init__(self, workspace: Path, previous: Snapshot, named: set[str], skipped: set[str]) -> None:
+        self.entries: dict[str, TreeEntry] = {}
+        self._root, self._previous, self._named = str(workspace), previous, named
+        self._skipped = skipped  # folders to stay out of; those that the budget cuts off are added
+        self._wanted = named | {folder for path in named for folder in folders_above(path)}
+        self._unread: list[str] = []
+        self._repositories: list[str] = []
+        self._started = time.time_ns()
+
+    def walk(self) -> None:
+        self.entries[WORKSPACE_ROOT] = entry_of(os.stat(self._root))
+        queue, deadline = deque([WORKSPACE_ROOT]), time.monotonic() + MOST_SCAN_SECONDS
+        known = self._previous.entries
+        while queue:
+            folder = queue.popleft()
+            if folder in self._skipped:
+                continue
+            urgent = folder in self._wanted or folder == WORKSPACE_ROOT or (folder in known and known[folder].content)
+            room = MOST_SCANNED_ENTRIES - (0 if urgent else len(self.entries))
+            with contextlib.suppress(OSError):  # a folder that cannot be listed stays uncovered
+                found = self._list(folder, room) if urgent or time.monotonic() < deadline else None
+                if found is None:
+                    self._skipped.add(folder)
+                elif folder == WORKSPACE_ROOT or f"{folder}/pyvenv.cfg" not in found:
+                    self.entries[folder] = self.entries[folder]._replace(content=SCANNED_FOLDER)
+                    queue.extend(self._add(found))
+
+    def _list(self, folder: str, room: int) -> dict[str, os.stat_result] | None:
+        prefix, found = "" if folder == WORKSPACE_ROOT else folder + "/", {}
+        with os.scandir(f"{self._root}/{folder}") as listing:
+            for item in listing:
+                try:
+                    # Windows lists a folder from a cache that has no inodes, and stale sizes.
+                    status = os.lstat(item.path) if sys.platform == "win32" else item.stat(follow_symlinks=False)
+                except FileNotFoundError:
+                    continue
+                found[prefix + item.name] = status
+                if len(found) > room:
+                    return None
+        found.pop(prefix + RESTORE_DRAFT, None)
+        if prefix + ".git" in found:
+            self._repositories.append(folder)
+        return found
+
+    def _add(self, found: dict[str, os.stat_result]) -> list[str]:
+        """Note a folder's entries, and return the folders to walk next."""
+        entries, known, folders = self.entries, self._previous.entries.get, []
+        for path, status in found.items():
+            mode, entry = status.st_mode, known(path)
+            if entry is None or entry[:5] != (
+                mode,
+                status.st_size,
+                status.st_mtime_ns,
+                status.st_ctime_ns,
+                status.st_ino,
+            ):
+                entry = entry_of(status)
+            if stat.S_ISREG(mode):
+                if not entry.content:
+                    self._unread.append(path)
+            elif stat.S_ISDIR(mode):
+                entry = entry._replace(content="")
+                junction = getattr(status, "st_reparse_tag", 0) == 0xA0000003  # Windows' other kind of link
+                if path.rpartition("/")[2] not in UNCOVERED_FOLDERS and not junction:
+                    folders.append(path)
+            elif stat.S_ISLNK(mode):
+                with contextlib.suppress(OSError):
+                    entry = entry._replace(content=os.readlink(f"{self._root}/{path}"))
+            entries[path] = entry
+        return folders
+
+    def copy(self, vault: Vault, largest: int, cap: int, has_time: Callable[[], bool], backlog: bool) -> list[str]:
+        """Store files: named ones, then changed ones, then the smallest. Returns those that are racy.
+
+        A file that an earlier budget left out is tried again only when it is named, or with `backlog`.
+        """
+        entries, known = self.entries, self._previous.entries
+        for path in self._previous.racy:
+            if path in entries and entries[path].digest:
+                entries[path] = entries[path]._replace(content="")
+                self._unread.append(path)
+        paths = [path for path in self._unread if entries[path].size <= largest]
+        if not paths:
+            return []
+        left_out = set() if backlog else {entry.identity for entry in known.values() if not entry.content}
+        used = sum(disk_bytes(entry.size) for entry in entries.values() if entry.content)
+        spare = shutil.disk_usage(vault.root).free // 4
+        for rank, size, path in sorted((self._rank(path), disk_bytes(entries[path].size), path) for path in paths):
+            if rank < 2:
+                wanted = used + size <= cap * 0.75
+            else:
+                skip = rank == 3 and entries[path].identity in left_out
+                wanted = used + size <= cap * 0.25 and size <= spare and not skip and has_time()
+            if wanted and self._store(path, vault, largest):
+                used, spare = used + size, spare - size
+        return [path for path in paths if entries[path].content and is_racy(entries[path], self._started)]
+
+    def _rank(self, path: str) -> int:
+        if path in self._named:
+            return 0
+        if path in self._previous.entries and self._previous.entries[path].content:
+            return 1
+        return 2 if self._named and not self._named.isdisjoint(folders_above(path)) else 3
+
+    def _store(self, path: str, vault: Vault, largest: int) -> bool:
+        try:
+            with open_regular(f"{self._root}/{path}") as file:
+                digest = vault.put_file(file, largest)
+        except OSError:  # unreadable, or gone since the walk
+            return False
+        self.entries[path] = self.entries[path]._replace(content=digest)
+        return bool(digest)
+
+    def watch(self, scripts: list[Path]) -> tuple[dict[str, str], dict[str, str]]:
+        """Where each repository's HEAD stands, and a mark for each file that can make code run later."""
+        root, heads, guarded = Path(self._root), {}, list(scripts)
+        tops = {folder: root / folder for folder in self._repositories}
+        if WORKSPACE_ROOT not in tops:
+            tops.update([(WORKSPACE_ROOT, top) for top in root.parents if os.path.lexists(top / ".git")][:1])
+        for folder, top in tops.items():
+            with contextlib.suppress(OSError, ValueError):
+                heads[folder], files = read_repository(top)
+                guarded += files
+        marks = {}
+        for path in guarded:
+            with contextlib.suppress(OSError):
+                name = path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
+                marks[name] = str(entry_of(path.lstat())[:5])
+        return heads, marks
+
+
+def read_git_file(path: Path, most: int = 4096) -> str:
+    try:
+        with open_regular(path) as file:
+            return os.fsdecode(file.read(most)).strip()
+    except OSError:
+        return ""
+
+
+def read_repository(top: Path) -> tuple[str, list[Path]]:
+    """A digest of HEAD, and the hooks and configuration. Git is not run: its configuration may be the code's."""
+    pointer = read_git_file(top / ".git").removeprefix("gitdir:").strip()
+    own = top / (pointer or ".git")
+    shared = own / read_git_file(own / "commondir")
+    head = read_git_file(own / "HEAD")
+    if head.startswith("ref: "):
+        commit = read_git_file(shared / head[5:])
+        packed = "" if commit else read_git_file(shared / "packed-refs", 1 << 26)
+        head += commit or "".join(line.split()[0] for line in packed.splitlines() if line.endswith(head[4:]))
+    files = [shared / "config", own / "config.worktree", own / "commondir", *[top / ".git"] * bool(pointer)]
+    files += [path for path in shared.glob("hooks/*") if path.suffix != ".sample"]
+    files += [*shared.glob("modules/*/config"), *[shared / "hooks"] * (shared / "hooks").is_symlink()]
+    return short_digest(head + read_git_file(shared / "reftable/tables.list")), files

@@ -1,0 +1,123 @@
+"""What a checkpoint knows of a workspace, and how two of them differ."""
+
+import stat
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from agentic.base.text import make_visible
+
+WORKSPACE_ROOT = "."
+SCANNED_FOLDER = "/"
+
+
+class TreeEntry(NamedTuple):
+    mode: int
+    size: int
+    mtime: int
+    ctime: int
+    inode: int
+    content: str  # a file's digest, a link's target or SCANNED_FOLDER; empty when it is not covered
+
+    @property
+    def is_folder(self) -> bool:
+        return stat.S_ISDIR(self.mode)
+
+    @property
+    def digest(self) -> str:
+        return self.content if stat.S_ISREG(self.mode) else ""
+
+    @property
+    def identity(self) -> tuple[int, ...]:
+        """What stays the same when it is renamed."""
+        return (self.inode,) if self.is_folder else (self.inode, self.size, self.mtime)
+
+
+class Snapshot(NamedTuple):
+    entries: dict[str, TreeEntry]  # by relative posix path
+    racy: list[str]  # read so soon after a write that another write could leave the same times
+    heads: dict[str, str]  # a repository's folder -> where its HEAD stood
+    guarded: dict[str, str]  # hooks, git's config and our own script -> a mark that any write changes
+    base: str = ""  # the stored listing that this one is saved as a difference from
+
+
+def same_content(one: TreeEntry | None, other: TreeEntry | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    if stat.S_IFMT(one.mode) != stat.S_IFMT(other.mode):
+        return False
+    if one.is_folder:
+        return True
+    return one.content == other.content if one.content and other.content else one.identity == other.identity
+
+
+def same_entry(one: TreeEntry | None, other: TreeEntry | None, times: bool = True) -> bool:
+    """A folder's time moves with what is in it, so it is no difference of its own."""
+    if one is None or other is None:
+        return one is other
+    return (
+        same_content(one, other) and one.mode == other.mode and (not times or one.is_folder or one.mtime == other.mtime)
+    )
+
+
+def folders_above(path: str) -> Iterator[str]:
+    """Nearest first, down to the workspace itself."""
+    while path != WORKSPACE_ROOT:
+        path = path.rpartition("/")[0] or WORKSPACE_ROOT
+        yield path
+
+
+def is_unseen(path: str, snapshot: Snapshot) -> bool:
+    """Whether a path lies in a folder that the checkpoint did not look into."""
+    above = next(filter(None, map(snapshot.entries.get, folders_above(path))), None)
+    return above is not None and above.is_folder and not above.content
+
+
+def differing_paths(before: Snapshot, after: Snapshot, times: bool = True) -> list[str]:
+    old, new = before.entries, after.entries
+    if old is new:
+        return []
+    paths = [path for path, entry in old.items() if entry != new.get(path)] + list(new.keys() - old.keys())
+    return sorted(
+        path
+        for path in paths
+        if not same_entry(old.get(path), new.get(path), times)
+        if (path in old or not is_unseen(path, before)) and (path in new or not is_unseen(path, after))
+    )
+
+
+def shown_paths(paths: Iterable[str], *snapshots: Snapshot) -> list[str]:
+    """Paths as people count them: a folder, with a slash, only when nothing inside it is listed."""
+    listed = set(paths)
+    implied = {folder for path in listed for folder in folders_above(path)}
+    shown = []
+    for path in sorted(listed):
+        kinds = {snapshot.entries[path].is_folder for snapshot in snapshots if path in snapshot.entries}
+        if kinds != {True} or path not in implied:
+            shown.append(path + "/" * (kinds == {True}))
+    return shown
+
+
+def name_paths(paths: list[str], most: int = 5) -> str:
+    names = ", ".join(make_visible(path).replace("\n", "\\n") for path in paths[:most])
+    return names + (f" and {len(paths) - most:,} more" if len(paths) > most else "")
+
+
+class Changes(NamedTuple):
+    """Relative posix paths. An empty folder ends in a slash."""
+
+    created: list[str]
+    changed: list[str]
+    deleted: list[str]
+
+    def __bool__(self) -> bool:
+        return any(self)
+
+    def line(self, most: int = 5) -> str:
+        return "; ".join(f"{verb} {name_paths(paths, most)}" for verb, paths in self._asdict().items() if paths)
+
+
+def changes_between(before: Snapshot, after: Snapshot) -> Changes:
+    paths = shown_paths(differing_paths(before, after, times=False), before, after)
+    created = [path for path in paths if path.rstrip("/") not in before.entries]
+    deleted = [path for path in paths if path.rstrip("/") not in after.entries]
+    return Changes(created, sorted(set(paths).difference(created, deleted)), deleted)

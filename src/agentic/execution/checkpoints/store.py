@@ -1,0 +1,260 @@
+"""Checkpoints of one workspace: taking them, comparing them, and going back to one."""
+
+import contextlib
+import os
+import stat
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from agentic.base.config import Config
+from agentic.base.errors import AgenticError, StorageError
+from agentic.base.events import Asker, EventBus
+from agentic.base.home import Home
+from agentic.execution.checkpoints.report import diff_entries, names_in_code, paths_named
+from agentic.execution.checkpoints.restore import Restored, RestorePlan, Restorer
+from agentic.execution.checkpoints.scan import WorkspaceScan
+from agentic.execution.checkpoints.snapshot import (
+    WORKSPACE_ROOT,
+    Changes,
+    Snapshot,
+    changes_between,
+    differing_paths,
+    folders_above,
+    name_paths,
+    same_entry,
+    shown_paths,
+)
+from agentic.execution.checkpoints.vault import CheckpointGone, Vault
+
+CHECKPOINT_WAIT_SECONDS = 3.0  # for copying files that are neither named nor already covered, while someone waits
+CHECKPOINT_BACKGROUND_SECONDS = 120.0
+CheckpointSpan = tuple[str, str]
+
+
+class Checkpoints:
+    """Use it from one thread; prime() runs the only other."""
+
+    def __init__(self, home: Home, workspace: Path, config: Config, bus: EventBus) -> None:
+        self.workspace, self.vault = Path(os.path.realpath(workspace)), Vault(home)
+        inside_home = self.workspace.is_relative_to(home.root)  # then it moves with Home
+        self.key = (self.workspace.relative_to(home.root) if inside_home else self.workspace).as_posix()
+        self.on_displaced: Callable[[CheckpointSpan], None] | None = None  # a rollback overwrote the user's work
+        self._config, self._bus = config, bus
+        self._loaded: dict[str, Snapshot] = {}  # the last few, newest last
+        self._current: list[str] = []  # our last two
+        self._named: set[str] = set()
+        self._home = (
+            {home.root.relative_to(self.workspace).as_posix()} if self.workspace in home.root.parents else set()
+        )
+        self._skipped = set(self._home)
+        self._deadline = 0.0
+        self._priming: threading.Thread | None = None
+
+    def prime(self, named: Iterable[str] = ()) -> None:
+        """Start on the next checkpoint in the background, so that take() finds little to do."""
+        self._name(named)
+        if not (self._priming and self._priming.is_alive()):
+            self._deadline = time.monotonic() + CHECKPOINT_BACKGROUND_SECONDS
+            self._priming = threading.Thread(target=self._prime, name="checkpoint", daemon=True)
+            self._priming.start()
+
+    def _prime(self) -> None:
+        with contextlib.suppress(AgenticError, OSError):  # take() meets the same fault, and reports it
+            self._take(backlog=True)
+
+    def take(self, named: Iterable[str] = ()) -> str:
+        """Checkpoint the workspace. The id is the last one's if nothing has changed."""
+        self._name(named)
+        self._finish_priming(CHECKPOINT_WAIT_SECONDS)
+        self._deadline = time.monotonic() + CHECKPOINT_WAIT_SECONDS
+        return self._take(backlog=not self._current)
+
+    def close(self) -> None:
+        self._deadline = 0
+        if self._priming:
+            self._priming.join(1)  # what it leaves half done is only garbage
+
+    def hold(self, owner: str, checkpoints: Iterable[str] = ()) -> None:
+        """Have these collected last, for an unfinished task. With none, the owner lets go."""
+        self.vault.hold(owner, list(filter(None, checkpoints)))
+
+    def _name(self, named: Iterable[str]) -> None:
+        paths = {Path(path).as_posix() for path in named}
+        self._named = self._named | paths
+        self._skipped -= {folder for path in paths for folder in (path, *folders_above(path))} - self._home
+
+    def _finish_priming(self, seconds: float) -> None:
+        if self._priming and self._priming.is_alive():
+            self._deadline = min(self._deadline, time.monotonic() + seconds)
+            self._priming.join(0.2)
+            if self._priming.is_alive():
+                self._bus.emit("waiting", label="Checkpointing the workspace")
+                self._priming.join()
+
+    def _take(self, backlog: bool) -> str:
+        cap = self._config.checkpoint_disk_mb * 10**6
+        with self.vault.in_use():
+            checkpoint, previous = self.vault.latest(self.key), Snapshot({}, [], {}, {})
+            with contextlib.suppress(CheckpointGone):
+                previous = self.snapshot(checkpoint) if checkpoint else previous
+            snapshot = self._scan(previous, cap, backlog)
+            if snapshot._replace(racy=[]) == previous._replace(racy=[]) and set(snapshot.racy) <= set(previous.racy):
+                snapshot = previous._replace(racy=snapshot.racy)
+            else:
+                checkpoint, snapshot = self.vault.save(self.key, snapshot)
+                self.vault.set_latest(self.key, checkpoint)
+            self._remember(checkpoint, snapshot)
+        if checkpoint not in self._current[-1:]:
+            self._current = [*self._current[-1:], checkpoint]
+            if self.vault.is_over(cap):
+                self.vault.collect(cap, self._current)
+        return checkpoint
+
+    def _scan(self, previous: Snapshot, cap: int, backlog: bool) -> Snapshot:
+        scan = WorkspaceScan(self.workspace, previous, self._named, self._skipped)
+        try:
+            scan.walk()
+        except OSError as error:
+            cause = f"Cannot read the workspace {self.workspace}: {error.strerror}."
+            raise StorageError(cause, "Bring it back, or choose another with /workspace.") from error
+        largest = self._config.checkpoint_file_mb * 10**6
+        racy = scan.copy(self.vault, largest, cap, lambda: time.monotonic() < self._deadline, backlog)
+        scripts = [__file__, getattr(sys.modules.get("_new_ollama"), "__file__", None)]
+        heads, guarded = scan.watch([Path(os.path.realpath(script)) for script in scripts if script])
+        return Snapshot(scan.entries, racy, heads, guarded, previous.base)
+
+    def snapshot(self, checkpoint: str) -> Snapshot:
+        return self._remember(checkpoint, self._loaded.get(checkpoint) or self.vault.load(self.key, checkpoint))
+
+    def _remember(self, checkpoint: str, snapshot: Snapshot) -> Snapshot:
+        others = [pair for pair in self._loaded.items() if pair[0] != checkpoint]
+        self._loaded = dict([*others[-3:], (checkpoint, snapshot)])
+        return snapshot
+
+    def changes(self, before: str, after: str) -> Changes:
+        return changes_between(self.snapshot(before), self.snapshot(after))
+
+    def files(self, checkpoint: str) -> list[str]:
+        return [path for path, entry in self.snapshot(checkpoint).entries.items() if not entry.is_folder]
+
+    def read(self, checkpoint: str, path: str) -> bytes | None:
+        """A regular file's bytes then. None if there was none, or it was not covered."""
+        entry = self.snapshot(checkpoint).entries.get(path)
+        return b"".join(self.vault.blocks(entry.digest)) if entry and entry.digest else None
+
+    def diff(self, before: str, after: str) -> str:
+        return self.diff_spans([(before, after)])
+
+    def diff_spans(self, spans: list[CheckpointSpan]) -> str:
+        """What these spans changed in all, leaving out the files that only others touched between them."""
+        first, last = {}, {}  # type: ignore[var-annotated]
+        for before, after in spans:
+            old, new = self.snapshot(before), self.snapshot(after)
+            for path in shown_paths(differing_paths(old, new, times=False), old, new):
+                first.setdefault(path, old.entries.get(path.rstrip("/")))
+                last[path] = new.entries.get(path.rstrip("/"))
+        paths = sorted(path for path in first if not same_entry(first[path], last[path], times=False))
+        return diff_entries(self.vault, {path: (first[path], last[path]) for path in paths})
+
+    def written_after(self, checkpoint: str, paths: Iterable[str], time_ns: int) -> list[str]:
+        """Those of `paths` that the checkpoint found written after that time."""
+        entries = self.snapshot(checkpoint).entries
+        found = ((path, entries.get(path.rstrip("/"))) for path in paths)
+        return [path for path, entry in found if entry and max(entry.mtime, entry.ctime) > time_ns]
+
+    def alarms(self, before: str, after: str) -> list[str]:
+        """A sentence for each write to git's hooks or configuration, or to this program."""
+        old, new = self.snapshot(before).guarded, self.snapshot(after).guarded
+        return [
+            f"{name_paths([path])} was {'written' if path in new else 'removed'} during the run. "
+            "It decides what runs later, outside the sandbox: look at it first."
+            for path in sorted(old.keys() | new.keys())
+            if old.get(path) != new.get(path)
+        ]
+
+    def uncovered(self, code: str, granted: Iterable[Path] = ()) -> list[str]:
+        """What the code names that /undo cannot restore. `granted` are the writable paths outside."""
+        names = names_in_code(code, self.workspace)
+        if not names:
+            return []
+        entries = self.snapshot(self.take()).entries
+        left_out = {path: entry for path, entry in entries.items() if not entry.content}
+        outside = [
+            name for root in granted for name in names if os.path.isabs(name) and Path(name).is_relative_to(root)
+        ]
+        whole = [] if entries[WORKSPACE_ROOT].content else ["./"]
+        return whole + paths_named(names, left_out) + sorted(set(outside))
+
+    def coverage_note(self) -> str:
+        """One sentence on what /undo leaves out here. That it leaves out .git goes without saying."""
+        self._finish_priming(CHECKPOINT_WAIT_SECONDS)
+        entries = self.snapshot(self._current[-1] if self._current else self.take()).entries
+        largest = self._config.checkpoint_file_mb
+        groups: dict[str, list[str]] = {}
+        for path, entry in entries.items():
+            if not entry.content and entry.is_folder and path.rpartition("/")[2] != ".git":
+                groups.setdefault("", []).append(path + "/")
+            elif not entry.content and stat.S_ISREG(entry.mode):
+                why = f"over {largest} MB" if entry.size > largest * 10**6 else "unreadable, or beyond the budget"
+                groups.setdefault(f" ({why})", []).append(path)
+        parts = [name_paths(sorted(paths), 3) + why for why, paths in sorted(groups.items())]
+        return f"/undo does not cover {'; '.join(parts)}." if parts else ""
+
+    def rollback(
+        self, before: str, after: str, known: frozenset[str] | None, asker: Asker, leave: Iterable[str] = ()
+    ) -> Restored:
+        """Take back one span. It asks about paths outside `known`, unless that is None, and never touches `leave`."""
+        with self.vault.in_use():
+            plan, present = self.plan([(before, after)])
+            plan.keep({path.rstrip("/") for path in leave} & plan.targets.keys(), "yours")
+            if known is not None:
+                reached = {folder for path in known for folder in folders_above(path)} | known
+                strange = [p for p in plan.targets if p not in reached and known.isdisjoint(folders_above(p))]
+                question = "{} changed while the code ran, perhaps not by the code. Roll that back too?"
+                self._ask(plan, present, strange, question, "perhaps yours", asker)
+            span = self.settle(plan, present, asker)
+            if plan.agreed and self.on_displaced:
+                self.on_displaced(span)
+            return self.restore(span, plan.kept)
+
+    def plan(self, spans: list[CheckpointSpan]) -> tuple[RestorePlan, str]:
+        """What it takes to reverse these spans, and a checkpoint of the present. Call it with the vault in use."""
+        plan = RestorePlan((self.snapshot(before), self.snapshot(after)) for before, after in spans)
+        named = self._named
+        present = self.take(path for path, old in plan.targets.items() if not (old and old.is_folder))
+        self._named = named
+        plan.narrow(self.snapshot(present))
+        return plan, present
+
+    def settle(self, plan: RestorePlan, present: str, asker: Asker) -> CheckpointSpan:
+        """Ask what has to be asked, and store the state to be reached. Returns (present, goal)."""
+        now = self.snapshot(present)
+        touched = {folder for path in plan.targets for folder in folders_above(path)}
+        if any(now.heads.get(top, head) != head for top, head in plan.heads.items() if top in touched):
+            question = "Git's HEAD has moved since, and will stay where it is. Restore {} all the same?"
+            self._ask(plan, present, list(plan.targets), question, "HEAD has moved", asker)
+        question = "{} changed since then. Overwrite that? /redo would bring it back."
+        self._ask(plan, present, plan.conflicts(now), question, "changed since", asker)
+        goal, snapshot = self.vault.save(self.key, plan.goal(now))
+        self._remember(goal, snapshot)
+        if plan.agreed:
+            self.vault.sync(now.entries[path].digest for path in plan.targets if path in now.entries)
+        return present, goal
+
+    def _ask(self, plan: RestorePlan, present: str, paths: list[str], question: str, reason: str, asker: Asker) -> None:
+        if paths and asker.confirm(question.format(name_paths(shown_paths(paths, self.snapshot(present)), 20))):
+            plan.agreed = True
+        else:
+            plan.keep(paths, reason)
+
+    def restore(self, span: CheckpointSpan, kept: dict[str, str]) -> Restored:
+        """Bring the workspace from the first checkpoint, which is the present, to the second."""
+        present, goal = map(self.snapshot, span)
+        restorer = Restorer(self.workspace, self.vault, present, goal)
+        kept = {**kept, **restorer.run()}
+        left = shown_paths(kept, present, goal)
+        reverted = shown_paths(restorer.targets.keys() - kept.keys(), present, goal)
+        return Restored(reverted, left, tuple(kept[path.rstrip("/")] for path in left))

@@ -1,0 +1,150 @@
+"""A session's undo and redo stacks, saved before a restore starts so that one that is cut off can be finished."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from agentic.base.errors import UsageError
+from agentic.base.events import Asker
+from agentic.base.files import read_text, set_aside, write_atomic
+from agentic.base.text import count_of
+from agentic.execution.checkpoints.restore import Restored
+from agentic.execution.checkpoints.snapshot import Changes, differing_paths
+from agentic.execution.checkpoints.store import Checkpoints, CheckpointSpan
+from agentic.execution.checkpoints.vault import CheckpointGone, short_digest
+
+MOST_UNDO_STEPS = 500
+
+
+class UndoHistory:
+    """A step is {"turn": number, "spans": [(before, after), ...]}; a redo step also has the steps that it undid."""
+
+    def __init__(self, checkpoints: Checkpoints, session_id: str) -> None:
+        self._checkpoints = checkpoints
+        self._session_id = session_id
+        self._state: dict[str, Any] = {}
+        checkpoints.on_displaced = self._keep_displaced
+
+    def record(self, turn: int, before: str, after: str) -> None:
+        """Note what a turn changed. It may be called for each run of the turn."""
+        snapshot = self._checkpoints.snapshot
+        if before == after or not differing_paths(snapshot(before), snapshot(after)):
+            return
+        steps = self._stack("undo")
+        if not steps or steps[-1]["turn"] != turn:
+            steps.append({"turn": turn, "spans": []})
+        # A span that starts where earlier ones did takes their place: they were rolled back, or are part of it.
+        starts = [span[0] for span in steps[-1]["spans"]]
+        steps[-1]["spans"][starts.index(before) if before in starts else len(starts) :] = [(before, after)]
+        self._stack("pending").clear()  # work has gone on from there, and /redo still leads back
+        self._save()
+
+    def undo(self, turns: int, asker: Asker) -> Restored:
+        """Take back the last `turns` turns that changed files, or finish a restore that was cut off."""
+        if self.interrupted():
+            return self._finish(asker)
+        steps = self._last(turns, "undo")
+        return self._move(self._spans(steps), "undo", len(steps), asker)
+
+    def redo(self, asker: Asker) -> Restored:
+        """Reverse the last undo, even one that was cut off."""
+        if self.interrupted():
+            was_redo = self._stack("pending")[2] == "redo"
+            finished = self._finish(asker)
+            if was_redo:
+                return finished
+        if not self._stack("redo"):
+            raise UsageError("There is nothing to redo.", "/redo reverses an /undo.")
+        return self._move(self._spans(self._stack("redo")[-1:]), "redo", 1, asker)
+
+    def diff(self, turns: int = 1) -> str:
+        return self._checkpoints.diff_spans(self._spans(self._last(turns, "show")))
+
+    def files(self) -> list[tuple[int, Changes]]:
+        """What each turn that can still be undone changed, oldest first."""
+        found = []
+        for step in self._stack("undo"):
+            try:
+                found += [(step["turn"], self._checkpoints.changes(*span)) for span in step["spans"]]
+            except CheckpointGone:
+                continue
+        return [(turn, changes) for turn, changes in found if changes]
+
+    def interrupted(self) -> bool:
+        """Whether a restore was cut off. The next /undo finishes it."""
+        return bool(self._stack("pending"))
+
+    def _last(self, turns: int, verb: str) -> list[Any]:
+        steps = self._stack("undo")
+        if not steps:
+            raise UsageError(f"There is nothing to {verb}: no turn of this session has changes in this workspace.")
+        if not 1 <= turns <= len(steps):
+            raise UsageError(f"{count_of(len(steps), 'turn')} changed files.", f"Give a number from 1 to {len(steps)}.")
+        return steps[-turns:]
+
+    @staticmethod
+    def _spans(steps: list[Any]) -> list[CheckpointSpan]:
+        return [(before, after) for step in steps for before, after in step["spans"]]
+
+    def _move(self, spans: list[CheckpointSpan], source: str, count: int, asker: Asker) -> Restored:
+        """Reverse the spans, and move their steps from one stack to the other."""
+        with self._checkpoints.vault.in_use():
+            plan, present = self._checkpoints.plan(spans)
+            span = self._checkpoints.settle(plan, present, asker)
+            if plan.targets or set(plan.kept.values()) <= {"not covered"}:  # a refusal leaves the stacks alone
+                steps, self._stack(source)[-count:] = self._stack(source)[-count:], []
+                if source == "undo":
+                    self._stack("redo").append({"spans": [span], "steps": steps})
+                elif plan.agreed or not steps[0]["steps"]:  # /undo must bring back what this displaces
+                    self._stack("undo").append(
+                        {"turn": max([0, *(s["turn"] for s in steps[0]["steps"])]), "spans": [span]}
+                    )
+                else:
+                    self._stack("undo").extend(steps[0]["steps"])
+            self._set_pending(*span, source)
+            restored = self._checkpoints.restore(span, plan.kept)
+            self._set_pending()
+            return restored
+
+    def _finish(self, asker: Asker) -> Restored:
+        checkpoints, (started, goal, _) = self._checkpoints, self._stack("pending")
+        with checkpoints.vault.in_use():
+            try:
+                plan, present = checkpoints.plan([(goal, started)])
+            except CheckpointGone:
+                self._set_pending()
+                raise
+            plan.resume(checkpoints.snapshot(goal), checkpoints.snapshot(present))
+            span = checkpoints.settle(plan, present, asker)
+            if plan.agreed:
+                self._keep_displaced(span)
+            restored = checkpoints.restore(span, plan.kept)
+            self._set_pending()
+            return restored
+
+    def _set_pending(self, *fields: str) -> None:
+        self._stack("pending")[:] = fields
+        self._save(sync=bool(fields))
+
+    def _keep_displaced(self, span: CheckpointSpan) -> None:
+        self._stack("redo").append({"spans": [span], "steps": []})
+        self._save(sync=True)
+
+    def _stack(self, name: str) -> list[Any]:
+        if not self._state:
+            self._state = {"undo": [], "redo": [], "pending": []}
+            try:
+                stored = json.loads(read_text(self._path()) or "{}")
+                self._state.update({key: list(stored.get(key, ())) for key in self._state})
+            except (OSError, ValueError, AttributeError, TypeError):
+                set_aside(self._path())
+        stack: list[Any] = self._state[name]
+        return stack
+
+    def _path(self) -> Path:
+        return self._checkpoints.vault.root / "history" / short_digest(f"{self._session_id} {self._checkpoints.key}")
+
+    def _save(self, sync: bool = False) -> None:
+        with self._checkpoints.vault.in_use():
+            state = {name: stack[-MOST_UNDO_STEPS:] for name, stack in self._state.items()}
+            write_atomic(self._path(), json.dumps(state), sync=sync)
