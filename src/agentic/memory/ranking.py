@@ -1,0 +1,181 @@
+"""Ranking entries for a query. In a chat, a message owes part of its meaning to those around it."""
+
+import heapq
+import itertools
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from agentic.memory.index import POSITION_BITS, IdRange, MemoryEntry, SearchIndex, is_message_id, month_term
+from agentic.memory.words import search_terms, term_set
+
+MOST_QUERY_TERMS = 24
+MONTH_NAMES = "january february march april may june july august september october november december"
+TIME_WORDS = "yesterday today tomorrow tonight ago last next week weekend month year recently since monday tuesday \
+wednesday thursday friday saturday sunday"
+W = dict(
+    p1=0.6,
+    p1q=0.8,
+    p2=0.4,
+    n1=0.35,
+    n2=0.2,
+    sit=0.3,
+    spk=0.6,
+    date=1.0,
+    dadd=0.3,
+    when=0.4,
+    length=0.15,
+    ask=0.15,
+    tf=0.15,
+    sem=0.8,
+    semp=0.5,
+    semn=0.2,
+    name=0.1,
+    seeds=40,
+    first=0.0,
+    floor=0.2,
+    idf=1.0,
+    lag=7,
+    own=0.0,
+)
+
+
+class Hit(NamedTuple):
+    entry: MemoryEntry
+    score: float
+    similarity: float = 0  # by embedding, where there is one
+
+
+class Meaning(NamedTuple):
+    model: str
+    vector: Sequence[float]
+
+
+def named_period(query: str) -> tuple[date, date] | None:
+    """The day or month that a query names."""
+    text, months = query.lower(), MONTH_NAMES.split()
+    day = r"(\d\d?)(?:st|nd|rd|th)?"
+    if found := re.search(r"\b(\d{4})-(\d\d)(?:-(\d\d))?\b", text):
+        year, month, number = int(found[1]), int(found[2]), found[3]
+    elif found := re.search(rf"\b(?:{day} (?:of )?)?({'|'.join(months)})(?: {day}\b)?,? ?(\d{{4}})\b", text):
+        year, month, number = int(found[4]), months.index(found[2]) + 1, found[1] or found[3]
+    else:
+        return (date.today() - timedelta(1),) * 2 if "yesterday" in text else None
+    try:
+        first = date(min(year, 9000), month, int(number or 1))
+    except ValueError:
+        return None
+    return first, first if number else first + timedelta(30)
+
+
+class Ranking:
+    """Rare terms pick a few seeds from the whole index. Only they and their neighbours are read and scored."""
+
+    def __init__(self, index: SearchIndex, query: str, ranges: tuple[IdRange, ...], effort: int) -> None:
+        self.index, self.query, self.ranges = index, query, ranges
+        terms = list(dict.fromkeys(search_terms(query)))
+        half = MOST_QUERY_TERMS // 2
+        self.terms = terms if len(terms) <= MOST_QUERY_TERMS else terms[:half] + terms[-half:]
+        self.postings = effort // max(len(self.terms), 4)  # the most ids that are read for one term
+        self.weights: dict[str, float] = {}
+        self.sittings: dict[str, set[int]] = {}
+        period = named_period(query)
+        # People tell of a day for some days after it.
+        self.period = (str(period[0]), str(period[1] + timedelta(W["lag"]))) if period else None
+
+    def _seeds(self, most: int) -> list[int]:
+        size, common = self.index.size(self.ranges), []
+        scores: dict[int, float] = defaultdict(float)
+        for term in self.terms:
+            ids = self.index.holding([term], self.ranges, self.postings)
+            count = len(ids)
+            if count >= self.postings:
+                common.append(term)
+                count = max(count, size // 20)
+            if ids:
+                weight = self.weights[term] = math.log(1 + (max(size, count) + 1 - count) / (count + 0.5)) ** W["idf"]
+                self.sittings[term] = {number >> POSITION_BITS for number in ids}
+                for number in ids:
+                    scores[number] += weight
+        if len(common) > 1:  # each list was cut short, so the entries that have them all may be in none
+            together = sum(self.weights[term] for term in common)
+            for number in self.index.holding(common, self.ranges, most):
+                scores[number] = max(scores[number], together)
+        for term in set(map(month_term, self.period or ())):
+            for number in self.index.holding([term], self.ranges, self.postings):
+                scores[number] += 2
+        best = heapq.nlargest(most * 4, scores, key=scores.__getitem__)
+        near = scores.get
+        best = heapq.nlargest(most, best, key=lambda at: scores[at] + (near(at - 1, 0) + near(at + 1, 0)) / 3)
+        facts = itertools.filterfalse(is_message_id, scores)  # no amount of talk may crowd these out
+        return best + heapq.nlargest(most // 2, facts, key=scores.__getitem__)
+
+    def hits(self, most_seeds: int, meaning: Meaning | None = None) -> list[Hit]:
+        seeds = self._seeds(most_seeds)
+        if meaning:
+            seeds += self.index.nearest(*meaning, self.ranges, most_seeds)
+        wanted = {seed + step for seed in seeds for step in (-1, 0, 1, 2)}
+        entries = {entry.id: entry for entry in self.index.with_ids(wanted)}
+        similar = self.index.similarities(*meaning, entries) if meaning else {}
+        asked = set(self.terms)
+        speakers = {name for name in {entry.speaker for entry in entries.values()} if term_set(name) & asked}
+        for term in term_set(" ".join(speakers)) & self.weights.keys():
+            self.weights[term] *= W["name"]  # the name says who spoke; in the text, it is mostly a greeting
+        total = sum(self.weights.values()) or 1
+        marks = [(term, f" {term} ") for term in self.weights]
+        found = {
+            number: {term: 1 + W["tf"] * (entry.terms.count(mark) > 1) for term, mark in marks if mark in entry.terms}
+            for number, entry in entries.items()
+        }
+        hits = []
+        for number, entry in entries.items():
+            score = self._by_words(entry, entries, found) / total + self._by_meaning(entry, similar)
+            if score > 0:
+                hits.append(Hit(entry, self._adjusted(score, entry, speakers), similar.get(number, 0)))
+        return sorted(hits, key=lambda hit: (-hit.score, -hit.entry.id))
+
+    def _by_words(
+        self, entry: MemoryEntry, entries: dict[int, MemoryEntry], found: dict[int, dict[str, float]]
+    ) -> float:
+        """Each term counts once: in full if the entry has it, else in part if a neighbour or its sitting does."""
+        credit = dict(found[entry.id])
+        if entry.turn:
+            answers = entry.id - 1 in entries and "?" in entries[entry.id - 1].text
+            for step, part in ((-1, W["p1q"] if answers else W["p1"]), (-2, W["p2"]), (1, W["n1"]), (2, W["n2"])):
+                for term in found.get(entry.id + step, ()):
+                    credit[term] = max(credit.get(term, 0), part) + W["own"] * part
+        if not credit:
+            return 1e-3 if self._in_period(entry) else 0
+        sitting = entry.id >> POSITION_BITS
+        return sum(
+            weight
+            * (credit.get(term, 0) + W["sit"] * (sitting in self.sittings[term] if entry.turn else term in credit))
+            for term, weight in self.weights.items()
+        )
+
+    @staticmethod
+    def _by_meaning(entry: MemoryEntry, similar: dict[int, float]) -> float:
+        if not similar:
+            return 0
+        own, before, after = (max(similar.get(entry.id + step, 0) - W["floor"], 0) for step in (0, -1, 1))
+        return W["sem"] * (own + (W["semp"] * before + W["semn"] * after if entry.turn else own / 2))
+
+    def _in_period(self, entry: MemoryEntry) -> bool:
+        return bool(self.period and self.period[0] <= entry.time[:10] <= self.period[1])
+
+    def _adjusted(self, score: float, entry: MemoryEntry, speakers: set[str]) -> float:
+        """Weigh who spoke and when, and favour a message that tells over one that asks."""
+        if self._in_period(entry):
+            score = (score + W["dadd"]) * (1 + W["date"])
+        if not entry.turn:
+            return score * (1.5 if entry.kind == "fact" else 1)
+        if entry.speaker in speakers:
+            score *= 1 + W["spk"]
+        if re.match(r"(?i)when\b|how long\b", self.query) and term_set(TIME_WORDS).intersection(entry.terms.split()):
+            score *= 1 + W["when"]
+        if entry.text.endswith(("?", "？")):
+            score *= 1 - W["ask"]
+        return float(score * (min(entry.terms.count(" "), 40) / 15) ** W["length"])
