@@ -32,6 +32,7 @@ class FreshModules:
         self.workspace = workspace
         self.stamps: dict[str, tuple[int, ...]] = {}
         self.names: set[str] = set()
+        self.seen = set(sys.modules)
         self.retired: dict[str, list[types.ModuleType]] = {}
         finders: list[Any] = sys.meta_path
         finders.insert(finders.index(importlib.machinery.PathFinder), self)
@@ -39,10 +40,21 @@ class FreshModules:
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         spec = importlib.machinery.PathFinder.find_spec(name, path, target)
-        if spec and spec.origin and spec.origin.endswith(".py") and is_workspace_source(spec.origin, self.workspace):
-            self.stamps.setdefault(os.path.abspath(spec.origin), file_stamp(spec.origin))
-            self.names.add(name)
+        self.note(name, spec and spec.origin)
         return spec
+
+    def note(self, name: str, file: Any) -> None:
+        if isinstance(file, str) and file.endswith(".py") and is_workspace_source(file, self.workspace):
+            self.stamps.setdefault(os.path.abspath(file), file_stamp(file))
+            self.names.add(name)
+
+    def note_others(self) -> None:
+        """Modules that were loaded past this finder, as pytest loads tests."""
+        if len(sys.modules) != len(self.seen):
+            for name in set(sys.modules) - self.seen:
+                if type(module := sys.modules.get(name)) is types.ModuleType:
+                    self.note(name, vars(module).get("__file__"))
+            self.seen = set(sys.modules)
 
     def reload(self, module: types.ModuleType) -> types.ModuleType:
         """importlib.reload, which would otherwise refuse a module that we have forgotten."""
@@ -54,6 +66,7 @@ class FreshModules:
     def forget(self) -> None:
         for name in self.names & set(sys.modules):
             self.retired.setdefault(name, []).append(sys.modules.pop(name))
+        self.seen -= self.names
         self.stamps.clear()
         self.names.clear()
 

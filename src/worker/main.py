@@ -59,6 +59,7 @@ def serve(settings: dict[str, Any]) -> None:
         "run": runner.run,
         "missing": missing_imports,
         "helpers": helper_lines,
+        "describe": lambda path, most: {"text": HELPERS["describe_file"](path, most)},
         "names": lambda: {"names": [*names.values, *SUPPLIED_NAMES]},
         "mark": mark.take,
         "rewind": mark.rewind,
@@ -70,8 +71,9 @@ def serve(settings: dict[str, Any]) -> None:
     channel.send({"ready": True})
     for request in iter(channel.receive, None):
         if request.get("action") in actions:  # else it is a late answer to a call that was interrupted
-            reply: dict[str, Any] = {"error": "RuntimeError: the code damaged Python's own state"}
+            reply: dict[str, Any] = {"error": "RuntimeError: earlier code damaged Python or removed the workspace"}
             with contextlib.suppress(Exception):
+                os.chdir(settings["workspace"])
                 reply = actions[request["action"]](**request["fields"])
             channel.send({**reply, "id": request["id"]})
     os._exit(0)

@@ -91,6 +91,13 @@ class Observer:
         if self.enforcing:
             raise PermissionError(13, "Permission denied", path)
 
+    def note_denial(self, name: Any) -> None:
+        """A file made beside a closed folder, after the sandbox was set up, has no rule that opens it."""
+        if isinstance(name, (str, os.PathLike)) and not self.refused and os.access(name, os.R_OK):
+            path = os.path.realpath(name)
+            if not is_inside(path, [*self.scratch, *self.settings["readable"]]):
+                self.refused[f"read {path}"] = None
+
     def started(self, event: str, arguments: tuple[Any, ...]) -> None:
         self.spawned = True
 

@@ -66,12 +66,13 @@ class Runner:
             self.channel.reset_streams()
             os._exit(failure is not None)
         self.tidy()
+        if isinstance(failure, PermissionError):
+            self.observer.note_denial(failure.filename)
         explained = self.explain(failure) if failure is not None else {}
         failure = None  # lets go of the frames, and so closes their files
         return {**explained, **self.observer.account(), "variables": self.names.describe()}
 
     def execute(self, code: str) -> None:
-        os.chdir(self.workspace)
         sys.argv = ["script.py"]
         name = self.register(code)
         tree = ast.parse(code, name)
@@ -92,6 +93,7 @@ class Runner:
         with self.channel.calling:  # another thread may be waiting for its answer
             self.channel.reset_streams()
         self.catch_interrupts()
+        self.modules.note_others()
         sys.setrecursionlimit(max(sys.getrecursionlimit(), 200))
         if self.observer.opened_for_writing:
             self.open_files.update(item for item in gc.get_objects() if type(item) in WRITABLE_FILE_TYPES)

@@ -9,6 +9,18 @@ import sys
 from typing import Any
 
 PYTEST_SETTINGS_FILES = ("pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
+# Runs as each child Python starts. Another environment, such as one that the code made, keeps its own packages,
+# and pip refuses --user and --prefix together with a target. It ends by running the sitecustomize that it hides.
+CHILD_START_UP = """import os, sys
+other = sys.prefix != {prefix!r}
+sys.path[:] = [p for p in sys.path if p != os.path.dirname(__file__) and not (other and p == {packages!r})]
+if other or "--prefix" in sys.argv:
+    os.environ.pop("PIP_TARGET", None)
+elif "install" in sys.argv and "--user" in sys.argv and os.path.basename(sys.argv[0]).startswith(("-m", "pip")):
+    sys.argv.remove("--user")
+del sys.modules["sitecustomize"]
+import sitecustomize
+"""
 
 
 def is_inside(path: str, folders: list[str]) -> bool:
@@ -26,11 +38,8 @@ def prepare_surroundings(settings: dict[str, Any]) -> None:
     workspace, project, temp = settings["workspace"], settings["project"], os.environ["TMPDIR"]
     own_paths = [workspace]
     if not is_inside(os.path.realpath(sys.prefix), [workspace]):  # else pip installs into the workspace's environment
-        packages = os.path.join(project, f"packages-{sys.version_info[0]}.{sys.version_info[1]}")
-        os.makedirs(packages, exist_ok=True)
-        os.environ["PIP_TARGET"] = packages
-        put_first("PYTHONPATH", packages)
-        put_first("PATH", os.path.join(packages, "bin"))
+        packages = os.path.join(project, f"python{sys.version_info[0]}.{sys.version_info[1]}-packages")
+        direct_installs(packages, os.path.join(temp, ".site"))
         own_paths.append(packages)
     # After the standard library, which a json.py must not replace, and before installed packages.
     installed = [index for index, path in enumerate(sys.path) if path.endswith("-packages")]
@@ -45,6 +54,17 @@ def prepare_surroundings(settings: dict[str, Any]) -> None:
         os.environ["PIP_RETRIES"] = "0"
     keep_tools_inside(workspace, settings["hidden"][0], temp)
     name_interpreter(os.path.join(temp, ".bin"))
+
+
+def direct_installs(packages: str, hook_folder: str) -> None:
+    """Send what pip installs to the project's own folder, and let children import it."""
+    for folder in (packages, hook_folder):
+        os.makedirs(folder, exist_ok=True)
+    with open(os.path.join(hook_folder, "sitecustomize.py"), "w", encoding="utf-8") as hook:
+        hook.write(CHILD_START_UP.format(prefix=sys.prefix, packages=packages))
+    os.environ["PIP_TARGET"] = packages
+    put_first("PYTHONPATH", hook_folder, packages)
+    put_first("PATH", os.path.join(packages, "bin"))
 
 
 def keep_tools_inside(workspace: str, home: str, temp: str) -> None:

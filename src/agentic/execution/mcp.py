@@ -157,7 +157,7 @@ def is_mcp_server_trusted(name: str, definition: dict[str, Any], home: Home, ask
     """Ask once for each exact definition. The record is a digest, as a definition may hold a key."""
     import hashlib
 
-    record = home.root / "trusted_mcp_servers"
+    record = home.folder("cache") / "trusted-mcp-servers.txt"
     entry = hashlib.sha256(json.dumps([name, definition], sort_keys=True).encode()).hexdigest()
     if entry in read_text(record):
         return True

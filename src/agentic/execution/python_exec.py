@@ -176,6 +176,11 @@ class PythonExec:
             self._running_worker()
         return self.rules.status(self._probe)
 
+    def describe_file(self, path: str | Path, max_chars: int = 600) -> str:
+        """A file's size, shape and head. The worker reads it, so the sandbox's rules and caps apply."""
+        reply = self._ask("describe", path=str(self.workspace / path), most=max_chars) if self.can_read(path) else {}
+        return str(reply.get("text", ""))[: max_chars + 200]
+
     def helpers(self) -> list[str]:
         """A line about each of the worker's own helper functions."""
         return strings_in(self._ask("helpers").get("lines"))
