@@ -111,13 +111,16 @@ def in_dependency_order(modules: dict[str, Module]) -> list[Module]:
 
 def refuse_clashes(modules: list[Module]) -> None:
     owners: dict[str, str] = {}
+    clashes = []
     for module in modules:
         imported = {
             name or origin.partition(".")[0]: origin if name else "an import" for origin, name in module.imports
         }
         for name, owner in [*imported.items(), *((name, module.name) for name in module.defines)]:
             if owners.setdefault(name, owner) != owner:
-                raise BundleError(f"the top-level name {name} stands for two things: {owners[name]} and {owner}")
+                clashes.append(f"the top-level name {name} stands for two things: {owners[name]} and {owner}")
+    if clashes:
+        raise BundleError("; ".join(clashes))
 
 
 def import_block(modules: list[Module]) -> str:

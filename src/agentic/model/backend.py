@@ -5,6 +5,8 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
+ThinkEffort = Literal["off", "low", "medium", "high"]
+
 
 class Message(NamedTuple):
     role: str
@@ -20,7 +22,7 @@ class Sampling:
     temperature: float | None = None
     seed: int | None = None
     schema: dict[str, Any] | None = None
-    think: Literal["off", "low", "medium", "high"] = "off"
+    think: ThinkEffort = "off"
 
 
 @dataclass(frozen=True)

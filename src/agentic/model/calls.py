@@ -22,8 +22,7 @@ def code_in_call(call: object) -> str:
     if isinstance(call, list):
         return "\n".join(dict.fromkeys(filter(None, map(code_in_call, call))))
     if isinstance(call, str):
-        inner = first_json_object(call) if call.lstrip().startswith("{") else None
-        return (inner and code_in_call(inner)) or call
+        return code_in_call(first_json_object(call) if call.lstrip().startswith("{") else None) or call
     if not isinstance(call, dict):
         return ""
     fields = {str(key).lower(): value for key, value in call.items()}

@@ -57,9 +57,17 @@ class TaskBoard:
         tasks = self.unfinished()
         return tasks if self.latest is None or self.latest in tasks else [*tasks, self.latest]
 
+    def last_recorded(self) -> Task | None:
+        record = None if self.latest else next(self.session.journal.backwards("task"), None)
+        return Task.from_record(record) if record else self.latest
+
     def add(self, task: Task) -> None:
         with storing(self.session.folder):
             (self.session.folder / UNFINISHED_MARK).touch()
+        self.rewrite(task)
+
+    def rewrite(self, task: Task) -> None:
+        """Show a task as it is, whatever the file said of it."""
         self.latest = task
         self._write_files(self._read_plans())  # first, so that a task without a checklist means the user removed it
         self.record(task, sync=False)
@@ -93,8 +101,7 @@ class TaskBoard:
 
     def rebuild(self) -> None:
         """Write the three files again from the journal."""
-        if self.latest is None and (record := next(self.session.journal.backwards("task"), None)):
-            self.latest = Task.from_record(record)
+        self.latest = self.last_recorded()
         self._write_files(self._read_plans(), everything=True)
 
     def notes(self) -> str:

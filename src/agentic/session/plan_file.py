@@ -107,7 +107,9 @@ def apply_plan_edits(task: Task, section: PlanSection) -> bool:
     for index, step in enumerate(steps):  # the user's order beats the Planner's
         step.needs = [need for need in step.needs if any(need == earlier.id for earlier in steps[:index])]
     task.steps = steps
-    return before != [vars(step) for step in steps]
+    changed = before != [vars(step) for step in steps]
+    task.edited = task.edited or changed
+    return changed
 
 
 def pop_step_by_text(steps: dict[int, Step], text: str) -> Step | None:

@@ -130,9 +130,20 @@ class Session:
 
     def close(self) -> None:
         try:
-            self.save()
+            if self.folder.exists():
+                self.save()
         finally:
             self._lock.release()
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def private_files(self) -> list[str]:
+        """What would go with the session's folder."""
+        return sorted(os.listdir(self.workspace)) if self.project == PRIVATE_PROJECT and self.workspace.is_dir() else []
 
     def delete(self) -> None:
         self._lock.release()

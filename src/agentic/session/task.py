@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from agentic.model.reply import BlockRule
 from agentic.session.journal import Record
 from agentic.session.turn import timestamp
 
@@ -23,6 +24,7 @@ class Step:
     needs: list[int] = field(default_factory=list)
     done_when: str = ""
     result: str = ""  # what it found, or why it is blocked
+    stands_for: str = ""  # the failed step whose demands this one has to meet
 
 
 class StepRun(NamedTuple):
@@ -36,6 +38,9 @@ class StepRun(NamedTuple):
     written: tuple[str, ...] = ()  # paths that the worker is known to have written
     spawned: bool = False
     irreversible: bool = False
+    started_ns: int = 0
+    ended_ns: int = 0  # only for a run that the program did not live to see end
+    cut_off: bool = False
 
 
 @dataclass
@@ -46,15 +51,18 @@ class Task:
     reason: str = ""  # why it paused or failed
     kind: str = "code"  # the query's type
     complexity: int = 1
-    needs_code: bool = True
+    needs_code: bool = True  # an answer without a run cannot be right
+    blocks: BlockRule = "any"
     attached: str = ""
     steps: list[Step] = field(default_factory=list)
     planned: bool = False  # False when the goal is its own one step
+    edited: bool = False  # the user has changed the plan
     created: str = field(default_factory=timestamp)
     updated: str = field(default_factory=timestamp)
     runs: list[StepRun] = field(default_factory=list)  # of the current attempt at the current step
     pending: str = ""  # code that waits for approval
     running: StepRun | None = None  # code that began and was not seen to end
+    undoing: bool = False  # `runs` are being rolled back
     checkpoint: str = ""  # the workspace as the task last saw it
     variables: dict[str, str] = field(default_factory=dict)
 
@@ -67,8 +75,8 @@ class Task:
         open_steps = (step for step in self.steps if step.status in ("pending", "in_progress"))
         return next((step for step in open_steps if not unfinished.intersection(step.needs)), None)
 
-    def new_step(self, text: str) -> Step:
-        return Step(1 + max((step.id for step in self.steps), default=0), text)
+    def next_id(self) -> int:
+        return 1 + max((step.id for step in self.steps), default=0)
 
     def progress(self) -> str:
         return f"{sum(step.status == 'completed' for step in self.steps)} of {len(self.steps)} steps done"

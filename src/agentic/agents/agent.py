@@ -1,0 +1,299 @@
+"""The agent as the terminal and the Python API see it. It prints nothing."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agentic.agents.desk import Desk
+from agentic.agents.foreman import Foreman
+from agentic.agents.orchestrator import Orchestrator
+from agentic.agents.prompts import SYSTEM_PROMPT
+from agentic.agents.reinforcement import ReinforcementTracker
+from agentic.agents.resuming import restore_variables
+from agentic.agents.routing import is_correction
+from agentic.agents.scribe import ModelScribe
+from agentic.agents.turns import TurnDriver
+from agentic.agents.workshop import Workshop
+from agentic.base.config import Config
+from agentic.base.errors import AgenticError, Cancelled, ModelUnavailable, UsageError
+from agentic.base.events import Asker, EventBus
+from agentic.base.home import PRIVATE_PROJECT, Home, choose_workspace
+from agentic.base.text import count_of, one_line
+from agentic.execution.approval import ApprovalGate
+from agentic.execution.checkpoints.store import Checkpoints
+from agentic.execution.checkpoints.undo import UndoHistory
+from agentic.execution.mcp import connect_mcp_servers
+from agentic.execution.policy import SandboxPolicy
+from agentic.execution.python_exec import PythonExec
+from agentic.execution.tool import ToolRegistry
+from agentic.memory.manager import MemoryManager
+from agentic.model.backend import Backend, Message
+from agentic.model.connect import connect_model
+from agentic.model.transcript import Transcript
+from agentic.session.catalog import find_session, paused_tasks
+from agentic.session.session import Session
+from agentic.session.task import Task
+from agentic.session.turn import Turn
+
+IDLE_DELAY_SECONDS = 0.2  # a prompt that the server has begun to read cannot be called back, so see if input is waiting
+
+
+@dataclass
+class Options:
+    workspace: Path | None = None
+    resume: str | None = None  # "" is the project's latest session
+    yolo: bool = False
+    policy: SandboxPolicy = field(default_factory=SandboxPolicy)
+    agree: bool = False
+    record: Path | None = None
+    replay: Path | None = None
+    learn: bool = True
+    ephemeral: bool = False
+    unattended: bool = False
+
+
+class Agent:
+    def __init__(self, home: Home, config: Config, bus: EventBus, asker: Asker, options: Options) -> None:
+        self.home, self.config, self.bus, self.asker, self.options = home, config, bus, asker, options
+        self.gate = ApprovalGate(bus, asker, lambda: not options.policy.enabled or self.tool.sandbox().holds)
+        self.tracker = ReinforcementTracker(home.memory / ".reinforcement.json", options.learn)
+        self.guided = False
+        self.last_turn: Turn | None = None
+        self._transcript: Transcript | None = None
+        self._notes: list[str] = []
+        self._warned: set[str] = set()
+        self._interrupted = ""  # the task that Ctrl-C has just stopped
+        self._last_request: tuple[str, str, tuple[str, ...]] | None = None
+        self._upkeep: tuple[threading.Thread, threading.Event] | None = None
+        self._mcp: contextlib.ExitStack | None = None
+        self.desk = self._open_desk(self._first_session())
+        if options.yolo:
+            self.gate.allow_at_start()
+
+    @property
+    def session(self) -> Session:
+        return self.desk.session
+
+    @property
+    def workspace(self) -> Path:
+        return self.session.workspace
+
+    @property
+    def memory(self) -> MemoryManager:
+        return self.desk.memory
+
+    @property
+    def tool(self) -> PythonExec:
+        return self.desk.tool
+
+    @property
+    def tools(self) -> ToolRegistry:
+        return ToolRegistry(self.tool)
+
+    @property
+    def checkpoints(self) -> Checkpoints:
+        return self.desk.checkpoints
+
+    @property
+    def undo_history(self) -> UndoHistory:
+        return self.desk.undo_history
+
+    @property
+    def connected(self) -> bool:
+        return self._transcript is not None
+
+    @property
+    def transcript(self) -> Transcript:
+        return self.connect()
+
+    @property
+    def backend(self) -> Backend:
+        return self.transcript.backend
+
+    def connect(self) -> Transcript:
+        if self._transcript is None:
+            self._transcript = Transcript(self._connect_model(), self.bus, [Message("system", SYSTEM_PROMPT)])
+            self._transcript.rebase(self.memory.history())
+        return self._transcript
+
+    def ask(self, query: str, attached: str = "", images: tuple[str, ...] = (), vary: bool = False) -> Turn:
+        """One whole turn. After Ctrl-C, a message that reads as a correction steers the stopped task."""
+        if self._interrupted in self.session.state.tasks and is_correction(query) and not attached:
+            return self.resume(Task.from_record(self.session.state.tasks[self._interrupted]), query)
+        self._last_request = query, attached, images
+        follows_code = bool(next(self.session.journal.backwards("turn"), {}).get("runs"))
+        return self._turn(query, lambda boss: boss.handle(query, attached, follows_code), images, vary)
+
+    def plan(self, query: str) -> Turn:
+        return self._turn(query, lambda boss: boss.handle(query, "", False, plan_only=True))
+
+    def resume(self, task: Task, correction: str = "") -> Turn:
+        return self._turn(f"{task.goal}\n{correction}".strip(), lambda boss: boss.resume(task, correction))
+
+    def retry(self) -> Turn:
+        """Ask the last message again, for another reply."""
+        last = next(self.session.journal.backwards("turn"), None)
+        if not self._last_request and not last:
+            raise UsageError("There is nothing to retry.", "Send a message first.")
+        self._interrupted = ""
+        self.memory.drop_last_turn()
+        return self.ask(*(self._last_request or (str(last and last["query"]), "", ())), vary=True)
+
+    def tell_model(self, text: str) -> None:
+        self._notes.append(text)
+
+    def note_undo(self, text: str) -> None:
+        self.tell_model(text)
+        self.tracker.reward(0)
+
+    def idle(self) -> None:
+        """While the user types: the first checkpoint, memory's upkeep, and reading the prompt ahead."""
+        self.wake()
+        self.checkpoints.prime()
+        if self._transcript:
+            cancel = threading.Event()
+            self._upkeep = threading.Thread(target=self._keep_up, args=(cancel,), daemon=True), cancel
+            self._upkeep[0].start()
+
+    def wake(self) -> None:
+        if self._upkeep:
+            self._upkeep[1].set()
+            self._upkeep[0].join()
+            self._upkeep = None
+
+    def input_folder(self) -> Path:
+        return self.tool.input_folder()
+
+    def attachment_budget(self) -> int:
+        return self.transcript.chars(self.transcript.window // 3)
+
+    def describe_file(self, path: str | Path) -> str:
+        return self.tool.describe_file(path, min(self.attachment_budget() // 3, 1200))
+
+    def paused_line(self) -> str:
+        tasks = [paused.task for paused in paused_tasks(self.home, self.session.project)]
+        named = ", ".join(f'{task.id} "{one_line(task.goal, 40)}"' for task in tasks[:3]) + ", ..." * (len(tasks) > 3)
+        return f"{count_of(len(tasks), 'paused task')}: {named}. /resume goes on." if tasks else ""
+
+    def switch_model(self, name: str) -> None:
+        self.transcript.backend = self._connect_model(name)
+        self.config.model = name
+
+    def switch_workspace(self, path: Path | str) -> None:
+        """A project is a workspace, so another workspace means another session."""
+        self.switch_session(Session.create(self.home, str(choose_workspace(self.home, path))))
+
+    def switch_session(self, session: Session) -> None:
+        self.wake()
+        desk, self.desk = self.desk, self._open_desk(session)
+        self.desk.tool.functions = desk.tool.functions
+        desk.close(discard=self.options.ephemeral and self.options.resume is None)
+        self._notes, self._interrupted, self._last_request, self.tracker.used = [], "", None, set()
+        self._warned.clear()
+        if self._transcript:
+            self._transcript.rebase(self.memory.history())
+
+    def apply_setting(self, key: str) -> None:
+        """Most settings are read when they are needed. These are not."""
+        if key in ("model", "host", "api", "num_ctx") and self._transcript:
+            self._transcript.backend = self._connect_model()
+        elif key in ("python", "worker_memory_mb", "worker_file_mb"):
+            self.tool.restart()
+
+    def close(self) -> None:
+        self.wake()
+        if self._mcp:
+            self._mcp.close()
+        self.desk.close(discard=self.options.ephemeral and self.options.resume is None)
+
+    def _first_session(self) -> Session:
+        options = self.options
+        project = str(options.workspace or choose_workspace(self.home, None) or PRIVATE_PROJECT)
+        if options.resume is None:
+            return Session.create(self.home, project)
+        session = Session(find_session(self.home, project, options.resume))
+        if options.workspace and session.project != PRIVATE_PROJECT and not session.workspace.is_dir():
+            session.record("session", project=project)  # it comes from another machine, or its folder has moved
+        elif options.workspace and session.project != project:
+            self.bus.warn(f"A session keeps its workspace: {session.workspace}")
+        return session
+
+    def _open_desk(self, session: Session) -> Desk:
+        try:
+            return Desk(session, self.home, self.config, self.bus, self.options.policy, self.options.learn, self._embed)
+        except BaseException:
+            session.close() if session.state.turns or session.state.tasks else session.delete()
+            raise
+
+    def _connect_model(self, model: str = "") -> Backend:
+        files = {"record": self.options.record, "replay": self.options.replay}
+        return connect_model(
+            self.config, self.home, self.bus, self.asker, agree=self.options.agree, model=model, **files
+        )
+
+    def _embed(self, texts: Sequence[str]) -> list[list[float]]:
+        return self.backend.embed(self.config.embedding_model, texts)
+
+    def _workshop(self, turn: Turn) -> Workshop:
+        desk = self.desk
+        return Workshop(
+            self.config, self.bus, self.asker, desk.session, desk.board, desk.memory, desk.tool, desk.checkpoints,
+            desk.undo_history, self.gate, self.tracker, self.transcript, turn,
+            guided=self.guided, notes=self._notes, warned=self._warned,
+        )  # fmt: skip
+
+    def _turn(
+        self, query: str, work: Callable[[Orchestrator], Foreman], images: tuple[str, ...] = (), vary: bool = False
+    ) -> Turn:
+        self.wake()
+        self.tool.start()
+        self._interrupted = ""
+        shop = self._workshop(Turn(query, model=self._model_name()))
+        shop.images, shop.vary = images, vary
+        shop.fall_back = self._fall_back if self.config.fallback_model else None
+        self._prepare_worker(shop)
+        driver, backend = TurnDriver(shop), self.backend
+        try:
+            self.last_turn = driver.drive(work)
+        except KeyboardInterrupt:
+            self.last_turn, self._interrupted = (
+                shop.turn,
+                driver.orchestrator.task.id if driver.orchestrator.task else "",
+            )
+            raise
+        finally:
+            shop.transcript.backend = backend  # the fallback model has one task only
+            self.desk.report_kept_aside()
+        return self.last_turn
+
+    def _model_name(self) -> str:
+        """With no server there is no turn, but a script that waits for an answer event still gets one."""
+        try:
+            return self.backend.info.name
+        except ModelUnavailable:
+            figures = dict.fromkeys(("seconds", "model_calls", "tokens_per_second", "window_used"), 0)
+            self.bus.emit("answer", text="", status="failed", session=self.session.id, streamed=True, **figures)
+            raise
+
+    def _prepare_worker(self, shop: Workshop) -> None:
+        if self._mcp is None:
+            self._mcp = contextlib.ExitStack()
+            self._mcp.callback(connect_mcp_servers(self.config, self.home, self.bus, self.asker, self.tool).close)
+        if not self.desk.variables_restored:
+            self.desk.variables_restored = True
+            restore_variables(shop)
+
+    def _fall_back(self) -> Backend:
+        return self._connect_model(self.config.fallback_model)
+
+    def _keep_up(self, cancel: threading.Event) -> None:
+        if cancel.wait(IDLE_DELAY_SECONDS):
+            return
+        with contextlib.suppress(Cancelled, AgenticError):  # it stays owed, and the next turn reports a lost server
+            self.transcript.rebase(self.memory.history())
+            self.memory.upkeep(ModelScribe(self.transcript, cancel))
+            self.transcript.rebase(self.memory.history())
+            if not (self.options.record or self.options.replay):
+                self.transcript.warm(cancel)

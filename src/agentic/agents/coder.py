@@ -1,0 +1,116 @@
+"""The Coder: gathers the facts for one step, and briefs the model."""
+
+from agentic.agents.acceptance import named_tests
+from agentic.agents.checks import is_test_file
+from agentic.agents.examples import nearest_example
+from agentic.agents.intent import Intent, has_word, read_intent
+from agentic.agents.prompts import (
+    ASK_FOR_CODE,
+    ASK_FOR_FUNCTION,
+    ASK_FOR_MODULE,
+    ASK_FOR_VALUE,
+    EARLIER_LESSON,
+    OUTSIDE_FUNCTIONS,
+    PLAN_STEP,
+    STEP_DONE_WHEN,
+    TASK_HEADING,
+    TESTS_FAIL_NOW,
+    WORKED_EXAMPLE,
+)
+from agentic.agents.reviewer import Reviewer
+from agentic.agents.subagent import SubAgent
+from agentic.agents.survey import Survey
+from agentic.agents.workshop import Job, switched_off
+from agentic.model.reply import fenced
+from agentic.session.task import Step, Task
+
+
+def module_in_question(intent: Intent) -> str:
+    """The one Python file that the task is to write or mend, if there is just one."""
+    if intent.wanted:
+        return intent.wanted[0] if len(intent.wanted) == 1 and intent.wanted[0].endswith(".py") else ""
+    modules = [name for name in intent.existing if name.endswith(".py") and not is_test_file(name)]
+    modules = [name for name in modules if name.rpartition("/")[2] in intent.text] or modules
+    return modules[0] if len(modules) == 1 and not intent.moves and not intent.read_only else ""
+
+
+class Coder(SubAgent):
+    role = "coder"
+
+    def take_on(self, task: Task, step: Step, survey: Survey | None = None) -> Job:
+        shop = self.shop
+        text = f"{step.text}\n{step.stands_for}".strip()
+        survey = survey or shop.survey(text)
+        intent = read_intent(text, shop.workspace, survey.named)
+        if task.planned:  # a step's words may leave out what the goal allows
+            goal = read_intent(task.goal, shop.workspace, survey.named)
+            intent = intent._replace(may_remove=goal.may_remove or (intent.may_remove and step.text in task.goal))
+        job = Job(task, step, intent, survey, must_run=task.needs_code)
+        job.tests, job.module = named_tests(intent, shop.workspace), module_in_question(intent)
+        return job
+
+    def brief(self, job: Job) -> None:
+        """Say the task to the model, last, after the facts that it needs."""
+        shop, task = self.shop, job.task
+        failure = self._failure_to_mend(job)
+        lesson = self.lesson_for(job.intent.text)
+        functions = "\n".join(shop.tool.relevant_functions(job.intent.text))
+        shop.say(
+            self._example(job),
+            OUTSIDE_FUNCTIONS.format(signatures=functions) if functions else "",
+            "\n".join(shop.unseen(job.survey)),
+            "" if task.planned else task.attached,
+            TESTS_FAIL_NOW.format(output=failure) if failure else "",
+            EARLIER_LESSON.format(lesson=lesson) if lesson else "",
+            "\n".join(filter(None, [*self._wording(job), self._request(job)])),
+        )
+
+    def _failure_to_mend(self, job: Job) -> str:
+        """When tests are to be made to pass, their traceback says best which files matter."""
+        shop = self.shop
+        if not job.tests or job.intent.wanted or job.task.runs or job.task.pending:
+            return ""
+        if failure := Reviewer(shop).failing_tests(job):
+            job.survey = shop.survey(f"{job.step.text}\n{failure}")
+            job.intent = job.intent._replace(existing=job.survey.named, asks_value=False)
+            job.module = module_in_question(job.intent)
+        return failure
+
+    def _wording(self, job: Job) -> list[str]:
+        task, step = job.task, job.step
+        if not task.planned:
+            return [TASK_HEADING.format(task=step.text) if job.must_run else step.text]
+        heading = PLAN_STEP.format(number=task.steps.index(step) + 1, total=len(task.steps), text=step.text)
+        return [heading, STEP_DONE_WHEN.format(test=step.done_when) if step.done_when else ""]
+
+    def _request(self, job: Job) -> str:
+        if not job.must_run:
+            return ""
+        if job.module and not switched_off("saving"):
+            if job.module in job.intent.wanted:
+                return ASK_FOR_MODULE.format(path=job.module)
+            if job.tests or has_word("fix|repair|correct|bug|function|method|implement", job.intent.text):
+                return ASK_FOR_FUNCTION.format(path=job.module)
+        return ASK_FOR_VALUE if job.intent.asks_value and not job.intent.edits else ASK_FOR_CODE
+
+    def _example(self, job: Job) -> str:
+        """The nearest skill that passed its checks before; else, for a small model, a built-in example."""
+        shop, tracker = self.shop, self.shop.tracker
+        if not job.must_run or job.module or switched_off("examples"):
+            return ""
+        if tracker.choose("prompt", "with example", "without example") == "without example":
+            tracker.note_use("prompt", "without example")
+            return ""
+        example = shop.memory.nearest_skill(job.intent.text)
+        if not example and shop.small_model:
+            built_in = nearest_example(
+                job.intent, job.survey.kinds, lambda name: tracker.average("pattern", name, 0.75)
+            )
+            if built_in:
+                tracker.note_use("pattern", built_in.name)
+                example = built_in.task, built_in.code
+        if not example:
+            return ""
+        tracker.note_use("prompt", "with example")
+        job.example = WORKED_EXAMPLE.format(task=example[0], code=fenced(example[1]))
+        return "" if any(job.example in message.content for message in shop.transcript.messages) else job.example

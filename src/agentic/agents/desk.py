@@ -1,0 +1,90 @@
+"""An open session with all that belongs to it: its memory, its tasks, its worker and its checkpoints."""
+
+import contextlib
+import shutil
+
+from agentic.agents.resuming import WORKER_ENDED_FILE, note_end_of_worker
+from agentic.agents.subagent import SUBAGENT_ROLES, RoleMemory
+from agentic.base.config import Config
+from agentic.base.errors import StorageError, UsageError
+from agentic.base.events import EventBus
+from agentic.base.home import PRIVATE_PROJECT, Home
+from agentic.execution.checkpoints.store import Checkpoints
+from agentic.execution.checkpoints.undo import UndoHistory
+from agentic.execution.policy import SandboxPolicy
+from agentic.execution.python_exec import PythonExec
+from agentic.memory.finder import Embedder
+from agentic.memory.manager import MemoryManager
+from agentic.session.board import TaskBoard
+from agentic.session.session import Session
+
+
+class Desk:
+    def __init__(
+        self,
+        session: Session,
+        home: Home,
+        config: Config,
+        bus: EventBus,
+        policy: SandboxPolicy,
+        learn: bool,
+        embed: Embedder,
+    ) -> None:
+        self.session, self._bus = session, bus
+        if session.project == PRIVATE_PROJECT:
+            home.folder(home.sessions.name, session.id, session.workspace.name)
+        elif not session.workspace.is_dir():
+            raise UsageError(f"This session's workspace, {session.workspace}, is gone.", "Name one with --workspace.")
+        self.tool = PythonExec(session.workspace, home, config, bus, policy, session.folder / "input")
+        self.tool.end_stamp = session.folder / WORKER_ENDED_FILE
+        self.checkpoints = Checkpoints(home, session.workspace, config, bus)
+        self.undo_history = UndoHistory(self.checkpoints, session.id)
+        self.board = TaskBoard(session)
+        self.memory = MemoryManager(session, home, config, bus, learn=learn, embed=embed)
+        self.variables_restored = not session.state.tool_calls
+        for role in SUBAGENT_ROLES:
+            if not (lessons := RoleMemory(session.folder, role)).path.exists():
+                lessons.write(lessons.read())
+        self._date_cut_off_runs(config)
+        self.report_kept_aside()
+        self._as_opened = self._fingerprint() if not session.state.turns and not session.state.tasks else None
+
+    def report_kept_aside(self) -> None:
+        while self.session.kept_aside:
+            self._bus.warn(f"A file of this session was unreadable. It is kept as {self.session.kept_aside.pop()}")
+
+    def close(self, discard: bool = False) -> None:
+        """A session in which nothing happened is not worth keeping."""
+        self.tool.close()
+        self.checkpoints.close()
+        unused = self._as_opened is not None and self._as_opened == self._fingerprint()
+        try:
+            self.memory.close()
+            if discard or unused:
+                self._rescue_files()
+                self.session.delete()
+            else:
+                self.session.close()
+        except StorageError as error:
+            self._bus.warn(str(error))
+
+    def _rescue_files(self) -> None:
+        if self.session.private_files():
+            import tempfile
+
+            kept = shutil.move(self.session.workspace, tempfile.mkdtemp(prefix="agentic-chat-"))
+            self._bus.warn(f"The session is not kept. The files that it made are in {kept}")
+
+    def _fingerprint(self) -> object:
+        with contextlib.suppress(OSError):
+            files = [self.session.journal.path, *sorted(self.session.folder.glob("*.md"))]
+            return [(path.name, path.read_bytes()) for path in files], self.session.private_files()
+        return object()
+
+    def _date_cut_off_runs(self, config: Config) -> None:
+        """Read the dead worker's stamp now, before a new worker can leave its own."""
+        stamp = self.session.folder / WORKER_ENDED_FILE
+        stamp_ns = stamp.stat().st_mtime_ns if stamp.exists() else 0
+        for task in self.board.unfinished():
+            if note_end_of_worker(task, stamp_ns, config.python_exec_timeout):
+                self.board.record(task)

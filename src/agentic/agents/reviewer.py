@@ -1,0 +1,104 @@
+"""The Reviewer: plain checks first, and then, where depth calls for it, the model's opinion."""
+
+from agentic.agents.acceptance import checking_code
+from agentic.agents.checks import DiskReview
+from agentic.agents.doubts import swallowed_error
+from agentic.agents.grounding import claimed_files, unsupported_values
+from agentic.agents.prompts import EARLIER_LESSON, REVIEW_FOR_USER, REVIEW_SCHEMA, REVIEW_WORK
+from agentic.agents.runner import CodeDeclined, CodeRunner
+from agentic.agents.subagent import SubAgent
+from agentic.agents.workshop import Attempt, Job, switched_off
+from agentic.base.errors import ContextOverflow
+from agentic.base.text import head_and_tail, one_line
+from agentic.model.reply import fenced
+
+
+class Reviewer(SubAgent):
+    role = "reviewer"
+
+    def damage(self, job: Job, attempt: Attempt) -> list[str]:
+        """Findings that only a rollback puts right."""
+        return [] if switched_off("checks") or not attempt.runs else list(self._disk(job, attempt).damage())[:3]
+
+    def unfinished(self, job: Job, attempt: Attempt) -> list[str]:
+        """Findings that more work may put right."""
+        last = attempt.runs[-1]
+        if last.error:
+            return [f"The last run failed with {last.error}"]
+        if switched_off("checks"):
+            return []
+        disk = self._disk(job, attempt)
+        if not disk.changes and (caught := swallowed_error(last.code, last.output)):
+            return [f"The code caught an error and printed: {one_line(caught, 200)}"]
+        findings = list(disk.unfinished())[:3] or self._untested(job, attempt)
+        silent = not (attempt.output.strip() or disk.changes or job.task.variables or last.spawned or last.irreversible)
+        return findings or ["The code printed nothing and changed nothing."] * (silent and job.intent.asks_value)
+
+    def unsupported(self, job: Job, attempt: Attempt, answer: str) -> list[str]:
+        """What the answer reports, and nothing bears out."""
+        if switched_off("checks"):
+            return []
+        sources = [message.content for message in self.shop.transcript.messages if message.role == "user"]
+        sources = [text.replace(job.example, "") if job.example else text for text in sources]
+        counts = [len(job.task.steps), *(len(run.output.strip().split("\n")) for run in attempt.runs)]
+        if attempt.runs:
+            disk = self._disk(job, attempt)
+            written = disk.written_text()
+            sources += [*written, *disk.changes.created, *disk.changes.changed, *disk.changes.deleted]
+            counts += [*map(len, (disk.changes.created, disk.changes.changed, disk.changes.deleted, written))]
+            counts += [len(text.splitlines()) - header for text in written for header in (0, 1)]
+        code = "\n".join(run.code for run in self.shop.turn.runs if run.kept)
+        values = unsupported_values(answer, sources, code, counts)
+        findings = [f"The answer reports {', '.join(values[:4])}, which the output does not show."] * bool(values)
+        absent = [name for name in claimed_files(answer) if not self._exists(job, name)]
+        return findings + [f"The answer speaks of {name}, which was not written." for name in absent]
+
+    def failing_tests(self, job: Job) -> str:
+        """Run the task's tests. Their output if they fail."""
+        code = checking_code(job.tests, job.module, job.intent.text)
+        if not code:
+            return ""
+        try:
+            run, _ = CodeRunner(self.shop).run(job.task, code, job.tests, own=True)
+        except CodeDeclined:
+            return "you did not let them run."
+        return head_and_tail(run.output.rpartition("Traceback")[0].strip() or run.error, 900) if run.error else ""
+
+    def objection(self, job: Job, attempt: Attempt) -> str:
+        """The model's opinion of work that has passed the plain checks. It can only reject."""
+        shop = self.shop
+        diff = shop.checkpoints.diff(*attempt.span) if attempt.runs else ""
+        lesson = self.lesson_for(job.intent.text)
+        instruction = REVIEW_WORK.format(
+            diff=f"{fenced(head_and_tail(diff, 2000), 'diff')}\n" if diff else "",
+            task=job.intent.text,
+            lessons=f"{EARLIER_LESSON.format(lesson=lesson)}\n" if lesson else "",
+        )
+        try:
+            verdict = shop.transcript.branch_json(instruction, REVIEW_SCHEMA, 80)
+        except ContextOverflow:
+            return ""
+        return (
+            one_line(str(verdict.get("problem") or "No reason given."), 200) if verdict.get("correct") is False else ""
+        )
+
+    def review_request(self, query: str, named: list[str]) -> str:
+        """The message for a review that the user asks for: of the files named, else of the latest changes."""
+        shop = self.shop
+        share = shop.transcript.chars(shop.transcript.window // 3) // max(len(named), 1)
+        shown = [shop.tool.describe_file(name, share) for name in named]
+        if not named and (diff := shop.undo_history.diff()):
+            shown = [fenced(head_and_tail(diff, share), "diff")]
+        return "\n\n".join([*shown, query, REVIEW_FOR_USER])
+
+    def _untested(self, job: Job, attempt: Attempt) -> list[str]:
+        if attempt.tested[0] != len(attempt.runs):
+            attempt.tested = (len(attempt.runs), self.failing_tests(job))
+        return [f"The tests do not pass: {attempt.tested[1]}"] * bool(attempt.tested[1])
+
+    def _exists(self, job: Job, name: str) -> bool:
+        known = self.shop.checkpoints.files(job.task.checkpoint) if job.task.checkpoint else ()
+        return (self.shop.workspace / name).expanduser().exists() or any(path.endswith(name) for path in known)
+
+    def _disk(self, job: Job, attempt: Attempt) -> DiskReview:
+        return DiskReview(self.shop.checkpoints, self.shop.workspace, attempt.span, job.intent)

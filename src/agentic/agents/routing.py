@@ -1,0 +1,125 @@
+"""Classifying a query by rule, which costs no model call. What the rules leave open goes to the model."""
+
+import re
+from typing import NamedTuple
+
+from agentic.agents.intent import (
+    EDITING_WORDS,
+    MAKING_WORDS,
+    REMOVING_WORDS,
+    TURNING_WORDS,
+    Intent,
+    gives_order,
+    has_word,
+    split_steps,
+)
+from agentic.model.reply import BlockRule
+
+GREETING_WORDS = (
+    "hi|hello|hey|yo|howdy|good (?:morning|afternoon|evening|night|day)|thanks|thank you|thx|cheers|bye|goodbye|"
+    "how are you|ok|okay|great|cool|nice|perfect|hola|gracias|buenos días|bonjour|salut|merci|hallo|"
+    "guten (?:tag|morgen)|danke|ciao|grazie|olá|obrigad[oa]|hej|"
+    "привет|спасибо|你好|您好|谢谢|こんにちは|ありがとう|안녕하세요|مرحبا|नमस्ते"
+)
+EXPLAINING_OPENERS = (
+    r"explain|describe|define|why|how (?:do|does|would|should|can) (?:i|we|one|a|an|the)|how to|tell me about|"
+    r"what(?: is|'s| are) (?:a|an|the difference)|what does|(?:show|give) me (?:an example|how)|summari[sz]e|translate"
+)
+RUNNING_WORDS = r"run|execute|calculate|compute|print|count|install|fetch|download|plot|simulate|sum|add up|sort|list"
+PROGRAM_WORDS = r"script|program|function|class|module|calculator|code|files?|folders?|director(?:y|ies)|tests?"
+MACHINE_WORDS = r"files?|folders?|director(?:y|ies)|disk|workspace|repo|rows?|columns?"
+DATA_KINDS = frozenset({"table", "json", "sqlite", "log"})
+
+
+class Route(NamedTuple):
+    type: str
+    complexity: int
+    needs_code: bool
+    agent: str  # "orchestrator" when it answers by itself
+    certain: bool = True  # False leaves the last word on code to the reply itself
+
+    @property
+    def blocks(self) -> BlockRule:
+        """Code that only illustrates an explanation is not run."""
+        return "any" if self.needs_code else "declared" if self.certain else "leading"
+
+
+def split_role(query: str) -> tuple[str, str]:
+    found = re.match(r"(?i)\s*@(planner|coder|reviewer)(?![\w./])[:,]?\s*", query)
+    return (found[1].lower(), query[found.end() :]) if found else ("", query)
+
+
+def work_route(intent: Intent, kinds: set[str], certain: bool = True) -> Route:
+    steps = len(split_steps(intent.text))
+    complexity = min(max(steps, len(intent.wanted)) + (steps > 2) + (len(intent.text) > 600), 5)
+    if "python" in kinds or any(name.endswith(".py") for name in intent.wanted):
+        kind = "code"
+    elif intent.edits or intent.wanted:
+        kind = "files"
+    else:
+        kind = "analysis" if intent.existing or intent.missing or "?" in intent.text else "code"
+    return Route(kind, complexity, True, "planner" if complexity >= 4 else "coder", certain)
+
+
+def route_to_role(role: str, intent: Intent, kinds: set[str]) -> Route:
+    if role == "reviewer":
+        return Route("review", 2, False, role)
+    route = work_route(intent, kinds)._replace(agent=role)
+    return route._replace(type="plan") if role == "planner" else route
+
+
+def route_by_rules(intent: Intent, kinds: set[str], follows_code: bool) -> Route | None:
+    text = intent.text.strip()
+    if re.fullmatch(rf"(?i)(?:(?:{GREETING_WORDS})(?: there| again| a lot| so much| today)?\W*)+", text):
+        return Route("chat", 1, False, "orchestrator")
+    if intent.wanted or intent.edits:
+        return work_route(intent, kinds)
+    if gives_order("review|critique|proofread|audit", text):
+        return Route("review", 2, False, "reviewer")
+    if re.match(rf"(?i)\W*(?:(?:please|can you|could you)\s+)*(?:{EXPLAINING_OPENERS})\b", text):
+        on_data = bool(intent.existing and kinds & DATA_KINDS)
+        if not on_data and not gives_order("run|execute|compute|calculate", text.replace(" to ", " ")):
+            return Route("question", 1, False, "orchestrator", certain=not (intent.existing or has_numbers(text)))
+    if asks_for_work(intent):
+        return work_route(intent, kinds)
+    if is_statement(text):
+        return Route("chat", 1, False, "orchestrator", certain=False)
+    if is_follow_up(text) and follows_code:
+        return work_route(intent, kinds, certain=False)
+    if intent.existing or (intent.asks_value and (has_word(MACHINE_WORDS, text) or re.search(r"\d", text))):
+        return work_route(intent, kinds, certain=False)
+    return None
+
+
+def asks_for_work(intent: Intent) -> bool:
+    text = intent.text
+    if (intent.existing or intent.missing) and intent.asks_value:
+        return True
+    verbs = f"{MAKING_WORDS}|{TURNING_WORDS}|{EDITING_WORDS}|{REMOVING_WORDS}|{RUNNING_WORDS}|find"
+    if gives_order(verbs, text) and (intent.existing or intent.missing or has_word(PROGRAM_WORDS, text)):
+        return True
+    return gives_order("run|execute|calculate|compute|print|install", text) or (intent.asks_value and has_numbers(text))
+
+
+def has_numbers(text: str) -> bool:
+    """Enough of them for arithmetic that a model should not do in its head."""
+    numbers = re.findall(r"\d+(?:\.\d+)?", text)
+    return len(numbers) > 2 or (len(numbers) == 2 and max(map(float, numbers)) > 12)
+
+
+def is_statement(text: str) -> bool:
+    """The user tells us something, and asks for nothing."""
+    opens = re.match(r"(?i)(?:my|our|i|i'm|i've|we|we're|remember|note that|fyi|call me|by the way)\b", text)
+    return bool(opens) and "?" not in text and not has_word("need|want|would like|please|help|can you", text)
+
+
+def is_follow_up(text: str) -> bool:
+    return bool(
+        re.match(r"(?i)(?:(?:ok|okay|thanks|good|great)\W+)?(?:now|and|also|same|only|what about|then)\b", text)
+    )
+
+
+def is_correction(text: str) -> bool:
+    """Whether a message that follows Ctrl-C steers the task that was stopped, and is not a new one."""
+    opens = r"(?i)\W*(?:no|nope|wait|actually|don't|do not|not|use|only|but|go on|continue|carry on|keep going|skip)\b"
+    return bool(re.match(opens, text)) or has_word("instead|rather|i meant", text)

@@ -1,0 +1,28 @@
+"""A session as one Markdown file."""
+
+import re
+
+from agentic.base.text import make_visible
+from agentic.model.reply import fenced
+from agentic.session.plan_file import checklist_line, plain_line
+from agentic.session.session import Session
+from agentic.session.task import Task
+from agentic.session.turn import Turn
+
+
+def block_quote(text: str) -> str:
+    """Inside a quote, a heading or an open fence cannot reach the rest of the file. Nor can HTML, once escaped."""
+    return "\n".join(f"> {line}".rstrip() for line in re.sub("<(?=[!/A-Za-z])", "&lt;", text).split("\n"))
+
+
+def session_as_markdown(session: Session) -> str:
+    parts = [f"# {plain_line(session.state.title or session.id)}", f"Session {session.id}"]
+    for turn in map(Turn.from_record, session.journal.read("turn")):
+        parts += [f"## Turn {turn.number}, {turn.time}", block_quote(turn.query)]
+        for run in turn.runs:
+            parts += [*["Rolled back:"] * (not run.kept), fenced(run.code)]
+            parts += [fenced(run.output.rstrip(), "text")] * bool(run.output.strip())
+        parts += [f"Answer ({turn.status}):", block_quote(turn.answer)] * bool(turn.answer)
+    for task in map(Task.from_record, session.state.tasks.values()):
+        parts += [f"## Paused: {plain_line(task.goal, 200)}", "\n".join(map(checklist_line, task.steps))]
+    return make_visible("\n\n".join(parts)) + "\n"

@@ -1,0 +1,78 @@
+"""Running a task's tests in a fresh interpreter, with pytest if it is there and without it if not."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+
+from worker.helpers_api import HELPERS
+
+# Runs unittest cases and plain test functions. Its last line counts the outcomes as pytest's does.
+PLAIN_TEST_RUNNER = """
+import importlib.util, inspect, os, sys, traceback, unittest
+suite = unittest.TestSuite()
+for path in sys.argv[1:]:
+    sys.path[:0] = [os.getcwd(), os.path.abspath("src"), os.path.dirname(os.path.abspath(path))]
+    spec = importlib.util.spec_from_file_location(os.path.basename(path)[:-3], path)
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    suite.addTests(unittest.defaultTestLoader.loadTestsFromModule(module))
+    for name, test in list(vars(module).items()):
+        if name.startswith("test") and inspect.isfunction(test) and not inspect.signature(test).parameters:
+            suite.addTest(unittest.FunctionTestCase(test))
+result = unittest.TestResult()
+suite.run(result)
+faults = result.errors + result.failures
+for _, trace in faults[:2]:
+    print(trace)
+failed, skipped = len(faults), len(result.skipped)
+print(failed, "failed,", skipped, "skipped,", result.testsRun - failed - skipped, "passed")
+sys.exit(bool(faults))
+"""
+ASSERT_RUNNER = """
+import ast, math, os, runpy, sys
+sys.path.insert(0, os.path.dirname(os.path.abspath(sys.argv[1])))
+names = {"math": math, **runpy.run_path(sys.argv[1], run_name="module")}
+for line in sys.argv[2:]:
+    test = ast.parse(line).body[0].test
+    if not eval(compile(ast.Expression(test), "<assert>", "eval"), names):
+        got = eval(compile(ast.Expression(getattr(test, "left", test)), "<assert>", "eval"), names)
+        sys.exit("%s fails: got %r" % (line, got))
+"""
+
+
+def run_python(*arguments: str) -> tuple[int, str]:
+    import subprocess
+
+    done = subprocess.run([sys.executable, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    output = done.stdout.decode("utf-8", "replace").replace(os.getcwd() + os.sep, "")
+    noise = r'(?m)^(?:Traceback .*|\s*[~^]+|  File "<(?:string|frozen|assert).*|[.FEs]+ +\[100%\]|=+ FAILURES =+)\n'
+    return done.returncode, re.sub(noise, "", output).strip()
+
+
+def run_tests(paths: list[str]) -> None:
+    """run_tests(paths): run test files, and raise unless they pass."""
+    import importlib.util
+
+    paths = [os.path.join(".", path) for path in ([paths] if isinstance(paths, str) else paths)]
+    if importlib.util.find_spec("pytest"):
+        status, output = run_python("-m", "pytest", "-q", "--tb=short", "-rN", "--maxfail=2", *paths)
+    else:
+        status, output = run_python("-c", PLAIN_TEST_RUNNER, *paths)
+    print(output)
+    if status not in (0, 5):  # pytest's 5: a script of bare asserts, which ran when it was collected
+        raise AssertionError("the tests fail")
+    if re.search(r"[1-9]\d* skipped", output) and not re.search(r"[1-9]\d* passed", output):
+        raise AssertionError("every test was skipped")
+
+
+def run_asserts(module: str, asserts: list[str]) -> None:
+    """run_asserts(module, asserts): raise unless the assert statements hold for a Python file."""
+    status, output = run_python("-c", ASSERT_RUNNER, module, *asserts)
+    print(output if status else f"{len(asserts)} passed")
+    if status:
+        raise AssertionError("an example fails")
+
+
+HELPERS.update(run_tests=run_tests, run_asserts=run_asserts)
