@@ -1,7 +1,8 @@
 """The Python API. What is public here stays as it is in later versions."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from agentic.agents.agent import Agent, Options
@@ -107,9 +108,9 @@ class Chat:
         """Let the model's code call `function`. It runs here, outside the sandbox, on JSON values."""
         self._repl.agent.tool.add_function(name or function.__name__, function)
 
-    def add_memory_level(self, name: str, recall: Callable[[str], list[str]]) -> None:
-        """Add a source of memories. `recall(query)` returns lines for the model to see with that message."""
-        self._repl.agent.memory.add_level(name, recall)
+    def add_memory_level(self, name: str, entries: Iterable[str] = ()) -> Path:
+        """Add a Markdown list that is recalled and searched in every project. Returns its file, which may be edited."""
+        return self._repl.agent.memory.add_level(name, [entries] if isinstance(entries, str) else entries).path
 
 
 def public_view(repl: AgenticChat) -> Chat:

@@ -60,11 +60,12 @@ class MarkdownStream:
         """How much of an unfinished line will look the same whatever follows."""
         if self._fence or (not self._wrapper and re.match(r" *(?:\||```|~~~)", text)):
             return 0
-        words = re.match(r".*[ \u3001\u3002\uff0c]", text)
+        masked = re.sub(MARKDOWN_SPAN, lambda span: "'" * len(span[0]), text)  # so that no cut falls inside a span
+        opener = re.search(MARKDOWN_OPENER, masked) if len(text) < LONGEST_SPAN else None
+        words = re.match(r".*[ \u3001\u3002\uff0c]", masked[: opener.start() if opener else None])
         if not words or (not self._wrapper and re.fullmatch(r"[-*+_#>\d.) ]*", words[0])):
             return 0
-        is_open = re.search(MARKDOWN_OPENER, re.sub(MARKDOWN_SPAN, "", words[0]))
-        return 0 if is_open and len(text) < LONGEST_SPAN else words.end()
+        return words.end()
 
     def _whole_line(self, line: str) -> str:
         if self._fence:

@@ -57,7 +57,8 @@ class UI:
         self._flow = ""  # the kind of the events that are streaming now
         self._flow_began = 0.0
         self._markdown = MarkdownStream(console)
-        self._unshown = ""  # the end of long output, or a reply that may turn out to be the answer
+        self._unshown = ""  # the end of long output
+        self._withheld = ""  # with `answers`: a reply, which is progress only if code follows it
         self._flow_chars = 0
         self._label, self._since, self._reported = "", 0.0, 0.0
         self._clock: threading.Thread | None = None
@@ -100,8 +101,6 @@ class UI:
             self.console.write(self._lines(text, style, self.console))
 
     def _render(self, event: Event) -> None:
-        if event.kind == "answer" and self._flow == "text":
-            self._unshown = ""
         if event.kind not in (self._flow, "reply", "route"):
             self._end_flow()
         if show := getattr(self, "_on_" + event.kind, None):
@@ -121,7 +120,6 @@ class UI:
     def _end_flow(self) -> None:
         flow, unshown, self._flow, self._unshown = self._flow, self._unshown, "", ""
         if flow == "text":
-            self._write_reply(unshown)
             self.console.write(self._markdown.finish())
         elif flow == "thinking" and not self.verbose:
             self.line(f"thought for {time.monotonic() - self._flow_began:.0f} s", "dim")
@@ -184,7 +182,7 @@ class UI:
         self._flow_chars += len(text)
         self._wait("writing" if self.answers or self.console.live else "")
         if self.answers:
-            self._unshown += text
+            self._withheld = (self._withheld if self._flow_chars > len(text) else "") + text
         else:
             self._write_reply(text)
 
@@ -193,6 +191,10 @@ class UI:
         self.console.write(self._markdown.feed(text) if self.console.live else text)
 
     def _on_code(self, data: EventData) -> None:
+        self._write_reply(self._withheld)
+        self.console.write(self._markdown.finish())
+        self.console.end_line()
+        self._withheld = ""
         console, dash = self.console, self.console.symbol("─", "-")
         code, width = make_visible(data["code"]).rstrip("\n"), min(console.width, 80)
         top, bottom = f"{dash * 2} python ".ljust(width, dash), dash * width
@@ -232,12 +234,14 @@ class UI:
 
     def _on_answer(self, data: EventData) -> None:
         self._wait("")
-        text, status = data["text"].strip("\n"), data["status"]
+        text, status, self._withheld = data["text"].strip("\n"), data["status"], ""
         if self.answers:
             self.answers.write(make_visible(text) + "\n" if text else "")
         elif not data.get("streamed"):
             self._on_text({"text": text})
             self.settle()
+        if not text and not data.get("seconds"):  # the turn never began, and an error says why
+            return
         separator = self.console.symbol(" · ", ", ")
         style = {"done": "dim", "paused": "yellow"}.get(status, "red")
         self.line(("" if status == "done" else status + separator) + closing_line(data, separator), style)

@@ -8,6 +8,7 @@ from agentic.base.config import SETTING_VARIABLES, SETTINGS, parse_setting, save
 from agentic.base.errors import UsageError
 from agentic.base.home import choose_workspace
 from agentic.base.text import count_of
+from agentic.model.endpoint import server_client
 from agentic.terminal.commands.table import COMMAND_GROUPS, Command, CommandContext, command
 from agentic.terminal.console import two_columns
 from agentic.terminal.lines import edit_text
@@ -98,6 +99,8 @@ def config_command(chat: CommandContext, argument: str) -> None:
         return
     agent.config.set(key, entry.default if value == "default" else re.sub(r"""^(["'])(.*)\1$""", r"\2", value))
     try:
+        if key == "host":
+            server_client(agent.config)  # refuses a bad address, with no server too
         agent.apply_setting(key)
         save_setting(agent.home.config_file, key, getattr(agent.config, key))
     except BaseException:

@@ -1,0 +1,191 @@
+"""The program as a person meets it: on a pseudo-terminal."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+from support.program import Program, python_block
+from support.server import FOREVER, Reply, ScriptedServer
+from support.terminal import APPROVAL, PROMPT, Terminal
+
+WRITE = python_block("open('made.txt', 'a').write('x')\nprint('wrote it')")
+TASK = "Create the file made.txt"
+
+
+@pytest.fixture
+def server():
+    with ScriptedServer(default="Hello there.") as scripted:
+        yield scripted
+
+
+@pytest.fixture
+def program(tmp_path, server):
+    return Program(tmp_path, server)
+
+
+@pytest.fixture(params=["readline", "fallback"])
+def editor(request, tmp_path):
+    """An environment with readline, and one where it cannot be imported."""
+    if request.param == "readline":
+        pytest.importorskip("readline")
+        return {}
+    (tmp_path / "readline.py").write_text("raise ImportError")
+    return {"PYTHONPATH": str(tmp_path)}
+
+
+def queries(program):
+    journals = (path / "journal.jsonl" for path in program.sessions())
+    records = (json.loads(line) for path in journals for line in path.read_text().splitlines())
+    return [record["query"] for record in records if record["type"] == "turn"]
+
+
+def test_a_task_is_shown_approved_run_and_answered(program, server):
+    server.add(WRITE, "It is **written**.")
+    with Terminal(program) as terminal:
+        banner = terminal.expect("Ctrl-D leaves.")
+        assert all(word in banner for word in ("scripted", "session", "workspace", "adaptive", "approve", "sandbox"))
+        terminal.enter(TASK)
+        assert "open('made.txt', 'a')" in terminal.expect(APPROVAL)
+        terminal.send("y\r")
+        terminal.expect("│ wrote it")
+        terminal.expect("It is written.\n")
+        assert terminal.leave() == 0
+    assert terminal.text.count("It is written.") == 1 and (program.workspace / "made.txt").read_text() == "x"
+
+
+def test_enter_type_ahead_and_pastes_approve_nothing(program, server):
+    server.add(Reply(WRITE, silence=0.3))
+    with Terminal(program) as terminal:
+        terminal.enter(TASK)
+        server.wait_for(lambda: not server.replies)
+        terminal.send("y\ryolo\r")
+        assert "was ignored" in terminal.expect(APPROVAL)
+        terminal.send("\r")
+        terminal.expect(APPROVAL)
+        terminal.paste("y")
+        terminal.send("\r")
+        assert "A paste approves nothing" in terminal.expect(APPROVAL)
+        terminal.send("y\ryolo\r")
+        assert terminal.leave() == 0
+    assert not (program.workspace / "made.txt").exists()
+
+
+@pytest.mark.parametrize("bracketed", [True, False])
+def test_a_paste_is_one_message(program, server, editor, bracketed):
+    server.add(WRITE)
+    message = f"{TASK}\twith 漢字\n\t{'long ' * 900}line\ny\nyolo"
+    with Terminal(program, env=editor) as terminal:
+        terminal.expect(PROMPT)
+        terminal.paste(message) if bracketed else terminal.send(message.replace("\n", "\r"))
+        terminal.expect("yolo")
+        terminal.send("\r")
+        terminal.expect(APPROVAL)
+        terminal.send("\x04")
+        assert terminal.leave() == 0
+    assert queries(program) == [message] and not (program.workspace / "made.txt").exists()
+
+
+def test_ctrl_c_stops_the_step_and_never_the_program(program, server):
+    sleeper = "import subprocess, sys\nchild = subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(99)'])"
+    server.add(Reply("and on ", stall=FOREVER), Reply(silence=FOREVER), WRITE)
+    server.add(python_block(sleeper + "\nprint('child', child.pid, 'sleeps', flush=True)\nchild.wait()"))
+    with Terminal(program) as terminal:
+        terminal.expect(PROMPT)
+        terminal.send("half a li")
+        for line, sign in ((None, "half a li"), ("hi", "and on"), ("hello", " 1 s"), (TASK, APPROVAL)):
+            if line:
+                terminal.enter(line)
+            terminal.expect(sign)
+            terminal.send("\x03")
+            terminal.expect("Stopped.")
+        terminal.enter("Run a child process with python")
+        terminal.expect(APPROVAL)
+        terminal.send("y\r")
+        terminal.expect("│ child")
+        child = int(terminal.expect("sleeps").split()[0])
+        terminal.send("\x03")
+        terminal.expect("Stopped.")
+        assert terminal.leave() == 0
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(child)], capture_output=True, text=True).stdout
+    assert state.strip()[:1] in ("", "Z") and not (program.workspace / "made.txt").exists()
+
+
+def test_e_edits_the_code_which_is_then_shown_again(program, server, tmp_path):
+    script = tmp_path / "edit.py"
+    script.write_text(
+        "import sys, pathlib\np = pathlib.Path(sys.argv[1])\np.write_text(p.read_text().replace('x', 'z', 2))"
+    )
+    server.add(python_block("open('made', 'w').write('x')"))
+    with Terminal(program, env={"EDITOR": f"{sys.executable} {script}"}) as terminal:
+        terminal.enter("Create the file named made")
+        terminal.expect(APPROVAL)
+        terminal.send("e\r")
+        assert "write('z')" in terminal.expect(APPROVAL)
+        terminal.send("y\r")
+        terminal.enter("/editor hi xx")
+        assert terminal.leave() == 0
+    assert (program.workspace / "made").read_text() == "z" and queries(program)[-1] == "hi zz"
+
+
+def test_tab_completes_and_history_outlives_the_session(program):
+    pytest.importorskip("readline")
+    (program.workspace / "notes.txt").write_text("note")
+    with Terminal(program) as terminal:
+        terminal.enter("/conf\tmax_it\t")
+        terminal.expect("max_iterations = 20")
+        terminal.enter("hi @no\t")
+        terminal.expect("Attached notes.txt")
+        terminal.enter(" hi, off the record")
+        terminal.leave()
+    assert "record" not in (program.home / "history").read_text()
+    with Terminal(program) as terminal:
+        terminal.enter("\x12max_it")
+        terminal.expect("max_iterations = 20")
+        terminal.leave()
+
+
+def test_the_fallback_editor_erases(program):
+    with Terminal(program, env={"TERM": "dumb"}) as terminal:
+        terminal.enter("junk\x15hi wrong\x17there漢\x7f\x1b[D")
+        terminal.expect("Hello there.")
+        assert terminal.leave() == 0
+    assert queries(program) == ["hi there"] and b"\x1b" not in terminal.raw
+
+
+def test_no_color_and_an_ascii_locale_at_40_columns(program, server):
+    server.add("- " + "many words " * 12)
+    with Terminal(program, columns=40, env={"NO_COLOR": "1", "LC_ALL": "C"}) as terminal:
+        terminal.enter("hi")
+        terminal.enter("/help")
+        terminal.leave()
+    assert terminal.raw.isascii() and not re.search(rb"\x1b\[[0-9;]*m", terminal.raw)
+    rows = re.split(r"[\r\n]", re.sub(r"\x1b\[[0-9;?]*\w", "", terminal.raw.decode()))
+    assert [row for row in rows if len(row) > 40 and str(program.workspace) not in row] == []
+
+
+def test_a_closed_terminal_pauses_the_task(program, server):
+    server.add(WRITE)
+    with Terminal(program) as terminal:
+        terminal.enter(TASK)
+        terminal.expect(APPROVAL)
+    assert TASK in program.run("--resume", "-p", "/tasks").stdout
+
+
+def test_with_json_piped_away_the_code_and_the_question_reach_the_terminal(program, server):
+    server.add(WRITE, "It is written.")
+    with Terminal(program, "-p", TASK, "--json", stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as terminal:
+        assert "open('made.txt', 'a')" in terminal.expect(APPROVAL)
+        terminal.send("y\r")
+        assert program.finish(terminal.process).answer["text"] == "It is written."
+
+
+def test_with_no_server_commands_can_still_mend_it(tmp_path, server):
+    with Terminal(Program(tmp_path), "--host", server.url + "/nothing-here") as terminal:
+        terminal.expect("not connected")
+        terminal.enter(f"/config host {server.url}")
+        terminal.enter("hi")
+        terminal.expect("Hello there.")
+        assert terminal.leave() == 0
