@@ -48,9 +48,10 @@ def test_a_miss_shows_the_first_difference_and_idle_work_gives_way(connect, tape
 
 
 def test_another_day_folder_and_machine_still_match(connect, tape):
+    here = "Today is Friday 2026-12-25, time zone UTC.\nWorking folder: w1, on Linux.\nRead /home/a/w1"
     with ScriptedServer("done") as server:
-        recorded = ask(connect(server.url, record=tape), "Today: Friday 2026-12-25, UTC, Linux.\nIn /home/a/w1: sum it")
-    elsewhere = "Today: Monday 2027-03-01, CET, Windows.\nIn C:\\Users\\b\\w2: sum it"
+        recorded = ask(connect(server.url, record=tape), here)
+    elsewhere = "Today is Monday 2027-03-01, time zone CET.\nWorking folder: w2, on Windows.\nRead C:\\Users\\w2"
     assert ask(connect(server.url, replay=tape), elsewhere) == recorded
 
 

@@ -20,7 +20,9 @@ RECORDING_HEADER = '{"agentic_chat_recording": 1}\n'
 RECORDED_FAULTS = {kind.__name__: kind for kind in (ContextOverflow, ModelError, ModelUnavailable)}
 # What differs on another day, in another folder or on another machine.
 VOLATILE_TEXT = (
-    (r"(?m)^\W{0,3}(?:Today|Now|Date)\b[^\n\d]{0,30}\d{4}-\d\d-\d\d.*", "<date and system>"),
+    (r"(?m)^Today is \w+ \d{4}-\d\d-\d\d.*", "<today>"),
+    (r"(?m)^(?:- )?Working folder\b.*", "<folder and system>"),
+    (r"(?<= said on )\d{4}-\d\d-\d\d", "<date>"),
     (r"(?<![\w:/<>.)\]])(?:/|[A-Z]:\\)(?:[\w.@+~-]+[/\\]+)+[\w.@+~-]+", "<path>"),
     (r"\b\d{8}_\d{6}_\w{6}\b", "<session>"),
     (r"\b\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?::[\d.]+)?", "<time>"),

@@ -1,0 +1,68 @@
+"""/model, /doctor, /benchmark, --record and --replay, through the real script."""
+
+import re
+import sys
+
+import pytest
+
+from support.program import Program, python_block
+from support.server import Reply, ScriptedServer, model_entry
+
+
+def test_model_lists_switches_and_pulls(tmp_path):
+    with ScriptedServer(models=[model_entry("big:8b", billions=8), "small:1b"], default="Hello.") as server:
+        server.registry["new:3b"] = 2_000_000
+        lines = ["hi", "/model", "/model small:1b", "hello", "/model pull new:3b", "y", "/model a b c"]
+        output = Program(tmp_path, server).type(*lines).output
+    assert re.search(r"big:8b +8B, 1.0 GB, in use", output)
+    assert (server.chats[0]["model"], server.chats[-1]["model"]) == ("big:8b", "small:1b")
+    assert "about 2 MB" in output and "new:3b is installed" in output and "takes one name" in output
+
+
+def test_a_failed_switch_keeps_the_model(tmp_path):
+    with ScriptedServer(models=["only:1b"], default="Hello.") as server:
+        output = Program(tmp_path, server).type("hi", "/model typo", "n", "hello").output
+    assert "typo is not installed" in output and output.count("Hello.") == 2
+    assert {body["model"] for body in server.chats} == {"only:1b"}
+
+
+def test_doctor_gives_a_remedy_for_each_problem(tmp_path):
+    models = [model_entry("tiny", billions=0.1)]
+    with ScriptedServer(models=models, window=2048, default="1 2 3 4 5 6 7 8 9 10 11 12") as server:
+        text = Program(tmp_path, server).type("/doctor", flags=["--json"]).events("info")[-1]["text"]
+    for expected in ("Ollama 0.24.0", "/model qwen3", "/config num_ctx", "sandbox", "tokens a second"):
+        assert expected in " ".join(text.split())
+
+
+def test_doctor_works_without_a_server(tmp_path):
+    text = Program(tmp_path).type("/doctor", flags=["--json"]).events("info")[-1]["text"]
+    assert "No server answers" in text and text.count("not checked") == 3
+
+
+def test_a_benchmark_is_recorded_and_shown_in_a_later_session(tmp_path):
+    with ScriptedServer(default=Reply("Hello there, friend.", delay=0.01)) as server:
+        program = Program(tmp_path, server)
+        program.type("/benchmark hi")
+        history = program.type("/benchmark", flags=["--json"]).events("info")[-1]["text"]
+    assert re.search(r'"hi": done in [\d.]+ s, first token after .* wrote [\d.,]+ tokens/s', history)
+    assert "first token after" in (program.home / "agentic_memory" / "BENCHMARKS.md").read_text()
+
+
+def test_a_task_replays_in_another_folder_and_time_zone_and_a_miss_fails(tmp_path):
+    tape, task = tmp_path / "run.jsonl", "Write the word hello to greeting.txt"
+    code = python_block("open('greeting.txt', 'w').write('hello')")
+    with ScriptedServer(code, default="I wrote greeting.txt.") as server:
+        recorded = Program(tmp_path / "one", server, TZ="AAA+12").run("--yolo", "--record", tape, "-p", task)
+    elsewhere = Program(tmp_path / "two", TZ="BBB-13")  # always another date
+    elsewhere.workspace = elsewhere.workspace.rename(tmp_path / "renamed")
+    replayed = elsewhere.run("--yolo", "--replay", tape, "-p", task)
+    assert (replayed.status, replayed.stdout) == (0, recorded.stdout), replayed.output
+    assert (elsewhere.workspace / "greeting.txt").read_text() == "hello"
+    missed = Program(tmp_path / "three").run("--yolo", "--replay", tape, "-p", task.replace("hello", "goodbye"))
+    assert missed.status == 1 and "left the recording" in missed.output and "goodbye" in missed.output
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, a real Ollama is also looked for off PATH")
+def test_with_no_server_and_nobody_to_ask_the_status_is_4(tmp_path):
+    finished = Program(tmp_path, PATH=str(tmp_path)).run("-p", "hi")
+    assert finished.status == 4 and "--yes" in finished.stderr
