@@ -27,6 +27,13 @@ STRUCTURAL_KEYS = (
 OWN_HEADING_PATTERN = r"#+ (?:Turn \d|\w+(?: \w+)?(?: · rolled back)?(?: <!--.*)?$)"
 
 
+def unescaped(line: str) -> str:
+    try:
+        return str(json.loads(line))
+    except ValueError:
+        return line
+
+
 class Forgetting:
     """Each sentence that holds the phrase goes. So does each that holds the value of a fact that does."""
 
@@ -55,9 +62,11 @@ class Forgetting:
         """Each line that would change, and the files that hold it."""
         self.library.refresh(thorough=True, everywhere=True)
         for folder in self._folders():
-            for item in read_items(self.library.read(folder, MEMORY_MD if folder else PREFERENCES_MD)):
-                if re.search(self.phrase, item.text):
-                    values = [value for value in marked_values(item.text) if len(value) > 2]
+            items = read_items(self.library.read(folder, MEMORY_MD if folder else PREFERENCES_MD))
+            former = Journal(self.library.path(folder, JOURNAL_FILE)).read("fact_gone")
+            for text in (*(item.text for item in items), *(record["text"] for record in former)):
+                if re.search(self.phrase, text):
+                    values = [value for value in marked_values(text) if len(value) > 2]
                     self._values.setdefault(self.library.project_of(folder), set()).update(values[-1:])
         found: dict[str, list[str]] = {}
         for folder in self._folders():
@@ -80,6 +89,10 @@ class Forgetting:
                 self._erase_folder(folder)
             except (AgenticError, OSError):
                 missed.append(folder or "agentic_memory")
+        typed = self.library.home.root / "history"  # the line editor's, a JSON string a line
+        if typed.is_file():
+            lines = read_text(typed).split("\n")
+            write_atomic(typed, "\n".join(line for line in lines if not re.search(self._pattern, unescaped(line))))
         self.library.drop_ledger()
         self.library.refresh(thorough=True, everywhere=True)
         self.library.verify(folder for folder in self._folders() if not folder or self.library.project_of(folder))

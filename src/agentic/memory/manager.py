@@ -32,8 +32,8 @@ from agentic.memory.levels import (
 )
 from agentic.memory.library import MemoryLibrary, with_memory_lock
 from agentic.memory.markdown import add_lines, edit_items, flatten, format_item, read_items
+from agentic.memory.prompt import Mention, PromptMemory, render_mentions
 from agentic.memory.ranking import Meaning
-from agentic.memory.recall import Mention, PromptMemory, render_mentions
 from agentic.memory.shared import GlobalMemoryManager, MemoryLevel
 from agentic.memory.statements import REMEMBER_PATTERN, Retraction, evident_kind
 from agentic.memory.upkeep import MemoryUpkeep, Scribe, statements_to_learn
@@ -75,6 +75,7 @@ class MemoryManager:
         self.mentioned: list[Mention] = []  # what joined the latest message
         self._upkeep = MemoryUpkeep(self.finder, self.facts, self.talk)
         self._pruned = False
+        self._left_out: set[str] = set()
         self._open()
 
     @with_memory_lock
@@ -91,6 +92,8 @@ class MemoryManager:
             self._describe_workspace(place)
         create_memory_files(self.session.folder, SESSION_MEMORY_FILES, self.library.bus)
         self.talk.load()
+        if self.library.ledger(folder).unwritten:
+            self.library.index_file(folder, MEMORY_MD)
 
     def _describe_workspace(self, place: str) -> None:
         workspace, system = self.session.workspace, SYSTEM_NAMES.get(sys.platform, sys.platform)
@@ -108,6 +111,9 @@ class MemoryManager:
         prompt = PromptMemory(self.finder, self.talk)
         history, references = prompt.choose(turn.query, meaning, self._upkeep.budget, self.config.memory_budget)
         self.mentioned = prompt.mentions(references, prompt.seen)
+        for source in sorted(prompt.left_out - self._left_out):
+            self.library.bus.warn(f"Not all of {source} fits memory's share of the window. /why shows what does.")
+        self._left_out |= prompt.left_out
         turn.memory |= {"refs": references, "at": moment_after(prompt.retractions)}
         return Opening(history, render_mentions(self.mentioned))
 

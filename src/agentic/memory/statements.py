@@ -24,15 +24,20 @@ SECRET_PATTERNS = (
     r"[\w+/=!@#$%-]{12,}",
     r"(?i)(password )(?=\S{0,40}\d)\S{5,}[^\s.,;)]",
 )
-REQUEST_PATTERN = (
-    r"(?i)(?:(?:please|now|then|and|also|ok|okay|so|just|next|first|hi|hey|hello)\W+)*(?:what|who|whom|whose|which|"
-    r"when(?! (?:i|you|we)\b)|where|why|how|is|are|was|were|do(?! not)|does|did|can|could|would|should|will|write|make|"
-    r"create|show|list|tell|give|find|count|sum|add|print|run|read|open|explain|describe|compute|calculate|convert|fix|"
-    r"rename|delete|remove|move|copy|sort|plot|summari[sz]e|translate|check|help|say|save|try|go|continue|update|change|"
-    r"generate|build|merge|split|extract|replace|get|look|search|compare|draw|put|append|thanks|thank|remind|repeat|"
-    r"i (?:want|need|would like) (?:you )?to|i wonder)(?![\w:-])"
+OPENER_PATTERN = r"(?i)(?:(?:please|now|then|and|also|ok|okay|so|just|next|first|hi|hey|hello)\W+){0,4}"
+QUESTION_PATTERN = (
+    r"(?:what|who|whom|whose|which|when(?! (?:i|you|we)\b)|where|why|how|is|are|was|were|do(?! not)|does|did|can|could|"
+    r"would|should|will|i wonder|i (?:want|need|would like) (?:you )?to)\b"
 )
-REMEMBER_PATTERN = r"(?i)^(?:please,? )?(?:remember|keep in mind|don'?t forget)(?: that| this)?[:,]? +(?!when|what|to )"
+COMMAND_PATTERN = (
+    r"(?:write|make|create|show|list|tell|give|find|count|sum|add|print|run|read|open|explain|describe|compute|"
+    r"calculate|convert|fix|rename|delete|remove|move|copy|sort|plot|summari[sz]e|translate|check|help|say|save|try|go|"
+    r"continue|update|change|generate|build|merge|split|extract|replace|get|look|search|compare|draw|put|append|thanks|"
+    r"thank|remind|repeat)(?![\w:-])(?! (?!it|th|wh|how)\w+ (?:is|are)\b)"  # "List price is 40" orders nothing
+)
+REMEMBER_PATTERN = (
+    r"(?i)^(?:please,? )?(?:remember|keep in mind|don'?t forget)(?: that| this:)?[:,]? +(?!when|what|to )"
+)
 PREFERENCE_PATTERN = (
     r"(?i)\bi(?: (?:really|much|always|usually|do not|don['’]t)|['’]d)? (?:prefer|rather|like|love|hate|dislike)\b(?! (?:"
     r"you )?to (?:know|see|get))|^(?:please,? )?(?:always|never|call me)\b|\bfrom now on\b|\bmy preferred\b"
@@ -77,7 +82,9 @@ def is_request(sentence: str) -> bool:
     """Whether it asks or orders, and so states nothing."""
     if re.search(r"[?？؟]\W*$|^¿|[吗呢か][。]?$", sentence):
         return True
-    return bool(re.match(REQUEST_PATTERN, sentence)) and not re.search(r"(?i)from now on", sentence)
+    return "from now on" not in sentence.lower() and bool(
+        re.match(f"{OPENER_PATTERN}(?:{QUESTION_PATTERN}|{COMMAND_PATTERN})", sentence)
+    )
 
 
 def find_statements(message: str) -> list[str]:
@@ -105,68 +112,89 @@ def evident_kind(sentence: str) -> str:
     return ""
 
 
-def marked_values(text: str) -> list[str]:
-    """The words that look like a statement's value: numbers and identifiers, or else names."""
+def marked_words(text: str) -> tuple[list[str], list[str]]:
+    """Its numbers and identifiers, and its names."""
     words = [word.rstrip(".-/:") for word in re.findall(r"[A-Za-z0-9À-ɏЀ-ӿ][A-Za-z0-9À-ɏЀ-ӿ_.@/:-]*", text)]
     coded = [word for word in words if re.search(r"\d|\w[_.@/]\w", word)]
-    return coded or [word for word in words[1:] if word[0].isupper() and search_terms(word)]
+    return coded, [word for word in words[1:] if word[0].isupper() and word not in coded and search_terms(word)]
+
+
+def marked_values(text: str) -> list[str]:
+    """The words that look like a statement's value."""
+    coded, names = marked_words(text)
+    return coded or names
 
 
 def compare_facts(old: str, new: str) -> str:
     """One of: "same", "contradicts", "unsure" (the model may be asked) and "unrelated"."""
-    before, after = (search_terms(re.sub(CHANGE_PATTERN, " ", text)) for text in (old, new))
-    lost, gained = set(before) - set(after), set(after) - set(before)
-    shared = [term for term in before if term not in lost]
-    if not shared:
-        return "same" if old.casefold() == new.casefold() else "unrelated"
+    if old.casefold() == new.casefold():
+        return "same"
+    plain = [re.sub(CHANGE_PATTERN, " ", text).strip(" ,:") for text in (old, new)]
+    before, after = (search_terms(re.sub(r"(?i)\b(?:dislike|hate|love)", "like", text)) for text in plain)
+    if not {*before} & {*after} or little_words(old) != little_words(new):
+        return "unrelated"
     flipped = bool(re.search(NEGATION_PATTERN, old)) != bool(re.search(NEGATION_PATTERN, new))
-    if not lost - term_set("like love really dislike hate") and not gained - term_set("like love really dislike hate"):
-        return "contradicts" if flipped else "same" if same_owner(old, new) else "unrelated"
-    subjects = [term_set(re.split(LINKING_PATTERN, re.sub(CHANGE_PATTERN, " is ", text))[0]) for text in (old, new)]
-    if not lost and not flipped and subjects[0] == subjects[1]:
+    if {*before} == {*after}:
+        if before != after and not re.search(LINKING_PATTERN, new):
+            return "contradicts" if re.search(r"\b(?:over|than|to)\b", new) else "unrelated"
+        return "contradicts" if flipped else "same"
+    subjects = [subject_of(text) for text in plain]
+    if {*before} < {*after} and not flipped and subjects[0] and subjects[0] == subjects[1]:
         return "same"  # it only says more
-    return compare_values(old, new, shared, lost, gained) if same_owner(old, new) else "unrelated"
-
-
-def same_owner(old: str, new: str) -> bool:
-    """Search ignores the little words that tell "his port" from "her port", and "plan A" from "plan I"."""
-    pattern = r"\b(?:[Hh]is|[Hh]er|[Tt]heir|[Yy]our|[Hh]e|[Ss]he|[Bb]efore|[Aa]fter|off)\b|(?<=\w )[AEOSTY]\b"
-    return [*map(str.lower, re.findall(pattern, old))] == [*map(str.lower, re.findall(pattern, new))]
-
-
-def compare_values(old: str, new: str, shared: list[str], lost: set[str], gained: set[str]) -> str:
-    """Two statements contradict when they give one subject different values."""
     changed = bool(re.search(CHANGE_PATTERN, new))
-    plain = [re.sub(CHANGE_PATTERN, " ", text) for text in (old, new)]
-    heads = [re.split(LINKING_PATTERN + r"|[:=是は] ?(?!\d\d\b)", text.strip(" ,:"), maxsplit=1) for text in plain]
-    subject, other = (term_set(head[0]) if len(head) > 1 else None for head in heads)
-    if subject is not None and other is not None and subject != other:
-        return "unsure" if changed and (subject <= other or other <= subject) else "unrelated"
-    if not lost or not gained or search_terms(plain[0])[0] in lost or re.match(r"(?i)(?:i|we) \w+ed\b", old):
+    if all(subjects) and subjects[0] != subjects[1]:
+        return "unsure" if changed and (subjects[0] < subjects[1] or subjects[1] < subjects[0]) else "unrelated"
+    return compare_values(plain[0], plain[1], subjects[0], changed)
+
+
+def little_words(text: str) -> list[str]:
+    """Search ignores the words that tell "his port" from "her port", and "plan A" from "plan E"."""
+    pattern = r"\b(?i:his|her|their|your|he|she|before|after|off)\b|(?<=\w )[AEOSTY]\b"
+    return [word.lower() for word in re.findall(pattern, text)]
+
+
+def subject_of(text: str) -> set[str]:
+    head, *rest = re.split(LINKING_PATTERN + r"|: |[=是は]", text, maxsplit=1)
+    return term_set(head) if rest else set()
+
+
+def compare_values(old: str, new: str, subject: set[str], changed: bool) -> str:
+    """Two statements contradict when they differ in one place, and that place can hold only one value."""
+    before, after = search_terms(old), search_terms(new)
+    lost, gained, shared = {*before} - {*after}, {*after} - {*before}, {*before} & {*after}
+    if not lost or not gained or before[0] in lost or re.match(r"(?i)(?:i|we) \w+ed\b", old):
         return "unrelated"
     valued = all(term_set(" ".join(marked_values(text))) & terms for text, terms in ((old, lost), (new, gained)))
-    one_slot = max(len(lost), len(gained)) <= (2 if old.isascii() else 6)
+    places = [at for at, word in enumerate(split_words(old)) if term_set(word) & lost]
+    one_place = bool(places) and places[-1] - places[0] < min(len(places), 3)
     if changed and (valued or subject or len(shared) >= len(lost)):
-        return "contradicts" if one_slot or len(shared) > 1 else "unsure"
-    if not one_slot or re.search(MANY_VALUED_PATTERN, new):
-        return "unsure" if one_slot and valued and len(shared) > 1 else "unrelated"
-    return "contradicts" if valued or len(subject or ()) > 1 or term_set("name") <= set(shared) else "unsure"
+        return "contradicts" if one_place else "unsure"
+    if not one_place or re.search(MANY_VALUED_PATTERN, new):
+        return "unsure" if one_place and valued and len(shared) > 1 else "unrelated"
+    single = re.search(r"(?i)\b(?:live in|work at|name is|call me)\b|\bprefer \w+ (?:for|as|in|when)\b", new)
+    if single and (valued or len(shared) > 1):
+        return "contradicts"
+    return "contradicts" if subject and (valued or len(subject) > 1) else "unsure"
 
 
-def retracted_values(retraction: Retraction) -> tuple[list[set[str]], bool]:
-    """The terms of each value that no longer holds, and whether they are rare enough to be known anywhere."""
-    kept = term_set(retraction.new)
-    marked = [word for word in marked_values(retraction.old) if term_set(word) - kept]
-    if marked:
-        return [term_set(word) for word in marked], all(len(word) > 2 for word in marked)
-    lost = [term for term in search_terms(retraction.old) if term not in kept]
-    return [{term} for term in (lost if kept and len(lost) < 3 else lost[-1:])], False
+def retracted_values(retraction: Retraction) -> list[tuple[set[str], bool]]:
+    """The terms of each value that no longer holds, and whether it is rare enough to be known anywhere."""
+    old, kept = retraction.old, term_set(retraction.new)
+    subject = subject_of(old)
+    coded, names = ([word for word in words if term_set(word) - kept] for words in marked_words(old))
+    values = [(term_set(word), len(word) > 2 and not term_set(word) <= subject) for word in coded]
+    values += [(term_set(word), not coded) for word in names if not (coded and term_set(word) <= subject)]
+    lost = [term for term in search_terms(old) if term not in kept]
+    if not any(terms - subject for terms, _ in values):
+        plain = lost if kept else [term for term in lost if term not in subject] if subject else lost[1:] or lost
+        values += [({term}, False) for term in plain]
+    return values
 
 
 def without_retracted(text: str, at: float, retractions: Iterable[Retraction], context: str = "") -> str:
     """Text from time `at`, less the sentences that give a value which was retracted since.
 
-    `context` is the rest of the exchange: "Teal." gives a value only after a question about the colour.
+    `context` is the rest of the exchange: "It is teal." gives a value only after a question about the colour.
     """
     later = [retraction for retraction in retractions if at <= retraction.at]
     whole = term_set(text) if later else set()
@@ -174,14 +202,14 @@ def without_retracted(text: str, at: float, retractions: Iterable[Retraction], c
         stated = term_set(retraction.old)
         if not stated & whole:
             continue
-        values, rare = retracted_values(retraction)
-        topic = stated.difference(*values)
-        on_topic = rare or not topic or topic & (whole | term_set(context)) or len(split_words(text)) < 8
+        values = retracted_values(retraction)
+        topic = stated.difference(*(terms for terms, _ in values))
+        on_topic = not topic or whole <= stated or topic & (whole | term_set(context))
         parts = re.split(SENTENCE_BREAK, text)
         for place in range(0, len(parts), 2):
             terms = term_set(parts[place])
             restates = (not retraction.new or not values) and share_of(terms, stated) >= 0.75
-            if restates or (on_topic and any(value <= terms for value in values)):
+            if restates or any(value <= terms and (rare or on_topic) for value, rare in values):
                 parts[place] = ""
         if "".join(parts) != text:
             text = "".join(parts).strip()

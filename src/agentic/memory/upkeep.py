@@ -11,7 +11,7 @@ from agentic.memory.index import MemoryEntry
 from agentic.memory.levels import EPISODES_MD, SUMMARY_MD, is_own, own_item, with_own_lines
 from agentic.memory.library import with_memory_lock
 from agentic.memory.markdown import add_lines, note_number, read_items
-from agentic.memory.recall import PromptMemory, surviving_messages
+from agentic.memory.prompt import PromptMemory, surviving_messages
 from agentic.memory.statements import evident_kind, find_statements, without_retracted
 from agentic.model.backend import Message
 from agentic.session.turn import Turn

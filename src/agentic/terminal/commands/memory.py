@@ -21,17 +21,14 @@ from agentic.memory.levels import (
     SUMMARY_MD,
 )
 from agentic.memory.markdown import read_items, split_notes, unescape_inline
-from agentic.memory.recall import Mention, render_mentions
+from agentic.memory.prompt import Mention, render_mentions
 from agentic.model.backend import Message
 from agentic.model.transcript import rough_tokens
 from agentic.terminal.commands.table import CommandContext, command
 
 SESSION_LEVEL_NAMES = {file.title.lower(): name for name, file in SESSION_MEMORY_FILES.items()}
 LEVEL_ALIASES = {file.level.lower(): name for name, file in reversed(SESSION_MEMORY_FILES.items())}
-FORGET_LIMITS = (
-    "Not reached: checkpoints, saved variables and inputs, the history of typed lines, recordings, exports, "
-    "and the workspace's own files."
-)
+FORGET_LIMITS = "Not reached: checkpoints, saved variables and inputs, recordings, exports and the workspace's files."
 
 
 def level_names(agent: Agent) -> Iterable[str]:
