@@ -21,7 +21,8 @@ from launcher.windows import run_in_job
 
 
 def launch(plan: Plan) -> None:
-    scratch = os.path.realpath(tempfile.mkdtemp(prefix="agentic-"))
+    # macOS's own temp folder has too long a path for the sockets that multiprocessing makes.
+    scratch = os.path.realpath(tempfile.mkdtemp(prefix="agentic-", dir="/tmp" if sys.platform == "darwin" else None))
     temp = os.path.join(scratch, "tmp")
     os.mkdir(temp)
     os.environ.update(TMPDIR=temp, TEMP=temp, TMP=temp, PYTHONDONTWRITEBYTECODE="1", PYTHONIOENCODING="utf-8")
@@ -31,6 +32,9 @@ def launch(plan: Plan) -> None:
     try:
         status = run_in_job(plan) if sys.platform == "win32" else run_confined(plan, scratch)
     finally:
+        with contextlib.suppress(OSError):  # there may be no stamp, or no session any more
+            os.close(os.open(plan["end_stamp"], os.O_WRONLY | os.O_CREAT, 0o600))
+            os.utime(plan["end_stamp"])
         remove_tree(scratch)
     os._exit(status)
 

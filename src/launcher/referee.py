@@ -8,6 +8,7 @@ import contextlib
 import ctypes
 import errno
 import os
+import select
 import socket
 import struct
 
@@ -15,14 +16,16 @@ from launcher.landlock import SHARED_MEMORY
 from launcher.seccomp import BY_DESCRIPTOR, BY_FOLDER, BY_LINK, syscall_numbers
 from launcher.system import Plan, call_c, is_under, report
 
-RECEIVE_CALL, ANSWER_CALL, LET_IT_GO_ON = 0xC0502100, 0xC0182101, 1
+RECEIVE_CALL, ANSWER_CALL, GIVE_DESCRIPTOR, LET_IT_GO_ON = 0xC0502100, 0xC0182101, 0x40182103, 1
+SET_FLAGS, WAKE_ON_SAME_PROCESSOR = 0x40082104, 1
 CURRENT_FOLDER, DO_NOT_FOLLOW = -100, 0x100
 
 
 def referee_calls(listener: int, plan: Plan) -> None:
-    import select
-
+    folders = folders_above_hidden(plan["hidden"])
     names = {number: name for name, number in syscall_numbers().items()}
+    with contextlib.suppress(OSError):  # since Linux 6.6, and only for speed
+        call_c("ioctl", listener, SET_FLAGS, WAKE_ON_SAME_PROCESSOR)
     waiting = select.poll()
     waiting.register(listener, select.POLLIN)
     while waiting.poll()[0][1] & select.POLLIN:
@@ -30,8 +33,39 @@ def referee_calls(listener: int, plan: Plan) -> None:
             call = ctypes.create_string_buffer(80)
             call_c("ioctl", listener, RECEIVE_CALL, call)
             ticket, pid, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", call)
-            error = judge_call(names[number], pid, arguments, plan)
-            call_c("ioctl", listener, ANSWER_CALL, struct.pack("QqiI", ticket, 0, -error, LET_IT_GO_ON * (not error)))
+            if names[number] == "openat":
+                value, error = open_for_listing(listener, ticket, pid, arguments, folders), 0
+            else:
+                value, error = None, judge_call(names[number], pid, arguments, plan)
+            flags = LET_IT_GO_ON * (value is None and not error)
+            call_c("ioctl", listener, ANSWER_CALL, struct.pack("QqiI", ticket, value or 0, -error, flags))
+
+
+def folders_above_hidden(hidden: list[str]) -> dict[tuple[int, int], int]:
+    """Open folders such as the user's home, by device and inode. A rule to list them would open all below them too."""
+    above = {path[:end] or "/" for path in hidden for end, letter in enumerate(path) if letter == "/"}
+    folders = {}
+    for path in (path for path in above if not is_under(path, hidden)):
+        with contextlib.suppress(OSError):
+            status = os.fstat(descriptor := os.open(path, os.O_DIRECTORY | os.O_NOFOLLOW))
+            folders[status.st_dev, status.st_ino] = descriptor
+    return folders
+
+
+def open_for_listing(
+    listener: int, ticket: int, pid: int, arguments: list[int], folders: dict[tuple[int, int], int]
+) -> int | None:
+    """Open one of those folders on the caller's behalf. None leaves the call to Landlock."""
+    with contextlib.suppress(OSError, KeyError, ValueError, OverflowError):
+        path = named_path(pid, arguments[0], arguments[1])
+        status = os.stat(path, follow_symlinks=not arguments[2] & os.O_NOFOLLOW)
+        descriptor = os.open(".", os.O_DIRECTORY, dir_fd=folders[status.st_dev, status.st_ino])
+        try:
+            gift = struct.pack("QIIII", ticket, 0, descriptor, 0, arguments[2] & os.O_CLOEXEC)
+            return call_c("ioctl", listener, GIVE_DESCRIPTOR, gift)
+        finally:
+            os.close(descriptor)
+    return None
 
 
 def judge_call(name: str, pid: int, arguments: list[int], plan: Plan) -> int:
@@ -65,15 +99,21 @@ def socket_path(pid: int, arguments: list[int]) -> str:
     return os.path.realpath(os.path.join(f"/proc/{pid}/cwd", name))
 
 
+def named_path(pid: int, folder: int, address: int) -> str:
+    """A path by which we reach what the caller named."""
+    given = os.fsdecode(read_memory(pid, address, 4096).partition(b"\0")[0]) if address else ""
+    folder = ctypes.c_int(folder).value
+    start = f"/proc/{pid}/cwd" if folder == CURRENT_FOLDER else f"/proc/{pid}/fd/{folder}"
+    return os.path.join(start, given.replace("/proc/self/", f"/proc/{pid}/", 1))
+
+
 def changed_path(name: str, pid: int, arguments: list[int]) -> str:
     folder, address, follow = CURRENT_FOLDER, arguments[0], name not in BY_LINK
     if name in BY_DESCRIPTOR or name in BY_FOLDER:
-        folder, address = ctypes.c_int(arguments[0]).value, arguments[1] * (name in BY_FOLDER)
+        folder, address = arguments[0], arguments[1] * (name in BY_FOLDER)
         flags = BY_FOLDER.get(name)
         follow = not (flags and arguments[flags] & DO_NOT_FOLLOW)
-    given = os.fsdecode(read_memory(pid, address, 4096).partition(b"\0")[0]) if address else ""
-    start = f"/proc/{pid}/cwd" if folder == CURRENT_FOLDER else f"/proc/{pid}/fd/{folder}"
-    path = os.path.join(start, given.replace("/proc/self/", f"/proc/{pid}/", 1))
+    path = named_path(pid, folder, address)
     parent, last = os.path.split(path)
     if follow or last in ("", ".", ".."):
         return os.path.realpath(path)

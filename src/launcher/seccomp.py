@@ -16,7 +16,7 @@ SYSCALLS = {
     "seccomp": (317, 277), "socket": (41, 198), "socketpair": (53, 199), "connect": (42, 203), "ioctl": (16, 29),
     "kill": (62, 129), "tkill": (200, 130), "tgkill": (234, 131), "rt_sigqueueinfo": (129, 138),
     "rt_tgsigqueueinfo": (297, 240), "pidfd_open": (434, 434), "prlimit64": (302, 261), "io_uring_setup": (425, 425),
-    "add_key": (248, 217), "request_key": (249, 218), "keyctl": (250, 219), "truncate": (76, 45),
+    "add_key": (248, 217), "request_key": (249, 218), "keyctl": (250, 219), "truncate": (76, 45), "openat": (257, 56),
     "chmod": (90, None), "fchmod": (91, 52), "fchmodat": (268, 53), "fchmodat2": (452, 452),
     "chown": (92, None), "lchown": (94, None), "fchown": (93, 55), "fchownat": (260, 54),
     "utime": (132, None), "utimes": (235, None), "futimesat": (261, None), "utimensat": (280, 88),
@@ -65,6 +65,7 @@ def syscall_rules(plan: Plan, abi: int, refereed: bool) -> Iterator[Rule]:
     if not plan["network"]:
         yield from network_rules(abi, refereed)
     if refereed:
+        yield "openat", {2: os.O_DIRECTORY}, ASK_REFEREE
         yield from ((name, {}, ASK_REFEREE) for name in (*BY_PATH, *BY_LINK, *BY_DESCRIPTOR, *BY_FOLDER))
     elif abi < 3:
         yield "truncate", {}, REFUSE
@@ -73,12 +74,14 @@ def syscall_rules(plan: Plan, abi: int, refereed: bool) -> Iterator[Rule]:
 def assemble(rules: Iterator[Rule]) -> bytes:
     """Classic BPF over struct seccomp_data: the call's number at 0, the architecture at 4, arguments from 16."""
     numbers = syscall_numbers()
+    # The bits that count, where an argument carries other flags too.
+    masks = {("socket", 1): 0xF, ("socketpair", 1): 0xF, ("openat", 2): os.O_DIRECTORY | os.O_PATH | os.O_ACCMODE}
     program = [(LOAD, 0, 0, 4), (IF_EQUAL, 1, 0, ARCHITECTURES[os.uname().machine][1]), (RETURN, 0, 0, NO_SUCH_CALL)]
     program += [(LOAD, 0, 0, 0), (IF_AT_LEAST, 0, 1, 0x40000000), (RETURN, 0, 0, NO_SUCH_CALL)]  # x32 calls
     for name, arguments, verdict in (rule for rule in rules if rule[0] in numbers):
         block = [(RETURN, 0, 0, verdict)]
         for index, value in arguments.items():
-            mask = 0xF if name.startswith("socket") and index == 1 else WORD  # a socket's type carries flags
+            mask = masks.get((name, index), WORD)
             block[:0] = [(LOAD, 0, 0, 16 + 8 * index), (MASK, 0, 0, mask), (IF_EQUAL, 0, len(block), value & WORD)]
         program += [(LOAD, 0, 0, 0), (IF_EQUAL, 0, len(block), numbers[name]), *block]
     return b"".join(struct.pack("HBBI", *step) for step in (*program, (RETURN, 0, 0, ALLOW)))

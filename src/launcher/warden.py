@@ -30,9 +30,8 @@ def watch_over(worker: int, lifeline: int) -> int:
     program = os.getppid()
 
     def wait_for_program() -> None:
-        waiting = select.poll()
-        waiting.register(lifeline, select.POLLIN)
-        while not waiting.poll(1000) and os.getppid() == program:  # a fork of the program may hold the pipe open
+        # A fork of the program may hold the pipe open after the program has gone.
+        while not select.select([lifeline], [], [], 1)[0] and os.getppid() == program:
             pass
         with contextlib.suppress(OSError):
             os.kill(worker, signal.SIGKILL)

@@ -86,13 +86,13 @@ class Observer:
         }
 
     def refuse(self, wish: str, path: str | None = None) -> None:
-        if not library_is_loading():
+        if wish and not library_is_loading():
             self.refused[wish] = None
         if self.enforcing:
             raise PermissionError(13, "Permission denied", path)
 
     def note_denial(self, name: Any) -> None:
-        """A file made beside a closed folder, after the sandbox was set up, has no rule that opens it."""
+        """The error that ended a run: a closed folder, or a file made beside one after the rules were set."""
         if isinstance(name, (str, os.PathLike)) and not self.refused and os.access(name, os.R_OK):
             path = os.path.realpath(name)
             if not is_inside(path, [*self.scratch, *self.settings["readable"]]):
@@ -128,7 +128,8 @@ class Observer:
             self.opened_for_writing = True
             self.writing(path, path)
         elif path and self.is_hidden(path) and os.path.exists(path):
-            self.refuse(f"read {path}", path)
+            # A walk passes closed folders without wanting them.
+            self.refuse(f"read {path}" if event == "open" else "", path)
 
     def connected(self, name: str, path: str) -> None:
         if name in ("", ":memory:") or name.startswith("file:"):

@@ -47,7 +47,7 @@ class DataWriter:
     def encode(self, value: Any) -> Any:
         kind = type(value)
         self.room -= 10 + (len(value) if kind in (str, bytes) else value.bit_length() // 4 if kind is int else 0)
-        if self.room < 0:
+        if self.room < (10 * len(value) if isinstance(value, (list, tuple, set, dict)) else 0):
             raise OverflowError
         if value is None or kind in (bool, float, str) or (kind is int and value.bit_length() < 64):
             return value

@@ -69,7 +69,8 @@ class SandboxPolicy:
 
 
 def lies_within(path: Path, roots: Iterable[Path]) -> bool:
-    return any(map(path.is_relative_to, roots))
+    """By comparing text, which is many times faster than Path.is_relative_to."""
+    return (os.path.normcase(path) + os.sep).startswith(tuple(os.path.normcase(root) + os.sep for root in roots))
 
 
 def resolve_fully(path: str | Path) -> Path:

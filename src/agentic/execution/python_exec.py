@@ -30,7 +30,7 @@ from agentic.execution.sandbox import SandboxRules, SandboxStatus
 from agentic.execution.tool import ToolResult
 
 WORKER_PATIENCE_SECONDS = 60  # for a start, and for requests that run none of the model's code
-INTERRUPT_GRACE_SECONDS = 1.5
+INTERRUPTS, INTERRUPT_GRACE_SECONDS = 3, 0.4  # code may swallow one, in a bare `except` or in os.system
 
 
 class PythonExec:
@@ -58,6 +58,7 @@ class PythonExec:
         self.rules = SandboxRules(self.workspace, home, policy, input_folder)
         self.functions = OutsideFunctions()
         self.last_result = ToolResult(True)  # also set when run() ends in KeyboardInterrupt
+        self.end_stamp: Path | None = None  # touched once code can write no more, even if we were killed first
         self._worker: WorkerProcess | None = None
         self._probe: dict[str, Any] = {}
         self._lock = threading.RLock()
@@ -85,12 +86,13 @@ class PythonExec:
     def run(self, code: str, limit: int) -> ToolResult:
         """Run code, streaming `output` events. Ctrl-C stops the code and is then raised again."""
         with self._lock:
+            self.last_result = result = ToolResult(False)
             worker, began = self._running_worker(), time.monotonic()
             output = CapturedOutput(limit, lambda text: self.bus.emit("output", text=text))
             output.add(self._note.encode())
             functions = {} if self._announced else {name: added.line() for name, added in self.functions.items()}
             self._note, self._announced = "", True
-            result, refusals = ToolResult(False), list[str]()
+            refusals: list[str] = []
             self._send(worker, "run", code=code, functions=functions)
             reply: dict[str, Any] | None = None
             try:
@@ -103,7 +105,7 @@ class PythonExec:
                 reply = self._interrupt(worker, output, result, refusals)
                 raise
             finally:
-                result.seconds, self.last_result = time.monotonic() - began, result
+                result.seconds = time.monotonic() - began
                 self._conclude(worker, reply, output, result, refusals)
             return result
 
@@ -178,7 +180,7 @@ class PythonExec:
 
     def describe_file(self, path: str | Path, max_chars: int = 600) -> str:
         """A file's size, shape and head. The worker reads it, so the sandbox's rules and caps apply."""
-        reply = self._ask("describe", path=str(self.workspace / path), most=max_chars) if self.can_read(path) else {}
+        reply = self._ask("describe", path=str(path), most=max_chars) if self.can_read(path) else {}
         return str(reply.get("text", ""))[: max_chars + 200]
 
     def helpers(self) -> list[str]:
@@ -205,7 +207,8 @@ class PythonExec:
         python = self.interpreter()
         environment = environment_without_secrets() if self.policy.enabled else dict(os.environ)
         try:
-            worker = WorkerProcess(python, self.rules.settings(python, self.config), environment)
+            settings = {**self.rules.settings(python, self.config), "end_stamp": str(self.end_stamp or "")}
+            worker = WorkerProcess(python, settings, environment)
         except OSError as error:
             raise AgenticError(f"Cannot run code in {self.workspace}: {error}.", "Choose another /workspace.") from None
         output, deadline = CapturedOutput(2000), time.monotonic() + WORKER_PATIENCE_SECONDS
@@ -271,11 +274,12 @@ class PythonExec:
         self, worker: WorkerProcess, output: CapturedOutput, result: ToolResult, refusals: list[str]
     ) -> dict[str, Any] | None:
         """Ask the code to stop, so that variables survive. None means that it must be killed."""
-        with contextlib.suppress(TimeoutError):
-            worker.interrupt()
-            if reply := self._follow(worker, time.monotonic() + INTERRUPT_GRACE_SECONDS, output, result, refusals):
-                worker.drain(output)
-                self._ask("end_children")
+        for _ in range(INTERRUPTS):
+            with contextlib.suppress(TimeoutError):
+                worker.interrupt()
+                if reply := self._follow(worker, time.monotonic() + INTERRUPT_GRACE_SECONDS, output, result, refusals):
+                    worker.drain(output)
+                    self._ask("end_children")
                 return reply if self._worker else None
         return None
 

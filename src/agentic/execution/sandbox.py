@@ -53,9 +53,7 @@ class SandboxRules:
         self._project_parts = ("cache", "code", PRIVATE_PROJECT if is_private_workspace(workspace, home) else project)
         self.project_folder = home.root.joinpath(*self._project_parts)  # its packages and caches
         self.input_folder = resolve_fully(input_folder or self.project_folder.with_name(f"{project}-input"))
-
-    def hidden(self) -> list[Path]:
-        return [self.home.root, *credential_stores()]
+        self.hidden = [home.root, *credential_stores()]
 
     def readable(self) -> list[Path]:
         """What may be read even though it lies in something hidden."""
@@ -66,11 +64,12 @@ class SandboxRules:
 
     def can_read(self, path: str | Path) -> bool:
         real = resolve_fully(self.workspace / os.path.expanduser(path))
-        return not self.policy.enabled or lies_within(real, self.readable()) or not lies_within(real, self.hidden())
+        return not self.policy.enabled or lies_within(real, self.readable()) or not lies_within(real, self.hidden)
 
     def settings(self, python: Path, config: Config) -> dict[str, Any]:
         """What the launcher and the worker are told. The folders are made here, as a rule needs one that exists."""
         self.home.folder(*self._project_parts)
+        self.hidden = [self.home.root, *credential_stores()]  # links among them may have changed
         self.input_folder.mkdir(0o700, parents=True, exist_ok=True)
         return {
             "workspace": str(self.workspace),
@@ -78,7 +77,7 @@ class SandboxRules:
             "program": os.getpid(),
             "confined": self.policy.enabled,
             "network": self.policy.network,
-            "hidden": [str(path) for path in self.hidden()],
+            "hidden": [str(path) for path in self.hidden],
             "readable": [str(path) for path in self.readable() + installations_in_home(python, self.home)],
             "writable": [str(path) for path in self.writable()],
             "memory": config.worker_memory_mb * 1_000_000,
@@ -99,10 +98,11 @@ class SandboxRules:
             return None if self.policy.network else Grant("net")
         path = resolve_fully(self.workspace / name)
         if kind == "read":
-            return Grant("read", path)
+            return Grant("read", path) if os.access(path, os.R_OK) else None
         if kind != "write" or lies_within(path, self.writable()):
             return None
-        return Grant("write", next(place for place in (path, *path.parents) if place.exists()))
+        existing = next(place for place in (path, *path.parents) if place.exists())
+        return Grant("write", existing) if os.access(existing, os.W_OK) else None  # else the user cannot either
 
     def refusals_in(self, output: str) -> list[str]:
         """What child processes complained of, since the worker cannot see their calls."""
@@ -112,7 +112,10 @@ class SandboxRules:
             names = re.findall(r"['\u2018]([^'\u2019]+)['\u2019]|(\S+): (?:Permission|Operation)", line)
             for name in ("".join(groups) for groups in names[-1:]):
                 with contextlib.suppress(ValueError):
-                    found.append(f"{'write' if self.can_read(name) else 'read'} {name}")
+                    if self.can_read(name):
+                        found.append(f"write {name}")
+                    elif os.path.isfile(self.workspace / name):  # a search passes closed folders without wanting them
+                        found.append(f"read {name}")
         return found
 
     def status(self, probe: dict[str, Any]) -> SandboxStatus:
@@ -132,4 +135,4 @@ class SandboxRules:
         details = [f"By {probe['means']}.", *(f"{SANDBOX_GUARDS[name][0]}." for name in blocked)]
         details += [f"NOT blocked on this system: {gap}." for gap in gaps]
         details += [f"Cap on {name}: {format_size(size)}." for name, size in probe["caps"].items()]
-        return SandboxStatus(granted != () or "tcp" in blocked, ", ".join(parts), details)
+        return SandboxStatus(bool(granted) or "tcp" in blocked, ", ".join(parts), details)
