@@ -1,0 +1,1 @@
+from support.worker import rig, shared_rig  # noqa: F401
