@@ -11,7 +11,9 @@ CELL_UNIT = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CAD|AUD|IN
 NUMBER_CELL = (
     rf"(\(?)([-+]?) ?({CELL_UNIT}?) ?([-+(]?)([.,]?\d(?:[\d.,' ]*\d)?\.?)([eE][-+]?\d{{1,3}})? ?({CELL_UNIT}?)([-)]?)"
 )
-NUMBER_SPELLINGS = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '")
+NUMBER_SPELLINGS = str.maketrans(
+    "\u2212\u2013\u00a0\u202f\u2009\u2019０１２３４５６７８９．，－", "--   '0123456789.,-"
+)
 DIGITS_BY_DECIMAL_MARK = {
     ".": r"(\d*|[1-9]\d{0,2}(?:([,' ])\d{2,3})*[,' ]\d{3})(\.\d*)?",
     ",": r"(\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(,\d+)?",
@@ -193,4 +195,11 @@ def settle_column(column: TableColumn, others: list[TableColumn], given: str, us
     strays = [cell for cell in column.texts if cell not in column.readings and cell.lower() not in MISSING_WORDS]
     if strays and column.kind != "text":
         return values, f"{column.name} holds text that is not a {column.kind}, such as {strays[0][:30]!r}"
+    if column.kind == "number" and re.search(r"(?i)(\b|_)(date|datum)(\b|_)", column.name) and values:
+        days = [value for value in values.values() if value != ""]
+        if days and all(20_000 < day < 60_000 for day in days):
+            return values, f"{column.name} seems to count days from 1899-12-30, as Excel does"
+    blanked = [cell for cell, value in values.items() if cell and value == ""]
+    if blanked:
+        return values, f"{blanked[0]!r} in {column.name} is read as empty"
     return values, f"dates in {column.name} are now YYYY-MM-DD" if column.kind == "date" and values else ""

@@ -134,7 +134,9 @@ def describe_table(name: str, table: TableFile, facts: list[str], room: int) -> 
     facts = [f"{'over ' * (not table.whole)}{len(rows)} rows", *facts]
     facts += [f"delimiter {table.delimiter!r}"] * (table.delimiter not in ("", ","))
     facts += ["decimal comma"] * (table.decimal == ",")
-    facts += [re.sub(r" \(.*", "", note).replace("skipped ", "") for note in table.notes if "row" in note][:3]
+    facts += [
+        re.sub(r" \(.*", "", note).replace("skipped ", "") for note in table.notes if re.search(r"\brows?\b", note)
+    ][:3]
     head = f"{name} ({', '.join(facts)}) columns: "
     room -= len(head)
     columns = [describe_column(column, rows[column.name], table.whole) for column in table.columns]

@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from worker.helpers_cells import cell_kind, cell_kind_is_value, number_readings
+from worker.helpers_cells import MISSING_WORDS, cell_kind, cell_kind_is_value, number_readings
 
 TOTAL_LABEL = (
     r"(?i)\W*(grand |sub-? ?|sous-)?(totals?|sum|summe|gesamt(summe)?|zwischensumme|totaal|totale|totaux|totalt|suma"
@@ -27,7 +27,7 @@ def split_rows(text: str, delimiter: str, most: int | None = None) -> list[list[
     edge = rf"(?m)(?:^|{re.escape(delimiter)})'[^'\n]*'(?={re.escape(delimiter)}|$)"
     quote = "'" if '"' not in text and re.search(edge, text[: text.find("\n")]) else '"'
     escape = "\\" if re.search(r'\\"[^\n,;\t|"]', text) and '""' not in text.replace('\\"', "_") else None
-    lines = io.StringIO(text.replace("\0", ""))
+    lines = io.StringIO(text.replace("\0", "").replace("\u00a0", " "))
     reader = csv.reader(lines, delimiter=delimiter or "\x1f", quotechar=quote, escapechar=escape, skipinitialspace=True)
     rows = [[cell.strip() for cell in row] for row in itertools.islice(reader, most)]
     if '="' in text:  # how Excel is told to keep leading zeros
@@ -75,21 +75,33 @@ def find_header(grid: list[list[Any]]) -> tuple[int, bool]:
     if len(filled_cells(rows[0][1])) == 1 and rows[0][1][0] == "" and row_extent(rows[0][1]) == width:
         wide = rows  # an index column has no name
     first = next((n for n, (_, row) in enumerate(wide) if row_extent(row) >= width), 0)
-    for n, (place, row) in enumerate(wide[first : first + 8], first):
-        if not any(map(cell_kind_is_value, row)) and n + 1 < len(wide):
-            labelled = all(
-                str(above[0]).endswith(":") or str(above[0])[:1] == "#" for _, above in wide[first : n + 1][:-1]
-            )
-            if not str(row[0]).endswith(":") and (labelled or not row_extent(grid[place - 1])):
-                return place, True  # what came before was "Exported: ...", or stood apart
-            if n == first and not str(row[0]).endswith(":"):
-                break
+    first += header_offset(wide[first : first + 8])
     place, row = wide[first]
     if not looks_like_data(row, wide[first + 1][1] if first + 1 < len(wide) else row):
         return place, True
     if first and wide[first - 1][0] == place - 1:
         return place - 1, True  # a header that is shorter than its rows
     return place, False
+
+
+def header_offset(rows: list[tuple[int, list[Any]]]) -> int:
+    """How many rows as wide as the table come before its header: "Exported:, today", or a line of group names."""
+    values = [{n for n, cell in enumerate(row) if cell_kind_is_value(cell)} for _, row in rows]
+    labelled = [bool(re.match(r"#.|.*:$", str(row[0]))) for _, row in rows]
+    for n in range(1, len(rows) - 1):
+        if values[n] or labelled[n] or len(filled_cells(rows[n][1])) < len(filled_cells(rows[n + 1][1])):
+            continue
+        apart = rows[n][0] > rows[n - 1][0] + 1
+        over_numbers = len(rows) > n + 2 and any(
+            len(str(rows[n][1][k])) > 3 and str(rows[n][1][k]).lower() not in MISSING_WORDS
+            for k in set.intersection(*values[n + 1 :])
+            if k < len(rows[n][1])
+        )
+        if all(labelled[:n]) or (apart and (values[0] or over_numbers)):
+            return n
+        if n == 1 and over_numbers and all(re.fullmatch(r"[^\W\d][\w ]*", cell) for cell in rows[1][1]):
+            return n if len(values[2]) > 1 or len(set(rows[0][1])) < len(rows[0][1]) else 0
+    return 0
 
 
 def single_column_header(rows: list[tuple[int, list[Any]]]) -> tuple[int, bool]:
@@ -109,6 +121,16 @@ def looks_like_data(row: list[Any], below: list[Any]) -> bool:
     return all(place >= len(below) or cell_kind(below[place]) in ("", cell_kind(row[place])) for place in values)
 
 
+def is_unit_row(rows: list[list[Any]]) -> bool:
+    """A first row such as `, , $, (kg)`: short words above numbers, and nothing above text."""
+    if len(rows) < 2 or not filled_cells(rows[0]) or len(rows[0]) != len(rows[1]):
+        return False
+    pairs = [(unit, cell_kind(rows[1][place])) for place, unit in enumerate(rows[0])]
+    is_unit = re.compile(r"[(\[].{1,12}[)\]]|[^\d]{1,6}").fullmatch
+    labels = all(isinstance(unit, str) and is_unit(unit) and kind in ("number", "date") for unit, kind in pairs if unit)
+    return labels and 0 not in rows[0] and (any(kind == "text" for _, kind in pairs) or "(" in str(rows[0][0]))
+
+
 def column_names(header: list[Any], width: int) -> list[str]:
     names: dict[str, None] = {}
     for place in range(width):
@@ -121,7 +143,7 @@ def column_names(header: list[Any], width: int) -> list[str]:
 def split_footer(rows: list[list[Any]]) -> list[list[Any]]:
     """Take off the remarks under a table: a lone cell in a last row, where data rows are fuller."""
     end = len(rows)
-    while end and len(rows) - end < 10 and len(filled_cells(rows[end - 1])) <= 1:
+    while end and len(rows) - end < 10 and list(map(cell_kind, filled_cells(rows[end - 1]))) in ([], ["text"]):
         end -= 1
     data = [row for row in rows[max(end - 200, 0) : end] if row_extent(row)]
     if not data or any(len(filled_cells(row)) == 1 for row in data):

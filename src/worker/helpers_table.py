@@ -15,6 +15,7 @@ from worker.helpers_grid import (
     filled_cells,
     find_header,
     guess_delimiter,
+    is_unit_row,
     split_footer,
     split_rows,
     split_totals,
@@ -52,7 +53,14 @@ class TableRow(dict):  # type: ignore[type-arg]
         return dict.__contains__(self, self._key(key))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        dict.__setitem__(self, self._key(key), value)
+        renaming = self.get(key) is value  # row["name"] = row["Name"], before the old key is deleted
+        dict.__setitem__(self, key if renaming else self._key(key), value)
+
+    def __delitem__(self, key: Any) -> None:
+        dict.__delitem__(self, self._key(key))
+
+    def pop(self, key: Any, *default: Any) -> Any:
+        return dict.pop(self, self._key(key), *default)
 
     def __getattr__(self, key: str) -> Any:
         if key.startswith("_") or key not in self:
@@ -117,11 +125,16 @@ class TableFile:
         if not self.encoding.startswith("utf") and not re.match("(?i)utf|$", self.options.get("encoding") or ""):
             self.encoding = self.options["encoding"]  # bytes cannot tell one code page from another
         text = plain_text(data, self.encoding).rstrip("\x1a")
+        if text.startswith("```"):  # pasted from a chat
+            text = re.sub(r"\A.*\n|```\s*\Z", "", text)
         self.newline = "\r\n" if "\r\n".encode(self.encoding) in data[:100_000] else "\n"
         if self.sample and len(data) > self.sample:
             self.whole, text = False, text[: text.rfind("\n") + 1]
         if self.path.lower().endswith(JSON_SUFFIXES) or re.match(r'\s*(\[\s*)?\{\s*"', text):
-            self.rows.extend(map(TableRow, json_records(text, self.options.get("sheet"))))
+            try:
+                self.rows.extend(map(TableRow, json_records(text, self.options.get("sheet"))))
+            except json.JSONDecodeError as error:
+                raise ValueError(f"{self.path} is not valid JSON: {error}") from None
             return
         declared = re.match(r'(?i)"?sep=(.)"?.*\n', text)
         text = text[declared.end() :] if declared else text
@@ -167,7 +180,10 @@ class TableFile:
             self.notes.append("no header, so the columns are column1, column2... (header=True uses the first row)")
         self._note_rows("skipped", "title", [filled_cells(row)[0] for row in grid[:start] if filled_cells(row)])
         own = grid[start] if named and grid else []
-        return list(names) if names and not named else own, grid[start + named :]
+        rows = grid[start + named :]
+        if named and is_unit_row(rows):
+            self._note_rows("skipped", "unit", filled_cells(rows.pop(0))[:1])
+        return list(names) if names and not named else own, rows
 
     def _note_rows(self, verb: str, kind: str, labels: list[Any], more: str = "") -> None:
         if labels:
@@ -260,7 +276,10 @@ def write_table(path: Any, rows: Any, columns: Any = None, **options: Any) -> No
     path = helper_path(path)
     names = columns or options.get("fieldnames") or options.get("headers") or options.get("header")
     grid, suffix = table_grid(rows, names), os.path.splitext(path)[1].lower()
-    old = TableFile(path, {}, 1 << 16) if suffix not in JSON_SUFFIXES and os.path.isfile(path) else None
+    try:
+        old = TableFile(path, {}, 1 << 16) if suffix not in JSON_SUFFIXES and os.path.isfile(path) else None
+    except ValueError:  # what stands there is no table
+        old = None
     if suffix == ".xlsx":
         if old and len(old.sheets) > 1:
             raise ValueError(f"{path} has other sheets, which would be lost; write to a new file")

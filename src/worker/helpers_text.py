@@ -68,7 +68,9 @@ def plain_text(data: bytes, encoding: str) -> str:
 
 
 def looks_binary(data: bytes) -> bool:
-    return b"\0" in data[:4096] and "\0" in data[:4096].decode(guess_encoding(data[:4096]), "replace")
+    """A stray NUL, as some exports leave, does not make text binary."""
+    text = data[:4096].decode(guess_encoding(data[:4096]), "replace") if b"\0" in data[:4096] else ""
+    return "\0" in text and len(re.findall("[\0-\x08\x0e-\x19]", text)) > max(len(text) / 20, 1)
 
 
 def read_text(path: Any, *_: Any, **__: Any) -> str:

@@ -14,13 +14,17 @@ from agentic.agents.survey_names import (
     file_suffix,
     is_clutter,
     list_workspace,
-    mentioned_paths,
 )
 from agentic.base.text import make_visible
 
 SURVEY_MOST_DESCRIBED = 6
 SURVEY_FEW_FILES = 4
 SURVEY_SECRETS = r"(?i)^\.env|^\.netrc|^id_[a-z0-9]+$|secret|credential|password|\.(pem|key)$"
+OTHER_FILE_SUFFIXES = (
+    "xls ods doc docx pptx pdf png jpg jpeg gif svg webp bmp ico zip gz tgz tar bz2 xz 7z js jsx ts tsx css c h "
+    "cpp hpp java go rs rb php sh bat ps1 sql tex bib ipynb lock env dat bin bak tmp out tab mp3 mp4 wav mov iso "
+    "ics vcf srt parquet pkl npy eml patch diff properties geojson"
+)
 
 
 class Survey(NamedTuple):
@@ -35,11 +39,13 @@ def survey_workspace(
 ) -> Survey:
     """List the workspace, and describe the files that the task points to, in at most `budget_chars`."""
     paths, complete = list_workspace(workspace, can_read)
-    named, wanted = files_in_question(NameFinder(workspace, task, paths, can_read), paths)
+    task = task if len(task) < 8000 else f"{task[:4000]}\n{task[-4000:]}"
+    mentioned = mentioned_paths(task)
+    named, wanted = files_in_question(NameFinder(workspace, task, mentioned, paths, can_read), paths)
     wanted = [path for path in wanted if can_read(workspace / path)][:SURVEY_MOST_DESCRIBED]
     listing = describe_listing(paths, complete, min(budget_chars // (4 if wanted else 1), 200 if named else 400))
-    missing = [name for name in mentioned_paths(task) if os.path.isabs(name) and not can_read(Path(name))]
-    sections = {"": listing, **{name: f"{name}: the sandbox does not let code read it" for name in missing[:1]}}
+    refused = [name for name in mentioned if os.path.isabs(name) and not can_read(Path(name))]
+    sections = {"": listing, **{name: f"{name}: the sandbox does not let code read it" for name in refused[:1]}}
     room = budget_chars - sum(len(text) + 1 for text in sections.values())
     for number, path in enumerate(wanted):
         share = room // min(len(wanted) - number, 2)  # what a short one leaves goes to the next
@@ -54,6 +60,25 @@ def survey_workspace(
     kinds |= {"folder" for path in wanted if path.endswith("/")}
     inside = [path.rstrip("/") for path in named if not os.path.isabs(path) and can_read(workspace / path)]
     return Survey("\n".join(sections.values()), inside, kinds, sections)
+
+
+def mentioned_paths(task: str) -> list[str]:
+    """The file-like names in a text, in order, whether or not they exist."""
+    known = {*OTHER_FILE_SUFFIXES.split(), *" ".join(SURVEY_KINDS.values()).split()}
+    text = re.sub(r"\b\w{2,10}://\S+|(?<![\w.+-])[\w.+-]+@[\w.-]+", " ", task[:20_000])
+    text = re.sub(r"(?<=[\u3040-\u9fff])(?=[A-Za-z])|(?<=[A-Za-z])(?=[\u3040-\u9fff])", " ", text)
+    quoted = r"""(?<!\w)["'`“‘]([\w~./\\][^"'`“”‘’\n,;=]{0,200}?\.\w{1,10})["'`”’]"""
+    names = []
+    for found in re.finditer(quoted + r"|((?:\b[A-Za-z]:(?=[\\/]))?[\w~.*?/\\+-]+)(\(?)", text):
+        name = found[1] or found[2].rstrip(".?")
+        stem, _, suffix = name.rpartition(".")
+        is_file = stem.strip("./\\") and suffix.lower() in known and not re.fullmatch(r"[A-Z]\w+\.js", name)
+        is_path = re.fullmatch(r"(~|\.\.?|[A-Za-z]:)[/\\]\w.*|/[^/]+/.+|[\w.-]+(/[\w.-]+)*/", name)
+        if found[1] and (name.count(" ") > 4 or re.search(r"\.\w+ ", name)):  # a quoted sentence or command
+            names += mentioned_paths(name)
+        elif is_path or (is_file and not found[3]):  # console.log(...) is a call
+            names.append(name)
+    return list(dict.fromkeys(name.removeprefix("./") for name in names))
 
 
 def files_in_question(finder: NameFinder, paths: list[str]) -> tuple[list[str], list[str]]:

@@ -18,11 +18,6 @@ SURVEY_KINDS = {
     "log": "log",
     "text": "txt md rst html htm xml yaml yml toml ini cfg conf",
 }
-OTHER_FILE_SUFFIXES = (
-    "xls ods doc docx pptx pdf png jpg jpeg gif svg webp bmp ico zip gz tgz tar bz2 xz 7z js jsx ts tsx css c h cpp "
-    "hpp java go rs rb php sh bat ps1 sql tex bib ipynb lock env dat bin bak tmp out tab mp3 mp4 wav mov iso ics vcf srt "
-    "parquet pkl npy eml patch diff properties geojson"
-)
 SUFFIXES_BY_WORD = {
     "spreadsheet": "xlsx xlsm csv", "workbook": "xlsx xlsm", "excel": "xlsx xlsm", "database": SURVEY_KINDS["sqlite"],
     "sqlite": SURVEY_KINDS["sqlite"], "db": SURVEY_KINDS["sqlite"], "markdown": "md", "text file": "txt",
@@ -31,25 +26,6 @@ SUFFIXES_BY_WORD = {
 }  # fmt: skip
 # Where a name may begin and end. Not \w, as Chinese and Japanese put no space around one.
 NAME_START, NAME_END = r"(?<![a-z0-9_\u00c0-\u052f.-])", r"(?![a-z0-9_\u00c0-\u052f]|[.-][a-z0-9])"
-
-
-def mentioned_paths(task: str) -> list[str]:
-    """The file-like names in a text, in order, whether or not they exist."""
-    known = {*OTHER_FILE_SUFFIXES.split(), *" ".join(SURVEY_KINDS.values()).split()}
-    text = re.sub(r"\b\w{2,10}://\S+|(?<![\w.+-])[\w.+-]+@[\w.-]+", " ", task[:20_000])
-    text = re.sub(r"(?<=[\u3040-\u9fff])(?=[A-Za-z])|(?<=[A-Za-z])(?=[\u3040-\u9fff])", " ", text)
-    quoted = r"""(?<!\w)["'`“‘]([\w~./\\][^"'`“”‘’\n,;=]{0,200}?\.\w{1,10})["'`”’]"""
-    names = []
-    for found in re.finditer(quoted + r"|((?:\b[A-Za-z]:(?=[\\/]))?[\w~.*?/\\+-]+)(\(?)", text):
-        name = found[1] or found[2].rstrip(".?")
-        stem, _, suffix = name.rpartition(".")
-        is_file = stem.strip("./\\") and suffix.lower() in known and not re.fullmatch(r"[A-Z]\w+\.js", name)
-        is_path = re.fullmatch(r"(~|\.\.?|[A-Za-z]:)[/\\]\w.*|/[^/]+/.+|[\w.-]+(/[\w.-]+)*/", name)
-        if found[1] and (name.count(" ") > 4 or re.search(r"\.\w+ ", name)):  # a quoted sentence or command
-            names += mentioned_paths(name)
-        elif is_path or (is_file and not found[3]):  # console.log(...) is a call
-            names.append(name)
-    return list(dict.fromkeys(name.removeprefix("./") for name in names))
 
 
 def list_workspace(workspace: Path, can_read: Callable[[Path], bool]) -> tuple[list[str], bool]:
@@ -96,11 +72,12 @@ def comparable_text(text: str) -> str:
 class NameFinder:
     """Each method gives paths as list_workspace spells them, or absolute ones outside the workspace."""
 
-    def __init__(self, workspace: Path, task: str, paths: list[str], can_read: Callable[[Path], bool]) -> None:
+    def __init__(
+        self, workspace: Path, task: str, mentioned: list[str], paths: list[str], can_read: Callable[[Path], bool]
+    ) -> None:
         self._workspace, self._paths, self._can_read = workspace, paths, can_read
-        self._task = task if len(task) < 8000 else f"{task[:4000]}\n{task[-4000:]}"
+        self._task, self._mentioned = task, mentioned
         self._text = comparable_text(self._task).replace("\\", "/")
-        self._mentioned = mentioned_paths(self._task)
         self._rest = self._text  # the words that are not part of a file's name
         for name in self._mentioned:
             self._rest = self._rest.replace(comparable_text(name).replace("\\", "/"), " ")

@@ -11,6 +11,7 @@ from agentic.base.errors import StorageError
 from agentic.base.files import open_private
 from agentic.execution.checkpoints.scan import RESTORE_DRAFT, entry_of
 from agentic.execution.checkpoints.snapshot import (
+    SCANNED_FOLDER,
     Snapshot,
     TreeEntry,
     differing_paths,
@@ -46,7 +47,7 @@ class RestorePlan:
         self.agreed = False  # the user let it overwrite something that may be theirs
         self._expected: dict[str, TreeEntry | None] = {}
         self._disturbed: set[str] = set()  # someone changed them between two spans
-        self._folders: dict[str, tuple[TreeEntry | None, TreeEntry | None]] = {}
+        self._folders: dict[str, tuple[TreeEntry, TreeEntry | None]] = {}  # as first found, and as last left
         for before, after in spans:
             self.heads = {**before.heads, **self.heads}
             self._add_span(before, after)
@@ -59,8 +60,9 @@ class RestorePlan:
                 self._disturbed.add(path)
             self._expected[path] = after.entries.get(path)
         for path, entry in before.entries.items():
-            if entry.is_folder and (entry != after.entries.get(path) or path in self._folders):
-                self._folders[path] = (self._folders.get(path, (entry,))[0], after.entries.get(path))
+            if entry.content == SCANNED_FOLDER and entry.is_folder and entry != after.entries.get(path):
+                self._folders.setdefault(path, (entry, None))
+        self._folders = {path: (first, after.entries.get(path)) for path, (first, _) in self._folders.items()}
 
     def narrow(self, present: Snapshot) -> None:
         """Drop what is already so, and keep what no checkpoint could bring back."""
@@ -79,6 +81,20 @@ class RestorePlan:
             if not same_content(old, now.get(path))
             if (old and not old.content and path not in moves)
             or (path in now and not now[path].content and path not in sources)
+        ]
+
+    def unexplained(self, written: Iterable[str]) -> list[str]:
+        """Paths that these writes do not account for. A folder that moved or went accounts for what it held."""
+        known = {path.rstrip("/") for path in written}
+        reached = known | {folder for path in known for folder in folders_above(path)}
+        gone = {path for path in known & self.targets.keys() if self._expected[path] is None}
+        moved = {old.identity for old in self.targets.values() if old}
+        return [
+            path
+            for path in self.targets
+            if path not in reached and gone.isdisjoint(folders_above(path))
+            if known.isdisjoint(folders_above(path))
+            or not (self.targets[path] is None and (new := self._expected[path]) and new.identity in moved)
         ]
 
     def resume(self, goal: Snapshot, present: Snapshot) -> None:
@@ -117,7 +133,7 @@ class RestorePlan:
                 del entries[path]
         for path, (old, left) in self._folders.items():
             now = entries.get(path)
-            if old and left and now and now.is_folder and now.mtime == left.mtime:  # nobody has been in it since
+            if now and now.is_folder and (path in self.targets or (left and now.mtime == left.mtime)):
                 entries[path] = now._replace(mtime=old.mtime)
         return present._replace(entries=entries, racy=[])
 

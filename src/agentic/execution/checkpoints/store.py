@@ -20,6 +20,7 @@ from agentic.execution.checkpoints.snapshot import (
     WORKSPACE_ROOT,
     Changes,
     Snapshot,
+    TreeEntry,
     changes_between,
     differing_paths,
     folders_above,
@@ -127,7 +128,9 @@ class Checkpoints:
         return Snapshot(scan.entries, racy, heads, guarded, previous.base)
 
     def snapshot(self, checkpoint: str) -> Snapshot:
-        return self._remember(checkpoint, self._loaded.get(checkpoint) or self.vault.load(self.key, checkpoint))
+        loaded = self._loaded.get(checkpoint)
+        stands = loaded and (self.vault.root / "points" / checkpoint).exists()
+        return self._remember(checkpoint, loaded if loaded and stands else self.vault.load(self.key, checkpoint))
 
     def _remember(self, checkpoint: str, snapshot: Snapshot) -> Snapshot:
         others = [pair for pair in self._loaded.items() if pair[0] != checkpoint]
@@ -150,7 +153,8 @@ class Checkpoints:
 
     def diff_spans(self, spans: list[CheckpointSpan]) -> str:
         """What these spans changed in all, leaving out the files that only others touched between them."""
-        first, last = {}, {}  # type: ignore[var-annotated]
+        first: dict[str, TreeEntry | None] = {}
+        last: dict[str, TreeEntry | None] = {}
         for before, after in spans:
             old, new = self.snapshot(before), self.snapshot(after)
             for path in shown_paths(differing_paths(old, new, times=False), old, new):
@@ -211,10 +215,8 @@ class Checkpoints:
             plan, present = self.plan([(before, after)])
             plan.keep({path.rstrip("/") for path in leave} & plan.targets.keys(), "yours")
             if known is not None:
-                reached = {folder for path in known for folder in folders_above(path)} | known
-                strange = [p for p in plan.targets if p not in reached and known.isdisjoint(folders_above(p))]
                 question = "{} changed while the code ran, perhaps not by the code. Roll that back too?"
-                self._ask(plan, present, strange, question, "perhaps yours", asker)
+                self._ask(plan, present, plan.unexplained(known), question, "perhaps yours", asker)
             span = self.settle(plan, present, asker)
             if plan.agreed and self.on_displaced:
                 self.on_displaced(span)
@@ -224,7 +226,7 @@ class Checkpoints:
         """What it takes to reverse these spans, and a checkpoint of the present. Call it with the vault in use."""
         plan = RestorePlan((self.snapshot(before), self.snapshot(after)) for before, after in spans)
         named = self._named
-        present = self.take(path for path, old in plan.targets.items() if not (old and old.is_folder))
+        present = self.take(plan.targets)  # as named, so that nothing to be displaced is left out for the budget
         self._named = named
         plan.narrow(self.snapshot(present))
         return plan, present

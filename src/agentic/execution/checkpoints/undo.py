@@ -1,5 +1,6 @@
 """A session's undo and redo stacks, saved before a restore starts so that one that is cut off can be finished."""
 
+import contextlib
 import json
 from pathlib import Path
 from typing import Any
@@ -33,9 +34,12 @@ class UndoHistory:
         steps = self._stack("undo")
         if not steps or steps[-1]["turn"] != turn:
             steps.append({"turn": turn, "spans": []})
-        # A span that starts where earlier ones did takes their place: they were rolled back, or are part of it.
+        # A span that starts where earlier ones did takes their place: they are part of it.
         starts = [span[0] for span in steps[-1]["spans"]]
         steps[-1]["spans"][starts.index(before) if before in starts else len(starts) :] = [(before, after)]
+        with contextlib.suppress(CheckpointGone):
+            if not differing_paths(snapshot(steps[-1]["spans"][0][0]), snapshot(after)):
+                steps.pop()  # all of it was rolled back
         self._stack("pending").clear()  # work has gone on from there, and /redo still leads back
         self._save()
 

@@ -1,0 +1,243 @@
+import copy
+import gzip
+import json
+import sqlite3
+import zipfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from worker.helpers_table import read_table, write_table
+
+PLAIN = "item,price,zip\nCafé,1234.5,01234\nBolt,-0.75,99501\nNut,3,10001\n"
+ROWS = [
+    {"item": "Café", "price": 1234.5, "zip": "01234"},
+    {"item": "Bolt", "price": -0.75, "zip": "99501"},
+    {"item": "Nut", "price": 3, "zip": "10001"},
+]
+GERMAN = "item;price;zip\nCafé;1.234,50 €;01234\nBolt;-0,75 €;99501\nNut;3 €;10001\n"
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def read(content, name="t.csv", **options):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_table(name, **options)
+
+
+def column(*cells, **options):
+    return read("id|x\n" + "".join(f"r{n}|{cell}\n" for n, cell in enumerate(cells)), **options)["x"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(PLAIN.encode(codec) for codec in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252", "mac-roman")),
+        *(PLAIN.replace(",", delimiter) for delimiter in (";", "\t", "|", ", ", "   ")),
+        *(PLAIN.replace("\n", ending) for ending in ("\r\n", "\r", "\n\n", ",\n", "\n,,\n")),
+        GERMAN,
+        "sep=;\n" + GERMAN,
+        PLAIN.replace("1234.5", '"$1,234.50"').replace("-0.75", "($0.75)"),
+        PLAIN.replace("1234.5", "１２３４．５").replace("01234", '="01234"').replace("Nut", "Nut\0"),
+        PLAIN + "item,price,zip\n",
+        f"```csv\n{PLAIN}```\n",
+        "| item | price | zip |\n|---|--:|---|\n|Café|1234.5|01234|\n|Bolt|-0.75|99501|\n|Nut|3|10001|\n",
+        gzip.compress(PLAIN.encode(), mtime=0),
+        json.dumps(ROWS),
+        json.dumps({"count": 3, "items": ROWS}),
+        "\n".join(map(json.dumps, ROWS)),
+    ],
+)
+def test_every_spelling_gives_the_same_rows_in_silence(content, capsys):
+    rows = read(content)
+    assert json.dumps(rows) == json.dumps(ROWS)
+    assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("Sales, second quarter\n\n" + PLAIN, "1 title row"),
+        ("Sales;;\nExported:;2024-01-05;\n;;\n" + GERMAN, "2 title rows"),
+        ("Exported,2024-01-05,by Ann\n\n" + PLAIN, "1 title row"),
+        ("# made by a tool\n" + PLAIN, "1 title row"),
+        ("Goods,Goods,Place\n" + PLAIN, "1 title row"),
+        (PLAIN.replace("zip\n", "zip\n,EUR,\n"), "1 unit row"),
+        (PLAIN + "Total,1236.75,\n", "1 total row"),
+        (GERMAN + "\nSumme;1.236,75 €;\n", "1 total row"),
+        (PLAIN.replace("Nut,", "Subtotal,1233.75,\nNut,") + "Grand total,1236.75,\n", "2 total rows"),
+        (PLAIN + "\nSource: the shop\n", "1 footer row"),
+    ],
+)
+def test_rows_that_are_not_data_are_skipped_and_reported_in_one_line(content, said, capsys):
+    assert read(content) == ROWS
+    error = capsys.readouterr().err
+    assert f"skipped {said}" in error and error.count("\n") == 1
+
+
+def test_a_row_that_is_only_called_total_is_data(capsys):
+    assert len(read("firm,country,staff\nShell,UK,90\nTotal,France,100\nEni,Italy,30\n")) == 3
+    assert read("metric,value\nerrors,3\ntotal,100\n")["value"] == [3, 100]
+    assert "kept 1 total-like row" in capsys.readouterr().err
+    assert len(read(PLAIN + "Total,1236.75,\n", totals=True)) == 4
+
+
+@pytest.mark.parametrize(
+    ("content", "first"),
+    [
+        ("name\nAnn Lee\nBob Ray\n", {"name": "Ann Lee"}),
+        ("amount\n1,5\n2,25\n", {"amount": 1.5}),
+        ("name,tags\nAnn,a;b;c\nBob,d;e;f\n", {"name": "Ann", "tags": "a;b;c"}),
+        ("country,2020,2021\nPeru,1,2\nChad,3,4\n", {"country": "Peru", "2020": 1, "2021": 2}),
+        (",a,b\n0,x,y\n1,z,w\n", {"column1": 0, "a": "x", "b": "y"}),
+        ("a,a\nx,y\n", {"a": "x", "a_2": "y"}),
+        ("Ann,31\nBob,45\n", {"column1": "Ann", "column2": 31}),
+        ('a,b\n"two\nlines","say ""hi"""\n', {"a": "two\nlines", "b": 'say "hi"'}),
+        ("a,b,c\nx\ny,1,2\n", {"a": "x", "b": "", "c": ""}),
+        ("name,age\nAnn,unknown\nBob,4\nCy,5\nDi,6\n", {"name": "Ann", "age": "unknown"}),
+        ("a,b\nx,y\n\nz,w\nq,r\n", {"a": "x", "b": "y"}),
+        ("имя,город\nИван,Москва\n".encode("cp1251"), {"имя": "Иван", "город": "Москва"}),
+        ("名前,メモ\nたなか,ありがとう\n".encode("cp932"), {"名前": "たなか", "メモ": "ありがとう"}),
+    ],
+)
+def test_awkward_layouts(content, first):
+    assert read(content)[0] == first
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [("007", "12"), ("12345678901234567890", "1"), ("+4915112345678", "5"), ("$5", "€6"), ("1.2.10", "1.3.4")],
+)
+def test_what_a_number_would_change_stays_text(cells):
+    assert [(type(cell), cell) for cell in column(*cells)] == [(str, cell) for cell in cells]
+
+
+def test_the_column_settles_what_one_value_leaves_open(capsys):
+    assert column("1.234", "5,5") == [1234, 5.5]
+    assert column("1.234", "5.5") == [1.234, 5.5]
+    assert column("1,234", "1,234,567", "12%") == [1234, 1234567, 12]
+    assert capsys.readouterr().err == ""
+    assert column("01/02/2024", "25/02/2024 1:05 PM") == ["2024-02-01", "2024-02-25 13:05"]
+    assert column("01/02/2024", "2/25/24", "Mar 3, 2024") == ["2024-01-02", "2024-02-25", "2024-03-03"]
+
+
+def test_an_ambiguous_value_is_never_guessed_silently(capsys):
+    assert column("1.234", "2.500") == [1.234, 2.5]
+    assert "1.234 in x is read as 1.234 (if that is wrong, pass decimal=',')" in capsys.readouterr().err
+    assert column("01/02/2024") == ["01/02/2024"]
+    assert "dayfirst" in capsys.readouterr().err
+    assert column("1.234", decimal=",") == [1234]
+    assert column("01/02/2024", dayfirst=True) == ["2024-02-01"]
+
+
+def test_missing_and_stray_values_are_reported(capsys):
+    assert column("1", "n/a", "", "2") == [1, "", "", 2]
+    assert column("1", "#DIV/0!", "2") == [1, "#DIV/0!", 2]
+    error = capsys.readouterr().err
+    assert "'n/a'" in error and "#DIV/0!" in error
+
+
+def test_rows_forgive_how_a_small_model_uses_them():
+    rows = read("Unit Price;Year\n1,50;2024\n", sep=",", encoding="utf-8", index_col=0, skiprows=1)
+    row = rows[0]
+    assert row[" unit_price "] == row.get("UNIT PRICE") == row[0] == row.unit_price == 1.5
+    assert float(row["unit price"].replace(",", ".").strip()) == 1.5
+    assert row["year"] == "2024" and int(row["year"]) == 2024 and "year" in row and {2024: 1}[row["year"]]
+    assert rows.columns == ["Unit Price", "Year"] and copy.deepcopy(rows) == rows
+    assert sqlite3.connect(":memory:").execute("select ? + ?", list(row.values())).fetchone() == (2025.5,)
+    row["year"] += 1
+    row["unit_price"] = row["Unit Price"]
+    del row["Unit Price"]
+    assert row == {"Year": 2025, "unit_price": 1.5}
+    with pytest.raises(KeyError):
+        row["cost"]
+    with open("t.csv") as file:
+        assert read_table(file, dtype=str) == [{"Unit Price": "1,50", "Year": "2024"}]
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "cause"),
+    [
+        ('a,b\n1,"x\n2,y\n', "t.csv", "never closed"),
+        (bytes(range(256)), "t.xls", "save an .xls as .xlsx"),
+        ("[1, 2]", "t.json", "not a list of objects"),
+        ('[{"a": 1},]', "t.json", "not valid JSON"),
+    ],
+)
+def test_what_is_no_table_is_refused_with_the_cause(content, name, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(content, name)
+
+
+def test_workbooks_with_shared_strings_dates_gaps_and_sheets(capsys):
+    main = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main" xmlns:r="r"'
+    parts = {
+        "workbook.xml": f'<workbook {main}><sheets><sheet name="About" r:id="a"/><sheet name="Data" r:id="b"/>'
+        "</sheets></workbook>",
+        "_rels/workbook.xml.rels": '<Relationships><Relationship Id="a" Target="a.xml"/>'
+        '<Relationship Id="b" Target="/xl/b.xml"/></Relationships>',
+        "sharedStrings.xml": f"<sst {main}><si><t>day</t></si><si><r><t>co</t></r><r><t>st</t></r></si></sst>",
+        "styles.xml": f'<styleSheet {main}><numFmts><numFmt numFmtId="164" formatCode="0.00&quot; days&quot;"/>'
+        '</numFmts><cellXfs><xf/><xf numFmtId="14"/><xf numFmtId="164"/></cellXfs></styleSheet>',
+        "a.xml": f"<worksheet {main}><sheetData/></worksheet>",
+        "b.xml": f'<worksheet {main}><sheetData><row r="2"><c r="B2" t="s"><v>0</v></c><c r="C2" t="s"><v>1</v></c>'
+        '</row><row r="3"><c r="B3" s="1"><v>45306</v></c><c r="C3" s="2"><v>0.30000000000000004</v></c></row>'
+        '<row r="5"><c r="B5" s="1"><v>45306.5</v></c><c r="C5"><f>1+1</f></c></row></sheetData></worksheet>',
+    }
+    with zipfile.ZipFile("book.xlsx", "w") as archive:
+        for name, text in parts.items():
+            archive.writestr(f"xl/{name}", text)
+    expected = [{"day": "2024-01-15", "cost": 0.3}, {"day": "2024-01-15 12:00:00", "cost": ""}]
+    assert read_table("book.xlsx") == read_table("book.xlsx", sheet_name="data") == expected
+    assert "read sheet 'Data'" in capsys.readouterr().err
+    with pytest.raises(KeyError, match="About"):
+        read_table("book.xlsx", "Nope")
+    with pytest.raises(ValueError, match="other sheets"):
+        write_table("book.xlsx", expected)
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(
+        st.tuples(st.from_regex(r'x[a-zé,;|"<&\n ]{0,8}x', fullmatch=True), st.integers(-99999, 99999)), min_size=1
+    ),
+    st.sampled_from(["csv", "tsv", "xlsx", "json", "jsonl"]),
+)
+def test_what_is_written_is_read_back(tmp_path_factory, pairs, suffix):
+    rows = [{"name": name, "cents": cents / 100} for name, cents in pairs]
+    path = tmp_path_factory.mktemp("table") / f"new/t.{suffix}"
+    write_table(path, rows)
+    assert read_table(path) == rows
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("o.csv", [{"a": 1, "b": 0.1 + 0.2}]),
+        ([{"a": 1, "b": 0.3}], "o.csv"),
+        ("o.csv", [["a", "b"], (1, 0.3)]),
+        ("o.csv", [(1, 0.3)], ["a", "b"]),
+        ("o.csv", ["a", "b"], [(1, 0.3)]),
+        ("o.csv", {"a": [1], "b": [0.3]}),
+        ("o.csv", [["a", "b"], {"a": 1, "b": 0.3}]),
+    ],
+)
+def test_write_table_takes_rows_in_any_shape(arguments):
+    write_table(*arguments)
+    assert Path("o.csv").read_bytes() == b"a,b\n1,0.3\n"
+
+
+def test_a_table_that_is_written_again_keeps_its_dialect():
+    original = "name;price\r\nCafé;10,50\r\nTee;2,00\r\n".encode("cp1252")
+    write_table("t.csv", read(original))
+    assert Path("t.csv").read_bytes() == original
+
+
+def test_a_filter_that_leaves_no_rows_writes_an_empty_file():
+    write_table("o.csv", [])
+    assert read_table("o.csv") == []
