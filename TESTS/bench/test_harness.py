@@ -10,6 +10,7 @@ import pytest
 
 from harness.proxy import WINDOW, Proxy
 from harness.system import CHECKOUT, passes_confined
+from support.program import SCRIPT, python_block
 from support.server import FOREVER, Reply, ScriptedServer
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmark runs on Linux")
@@ -104,6 +105,30 @@ def test_the_bare_models_code_is_held_to_the_asserts(tmp_path):
 
 
 WRITE_NAMES = "import os\nwith open('high.txt', 'w') as file:\n    file.write('Dalia\\nFarah\\nIvo')"
+
+
+def test_our_script_is_run_as_a_users_script_would_run_it(tmp_path):
+    with scripted() as server:
+        warm = server.respond
+
+        def respond(body):
+            last = body["messages"][-1]["content"]
+            if warm(body) or body.get("format"):
+                return warm(body)
+            if "save those names" in last:
+                return python_block(WRITE_NAMES)
+            if "who earns more" in last:
+                return python_block("print([row.split(',')[0] for row in open('staff.csv') if ',104000' in row])")
+            return "Farah."
+
+        server.respond = respond
+        done = bench(tmp_path, server, "--script", SCRIPT, "--only", "save-those", "--think", "quick")
+    result = results(tmp_path)["save-those"]
+    assert (result["solved"], result["status"]) == (True, "done"), done.stdout
+    assert result["calls"] == len(server.chats) - 1  # all but the one that caches the prompt
+    assert "who earns more" in json.dumps(server.chats[-1])
+
+
 PEER_REPLIES = {
     "smolagents": [
         "Thought: read it.\n<code>\nfinal_answer(open('app.log').read().count('ERROR'))\n</code>",

@@ -74,6 +74,7 @@ def test_input_past_the_limit_is_refused_and_leaves_nothing(program, server):
         (["--modle", "x"], "--model"),
         (["hello"], "-p"),
         (["-p", " "], "Say what"),
+        (["--host", "http://127.0.0.1:port"], "HOST:PORT"),
         (["--think", "hard"], "exhaustive"),
         (["--timeout", "nan"], "seconds"),
         (["--workspace", "nowhere"], "Create it"),
@@ -151,9 +152,9 @@ def test_yolo_and_approve_switch_the_mode(program):
 
 def test_help_explains_every_command(program):
     listed = re.findall(r"(?m)^  /([\w-]+) +\S", program.run("-p", "/help").stdout)
-    promised = """save load sessions clear summary memory conversation episodes search goal context scratch archive tasks
-        resume plan progress global prune benchmark think yolo approve guided status config agents rl tools files session
-        history verbose help quit model workspace retry doctor editor"""
+    promised = """save load sessions clear summary memory conversation episodes search goal context scratch archive
+        tasks resume plan progress global prune benchmark think yolo approve guided status config agents rl tools
+        files session history verbose help quit model workspace retry doctor editor"""
     assert set(promised.split()) <= set(listed)
     explained = program.type(*(f"/help {name}" for name in listed), flags=["--json"]).events("info")
     assert [event["text"].split()[0] for event in explained] == ["/" + name for name in listed]

@@ -36,6 +36,14 @@ def editor(request, tmp_path):
     return {"PYTHONPATH": str(tmp_path)}
 
 
+def process_state(pid):
+    return subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()[:1]
+
+
+def wait_until_asleep(process):
+    assert any(process_state(process.pid) in ("S", "I") for _ in range(500))
+
+
 def queries(program):
     journals = (path / "journal.jsonl" for path in program.sessions())
     records = (json.loads(line) for path in journals for line in path.read_text().splitlines())
@@ -95,9 +103,12 @@ def test_ctrl_c_stops_the_step_and_never_the_program(program, server):
     with Terminal(program) as terminal:
         terminal.expect(PROMPT)
         terminal.send("half a li")
-        for line, sign in ((None, "half a li"), ("hi", "and on"), ("hello", " 1 s"), (TASK, APPROVAL)):
-            if line:
-                terminal.enter(line)
+        terminal.expect("half a li")
+        wait_until_asleep(terminal.process)  # Python's readline overlooks a signal that lands while it echoes a key
+        terminal.send("\x03")
+        terminal.expect("Stopped.")
+        for line, sign in (("hi", "and on"), ("hello", " 1 s"), (TASK, APPROVAL)):
+            terminal.enter(line)
             terminal.expect(sign)
             terminal.send("\x03")
             terminal.expect("Stopped.")
@@ -109,8 +120,7 @@ def test_ctrl_c_stops_the_step_and_never_the_program(program, server):
         terminal.send("\x03")
         terminal.expect("Stopped.")
         assert terminal.leave() == 0
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(child)], capture_output=True, text=True).stdout
-    assert state.strip()[:1] in ("", "Z") and not (program.workspace / "made.txt").exists()
+    assert process_state(child) in ("", "Z") and not (program.workspace / "made.txt").exists()
 
 
 def test_e_edits_the_code_which_is_then_shown_again(program, server, tmp_path):
@@ -145,6 +155,17 @@ def test_tab_completes_and_history_outlives_the_session(program):
         terminal.enter("\x12max_it")
         terminal.expect("max_iterations = 20")
         terminal.leave()
+
+
+def test_forget_erases_what_was_typed_too(program):
+    pytest.importorskip("readline")
+    with Terminal(program) as terminal:
+        for line in ("/help quit", "/search Heliotrope", "/forget heliotrope"):
+            terminal.enter(line)
+        terminal.enter("\x10")  # Ctrl-P recalls the last line that is left
+        terminal.expect("Save the session and leave")
+        terminal.leave()
+    assert "eliotrope" not in (program.home / "history").read_text()
 
 
 def test_the_fallback_editor_erases(program):

@@ -163,7 +163,7 @@ def test_thinking_is_folded_unless_verbose():
     for ui.verbose, thought in ((False, "secret"), (True, "shown")):
         bus.emit("thinking", text=thought)
         bus.emit("text", text="Hi")
-    assert re.fullmatch(r"thought for \d+ s\nHi\nshown\nHi", screen.text)
+    assert re.fullmatch(r"thought for [\d.]+ s\nHi\nshown\nHi", screen.text)
 
 
 def test_events_wait_for_a_half_typed_line_but_not_for_an_empty_one():

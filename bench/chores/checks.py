@@ -119,7 +119,9 @@ def same_rows(expected: str, *, ordered: bool = True, delimiter: str = ",") -> F
     """A table with the same header and cells."""
 
     def parse(text: str) -> list[Any]:
-        rows = loosely([row for row in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter) if row])
+        rows: list[Any] = loosely(
+            [row for row in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter) if row]
+        )
         return rows[:1] + (rows[1:] if ordered else sorted(rows[1:], key=str))
 
     return lambda text: parse(text) == parse(expected)

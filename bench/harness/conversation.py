@@ -22,7 +22,7 @@ class Exchange(NamedTuple):
 
 
 def scripted_server() -> Any:
-    """The tests' server. Whatever it is asked, it says ANSWER, unless script_turn has queued code."""
+    """The tests' server. Whatever it is asked, it says ANSWER, unless script_turn has given it code."""
     sys.path.append(str(CHECKOUT / "TESTS"))
     from support.server import ScriptedServer
 
@@ -30,9 +30,13 @@ def scripted_server() -> Any:
 
 
 def script_turn(server: Any, code: str) -> None:
-    server.replies.clear()
-    if code:
-        server.add(f"```python\n{code}\n```")
+    """Have the server open each attempt with this code, and answer in words once it has run."""
+
+    def respond(body: Json) -> str | None:
+        has_run = any(one["role"] == "assistant" and code in one["content"] for one in body["messages"][-2:])
+        return None if not code or has_run or body.get("format") else f"```python\n{code}\n```"
+
+    server.respond = respond
 
 
 class Conversation:

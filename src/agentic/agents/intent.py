@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from agentic.agents.survey_names import mentioned_paths
+from agentic.agents.survey import mentioned_paths
 
 MAKING_WORDS = r"create|write|save|make|generate|export|store|put|output|dump|build|produce|append|add|record|plot"
 MOVING_WORDS = r"rename|move|organi[sz]e|archive"

@@ -98,10 +98,15 @@ class LineAsker:
 class TerminalAsker(LineAsker):
     """Asks on the terminal. If the events go elsewhere, the code is shown here too."""
 
+    _explained = False
+
     def approve(self, code: str) -> Approval:
         if self.ui not in self.bus.listeners:
             self.ui(Event("code", {"code": code}))
             self.ui.settle()
+        if not self._explained:
+            self._explained = True
+            self._hint(APPROVAL_HINT)
         return super().approve(code)
 
     def _answer(self, question: str) -> Typed | None:

@@ -77,7 +77,7 @@ class Console:
         self.unicode = self.live and draws_unicode(stream)
         self.at_line_start = True
         self.is_open = True
-        self._status_width = 0
+        self._has_status = False
         self._lost = False
 
     @property
@@ -107,10 +107,10 @@ class Console:
 
     def status(self, text: str) -> None:
         """Show a line that the next write erases."""
-        if self.live and self.at_line_start and (text or self._status_width):
+        if self.live and self.at_line_start and (text or self._has_status):
             text = clip_to_width(text, self.width - 1)
-            erase = "\r" + " " * min(self._status_width, self.width - 1) + "\r"
-            self._status_width = display_width(text)
+            erase = "\r" + " " * (self.width - 1) + "\r"  # all of it, for the terminal echoes ^C and other keys there
+            self._has_status = bool(text)
             self.send(erase + self.paint(text, "dim"))
 
     def send(self, text: str) -> None:
@@ -147,8 +147,9 @@ class WordWrapper:
             size, margin = display_width(word), display_width(self.indent)
             overflows = self._column + len(self._gap) + size > self.width
             if overflows and size and self._has_word and self._column > margin:
-                pieces.append("\n" + self.indent)
-                self._column, self._gap = margin, ""
+                indent = self.indent[: max(self.width - size, 0)]
+                pieces.append("\n" + indent)
+                self._column, self._gap = len(indent), ""
             pieces.append(self._gap + word)
             self._column = (self._column + len(self._gap) + size - 1) % self.width + 1
             self._gap, self._has_word = "", True

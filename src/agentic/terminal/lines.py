@@ -12,7 +12,9 @@ from typing import Any
 
 from agentic.base.errors import StorageError, UsageError
 from agentic.base.files import open_private, read_text, write_atomic
+from agentic.base.home import Home
 from agentic.base.text import decode_text, make_visible, sniff_encoding
+from agentic.memory.statements import mask_secrets
 from agentic.terminal.keyboard import (
     PASTE_GAP_SECONDS,
     PlainLine,
@@ -45,6 +47,9 @@ class LineSource:
         """The next line or paste. None at the end of the input."""
         return self.put_back.pop(0) if self.put_back else self._next(prompt)
 
+    def forget(self, text: str) -> None:
+        """Drop the earlier input that holds this text."""
+
     def _next(self, prompt: str) -> str | None:
         return None
 
@@ -72,8 +77,8 @@ class PipedLines(LineSource):
 class InputHistory:
     """What was typed, across sessions: a JSON string a line, so that a message can hold newlines."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, home: Home) -> None:
+        self.path = home.root / "history"
 
     def load(self) -> list[str]:
         entries = []
@@ -86,8 +91,14 @@ class InputHistory:
                 write_atomic(self.path, "\n".join(lines[-HISTORY_ENTRIES:]) + "\n")
         return entries
 
+    def forget(self, text: str) -> None:
+        lines, wanted = read_text(self.path).split("\n"), json.dumps(text, ensure_ascii=False)[1:-1].casefold()
+        kept = [line for line in lines if wanted not in line.casefold()]
+        if kept != lines:
+            write_atomic(self.path, "\n".join(kept))
+
     def add(self, text: str) -> None:
-        entry = json.dumps(text, ensure_ascii=False).encode("utf-8", "replace") + b"\n"
+        entry = json.dumps(mask_secrets(text), ensure_ascii=False).encode("utf-8", "replace") + b"\n"
         with contextlib.suppress(OSError), open(self.path, "ab", opener=open_private) as file:
             file.write(entry)
 
@@ -125,6 +136,11 @@ class TerminalLines(LineSource):
         self._history = history
         for entry in history.load() if history else ():
             self._recall(entry)
+
+    def forget(self, text: str) -> None:
+        for index in range(self._readline.get_current_history_length() if self._readline else 0, 0, -1):
+            if text.casefold() in (self._readline.get_history_item(index) or "").casefold():
+                self._readline.remove_history_item(index - 1)
 
     def _match(self, complete: Callable[[str, str], list[str]], word: str, index: int) -> str | None:
         if index == 0:

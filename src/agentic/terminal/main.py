@@ -17,6 +17,7 @@ from agentic.base.home import PRIVATE_PROJECT, VERSION, Home, choose_workspace, 
 from agentic.base.text import count_of
 from agentic.execution.policy import Grant, SandboxPolicy
 from agentic.memory.importing import import_chat_logs
+from agentic.model.endpoint import server_client
 from agentic.terminal.api import Answer, Chat, public_view
 from agentic.terminal.asking import LineAsker, TerminalAsker
 from agentic.terminal.console import Console, prepare_stream
@@ -111,6 +112,7 @@ def run_program(flags: dict[str, Any], bus: EventBus, ui: UI, setup: Callable[[C
         sessions = import_chat_logs([user_path(name) for name in flags["import"]], home, project, config, bus)
         bus.emit("info", text="\n".join([f"Imported {count_of(len(sessions), 'session')}.", *sessions]))
         return 0
+    server_client(config)  # refuses a bad address before a session is made
     lines, asker, screen = choose_input(task is not None, bus, ui)
     agent = Agent(home, config, bus, asker, options_from_flags(flags, home, isinstance(asker, Unattended)))
     try:
@@ -171,7 +173,7 @@ def run_one_task(repl: AgenticChat, task: str) -> int:
 
 def run_repl(repl: AgenticChat, ephemeral: bool) -> int:
     if isinstance(repl.lines, TerminalLines):
-        repl.lines.use_readline(None if ephemeral else InputHistory(repl.agent.home.root / "history"), repl.complete)
+        repl.lines.use_readline(None if ephemeral else InputHistory(repl.agent.home), repl.complete)
     reached = repl.greet()
     status = repl.run()
     return status if reached or repl.agent.connected else ModelUnavailable.exit_status

@@ -3,18 +3,19 @@
 import contextlib
 import os
 import re
-import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from agentic.agents.agent import Agent
 from agentic.base.errors import AgenticError, ModelUnavailable, Stopped, UsageError
 from agentic.base.events import EventBus
 from agentic.base.home import PRIVATE_PROJECT, VERSION
+from agentic.memory.forgetting import Forgetting
 from agentic.terminal.attachments import Attachments, run_shell_command
 from agentic.terminal.commands.table import COMMANDS, Command
 from agentic.terminal.commands.user import load_prompt_commands
 from agentic.terminal.console import two_columns
-from agentic.terminal.lines import LineSource, open_in_editor
+from agentic.terminal.lines import InputHistory, LineSource, open_in_editor
 from agentic.terminal.ui import UI
 
 COMMAND_ALIASES = {"exit": "quit", "q": "quit", "?": "help", "": "help"}
@@ -61,6 +62,7 @@ class AgenticChat:
         self.added_commands: dict[str, Command] = {}
         self.piped_input: int | None = None  # a descriptor whose data goes with the next message
         self.leaving = False
+        self._status = 0
 
     def show(self, text: str) -> None:
         self.agent.bus.emit("info", text=text)
@@ -86,31 +88,26 @@ class AgenticChat:
 
     def run(self) -> int:
         """Read and act until the input ends. Piped lines end with the status of their last turn."""
-        status = 0
+        interrupted = False
         while not self.leaving:
-            turn = self.agent.last_turn
             try:
-                if not self._step():
-                    break
-                status = status if self.agent.last_turn is turn else self.turn_status()
+                if interrupted:  # said inside the `try`, as a second Ctrl-C often follows the first
+                    interrupted = False
+                    self.agent.bus.notice("Stopped. Ctrl-D or /quit leaves.")
+                self._step()
             except KeyboardInterrupt as interrupt:
                 if isinstance(interrupt, Stopped) or not self.lines.interactive:
                     raise
-                self.agent.bus.notice("Stopped. Ctrl-D or /quit leaves.")
-            except Exception as error:
-                failure = report_error(self.agent.bus, error)
-                status = status if isinstance(error, UsageError) else failure
-            finally:
-                if self.ui:
-                    self.ui.settle()
-        return 0 if self.lines.interactive else status
+                interrupted = True
+        return 0 if self.lines.interactive else self._status
 
     def turn_status(self) -> int:
         return TURN_EXIT_STATUS[self.agent.last_turn.status] if self.agent.last_turn else 0
 
     def handle(self, text: str, shell: bool = True) -> int:
         """Act on one input. Returns the exit status that it earns."""
-        text, turn = text.strip("\n") if "\n" in text.strip() else text.strip(), self.agent.last_turn
+        text, turn = text.replace("\0", "\ufffd"), self.agent.last_turn  # no path or program takes a NUL
+        text = text.strip("\n") if "\n" in text.strip() else text.strip()  # a paste keeps its first indent
         if shell and text.startswith("!") and not text.startswith("![") and "\n" not in text:
             if not text[1:].strip():
                 raise UsageError("! needs a shell command.", "For example: !git status")
@@ -125,7 +122,11 @@ class AgenticChat:
     def run_command(self, line: str) -> None:
         word, *rest = line.split(None, 1) or [""]
         self.agent.wake()
-        self.find_command(word).run(self, "".join(rest).strip())
+        entry, argument = self.find_command(word), "".join(rest).strip()
+        entry.run(self, argument)
+        if entry.name == "forget" and not Forgetting(self.agent.memory.library, argument).matches():
+            self.lines.forget(argument)  # what was typed holds it too, this very line included
+            InputHistory(self.agent.home).forget(argument)
 
     def send(self, text: str, mentions: bool = True) -> None:
         """Give the agent a message, with all that it attaches."""
@@ -164,7 +165,7 @@ class AgenticChat:
             model = f"{agent.backend.info.name}, window {agent.backend.info.window:,}"
         return [
             ("model", model),
-            ("session", agent.session.id),
+            ("session", agent.session.id + (f", {title}" if (title := agent.session.state.title) else "")),
             ("workspace", f"{agent.workspace}{' (private)' * (agent.session.project == PRIVATE_PROJECT)}"),
             ("thinking", agent.config.think),
             ("mode", f"{mode}: code {'waits for your yes' if mode == 'approve' else 'runs without asking'}"),
@@ -191,20 +192,31 @@ class AgenticChat:
             return matches
         return matches + [mark + path for path in complete_path(word[len(mark) :], self.agent.workspace)]
 
-    def _step(self) -> bool:
+    def _step(self) -> None:
+        if self.ui:
+            self.ui.settle()
         if not self.lines.put_back:
-            self.agent.idle()
+            self._attempt(self.agent.idle)
         if self.lines.interactive and self.ui:
             self.ui.console.write("\n")
         text = self.lines.read("> ")
         if text is None:
-            return False
-        if text.lstrip().startswith(TRIPLE_QUOTES):
-            if message := self._read_quoted(text):
-                self.send(message)
+            self.leaving = True
+        elif not text.lstrip().startswith(TRIPLE_QUOTES):
+            self._attempt(lambda: self.handle(text), forgive=text.lstrip().startswith(("/", "!")))
+        elif message := self._read_quoted(text):
+            self._attempt(lambda: self.send(message))
+
+    def _attempt(self, action: Callable[[], object], forgive: bool = False) -> None:
+        """A fault ends the action and not the chat. With `forgive`, a slip of usage leaves the exit status alone."""
+        turn = self.agent.last_turn
+        try:
+            action()
+        except Exception as error:
+            status = report_error(self.agent.bus, error)
+            self._status = self._status if forgive and isinstance(error, UsageError) else status
         else:
-            self.handle(text)
-        return True
+            self._status = self._status if self.agent.last_turn is turn else self.turn_status()
 
     def _read_quoted(self, first: str) -> str:
         """Lines up to the closing quotes. A paste that only begins with a docstring is complete as it is."""
@@ -223,6 +235,7 @@ class AgenticChat:
         found = re.match(r"/([\w?-]*)(?:\s|\Z)", text)
         if not found or (not found[1] and text != "/"):
             return False
-        if found[1].lower() in COMMANDS or found[1].lower() in self.commands() or found[1] in COMMAND_ALIASES:
-            return True
-        return "\n" not in text and (sys.platform == "win32" or not os.path.exists("/" + found[1]))
+        name = found[1].lower()
+        if entry := self.commands().get(COMMAND_ALIASES.get(name, name)):
+            return bool(entry.arguments) or "\n" not in text
+        return "\n" not in text and not os.path.exists("/" + found[1])

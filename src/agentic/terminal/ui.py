@@ -122,7 +122,7 @@ class UI:
         if flow == "text":
             self.console.write(self._markdown.finish())
         elif flow == "thinking" and not self.verbose:
-            self.line(f"thought for {time.monotonic() - self._flow_began:.0f} s", "dim")
+            self.line(f"thought for {time.monotonic() - self._flow_began:.1f} s", "dim")
         elif flow == "output" and unshown:
             if (skipped := self._flow_chars - SHOWN_OUTPUT_CHARS - len(unshown)) > 0:
                 self.line(f"[... {skipped:,} characters not shown ...]", "dim")
@@ -197,9 +197,10 @@ class UI:
         self._withheld = ""
         console, dash = self.console, self.console.symbol("─", "-")
         code, width = make_visible(data["code"]).rstrip("\n"), min(console.width, 80)
-        top, bottom = f"{dash * 2} python ".ljust(width, dash), dash * width
-        console.write(f"{console.paint(top, 'dim')}\n{highlight_python(code, console)}\n")
-        self.line(bottom, "dim")
+        length = code.count("\n") + 1  # named at the bottom, when the top may have scrolled away
+        top, bottom = f"{dash * 2} python ", f"{dash * 2} {length:,} lines " * (length > 20)
+        console.write(f"{console.paint(top.ljust(width, dash), 'dim')}\n{highlight_python(code, console)}\n")
+        self.line(bottom.ljust(width, dash), "dim")
         self._wait("running")
 
     def _on_output(self, data: EventData) -> None:
