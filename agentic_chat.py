@@ -2816,9 +2816,9 @@ class Vault:
             entries = {**(self._load_listing(point["base"]) if point["base"] else {})}
         except (OSError, ValueError, CheckpointGone) as error:
             raise CheckpointGone(f"Checkpoint {checkpoint[:20]}") from error
-        for path, fields in point["entries"].items():
-            if fields:
-                entries[path] = TreeEntry(*fields)
+        for path, values in point["entries"].items():
+            if values:
+                entries[path] = TreeEntry(*values)
             else:
                 del entries[path]
         return Snapshot(entries, point["racy"], point["heads"], point["guarded"], point["base"])
@@ -6116,6 +6116,79 @@ def put_statement(text: str, node: Any, source: list[str]) -> str:
 
 
 # ======================================================================================================================
+# helpers_tests.py
+# Running a task's tests in a fresh interpreter, with pytest if it is there and without it if not.
+# ======================================================================================================================
+
+
+# Runs unittest cases and plain test functions. Its last line counts the outcomes as pytest's does.
+PLAIN_TEST_RUNNER = """
+import importlib.util, inspect, os, sys, traceback, unittest
+suite = unittest.TestSuite()
+for path in sys.argv[1:]:
+    sys.path[:0] = [os.getcwd(), os.path.abspath("src"), os.path.dirname(os.path.abspath(path))]
+    spec = importlib.util.spec_from_file_location(os.path.basename(path)[:-3], path)
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    suite.addTests(unittest.defaultTestLoader.loadTestsFromModule(module))
+    for name, test in list(vars(module).items()):
+        if name.startswith("test") and inspect.isfunction(test) and not inspect.signature(test).parameters:
+            suite.addTest(unittest.FunctionTestCase(test))
+result = unittest.TestResult()
+suite.run(result)
+faults = result.errors + result.failures
+for _, trace in faults[:2]:
+    print(trace)
+failed, skipped = len(faults), len(result.skipped)
+print(failed, "failed,", skipped, "skipped,", result.testsRun - failed - skipped, "passed")
+sys.exit(bool(faults))
+"""
+ASSERT_RUNNER = """
+import ast, math, os, runpy, sys
+sys.path.insert(0, os.path.dirname(os.path.abspath(sys.argv[1])))
+names = {"math": math, **runpy.run_path(sys.argv[1], run_name="module")}
+for line in sys.argv[2:]:
+    test = ast.parse(line).body[0].test
+    if not eval(compile(ast.Expression(test), "<assert>", "eval"), names):
+        got = eval(compile(ast.Expression(getattr(test, "left", test)), "<assert>", "eval"), names)
+        sys.exit("%s fails: got %r" % (line, got))
+"""
+
+
+def run_python(*arguments: str) -> tuple[int, str]:
+    import subprocess
+
+    done = subprocess.run([sys.executable, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    output = done.stdout.decode("utf-8", "replace").replace(os.getcwd() + os.sep, "")
+    noise = r'(?m)^(?:Traceback .*|\s*[~^]+|  File "<(?:string|frozen|assert).*|[.FEs]+ +\[100%\]|=+ FAILURES =+)\n'
+    return done.returncode, re.sub(noise, "", output).strip()
+
+
+def run_tests(paths: list[str]) -> None:
+    """run_tests(paths): run test files, and raise unless they pass."""
+    import importlib.util
+
+    paths = [os.path.join(".", path) for path in ([paths] if isinstance(paths, str) else paths)]
+    if importlib.util.find_spec("pytest"):
+        status, output = run_python("-m", "pytest", "-q", "--tb=short", "-rN", "--maxfail=2", *paths)
+    else:
+        status, output = run_python("-c", PLAIN_TEST_RUNNER, *paths)
+    print(output)
+    if status not in (0, 5):  # pytest's 5: a script of bare asserts, which ran when it was collected
+        raise AssertionError("the tests fail")
+    if re.search(r"[1-9]\d* skipped", output) and not re.search(r"[1-9]\d* passed", output):
+        raise AssertionError("every test was skipped")
+
+
+def run_asserts(module: str, asserts: list[str]) -> None:
+    """run_asserts(module, asserts): raise unless the assert statements hold for a Python file."""
+    status, output = run_python("-c", ASSERT_RUNNER, module, *asserts)
+    print(output if status else f"{len(asserts)} passed")
+    if status:
+        raise AssertionError("an example fails")
+
+
+# ======================================================================================================================
 # helpers_api.py
 # The helpers that code finds ready in its namespace.
 # ======================================================================================================================
@@ -6129,6 +6202,8 @@ HELPERS: dict[str, Callable[..., Any]] = {
     "replace_function": replace_function,
     "replace_text": replace_text,
     "describe_file": describe_file,
+    "run_tests": run_tests,
+    "run_asserts": run_asserts,
 }
 
 
@@ -6436,82 +6511,6 @@ def import_origin(value: Any) -> tuple[str, str]:
     if isinstance(value, types.ModuleType):
         return value.__name__, ""
     return (value.__module__, value.__name__) if callable(value) else ("", "")
-
-
-# ======================================================================================================================
-# helpers_tests.py
-# Running a task's tests in a fresh interpreter, with pytest if it is there and without it if not.
-# ======================================================================================================================
-
-
-# Runs unittest cases and plain test functions. Its last line counts the outcomes as pytest's does.
-PLAIN_TEST_RUNNER = """
-import importlib.util, inspect, os, sys, traceback, unittest
-suite = unittest.TestSuite()
-for path in sys.argv[1:]:
-    sys.path[:0] = [os.getcwd(), os.path.abspath("src"), os.path.dirname(os.path.abspath(path))]
-    spec = importlib.util.spec_from_file_location(os.path.basename(path)[:-3], path)
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    suite.addTests(unittest.defaultTestLoader.loadTestsFromModule(module))
-    for name, test in list(vars(module).items()):
-        if name.startswith("test") and inspect.isfunction(test) and not inspect.signature(test).parameters:
-            suite.addTest(unittest.FunctionTestCase(test))
-result = unittest.TestResult()
-suite.run(result)
-faults = result.errors + result.failures
-for _, trace in faults[:2]:
-    print(trace)
-failed, skipped = len(faults), len(result.skipped)
-print(failed, "failed,", skipped, "skipped,", result.testsRun - failed - skipped, "passed")
-sys.exit(bool(faults))
-"""
-ASSERT_RUNNER = """
-import ast, math, os, runpy, sys
-sys.path.insert(0, os.path.dirname(os.path.abspath(sys.argv[1])))
-names = {"math": math, **runpy.run_path(sys.argv[1], run_name="module")}
-for line in sys.argv[2:]:
-    test = ast.parse(line).body[0].test
-    if not eval(compile(ast.Expression(test), "<assert>", "eval"), names):
-        got = eval(compile(ast.Expression(getattr(test, "left", test)), "<assert>", "eval"), names)
-        sys.exit("%s fails: got %r" % (line, got))
-"""
-
-
-def run_python(*arguments: str) -> tuple[int, str]:
-    import subprocess
-
-    done = subprocess.run([sys.executable, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    output = done.stdout.decode("utf-8", "replace").replace(os.getcwd() + os.sep, "")
-    noise = r'(?m)^(?:Traceback .*|\s*[~^]+|  File "<(?:string|frozen|assert).*|[.FEs]+ +\[100%\]|=+ FAILURES =+)\n'
-    return done.returncode, re.sub(noise, "", output).strip()
-
-
-def run_tests(paths: list[str]) -> None:
-    """run_tests(paths): run test files, and raise unless they pass."""
-    import importlib.util
-
-    paths = [os.path.join(".", path) for path in ([paths] if isinstance(paths, str) else paths)]
-    if importlib.util.find_spec("pytest"):
-        status, output = run_python("-m", "pytest", "-q", "--tb=short", "-rN", "--maxfail=2", *paths)
-    else:
-        status, output = run_python("-c", PLAIN_TEST_RUNNER, *paths)
-    print(output)
-    if status not in (0, 5):  # pytest's 5: a script of bare asserts, which ran when it was collected
-        raise AssertionError("the tests fail")
-    if re.search(r"[1-9]\d* skipped", output) and not re.search(r"[1-9]\d* passed", output):
-        raise AssertionError("every test was skipped")
-
-
-def run_asserts(module: str, asserts: list[str]) -> None:
-    """run_asserts(module, asserts): raise unless the assert statements hold for a Python file."""
-    status, output = run_python("-c", ASSERT_RUNNER, module, *asserts)
-    print(output if status else f"{len(asserts)} passed")
-    if status:
-        raise AssertionError("an example fails")
-
-
-HELPERS.update(run_tests=run_tests, run_asserts=run_asserts)
 
 
 # ======================================================================================================================
@@ -9133,10 +9132,14 @@ class TaskBoard:
             self._write_files(self._read_plans())
         return True
 
-    def rebuild(self) -> None:
-        """Write the three files again from the journal."""
+    def rebuild(self) -> list[str]:
+        """Write the three files again from the journal, after taking in any edits. Returns those that changed."""
+        before = {name: self._read(self.session.folder / name) for name in TASK_FILES}
+        for task in self.unfinished():
+            self.take_edits(task)
         self.latest = self.last_recorded()
         self._write_files(self._read_plans(), everything=True)
+        return [name for name, text in before.items() if text != self._read(self.session.folder / name)]
 
     def notes(self) -> str:
         """What the user wrote in the three files."""
@@ -9625,8 +9628,8 @@ ride:rode wear:wore become:became lead:led throw:threw child:children person:peo
 mouse:mice use:used,using
 """
 IRREGULAR_FORMS = {form: row.split(":")[0] for row in IRREGULAR_TEXT.split() for form in re.split("[:,]", row)}
-WORD_ENDINGS = ("ization", "isation", "ational", "ation", "fulness", "iness", "ness", "ment", "ful", "ity", "ion", "ally",
-                "ly", "ize", "ise", "ate", "ive", "al", "er")  # fmt: skip
+WORD_ENDINGS = ("ization", "isation", "ational", "ation", "fulness", "iness", "ness", "ment", "ful", "ity", "ion",
+                "ally", "ly", "ize", "ise", "ate", "ive", "al", "er")  # fmt: skip
 
 
 def text_key(text: str) -> str:
@@ -9840,7 +9843,7 @@ class SearchIndex:
             self._insert(file, {row: entry for row, entry in wanted.items() if row not in present})
 
     def _insert(self, file: int, entries: dict[Any, MemoryEntry]) -> None:
-        rows = []
+        rows: list[tuple[Any, ...]] = []
         for (number, key, kind, *rest), entry in entries.items():
             terms = [*search_terms(entry.text[:200_000]), *[month_term(entry.time)] * bool(entry.time)]
             rows.append((number, file, key, f" {' '.join(terms)} ", entry.text, kind, *rest))
@@ -10151,8 +10154,8 @@ REMEMBER_PATTERN = (
     r"(?i)^(?:please,? )?(?:remember|keep in mind|don'?t forget)(?: that| this:)?[:,]? +(?!when|what|to )"
 )
 PREFERENCE_PATTERN = (
-    r"(?i)\bi(?: (?:really|much|always|usually|do not|don['’]t)|['’]d)? (?:prefer|rather|like|love|hate|dislike)\b(?! (?:"
-    r"you )?to (?:know|see|get))|^(?:please,? )?(?:always|never|call me)\b|\bfrom now on\b|\bmy preferred\b"
+    r"(?i)\bi(?: (?:really|much|always|usually|do not|don['’]t)|['’]d)? (?:prefer|rather|like|love|hate|dislike)\b"
+    r"(?! (?:you )?to (?:know|see|get))|^(?:please,? )?(?:always|never|call me)\b|\bfrom now on\b|\bmy preferred\b"
 )
 DECISION_PATTERN = (
     r"(?i)\b(?:we|i)(?: have|['’]ve)? (?:decided|agreed|chose|settled)\b|\bwe(?: will|['’]ll) (?:use|go)\b"
@@ -10899,31 +10902,19 @@ MOST_QUERY_TERMS = 24
 MONTH_NAMES = "january february march april may june july august september october november december"
 TIME_WORDS = "yesterday today tomorrow tonight ago last next week weekend month year recently since monday tuesday \
 wednesday thursday friday saturday sunday"
-W = dict(
-    p1=0.6,
-    p1q=0.8,
-    p2=0.4,
-    n1=0.35,
-    n2=0.2,
-    sit=0.3,
-    spk=0.6,
-    date=1.0,
-    dadd=0.3,
-    when=0.4,
-    length=0.15,
-    ask=0.15,
-    tf=0.15,
-    sem=0.8,
-    semp=0.5,
-    semn=0.2,
-    name=0.1,
-    seeds=40,
-    first=0.0,
-    floor=0.2,
-    idf=1.0,
-    lag=7,
-    own=0.0,
-)
+
+# The weights were chosen on five LoCoMo conversations; docs/memory.md gives the figures.
+NEIGHBOUR_CREDIT = {-2: 0.4, -1: 0.6, 1: 0.35, 2: 0.2}  # for a term in the message so many places away
+QUESTION_CREDIT = 0.8  # for a term in the question that a message answers
+SITTING_CREDIT = 0.3  # for a term anywhere in the same sitting
+REPEATED_TERM_CREDIT = 1.15
+SPEAKER_NAME_WEIGHT = 0.1  # the name says who spoke; in the text, it is mostly a greeting
+MEANING_WEIGHT, MEANING_BEFORE, MEANING_AFTER = 0.8, 0.5, 0.2
+UNRELATED_SIMILARITY = 0.2
+DAYS_OF_TELLING = 7  # people tell of a day for some days after it
+PERIOD_BONUS, PERIOD_FACTOR = 0.3, 2
+FACT_FACTOR, SPEAKER_FACTOR, TIME_WORD_FACTOR, ASKING_FACTOR = 1.5, 1.6, 1.4, 0.85
+LENGTH_EXPONENT = 0.15
 
 
 class Hit(NamedTuple):
@@ -10966,8 +10957,7 @@ class Ranking:
         self.weights: dict[str, float] = {}
         self.sittings: dict[str, set[int]] = {}
         period = named_period(query)
-        # People tell of a day for some days after it.
-        self.period = (str(period[0]), str(period[1] + timedelta(W["lag"]))) if period else None
+        self.period = (str(period[0]), str(period[1] + timedelta(DAYS_OF_TELLING))) if period else None
 
     def _seeds(self, most: int) -> list[int]:
         size, common = self.index.size(self.ranges), []
@@ -10979,7 +10969,7 @@ class Ranking:
                 common.append(term)
                 count = max(count, size // 20)
             if ids:
-                weight = self.weights[term] = math.log(1 + (max(size, count) + 1 - count) / (count + 0.5)) ** W["idf"]
+                weight = self.weights[term] = math.log(1 + (max(size, count) + 1 - count) / (count + 0.5))
                 self.sittings[term] = {number >> POSITION_BITS for number in ids}
                 for number in ids:
                     scores[number] += weight
@@ -11006,11 +10996,15 @@ class Ranking:
         asked = set(self.terms)
         speakers = {name for name in {entry.speaker for entry in entries.values()} if term_set(name) & asked}
         for term in term_set(" ".join(speakers)) & self.weights.keys():
-            self.weights[term] *= W["name"]  # the name says who spoke; in the text, it is mostly a greeting
+            self.weights[term] *= SPEAKER_NAME_WEIGHT
         total = sum(self.weights.values()) or 1
         marks = [(term, f" {term} ") for term in self.weights]
         found = {
-            number: {term: 1 + W["tf"] * (entry.terms.count(mark) > 1) for term, mark in marks if mark in entry.terms}
+            number: {
+                term: REPEATED_TERM_CREDIT if entry.terms.count(mark) > 1 else 1
+                for term, mark in marks
+                if mark in entry.terms
+            }
             for number, entry in entries.items()
         }
         hits = []
@@ -11027,15 +11021,18 @@ class Ranking:
         credit = dict(found[entry.id])
         if entry.turn:
             answers = entry.id - 1 in entries and "?" in entries[entry.id - 1].text
-            for step, part in ((-1, W["p1q"] if answers else W["p1"]), (-2, W["p2"]), (1, W["n1"]), (2, W["n2"])):
+            for step, part in (NEIGHBOUR_CREDIT | ({-1: QUESTION_CREDIT} if answers else {})).items():
                 for term in found.get(entry.id + step, ()):
-                    credit[term] = max(credit.get(term, 0), part) + W["own"] * part
+                    credit[term] = max(credit.get(term, 0), part)
         if not credit:
             return 1e-3 if self._in_period(entry) else 0
         sitting = entry.id >> POSITION_BITS
         return sum(
             weight
-            * (credit.get(term, 0) + W["sit"] * (sitting in self.sittings[term] if entry.turn else term in credit))
+            * (
+                credit.get(term, 0)
+                + SITTING_CREDIT * (sitting in self.sittings[term] if entry.turn else term in credit)
+            )
             for term, weight in self.weights.items()
         )
 
@@ -11043,8 +11040,8 @@ class Ranking:
     def _by_meaning(entry: MemoryEntry, similar: dict[int, float]) -> float:
         if not similar:
             return 0
-        own, before, after = (max(similar.get(entry.id + step, 0) - W["floor"], 0) for step in (0, -1, 1))
-        return W["sem"] * (own + (W["semp"] * before + W["semn"] * after if entry.turn else own / 2))
+        own, before, after = (max(similar.get(entry.id + step, 0) - UNRELATED_SIMILARITY, 0) for step in (0, -1, 1))
+        return MEANING_WEIGHT * (own + (MEANING_BEFORE * before + MEANING_AFTER * after if entry.turn else own / 2))
 
     def _in_period(self, entry: MemoryEntry) -> bool:
         return bool(self.period and self.period[0] <= entry.time[:10] <= self.period[1])
@@ -11052,16 +11049,16 @@ class Ranking:
     def _adjusted(self, score: float, entry: MemoryEntry, speakers: set[str]) -> float:
         """Weigh who spoke and when, and favour a message that tells over one that asks."""
         if self._in_period(entry):
-            score = (score + W["dadd"]) * (1 + W["date"])
+            score = (score + PERIOD_BONUS) * PERIOD_FACTOR
         if not entry.turn:
-            return score * (1.5 if entry.kind == "fact" else 1)
+            return score * (FACT_FACTOR if entry.kind == "fact" else 1)
         if entry.speaker in speakers:
-            score *= 1 + W["spk"]
+            score *= SPEAKER_FACTOR
         if re.match(r"(?i)when\b|how long\b", self.query) and term_set(TIME_WORDS).intersection(entry.terms.split()):
-            score *= 1 + W["when"]
+            score *= TIME_WORD_FACTOR
         if entry.text.endswith(("?", "？")):
-            score *= 1 - W["ask"]
-        return float(score * (min(entry.terms.count(" "), 40) / 15) ** W["length"])
+            score *= ASKING_FACTOR
+        return float(score * (min(entry.terms.count(" "), 40) / 15) ** LENGTH_EXPONENT)
 
 
 # ======================================================================================================================
@@ -13237,6 +13234,12 @@ REVIEW_REJECTS = "An earlier attempt was rejected: {problem}"
 REVIEW_FOR_USER = "Review this as a careful colleague. Name real faults first, briefly. Change nothing."
 SYNTHESISE = "All steps are done. Answer the user's task in one or two sentences, from the output above, without code."
 
+EXTRACT_PROMPT = 'I said: "{said}"\nCopy out what is worth remembering about me or my project, if anything, as JSON.'
+CONTRADICT_PROMPT = 'Before, I said: "{old}"\nNow I say: "{new}"\nDoes the second replace the first? Answer in JSON.'
+SUMMARY_RULE = "in at most 60 words of plain text. Keep names, numbers and decisions."
+SUMMARISE_SO_FAR_PROMPT = 'Summarise our conversation up to my message "{last}" ' + SUMMARY_RULE
+SUMMARISE_PIECE_PROMPT = "{piece}\n\nSummarise the conversation above " + SUMMARY_RULE
+
 
 def object_schema(**properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties)}
@@ -13259,6 +13262,11 @@ PLAN_SCHEMA = object_schema(
     }
 )
 REVIEW_SCHEMA = object_schema(correct={"type": "boolean"}, problem={"type": "string"})
+FACT_SCHEMA = object_schema(
+    text={"type": "string"}, kind={"type": "string", "enum": ["fact", "preference", "decision", "chat"]}
+)
+EXTRACT_SCHEMA = object_schema(facts={"type": "array", "maxItems": 4, "items": FACT_SCHEMA})
+CONTRADICT_SCHEMA = object_schema(replaces={"type": "boolean"})
 
 
 # ======================================================================================================================
@@ -15211,31 +15219,7 @@ class Orchestrator:
 # ======================================================================================================================
 
 
-EXTRACT_PROMPT = 'I said: "{said}"\nCopy out what is worth remembering about me or my project, if anything, as JSON.'
-CONTRADICT_PROMPT = 'Before, I said: "{old}"\nNow I say: "{new}"\nDoes the second replace the first? Answer in JSON.'
-SUMMARY_RULE = "in at most 60 words of plain text. Keep names, numbers and decisions."
-SUMMARISE_SO_FAR_PROMPT = 'Summarise our conversation up to my message "{last}" ' + SUMMARY_RULE
-SUMMARISE_PIECE_PROMPT = "{piece}\n\nSummarise the conversation above " + SUMMARY_RULE
 SUMMARY_TOKENS = 120
-EXTRACT_SCHEMA = {
-    "type": "object",
-    "required": ["facts"],
-    "properties": {
-        "facts": {
-            "type": "array",
-            "maxItems": 4,
-            "items": {
-                "type": "object",
-                "required": ["text", "kind"],
-                "properties": {
-                    "text": {"type": "string"},
-                    "kind": {"type": "string", "enum": ["fact", "preference", "decision", "chat"]},
-                },
-            },
-        }
-    },
-}
-CONTRADICT_SCHEMA = {"type": "object", "required": ["replaces"], "properties": {"replaces": {"type": "boolean"}}}
 
 
 class ModelScribe:
@@ -16283,7 +16267,7 @@ class UI:
             self.console.write(self._lines(text, style, self.console))
 
     def _render(self, event: Event) -> None:
-        if event.kind not in (self._flow, "reply", "route"):
+        if event.kind not in (self._flow, "reply"):
             self._end_flow()
         if show := getattr(self, "_on_" + event.kind, None):
             show(event.data)
@@ -16470,8 +16454,9 @@ class UI:
             self.line(f"check: {data.get('text') or 'passed'}", "dim" if data["ok"] else "yellow")
 
     def _on_route(self, data: EventData) -> None:
-        if self.verbose:
-            self.line("route: " + ", ".join(f"{key} {value}" for key, value in data.items()), "dim")
+        parts = [data["type"], f"complexity {data['complexity']}", "code" if data["needs_code"] else "no code"]
+        parts += [data["agent"], *[data["think"]] * (self.verbose or data["needs_code"])]
+        self.line(self.console.symbol(" · ", ", ").join(parts), "dim")
 
     def _on_reply(self, data: EventData) -> None:
         if self.verbose:
@@ -17636,8 +17621,9 @@ def edit_command(chat: CommandContext, argument: str) -> None:
 
 @command("/rebuild [LEVEL]", "Memory", lambda agent: SESSION_LEVEL_NAMES)
 def rebuild_command(chat: CommandContext, argument: str) -> None:
-    """Restore this session's deleted or emptied memory files from the journal."""
+    """Restore this session's deleted or emptied memory and task files from the journal."""
     restored = chat.agent.memory.rebuild(find_level(chat.agent, argument, session_only=True)[1] if argument else "")
+    restored += [] if argument else chat.agent.desk.board.rebuild()
     nothing = "Nothing to restore. Only a deleted or empty file is rebuilt, so that no edit of yours is overwritten."
     chat.show(f"Restored {', '.join(restored)}." if restored else nothing)
 

@@ -145,7 +145,7 @@ PEER_REPLIES = {
 }
 
 
-@pytest.mark.live  # it installs the peers
+@pytest.mark.skipif(not os.environ.get("AGENTIC_TEST_PEERS"), reason="installs 200 packages; set AGENTIC_TEST_PEERS=1")
 @pytest.mark.parametrize("peer", PEER_REPLIES)
 def test_a_peer_reads_writes_and_follows_up(peer, tmp_path):
     # open-interpreter garbles code when a chunk holds a fence and its neighbours, as real tokens do not.

@@ -47,7 +47,8 @@ def test_any_message_reads_back_as_the_same_turn(query, answer, code):
 
 
 def test_items_are_read_in_any_style():
-    text = "Mine\n====\n* one\n+ two\n  goes on\n3) three <!-- why -->\n• four\n---\nfive\n<!-- a\nb -->\n## Sub\n- [x] six"
+    text = "Mine\n====\n* one\n+ two\n  goes on\n3) three <!-- why -->\n• four\n"
+    text += "---\nfive\n<!-- a\nb -->\n## Sub\n- [x] six"
     items = read_items(text)
     assert [item.text for item in items] == ["one", "two goes on", "three", "four", "five", "six"]
     assert (items[0].heading, items[-1].heading, items[-1].mark) == ("Mine", "Sub", "x")
@@ -55,8 +56,9 @@ def test_items_are_read_in_any_style():
 
 @pytest.mark.parametrize(
     "one, other",
-    [("Café", "cafe"), ("painted", "paintings"), ("stories", "story"), ("ran", "running"), ("max_retries", "maxRetries"),
-     ("creating", "create"), ("hiking", "hikes"), ("colour", "color"), ("ＡＢＣ", "abc"), ("classes", "class")],
+    [("Café", "cafe"), ("painted", "paintings"), ("stories", "story"), ("ran", "running"),
+     ("max_retries", "maxRetries"), ("creating", "create"), ("hiking", "hikes"), ("colour", "color"), ("ＡＢＣ", "abc"),
+     ("classes", "class")],
 )  # fmt: skip
 def test_forms_of_a_word_share_their_terms(one, other):
     assert term_set(one) == term_set(other) != set()

@@ -8,6 +8,7 @@ from typing import Any
 from worker.helpers_describe import describe_file
 from worker.helpers_edit import replace_function, replace_text
 from worker.helpers_table import read_table, write_table
+from worker.helpers_tests import run_asserts, run_tests
 from worker.helpers_text import read_text, search_files
 
 HELPERS: dict[str, Callable[..., Any]] = {
@@ -18,4 +19,6 @@ HELPERS: dict[str, Callable[..., Any]] = {
     "replace_function": replace_function,
     "replace_text": replace_text,
     "describe_file": describe_file,
+    "run_tests": run_tests,
+    "run_asserts": run_asserts,
 }

@@ -6,8 +6,6 @@ import os
 import re
 import sys
 
-from worker.helpers_api import HELPERS
-
 # Runs unittest cases and plain test functions. Its last line counts the outcomes as pytest's does.
 PLAIN_TEST_RUNNER = """
 import importlib.util, inspect, os, sys, traceback, unittest
@@ -73,6 +71,3 @@ def run_asserts(module: str, asserts: list[str]) -> None:
     print(output if status else f"{len(asserts)} passed")
     if status:
         raise AssertionError("an example fails")
-
-
-HELPERS.update(run_tests=run_tests, run_asserts=run_asserts)

@@ -78,6 +78,12 @@ REVIEW_REJECTS = "An earlier attempt was rejected: {problem}"
 REVIEW_FOR_USER = "Review this as a careful colleague. Name real faults first, briefly. Change nothing."
 SYNTHESISE = "All steps are done. Answer the user's task in one or two sentences, from the output above, without code."
 
+EXTRACT_PROMPT = 'I said: "{said}"\nCopy out what is worth remembering about me or my project, if anything, as JSON.'
+CONTRADICT_PROMPT = 'Before, I said: "{old}"\nNow I say: "{new}"\nDoes the second replace the first? Answer in JSON.'
+SUMMARY_RULE = "in at most 60 words of plain text. Keep names, numbers and decisions."
+SUMMARISE_SO_FAR_PROMPT = 'Summarise our conversation up to my message "{last}" ' + SUMMARY_RULE
+SUMMARISE_PIECE_PROMPT = "{piece}\n\nSummarise the conversation above " + SUMMARY_RULE
+
 
 def object_schema(**properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties)}
@@ -100,3 +106,8 @@ PLAN_SCHEMA = object_schema(
     }
 )
 REVIEW_SCHEMA = object_schema(correct={"type": "boolean"}, problem={"type": "string"})
+FACT_SCHEMA = object_schema(
+    text={"type": "string"}, kind={"type": "string", "enum": ["fact", "preference", "decision", "chat"]}
+)
+EXTRACT_SCHEMA = object_schema(facts={"type": "array", "maxItems": 4, "items": FACT_SCHEMA})
+CONTRADICT_SCHEMA = object_schema(replaces={"type": "boolean"})

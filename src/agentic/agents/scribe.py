@@ -4,37 +4,21 @@ import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from agentic.agents.prompts import (
+    CONTRADICT_PROMPT,
+    CONTRADICT_SCHEMA,
+    EXTRACT_PROMPT,
+    EXTRACT_SCHEMA,
+    SUMMARISE_PIECE_PROMPT,
+    SUMMARISE_SO_FAR_PROMPT,
+)
 from agentic.base.errors import Cancelled, ContextOverflow, ModelError
 from agentic.base.text import one_line
 from agentic.memory.facts import NewFact
 from agentic.model.backend import Message
 from agentic.model.transcript import Transcript
 
-EXTRACT_PROMPT = 'I said: "{said}"\nCopy out what is worth remembering about me or my project, if anything, as JSON.'
-CONTRADICT_PROMPT = 'Before, I said: "{old}"\nNow I say: "{new}"\nDoes the second replace the first? Answer in JSON.'
-SUMMARY_RULE = "in at most 60 words of plain text. Keep names, numbers and decisions."
-SUMMARISE_SO_FAR_PROMPT = 'Summarise our conversation up to my message "{last}" ' + SUMMARY_RULE
-SUMMARISE_PIECE_PROMPT = "{piece}\n\nSummarise the conversation above " + SUMMARY_RULE
 SUMMARY_TOKENS = 120
-EXTRACT_SCHEMA = {
-    "type": "object",
-    "required": ["facts"],
-    "properties": {
-        "facts": {
-            "type": "array",
-            "maxItems": 4,
-            "items": {
-                "type": "object",
-                "required": ["text", "kind"],
-                "properties": {
-                    "text": {"type": "string"},
-                    "kind": {"type": "string", "enum": ["fact", "preference", "decision", "chat"]},
-                },
-            },
-        }
-    },
-}
-CONTRADICT_SCHEMA = {"type": "object", "required": ["replaces"], "properties": {"replaces": {"type": "boolean"}}}
 
 
 class ModelScribe:

@@ -153,7 +153,7 @@ class SearchIndex:
             self._insert(file, {row: entry for row, entry in wanted.items() if row not in present})
 
     def _insert(self, file: int, entries: dict[Any, MemoryEntry]) -> None:
-        rows = []
+        rows: list[tuple[Any, ...]] = []
         for (number, key, kind, *rest), entry in entries.items():
             terms = [*search_terms(entry.text[:200_000]), *[month_term(entry.time)] * bool(entry.time)]
             rows.append((number, file, key, f" {' '.join(terms)} ", entry.text, kind, *rest))

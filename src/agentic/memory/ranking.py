@@ -16,31 +16,19 @@ MOST_QUERY_TERMS = 24
 MONTH_NAMES = "january february march april may june july august september october november december"
 TIME_WORDS = "yesterday today tomorrow tonight ago last next week weekend month year recently since monday tuesday \
 wednesday thursday friday saturday sunday"
-W = dict(
-    p1=0.6,
-    p1q=0.8,
-    p2=0.4,
-    n1=0.35,
-    n2=0.2,
-    sit=0.3,
-    spk=0.6,
-    date=1.0,
-    dadd=0.3,
-    when=0.4,
-    length=0.15,
-    ask=0.15,
-    tf=0.15,
-    sem=0.8,
-    semp=0.5,
-    semn=0.2,
-    name=0.1,
-    seeds=40,
-    first=0.0,
-    floor=0.2,
-    idf=1.0,
-    lag=7,
-    own=0.0,
-)
+
+# The weights were chosen on five LoCoMo conversations; docs/memory.md gives the figures.
+NEIGHBOUR_CREDIT = {-2: 0.4, -1: 0.6, 1: 0.35, 2: 0.2}  # for a term in the message so many places away
+QUESTION_CREDIT = 0.8  # for a term in the question that a message answers
+SITTING_CREDIT = 0.3  # for a term anywhere in the same sitting
+REPEATED_TERM_CREDIT = 1.15
+SPEAKER_NAME_WEIGHT = 0.1  # the name says who spoke; in the text, it is mostly a greeting
+MEANING_WEIGHT, MEANING_BEFORE, MEANING_AFTER = 0.8, 0.5, 0.2
+UNRELATED_SIMILARITY = 0.2
+DAYS_OF_TELLING = 7  # people tell of a day for some days after it
+PERIOD_BONUS, PERIOD_FACTOR = 0.3, 2
+FACT_FACTOR, SPEAKER_FACTOR, TIME_WORD_FACTOR, ASKING_FACTOR = 1.5, 1.6, 1.4, 0.85
+LENGTH_EXPONENT = 0.15
 
 
 class Hit(NamedTuple):
@@ -83,8 +71,7 @@ class Ranking:
         self.weights: dict[str, float] = {}
         self.sittings: dict[str, set[int]] = {}
         period = named_period(query)
-        # People tell of a day for some days after it.
-        self.period = (str(period[0]), str(period[1] + timedelta(W["lag"]))) if period else None
+        self.period = (str(period[0]), str(period[1] + timedelta(DAYS_OF_TELLING))) if period else None
 
     def _seeds(self, most: int) -> list[int]:
         size, common = self.index.size(self.ranges), []
@@ -96,7 +83,7 @@ class Ranking:
                 common.append(term)
                 count = max(count, size // 20)
             if ids:
-                weight = self.weights[term] = math.log(1 + (max(size, count) + 1 - count) / (count + 0.5)) ** W["idf"]
+                weight = self.weights[term] = math.log(1 + (max(size, count) + 1 - count) / (count + 0.5))
                 self.sittings[term] = {number >> POSITION_BITS for number in ids}
                 for number in ids:
                     scores[number] += weight
@@ -123,11 +110,15 @@ class Ranking:
         asked = set(self.terms)
         speakers = {name for name in {entry.speaker for entry in entries.values()} if term_set(name) & asked}
         for term in term_set(" ".join(speakers)) & self.weights.keys():
-            self.weights[term] *= W["name"]  # the name says who spoke; in the text, it is mostly a greeting
+            self.weights[term] *= SPEAKER_NAME_WEIGHT
         total = sum(self.weights.values()) or 1
         marks = [(term, f" {term} ") for term in self.weights]
         found = {
-            number: {term: 1 + W["tf"] * (entry.terms.count(mark) > 1) for term, mark in marks if mark in entry.terms}
+            number: {
+                term: REPEATED_TERM_CREDIT if entry.terms.count(mark) > 1 else 1
+                for term, mark in marks
+                if mark in entry.terms
+            }
             for number, entry in entries.items()
         }
         hits = []
@@ -144,15 +135,18 @@ class Ranking:
         credit = dict(found[entry.id])
         if entry.turn:
             answers = entry.id - 1 in entries and "?" in entries[entry.id - 1].text
-            for step, part in ((-1, W["p1q"] if answers else W["p1"]), (-2, W["p2"]), (1, W["n1"]), (2, W["n2"])):
+            for step, part in (NEIGHBOUR_CREDIT | ({-1: QUESTION_CREDIT} if answers else {})).items():
                 for term in found.get(entry.id + step, ()):
-                    credit[term] = max(credit.get(term, 0), part) + W["own"] * part
+                    credit[term] = max(credit.get(term, 0), part)
         if not credit:
             return 1e-3 if self._in_period(entry) else 0
         sitting = entry.id >> POSITION_BITS
         return sum(
             weight
-            * (credit.get(term, 0) + W["sit"] * (sitting in self.sittings[term] if entry.turn else term in credit))
+            * (
+                credit.get(term, 0)
+                + SITTING_CREDIT * (sitting in self.sittings[term] if entry.turn else term in credit)
+            )
             for term, weight in self.weights.items()
         )
 
@@ -160,8 +154,8 @@ class Ranking:
     def _by_meaning(entry: MemoryEntry, similar: dict[int, float]) -> float:
         if not similar:
             return 0
-        own, before, after = (max(similar.get(entry.id + step, 0) - W["floor"], 0) for step in (0, -1, 1))
-        return W["sem"] * (own + (W["semp"] * before + W["semn"] * after if entry.turn else own / 2))
+        own, before, after = (max(similar.get(entry.id + step, 0) - UNRELATED_SIMILARITY, 0) for step in (0, -1, 1))
+        return MEANING_WEIGHT * (own + (MEANING_BEFORE * before + MEANING_AFTER * after if entry.turn else own / 2))
 
     def _in_period(self, entry: MemoryEntry) -> bool:
         return bool(self.period and self.period[0] <= entry.time[:10] <= self.period[1])
@@ -169,13 +163,13 @@ class Ranking:
     def _adjusted(self, score: float, entry: MemoryEntry, speakers: set[str]) -> float:
         """Weigh who spoke and when, and favour a message that tells over one that asks."""
         if self._in_period(entry):
-            score = (score + W["dadd"]) * (1 + W["date"])
+            score = (score + PERIOD_BONUS) * PERIOD_FACTOR
         if not entry.turn:
-            return score * (1.5 if entry.kind == "fact" else 1)
+            return score * (FACT_FACTOR if entry.kind == "fact" else 1)
         if entry.speaker in speakers:
-            score *= 1 + W["spk"]
+            score *= SPEAKER_FACTOR
         if re.match(r"(?i)when\b|how long\b", self.query) and term_set(TIME_WORDS).intersection(entry.terms.split()):
-            score *= 1 + W["when"]
+            score *= TIME_WORD_FACTOR
         if entry.text.endswith(("?", "？")):
-            score *= 1 - W["ask"]
-        return float(score * (min(entry.terms.count(" "), 40) / 15) ** W["length"])
+            score *= ASKING_FACTOR
+        return float(score * (min(entry.terms.count(" "), 40) / 15) ** LENGTH_EXPONENT)

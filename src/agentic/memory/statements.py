@@ -39,8 +39,8 @@ REMEMBER_PATTERN = (
     r"(?i)^(?:please,? )?(?:remember|keep in mind|don'?t forget)(?: that| this:)?[:,]? +(?!when|what|to )"
 )
 PREFERENCE_PATTERN = (
-    r"(?i)\bi(?: (?:really|much|always|usually|do not|don['’]t)|['’]d)? (?:prefer|rather|like|love|hate|dislike)\b(?! (?:"
-    r"you )?to (?:know|see|get))|^(?:please,? )?(?:always|never|call me)\b|\bfrom now on\b|\bmy preferred\b"
+    r"(?i)\bi(?: (?:really|much|always|usually|do not|don['’]t)|['’]d)? (?:prefer|rather|like|love|hate|dislike)\b"
+    r"(?! (?:you )?to (?:know|see|get))|^(?:please,? )?(?:always|never|call me)\b|\bfrom now on\b|\bmy preferred\b"
 )
 DECISION_PATTERN = (
     r"(?i)\b(?:we|i)(?: have|['’]ve)? (?:decided|agreed|chose|settled)\b|\bwe(?: will|['’]ll) (?:use|go)\b"

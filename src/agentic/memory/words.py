@@ -27,8 +27,8 @@ ride:rode wear:wore become:became lead:led throw:threw child:children person:peo
 mouse:mice use:used,using
 """
 IRREGULAR_FORMS = {form: row.split(":")[0] for row in IRREGULAR_TEXT.split() for form in re.split("[:,]", row)}
-WORD_ENDINGS = ("ization", "isation", "ational", "ation", "fulness", "iness", "ness", "ment", "ful", "ity", "ion", "ally",
-                "ly", "ize", "ise", "ate", "ive", "al", "er")  # fmt: skip
+WORD_ENDINGS = ("ization", "isation", "ational", "ation", "fulness", "iness", "ness", "ment", "ful", "ity", "ion",
+                "ally", "ly", "ize", "ise", "ate", "ive", "al", "er")  # fmt: skip
 
 
 def text_key(text: str) -> str:

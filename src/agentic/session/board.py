@@ -99,10 +99,14 @@ class TaskBoard:
             self._write_files(self._read_plans())
         return True
 
-    def rebuild(self) -> None:
-        """Write the three files again from the journal."""
+    def rebuild(self) -> list[str]:
+        """Write the three files again from the journal, after taking in any edits. Returns those that changed."""
+        before = {name: self._read(self.session.folder / name) for name in TASK_FILES}
+        for task in self.unfinished():
+            self.take_edits(task)
         self.latest = self.last_recorded()
         self._write_files(self._read_plans(), everything=True)
+        return [name for name, text in before.items() if text != self._read(self.session.folder / name)]
 
     def notes(self) -> str:
         """What the user wrote in the three files."""

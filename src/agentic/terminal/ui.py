@@ -101,7 +101,7 @@ class UI:
             self.console.write(self._lines(text, style, self.console))
 
     def _render(self, event: Event) -> None:
-        if event.kind not in (self._flow, "reply", "route"):
+        if event.kind not in (self._flow, "reply"):
             self._end_flow()
         if show := getattr(self, "_on_" + event.kind, None):
             show(event.data)
@@ -288,8 +288,9 @@ class UI:
             self.line(f"check: {data.get('text') or 'passed'}", "dim" if data["ok"] else "yellow")
 
     def _on_route(self, data: EventData) -> None:
-        if self.verbose:
-            self.line("route: " + ", ".join(f"{key} {value}" for key, value in data.items()), "dim")
+        parts = [data["type"], f"complexity {data['complexity']}", "code" if data["needs_code"] else "no code"]
+        parts += [data["agent"], *[data["think"]] * (self.verbose or data["needs_code"])]
+        self.line(self.console.symbol(" · ", ", ").join(parts), "dim")
 
     def _on_reply(self, data: EventData) -> None:
         if self.verbose:

@@ -141,9 +141,9 @@ class Vault:
             entries = {**(self._load_listing(point["base"]) if point["base"] else {})}
         except (OSError, ValueError, CheckpointGone) as error:
             raise CheckpointGone(f"Checkpoint {checkpoint[:20]}") from error
-        for path, fields in point["entries"].items():
-            if fields:
-                entries[path] = TreeEntry(*fields)
+        for path, values in point["entries"].items():
+            if values:
+                entries[path] = TreeEntry(*values)
             else:
                 del entries[path]
         return Snapshot(entries, point["racy"], point["heads"], point["guarded"], point["base"])

@@ -264,7 +264,8 @@ def edit_command(chat: CommandContext, argument: str) -> None:
 
 @command("/rebuild [LEVEL]", "Memory", lambda agent: SESSION_LEVEL_NAMES)
 def rebuild_command(chat: CommandContext, argument: str) -> None:
-    """Restore this session's deleted or emptied memory files from the journal."""
+    """Restore this session's deleted or emptied memory and task files from the journal."""
     restored = chat.agent.memory.rebuild(find_level(chat.agent, argument, session_only=True)[1] if argument else "")
+    restored += [] if argument else chat.agent.desk.board.rebuild()
     nothing = "Nothing to restore. Only a deleted or empty file is rebuilt, so that no edit of yours is overwritten."
     chat.show(f"Restored {', '.join(restored)}." if restored else nothing)

@@ -1,0 +1,6 @@
+"""Run the half of the tests that imports the source."""
+
+if __name__ == "__main__":
+    from run import INTEGRATION, main
+
+    raise SystemExit(main(*(f"--ignore={folder}" for folder in INTEGRATION)))
