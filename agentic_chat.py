@@ -778,6 +778,7 @@ XML_CALL_FORMS = (
     r"python_exec\b.{0,80}?<arg_value>(.*?)</arg_value>",
     r"python_exec\b.{0,80}?<code>(.*?)</code>",
     r"<python_exec>(.*?)</python_exec>",
+    r"\Apython_exec:[ \t]*\n(?!\s*[`{])(.+)",
     r"""call:python_exec\{code:(?:<\|"\|>|<escape>)(.*?)(?:<\|"\|>|<escape>)""",
 )
 PYTHON_CALL_FORM = r'''python_exec\(\s*(?:code\s*=\s*)?(r?(?:""".*?"""|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'))\s*\)'''
@@ -2100,7 +2101,7 @@ def pick_installed_model(
 BlockRule = Literal["any", "leading", "declared"]
 PYTHON_FENCE_LABELS = ("", "python", "py", "python3", "pycon", "ipython", "python_exec", "tool_code")
 THOUGHT_TAGS = ("<think>", "</think>", "<thinking>", "</thinking>")
-CALL_OPENERS = ("{", "[{", "[tool_calls]", "[python_exec", "python_exec(", "<")
+CALL_OPENERS = ("{", "[{", "[tool_calls]", "[python_exec", "python_exec(", "python_exec:", "<")
 STRINGS_AND_COMMENTS = (
     r"""(?s)#[^\n]*|("{3}|'{3})(?:\\.|(?!\1)[^\\])*(?:\1|(?P<open>\\?\Z))|(["'])(?:\\.|(?!\3)[^\\\n])*\3"""
 )
@@ -2120,6 +2121,12 @@ def fenced(code: str, label: str = "python") -> str:
 
 def ends_inside_string(code: str) -> bool:
     return any(found["open"] is not None for found in re.finditer(STRINGS_AND_COMMENTS, code))
+
+
+def ends_inside_text(code: str) -> bool:
+    """Whether backticks that follow this code would be part of a string or a comment."""
+    bare = re.sub(STRINGS_AND_COMMENTS, lambda found: "#" * found[0].startswith("#"), code)
+    return ends_inside_string(code) or re.search(r"""["'#][^\n]*\Z""", bare) is not None
 
 
 class ReplyParser:
@@ -2203,13 +2210,9 @@ class ReplyParser:
             self._end_line()
         elif self._code is not None and self._line.endswith(self._fence):
             last = self._line[: -len(self._fence)]
-            if not re.search("[\"'#]", last.rpartition(")")[2]) and not self._inside_code_string(last):
+            if not ends_inside_text(self._code + last):
                 self._code += last
                 self.complete = True
-
-    def _inside_code_string(self, last: str) -> bool:
-        code = f"{self._code}{last}"
-        return ends_inside_string(code) or (bool(last.strip()) and ends_inside_string(code.replace("`", "'")))
 
     def _end_line(self) -> None:
         line, self._line = self._line.replace("\r\n", "\n"), ""
@@ -2238,7 +2241,7 @@ class ReplyParser:
         self._prose += line
 
     def _runs(self, label: str, before: str) -> bool:
-        if self._declared or label == "python_exec":
+        if self._declared or label == "python_exec" or self._prose.strip().lower() == "python_exec:":
             return True
         return self._blocks == "any" or (self._blocks == "leading" and not (self._prose + before).strip())
 
@@ -2341,7 +2344,7 @@ class Transcript:
                 if not tries_left:
                     raise
                 if isinstance(error, ContextOverflow):  # then the prompt was at least a whole window
-                    self._scale *= 1.15 * max(self.window / self.tokens(), 1)
+                    self._scale *= 1.4 * max(self.window / self.tokens(), 1)
                 self.bus.notice(f"{error.cause} Asking again.")
             else:
                 break
@@ -9121,16 +9124,17 @@ class TaskBoard:
         if not self.session.state.tasks:
             (self.session.folder / UNFINISHED_MARK).unlink(missing_ok=True)
 
-    def take_edits(self, task: Task) -> bool:
-        """Bring a task into line with PLAN.md. False if the user has removed its whole checklist."""
+    def checklist(self, task: Task) -> PlanSection | None:
+        """None if the user has removed all of it."""
         self.latest = task
         section = self._read_plans().get(task.id)
-        if not section or not section.items:
-            return False
-        if apply_plan_edits(task, section):
+        return section if section and section.items else None
+
+    def take_edits(self, task: Task) -> None:
+        """Bring a task into line with PLAN.md."""
+        if (section := self.checklist(task)) and apply_plan_edits(task, section):
             self.record(task)
             self._write_files(self._read_plans())
-        return True
 
     def rebuild(self) -> list[str]:
         """Write the three files again from the journal, after taking in any edits. Returns those that changed."""
@@ -13198,7 +13202,8 @@ NOT_RUN = "That code was not run: {reason}"
 ALREADY_RAN = "That code has just run. Do not repeat it: answer in words."
 REPLY_CUT_OFF = "Your reply was cut off, so nothing ran. Write shorter code."
 NO_CODE_YET = "Nothing has run yet. You can run code and use files here. Reply with one ```python block."
-ANSWER_AGAIN = "{findings} Answer again, using only the output above."
+# It does not quote the made-up value: what a user's message holds counts as evidence.
+ANSWER_AGAIN = "That answer has something that the output does not show. Answer again, using only the output above."
 USER_DECLINED = "The user did not let that code run, and says: {guidance}"
 USER_ANSWERS = "The user answers: {answer}"
 USER_CORRECTS = "The user adds: {correction}"
@@ -14107,10 +14112,12 @@ def unsupported_values(answer: str, sources: Iterable[str], code: str = "", coun
     prose = re.sub(r"`[^`\n]+`", lambda span: " " if span[0][1:-1] in code else span[0], prose)
     prose = re.sub(r"(?m)^\W*(?:[Ss]tep )?\d{1,3}[.):]\s", " ", prose)  # list markers
     known = numbers_in(evidence) | set(counts)
+    verbatim = set(re.findall(NUMBER_IN_TEXT, evidence))  # an address or a version has no value
     unsupported = [
         found[0]
         for found in re.finditer(REPORTED_NUMBER, prose)
-        if not is_among(found[0], prose[found.end() : found.end() + 12], known)
+        if found[0] not in verbatim
+        and not is_among(found[0], prose[found.end() : found.end() + 12], known)
         and not is_spaced_group(found, prose, known)
     ]
     words = set(re.findall(r"[^\W\d]+", f"{evidence}\n{code}".lower())) | {"python", "python_exec", "undo"}
@@ -14141,7 +14148,7 @@ def reports_output(answer: str, output: str, task: str) -> bool:
 def claimed_files(answer: str) -> list[str]:
     """Files that the answer says were written."""
     verb = r"(?i)(?<!not )(?<!be )\b(?:saved|wrote|written|created|exported)\b"
-    return list(dict.fromkeys(re.findall(verb + r"[^.!?\n]{0,40}?([\w/~-]+\.[a-z]{2,4})\b(?!\()", answer)))
+    return list(dict.fromkeys(re.findall(verb + r"(?:[^.!?\n]|\.\d){0,40}?([\w/~-]+\.[a-z]{2,4})\b(?!\()", answer)))
 
 
 def admits_failure(answer: str) -> bool:
@@ -14467,7 +14474,7 @@ class AgenticLoop:
         elif findings := " ".join(self.reviewer.unsupported(job, attempt, reply.prose)):
             shop.bus.emit("check", ok=False, text=findings)
             attempt.patience += not attempt.setbacks  # wording an answer again is cheap, and usually works
-            self._setback(findings, ANSWER_AGAIN.format(findings=findings))
+            self._setback(findings, ANSWER_AGAIN)
         else:
             attempt.answer = reply.prose
 
@@ -14828,10 +14835,7 @@ class Foreman:
         shop, task = self.shop, self.task
         in_progress = task.step_with("in_progress")
         words = in_progress.text if in_progress else ""
-        if not shop.board.take_edits(task):
-            raise TaskPaused(
-                f"PLAN.md lists no step for it; /rebuild brings them back, and /tasks drop {task.id} ends it"
-            )
+        shop.board.take_edits(task)
         take_up(shop, task)
         for step in task.steps:
             step.status = "pending" if step.status == "blocked" else step.status
@@ -14982,7 +14986,8 @@ class Foreman:
     def _with_output(job: Job, attempt: Attempt) -> str:
         """With -p the answer is all that is seen, so one that leaves out the result gets it attached."""
         output = attempt.runs[-1].output.strip() if attempt.runs and not attempt.runs[-1].cut_off else ""
-        if not output or not job.intent.asks_value or reports_output(attempt.answer, output, job.intent.text):
+        wanted = job.intent.asks_value or not (job.intent.wanted or job.intent.edits)
+        if not output or not wanted or reports_output(attempt.answer, output, job.intent.text):
             return attempt.answer
         return f"{attempt.answer}\n\n{fenced(head_and_tail(output, 2000), 'text')}"
 
@@ -15517,6 +15522,9 @@ class Agent:
         return self._turn(query, lambda boss: boss.handle(query, "", False, plan_only=True))
 
     def resume(self, task: Task, correction: str = "") -> Turn:
+        if not self.desk.board.checklist(task):
+            remedy = f"/rebuild brings them back, and /tasks drop {task.id} ends the task."
+            raise UsageError(f"PLAN.md lists no step for {task.id}.", remedy)
         return self._turn(f"{task.goal}\n{correction}".strip(), lambda boss: boss.resume(task, correction))
 
     def retry(self) -> Turn:

@@ -25,11 +25,6 @@ def server():
         yield scripted
 
 
-@pytest.fixture
-def program(tmp_path, server):
-    return Program(tmp_path, server)
-
-
 def sent(server):
     return "\n".join(message["content"] for body in server.chats for message in body["messages"])
 

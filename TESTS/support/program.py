@@ -46,6 +46,9 @@ class Finished(NamedTuple):
         events = [json.loads(line) for line in self.stdout.splitlines()]
         return [event for event in events if event["event"] == (kind or event["event"])]
 
+    def texts(self, kind):
+        return "\n".join(event["text"] for event in self.events(kind))
+
     @property
     def answer(self):
         return self.events("answer")[-1]
@@ -102,6 +105,18 @@ class Program:
         assert f'{SCRIPT.name}", line' not in finished.stderr, finished.stderr
         assert "Internal error" not in finished.output, finished.output
         return finished
+
+    def task(self, text, *flags, **options):
+        """One unattended task, as events."""
+        return self.run("-p", text, "--yolo", "--json", *flags, **options)
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.workspace / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.workspace / name).write_text(text, encoding="utf-8")
+
+    def read(self, name):
+        return (self.workspace / name).read_text(encoding="utf-8")
 
     def configure(self, **settings):
         self.home.mkdir(exist_ok=True)

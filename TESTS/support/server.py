@@ -108,6 +108,10 @@ class ScriptedServer:
     def add(self, *replies):
         self.replies.extend(replies)
 
+    def prompt(self, number=-1):
+        """The text of one chat request."""
+        return "\n".join(message["content"] for message in self.chats[number]["messages"])
+
     def wait_for(self, condition, seconds=20):
         """Block until condition() holds, for example `lambda: server.chats`."""
         deadline = time.monotonic() + seconds

@@ -130,6 +130,9 @@ class Agent:
         return self._turn(query, lambda boss: boss.handle(query, "", False, plan_only=True))
 
     def resume(self, task: Task, correction: str = "") -> Turn:
+        if not self.desk.board.checklist(task):
+            remedy = f"/rebuild brings them back, and /tasks drop {task.id} ends the task."
+            raise UsageError(f"PLAN.md lists no step for {task.id}.", remedy)
         return self._turn(f"{task.goal}\n{correction}".strip(), lambda boss: boss.resume(task, correction))
 
     def retry(self) -> Turn:

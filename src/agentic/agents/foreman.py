@@ -17,7 +17,7 @@ from agentic.execution.tool import ToolResult
 from agentic.model.backend import Sampling
 from agentic.model.reply import fenced
 from agentic.session.plan_file import checklist_line
-from agentic.session.task import Step, StepStatus, Task, TaskPaused
+from agentic.session.task import Step, StepStatus, Task
 
 MOST_NEW_PLANS = 2
 
@@ -52,10 +52,7 @@ class Foreman:
         shop, task = self.shop, self.task
         in_progress = task.step_with("in_progress")
         words = in_progress.text if in_progress else ""
-        if not shop.board.take_edits(task):
-            raise TaskPaused(
-                f"PLAN.md lists no step for it; /rebuild brings them back, and /tasks drop {task.id} ends it"
-            )
+        shop.board.take_edits(task)
         take_up(shop, task)
         for step in task.steps:
             step.status = "pending" if step.status == "blocked" else step.status
@@ -206,7 +203,8 @@ class Foreman:
     def _with_output(job: Job, attempt: Attempt) -> str:
         """With -p the answer is all that is seen, so one that leaves out the result gets it attached."""
         output = attempt.runs[-1].output.strip() if attempt.runs and not attempt.runs[-1].cut_off else ""
-        if not output or not job.intent.asks_value or reports_output(attempt.answer, output, job.intent.text):
+        wanted = job.intent.asks_value or not (job.intent.wanted or job.intent.edits)
+        if not output or not wanted or reports_output(attempt.answer, output, job.intent.text):
             return attempt.answer
         return f"{attempt.answer}\n\n{fenced(head_and_tail(output, 2000), 'text')}"
 

@@ -58,10 +58,12 @@ def unsupported_values(answer: str, sources: Iterable[str], code: str = "", coun
     prose = re.sub(r"`[^`\n]+`", lambda span: " " if span[0][1:-1] in code else span[0], prose)
     prose = re.sub(r"(?m)^\W*(?:[Ss]tep )?\d{1,3}[.):]\s", " ", prose)  # list markers
     known = numbers_in(evidence) | set(counts)
+    verbatim = set(re.findall(NUMBER_IN_TEXT, evidence))  # an address or a version has no value
     unsupported = [
         found[0]
         for found in re.finditer(REPORTED_NUMBER, prose)
-        if not is_among(found[0], prose[found.end() : found.end() + 12], known)
+        if found[0] not in verbatim
+        and not is_among(found[0], prose[found.end() : found.end() + 12], known)
         and not is_spaced_group(found, prose, known)
     ]
     words = set(re.findall(r"[^\W\d]+", f"{evidence}\n{code}".lower())) | {"python", "python_exec", "undo"}
@@ -92,7 +94,7 @@ def reports_output(answer: str, output: str, task: str) -> bool:
 def claimed_files(answer: str) -> list[str]:
     """Files that the answer says were written."""
     verb = r"(?i)(?<!not )(?<!be )\b(?:saved|wrote|written|created|exported)\b"
-    return list(dict.fromkeys(re.findall(verb + r"[^.!?\n]{0,40}?([\w/~-]+\.[a-z]{2,4})\b(?!\()", answer)))
+    return list(dict.fromkeys(re.findall(verb + r"(?:[^.!?\n]|\.\d){0,40}?([\w/~-]+\.[a-z]{2,4})\b(?!\()", answer)))
 
 
 def admits_failure(answer: str) -> bool:

@@ -154,7 +154,7 @@ class AgenticLoop:
         elif findings := " ".join(self.reviewer.unsupported(job, attempt, reply.prose)):
             shop.bus.emit("check", ok=False, text=findings)
             attempt.patience += not attempt.setbacks  # wording an answer again is cheap, and usually works
-            self._setback(findings, ANSWER_AGAIN.format(findings=findings))
+            self._setback(findings, ANSWER_AGAIN)
         else:
             attempt.answer = reply.prose
 

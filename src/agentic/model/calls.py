@@ -12,6 +12,7 @@ XML_CALL_FORMS = (
     r"python_exec\b.{0,80}?<arg_value>(.*?)</arg_value>",
     r"python_exec\b.{0,80}?<code>(.*?)</code>",
     r"<python_exec>(.*?)</python_exec>",
+    r"\Apython_exec:[ \t]*\n(?!\s*[`{])(.+)",
     r"""call:python_exec\{code:(?:<\|"\|>|<escape>)(.*?)(?:<\|"\|>|<escape>)""",
 )
 PYTHON_CALL_FORM = r'''python_exec\(\s*(?:code\s*=\s*)?(r?(?:""".*?"""|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'))\s*\)'''

@@ -11,7 +11,7 @@ from agentic.model.calls import code_in_call, leaked_code
 BlockRule = Literal["any", "leading", "declared"]
 PYTHON_FENCE_LABELS = ("", "python", "py", "python3", "pycon", "ipython", "python_exec", "tool_code")
 THOUGHT_TAGS = ("<think>", "</think>", "<thinking>", "</thinking>")
-CALL_OPENERS = ("{", "[{", "[tool_calls]", "[python_exec", "python_exec(", "<")
+CALL_OPENERS = ("{", "[{", "[tool_calls]", "[python_exec", "python_exec(", "python_exec:", "<")
 STRINGS_AND_COMMENTS = (
     r"""(?s)#[^\n]*|("{3}|'{3})(?:\\.|(?!\1)[^\\])*(?:\1|(?P<open>\\?\Z))|(["'])(?:\\.|(?!\3)[^\\\n])*\3"""
 )
@@ -31,6 +31,12 @@ def fenced(code: str, label: str = "python") -> str:
 
 def ends_inside_string(code: str) -> bool:
     return any(found["open"] is not None for found in re.finditer(STRINGS_AND_COMMENTS, code))
+
+
+def ends_inside_text(code: str) -> bool:
+    """Whether backticks that follow this code would be part of a string or a comment."""
+    bare = re.sub(STRINGS_AND_COMMENTS, lambda found: "#" * found[0].startswith("#"), code)
+    return ends_inside_string(code) or re.search(r"""["'#][^\n]*\Z""", bare) is not None
 
 
 class ReplyParser:
@@ -114,13 +120,9 @@ class ReplyParser:
             self._end_line()
         elif self._code is not None and self._line.endswith(self._fence):
             last = self._line[: -len(self._fence)]
-            if not re.search("[\"'#]", last.rpartition(")")[2]) and not self._inside_code_string(last):
+            if not ends_inside_text(self._code + last):
                 self._code += last
                 self.complete = True
-
-    def _inside_code_string(self, last: str) -> bool:
-        code = f"{self._code}{last}"
-        return ends_inside_string(code) or (bool(last.strip()) and ends_inside_string(code.replace("`", "'")))
 
     def _end_line(self) -> None:
         line, self._line = self._line.replace("\r\n", "\n"), ""
@@ -149,7 +151,7 @@ class ReplyParser:
         self._prose += line
 
     def _runs(self, label: str, before: str) -> bool:
-        if self._declared or label == "python_exec":
+        if self._declared or label == "python_exec" or self._prose.strip().lower() == "python_exec:":
             return True
         return self._blocks == "any" or (self._blocks == "leading" and not (self._prose + before).strip())
 

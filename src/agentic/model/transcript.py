@@ -92,7 +92,7 @@ class Transcript:
                 if not tries_left:
                     raise
                 if isinstance(error, ContextOverflow):  # then the prompt was at least a whole window
-                    self._scale *= 1.15 * max(self.window / self.tokens(), 1)
+                    self._scale *= 1.4 * max(self.window / self.tokens(), 1)
                 self.bus.notice(f"{error.cause} Asking again.")
             else:
                 break

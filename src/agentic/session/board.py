@@ -88,16 +88,17 @@ class TaskBoard:
         if not self.session.state.tasks:
             (self.session.folder / UNFINISHED_MARK).unlink(missing_ok=True)
 
-    def take_edits(self, task: Task) -> bool:
-        """Bring a task into line with PLAN.md. False if the user has removed its whole checklist."""
+    def checklist(self, task: Task) -> PlanSection | None:
+        """None if the user has removed all of it."""
         self.latest = task
         section = self._read_plans().get(task.id)
-        if not section or not section.items:
-            return False
-        if apply_plan_edits(task, section):
+        return section if section and section.items else None
+
+    def take_edits(self, task: Task) -> None:
+        """Bring a task into line with PLAN.md."""
+        if (section := self.checklist(task)) and apply_plan_edits(task, section):
             self.record(task)
             self._write_files(self._read_plans())
-        return True
 
     def rebuild(self) -> list[str]:
         """Write the three files again from the journal, after taking in any edits. Returns those that changed."""
