@@ -84,21 +84,23 @@ Contents:
         acceptance.py
         prompts.py
         reinforcement.py
+        starter.py
         workshop.py
         runner.py
         resuming.py
         subagent.py
         desk.py
+        example_parts.py
         examples.py
-        doubts.py
         grounding.py
+        doubts.py
         reviewer.py
+        routing.py
         coder.py
         loop.py
         planner.py
         reasoning.py
         foreman.py
-        routing.py
         orchestrator.py
         scribe.py
         turns.py
@@ -4639,6 +4641,7 @@ DATE_CELL = (
     r"(?:\2|, | ) ?(\d{1,4})(?:,?[ T](\d\d?):(\d\d(?::\d\d(?:\.\d+)?)?) ?([AaPp][Mm])?(Z|[-+]\d\d:?\d\d)?)?"
 )
 MONTH_NAMES = "january february march april may june july august september october november december"
+ISO_DAY = r"\d{4}-\d\d-\d\d"
 
 
 class TextLikeNumber:
@@ -4670,6 +4673,17 @@ class CellFloat(TextLikeNumber, float):
     __slots__ = ("text",)  # 10.50 is written back as 10.50
     __hash__ = float.__hash__
     text: str
+
+
+class CellDate(str):
+    """A date as ISO text, which also answers to .year, .month, .weekday() and the like."""
+
+    __slots__ = ()
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("year", "month", "day", "weekday", "isoweekday", "isocalendar", "strftime"):
+            raise AttributeError(f"a date is text such as {self[:10]!r}, and has no {name!r}")
+        return getattr(datetime.date.fromisoformat(self[:10]), name)
 
 
 def make_number(text: str) -> CellInt | CellFloat:
@@ -4788,7 +4802,7 @@ class TableColumn:
         choice = min(self.choices) if len(self.choices) == 1 else choice
         spelled = {cell: found.get(choice) or min(found.values()) for cell, found in self.readings.items()}
         if self.kind == "date":
-            return {cell: text for cell, text in spelled.items() if not re.match(r"\d{4}-\d\d-\d\d", cell)}
+            return {cell: CellDate(cell if re.match(ISO_DAY, cell) else text) for cell, text in spelled.items()}
         missing = {cell: "" for cell in self.texts if cell.lower() in MISSING_WORDS} if self.kind == "number" else {}
         return {**missing, **{cell: make_number(text) for cell, text in spelled.items()}}
 
@@ -4818,7 +4832,8 @@ def settle_column(column: TableColumn, others: list[TableColumn], given: str, us
     blanked = [cell for cell, value in values.items() if cell and value == ""]
     if blanked:
         return values, f"{blanked[0]!r} in {column.name} is read as empty"
-    return values, f"dates in {column.name} are now YYYY-MM-DD" if column.kind == "date" and values else ""
+    respelled = column.kind == "date" and any(cell != value for cell, value in values.items())
+    return values, f"dates in {column.name} are now YYYY-MM-DD" * respelled
 
 
 # ======================================================================================================================
@@ -5332,7 +5347,10 @@ def loose_name(name: Any) -> str:
 
 
 class TableRow(dict):  # type: ignore[type-arg]
-    """A dict whose keys forgive case, spaces and underscores. A number is a column's place."""
+    """A dict whose keys forgive case, spaces and underscores. A number is a column's place.
+
+    The key of a dict inside it is found too, if only one has that key.
+    """
 
     __slots__ = ()
 
@@ -5345,9 +5363,10 @@ class TableRow(dict):  # type: ignore[type-arg]
     def __missing__(self, key: Any) -> Any:
         if type(key) is int and -len(self) <= key < len(self):
             return list(self.values())[key]
-        if key not in self:
+        holders = [self] if key in self else [v for v in self.values() if isinstance(v, dict) and key in v]
+        if len(holders) != 1:
             raise KeyError(key)
-        return self.get(key)
+        return holders[0].get(key)
 
     def __contains__(self, key: Any) -> bool:
         return dict.__contains__(self, self._key(key))
@@ -5851,17 +5870,19 @@ def json_shape(values: list[Any], depth: int) -> str:
     return "|".join((distinct if few else distinct[:1]) + ["null"] * (len(known) < len(values)))
 
 
-def describe_database(path: str, room: int) -> str:
-    import contextlib
+def open_read_only(path: str) -> Any:
     import pathlib
     import sqlite3
 
     # With no log beside it, `immutable` keeps SQLite from making -wal and -shm files in the workspace.
     options = "?mode=ro" if os.path.exists(path + "-wal") else "?mode=ro&immutable=1"
-    with contextlib.closing(
-        sqlite3.connect(pathlib.Path(path).resolve().as_uri() + options, 0.2, uri=True)
-    ) as database:
-        database.text_factory = lambda data: data.decode("utf-8", "replace")
+    database = sqlite3.connect(pathlib.Path(path).resolve().as_uri() + options, 0.2, uri=True)
+    database.text_factory = lambda data: data.decode("utf-8", "replace")
+    return database
+
+
+def describe_database(path: str, room: int) -> str:
+    with contextlib.closing(open_read_only(path)) as database:
         listing = (
             "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite~_%' ESCAPE '~'"
         )
@@ -6124,8 +6145,8 @@ def put_statement(text: str, node: Any, source: list[str]) -> str:
 # ======================================================================================================================
 
 
-# Runs unittest cases and plain test functions. Its last line counts the outcomes as pytest's does.
-PLAIN_TEST_RUNNER = """
+# Collects unittest cases and plain test functions.
+TEST_LOADER = """
 import importlib.util, inspect, os, sys, traceback, unittest
 suite = unittest.TestSuite()
 for path in sys.argv[1:]:
@@ -6137,6 +6158,9 @@ for path in sys.argv[1:]:
     for name, test in list(vars(module).items()):
         if name.startswith("test") and inspect.isfunction(test) and not inspect.signature(test).parameters:
             suite.addTest(unittest.FunctionTestCase(test))
+"""
+# Its last line counts the outcomes as pytest's does.
+PLAIN_TEST_RUNNER = """
 result = unittest.TestResult()
 suite.run(result)
 faults = result.errors + result.failures
@@ -6145,6 +6169,31 @@ for _, trace in faults[:2]:
 failed, skipped = len(faults), len(result.skipped)
 print(failed, "failed,", skipped, "skipped,", result.testsRun - failed - skipped, "passed")
 sys.exit(bool(faults))
+"""
+# A failed assertion's traceback ends in the test, so the calls that led to it are shown as well.
+CALL_TRACER = """
+import dis, reprlib
+calls, begun = [], {}
+def watch(frame, event, value):
+    code, path = frame.f_code, os.path.relpath(frame.f_code.co_filename)
+    if event[0:2] == "c_" or "<" in path + code.co_name or path[0] == "." or "test" in path or "site-packages" in path:
+        return
+    if event == "call":
+        values = [reprlib.repr(frame.f_locals.get(name)) for name in code.co_varnames[: code.co_argcount]]
+        begun[frame] = len(calls)
+        calls.append("%s: %s(%s)" % (path, code.co_name, ", ".join(values)))
+    elif dis.opname[code.co_code[frame.f_lasti]].startswith("RETURN"):
+        calls[begun.pop(frame)] += " returned " + reprlib.repr(value)
+class Watching(unittest.TestResult):
+    def startTest(self, test):
+        del calls[:]
+        sys.setprofile(watch)
+    def stopTest(self, test):
+        sys.setprofile(None)
+        if calls and not self.wasSuccessful():
+            print("The failing test made these calls:", *list(dict.fromkeys(calls))[:8], sep="\\n")
+            self.stop()
+suite.run(Watching())
 """
 ASSERT_RUNNER = """
 import ast, math, os, runpy, sys
@@ -6175,9 +6224,11 @@ def run_tests(paths: list[str]) -> None:
     if importlib.util.find_spec("pytest"):
         status, output = run_python("-m", "pytest", "-q", "--tb=short", "-rN", "--maxfail=2", *paths)
     else:
-        status, output = run_python("-c", PLAIN_TEST_RUNNER, *paths)
+        status, output = run_python("-c", TEST_LOADER + PLAIN_TEST_RUNNER, *paths)
     print(output)
     if status not in (0, 5):  # pytest's 5: a script of bare asserts, which ran when it was collected
+        _, heading, calls = run_python("-c", TEST_LOADER + CALL_TRACER, *paths)[1].rpartition("The failing test made")
+        print(heading + calls if heading else "")
         raise AssertionError("the tests fail")
     if re.search(r"[1-9]\d* skipped", output) and not re.search(r"[1-9]\d* passed", output):
         raise AssertionError("every test was skipped")
@@ -6637,7 +6688,7 @@ def name_hint(error: NameError, line: str, scope: Scope) -> str:
     for name in re.findall(r"name '(\w+)' is not defined", str(error)):
         if f"{name}." in line and name in getattr(sys, "stdlib_module_names", ()):
             return f"Import or define {name} first."
-        near = nearest_of(name, [*scope, *vars(builtins)])
+        near = [other for other in nearest_of(name, [*scope, *vars(builtins)]) if abs(len(other) - len(name)) < 3]
         return f"Define {name} first" + "".join(f", or use {other}" for other in near) + "."
     return ""
 
@@ -6886,6 +6937,97 @@ class Observer:
 
 
 # ======================================================================================================================
+# outline.py
+# How code should open a data file, and which of its values a task speaks of.
+# ======================================================================================================================
+
+
+OUTLINED_ROWS = 2000
+
+
+def outline_file(path: str, task: str) -> dict[str, Any]:
+    """`name` is the variable that `load` is meant for. Empty for a file that code had better open in its own way."""
+    head, literal = read_unzipped(path, 4096), json.dumps(path, ensure_ascii=False)
+    if head.startswith(b"SQLite format 3\0"):
+        return {"name": "db", "load": f"sqlite3.connect({literal})", **cell_facts(database_cells(path), task)}
+    suffix = os.path.splitext(path.lower())[1]
+    if os.path.getsize(path) > LARGEST_TABLE_BYTES or (looks_binary(head) and suffix != ".xlsx"):
+        return {}
+    if rows := records_in(path, suffix, head):
+        load = f"read_table({literal})"
+        if inner := nested_list(rows[0], task):
+            rows = [{**row, **item} for row in rows for item in row.get(inner) or ()]
+            load = f"[{{**row, **item}} for row in {load} for item in row[{json.dumps(inner)}]]"
+        facts = cell_facts((cell for row in rows for cell in leaves(row)), task)
+        return {"name": "rows", "load": load, "gaps": number_column_with_gaps(rows, task), **facts}
+    if suffix == ".json":
+        return {"name": "data", "load": f"json.loads(read_text({literal}))"}
+    return {"name": "lines", "load": f"read_text({literal}).splitlines()"}
+
+
+def records_in(path: str, suffix: str, head: bytes) -> list[Any]:
+    with contextlib.suppress(ValueError):
+        table = TableFile(path, {}, 0 if suffix == ".json" and os.path.getsize(path) < 10**7 else DESCRIBED_BYTES)
+        if suffix in JSON_SUFFIXES:
+            return table.rows[:OUTLINED_ROWS] if len(table.rows) > 1 else []
+        if suffix in (*DELIMITED_SUFFIXES, ".xlsx") or (
+            suffix == ".txt" and is_regular_table(table, head.decode("utf-8", "replace"))
+        ):
+            return table.rows[:OUTLINED_ROWS] if len(table.sheets) < 2 else []
+    return []
+
+
+def number_column_with_gaps(rows: list[Any], task: str) -> str:
+    """The column of numbers that the task is about, if it has empty cells."""
+    numeric = [key for key in rows[0] if any(isinstance(row.get(key), (int, float)) for row in rows)]
+    meant = [key for key in numeric if speaks_of(task, key)] or numeric
+    return meant[0] if len(meant) == 1 and any(row.get(meant[0]) == "" for row in rows) else ""
+
+
+def speaks_of(task: str, words: str) -> bool:
+    return words.lower() in task.lower() and bool(re.search(rf"(?i)(?<![\w.]){re.escape(words)}s?(?!\w|\.\w)", task))
+
+
+def nested_list(row: dict[str, Any], task: str) -> str:
+    """The key of a list of records inside each record, if the task is about their fields."""
+    for key, value in row.items():
+        first = value[0] if value and isinstance(value, list) else None
+        if isinstance(first, dict) and any(speaks_of(task, field) for field in first if field not in row):
+            return key
+    return ""
+
+
+def leaves(record: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        yield from leaves(value) if isinstance(value, dict) else [(key, value)]
+
+
+def database_cells(path: str) -> Iterator[tuple[str, Any]]:
+    with contextlib.closing(open_read_only(path)) as database:
+        for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table' LIMIT 20").fetchall():
+            cursor = database.execute('SELECT * FROM "{}" LIMIT {}'.format(name.replace('"', '""'), OUTLINED_ROWS))
+            for row in cursor:
+                yield from zip((column[0] for column in cursor.description), row)  # noqa: B905
+
+
+def cell_facts(cells: Iterator[tuple[str, Any]], task: str) -> dict[str, Any]:
+    columns: dict[str, dict[str, None]] = {}
+    for column, value in cells:
+        texts = columns.setdefault(column, {})
+        if isinstance(value, str) and 1 < len(value) < 60 and not value.isdigit():
+            texts[value] = None
+    names = {column.lower() for column in columns}
+    values = [
+        value
+        for texts in columns.values()
+        for value in texts
+        # "IT" and "no" are words too, so a short value has to be written just so.
+        if speaks_of(task, value) and value.lower() not in names and (len(value) > 3 or value in task)
+    ]
+    return {"columns": list(columns)[:100], "values": list(dict.fromkeys(values))[:5]}
+
+
+# ======================================================================================================================
 # rewind.py
 # Puts variables back as they were before a failed attempt. The pickles never leave this process.
 # ======================================================================================================================
@@ -6967,6 +7109,8 @@ class VariableMark:
 
 
 SHOWN_FRAMES = 6
+# A model would take the count that these return for a result.
+UNECHOED_CALLS = ("write", "write_text", "write_bytes", "writerow", "replace_text")
 WRITABLE_FILE_TYPES = frozenset((io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom))
 
 
@@ -7031,7 +7175,9 @@ class Runner:
             echo = compile(ast.Expression(last.value), name, "eval", dont_inherit=True)
         exec(compile(tree, name, "exec", dont_inherit=True), self.names.values)
         if isinstance(last, ast.Expr) and (value := eval(echo, self.names.values)) is not None:
-            print(repr(value))
+            called = getattr(last.value, "func", None)
+            if getattr(called, "attr", getattr(called, "id", "")) not in UNECHOED_CALLS:
+                print(repr(value))
 
     def tidy(self) -> None:
         self.channel.open_for_calls = self.observer.watching = False
@@ -7053,9 +7199,9 @@ class Runner:
         if isinstance(error, SyntaxError) and error.filename and error.lineno:
             places.append((error.filename, error.lineno, "<module>"))
         lines = ["Traceback (most recent call last):"] * bool(places)
-        for file, number, function in list(dict.fromkeys(places))[-SHOWN_FRAMES:]:
+        for file, number, function in list({place[:2]: place for place in places}.values())[-SHOWN_FRAMES:]:
             linecache.checkcache(file)
-            where = f", in {function}" * (function != "<module>")
+            where = f", in {function}" * (not function.startswith("<"))
             lines.append(f'  File "{file.replace(self.workspace + os.sep, "")}", line {number}{where}')
             lines.append(f"    {linecache.getline(file, number).strip()[:200]}")
         summary, hint = summarise_error(error), ""
@@ -7135,8 +7281,8 @@ class DataWriter:
             made_by = factory and {made: name for name, made in SAVED_FACTORIES.items()}[factory]
             pairs = [[self.encode(key), self.encode(item)] for key, item in value.items()]
             return {"type": "dict" if kind is TableRow else kind.__name__, "value": pairs, "factory": made_by}
-        if kind.__module__ == __name__ and isinstance(value, (int, float)):  # a table's cell
-            return self.encode(int(value) if isinstance(value, int) else float(value))
+        if kind.__module__ == __name__ and isinstance(value, (int, float, str)):  # a table's cell
+            return self.encode(next(plain(value) for plain in (int, float, str) if isinstance(value, plain)))
         tag = f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
         return {"type": tag, "value": SAVED_AS_TEXT[tag][0](value)}
 
@@ -7273,6 +7419,7 @@ def serve(settings: dict[str, Any]) -> None:
         "run": runner.run,
         "missing": missing_imports,
         "helpers": helper_lines,
+        "outline": outline_file,
         "describe": lambda path, most: {"text": HELPERS["describe_file"](path, most)},
         "names": lambda: {"names": [*names.values, *SUPPLIED_NAMES]},
         "mark": mark.take,
@@ -8204,6 +8351,11 @@ class PythonExec:
         reply = self._ask("describe", path=str(path), most=max_chars) if self.can_read(path) else {}
         return str(reply.get("text", ""))[: max_chars + 200]
 
+    def outline_file(self, path: str, task: str) -> dict[str, Any]:
+        """How code can load a data file, its columns, and the values in it that the task speaks of."""
+        reply = self._ask("outline", path=path, task=task[:2000]) if self.can_read(path) else {}
+        return reply if "load" in reply else {}
+
     def helpers(self) -> list[str]:
         """A line about each of the worker's own helper functions."""
         return strings_in(self._ask("helpers").get("lines"))
@@ -8729,6 +8881,7 @@ class Task:
     needs_code: bool = True  # an answer without a run cannot be right
     blocks: BlockRule = "any"
     attached: str = ""
+    follows: str = ""  # the earlier request that this one varies, as "now only for March" does
     steps: list[Step] = field(default_factory=list)
     planned: bool = False  # False when the goal is its own one step
     edited: bool = False  # the user has changed the plan
@@ -12748,6 +12901,11 @@ class Intent(NamedTuple):
     moves: bool
 
     @property
+    def wants_output(self) -> bool:
+        """What code prints is the result, or part of it."""
+        return self.asks_value or not (self.wanted or self.edits)
+
+    @property
     def read_only(self) -> bool:
         """A question, with no word that could ask for a change."""
         verbs = f"{MAKING_WORDS}|{TURNING_WORDS}|{EDITING_WORDS}|sort"
@@ -12823,6 +12981,7 @@ def split_steps(text: str) -> list[str]:
 
 
 SHELL_LINE = r"(\s*)(?:[!$] ?|%(?=pip))(\w.*)|()((?:pip3?|python3?|pytest|git|ls|mkdir|cat) +[\w./-].*)"
+SHOWN_HELPERS = ("read_table", "write_table", "read_text", "replace_text")
 WRITING_CALLS = r"write_text|write_bytes|replace_function|replace_text|\.write\(|\.writelines\("
 
 
@@ -12847,6 +13006,55 @@ def clean_code(code: str) -> str:
             line = f"{shell[1] or ''}subprocess.run({shell[2] or shell[4]!r}, shell=True, check=True);"
         cleaned.append(line)
     return "\n".join(cleaned) if parse_python("\n".join(cleaned)) else code
+
+
+def bare_code(text: str) -> str:
+    """The text, if it is a program that calls something. A word or a number alone parses too."""
+    code = text.strip().removesuffix("```").strip()
+    tree = parse_python(code)
+    return code if tree and re.search(r"\w\(", code) and any(isinstance(n, ast.Call) for n in ast.walk(tree)) else ""
+
+
+def without_definitions(code: str, names: list[str]) -> str:
+    """Drop the model's own versions of functions that it was shown in use, and which therefore exist."""
+    lines, tree = code.split("\n"), parse_python(code)
+    for node in reversed(tree.body if tree else []):
+        if isinstance(node, ast.FunctionDef) and node.name in names and node.name in SHOWN_HELPERS:
+            del lines[node.lineno - 1 : node.end_lineno]
+    return "\n".join(lines).strip("\n") or code
+
+
+def printing_its_result(code: str, input_name: str) -> str:
+    """Print the variable that silent code ends by setting."""
+    tree = parse_python(code)
+    last = tree.body[-1] if tree and tree.body else None
+    target = last.targets[0] if isinstance(last, ast.Assign) else None
+    silent = isinstance(target, ast.Name) and target.id != input_name and "print" not in code
+    return f"{code}\nprint({ast.unparse(target)})" if target and silent else code
+
+
+def undefined_names(source: str) -> set[str]:
+    """Globals that a module reads, and that nothing in it sets."""
+    import builtins
+    import symtable
+
+    if not parse_python(source) or re.search(r"import \*|\b(?:globals|exec)\(", source):
+        return set()
+    try:
+        tables = [symtable.symtable(source, "<module>", "exec")]
+    except SyntaxError:
+        return set()
+    for table in tables:
+        tables += table.get_children()
+    symbols = [s for table in tables for s in table.get_symbols() if table is tables[0] or s.is_global()]
+    defined = {s.get_name() for s in symbols if s.is_assigned() or s.is_imported()} | set(dir(builtins))
+    return {s.get_name() for s in symbols if s.is_referenced() and not s.get_name().startswith("__")} - defined
+
+
+def with_missing_imports(code: str, present: str) -> str:
+    """A module has none of the worker's ready names, so it must import the standard modules that it uses."""
+    used = undefined_names(f"{present}\n{code}") & sys.stdlib_module_names
+    return "".join(f"import {name}\n" for name in sorted(used) if f"{name}." in code) + code
 
 
 def why_not_runnable(code: str, missing_modules: Callable[[list[str]], list[str]]) -> str:
@@ -12898,9 +13106,11 @@ def code_that_saves(code: str, path: str, present: str | None) -> str:
     A small model writes a module far better than it writes code that writes a module. `present` is the file's
     text, or None when it is new. A block that does its own writing is left as it is.
     """
-    tree = parse_python(code)
     name = path.rpartition("/")[2]
-    if not tree or (re.search(WRITING_CALLS, code) and re.search(rf"{re.escape(name)}['\"]", code)):
+    if re.search(WRITING_CALLS, code) and re.search(rf"{re.escape(name)}['\"]", code):
+        return code
+    code = with_missing_imports(code, present or "")
+    if not (tree := parse_python(code)):
         return code
     if present is None:
         if re.search(rf"(?m)^(?:from|import) {re.escape(name[:-3])}\b", code) and not definitions_in(code):
@@ -13000,6 +13210,10 @@ def json_keys(text: str) -> set[str]:
     return keys
 
 
+def newly_undefined(old: bytes | None, new: bytes) -> list[str]:
+    return sorted(undefined_names(decode_text(new)) - undefined_names(decode_text(old or b"")))
+
+
 class DiskReview:
     """What happened between two checkpoints, held against what the task asked for."""
 
@@ -13018,13 +13232,15 @@ class DiskReview:
                 yield f"{name} was not created."
             elif path.is_file() and not path.stat().st_size and not self._may_be_empty(name):
                 yield f"{name} is empty."
-        if self._intent.edits and not self.changes and not self._beyond_checkpoints():
+        if self._intent.edits and not (self.changes or self._intent.wanted) and not self._beyond_checkpoints():
             yield f"{' and '.join(self._intent.existing[:2]) or 'The files'} did not change."
         for name in [*self.changes.created, *self.changes.changed][:MOST_CHECKED_FILES]:
             new, old = self._read(self._after, name), self._read(self._before, name)
             was_sound = not (old and format_fault(name, old))
             if new and was_sound and (fault := format_fault(name, new)) and not self._was_moved(new):
                 yield f"{name} does not parse: {fault}."
+            elif new and name.endswith(".py") and (names := newly_undefined(old, new)) and not self._was_moved(new):
+                yield f"{name} uses {', '.join(names[:3])}, which it neither defines nor imports."
 
     def damage(self) -> Iterator[str]:
         """What only a rollback puts right."""
@@ -13168,7 +13384,7 @@ def checking_code(tests: list[str], module: str, task: str) -> str:
 
 SYSTEM_PROMPT = """\
 You are an assistant on the user's computer. To calculate anything, or to read or change files, reply with one \
-short ```python block. It is run (python_exec) in the user's folder and you are shown its output. Then answer \
+short ```python block. It is run in the user's folder and you are shown its output. Then answer \
 briefly from that output. Never invent output or data. If a task cannot be done, say so. For talk and \
 explanations, just answer.
 Besides the standard library, code can call:
@@ -13182,6 +13398,10 @@ ASK_FOR_CODE = "Reply with one short ```python block that does the task."
 ASK_FOR_VALUE = "Reply with one short ```python block that prints the answer."
 ASK_FOR_MODULE = "Reply with the code for {path} in one ```python block. It will be saved for you."
 ASK_FOR_FUNCTION = "Reply with the new or corrected function in one ```python block. It will be put into {path}."
+COMPLETE_CODE = "Complete this code:\n{code}"
+CODE_TO_COMPLETE = "{starter}\n# the rest of the code goes here"
+TASK_VARIED = "Task: {earlier}\nThis time instead: {task}"
+TASK_CONTINUED = "Earlier task: {earlier}\nTask: {task}"
 WORKED_EXAMPLE = "Example of another task: {task}\n{code}"
 OUTSIDE_FUNCTIONS = "Code can also call:\n{signatures}"
 EARLIER_LESSON = "Learned earlier: {lesson}"
@@ -13195,7 +13415,9 @@ RUN_VARIABLES = "Variables: {variables}"
 RUN_EDITED = "The user edited the code. This is what ran:\n{code}"
 RUN_CUT_OFF = "This run was cut off before its end. The user keeps what it changed."
 AFTER_SUCCESS = "If the task is done, answer in one short sentence. If not, go on with code."
-AFTER_SUCCESS_SMALL = "Now answer the user in one short sentence, without code."
+AFTER_OUTPUT_SMALL = "Now answer my question in one short sentence, without code."
+AFTER_CHANGE_SMALL = "Now tell me in one short sentence what you did, without code."
+TASK_AGAIN = "I had asked: {task}"
 AFTER_ERROR = "Reply with corrected code."
 NOT_DONE_YET = "Not done yet: {findings}"
 NOT_RUN = "That code was not run: {reason}"
@@ -13352,6 +13574,63 @@ class ReinforcementTracker:
 
 
 # ======================================================================================================================
+# agents/starter.py
+# The first line of a small model's code, which plain code writes: it loads the file in question.
+# ======================================================================================================================
+# Told in words how to read a file, such a model reaches for pandas or a wrong path. Given the line, it goes on.
+
+
+class Starter(NamedTuple):
+    name: str = ""  # the variable that it sets: rows, data, db or lines; `text` has no code
+    code: str = ""
+    columns: tuple[str, ...] = ()
+    values: tuple[str, ...] = ()  # of the file's cells, those that the task speaks of
+
+    def put_before(self, code: str) -> str:
+        """Complete code that uses the variable and leaves out the line that sets it."""
+        tree = parse_python(code)
+        if "!=" in self.code:  # the model may write the plain line again, which it saw in the example
+            code = re.sub(rf"(?m)^{self.name} *= *read_table\(.*\)$", lambda _: self.code, code, count=1)
+        for statement in tree.body if tree and self.code else ():
+            uses = [node.ctx for node in ast.walk(statement) if isinstance(node, ast.Name) and node.id == self.name]
+            if uses:
+                reads_first = isinstance(uses[0], ast.Load) or (isinstance(statement, ast.Assign) and len(uses) > 1)
+                return f"{self.code}\n{code}" if reads_first else code
+        return code
+
+
+def starter_for(intent: Intent, survey: Survey, outline: Callable[[str, str], dict[str, Any]]) -> Starter:
+    """Only where it is plain which data is meant: one file, or several alike that are to be put together."""
+    paths = [path for path in survey.named or survey.sections if path in survey.sections and "." in path[1:]]
+    if "folder" in survey.kinds or any(path.endswith(".py") for path in paths) or len(survey.named) > len(paths):
+        return Starter()
+    outlines = [found for path in paths[:4] if (found := outline(path, intent.text))]
+    if not survey.named:  # the files are only what happens to be there
+        outlines = [found for found in outlines if found.get("name") != "lines"] or outlines
+        if len(outlines) != 1 or has_word(r"files?|filenames?|folders?", intent.text):
+            return Starter()
+    if not outlines:
+        return Starter()
+    first, loads = outlines[0], [str(found.get("load")) for found in outlines]
+    if has_word("merge|combine|concatenate|both|together", intent.text) and len(outlines) > 1:
+        if any(found.get(key) != first.get(key) for found in outlines for key in ("name", "columns")):
+            return Starter()
+    else:
+        loads = loads[:1]
+    name, load = str(first.get("name")), " + ".join(loads)
+    in_place = intent.edits and not intent.wanted
+    if in_place and name == "lines" and has_word("replace|change|set|swap|update|bump|fix|append|add", intent.text):
+        return Starter("text")  # replace_text keeps the encoding and the line endings
+    if in_place and paths[0].endswith(".json"):  # all of it has to be written back
+        name, load = "data", f"json.loads(read_text({paths[0]!r}))"
+    counts_rows = has_word("how many|count|number of|empty|blank|missing|without|no", intent.text)
+    if first.get("gaps") and not (intent.wanted or intent.edits or counts_rows):
+        load = f'[r for r in {load} if r[{json.dumps(first["gaps"], ensure_ascii=False)}] != ""]'
+    columns, values = (tuple(map(str, first.get(key) or ())) for key in ("columns", "values"))
+    return Starter(name, f"{name} = {load}", columns, values)
+
+
+# ======================================================================================================================
 # agents/workshop.py
 # What the roles share while they work on one task.
 # ======================================================================================================================
@@ -13455,8 +13734,12 @@ class Job:
     survey: Survey
     must_run: bool  # an answer without code cannot be right
     module: str = ""  # the Python file that a block of bare definitions is meant for
+    suspects: list[str] = field(default_factory=list)  # modules that the failing tests ran through
     tests: list[str] = field(default_factory=list)
-    example: str = ""  # the worked example's code
+    example: str = ""  # the worked example, as the model is given it
+    example_code: str = ""
+    starter: Starter = field(default_factory=Starter)
+    absences: list[str] = field(default_factory=list)  # one for each run that wanted a column which is not there
     replies: int = 0
 
     def take_guidance(self, guidance: str) -> None:
@@ -13868,187 +14151,366 @@ class Desk:
 
 
 # ======================================================================================================================
-# agents/examples.py
-# Worked examples. A small model copies their shape, so each is short, and only the nearest is shown.
+# agents/example_parts.py
+# The parts that worked examples are made of, by what is being worked on.
 # ======================================================================================================================
+# An example takes at most one part of each stage, in the order given here. A part is offered when all of its cues are
+# in the task; the one with the most cues wins, and then the earlier. In the cues, _value stands for a value of the
+# file's cells, _column for a column's name and TO_CSV for a file of that type to be written. With no cue, as in other
+# languages than English, the stage's plainest part serves.
 
 
-class WorkedExample(NamedTuple):
+class ExamplePart(NamedTuple):
     name: str
-    kinds: str  # of the files in question; "none" when the task has no files
-    writes: bool
-    cues: str  # the first example of a kind is the one for a task with no cue
+    stage: str
+    cues: tuple[str, ...]
     task: str
     code: str
 
-
-WORKED_EXAMPLES = (
-    WorkedExample(
-        "table-sum", "table", False, "total|sum",
-        "What do the red boats in boats.csv weigh together?",
-        'rows = read_table("boats.csv")\nprint(sum(r["kg"] for r in rows if r["colour"] == "red"))',
-    ),
-    WorkedExample(
-        "table-count", "table", False, "how many|count|number of",
-        "How many boats in boats.csv weigh over 90?",
-        'rows = read_table("boats.csv")\nprint(len([r for r in rows if r["kg"] > 90]))',
-    ),
-    WorkedExample(
-        "table-mean", "table", False, "average|mean|avg|median",
-        "What is the mean weight of the red boats in boats.csv?",
-        'rows = read_table("boats.csv")\nprint(statistics.mean(r["kg"] for r in rows if r["colour"] == "red"))',
-    ),
-    WorkedExample(
-        "table-group", "table", False, "which|who|per\\b|each|most|highest|lowest|best|top|least",
-        "Which owner in boats.csv has the most weight in all?",
-        'totals = Counter()\nfor r in read_table("boats.csv"):\n    totals[r["owner"]] += r["kg"]\n'
-        "print(max(totals, key=totals.get))",
-    ),
-    WorkedExample(
-        "table-write", "table", True, "only|filter|where|keep|rows",
-        "Save the red boats of boats.csv as red.csv",
-        'rows = read_table("boats.csv")\nwrite_table("red.csv", [r for r in rows if r["colour"] == "red"])',
-    ),
-    WorkedExample(
-        "table-change", "table", True, "column|raise|increase|update|change",
-        "In boats.csv add a column lb, twice the kg",
-        'rows = read_table("boats.csv")\nfor r in rows:\n    r["lb"] = r["kg"] * 2\nwrite_table("boats.csv", rows)',
-    ),
-    WorkedExample(
-        "table-to-json", "table", True, "json",
-        "Convert boats.csv to boats.json",
-        'rows = read_table("boats.csv")\nPath("boats.json").write_text(json.dumps(rows, indent=2))',
-    ),
-    WorkedExample(
-        "json-read", "json", False, "",
-        "How many boats in port.json are red?",
-        'data = json.loads(read_text("port.json"))\nprint(len([b for b in data["boats"] if b["colour"] == "red"]))',
-    ),
-    WorkedExample(
-        "json-change", "json", True, "set|change|update|add|bump",
-        "In port.json set the depth of the dock to 7",
-        'data = json.loads(read_text("port.json"))\ndata["dock"]["depth"] = 7\n'
-        'Path("port.json").write_text(json.dumps(data, indent=2))',
-    ),
-    WorkedExample(
-        "json-to-table", "json", True, "csv",
-        "Convert boats.json to boats.csv",
-        'write_table("boats.csv", json.loads(read_text("boats.json")))',
-    ),
-    WorkedExample(
-        "sql", "sqlite", False, "",
-        "What do the red boats in port.db weigh together?",
-        'db = sqlite3.connect("port.db")\n'
-        "print(db.execute(\"SELECT SUM(kg) FROM boats WHERE colour = 'red'\").fetchall())",
-    ),
-    WorkedExample(
-        "sql-change", "sqlite", True, "",
-        "In port.db paint the boat Gull red",
-        'db = sqlite3.connect("port.db")\n'
-        "db.execute(\"UPDATE boats SET colour = 'red' WHERE name = 'Gull'\")\ndb.commit()",
-    ),
-    WorkedExample(
-        "lines-count", "log text", False, "how many|count",
-        "How many lines of port.log mention a storm?",
-        'lines = read_text("port.log").splitlines()\nprint(len([line for line in lines if "storm" in line]))',
-    ),
-    WorkedExample(
-        "lines-top", "log text", False, "which|who|most|common|frequent|top",
-        "Which boat is most often in port.log?",
-        'lines = read_text("port.log").splitlines()\n'
-        "print(Counter(line.split()[0] for line in lines).most_common(1))",
-    ),
-    WorkedExample(
-        "lines-write", "log text", True, "lines|sort|duplicate|extract",
-        "Save the lines of port.log that mention a storm as storms.txt",
-        'lines = read_text("port.log").splitlines()\nkept = [line for line in lines if "storm" in line]\n'
-        'Path("storms.txt").write_text("\\n".join(kept) + "\\n")',
-    ),
-    WorkedExample(
-        "replace", "log text python", True, "replace|change|typo|instead|swap",
-        "In port.txt replace Gull with Tern",
-        'replace_text("port.txt", "Gull", "Tern")',
-    ),
-    WorkedExample(
-        "append", "log text", True, "append|add|end of",
-        "Add the line Tern to port.txt",
-        'with open("port.txt", "a") as f:\n    f.write("Tern\\n")',
-    ),
-    WorkedExample(
-        "rename", "any", True, "rename|extension|prefix",
-        "Rename the .map files in charts to .chart",
-        'for p in list(Path("charts").glob("*.map")):\n    p.rename(p.with_name(p.stem + ".chart"))',
-    ),
-    WorkedExample(
-        "move", "any", True, "move|copy|subfolder|organi",
-        "Move the .map files into charts",
-        'os.makedirs("charts", exist_ok=True)\nfor p in list(Path(".").glob("*.map")):\n'
-        '    shutil.move(p, Path("charts") / p.name)',
-    ),
-    WorkedExample(
-        "files", "any", False, "files\\b|folder|director",
-        "How many .map files are under charts?",
-        'paths = [p for p in Path("charts").rglob("*.map") if p.is_file()]\nprint(len(paths))',
-    ),
-    WorkedExample(
-        "arithmetic", "none", False, "many|much|total|cost|percent",
-        "A crate holds 14 jars at $3 each. Ann buys 2 crates and breaks 5 jars. What are the rest worth?",
-        "jars = 2 * 14\njars_left = jars - 5\nworth = jars_left * 3\nprint(worth)",
-    ),
-    WorkedExample(
-        "dates", "none", False, "date|weekday|day of|\\d{4}-\\d\\d|(?:19|20)\\d\\d\\b",
-        "Which day is 9 days after 4 May 1990, and how long is it from then to 1 June 1990?",
-        "day = datetime.date(1990, 5, 4) + datetime.timedelta(days=9)\n"
-        'print(day.strftime("%A %Y-%m-%d"), (datetime.date(1990, 6, 1) - day).days)',
-    ),
-)  # fmt: skip
+    @property
+    def writes(self) -> bool:
+        return self.stage.startswith(("change", "save"))
 
 
-def nearest_example(intent: Intent, kinds: set[str], merit: Callable[[str], float]) -> WorkedExample | None:
-    """The one for these files with the most cues in the task. `merit`, 0 to 1, is how well each has served."""
-    writes, scores = bool(intent.wanted or intent.edits), {}
-    for example in WORKED_EXAMPLES:
-        cues = len(set(re.findall(rf"\b(?:{example.cues})", intent.text.lower()))) if example.cues else 0
-        if example.kinds in ("any", "none"):
-            fits = cues > 0 and (example.kinds == "any" or not intent.existing)
-        else:
-            fits = not kinds.isdisjoint(example.kinds.split())
-        if fits and example.writes == writes:
-            scores[example] = cues + merit(example.name)
-    return max(scores, key=scores.__getitem__, default=None)
+class ExampleSubject(NamedTuple):
+    file: str
+    opening: str
+    load: str
+    parts: list[ExamplePart]
+
+
+def example_parts(table: str) -> list[ExamplePart]:
+    """A part is a line `name | stage | cue & cue | task`, and then its code, indented."""
+    parts = []
+    for entry in table.strip().replace("\n    ", "\0").split("\n"):
+        head, *code = entry.split("\0")
+        name, stage, cues, task = (field.strip() for field in head.split(" | "))
+        words = tuple(cue.strip().format_map(CUE_WORDS) for cue in cues.split("&") if cue.strip() != "-")
+        parts.append(ExamplePart(name, stage, words, task, "\n".join(code)))
+    return parts
+
+
+MONTH_PATTERN = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]*(?:ary|ber)|ch|il|e|y|ust)?"
+CUE_WORDS = {
+    "count": "how many|count|number of",
+    "sum": "total|sum|add up|altogether|combined|how much|overall",
+    "mean": "average|mean|avg",
+    "which": "which|who|whose|what .*(?:has|had)|name",
+    "most": "most|highest|largest|biggest|best|top|longest|max(?:imum)?|greatest|busiest",
+    "least": "(?<!at )least|lowest|smallest|fewest|worst|cheapest|shortest|min(?:imum)?",
+    "often": "often|common|frequent(?:ly)?|times|popular",
+    "distinct": "distinct|different|unique",
+    "above": r"(?:over|above|more than|greater than|at least|older than|exceeds?|>=?) ?\W?\d[\d.,]*\w*|\d+ or more",
+    "below": r"(?:under|below|less than|fewer than|at most|younger than|<=?) ?\W?\d[\d.,]*\w*|\d+ or less",
+    "month": f"(?:in|for|during|from|only|and|about) {MONTH_PATTERN}",
+    "sort": "sort(?:ed)?|order(?:ed)? by|alphabetical(?:ly)?",
+    "dedupe": r"duplicates?|dedup\w*|unique|repeated",
+    "group": "(?:per|each|every) _column|(?<!sort )(?<!sorted )(?<!it )(?<!them )by _column|grouped",
+    "date": r"\d\d\d\d-\d\d-\d\d|today|" + MONTH_PATTERN + r"\.?,? \d\w*",
+}  # fmt: skip
+ROWS_PARTS = r"""
+rows-value | value | _value | take the red boats
+    rows = [r for r in rows if r["colour"] == "red"]
+rows-above | bound | {above} | take those over 90 kg
+    rows = [r for r in rows if r["kg"] > 90]
+rows-below | bound | {below} | take those under 90 kg
+    rows = [r for r in rows if r["kg"] < 90]
+rows-month | period | {month} | take those built in May
+    rows = [r for r in rows if r["built"][5:7] == "05"]
+rows-year | period | in (?:19|20)\d\d | take those built in 1990
+    rows = [r for r in rows if r["built"][:4] == "1990"]
+rows-dedupe | change-repeats | {dedupe} | drop the duplicates
+    rows = list({r["name"]: r for r in rows}.values())
+rows-new-column | change | add|new & column | add a column lb of twice the kg
+    for r in rows:
+        r["lb"] = r["kg"] * 2
+rows-drop-column | change | drop|remove|delete|without & columns? | drop the column kg
+    for r in rows:
+        del r["kg"]
+rows-columns | change | only|just & columns?|fields? | keep only the columns name and kg
+    rows = [{"name": r["name"], "kg": r["kg"]} for r in rows]
+rows-raise | change | raise|increase|reduce|lower|double|multiply | raise kg by 5%
+    for r in rows:
+        r["kg"] = round(r["kg"] * 1.05, 2)
+rows-sort-down | change-order | {sort} & high\w*|desc\w*|largest|biggest|newest|most | sort by kg, highest first
+    rows.sort(key=lambda r: r["kg"], reverse=True)
+rows-sort | change-order | {sort} | sort by name
+    rows.sort(key=lambda r: r["name"])
+rows-totals-json | save | {group} & TO_JSON | save the kg per owner as TARGET
+    totals = Counter()
+    for r in rows:
+        totals[r["owner"]] += r["kg"]
+    Path("TARGET").write_text(json.dumps(totals))
+rows-totals-table | save | {group} & TO_CSV | save the kg per owner as TARGET
+    totals = Counter()
+    for r in rows:
+        totals[r["owner"]] += r["kg"]
+    write_table("TARGET", [{"owner": k, "kg": v} for k, v in totals.items()])
+rows-save | save | TO_(?:CSV|TSV|JSONL?|XLSX) | save that as TARGET
+    write_table("TARGET", rows)
+rows-names | save | TO_(?:TXT|MD) & per line|each line|names|list | save their names in TARGET, one per line
+    Path("TARGET").write_text("\n".join(r["name"] for r in rows) + "\n")
+rows-figure | save | TO_(?:TXT|MD) | save their total kg in TARGET
+    Path("TARGET").write_text(str(sum(r["kg"] for r in rows)))
+rows-commonest | report | {which} & {most} & {often} | say which owner is there most often
+    print(Counter(r["owner"] for r in rows).most_common(1))
+rows-first | report | {which}|when & first|earliest|oldest | say which was built first
+    print(min(rows, key=lambda r: r["built"])["name"])
+rows-last | report | {which}|when & last|latest|newest|recent\w* | say which was built last
+    print(max(rows, key=lambda r: r["built"])["name"])
+rows-top | report | {which} & {most} | say which owner has the most kg
+    totals = Counter()
+    for r in rows:
+        totals[r["owner"]] += r["kg"]
+    print(max(totals, key=totals.get))
+rows-bottom | report | {which} & {least} | say which owner has the least kg
+    totals = Counter()
+    for r in rows:
+        totals[r["owner"]] += r["kg"]
+    print(min(totals, key=totals.get))
+rows-distinct | report | {count} & {distinct} | count the different owners
+    print(len({r["owner"] for r in rows}))
+rows-per | report | {group} & {sum}|{count} | give the kg per owner
+    totals = Counter()
+    for r in rows:
+        totals[r["owner"]] += r["kg"]
+    print(dict(totals))
+rows-mean | report | {mean} | give the average kg
+    print(statistics.mean(r["kg"] for r in rows))
+rows-median | report | median | give the median kg
+    print(statistics.median(r["kg"] for r in rows))
+rows-max | report | {most} | give the highest kg
+    print(max(r["kg"] for r in rows))
+rows-min | report | {least} | give the lowest kg
+    print(min(r["kg"] for r in rows))
+rows-sum | report | {sum} | give the total kg
+    print(sum(r["kg"] for r in rows))
+rows-count | report | {count} | count them
+    print(len(rows))
+rows-list | report | who|which|list|names? | list their names
+    print([r["name"] for r in rows])
+rows-plain | report | - | give the total kg
+    print(sum(r["kg"] for r in rows))
+"""
+DATA_PARTS = r"""
+data-remove | change | remove|delete|drop | remove the dock's depth
+    del data["dock"]["depth"]
+data-append | change | add|append & list | add Tern to the list of boats
+    data["boats"].append("Tern")
+data-set | change | - | set the dock's depth to 7
+    data["dock"]["depth"] = 7
+data-save | save | - | save that as TARGET
+    Path("TARGET").write_text(json.dumps(data, indent=2))
+data-count | report | {count} | count the boats
+    print(len(data["boats"]))
+data-value | report | - | give the dock's depth
+    print(data["dock"]["depth"])
+"""
+DB_PARTS = r"""
+db-export | save | TO_(?:CSV|JSON|XLSX) | save each boat's name and kg as TARGET
+    write_table("TARGET", db.execute("SELECT name, kg FROM boats").fetchall(), ["name", "kg"])
+db-change | save | - | paint the boat Gull red
+    db.execute("UPDATE boats SET colour = 'red' WHERE name = 'Gull'")
+    db.commit()
+db-top | report | {which} & {most}|{least} | name the owner with the most kg
+    query = "SELECT o.name FROM owners o JOIN boats b ON b.owner_id = o.id GROUP BY o.id ORDER BY SUM(b.kg) DESC"
+    print(db.execute(query).fetchone())
+db-count | report | {count} | count the red boats
+    print(db.execute("SELECT COUNT(*) FROM boats WHERE colour = 'red'").fetchall())
+db-mean | report | {mean} | give the average kg of the red boats
+    print(db.execute("SELECT AVG(kg) FROM boats WHERE colour = 'red'").fetchall())
+db-list | report | who|which|list | name the red boats
+    print(db.execute("SELECT name FROM boats WHERE colour = 'red'").fetchall())
+db-sum | report | - | give the total kg of the red boats
+    print(db.execute("SELECT SUM(kg) FROM boats WHERE colour = 'red'").fetchall())
+"""
+LINES_PARTS = r"""
+lines-replace | change | replace|swap | replace Gull with Tern
+    lines = [line.replace("Gull", "Tern") for line in lines]
+lines-drop | change | remove|delete|drop|strip & contain\w*|start\w*|mention\w*|comments? | drop lines with storm
+    lines = [line for line in lines if "storm" not in line]
+lines-keep | change | copy|extract|only|filter|contain\w*|pull|grep & lines | take the lines with storm
+    lines = [line for line in lines if "storm" in line]
+lines-lower | change-case | lower-? ?case\w* | make it lower case
+    lines = [line.lower() for line in lines]
+lines-upper | change-case | upper-? ?case\w*|capitals | make it upper case
+    lines = [line.upper() for line in lines]
+lines-blank | change-blank | blank|empty | drop blank lines
+    lines = [line.strip() for line in lines if line.strip()]
+lines-dedupe | change-repeats | {dedupe} | drop duplicates
+    lines = list(dict.fromkeys(lines))
+lines-sort | change-order | {sort} | sort it
+    lines.sort()
+lines-save | save | - | save that as TARGET
+    Path("TARGET").write_text("\n".join(lines) + "\n")
+lines-move | save-move | move|archive & folder|directory|into | move port.log into the folder old
+    os.makedirs("old", exist_ok=True)
+    shutil.move("port.log", "old")
+lines-left | report | {count} & TO_\w+ & left|remain\w*|are there|kept | count the lines left
+    print(len(lines))
+lines-top-word | report | {most} & words? | give the most common word
+    print(Counter(re.findall(r"\w+", " ".join(lines).lower())).most_common(1))
+lines-words | report | {count} & words | count the words
+    print(sum(len(line.split()) for line in lines))
+lines-distinct | report | {count} & {distinct} | count the different boats, which are the first field
+    print(len({line.split()[0] for line in lines}))
+lines-top | report | {which}|what & {most} | say which boat, the first field, is there most often
+    print(Counter(line.split()[0] for line in lines).most_common(1))
+lines-mean | report | {mean} | give the average of the last field
+    print(statistics.mean(float(line.split()[-1]) for line in lines if line.strip()))
+lines-count | report | {count} | count the lines with STORM
+    print(len([line for line in lines if "STORM" in line]))
+lines-sum | report | {sum} | add up the last field
+    print(sum(float(line.split()[-1]) for line in lines if line.strip()))
+lines-show | report | - | show the lines with STORM
+    print([line for line in lines if "STORM" in line])
+"""
+TEXT_PARTS = r"""
+text-append | change | append|add | add the line Tern
+    with open("TARGET", "a") as file:
+        file.write("Tern\n")
+text-setting | change | set|change|update|bump & \d+|true|false | change the depth from 5 to 7
+    replace_text("TARGET", "depth = 5", "depth = 7")
+text-replace | change | - | replace Gull with Tern
+    replace_text("TARGET", "Gull", "Tern")
+"""
+FILES_PARTS = r"""
+files-replace | change | replace|typo & in|inside | replace Gull with Tern in the .map files under charts
+    for p in Path("charts").rglob("*.map"):
+        p.write_text(p.read_text().replace("Gull", "Tern"))
+files-by-type | change | organi[sz]e|sort|group|move & extensions?|types? | sort the files in charts by extension
+    for p in list(Path("charts").glob("*.*")):
+        folder = p.parent / p.suffix[1:]
+        folder.mkdir(exist_ok=True)
+        p.rename(folder / p.name)
+files-suffix | change | rename|change|extension & \.\w+ .*to \.\w+ | rename the .map files in charts to .chart
+    for p in list(Path("charts").glob("*.map")):
+        p.rename(p.with_suffix(".chart"))
+files-prefix | change | prefix|in front|start with | put old_ before the name of each .map file in charts
+    for p in list(Path("charts").glob("*.map")):
+        p.rename(p.with_name("old_" + p.name))
+files-names | change | names|filenames | make the file names here upper case, with + for each dash
+    for p in list(Path(".").iterdir()):
+        p.rename(p.with_name(p.name.upper().replace("-", "+")))
+files-move | change | move|put | move the .map files from charts into the folder old
+    os.makedirs("old", exist_ok=True)
+    for p in list(Path("charts").glob("*.map")):
+        shutil.move(p, "old")
+files-copy | change | copy|back ?up | copy the .map files from charts into the folder old
+    os.makedirs("old", exist_ok=True)
+    for p in Path("charts").glob("*.map"):
+        shutil.copy(p, "old")
+files-delete | change | delete|remove|rid of | delete the .map files here and in subfolders
+    for p in list(Path(".").rglob("*.map")):
+        p.unlink()
+files-zip | change | zip|compress | zip the folder charts as old.zip
+    shutil.make_archive("old", "zip", "charts")
+files-join | change | merge|combine|concatenate|join | join the .map files in charts into TARGET
+    texts = [p.read_text() for p in sorted(Path("charts").glob("*.map"))]
+    Path("TARGET").write_text("".join(texts))
+files-rename | change | rename | rename Gull to Tern in the names of the files in charts
+    for p in list(Path("charts").iterdir()):
+        p.rename(p.with_name(p.name.replace("Gull", "Tern")))
+files-largest | report | {most}|{least} & files? | name the largest file under charts
+    paths = [p for p in Path("charts").rglob("*") if p.is_file()]
+    print(max(paths, key=lambda p: p.stat().st_size))
+files-search | report | contains?|mentions?|uses? & files? | name the files under charts that mention Gull
+    print([str(p) for p in Path("charts").rglob("*") if p.is_file() and "Gull" in read_text(p)])
+files-lines | report | {count} & lines | count the lines of all .map files under charts
+    print(sum(len(read_text(p).splitlines()) for p in Path("charts").rglob("*.map")))
+files-count | report | {count} & files | count the .map files under charts
+    print(len([p for p in Path("charts").rglob("*.map") if p.is_file()]))
+"""
+NUMBERS_PARTS = r"""
+days-between | report | {date} & between|until|since|from .* to|old & days|weeks | days from 4 May 1990 to 1 June 1991?
+    print((date(1991, 6, 1) - date(1990, 5, 4)).days)
+weekday | report | {date} & weekday|day of the week|what day | which weekday was 4 May 1990?
+    print(date(1990, 5, 4).strftime("%A"))
+days-later | report | {date} & days|weeks | which date is 9 days after 4 May 1990?
+    print(date(1990, 5, 4) + timedelta(days=9))
+word-problem | report | \d.* | Ann buys 2 crates of 14 jars at $3 a jar, and breaks 5. What are the rest worth?
+    jars = 2 * 14
+    jars_left = jars - 5
+    worth = jars_left * 3
+    print(worth)
+"""
+EXAMPLE_SUBJECTS = {
+    "rows": ExampleSubject("boats.csv", "In boats.csv, ", 'rows = read_table("boats.csv")', example_parts(ROWS_PARTS)),
+    "data": ExampleSubject(
+        "port.json", "In port.json, ", 'data = json.loads(read_text("port.json"))', example_parts(DATA_PARTS)
+    ),
+    "db": ExampleSubject("port.db", "In port.db, ", 'db = sqlite3.connect("port.db")', example_parts(DB_PARTS)),
+    "lines": ExampleSubject(
+        "port.log", "In port.log, ", 'lines = read_text("port.log").splitlines()', example_parts(LINES_PARTS)
+    ),
+    "text": ExampleSubject("port.txt", "In TARGET, ", "", example_parts(TEXT_PARTS)),
+    "files": ExampleSubject("all.map", "", "", example_parts(FILES_PARTS)),
+    "numbers": ExampleSubject("", "", "", example_parts(NUMBERS_PARTS)),
+}
 
 
 # ======================================================================================================================
-# agents/doubts.py
-# Signs that code which ran cleanly answered another question. A doubt earns another attempt, never a failure.
+# agents/examples.py
+# Putting a worked example together. A small model copies its shape, so the shape should be the task's.
 # ======================================================================================================================
 
 
-EMPTY_RESULT = r"(?i)(?:^|[:=]\s*|\bis\s+)\$?(?:0|0\.0+|none|nan|\[\]|\{\}|\(\)|set\(\)|counter\(\))\s*\.?$"
+POOR_MERIT = 0.5  # only under this does a part give way to a later one
 
 
-def doubts_about(job: Job, attempt: Attempt) -> Iterator[str]:
-    code, lines = "\n".join(run.code for run in attempt.runs), attempt.output.strip().split("\n")
-    if job.intent.asks_value and re.search(EMPTY_RESULT, lines[-1]) and len(lines) < 3:
-        yield "the result is empty or zero"
-    if job.example and (copied := string_literals(code) & string_literals(job.example)):
-        said = f"{job.intent.text}\n{job.survey.text}".lower()
-        if any(len(text) > 2 and text.isalpha() and text.lower() not in said for text in copied):
-            yield "the code copies the worked example"
+class WorkedExample(NamedTuple):
+    task: str
+    code: str
+    patterns: list[str]  # the names of its parts
 
 
-def string_literals(code: str) -> set[str]:
-    nodes = ast.walk(parse_python(code) or ast.Pass())
-    return {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+def example_subject(intent: Intent, starter: Starter, kinds: set[str]) -> str:
+    if starter.name:
+        return starter.name
+    about_files = re.search(r"(?i)\b(?:file(?:name)?s|(?:sub)?folders?|director(?:y|ies))\b", intent.text)
+    return "files" if about_files or "folder" in kinds or intent.existing else "" if intent.wanted else "numbers"
 
 
-def swallowed_error(code: str, output: str) -> str:
-    """The message, if all that the code printed came from one of its own `except` blocks."""
-    handlers = (node for node in ast.walk(parse_python(code) or ast.Pass()) if isinstance(node, ast.ExceptHandler))
-    texts = {text.strip() for handler in handlers for text in string_literals(ast.unparse(handler.body[0]))}
-    lines = output.strip().split("\n")
-    caught = all(any(len(text) > 4 and text in line for text in texts) for line in lines)
-    return lines[0] if caught else ""
+def cue_text(intent: Intent, starter: Starter) -> str:
+    """The task without the names of its files, and with a marker for what plain code knows about it."""
+    text = intent.text
+    for name in [*intent.existing, *intent.wanted]:
+        text = text.replace(name, "_file")
+    for value in starter.values:
+        text = re.sub(rf"(?i)\b{re.escape(value)}s?\b", "_value", text)
+    for column in starter.columns:
+        text = re.sub(rf"(?i)\b(by|per|each|every) {re.escape(column)}\b", r"\1 _column", text)
+    targets = intent.wanted or intent.existing[-1:] * (intent.edits or writes_again(intent))
+    return " ".join([text, *(f"TO_{name.rpartition('.')[2].upper()}" for name in targets)])
+
+
+def writes_again(intent: Intent) -> bool:
+    return not intent.asks_value and bool(re.search(r"(?i)\b(?:write|save|export)\b", intent.text))
+
+
+def worked_example(
+    intent: Intent, starter: Starter, kinds: set[str], merit: Callable[[str], float]
+) -> WorkedExample | None:
+    """For each stage, the part with the most cues in the task. `merit`, 0 to 1, is how well a part has served."""
+    name = example_subject(intent, starter, kinds)
+    if name not in EXAMPLE_SUBJECTS:
+        return None
+    subject, text = EXAMPLE_SUBJECTS[name], cue_text(intent, starter)
+    writes = "TO_" in text or (name == "files" and not intent.asks_value)
+    chosen: dict[str, tuple[float, ExamplePart]] = {}
+    for part in subject.parts:
+        cues = sum(bool(re.search(rf"(?i)(?<!\w)(?:{cue})(?!\w)", text)) for cue in part.cues)
+        reports = part.stage == "report"
+        fits = cues == len(part.cues) and (intent.asks_value or not writes if reports else writes or not part.writes)
+        if fits and (score := cues + min(merit(part.name), POOR_MERIT)) > chosen.get(part.stage, (-1,))[0]:
+            chosen[part.stage] = score, part
+    parts = [part for part in subject.parts if part in [best for _, best in chosen.values()]]
+    if not any(part.stage == "report" or part.writes for part in parts):
+        return None
+    target = (intent.wanted or intent.existing[-1:] * bool(starter.name) or [subject.file])[0]
+    task = f"{subject.opening}{', '.join(part.task for part in parts)}".replace("TARGET", target)
+    code = "\n".join(filter(None, [subject.load, *(part.code for part in parts)])).replace("TARGET", target)
+    return WorkedExample(task, code, [part.name for part in parts])
 
 
 # ======================================================================================================================
@@ -14156,6 +14618,76 @@ def admits_failure(answer: str) -> bool:
 
 
 # ======================================================================================================================
+# agents/doubts.py
+# Signs that code which ran cleanly answered another question. A doubt earns another attempt.
+# ======================================================================================================================
+
+
+EMPTY_RESULT = (
+    r"(?i)(?:^|[:=]\s*|\bis\s+)\$?(?:0|0\.0+|none|nan|\[\]|\{\}|\(\)|set\(\)|counter\(\)|\[?\((?:0|none),\)\]?)\s*\.?$"
+)
+
+
+def doubts_about(job: Job, attempt: Attempt) -> Iterator[str]:
+    code, lines = "\n".join(run.code for run in attempt.runs), attempt.output.strip().split("\n")
+    if job.intent.wants_output and re.search(EMPTY_RESULT, lines[-1]) and len(lines) < 3:
+        yield "the result is empty or zero"
+    said = f"{job.intent.text}\n{job.survey.text}".lower()
+    copied = string_literals(code) & string_literals(job.example_code)
+    if any(len(text) > 2 and text.isalpha() and text.lower() not in said for text in copied):
+        yield "the code copies the worked example"
+    if job.example_code and not job.task.planned:
+        yield from slips_in(job, code)
+
+
+def slips_in(job: Job, code: str) -> Iterator[str]:
+    """Where a small model's code and the task's words part ways."""
+    asked = job.step.text
+    if job.absences and not any(map(combines_cells, nodes_in(code))):
+        yield job.absences[-1][0].lower() + job.absences[-1][1:]
+    for value in (*job.starter.values, *(name for name in job.starter.columns if len(name) > 4)):
+        if has_word(f"{re.escape(value)}s?", asked) and value.lower() not in code.lower():
+            yield f"the code does not use {value!r}"
+    for text in compared_texts(code) if job.starter.values or job.starter.columns else ():
+        if text.lower()[:4] not in job.intent.text.lower() and job.intent.text.isascii():
+            yield f"the code looks for {text!r}, which the task does not name"
+    used = numbers_in(code)
+    for number in re.findall(r"(?<![\w.:/-])\d+(?:\.\d+)?(?![\w:/-]|[.,]\d)", asked):
+        forms = (float(number), float(number) / 100, 1 + float(number) / 100, 1 - float(number) / 100)
+        if float(number) > 2 and not any(abs(form - other) < 1e-9 for form in forms for other in used):
+            yield f"the code does not use {number}"
+
+
+def combines_cells(node: ast.AST) -> bool:
+    return isinstance(node, ast.BinOp) and isinstance(node.left, ast.Subscript)
+
+
+def nodes_in(code: str) -> Iterator[ast.AST]:
+    return ast.walk(parse_python(code) or ast.Pass())
+
+
+def string_literals(code: str) -> set[str]:
+    return {node.value for node in nodes_in(code) if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+
+
+def compared_texts(code: str) -> list[str]:
+    """The words that the code picks rows by, in Python or in SQL."""
+    sides = [side for node in nodes_in(code) if isinstance(node, ast.Compare) for side in node.comparators]
+    texts = [side.value for side in sides if isinstance(side, ast.Constant) and isinstance(side.value, str)]
+    texts += re.findall(r"(?i)\b(?:where|and) [\w.]+ *= *'([^']+)'", code)
+    return [text for text in texts if text[:1].isalpha()]
+
+
+def swallowed_error(code: str, output: str) -> str:
+    """The message, if all that the code printed came from one of its own `except` blocks."""
+    handlers = (node for node in nodes_in(code) if isinstance(node, ast.ExceptHandler))
+    texts = {text.strip() for handler in handlers for text in string_literals(ast.unparse(handler.body[0]))}
+    lines = output.strip().split("\n")
+    caught = all(any(len(text) > 4 and text in line for text in texts) for line in lines)
+    return lines[0] if caught else ""
+
+
+# ======================================================================================================================
 # agents/reviewer.py
 # The Reviewer: plain checks first, and then, where depth calls for it, the model's opinion.
 # ======================================================================================================================
@@ -14179,8 +14711,7 @@ class Reviewer(SubAgent):
         if not disk.changes and (caught := swallowed_error(last.code, last.output)):
             return [f"The code caught an error and printed: {one_line(caught, 200)}"]
         findings = list(disk.unfinished())[:3] or self._untested(job, attempt)
-        silent = not (attempt.output.strip() or disk.changes or job.task.variables or last.spawned or last.irreversible)
-        return findings or ["The code printed nothing and changed nothing."] * (silent and job.intent.asks_value)
+        return findings or self._silence(job, attempt, bool(disk.changes))
 
     def unsupported(self, job: Job, attempt: Attempt, answer: str) -> list[str]:
         """What the answer reports, and nothing bears out."""
@@ -14210,7 +14741,7 @@ class Reviewer(SubAgent):
             run, _ = CodeRunner(self.shop).run(job.task, code, job.tests, own=True)
         except CodeDeclined:
             return "you did not let them run."
-        return head_and_tail(run.output.rpartition("Traceback")[0].strip() or run.error, 900) if run.error else ""
+        return head_and_tail(run.output.rpartition("Traceback")[0].strip() or run.error, 1200) if run.error else ""
 
     def objection(self, job: Job, attempt: Attempt) -> str:
         """The model's opinion of work that has passed the plain checks. It can only reject."""
@@ -14239,6 +14770,16 @@ class Reviewer(SubAgent):
             shown = [fenced(head_and_tail(diff, share), "diff")]
         return "\n\n".join([*shown, query, REVIEW_FOR_USER])
 
+    def _silence(self, job: Job, attempt: Attempt, changed: bool) -> list[str]:
+        last = attempt.runs[-1]
+        if attempt.output.strip() or job.module:
+            return []
+        if job.intent.asks_value and has_word("how many|how much|tell me", job.step.text):
+            return ["The code did not print the answer."]
+        made_something = changed or last.spawned or last.irreversible or set(job.task.variables) - {job.starter.name}
+        expected = job.intent.asks_value or job.starter.code
+        return ["The code printed nothing and changed nothing."] * bool(expected and not made_something)
+
     def _untested(self, job: Job, attempt: Attempt) -> list[str]:
         if attempt.tested[0] != len(attempt.runs):
             attempt.tested = (len(attempt.runs), self.failing_tests(job))
@@ -14250,6 +14791,139 @@ class Reviewer(SubAgent):
 
     def _disk(self, job: Job, attempt: Attempt) -> DiskReview:
         return DiskReview(self.shop.checkpoints, self.shop.workspace, attempt.span, job.intent)
+
+
+# ======================================================================================================================
+# agents/routing.py
+# Classifying a query by rule, which costs no model call. What the rules leave open goes to the model.
+# ======================================================================================================================
+
+
+GREETING_WORDS = (
+    "hi|hello|hey|yo|howdy|good (?:morning|afternoon|evening|night|day)|thanks|thank you|thx|cheers|bye|goodbye|"
+    "how are you|ok|okay|great|cool|nice|perfect|hola|gracias|buenos días|bonjour|salut|merci|hallo|"
+    "guten (?:tag|morgen)|danke|ciao|grazie|olá|obrigad[oa]|hej|"
+    "привет|спасибо|你好|您好|谢谢|こんにちは|ありがとう|안녕하세요|مرحبا|नमस्ते"
+)
+EXPLAINING_OPENERS = (
+    r"explain|describe|define|why|how (?:do|does|would|should|can) (?:i|we|one|a|an|the)|how to|tell me about|"
+    r"what(?: is|'s| are) (?:a|an|the difference)|what does|(?:show|give) me (?:an example|how)|summari[sz]e|translate"
+)
+RUNNING_WORDS = r"run|execute|calculate|compute|print|count|install|fetch|download|plot|simulate|sum|add up|sort|list"
+PROGRAM_WORDS = (
+    r"script|program|function|class|module|calculator|code|file(?:name)?s?|(?:sub)?folders?|director(?:y|ies)|tests?"
+)
+MACHINE_WORDS = r"files?|folders?|director(?:y|ies)|disk|workspace|repo|rows?|columns?"
+FOLLOW_UP_OPENER = (
+    r"(?i)^(?:(?:ok|okay|thanks|good|great|oops|sorry)\W+)?(?:now|and|also|(?:what|how) about|then|(?=same|only))\b"
+)
+ORDERING_WORDS = f"{MAKING_WORDS}|{TURNING_WORDS}|{EDITING_WORDS}|{REMOVING_WORDS}|{RUNNING_WORDS}|find"
+DATA_KINDS = frozenset({"table", "json", "sqlite", "log"})
+
+
+class Route(NamedTuple):
+    type: str
+    complexity: int
+    needs_code: bool
+    agent: str  # "orchestrator" when it answers by itself
+    certain: bool = True  # False leaves the last word on code to the reply itself
+
+    @property
+    def blocks(self) -> BlockRule:
+        """Code that only illustrates an explanation is not run."""
+        return "any" if self.needs_code else "declared" if self.certain else "leading"
+
+
+def split_role(query: str) -> tuple[str, str]:
+    found = re.match(r"(?i)\s*@(planner|coder|reviewer)(?![\w./])[:,]?\s*", query)
+    return (found[1].lower(), query[found.end() :]) if found else ("", query)
+
+
+def work_route(intent: Intent, kinds: set[str], certain: bool = True) -> Route:
+    steps = len(split_steps(intent.text))
+    complexity = min(max(steps, len(intent.wanted)) + (steps > 2) + (len(intent.text) > 600), 5)
+    if "python" in kinds or any(name.endswith(".py") for name in intent.wanted):
+        kind = "code"
+    elif intent.edits or intent.wanted:
+        kind = "files"
+    else:
+        kind = "analysis" if intent.existing or intent.missing or "?" in intent.text else "code"
+    return Route(kind, complexity, True, "planner" if complexity >= 4 else "coder", certain)
+
+
+def route_to_role(role: str, intent: Intent, kinds: set[str]) -> Route:
+    if role == "reviewer":
+        return Route("review", 2, False, role)
+    route = work_route(intent, kinds)._replace(agent=role)
+    return route._replace(type="plan") if role == "planner" else route
+
+
+def route_by_rules(intent: Intent, kinds: set[str], follows_code: bool, facts: str) -> Route | None:
+    text = intent.text.strip()
+    if re.fullmatch(rf"(?i)(?:(?:{GREETING_WORDS})(?: there| again| a lot| so much| today)?\W*)+", text):
+        return Route("chat", 1, False, "orchestrator")
+    if intent.wanted or intent.edits:
+        return work_route(intent, kinds)
+    if gives_order("review|critique|proofread|audit", text):
+        return Route("review", 2, False, "reviewer")
+    if re.match(rf"(?i)\W*(?:(?:please|can you|could you)\s+)*(?:{EXPLAINING_OPENERS})\b", text):
+        on_data = bool(intent.existing and kinds & DATA_KINDS)
+        if not on_data and not gives_order("run|execute|compute|calculate", text.replace(" to ", " ")):
+            return Route("question", 1, False, "orchestrator", certain=not (intent.existing or has_numbers(text)))
+    if asks_for_work(intent):
+        return work_route(intent, kinds)
+    if is_follow_up(text) and follows_code:
+        return work_route(intent, kinds, certain=False)
+    if is_statement(text):
+        return Route("chat", 1, False, "orchestrator", certain=False)
+    about_data = has_word(MACHINE_WORDS, text) or re.search(r"\d", text) or names_a_column(text, facts)
+    if intent.existing or (intent.asks_value and about_data):
+        return work_route(intent, kinds, certain=False)
+    return None
+
+
+def names_a_column(text: str, facts: str) -> bool:
+    headers = "".join(re.findall(r" columns: (.*)", facts))
+    return any(
+        has_word(f"{re.escape(name)}s?", text) for name in re.findall(r"'([^']{3,})'", headers) if name != "name"
+    )
+
+
+def asks_for_work(intent: Intent) -> bool:
+    text = intent.text
+    if (intent.existing or intent.missing) and intent.asks_value:
+        return True
+    if gives_order(ORDERING_WORDS, text) and (intent.existing or intent.missing or has_word(PROGRAM_WORDS, text)):
+        return True
+    return gives_order("run|execute|calculate|compute|print|install", text) or (intent.asks_value and has_numbers(text))
+
+
+def has_numbers(text: str) -> bool:
+    """Enough of them for arithmetic that a model should not do in its head."""
+    numbers = re.findall(r"\d+(?:\.\d+)?", text)
+    return len(numbers) > 2 or (len(numbers) == 2 and max(map(float, numbers)) > 12)
+
+
+def is_statement(text: str) -> bool:
+    """The user tells us something, and asks for nothing."""
+    opens = re.match(r"(?i)(?:my|our|i|i'm|i've|we|we're|remember|note that|fyi|call me|by the way)\b", text)
+    return bool(opens) and "?" not in text and not has_word("need|want|would like|please|help|can you", text)
+
+
+def is_follow_up(text: str) -> bool:
+    return bool(re.match(FOLLOW_UP_OPENER, text)) or has_word(
+        "redo|do (?:it|that) again|instead|i meant|the same for", text
+    )
+
+
+def refers_back(text: str) -> bool:
+    return is_follow_up(text) or has_word("it|that|those|these|them|their", text)
+
+
+def is_correction(text: str) -> bool:
+    """Whether a message that follows Ctrl-C steers the task that was stopped, and is not a new one."""
+    opens = r"(?i)\W*(?:no|nope|wait|actually|don't|do not|not|use|only|but|go on|continue|carry on|keep going|skip)\b"
+    return bool(re.match(opens, text)) or has_word("instead|rather|i meant", text)
 
 
 # ======================================================================================================================
@@ -14273,13 +14947,16 @@ class Coder(SubAgent):
     def take_on(self, task: Task, step: Step, survey: Survey | None = None) -> Job:
         shop = self.shop
         text = f"{step.text}\n{step.stands_for}".strip()
-        survey = survey or shop.survey(text)
-        intent = read_intent(text, shop.workspace, survey.named)
+        whole = f"{task.follows}\n{text}".strip()
+        survey = survey or shop.survey(whole)
+        intent = read_intent(text, shop.workspace, survey.named)._replace(text=whole)
         if task.planned:  # a step's words may leave out what the goal allows
             goal = read_intent(task.goal, shop.workspace, survey.named)
             intent = intent._replace(may_remove=goal.may_remove or (intent.may_remove and step.text in task.goal))
         job = Job(task, step, intent, survey, must_run=task.needs_code)
         job.tests, job.module = named_tests(intent, shop.workspace), module_in_question(intent)
+        if shop.small_model and task.blocks == "any" and not (job.module or job.tests or switched_off("starter")):
+            job.starter = starter_for(intent, survey, shop.tool.outline_file)
         return job
 
     def brief(self, job: Job) -> None:
@@ -14306,53 +14983,64 @@ class Coder(SubAgent):
         if failure := Reviewer(shop).failing_tests(job):
             job.survey = shop.survey(f"{job.step.text}\n{failure}")
             job.intent = job.intent._replace(existing=job.survey.named, asks_value=False)
-            job.module = module_in_question(job.intent)
+            job.suspects = [name for name in job.survey.sections if name.endswith(".py") and not is_test_file(name)]
+            job.module = module_in_question(job.intent) or "".join(job.suspects[:1])
+            if shop.small_model and job.suspects:  # it would copy the test out; the failure quotes the line that counts
+                job.survey = job.survey._replace(sections={name: job.survey.sections[name] for name in job.suspects})
         return failure
 
     def _wording(self, job: Job) -> list[str]:
         task, step = job.task, job.step
+        if not task.planned and task.follows and job.starter.code:
+            wording = TASK_VARIED if is_follow_up(step.text) and not job.intent.wanted else TASK_CONTINUED
+            return [wording.format(earlier=task.follows, task=re.sub(FOLLOW_UP_OPENER, "", step.text).strip(" ,"))]
         if not task.planned:
-            return [TASK_HEADING.format(task=step.text) if job.must_run else step.text]
+            return [TASK_HEADING.format(task=step.text) if job.must_run or job.starter.code else step.text]
         heading = PLAN_STEP.format(number=task.steps.index(step) + 1, total=len(task.steps), text=step.text)
         return [heading, STEP_DONE_WHEN.format(test=step.done_when) if step.done_when else ""]
 
     def _request(self, job: Job) -> str:
+        if job.starter.code:
+            return COMPLETE_CODE.format(code=fenced(CODE_TO_COMPLETE.format(starter=job.starter.code)))
         if not job.must_run:
             return ""
         if job.module and not switched_off("saving"):
             if job.module in job.intent.wanted:
                 return ASK_FOR_MODULE.format(path=job.module)
             if job.tests or has_word("fix|repair|correct|bug|function|method|implement", job.intent.text):
-                return ASK_FOR_FUNCTION.format(path=job.module)
+                return ASK_FOR_FUNCTION.format(path="its file" if len(job.suspects) > 1 else job.module)
         return ASK_FOR_VALUE if job.intent.asks_value and not job.intent.edits else ASK_FOR_CODE
 
     def _example(self, job: Job) -> str:
         """The nearest skill that passed its checks before; else, for a small model, a built-in example."""
         shop, tracker = self.shop, self.shop.tracker
-        if not job.must_run or job.module or switched_off("examples"):
+        if not (job.must_run or job.starter.code) or job.module or switched_off("examples"):
             return ""
         if tracker.choose("prompt", "with example", "without example") == "without example":
             tracker.note_use("prompt", "without example")
             return ""
         example = shop.memory.nearest_skill(job.intent.text)
         if not example and shop.small_model:
-            built_in = nearest_example(
-                job.intent, job.survey.kinds, lambda name: tracker.average("pattern", name, 0.75)
-            )
-            if built_in:
-                tracker.note_use("pattern", built_in.name)
+            merit = functools.partial(tracker.average, "pattern", prior=USUAL_CHOICE_PRIOR)
+            if built_in := worked_example(job.intent, job.starter, job.survey.kinds, merit):
+                for pattern in built_in.patterns:
+                    tracker.note_use("pattern", pattern)
                 example = built_in.task, built_in.code
         if not example:
             return ""
         tracker.note_use("prompt", "with example")
-        job.example = WORKED_EXAMPLE.format(task=example[0], code=fenced(example[1]))
-        return "" if any(job.example in message.content for message in shop.transcript.messages) else job.example
+        job.example, job.example_code = WORKED_EXAMPLE.format(task=example[0], code=fenced(example[1])), example[1]
+        return job.example
 
 
 # ======================================================================================================================
 # agents/loop.py
 # The loop: reply, approve, run, observe, repeat.
 # ======================================================================================================================
+
+
+SHORT_CODE_TOKENS = 350
+MOST_ABSENCES = 3  # before that, another attempt may yet derive the column from those that exist
 
 
 class AgenticLoop:
@@ -14370,8 +15058,8 @@ class AgenticLoop:
             self.act(code)
         while not (attempt.problem or attempt.answer or self._reached(until)):
             reply = self._next_reply()
-            if reply.code:
-                self.act(reply.code)
+            if code := reply.code or self._unfenced(reply):
+                self.act(code)
             elif reply.cut_off and (self.job.task.blocks == "any" or not reply.prose):
                 self._setback("The reply ran past the length limit.", REPLY_CUT_OFF)
             else:
@@ -14402,9 +15090,10 @@ class AgenticLoop:
             shop.say(seen)
             self._fail(" ".join(damage))
         elif run.error:
-            attempt.hopeless = self._meets_a_wall(run, result)
             hint = "" if switched_off("hints") else result.hint or shop.memory.known_issue(run.error)
-            self._setback(run.error, seen, f"{hint} {AFTER_ERROR}".strip())
+            absence = self._absent_column(run.error)
+            attempt.hopeless = self._meets_a_wall(run, result) or job.absences.count(absence) >= MOST_ABSENCES
+            self._setback(absence or run.error, seen, f"{hint} {AFTER_ERROR}".strip())
         elif not (findings := " ".join(self.reviewer.unfinished(job, attempt))):
             self.has_result, self._asked_to_answer = True, False
             shop.say(seen)
@@ -14413,6 +15102,11 @@ class AgenticLoop:
             self._setback(findings, seen, NOT_DONE_YET.format(findings=findings), AFTER_ERROR)
         else:  # a larger model may only be looking around so far
             shop.say(seen, NOT_DONE_YET.format(findings=findings))
+
+    def _unfenced(self, reply: Reply) -> str:
+        """Asked for code, a small model may leave out the fence."""
+        due = self.job.task.blocks == "any" and not self.has_result and not reply.cut_off
+        return bare_code(reply.prose) if due and self.shop.small_model else ""
 
     def _reached(self, until: str) -> bool:
         if not self.has_result or until == "answer":
@@ -14426,8 +15120,8 @@ class AgenticLoop:
         job.replies += 1
         if self.has_result and not self._asked_to_answer:
             self._asked_to_answer = True
-            shop.say(AFTER_SUCCESS_SMALL if shop.small_model else AFTER_SUCCESS)
-        sampling = Sampling(shop.config.max_reply_tokens, attempt.temperature, think=attempt.think)
+            shop.say(*self._asking_for_answer())
+        sampling = Sampling(self._reply_limit(), attempt.temperature, think=attempt.think)
         if self.has_result and shop.small_model:
             sampling = replace(sampling, temperature=0.5 if attempt.setbacks else 0)
         attempt.shown = not job.task.planned
@@ -14435,13 +15129,39 @@ class AgenticLoop:
         blocks = "leading" if self.has_result and shop.small_model else job.task.blocks
         return shop.transcript.reply(sampling, blocks, quiet=not attempt.shown)
 
+    def _asking_for_answer(self) -> list[str]:
+        """Unless it is reminded of the task, a small model answers the last error, or the example's question."""
+        if not self.shop.small_model:
+            return [AFTER_SUCCESS]
+        job, reports = self.job, self.job.intent.wants_output and self.attempt.output.strip()
+        distracted = self.attempt.setbacks or (reports and job.example and not job.starter.code)
+        reminder = [TASK_AGAIN.format(task=one_line(job.step.text[-160:], 200))] * bool(distracted)
+        return [*reminder, AFTER_OUTPUT_SMALL if reports else AFTER_CHANGE_SMALL]
+
+    def _reply_limit(self) -> int:
+        """A small model that writes on and on after a short example, or for one function, is going in circles."""
+        brief = (self.job.example or self.job.suspects) and self.shop.small_model and self.attempt.think == "off"
+        return min(self.shop.config.max_reply_tokens, SHORT_CODE_TOKENS) if brief else self.shop.config.max_reply_tokens
+
     def _prepared(self, proposed: str) -> str:
         code, module = clean_code(proposed), self.job.module
         if not module or switched_off("saving"):
-            return code
+            return self._completed(code) if self.shop.small_model else code
+        module = self._home_of(code) or module
         path = self.shop.workspace / module
         is_new = module in self.job.intent.wanted
         return code_that_saves(code, module, None if is_new or not path.is_file() else read_text(path))
+
+    def _home_of(self, code: str) -> str:
+        """The module under suspicion that has the code's functions."""
+        defined, workspace = definitions_in(code), self.shop.workspace
+        return next((name for name in self.job.suspects if defined & definitions_in(read_text(workspace / name))), "")
+
+    def _completed(self, code: str) -> str:
+        """Mend the slips that a small model would make again if it were told of them."""
+        code = without_definitions(code, re.findall(r"(\w+)\(", self.job.example_code))
+        code = self.job.starter.put_before(code)
+        return printing_its_result(code, self.job.starter.name) if self.job.intent.read_only else code
 
     def _observation(self, run: StepRun, result: ToolResult) -> str:
         changes = self.shop.checkpoints.changes(run.before, run.after)
@@ -14452,6 +15172,16 @@ class AgenticLoop:
             variables = ", ".join(f"{name} = {value}" for name, value in list(result.variables.items())[-5:])
             parts = [RUN_SILENT, *[RUN_VARIABLES.format(variables=variables)] * bool(variables)]
         return "\n".join(parts)
+
+    def _absent_column(self, error: str) -> str:
+        """Note it, if the code wanted a column that the task names and the file lacks."""
+        job, key = self.job, re.fullmatch(r"KeyError: '(.+)'", error)
+        if not key or not job.starter.columns or key[1] in job.starter.columns:
+            return ""
+        if not has_word(re.escape(key[1]), job.step.text):
+            return ""
+        job.absences.append(f"The data has no {key[1]!r}, only {one_line(', '.join(job.starter.columns), 200)}.")
+        return job.absences[-1]
 
     def _meets_a_wall(self, run: StepRun, result: ToolResult) -> bool:
         """The sandbox refused and the user did not allow it, or the file that the task needs is not there."""
@@ -14480,7 +15210,8 @@ class AgenticLoop:
 
     def _conclude_without_run(self, reply: Reply) -> None:
         shop, attempt = self.shop, self.attempt
-        if attempt.steered or not (self.job.must_run or attempt.setbacks):
+        guesses = bool(self.job.starter.code and self.reviewer.unsupported(self.job, attempt, reply.prose))
+        if attempt.steered or not (self.job.must_run or attempt.setbacks or guesses):
             shop.remarks += ["The reply reached max_reply_tokens, and is cut off."] * reply.cut_off
             attempt.answer = reply.prose
         elif reply.prose.endswith(("?", "\uff1f")) and shop.questions_asked < 2:
@@ -14609,9 +15340,9 @@ class Depth(NamedTuple):
 
 DEPTHS = {
     "quick": Depth(1, "off"),
-    "standard": Depth(4, "off"),
-    "deep": Depth(5, "medium", phases=True),
-    "exhaustive": Depth(6, "high", phases=True, votes=2),
+    "standard": Depth(6, "off"),
+    "deep": Depth(7, "medium", phases=True),
+    "exhaustive": Depth(8, "high", phases=True, votes=2),
 }
 
 
@@ -14622,6 +15353,10 @@ class Candidate(NamedTuple):
     messages: list[Message]
     outcome: object  # equal for attempts that agree
     doubt: str
+
+
+def doubt_remark(doubt: str) -> str:
+    return f"Check this result: {doubt.rstrip('.')}."
 
 
 class ReasoningEngine:
@@ -14699,7 +15434,9 @@ class ReasoningEngine:
         think = "low" if fresh and self.adaptive and self.depth.think == "off" else self.depth.think
         usual = 0.0 if shop.small_model else None if "thinking" in shop.transcript.backend.info.capabilities else 0.2
         attempt = Attempt(FRESH_TEMPERATURE if fresh or shop.vary else usual, think, runs=job.task.runs)
-        attempt.patience = 2 if shop.small_model else 4
+        attempt.patience = (
+            (1 if fresh or job.suspects else 2) if shop.small_model else 4
+        )  # a fresh sample beats a repair
         if not attempt.runs and job.must_run:
             shop.tool.mark()
         return attempt
@@ -14721,9 +15458,18 @@ class ReasoningEngine:
         candidate = Candidate(loop, shop.transcript.turn[start:], self._outcome(job, attempt), doubt)
         candidates.append(candidate)
         agreeing = sum(other.outcome == candidate.outcome for other in candidates)
-        if agreeing >= (3 if doubt and shop.small_model else 2 if doubt else self.depth.votes):
+        votes = max(self.depth.votes, 2 if doubting and self._is_mental_work(job) else 1)
+        if agreeing >= (3 if doubt and shop.small_model else 2 if doubt else votes):
+            shop.remarks += [doubt_remark(doubt)] * bool(doubt and shop.small_model)
             return ""
         return doubt or ("the attempts so far disagree" if len(candidates) > 1 else "a second opinion is due")
+
+    def _is_mental_work(self, job: Job) -> bool:
+        """A word problem: nothing on the disk can bear the result out, so only a second attempt can."""
+        numbers = re.findall(r"\d+(?:[.,:/-]\d+)*", job.step.text)
+        wordy = len(numbers) > 1 and len(re.findall(r"[^\W\d]+", job.step.text)) > 12
+        on_paper = job.intent.asks_value and not (job.intent.existing or job.intent.wanted or job.starter.code)
+        return self.adaptive and self.shop.small_model and wordy and on_paper
 
     def _evaluate(self, job: Job, attempt: Attempt) -> str:
         objection = Reviewer(self.shop).objection(job, attempt)
@@ -14761,7 +15507,8 @@ class ReasoningEngine:
 
     def _may_try_again(self, job: Job, attempt: Attempt, number: int) -> bool:
         shop = self.shop
-        most = min(self.depth.attempts, ATTEMPTS_WHEN_ASKING) if shop.gate.asks else self.depth.attempts
+        most = self.depth.attempts if shop.small_model else (self.depth.attempts + 1) // 2  # a larger one repairs
+        most = min(most, ATTEMPTS_WHEN_ASKING) if shop.gate.asks else most
         if attempt.hopeless or number > most or job.replies >= shop.config.max_iterations or switched_off("resampling"):
             return False
         return self._may_repeat(attempt)
@@ -14792,7 +15539,7 @@ class ReasoningEngine:
         if count == 1 and len(candidates) > 2 and not self.shop.checkpoints.changes(*best.loop.attempt.span):
             best.loop.attempt.problem = f"{len(candidates)} attempts ran, and no two agree on the result."
         elif not self._finish(job, best.loop) and best.doubt:
-            self.shop.remarks.append(f"Check this result: {best.doubt.rstrip('.')}.")
+            self.shop.remarks.append(doubt_remark(best.doubt))
         return best.loop.attempt
 
 
@@ -14986,8 +15733,7 @@ class Foreman:
     def _with_output(job: Job, attempt: Attempt) -> str:
         """With -p the answer is all that is seen, so one that leaves out the result gets it attached."""
         output = attempt.runs[-1].output.strip() if attempt.runs and not attempt.runs[-1].cut_off else ""
-        wanted = job.intent.asks_value or not (job.intent.wanted or job.intent.edits)
-        if not output or not wanted or reports_output(attempt.answer, output, job.intent.text):
+        if not output or not job.intent.wants_output or reports_output(attempt.answer, output, job.intent.text):
             return attempt.answer
         return f"{attempt.answer}\n\n{fenced(head_and_tail(output, 2000), 'text')}"
 
@@ -15002,122 +15748,6 @@ class Foreman:
 
 
 # ======================================================================================================================
-# agents/routing.py
-# Classifying a query by rule, which costs no model call. What the rules leave open goes to the model.
-# ======================================================================================================================
-
-
-GREETING_WORDS = (
-    "hi|hello|hey|yo|howdy|good (?:morning|afternoon|evening|night|day)|thanks|thank you|thx|cheers|bye|goodbye|"
-    "how are you|ok|okay|great|cool|nice|perfect|hola|gracias|buenos días|bonjour|salut|merci|hallo|"
-    "guten (?:tag|morgen)|danke|ciao|grazie|olá|obrigad[oa]|hej|"
-    "привет|спасибо|你好|您好|谢谢|こんにちは|ありがとう|안녕하세요|مرحبا|नमस्ते"
-)
-EXPLAINING_OPENERS = (
-    r"explain|describe|define|why|how (?:do|does|would|should|can) (?:i|we|one|a|an|the)|how to|tell me about|"
-    r"what(?: is|'s| are) (?:a|an|the difference)|what does|(?:show|give) me (?:an example|how)|summari[sz]e|translate"
-)
-RUNNING_WORDS = r"run|execute|calculate|compute|print|count|install|fetch|download|plot|simulate|sum|add up|sort|list"
-PROGRAM_WORDS = r"script|program|function|class|module|calculator|code|files?|folders?|director(?:y|ies)|tests?"
-MACHINE_WORDS = r"files?|folders?|director(?:y|ies)|disk|workspace|repo|rows?|columns?"
-DATA_KINDS = frozenset({"table", "json", "sqlite", "log"})
-
-
-class Route(NamedTuple):
-    type: str
-    complexity: int
-    needs_code: bool
-    agent: str  # "orchestrator" when it answers by itself
-    certain: bool = True  # False leaves the last word on code to the reply itself
-
-    @property
-    def blocks(self) -> BlockRule:
-        """Code that only illustrates an explanation is not run."""
-        return "any" if self.needs_code else "declared" if self.certain else "leading"
-
-
-def split_role(query: str) -> tuple[str, str]:
-    found = re.match(r"(?i)\s*@(planner|coder|reviewer)(?![\w./])[:,]?\s*", query)
-    return (found[1].lower(), query[found.end() :]) if found else ("", query)
-
-
-def work_route(intent: Intent, kinds: set[str], certain: bool = True) -> Route:
-    steps = len(split_steps(intent.text))
-    complexity = min(max(steps, len(intent.wanted)) + (steps > 2) + (len(intent.text) > 600), 5)
-    if "python" in kinds or any(name.endswith(".py") for name in intent.wanted):
-        kind = "code"
-    elif intent.edits or intent.wanted:
-        kind = "files"
-    else:
-        kind = "analysis" if intent.existing or intent.missing or "?" in intent.text else "code"
-    return Route(kind, complexity, True, "planner" if complexity >= 4 else "coder", certain)
-
-
-def route_to_role(role: str, intent: Intent, kinds: set[str]) -> Route:
-    if role == "reviewer":
-        return Route("review", 2, False, role)
-    route = work_route(intent, kinds)._replace(agent=role)
-    return route._replace(type="plan") if role == "planner" else route
-
-
-def route_by_rules(intent: Intent, kinds: set[str], follows_code: bool) -> Route | None:
-    text = intent.text.strip()
-    if re.fullmatch(rf"(?i)(?:(?:{GREETING_WORDS})(?: there| again| a lot| so much| today)?\W*)+", text):
-        return Route("chat", 1, False, "orchestrator")
-    if intent.wanted or intent.edits:
-        return work_route(intent, kinds)
-    if gives_order("review|critique|proofread|audit", text):
-        return Route("review", 2, False, "reviewer")
-    if re.match(rf"(?i)\W*(?:(?:please|can you|could you)\s+)*(?:{EXPLAINING_OPENERS})\b", text):
-        on_data = bool(intent.existing and kinds & DATA_KINDS)
-        if not on_data and not gives_order("run|execute|compute|calculate", text.replace(" to ", " ")):
-            return Route("question", 1, False, "orchestrator", certain=not (intent.existing or has_numbers(text)))
-    if asks_for_work(intent):
-        return work_route(intent, kinds)
-    if is_statement(text):
-        return Route("chat", 1, False, "orchestrator", certain=False)
-    if is_follow_up(text) and follows_code:
-        return work_route(intent, kinds, certain=False)
-    if intent.existing or (intent.asks_value and (has_word(MACHINE_WORDS, text) or re.search(r"\d", text))):
-        return work_route(intent, kinds, certain=False)
-    return None
-
-
-def asks_for_work(intent: Intent) -> bool:
-    text = intent.text
-    if (intent.existing or intent.missing) and intent.asks_value:
-        return True
-    verbs = f"{MAKING_WORDS}|{TURNING_WORDS}|{EDITING_WORDS}|{REMOVING_WORDS}|{RUNNING_WORDS}|find"
-    if gives_order(verbs, text) and (intent.existing or intent.missing or has_word(PROGRAM_WORDS, text)):
-        return True
-    return gives_order("run|execute|calculate|compute|print|install", text) or (intent.asks_value and has_numbers(text))
-
-
-def has_numbers(text: str) -> bool:
-    """Enough of them for arithmetic that a model should not do in its head."""
-    numbers = re.findall(r"\d+(?:\.\d+)?", text)
-    return len(numbers) > 2 or (len(numbers) == 2 and max(map(float, numbers)) > 12)
-
-
-def is_statement(text: str) -> bool:
-    """The user tells us something, and asks for nothing."""
-    opens = re.match(r"(?i)(?:my|our|i|i'm|i've|we|we're|remember|note that|fyi|call me|by the way)\b", text)
-    return bool(opens) and "?" not in text and not has_word("need|want|would like|please|help|can you", text)
-
-
-def is_follow_up(text: str) -> bool:
-    return bool(
-        re.match(r"(?i)(?:(?:ok|okay|thanks|good|great)\W+)?(?:now|and|also|same|only|what about|then)\b", text)
-    )
-
-
-def is_correction(text: str) -> bool:
-    """Whether a message that follows Ctrl-C steers the task that was stopped, and is not a new one."""
-    opens = r"(?i)\W*(?:no|nope|wait|actually|don't|do not|not|use|only|but|go on|continue|carry on|keep going|skip)\b"
-    return bool(re.match(opens, text)) or has_word("instead|rather|i meant", text)
-
-
-# ======================================================================================================================
 # agents/orchestrator.py
 # The Orchestrator: classifies a query, dispatches it, and writes the answer from the results.
 # ======================================================================================================================
@@ -15129,7 +15759,8 @@ class Orchestrator:
         self.task: Task | None = None
         self.learned_route: tuple[str, tuple[object, ...]] | None = None  # what the model's classification gave
 
-    def handle(self, query: str, attached: str, follows_code: bool, plan_only: bool = False) -> Foreman:
+    def handle(self, query: str, attached: str, earlier: str, plan_only: bool = False) -> Foreman:
+        """`earlier` is the request before this one, if that ran code."""
         shop = self.shop
         role, text = split_role(query)
         if not text.strip() and role != "reviewer":
@@ -15138,13 +15769,15 @@ class Orchestrator:
         if plan_only or role:
             route = route_to_role("planner" if plan_only else role, intent, survey.kinds)
         else:
-            route = route_by_rules(intent, survey.kinds, follows_code) or self._classify(intent, survey)
+            route = route_by_rules(intent, survey.kinds, bool(earlier), survey.text) or self._classify(intent, survey)
         if attached and not role and not intent.wanted and not intent.edits and not survey.named:
             route = route._replace(certain=route.certain and not route.needs_code)  # the answer may be in plain sight
         if route.agent == "reviewer":
             text, survey = Reviewer(shop).review_request(text, survey.named), Survey("", [], set(), {})
         self.task = Task(text, kind=route.type, complexity=route.complexity, attached=attached, steps=[Step(1, text)])
         self.task.needs_code, self.task.blocks = route.needs_code and route.certain, route.blocks
+        if earlier and route.needs_code and refers_back(text) and not any(name in text for name in survey.named):
+            self.task.follows, survey = earlier, shop.survey(f"{earlier}\n{text}")
         foreman = self._dispatch(self.task, route)
         foreman.begin(survey if route.needs_code or survey.named else Survey("", [], set(), {}), route.agent)
         if not plan_only:
@@ -15515,11 +16148,11 @@ class Agent:
         if self._interrupted in self.session.state.tasks and is_correction(query) and not attached:
             return self.resume(Task.from_record(self.session.state.tasks[self._interrupted]), query)
         self._last_request = query, attached, images
-        follows_code = bool(next(self.session.journal.backwards("turn"), {}).get("runs"))
-        return self._turn(query, lambda boss: boss.handle(query, attached, follows_code), images, vary)
+        earlier = self._earlier_work()
+        return self._turn(query, lambda boss: boss.handle(query, attached, earlier), images, vary)
 
     def plan(self, query: str) -> Turn:
-        return self._turn(query, lambda boss: boss.handle(query, "", False, plan_only=True))
+        return self._turn(query, lambda boss: boss.handle(query, "", "", plan_only=True))
 
     def resume(self, task: Task, correction: str = "") -> Turn:
         if not self.desk.board.checklist(task):
@@ -15602,6 +16235,13 @@ class Agent:
         if self._mcp:
             self._mcp.close()
         self.desk.close(discard=self.options.ephemeral and self.options.resume is None)
+
+    def _earlier_work(self) -> str:
+        """The last request, if it ran code; after a follow-up, the one that it varied."""
+        if not next(self.session.journal.backwards("turn"), {}).get("runs"):
+            return ""
+        task = self.desk.board.last_recorded()
+        return one_line(task.follows or task.goal, 300) if task else ""
 
     def _first_session(self) -> Session:
         options = self.options

@@ -9,7 +9,8 @@ from support.server import model_entry
 
 SALES = "item;amount\nlamp;1.200,50\ndesk;34,00\n"
 QUESTION = "What is the total amount in sales.csv?"
-TOTAL = python_block("print(sum(r['amount'] for r in read_table('sales.csv')))")
+SUM = "print(sum(r['amount'] for r in read_table('sales.csv')))"
+TOTAL = python_block(SUM)
 
 
 def writes(name, text="x"):
@@ -110,7 +111,7 @@ def test_code_that_cannot_run_goes_back_before_the_user_is_asked(program, server
 def test_a_repair_that_repeats_itself_is_rolled_back_and_sampled_afresh(program, server):
     program.write({"sales.csv": SALES})
     wrong = python_block("stray = 1\nPath('junk.txt').write_text('x')\nr = read_table('sales.csv')[0]\nr['price']")
-    server.add(wrong, wrong, python_block("assert 'stray' not in globals()\nprint(1200.5 + 34)"), "It is 1234.5.")
+    server.add(wrong, wrong, python_block(f"assert 'stray' not in globals()\n{SUM}"), "It is 1234.5.")
     done = program.task(QUESTION)
     assert done.answer["status"] == "done" and not (program.workspace / "junk.txt").exists()
     assert "'amount'" in server.chats[1]["messages"][-1]["content"], "the hint names the keys that exist"

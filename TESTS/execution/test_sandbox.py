@@ -200,7 +200,7 @@ def test_read_only(rig):
     tool = rig.open(SandboxPolicy(read_only=True))
     for code in ("open('file', 'w')", "os.remove('file')", "os.chmod('file', 0)", "os.mkdir('new')"):
         denied(rig, code)
-    assert rig.prints("tempfile.TemporaryFile().write(open('file', 'rb').read())") == "4"
+    assert rig.prints("print(tempfile.TemporaryFile().write(open('file', 'rb').read()))") == "4"
     assert file.read_text() == "kept" and tool.sandbox().summary.startswith("read-only")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -23,6 +24,7 @@ DATE_CELL = (
     r"(?:\2|, | ) ?(\d{1,4})(?:,?[ T](\d\d?):(\d\d(?::\d\d(?:\.\d+)?)?) ?([AaPp][Mm])?(Z|[-+]\d\d:?\d\d)?)?"
 )
 MONTH_NAMES = "january february march april may june july august september october november december"
+ISO_DAY = r"\d{4}-\d\d-\d\d"
 
 
 class TextLikeNumber:
@@ -54,6 +56,17 @@ class CellFloat(TextLikeNumber, float):
     __slots__ = ("text",)  # 10.50 is written back as 10.50
     __hash__ = float.__hash__
     text: str
+
+
+class CellDate(str):
+    """A date as ISO text, which also answers to .year, .month, .weekday() and the like."""
+
+    __slots__ = ()
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("year", "month", "day", "weekday", "isoweekday", "isocalendar", "strftime"):
+            raise AttributeError(f"a date is text such as {self[:10]!r}, and has no {name!r}")
+        return getattr(datetime.date.fromisoformat(self[:10]), name)
 
 
 def make_number(text: str) -> CellInt | CellFloat:
@@ -172,7 +185,7 @@ class TableColumn:
         choice = min(self.choices) if len(self.choices) == 1 else choice
         spelled = {cell: found.get(choice) or min(found.values()) for cell, found in self.readings.items()}
         if self.kind == "date":
-            return {cell: text for cell, text in spelled.items() if not re.match(r"\d{4}-\d\d-\d\d", cell)}
+            return {cell: CellDate(cell if re.match(ISO_DAY, cell) else text) for cell, text in spelled.items()}
         missing = {cell: "" for cell in self.texts if cell.lower() in MISSING_WORDS} if self.kind == "number" else {}
         return {**missing, **{cell: make_number(text) for cell, text in spelled.items()}}
 
@@ -202,4 +215,5 @@ def settle_column(column: TableColumn, others: list[TableColumn], given: str, us
     blanked = [cell for cell, value in values.items() if cell and value == ""]
     if blanked:
         return values, f"{blanked[0]!r} in {column.name} is read as empty"
-    return values, f"dates in {column.name} are now YYYY-MM-DD" if column.kind == "date" and values else ""
+    respelled = column.kind == "date" and any(cell != value for cell, value in values.items())
+    return values, f"dates in {column.name} are now YYYY-MM-DD" * respelled

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import itertools
 import json
 import os
@@ -236,17 +237,19 @@ def json_shape(values: list[Any], depth: int) -> str:
     return "|".join((distinct if few else distinct[:1]) + ["null"] * (len(known) < len(values)))
 
 
-def describe_database(path: str, room: int) -> str:
-    import contextlib
+def open_read_only(path: str) -> Any:
     import pathlib
     import sqlite3
 
     # With no log beside it, `immutable` keeps SQLite from making -wal and -shm files in the workspace.
     options = "?mode=ro" if os.path.exists(path + "-wal") else "?mode=ro&immutable=1"
-    with contextlib.closing(
-        sqlite3.connect(pathlib.Path(path).resolve().as_uri() + options, 0.2, uri=True)
-    ) as database:
-        database.text_factory = lambda data: data.decode("utf-8", "replace")
+    database = sqlite3.connect(pathlib.Path(path).resolve().as_uri() + options, 0.2, uri=True)
+    database.text_factory = lambda data: data.decode("utf-8", "replace")
+    return database
+
+
+def describe_database(path: str, room: int) -> str:
+    with contextlib.closing(open_read_only(path)) as database:
         listing = (
             "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite~_%' ESCAPE '~'"
         )

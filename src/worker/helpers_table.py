@@ -32,7 +32,10 @@ def loose_name(name: Any) -> str:
 
 
 class TableRow(dict):  # type: ignore[type-arg]
-    """A dict whose keys forgive case, spaces and underscores. A number is a column's place."""
+    """A dict whose keys forgive case, spaces and underscores. A number is a column's place.
+
+    The key of a dict inside it is found too, if only one has that key.
+    """
 
     __slots__ = ()
 
@@ -45,9 +48,10 @@ class TableRow(dict):  # type: ignore[type-arg]
     def __missing__(self, key: Any) -> Any:
         if type(key) is int and -len(self) <= key < len(self):
             return list(self.values())[key]
-        if key not in self:
+        holders = [self] if key in self else [v for v in self.values() if isinstance(v, dict) and key in v]
+        if len(holders) != 1:
             raise KeyError(key)
-        return self.get(key)
+        return holders[0].get(key)
 
     def __contains__(self, key: Any) -> bool:
         return dict.__contains__(self, self._key(key))

@@ -6,8 +6,8 @@ import os
 import re
 import sys
 
-# Runs unittest cases and plain test functions. Its last line counts the outcomes as pytest's does.
-PLAIN_TEST_RUNNER = """
+# Collects unittest cases and plain test functions.
+TEST_LOADER = """
 import importlib.util, inspect, os, sys, traceback, unittest
 suite = unittest.TestSuite()
 for path in sys.argv[1:]:
@@ -19,6 +19,9 @@ for path in sys.argv[1:]:
     for name, test in list(vars(module).items()):
         if name.startswith("test") and inspect.isfunction(test) and not inspect.signature(test).parameters:
             suite.addTest(unittest.FunctionTestCase(test))
+"""
+# Its last line counts the outcomes as pytest's does.
+PLAIN_TEST_RUNNER = """
 result = unittest.TestResult()
 suite.run(result)
 faults = result.errors + result.failures
@@ -27,6 +30,31 @@ for _, trace in faults[:2]:
 failed, skipped = len(faults), len(result.skipped)
 print(failed, "failed,", skipped, "skipped,", result.testsRun - failed - skipped, "passed")
 sys.exit(bool(faults))
+"""
+# A failed assertion's traceback ends in the test, so the calls that led to it are shown as well.
+CALL_TRACER = """
+import dis, reprlib
+calls, begun = [], {}
+def watch(frame, event, value):
+    code, path = frame.f_code, os.path.relpath(frame.f_code.co_filename)
+    if event[0:2] == "c_" or "<" in path + code.co_name or path[0] == "." or "test" in path or "site-packages" in path:
+        return
+    if event == "call":
+        values = [reprlib.repr(frame.f_locals.get(name)) for name in code.co_varnames[: code.co_argcount]]
+        begun[frame] = len(calls)
+        calls.append("%s: %s(%s)" % (path, code.co_name, ", ".join(values)))
+    elif dis.opname[code.co_code[frame.f_lasti]].startswith("RETURN"):
+        calls[begun.pop(frame)] += " returned " + reprlib.repr(value)
+class Watching(unittest.TestResult):
+    def startTest(self, test):
+        del calls[:]
+        sys.setprofile(watch)
+    def stopTest(self, test):
+        sys.setprofile(None)
+        if calls and not self.wasSuccessful():
+            print("The failing test made these calls:", *list(dict.fromkeys(calls))[:8], sep="\\n")
+            self.stop()
+suite.run(Watching())
 """
 ASSERT_RUNNER = """
 import ast, math, os, runpy, sys
@@ -57,9 +85,11 @@ def run_tests(paths: list[str]) -> None:
     if importlib.util.find_spec("pytest"):
         status, output = run_python("-m", "pytest", "-q", "--tb=short", "-rN", "--maxfail=2", *paths)
     else:
-        status, output = run_python("-c", PLAIN_TEST_RUNNER, *paths)
+        status, output = run_python("-c", TEST_LOADER + PLAIN_TEST_RUNNER, *paths)
     print(output)
     if status not in (0, 5):  # pytest's 5: a script of bare asserts, which ran when it was collected
+        _, heading, calls = run_python("-c", TEST_LOADER + CALL_TRACER, *paths)[1].rpartition("The failing test made")
+        print(heading + calls if heading else "")
         raise AssertionError("the tests fail")
     if re.search(r"[1-9]\d* skipped", output) and not re.search(r"[1-9]\d* passed", output):
         raise AssertionError("every test was skipped")

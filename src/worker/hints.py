@@ -131,7 +131,7 @@ def name_hint(error: NameError, line: str, scope: Scope) -> str:
     for name in re.findall(r"name '(\w+)' is not defined", str(error)):
         if f"{name}." in line and name in getattr(sys, "stdlib_module_names", ()):
             return f"Import or define {name} first."
-        near = nearest_of(name, [*scope, *vars(builtins)])
+        near = [other for other in nearest_of(name, [*scope, *vars(builtins)]) if abs(len(other) - len(name)) < 3]
         return f"Define {name} first" + "".join(f", or use {other}" for other in near) + "."
     return ""
 

@@ -16,6 +16,7 @@ from worker.channel import Channel
 from worker.helpers_api import HELPERS
 from worker.namespace import SUPPLIED_NAMES, Namespace
 from worker.observer import Observer
+from worker.outline import outline_file
 from worker.rewind import VariableMark
 from worker.runner import Runner
 from worker.state import restore_variables, save_variables
@@ -59,6 +60,7 @@ def serve(settings: dict[str, Any]) -> None:
         "run": runner.run,
         "missing": missing_imports,
         "helpers": helper_lines,
+        "outline": outline_file,
         "describe": lambda path, most: {"text": HELPERS["describe_file"](path, most)},
         "names": lambda: {"names": [*names.values, *SUPPLIED_NAMES]},
         "mark": mark.take,

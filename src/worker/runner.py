@@ -22,6 +22,8 @@ from worker.namespace import Namespace
 from worker.observer import Observer
 
 SHOWN_FRAMES = 6
+# A model would take the count that these return for a result.
+UNECHOED_CALLS = ("write", "write_text", "write_bytes", "writerow", "replace_text")
 WRITABLE_FILE_TYPES = frozenset((io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom))
 
 
@@ -86,7 +88,9 @@ class Runner:
             echo = compile(ast.Expression(last.value), name, "eval", dont_inherit=True)
         exec(compile(tree, name, "exec", dont_inherit=True), self.names.values)
         if isinstance(last, ast.Expr) and (value := eval(echo, self.names.values)) is not None:
-            print(repr(value))
+            called = getattr(last.value, "func", None)
+            if getattr(called, "attr", getattr(called, "id", "")) not in UNECHOED_CALLS:
+                print(repr(value))
 
     def tidy(self) -> None:
         self.channel.open_for_calls = self.observer.watching = False
@@ -108,9 +112,9 @@ class Runner:
         if isinstance(error, SyntaxError) and error.filename and error.lineno:
             places.append((error.filename, error.lineno, "<module>"))
         lines = ["Traceback (most recent call last):"] * bool(places)
-        for file, number, function in list(dict.fromkeys(places))[-SHOWN_FRAMES:]:
+        for file, number, function in list({place[:2]: place for place in places}.values())[-SHOWN_FRAMES:]:
             linecache.checkcache(file)
-            where = f", in {function}" * (function != "<module>")
+            where = f", in {function}" * (not function.startswith("<"))
             lines.append(f'  File "{file.replace(self.workspace + os.sep, "")}", line {number}{where}')
             lines.append(f"    {linecache.getline(file, number).strip()[:200]}")
         summary, hint = summarise_error(error), ""

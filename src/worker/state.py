@@ -60,8 +60,8 @@ class DataWriter:
             made_by = factory and {made: name for name, made in SAVED_FACTORIES.items()}[factory]
             pairs = [[self.encode(key), self.encode(item)] for key, item in value.items()]
             return {"type": "dict" if kind is TableRow else kind.__name__, "value": pairs, "factory": made_by}
-        if kind.__module__ == __name__ and isinstance(value, (int, float)):  # a table's cell
-            return self.encode(int(value) if isinstance(value, int) else float(value))
+        if kind.__module__ == __name__ and isinstance(value, (int, float, str)):  # a table's cell
+            return self.encode(next(plain(value) for plain in (int, float, str) if isinstance(value, plain)))
         tag = f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
         return {"type": tag, "value": SAVED_AS_TEXT[tag][0](value)}
 

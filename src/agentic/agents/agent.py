@@ -123,11 +123,11 @@ class Agent:
         if self._interrupted in self.session.state.tasks and is_correction(query) and not attached:
             return self.resume(Task.from_record(self.session.state.tasks[self._interrupted]), query)
         self._last_request = query, attached, images
-        follows_code = bool(next(self.session.journal.backwards("turn"), {}).get("runs"))
-        return self._turn(query, lambda boss: boss.handle(query, attached, follows_code), images, vary)
+        earlier = self._earlier_work()
+        return self._turn(query, lambda boss: boss.handle(query, attached, earlier), images, vary)
 
     def plan(self, query: str) -> Turn:
-        return self._turn(query, lambda boss: boss.handle(query, "", False, plan_only=True))
+        return self._turn(query, lambda boss: boss.handle(query, "", "", plan_only=True))
 
     def resume(self, task: Task, correction: str = "") -> Turn:
         if not self.desk.board.checklist(task):
@@ -210,6 +210,13 @@ class Agent:
         if self._mcp:
             self._mcp.close()
         self.desk.close(discard=self.options.ephemeral and self.options.resume is None)
+
+    def _earlier_work(self) -> str:
+        """The last request, if it ran code; after a follow-up, the one that it varied."""
+        if not next(self.session.journal.backwards("turn"), {}).get("runs"):
+            return ""
+        task = self.desk.board.last_recorded()
+        return one_line(task.follows or task.goal, 300) if task else ""
 
     def _first_session(self) -> Session:
         options = self.options

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agentic.agents.intent import Intent, has_word
-from agentic.agents.preflight import definitions_in, parse_python
+from agentic.agents.preflight import definitions_in, parse_python, undefined_names
 from agentic.base.text import decode_text
 from agentic.execution.checkpoints.store import Checkpoints
 
@@ -77,6 +77,10 @@ def json_keys(text: str) -> set[str]:
     return keys
 
 
+def newly_undefined(old: bytes | None, new: bytes) -> list[str]:
+    return sorted(undefined_names(decode_text(new)) - undefined_names(decode_text(old or b"")))
+
+
 class DiskReview:
     """What happened between two checkpoints, held against what the task asked for."""
 
@@ -95,13 +99,15 @@ class DiskReview:
                 yield f"{name} was not created."
             elif path.is_file() and not path.stat().st_size and not self._may_be_empty(name):
                 yield f"{name} is empty."
-        if self._intent.edits and not self.changes and not self._beyond_checkpoints():
+        if self._intent.edits and not (self.changes or self._intent.wanted) and not self._beyond_checkpoints():
             yield f"{' and '.join(self._intent.existing[:2]) or 'The files'} did not change."
         for name in [*self.changes.created, *self.changes.changed][:MOST_CHECKED_FILES]:
             new, old = self._read(self._after, name), self._read(self._before, name)
             was_sound = not (old and format_fault(name, old))
             if new and was_sound and (fault := format_fault(name, new)) and not self._was_moved(new):
                 yield f"{name} does not parse: {fault}."
+            elif new and name.endswith(".py") and (names := newly_undefined(old, new)) and not self._was_moved(new):
+                yield f"{name} uses {', '.join(names[:3])}, which it neither defines nor imports."
 
     def damage(self) -> Iterator[str]:
         """What only a rollback puts right."""

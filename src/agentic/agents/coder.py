@@ -1,23 +1,33 @@
 """The Coder: gathers the facts for one step, and briefs the model."""
 
+import functools
+import re
+
 from agentic.agents.acceptance import named_tests
 from agentic.agents.checks import is_test_file
-from agentic.agents.examples import nearest_example
+from agentic.agents.examples import worked_example
 from agentic.agents.intent import Intent, has_word, read_intent
 from agentic.agents.prompts import (
     ASK_FOR_CODE,
     ASK_FOR_FUNCTION,
     ASK_FOR_MODULE,
     ASK_FOR_VALUE,
+    CODE_TO_COMPLETE,
+    COMPLETE_CODE,
     EARLIER_LESSON,
     OUTSIDE_FUNCTIONS,
     PLAN_STEP,
     STEP_DONE_WHEN,
+    TASK_CONTINUED,
     TASK_HEADING,
+    TASK_VARIED,
     TESTS_FAIL_NOW,
     WORKED_EXAMPLE,
 )
+from agentic.agents.reinforcement import USUAL_CHOICE_PRIOR
 from agentic.agents.reviewer import Reviewer
+from agentic.agents.routing import FOLLOW_UP_OPENER, is_follow_up
+from agentic.agents.starter import starter_for
 from agentic.agents.subagent import SubAgent
 from agentic.agents.survey import Survey
 from agentic.agents.workshop import Job, switched_off
@@ -40,13 +50,16 @@ class Coder(SubAgent):
     def take_on(self, task: Task, step: Step, survey: Survey | None = None) -> Job:
         shop = self.shop
         text = f"{step.text}\n{step.stands_for}".strip()
-        survey = survey or shop.survey(text)
-        intent = read_intent(text, shop.workspace, survey.named)
+        whole = f"{task.follows}\n{text}".strip()
+        survey = survey or shop.survey(whole)
+        intent = read_intent(text, shop.workspace, survey.named)._replace(text=whole)
         if task.planned:  # a step's words may leave out what the goal allows
             goal = read_intent(task.goal, shop.workspace, survey.named)
             intent = intent._replace(may_remove=goal.may_remove or (intent.may_remove and step.text in task.goal))
         job = Job(task, step, intent, survey, must_run=task.needs_code)
         job.tests, job.module = named_tests(intent, shop.workspace), module_in_question(intent)
+        if shop.small_model and task.blocks == "any" and not (job.module or job.tests or switched_off("starter")):
+            job.starter = starter_for(intent, survey, shop.tool.outline_file)
         return job
 
     def brief(self, job: Job) -> None:
@@ -73,44 +86,51 @@ class Coder(SubAgent):
         if failure := Reviewer(shop).failing_tests(job):
             job.survey = shop.survey(f"{job.step.text}\n{failure}")
             job.intent = job.intent._replace(existing=job.survey.named, asks_value=False)
-            job.module = module_in_question(job.intent)
+            job.suspects = [name for name in job.survey.sections if name.endswith(".py") and not is_test_file(name)]
+            job.module = module_in_question(job.intent) or "".join(job.suspects[:1])
+            if shop.small_model and job.suspects:  # it would copy the test out; the failure quotes the line that counts
+                job.survey = job.survey._replace(sections={name: job.survey.sections[name] for name in job.suspects})
         return failure
 
     def _wording(self, job: Job) -> list[str]:
         task, step = job.task, job.step
+        if not task.planned and task.follows and job.starter.code:
+            wording = TASK_VARIED if is_follow_up(step.text) and not job.intent.wanted else TASK_CONTINUED
+            return [wording.format(earlier=task.follows, task=re.sub(FOLLOW_UP_OPENER, "", step.text).strip(" ,"))]
         if not task.planned:
-            return [TASK_HEADING.format(task=step.text) if job.must_run else step.text]
+            return [TASK_HEADING.format(task=step.text) if job.must_run or job.starter.code else step.text]
         heading = PLAN_STEP.format(number=task.steps.index(step) + 1, total=len(task.steps), text=step.text)
         return [heading, STEP_DONE_WHEN.format(test=step.done_when) if step.done_when else ""]
 
     def _request(self, job: Job) -> str:
+        if job.starter.code:
+            return COMPLETE_CODE.format(code=fenced(CODE_TO_COMPLETE.format(starter=job.starter.code)))
         if not job.must_run:
             return ""
         if job.module and not switched_off("saving"):
             if job.module in job.intent.wanted:
                 return ASK_FOR_MODULE.format(path=job.module)
             if job.tests or has_word("fix|repair|correct|bug|function|method|implement", job.intent.text):
-                return ASK_FOR_FUNCTION.format(path=job.module)
+                return ASK_FOR_FUNCTION.format(path="its file" if len(job.suspects) > 1 else job.module)
         return ASK_FOR_VALUE if job.intent.asks_value and not job.intent.edits else ASK_FOR_CODE
 
     def _example(self, job: Job) -> str:
         """The nearest skill that passed its checks before; else, for a small model, a built-in example."""
         shop, tracker = self.shop, self.shop.tracker
-        if not job.must_run or job.module or switched_off("examples"):
+        if not (job.must_run or job.starter.code) or job.module or switched_off("examples"):
             return ""
         if tracker.choose("prompt", "with example", "without example") == "without example":
             tracker.note_use("prompt", "without example")
             return ""
         example = shop.memory.nearest_skill(job.intent.text)
         if not example and shop.small_model:
-            built_in = nearest_example(
-                job.intent, job.survey.kinds, lambda name: tracker.average("pattern", name, 0.75)
-            )
-            if built_in:
-                tracker.note_use("pattern", built_in.name)
+            merit = functools.partial(tracker.average, "pattern", prior=USUAL_CHOICE_PRIOR)
+            if built_in := worked_example(job.intent, job.starter, job.survey.kinds, merit):
+                for pattern in built_in.patterns:
+                    tracker.note_use("pattern", pattern)
                 example = built_in.task, built_in.code
         if not example:
             return ""
         tracker.note_use("prompt", "with example")
-        job.example = WORKED_EXAMPLE.format(task=example[0], code=fenced(example[1]))
-        return "" if any(job.example in message.content for message in shop.transcript.messages) else job.example
+        job.example, job.example_code = WORKED_EXAMPLE.format(task=example[0], code=fenced(example[1])), example[1]
+        return job.example

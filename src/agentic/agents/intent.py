@@ -44,6 +44,11 @@ class Intent(NamedTuple):
     moves: bool
 
     @property
+    def wants_output(self) -> bool:
+        """What code prints is the result, or part of it."""
+        return self.asks_value or not (self.wanted or self.edits)
+
+    @property
     def read_only(self) -> bool:
         """A question, with no word that could ask for a change."""
         verbs = f"{MAKING_WORDS}|{TURNING_WORDS}|{EDITING_WORDS}|sort"

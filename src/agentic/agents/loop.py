@@ -1,14 +1,25 @@
 """The loop: reply, approve, run, observe, repeat."""
 
+import re
 from dataclasses import replace
 from typing import Literal
 
 from agentic.agents.grounding import admits_failure
-from agentic.agents.preflight import clean_code, code_that_saves, why_not_runnable
+from agentic.agents.intent import has_word
+from agentic.agents.preflight import (
+    bare_code,
+    clean_code,
+    code_that_saves,
+    definitions_in,
+    printing_its_result,
+    why_not_runnable,
+    without_definitions,
+)
 from agentic.agents.prompts import (
+    AFTER_CHANGE_SMALL,
     AFTER_ERROR,
+    AFTER_OUTPUT_SMALL,
     AFTER_SUCCESS,
-    AFTER_SUCCESS_SMALL,
     ALREADY_RAN,
     ANSWER_AGAIN,
     NO_CODE_YET,
@@ -20,6 +31,7 @@ from agentic.agents.prompts import (
     RUN_OUTPUT,
     RUN_SILENT,
     RUN_VARIABLES,
+    TASK_AGAIN,
     USER_ANSWERS,
     USER_DECLINED,
 )
@@ -33,6 +45,9 @@ from agentic.model.backend import Sampling
 from agentic.model.reply import Reply, fenced
 from agentic.session.board import task_context
 from agentic.session.task import StepRun, TaskPaused
+
+SHORT_CODE_TOKENS = 350
+MOST_ABSENCES = 3  # before that, another attempt may yet derive the column from those that exist
 
 
 class AgenticLoop:
@@ -50,8 +65,8 @@ class AgenticLoop:
             self.act(code)
         while not (attempt.problem or attempt.answer or self._reached(until)):
             reply = self._next_reply()
-            if reply.code:
-                self.act(reply.code)
+            if code := reply.code or self._unfenced(reply):
+                self.act(code)
             elif reply.cut_off and (self.job.task.blocks == "any" or not reply.prose):
                 self._setback("The reply ran past the length limit.", REPLY_CUT_OFF)
             else:
@@ -82,9 +97,10 @@ class AgenticLoop:
             shop.say(seen)
             self._fail(" ".join(damage))
         elif run.error:
-            attempt.hopeless = self._meets_a_wall(run, result)
             hint = "" if switched_off("hints") else result.hint or shop.memory.known_issue(run.error)
-            self._setback(run.error, seen, f"{hint} {AFTER_ERROR}".strip())
+            absence = self._absent_column(run.error)
+            attempt.hopeless = self._meets_a_wall(run, result) or job.absences.count(absence) >= MOST_ABSENCES
+            self._setback(absence or run.error, seen, f"{hint} {AFTER_ERROR}".strip())
         elif not (findings := " ".join(self.reviewer.unfinished(job, attempt))):
             self.has_result, self._asked_to_answer = True, False
             shop.say(seen)
@@ -93,6 +109,11 @@ class AgenticLoop:
             self._setback(findings, seen, NOT_DONE_YET.format(findings=findings), AFTER_ERROR)
         else:  # a larger model may only be looking around so far
             shop.say(seen, NOT_DONE_YET.format(findings=findings))
+
+    def _unfenced(self, reply: Reply) -> str:
+        """Asked for code, a small model may leave out the fence."""
+        due = self.job.task.blocks == "any" and not self.has_result and not reply.cut_off
+        return bare_code(reply.prose) if due and self.shop.small_model else ""
 
     def _reached(self, until: str) -> bool:
         if not self.has_result or until == "answer":
@@ -106,8 +127,8 @@ class AgenticLoop:
         job.replies += 1
         if self.has_result and not self._asked_to_answer:
             self._asked_to_answer = True
-            shop.say(AFTER_SUCCESS_SMALL if shop.small_model else AFTER_SUCCESS)
-        sampling = Sampling(shop.config.max_reply_tokens, attempt.temperature, think=attempt.think)
+            shop.say(*self._asking_for_answer())
+        sampling = Sampling(self._reply_limit(), attempt.temperature, think=attempt.think)
         if self.has_result and shop.small_model:
             sampling = replace(sampling, temperature=0.5 if attempt.setbacks else 0)
         attempt.shown = not job.task.planned
@@ -115,13 +136,39 @@ class AgenticLoop:
         blocks = "leading" if self.has_result and shop.small_model else job.task.blocks
         return shop.transcript.reply(sampling, blocks, quiet=not attempt.shown)
 
+    def _asking_for_answer(self) -> list[str]:
+        """Unless it is reminded of the task, a small model answers the last error, or the example's question."""
+        if not self.shop.small_model:
+            return [AFTER_SUCCESS]
+        job, reports = self.job, self.job.intent.wants_output and self.attempt.output.strip()
+        distracted = self.attempt.setbacks or (reports and job.example and not job.starter.code)
+        reminder = [TASK_AGAIN.format(task=one_line(job.step.text[-160:], 200))] * bool(distracted)
+        return [*reminder, AFTER_OUTPUT_SMALL if reports else AFTER_CHANGE_SMALL]
+
+    def _reply_limit(self) -> int:
+        """A small model that writes on and on after a short example, or for one function, is going in circles."""
+        brief = (self.job.example or self.job.suspects) and self.shop.small_model and self.attempt.think == "off"
+        return min(self.shop.config.max_reply_tokens, SHORT_CODE_TOKENS) if brief else self.shop.config.max_reply_tokens
+
     def _prepared(self, proposed: str) -> str:
         code, module = clean_code(proposed), self.job.module
         if not module or switched_off("saving"):
-            return code
+            return self._completed(code) if self.shop.small_model else code
+        module = self._home_of(code) or module
         path = self.shop.workspace / module
         is_new = module in self.job.intent.wanted
         return code_that_saves(code, module, None if is_new or not path.is_file() else read_text(path))
+
+    def _home_of(self, code: str) -> str:
+        """The module under suspicion that has the code's functions."""
+        defined, workspace = definitions_in(code), self.shop.workspace
+        return next((name for name in self.job.suspects if defined & definitions_in(read_text(workspace / name))), "")
+
+    def _completed(self, code: str) -> str:
+        """Mend the slips that a small model would make again if it were told of them."""
+        code = without_definitions(code, re.findall(r"(\w+)\(", self.job.example_code))
+        code = self.job.starter.put_before(code)
+        return printing_its_result(code, self.job.starter.name) if self.job.intent.read_only else code
 
     def _observation(self, run: StepRun, result: ToolResult) -> str:
         changes = self.shop.checkpoints.changes(run.before, run.after)
@@ -132,6 +179,16 @@ class AgenticLoop:
             variables = ", ".join(f"{name} = {value}" for name, value in list(result.variables.items())[-5:])
             parts = [RUN_SILENT, *[RUN_VARIABLES.format(variables=variables)] * bool(variables)]
         return "\n".join(parts)
+
+    def _absent_column(self, error: str) -> str:
+        """Note it, if the code wanted a column that the task names and the file lacks."""
+        job, key = self.job, re.fullmatch(r"KeyError: '(.+)'", error)
+        if not key or not job.starter.columns or key[1] in job.starter.columns:
+            return ""
+        if not has_word(re.escape(key[1]), job.step.text):
+            return ""
+        job.absences.append(f"The data has no {key[1]!r}, only {one_line(', '.join(job.starter.columns), 200)}.")
+        return job.absences[-1]
 
     def _meets_a_wall(self, run: StepRun, result: ToolResult) -> bool:
         """The sandbox refused and the user did not allow it, or the file that the task needs is not there."""
@@ -160,7 +217,8 @@ class AgenticLoop:
 
     def _conclude_without_run(self, reply: Reply) -> None:
         shop, attempt = self.shop, self.attempt
-        if attempt.steered or not (self.job.must_run or attempt.setbacks):
+        guesses = bool(self.job.starter.code and self.reviewer.unsupported(self.job, attempt, reply.prose))
+        if attempt.steered or not (self.job.must_run or attempt.setbacks or guesses):
             shop.remarks += ["The reply reached max_reply_tokens, and is cut off."] * reply.cut_off
             attempt.answer = reply.prose
         elif reply.prose.endswith(("?", "\uff1f")) and shop.questions_asked < 2:

@@ -8,7 +8,7 @@ from agentic.agents.foreman import Foreman
 from agentic.agents.intent import Intent, read_intent
 from agentic.agents.prompts import CLASSIFY, CLASSIFY_SCHEMA, QUERY_TYPES, USER_CORRECTS
 from agentic.agents.reviewer import Reviewer
-from agentic.agents.routing import Route, route_by_rules, route_to_role, split_role, work_route
+from agentic.agents.routing import Route, refers_back, route_by_rules, route_to_role, split_role, work_route
 from agentic.agents.survey import Survey
 from agentic.agents.workshop import Workshop
 from agentic.base.errors import ContextOverflow, UsageError
@@ -22,7 +22,8 @@ class Orchestrator:
         self.task: Task | None = None
         self.learned_route: tuple[str, tuple[object, ...]] | None = None  # what the model's classification gave
 
-    def handle(self, query: str, attached: str, follows_code: bool, plan_only: bool = False) -> Foreman:
+    def handle(self, query: str, attached: str, earlier: str, plan_only: bool = False) -> Foreman:
+        """`earlier` is the request before this one, if that ran code."""
         shop = self.shop
         role, text = split_role(query)
         if not text.strip() and role != "reviewer":
@@ -31,13 +32,15 @@ class Orchestrator:
         if plan_only or role:
             route = route_to_role("planner" if plan_only else role, intent, survey.kinds)
         else:
-            route = route_by_rules(intent, survey.kinds, follows_code) or self._classify(intent, survey)
+            route = route_by_rules(intent, survey.kinds, bool(earlier), survey.text) or self._classify(intent, survey)
         if attached and not role and not intent.wanted and not intent.edits and not survey.named:
             route = route._replace(certain=route.certain and not route.needs_code)  # the answer may be in plain sight
         if route.agent == "reviewer":
             text, survey = Reviewer(shop).review_request(text, survey.named), Survey("", [], set(), {})
         self.task = Task(text, kind=route.type, complexity=route.complexity, attached=attached, steps=[Step(1, text)])
         self.task.needs_code, self.task.blocks = route.needs_code and route.certain, route.blocks
+        if earlier and route.needs_code and refers_back(text) and not any(name in text for name in survey.named):
+            self.task.follows, survey = earlier, shop.survey(f"{earlier}\n{text}")
         foreman = self._dispatch(self.task, route)
         foreman.begin(survey if route.needs_code or survey.named else Survey("", [], set(), {}), route.agent)
         if not plan_only:

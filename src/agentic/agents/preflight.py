@@ -10,6 +10,7 @@ from collections.abc import Callable
 from agentic.model.reply import ends_inside_string
 
 SHELL_LINE = r"(\s*)(?:[!$] ?|%(?=pip))(\w.*)|()((?:pip3?|python3?|pytest|git|ls|mkdir|cat) +[\w./-].*)"
+SHOWN_HELPERS = ("read_table", "write_table", "read_text", "replace_text")
 WRITING_CALLS = r"write_text|write_bytes|replace_function|replace_text|\.write\(|\.writelines\("
 
 
@@ -34,6 +35,55 @@ def clean_code(code: str) -> str:
             line = f"{shell[1] or ''}subprocess.run({shell[2] or shell[4]!r}, shell=True, check=True);"
         cleaned.append(line)
     return "\n".join(cleaned) if parse_python("\n".join(cleaned)) else code
+
+
+def bare_code(text: str) -> str:
+    """The text, if it is a program that calls something. A word or a number alone parses too."""
+    code = text.strip().removesuffix("```").strip()
+    tree = parse_python(code)
+    return code if tree and re.search(r"\w\(", code) and any(isinstance(n, ast.Call) for n in ast.walk(tree)) else ""
+
+
+def without_definitions(code: str, names: list[str]) -> str:
+    """Drop the model's own versions of functions that it was shown in use, and which therefore exist."""
+    lines, tree = code.split("\n"), parse_python(code)
+    for node in reversed(tree.body if tree else []):
+        if isinstance(node, ast.FunctionDef) and node.name in names and node.name in SHOWN_HELPERS:
+            del lines[node.lineno - 1 : node.end_lineno]
+    return "\n".join(lines).strip("\n") or code
+
+
+def printing_its_result(code: str, input_name: str) -> str:
+    """Print the variable that silent code ends by setting."""
+    tree = parse_python(code)
+    last = tree.body[-1] if tree and tree.body else None
+    target = last.targets[0] if isinstance(last, ast.Assign) else None
+    silent = isinstance(target, ast.Name) and target.id != input_name and "print" not in code
+    return f"{code}\nprint({ast.unparse(target)})" if target and silent else code
+
+
+def undefined_names(source: str) -> set[str]:
+    """Globals that a module reads, and that nothing in it sets."""
+    import builtins
+    import symtable
+
+    if not parse_python(source) or re.search(r"import \*|\b(?:globals|exec)\(", source):
+        return set()
+    try:
+        tables = [symtable.symtable(source, "<module>", "exec")]
+    except SyntaxError:
+        return set()
+    for table in tables:
+        tables += table.get_children()
+    symbols = [s for table in tables for s in table.get_symbols() if table is tables[0] or s.is_global()]
+    defined = {s.get_name() for s in symbols if s.is_assigned() or s.is_imported()} | set(dir(builtins))
+    return {s.get_name() for s in symbols if s.is_referenced() and not s.get_name().startswith("__")} - defined
+
+
+def with_missing_imports(code: str, present: str) -> str:
+    """A module has none of the worker's ready names, so it must import the standard modules that it uses."""
+    used = undefined_names(f"{present}\n{code}") & sys.stdlib_module_names
+    return "".join(f"import {name}\n" for name in sorted(used) if f"{name}." in code) + code
 
 
 def why_not_runnable(code: str, missing_modules: Callable[[list[str]], list[str]]) -> str:
@@ -85,9 +135,11 @@ def code_that_saves(code: str, path: str, present: str | None) -> str:
     A small model writes a module far better than it writes code that writes a module. `present` is the file's
     text, or None when it is new. A block that does its own writing is left as it is.
     """
-    tree = parse_python(code)
     name = path.rpartition("/")[2]
-    if not tree or (re.search(WRITING_CALLS, code) and re.search(rf"{re.escape(name)}['\"]", code)):
+    if re.search(WRITING_CALLS, code) and re.search(rf"{re.escape(name)}['\"]", code):
+        return code
+    code = with_missing_imports(code, present or "")
+    if not (tree := parse_python(code)):
         return code
     if present is None:
         if re.search(rf"(?m)^(?:from|import) {re.escape(name[:-3])}\b", code) and not definitions_in(code):

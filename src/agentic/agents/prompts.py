@@ -8,7 +8,7 @@ from typing import Any
 
 SYSTEM_PROMPT = """\
 You are an assistant on the user's computer. To calculate anything, or to read or change files, reply with one \
-short ```python block. It is run (python_exec) in the user's folder and you are shown its output. Then answer \
+short ```python block. It is run in the user's folder and you are shown its output. Then answer \
 briefly from that output. Never invent output or data. If a task cannot be done, say so. For talk and \
 explanations, just answer.
 Besides the standard library, code can call:
@@ -22,6 +22,10 @@ ASK_FOR_CODE = "Reply with one short ```python block that does the task."
 ASK_FOR_VALUE = "Reply with one short ```python block that prints the answer."
 ASK_FOR_MODULE = "Reply with the code for {path} in one ```python block. It will be saved for you."
 ASK_FOR_FUNCTION = "Reply with the new or corrected function in one ```python block. It will be put into {path}."
+COMPLETE_CODE = "Complete this code:\n{code}"
+CODE_TO_COMPLETE = "{starter}\n# the rest of the code goes here"
+TASK_VARIED = "Task: {earlier}\nThis time instead: {task}"
+TASK_CONTINUED = "Earlier task: {earlier}\nTask: {task}"
 WORKED_EXAMPLE = "Example of another task: {task}\n{code}"
 OUTSIDE_FUNCTIONS = "Code can also call:\n{signatures}"
 EARLIER_LESSON = "Learned earlier: {lesson}"
@@ -35,7 +39,9 @@ RUN_VARIABLES = "Variables: {variables}"
 RUN_EDITED = "The user edited the code. This is what ran:\n{code}"
 RUN_CUT_OFF = "This run was cut off before its end. The user keeps what it changed."
 AFTER_SUCCESS = "If the task is done, answer in one short sentence. If not, go on with code."
-AFTER_SUCCESS_SMALL = "Now answer the user in one short sentence, without code."
+AFTER_OUTPUT_SMALL = "Now answer my question in one short sentence, without code."
+AFTER_CHANGE_SMALL = "Now tell me in one short sentence what you did, without code."
+TASK_AGAIN = "I had asked: {task}"
 AFTER_ERROR = "Reply with corrected code."
 NOT_DONE_YET = "Not done yet: {findings}"
 NOT_RUN = "That code was not run: {reason}"

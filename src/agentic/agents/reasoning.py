@@ -30,9 +30,9 @@ class Depth(NamedTuple):
 
 DEPTHS = {
     "quick": Depth(1, "off"),
-    "standard": Depth(4, "off"),
-    "deep": Depth(5, "medium", phases=True),
-    "exhaustive": Depth(6, "high", phases=True, votes=2),
+    "standard": Depth(6, "off"),
+    "deep": Depth(7, "medium", phases=True),
+    "exhaustive": Depth(8, "high", phases=True, votes=2),
 }
 
 
@@ -43,6 +43,10 @@ class Candidate(NamedTuple):
     messages: list[Message]
     outcome: object  # equal for attempts that agree
     doubt: str
+
+
+def doubt_remark(doubt: str) -> str:
+    return f"Check this result: {doubt.rstrip('.')}."
 
 
 class ReasoningEngine:
@@ -120,7 +124,9 @@ class ReasoningEngine:
         think = "low" if fresh and self.adaptive and self.depth.think == "off" else self.depth.think
         usual = 0.0 if shop.small_model else None if "thinking" in shop.transcript.backend.info.capabilities else 0.2
         attempt = Attempt(FRESH_TEMPERATURE if fresh or shop.vary else usual, think, runs=job.task.runs)
-        attempt.patience = 2 if shop.small_model else 4
+        attempt.patience = (
+            (1 if fresh or job.suspects else 2) if shop.small_model else 4
+        )  # a fresh sample beats a repair
         if not attempt.runs and job.must_run:
             shop.tool.mark()
         return attempt
@@ -142,9 +148,18 @@ class ReasoningEngine:
         candidate = Candidate(loop, shop.transcript.turn[start:], self._outcome(job, attempt), doubt)
         candidates.append(candidate)
         agreeing = sum(other.outcome == candidate.outcome for other in candidates)
-        if agreeing >= (3 if doubt and shop.small_model else 2 if doubt else self.depth.votes):
+        votes = max(self.depth.votes, 2 if doubting and self._is_mental_work(job) else 1)
+        if agreeing >= (3 if doubt and shop.small_model else 2 if doubt else votes):
+            shop.remarks += [doubt_remark(doubt)] * bool(doubt and shop.small_model)
             return ""
         return doubt or ("the attempts so far disagree" if len(candidates) > 1 else "a second opinion is due")
+
+    def _is_mental_work(self, job: Job) -> bool:
+        """A word problem: nothing on the disk can bear the result out, so only a second attempt can."""
+        numbers = re.findall(r"\d+(?:[.,:/-]\d+)*", job.step.text)
+        wordy = len(numbers) > 1 and len(re.findall(r"[^\W\d]+", job.step.text)) > 12
+        on_paper = job.intent.asks_value and not (job.intent.existing or job.intent.wanted or job.starter.code)
+        return self.adaptive and self.shop.small_model and wordy and on_paper
 
     def _evaluate(self, job: Job, attempt: Attempt) -> str:
         objection = Reviewer(self.shop).objection(job, attempt)
@@ -182,7 +197,8 @@ class ReasoningEngine:
 
     def _may_try_again(self, job: Job, attempt: Attempt, number: int) -> bool:
         shop = self.shop
-        most = min(self.depth.attempts, ATTEMPTS_WHEN_ASKING) if shop.gate.asks else self.depth.attempts
+        most = self.depth.attempts if shop.small_model else (self.depth.attempts + 1) // 2  # a larger one repairs
+        most = min(most, ATTEMPTS_WHEN_ASKING) if shop.gate.asks else most
         if attempt.hopeless or number > most or job.replies >= shop.config.max_iterations or switched_off("resampling"):
             return False
         return self._may_repeat(attempt)
@@ -213,5 +229,5 @@ class ReasoningEngine:
         if count == 1 and len(candidates) > 2 and not self.shop.checkpoints.changes(*best.loop.attempt.span):
             best.loop.attempt.problem = f"{len(candidates)} attempts ran, and no two agree on the result."
         elif not self._finish(job, best.loop) and best.doubt:
-            self.shop.remarks.append(f"Check this result: {best.doubt.rstrip('.')}.")
+            self.shop.remarks.append(doubt_remark(best.doubt))
         return best.loop.attempt

@@ -4,6 +4,7 @@ from agentic.agents.acceptance import checking_code
 from agentic.agents.checks import DiskReview
 from agentic.agents.doubts import swallowed_error
 from agentic.agents.grounding import claimed_files, unsupported_values
+from agentic.agents.intent import has_word
 from agentic.agents.prompts import EARLIER_LESSON, REVIEW_FOR_USER, REVIEW_SCHEMA, REVIEW_WORK
 from agentic.agents.runner import CodeDeclined, CodeRunner
 from agentic.agents.subagent import SubAgent
@@ -31,8 +32,7 @@ class Reviewer(SubAgent):
         if not disk.changes and (caught := swallowed_error(last.code, last.output)):
             return [f"The code caught an error and printed: {one_line(caught, 200)}"]
         findings = list(disk.unfinished())[:3] or self._untested(job, attempt)
-        silent = not (attempt.output.strip() or disk.changes or job.task.variables or last.spawned or last.irreversible)
-        return findings or ["The code printed nothing and changed nothing."] * (silent and job.intent.asks_value)
+        return findings or self._silence(job, attempt, bool(disk.changes))
 
     def unsupported(self, job: Job, attempt: Attempt, answer: str) -> list[str]:
         """What the answer reports, and nothing bears out."""
@@ -62,7 +62,7 @@ class Reviewer(SubAgent):
             run, _ = CodeRunner(self.shop).run(job.task, code, job.tests, own=True)
         except CodeDeclined:
             return "you did not let them run."
-        return head_and_tail(run.output.rpartition("Traceback")[0].strip() or run.error, 900) if run.error else ""
+        return head_and_tail(run.output.rpartition("Traceback")[0].strip() or run.error, 1200) if run.error else ""
 
     def objection(self, job: Job, attempt: Attempt) -> str:
         """The model's opinion of work that has passed the plain checks. It can only reject."""
@@ -90,6 +90,16 @@ class Reviewer(SubAgent):
         if not named and (diff := shop.undo_history.diff()):
             shown = [fenced(head_and_tail(diff, share), "diff")]
         return "\n\n".join([*shown, query, REVIEW_FOR_USER])
+
+    def _silence(self, job: Job, attempt: Attempt, changed: bool) -> list[str]:
+        last = attempt.runs[-1]
+        if attempt.output.strip() or job.module:
+            return []
+        if job.intent.asks_value and has_word("how many|how much|tell me", job.step.text):
+            return ["The code did not print the answer."]
+        made_something = changed or last.spawned or last.irreversible or set(job.task.variables) - {job.starter.name}
+        expected = job.intent.asks_value or job.starter.code
+        return ["The code printed nothing and changed nothing."] * bool(expected and not made_something)
 
     def _untested(self, job: Job, attempt: Attempt) -> list[str]:
         if attempt.tested[0] != len(attempt.runs):

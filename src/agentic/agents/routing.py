@@ -26,8 +26,14 @@ EXPLAINING_OPENERS = (
     r"what(?: is|'s| are) (?:a|an|the difference)|what does|(?:show|give) me (?:an example|how)|summari[sz]e|translate"
 )
 RUNNING_WORDS = r"run|execute|calculate|compute|print|count|install|fetch|download|plot|simulate|sum|add up|sort|list"
-PROGRAM_WORDS = r"script|program|function|class|module|calculator|code|files?|folders?|director(?:y|ies)|tests?"
+PROGRAM_WORDS = (
+    r"script|program|function|class|module|calculator|code|file(?:name)?s?|(?:sub)?folders?|director(?:y|ies)|tests?"
+)
 MACHINE_WORDS = r"files?|folders?|director(?:y|ies)|disk|workspace|repo|rows?|columns?"
+FOLLOW_UP_OPENER = (
+    r"(?i)^(?:(?:ok|okay|thanks|good|great|oops|sorry)\W+)?(?:now|and|also|(?:what|how) about|then|(?=same|only))\b"
+)
+ORDERING_WORDS = f"{MAKING_WORDS}|{TURNING_WORDS}|{EDITING_WORDS}|{REMOVING_WORDS}|{RUNNING_WORDS}|find"
 DATA_KINDS = frozenset({"table", "json", "sqlite", "log"})
 
 
@@ -68,7 +74,7 @@ def route_to_role(role: str, intent: Intent, kinds: set[str]) -> Route:
     return route._replace(type="plan") if role == "planner" else route
 
 
-def route_by_rules(intent: Intent, kinds: set[str], follows_code: bool) -> Route | None:
+def route_by_rules(intent: Intent, kinds: set[str], follows_code: bool, facts: str) -> Route | None:
     text = intent.text.strip()
     if re.fullmatch(rf"(?i)(?:(?:{GREETING_WORDS})(?: there| again| a lot| so much| today)?\W*)+", text):
         return Route("chat", 1, False, "orchestrator")
@@ -82,21 +88,28 @@ def route_by_rules(intent: Intent, kinds: set[str], follows_code: bool) -> Route
             return Route("question", 1, False, "orchestrator", certain=not (intent.existing or has_numbers(text)))
     if asks_for_work(intent):
         return work_route(intent, kinds)
-    if is_statement(text):
-        return Route("chat", 1, False, "orchestrator", certain=False)
     if is_follow_up(text) and follows_code:
         return work_route(intent, kinds, certain=False)
-    if intent.existing or (intent.asks_value and (has_word(MACHINE_WORDS, text) or re.search(r"\d", text))):
+    if is_statement(text):
+        return Route("chat", 1, False, "orchestrator", certain=False)
+    about_data = has_word(MACHINE_WORDS, text) or re.search(r"\d", text) or names_a_column(text, facts)
+    if intent.existing or (intent.asks_value and about_data):
         return work_route(intent, kinds, certain=False)
     return None
+
+
+def names_a_column(text: str, facts: str) -> bool:
+    headers = "".join(re.findall(r" columns: (.*)", facts))
+    return any(
+        has_word(f"{re.escape(name)}s?", text) for name in re.findall(r"'([^']{3,})'", headers) if name != "name"
+    )
 
 
 def asks_for_work(intent: Intent) -> bool:
     text = intent.text
     if (intent.existing or intent.missing) and intent.asks_value:
         return True
-    verbs = f"{MAKING_WORDS}|{TURNING_WORDS}|{EDITING_WORDS}|{REMOVING_WORDS}|{RUNNING_WORDS}|find"
-    if gives_order(verbs, text) and (intent.existing or intent.missing or has_word(PROGRAM_WORDS, text)):
+    if gives_order(ORDERING_WORDS, text) and (intent.existing or intent.missing or has_word(PROGRAM_WORDS, text)):
         return True
     return gives_order("run|execute|calculate|compute|print|install", text) or (intent.asks_value and has_numbers(text))
 
@@ -114,9 +127,13 @@ def is_statement(text: str) -> bool:
 
 
 def is_follow_up(text: str) -> bool:
-    return bool(
-        re.match(r"(?i)(?:(?:ok|okay|thanks|good|great)\W+)?(?:now|and|also|same|only|what about|then)\b", text)
+    return bool(re.match(FOLLOW_UP_OPENER, text)) or has_word(
+        "redo|do (?:it|that) again|instead|i meant|the same for", text
     )
+
+
+def refers_back(text: str) -> bool:
+    return is_follow_up(text) or has_word("it|that|those|these|them|their", text)
 
 
 def is_correction(text: str) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from agentic.agents.intent import Intent
 from agentic.agents.reinforcement import ReinforcementTracker
+from agentic.agents.starter import Starter
 from agentic.agents.survey import Survey, survey_workspace
 from agentic.base.config import Config
 from agentic.base.events import Asker, EventBus
@@ -120,8 +121,12 @@ class Job:
     survey: Survey
     must_run: bool  # an answer without code cannot be right
     module: str = ""  # the Python file that a block of bare definitions is meant for
+    suspects: list[str] = field(default_factory=list)  # modules that the failing tests ran through
     tests: list[str] = field(default_factory=list)
-    example: str = ""  # the worked example's code
+    example: str = ""  # the worked example, as the model is given it
+    example_code: str = ""
+    starter: Starter = field(default_factory=Starter)
+    absences: list[str] = field(default_factory=list)  # one for each run that wanted a column which is not there
     replies: int = 0
 
     def take_guidance(self, guidance: str) -> None:

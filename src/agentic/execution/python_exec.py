@@ -183,6 +183,11 @@ class PythonExec:
         reply = self._ask("describe", path=str(path), most=max_chars) if self.can_read(path) else {}
         return str(reply.get("text", ""))[: max_chars + 200]
 
+    def outline_file(self, path: str, task: str) -> dict[str, Any]:
+        """How code can load a data file, its columns, and the values in it that the task speaks of."""
+        reply = self._ask("outline", path=path, task=task[:2000]) if self.can_read(path) else {}
+        return reply if "load" in reply else {}
+
     def helpers(self) -> list[str]:
         """A line about each of the worker's own helper functions."""
         return strings_in(self._ask("helpers").get("lines"))

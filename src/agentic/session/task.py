@@ -54,6 +54,7 @@ class Task:
     needs_code: bool = True  # an answer without a run cannot be right
     blocks: BlockRule = "any"
     attached: str = ""
+    follows: str = ""  # the earlier request that this one varies, as "now only for March" does
     steps: list[Step] = field(default_factory=list)
     planned: bool = False  # False when the goal is its own one step
     edited: bool = False  # the user has changed the plan
