@@ -15074,6 +15074,8 @@ class AgenticLoop:
             shop.bus.emit("check", ok=False, text=f"Not run: {reason}")
             self._setback(reason, NOT_RUN.format(reason=reason), AFTER_ERROR)
         else:
+            if not attempt.runs:
+                shop.tool.mark()
             try:
                 run, result = CodeRunner(shop).run(self.job.task, code, self.job.intent.existing)
             except CodeDeclined as declined:
@@ -15437,8 +15439,6 @@ class ReasoningEngine:
         attempt.patience = (
             (1 if fresh or job.suspects else 2) if shop.small_model else 4
         )  # a fresh sample beats a repair
-        if not attempt.runs and job.must_run:
-            shop.tool.mark()
         return attempt
 
     @staticmethod
@@ -15779,7 +15779,9 @@ class Orchestrator:
         if earlier and route.needs_code and refers_back(text) and not any(name in text for name in survey.named):
             self.task.follows, survey = earlier, shop.survey(f"{earlier}\n{text}")
         foreman = self._dispatch(self.task, route)
-        foreman.begin(survey if route.needs_code or survey.named else Survey("", [], set(), {}), route.agent)
+        foreman.begin(
+            survey if route.agent != "orchestrator" or survey.named else Survey("", [], set(), {}), route.agent
+        )
         if not plan_only:
             foreman.carry_on()
         return foreman

@@ -14,6 +14,7 @@ from harness.proxy import Proxy
 from harness.system import CHECKOUT, environment, hardware, install, peaks_mb
 
 TASK = "What is the sum of the numbers in numbers.txt?"
+TASK_WITHOUT_FILES = "Create a fibonacci calculator that prints the first 20 numbers"
 CODE = "print(sum(int(line) for line in open('numbers.txt')))"
 TURNS = {"talk": ("Thanks, that is good to know.", ""), "code": (TASK, CODE)}
 
@@ -36,21 +37,32 @@ def install_command(script: Path, scratch: Path) -> list[str]:
     return [str(scratch / "installed" / "bin" / "agentic-chat")]
 
 
-def launches(agent: Agent, scratch: Path, runs: int) -> str:
-    """The proxy refuses the request, so each launch ends there. The first one only warms the disk's cache."""
+def launches(agent: Agent, task: str, scratch: Path, runs: int) -> tuple[float, int, float]:
+    """Seconds, the prompt's characters, and peak MB.
+
+    The proxy refuses the request, so each launch ends there. The first one only warms the disk's cache.
+    """
     seconds, peaks, agent.proxy.refusing = [], [], True
     for _ in range(runs + 1):
         workspace, seen, started = new_workspace(scratch), len(agent.proxy.calls), time.monotonic()
-        attempt = agent.attempt([TASK], workspace, 120)
+        if task != TASK:
+            (workspace / "numbers.txt").unlink()
+        attempt = agent.attempt([task], workspace, 120)
         if not (calls := agent.proxy.calls[seen:]):
             raise SystemExit(f"{agent.name} sent no request.\n{attempt.events[-3:]}\n{attempt.errors[-2000:]}")
         seconds.append(calls[0].started - started)
         peaks.append(attempt.peak_mb)
     agent.proxy.refusing = False
-    asked = next((call for call in calls if TASK in call.prompt), calls[0])
+    asked = next((call for call in calls if task in call.prompt), calls[0])
     size = sum(len(message["content"]) for message in asked.body["messages"])
-    peak = f"{max(peaks):.0f}" if agent.name in PEERS else "see below"
-    return f"| {agent.name} | {median(seconds[1:]):.3f} | {size} | {peak} |"
+    return median(seconds[1:]), size, max(peaks)
+
+
+def launch_row(agent: Agent, scratch: Path, runs: int) -> str:
+    seconds, size, peak = launches(agent, TASK_WITHOUT_FILES, scratch, runs)
+    with_file = launches(agent, TASK, scratch, runs)[0]
+    memory = f"{peak:.0f}" if agent.name in PEERS else "see below"
+    return f"| {agent.name} | {seconds:.2f} | {with_file:.2f} | {size} | {memory} |"
 
 
 def turns(agent: Agent, server: object, workspace: Path, runs: int) -> None:
@@ -82,10 +94,13 @@ def main() -> None:
             script = Agent("our script", "scripted", proxy, python, copy_script(args.script, scratch))
             command = Agent("our command", "scripted", proxy, python, install_command(args.script, scratch))
             peers = [Agent(name, "scripted", proxy, environment(name)) for name in PEERS if not args.no_peers]
-            print(hardware(), "\n\n| | launch to first request, s | first prompt, characters | peak MB |")
-            print("|---|---|---|---|")
+            print(
+                hardware(),
+                "\n\n| | launch to first request, s | for a task on a file | first prompt, characters | peak MB |",
+            )
+            print("|---" * 5 + "|")
             for agent in (script, command, *peers):
-                print(launches(agent, scratch, args.runs), flush=True)
+                print(launch_row(agent, scratch, args.runs), flush=True)
             print()
             turns(command, server, new_workspace(scratch), args.runs)
 

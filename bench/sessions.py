@@ -43,10 +43,10 @@ def open_long_session(arguments, folder):
         )
         log.write_text("".join(json.dumps(message) + "\n" for message in messages))
         program.run("--import", log, timeout=600)
-        print("From launch to exit, median of 5:")
-        print("  --version:", median_seconds(program, "--version"))
-        print(f"  opening {arguments.turns:,} turns:", median_seconds(program, "--resume", "-p", "/session"))
-        print("  opening them and answering:", median_seconds(program, "--resume", "-p", "hi"))
+        for program.as_script in (True, False):
+            print(f"From launch to exit, median of 5, as a {'script' if program.as_script else 'module'}:")
+            print("  --version:", median_seconds(program, "--version"))
+            print(f"  opening {arguments.turns:,} turns:", median_seconds(program, "--resume", "-p", "/session"))
 
 
 def main():

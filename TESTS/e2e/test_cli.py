@@ -30,6 +30,7 @@ def sent(server):
 
 
 def test_the_answer_alone_goes_to_stdout(program, server):
+    program.as_script = True
     server.add("I will write it.\n" + WRITE, "It is written.")
     done = program.run("-p", TASK, "--yolo")
     assert (done.status, done.stdout) == (0, "It is written.\n")
@@ -101,6 +102,7 @@ def test_an_unusable_home_is_one_line(program):
 
 
 def test_help_and_version_touch_nothing(program):
+    program.as_script = True
     assert "--allow-write PATH" in program.run("--help").stdout
     assert program.run("--version").stdout.startswith("agentic-chat 0.")
     assert not program.home.exists()

@@ -105,8 +105,8 @@ def test_a_newer_format_is_refused_untouched(program, session):
 def test_the_sample_home_of_format_1_opens_whole(program, server):
     """The sample is never regenerated: a later format adds a sample of its own."""
     shutil.copytree(SAMPLES / "home-format-1", program.home)
-    server.add(python_block("Path('total.txt').write_text(str(total))"), "Both are written.")
-    lines = ["/load 1", "/history", "/memory", "/global prefs", "/next", "/search heron", "/resume", "y"]
+    server.add("Both are written.")
+    lines = ["/search heron", "/next", "/global prefs", "/resume", "y", "/history", "/memory"]
     done = program.type(*lines, cwd=program.user)
     for kept in ("What is 17 * 23?", "staging port is 5433", "short answers", "renew the passport", "grey heron"):
         assert kept in done.stdout

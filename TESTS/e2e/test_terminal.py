@@ -51,6 +51,7 @@ def queries(program):
 
 
 def test_a_task_is_shown_approved_run_and_answered(program, server):
+    program.as_script = True
     server.add(WRITE, "It is **written**.")
     with Terminal(program) as terminal:
         banner = terminal.expect("Ctrl-D leaves.")

@@ -18,6 +18,8 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
 SCRIPT = Path(os.environ.get("AGENTIC_TEST_SCRIPT") or ROOT / "agentic_chat.py")
+# Python compiles a script at each launch, and a module once. So most tests start it as the installed command does.
+AS_INSTALLED = f"import sys; sys.path[0] = {str(SCRIPT.parent)!r}; import agentic_chat; sys.exit(agentic_chat.main())"
 
 
 def python_block(code):
@@ -57,11 +59,11 @@ class Finished(NamedTuple):
 class Program:
     """One user's installation. Without a server, it is pointed at a closed port."""
 
-    def __init__(self, folder, server=None, **environment):
+    def __init__(self, folder, server=None, as_script=False, **environment):
         self.home, self.workspace, self.user = (Path(folder) / name for name in ("home", "work", "user"))
         for path in (self.workspace, self.user):
             path.mkdir(parents=True, exist_ok=True)
-        self.server = server
+        self.server, self.as_script = server, as_script
         kept = {name: os.environ[name] for name in ("SYSTEMROOT", "TMPDIR", "TEMP") if name in os.environ}
         self.environment = {
             **kept,
@@ -75,7 +77,8 @@ class Program:
         }
 
     def command(self, *arguments):
-        return [sys.executable, str(SCRIPT), *map(str, arguments)]
+        launch = [str(SCRIPT)] if self.as_script else ["-c", AS_INSTALLED]
+        return [sys.executable, *launch, *map(str, arguments)]
 
     def start(self, *arguments, env=None, **options):
         """A running process, with pipes of bytes. `env` adds variables; a value of None removes one."""

@@ -81,6 +81,8 @@ class AgenticLoop:
             shop.bus.emit("check", ok=False, text=f"Not run: {reason}")
             self._setback(reason, NOT_RUN.format(reason=reason), AFTER_ERROR)
         else:
+            if not attempt.runs:
+                shop.tool.mark()
             try:
                 run, result = CodeRunner(shop).run(self.job.task, code, self.job.intent.existing)
             except CodeDeclined as declined:

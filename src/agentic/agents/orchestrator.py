@@ -42,7 +42,9 @@ class Orchestrator:
         if earlier and route.needs_code and refers_back(text) and not any(name in text for name in survey.named):
             self.task.follows, survey = earlier, shop.survey(f"{earlier}\n{text}")
         foreman = self._dispatch(self.task, route)
-        foreman.begin(survey if route.needs_code or survey.named else Survey("", [], set(), {}), route.agent)
+        foreman.begin(
+            survey if route.agent != "orchestrator" or survey.named else Survey("", [], set(), {}), route.agent
+        )
         if not plan_only:
             foreman.carry_on()
         return foreman

@@ -127,8 +127,6 @@ class ReasoningEngine:
         attempt.patience = (
             (1 if fresh or job.suspects else 2) if shop.small_model else 4
         )  # a fresh sample beats a repair
-        if not attempt.runs and job.must_run:
-            shop.tool.mark()
         return attempt
 
     @staticmethod
