@@ -11060,18 +11060,22 @@ MONTH_NAMES = "january february march april may june july august september octob
 TIME_WORDS = "yesterday today tomorrow tonight ago last next week weekend month year recently since monday tuesday \
 wednesday thursday friday saturday sunday"
 
-# The weights were chosen on five LoCoMo conversations; docs/memory.md gives the figures.
+# The weights were chosen on five LoCoMo conversations; docs/benchmarks.md gives the figures.
 NEIGHBOUR_CREDIT = {-2: 0.4, -1: 0.6, 1: 0.35, 2: 0.2}  # for a term in the message so many places away
 QUESTION_CREDIT = 0.8  # for a term in the question that a message answers
 SITTING_CREDIT = 0.3  # for a term anywhere in the same sitting
 REPEATED_TERM_CREDIT = 1.15
 SPEAKER_NAME_WEIGHT = 0.1  # the name says who spoke; in the text, it is mostly a greeting
-MEANING_WEIGHT, MEANING_BEFORE, MEANING_AFTER = 0.8, 0.5, 0.2
+# Similarity of meaning, beside a best score of 1 by words: of the entry, its neighbours, and the best of its sitting.
+MEANING_CREDIT = {0: 0.6, -2: 0.3, 1: 0.3}
+QUESTION_MEANING_CREDIT, SITTING_MEANING_CREDIT = 0.65, 0.6
 UNRELATED_SIMILARITY = 0.2
+WEAKEST_BEST_SCORE = 0.5  # so that a poor match by words is not made to look good
 DAYS_OF_TELLING = 7  # people tell of a day for some days after it
 PERIOD_BONUS, PERIOD_FACTOR = 0.3, 2
-FACT_FACTOR, SPEAKER_FACTOR, TIME_WORD_FACTOR, ASKING_FACTOR = 1.5, 1.6, 1.4, 0.85
-LENGTH_EXPONENT = 0.15
+FACT_FACTOR, SPEAKER_FACTOR, TIME_WORD_FACTOR, ASKING_FACTOR = 1.5, 1.3, 1.4, 0.85
+FIRST_PERSON_FACTOR, ANSWER_FACTOR, OPENING_BONUS = 1.15, 1.1, 0.15  # people tell of themselves, when asked, and early
+LENGTH_EXPONENT = 0.05
 
 
 class Hit(NamedTuple):
@@ -11100,6 +11104,29 @@ def named_period(query: str) -> tuple[date, date] | None:
     except ValueError:
         return None
     return first, first if number else first + timedelta(30)
+
+
+def follows_question(entry: MemoryEntry, entries: dict[int, MemoryEntry]) -> bool:
+    return entry.id - 1 in entries and "?" in entries[entry.id - 1].text
+
+
+def with_meaning(
+    scores: dict[int, float], entries: dict[int, MemoryEntry], similar: dict[int, float]
+) -> dict[int, float]:
+    near = {number: max(similarity - UNRELATED_SIMILARITY, 0) for number, similarity in similar.items()}
+    best_of_sitting: dict[int, float] = defaultdict(float)
+    for number, value in near.items():
+        best_of_sitting[number >> POSITION_BITS] = max(best_of_sitting[number >> POSITION_BITS], value)
+
+    def credit(entry: MemoryEntry) -> float:
+        if not entry.turn:  # a fact is its own neighbourhood
+            return near.get(entry.id, 0) * (sum(MEANING_CREDIT.values()) + SITTING_MEANING_CREDIT)
+        parts = MEANING_CREDIT | {-1: QUESTION_MEANING_CREDIT * follows_question(entry, entries)}
+        around = sum(part * near.get(entry.id + step, 0) for step, part in parts.items())
+        return around and around + SITTING_MEANING_CREDIT * best_of_sitting[entry.id >> POSITION_BITS]
+
+    top = max([*scores.values(), WEAKEST_BEST_SCORE])
+    return {number: score / top + credit(entries[number]) for number, score in scores.items()}
 
 
 class Ranking:
@@ -11147,7 +11174,7 @@ class Ranking:
         seeds = self._seeds(most_seeds)
         if meaning:
             seeds += self.index.nearest(*meaning, self.ranges, most_seeds)
-        wanted = {seed + step for seed in seeds for step in (-1, 0, 1, 2)}
+        wanted = {seed + step for seed in seeds for step in range(-2 if meaning else -1, 3)}
         entries = {entry.id: entry for entry in self.index.with_ids(wanted)}
         similar = self.index.similarities(*meaning, entries) if meaning else {}
         asked = set(self.terms)
@@ -11164,11 +11191,13 @@ class Ranking:
             }
             for number, entry in entries.items()
         }
-        hits = []
-        for number, entry in entries.items():
-            score = self._by_words(entry, entries, found) / total + self._by_meaning(entry, similar)
-            if score > 0:
-                hits.append(Hit(entry, self._adjusted(score, entry, speakers), similar.get(number, 0)))
+        scores = {
+            number: self._adjusted(self._by_words(entry, entries, found) / total, entry, entries, speakers)
+            for number, entry in entries.items()
+        }
+        if similar:
+            scores = with_meaning(scores, entries, similar)
+        hits = [Hit(entries[number], score, similar.get(number, 0)) for number, score in scores.items() if score > 0]
         return sorted(hits, key=lambda hit: (-hit.score, -hit.entry.id))
 
     def _by_words(
@@ -11177,7 +11206,7 @@ class Ranking:
         """Each term counts once: in full if the entry has it, else in part if a neighbour or its sitting does."""
         credit = dict(found[entry.id])
         if entry.turn:
-            answers = entry.id - 1 in entries and "?" in entries[entry.id - 1].text
+            answers = follows_question(entry, entries)
             for step, part in (NEIGHBOUR_CREDIT | ({-1: QUESTION_CREDIT} if answers else {})).items():
                 for term in found.get(entry.id + step, ()):
                     credit[term] = max(credit.get(term, 0), part)
@@ -11193,18 +11222,13 @@ class Ranking:
             for term, weight in self.weights.items()
         )
 
-    @staticmethod
-    def _by_meaning(entry: MemoryEntry, similar: dict[int, float]) -> float:
-        if not similar:
-            return 0
-        own, before, after = (max(similar.get(entry.id + step, 0) - UNRELATED_SIMILARITY, 0) for step in (0, -1, 1))
-        return MEANING_WEIGHT * (own + (MEANING_BEFORE * before + MEANING_AFTER * after if entry.turn else own / 2))
-
     def _in_period(self, entry: MemoryEntry) -> bool:
         return bool(self.period and self.period[0] <= entry.time[:10] <= self.period[1])
 
-    def _adjusted(self, score: float, entry: MemoryEntry, speakers: set[str]) -> float:
+    def _adjusted(self, score: float, entry: MemoryEntry, entries: dict[int, MemoryEntry], speakers: set[str]) -> float:
         """Weigh who spoke and when, and favour a message that tells over one that asks."""
+        if not score:
+            return 0
         if self._in_period(entry):
             score = (score + PERIOD_BONUS) * PERIOD_FACTOR
         if not entry.turn:
@@ -11215,6 +11239,11 @@ class Ranking:
             score *= TIME_WORD_FACTOR
         if entry.text.endswith(("?", "？")):
             score *= ASKING_FACTOR
+        if re.search(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b", entry.text[:2000]):
+            score *= FIRST_PERSON_FACTOR
+        if follows_question(entry, entries):
+            score *= ANSWER_FACTOR
+        score *= 1 + OPENING_BONUS * 2 / (1 + max(entry.id % (1 << POSITION_BITS), 1))
         return float(score * (min(entry.terms.count(" "), 40) / 15) ** LENGTH_EXPONENT)
 
 
