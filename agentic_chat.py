@@ -8869,6 +8869,11 @@ class StepRun(NamedTuple):
     ended_ns: int = 0  # only for a run that the program did not live to see end
     cut_off: bool = False
 
+    @property
+    def printed(self) -> str:
+        """The output, less the notes that the worker's helpers add to it."""
+        return re.sub(r"(?m)^Note on .*\n?", "", self.output).strip()
+
 
 @dataclass
 class Task:
@@ -11062,7 +11067,7 @@ wednesday thursday friday saturday sunday"
 
 # The weights were chosen on five LoCoMo conversations; docs/benchmarks.md gives the figures.
 NEIGHBOUR_CREDIT = {-2: 0.4, -1: 0.6, 1: 0.35, 2: 0.2}  # for a term in the message so many places away
-QUESTION_CREDIT = 0.8  # for a term in the question that a message answers
+ANSWER_CREDIT = NEIGHBOUR_CREDIT | {-1: 0.8}  # when the message before is a question
 SITTING_CREDIT = 0.3  # for a term anywhere in the same sitting
 REPEATED_TERM_CREDIT = 1.15
 SPEAKER_NAME_WEIGHT = 0.1  # the name says who spoke; in the text, it is mostly a greeting
@@ -11076,6 +11081,7 @@ PERIOD_BONUS, PERIOD_FACTOR = 0.3, 2
 FACT_FACTOR, SPEAKER_FACTOR, TIME_WORD_FACTOR, ASKING_FACTOR = 1.5, 1.3, 1.4, 0.85
 FIRST_PERSON_FACTOR, ANSWER_FACTOR, OPENING_BONUS = 1.15, 1.1, 0.15  # people tell of themselves, when asked, and early
 LENGTH_EXPONENT = 0.05
+FIRST_PERSON_WORDS = frozenset(["I", "my", "My", "we", "We", "our", "Our"])
 
 
 class Hit(NamedTuple):
@@ -11140,6 +11146,8 @@ class Ranking:
         self.postings = effort // max(len(self.terms), 4)  # the most ids that are read for one term
         self.weights: dict[str, float] = {}
         self.sittings: dict[str, set[int]] = {}
+        self._sitting_credits: dict[int, float] = {}
+        self.time_terms = term_set(TIME_WORDS) if re.match(r"(?i)when\b|how long\b", query) else set()
         period = named_period(query)
         self.period = (str(period[0]), str(period[1] + timedelta(DAYS_OF_TELLING))) if period else None
 
@@ -11183,14 +11191,10 @@ class Ranking:
             self.weights[term] *= SPEAKER_NAME_WEIGHT
         total = sum(self.weights.values()) or 1
         marks = [(term, f" {term} ") for term in self.weights]
-        found = {
-            number: {
-                term: REPEATED_TERM_CREDIT if entry.terms.count(mark) > 1 else 1
-                for term, mark in marks
-                if mark in entry.terms
-            }
-            for number, entry in entries.items()
-        }
+        found: dict[int, dict[str, float]] = {}
+        for term, mark in marks:
+            for entry in [entry for entry in entries.values() if mark in entry.terms]:
+                found.setdefault(entry.id, {})[term] = REPEATED_TERM_CREDIT if entry.terms.count(mark) > 1 else 1
         scores = {
             number: self._adjusted(self._by_words(entry, entries, found) / total, entry, entries, speakers)
             for number, entry in entries.items()
@@ -11204,23 +11208,27 @@ class Ranking:
         self, entry: MemoryEntry, entries: dict[int, MemoryEntry], found: dict[int, dict[str, float]]
     ) -> float:
         """Each term counts once: in full if the entry has it, else in part if a neighbour or its sitting does."""
-        credit = dict(found[entry.id])
-        if entry.turn:
-            answers = follows_question(entry, entries)
-            for step, part in (NEIGHBOUR_CREDIT | ({-1: QUESTION_CREDIT} if answers else {})).items():
-                for term in found.get(entry.id + step, ()):
-                    credit[term] = max(credit.get(term, 0), part)
+        number, weights, credit = entry.id, self.weights, found.get(entry.id, {})
+        if not entry.turn:
+            return sum(weights[term] * (part + SITTING_CREDIT) for term, part in credit.items())
+        credit = dict(credit)
+        for step, part in (ANSWER_CREDIT if follows_question(entry, entries) else NEIGHBOUR_CREDIT).items():
+            if number + step in found:
+                for term in found[number + step]:
+                    if credit.get(term, 0) < part:
+                        credit[term] = part
         if not credit:
             return 1e-3 if self._in_period(entry) else 0
-        sitting = entry.id >> POSITION_BITS
-        return sum(
-            weight
-            * (
-                credit.get(term, 0)
-                + SITTING_CREDIT * (sitting in self.sittings[term] if entry.turn else term in credit)
-            )
-            for term, weight in self.weights.items()
-        )
+        score = self._sitting_credit(number >> POSITION_BITS)
+        for term, part in credit.items():
+            score += weights[term] * part
+        return score
+
+    def _sitting_credit(self, sitting: int) -> float:
+        if sitting not in self._sitting_credits:
+            held = [weight for term, weight in self.weights.items() if sitting in self.sittings[term]]
+            self._sitting_credits[sitting] = SITTING_CREDIT * sum(held)
+        return self._sitting_credits[sitting]
 
     def _in_period(self, entry: MemoryEntry) -> bool:
         return bool(self.period and self.period[0] <= entry.time[:10] <= self.period[1])
@@ -11235,11 +11243,11 @@ class Ranking:
             return score * (FACT_FACTOR if entry.kind == "fact" else 1)
         if entry.speaker in speakers:
             score *= SPEAKER_FACTOR
-        if re.match(r"(?i)when\b|how long\b", self.query) and term_set(TIME_WORDS).intersection(entry.terms.split()):
+        if self.time_terms and not self.time_terms.isdisjoint(entry.terms.split()):
             score *= TIME_WORD_FACTOR
         if entry.text.endswith(("?", "？")):
             score *= ASKING_FACTOR
-        if re.search(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b", entry.text[:2000]):
+        if not FIRST_PERSON_WORDS.isdisjoint(entry.text[:2000].replace("'", " ").replace("’", " ").split()):
             score *= FIRST_PERSON_FACTOR
         if follows_question(entry, entries):
             score *= ANSWER_FACTOR
@@ -13797,7 +13805,7 @@ class Attempt:
 
     @property
     def output(self) -> str:
-        return "\n".join(run.output for run in self.runs if not run.error)
+        return "\n".join(run.printed for run in self.runs if not run.error)
 
     @property
     def span(self) -> tuple[str, str]:
@@ -14737,7 +14745,7 @@ class Reviewer(SubAgent):
         if switched_off("checks"):
             return []
         disk = self._disk(job, attempt)
-        if not disk.changes and (caught := swallowed_error(last.code, last.output)):
+        if not disk.changes and (caught := swallowed_error(last.code, last.printed)):
             return [f"The code caught an error and printed: {one_line(caught, 200)}"]
         findings = list(disk.unfinished())[:3] or self._untested(job, attempt)
         return findings or self._silence(job, attempt, bool(disk.changes))
@@ -14748,7 +14756,7 @@ class Reviewer(SubAgent):
             return []
         sources = [message.content for message in self.shop.transcript.messages if message.role == "user"]
         sources = [text.replace(job.example, "") if job.example else text for text in sources]
-        counts = [len(job.task.steps), *(len(run.output.strip().split("\n")) for run in attempt.runs)]
+        counts = [len(job.task.steps), *(len(run.printed.split("\n")) for run in attempt.runs)]
         if attempt.runs:
             disk = self._disk(job, attempt)
             written = disk.written_text()
@@ -15517,7 +15525,7 @@ class ReasoningEngine:
             data = [name for name in [*changes.created, *changes.changed] if not name.endswith(".py")]
             contents = [zlib.crc32(b"".join((checkpoints.read(after, name) or b"").split())) for name in data]
             return changes.created, changes.changed, changes.deleted, contents
-        output = attempt.runs[-1].output
+        output = attempt.runs[-1].printed
         numbers = {round(number, 2) for number in numbers_in(output) - numbers_in(job.intent.text)}
         return numbers or set(re.findall(r"\w+", output.strip().rpartition(":")[2].lower()))
 
@@ -15761,7 +15769,7 @@ class Foreman:
     @staticmethod
     def _with_output(job: Job, attempt: Attempt) -> str:
         """With -p the answer is all that is seen, so one that leaves out the result gets it attached."""
-        output = attempt.runs[-1].output.strip() if attempt.runs and not attempt.runs[-1].cut_off else ""
+        output = attempt.runs[-1].printed if attempt.runs and not attempt.runs[-1].cut_off else ""
         if not output or not job.intent.wants_output or reports_output(attempt.answer, output, job.intent.text):
             return attempt.answer
         return f"{attempt.answer}\n\n{fenced(head_and_tail(output, 2000), 'text')}"

@@ -202,7 +202,7 @@ class Foreman:
     @staticmethod
     def _with_output(job: Job, attempt: Attempt) -> str:
         """With -p the answer is all that is seen, so one that leaves out the result gets it attached."""
-        output = attempt.runs[-1].output.strip() if attempt.runs and not attempt.runs[-1].cut_off else ""
+        output = attempt.runs[-1].printed if attempt.runs and not attempt.runs[-1].cut_off else ""
         if not output or not job.intent.wants_output or reports_output(attempt.answer, output, job.intent.text):
             return attempt.answer
         return f"{attempt.answer}\n\n{fenced(head_and_tail(output, 2000), 'text')}"

@@ -176,7 +176,7 @@ class ReasoningEngine:
             data = [name for name in [*changes.created, *changes.changed] if not name.endswith(".py")]
             contents = [zlib.crc32(b"".join((checkpoints.read(after, name) or b"").split())) for name in data]
             return changes.created, changes.changed, changes.deleted, contents
-        output = attempt.runs[-1].output
+        output = attempt.runs[-1].printed
         numbers = {round(number, 2) for number in numbers_in(output) - numbers_in(job.intent.text)}
         return numbers or set(re.findall(r"\w+", output.strip().rpartition(":")[2].lower()))
 

@@ -29,7 +29,7 @@ class Reviewer(SubAgent):
         if switched_off("checks"):
             return []
         disk = self._disk(job, attempt)
-        if not disk.changes and (caught := swallowed_error(last.code, last.output)):
+        if not disk.changes and (caught := swallowed_error(last.code, last.printed)):
             return [f"The code caught an error and printed: {one_line(caught, 200)}"]
         findings = list(disk.unfinished())[:3] or self._untested(job, attempt)
         return findings or self._silence(job, attempt, bool(disk.changes))
@@ -40,7 +40,7 @@ class Reviewer(SubAgent):
             return []
         sources = [message.content for message in self.shop.transcript.messages if message.role == "user"]
         sources = [text.replace(job.example, "") if job.example else text for text in sources]
-        counts = [len(job.task.steps), *(len(run.output.strip().split("\n")) for run in attempt.runs)]
+        counts = [len(job.task.steps), *(len(run.printed.split("\n")) for run in attempt.runs)]
         if attempt.runs:
             disk = self._disk(job, attempt)
             written = disk.written_text()

@@ -155,7 +155,7 @@ class Attempt:
 
     @property
     def output(self) -> str:
-        return "\n".join(run.output for run in self.runs if not run.error)
+        return "\n".join(run.printed for run in self.runs if not run.error)
 
     @property
     def span(self) -> tuple[str, str]:

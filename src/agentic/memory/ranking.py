@@ -19,7 +19,7 @@ wednesday thursday friday saturday sunday"
 
 # The weights were chosen on five LoCoMo conversations; docs/benchmarks.md gives the figures.
 NEIGHBOUR_CREDIT = {-2: 0.4, -1: 0.6, 1: 0.35, 2: 0.2}  # for a term in the message so many places away
-QUESTION_CREDIT = 0.8  # for a term in the question that a message answers
+ANSWER_CREDIT = NEIGHBOUR_CREDIT | {-1: 0.8}  # when the message before is a question
 SITTING_CREDIT = 0.3  # for a term anywhere in the same sitting
 REPEATED_TERM_CREDIT = 1.15
 SPEAKER_NAME_WEIGHT = 0.1  # the name says who spoke; in the text, it is mostly a greeting
@@ -33,6 +33,7 @@ PERIOD_BONUS, PERIOD_FACTOR = 0.3, 2
 FACT_FACTOR, SPEAKER_FACTOR, TIME_WORD_FACTOR, ASKING_FACTOR = 1.5, 1.3, 1.4, 0.85
 FIRST_PERSON_FACTOR, ANSWER_FACTOR, OPENING_BONUS = 1.15, 1.1, 0.15  # people tell of themselves, when asked, and early
 LENGTH_EXPONENT = 0.05
+FIRST_PERSON_WORDS = frozenset(["I", "my", "My", "we", "We", "our", "Our"])
 
 
 class Hit(NamedTuple):
@@ -97,6 +98,8 @@ class Ranking:
         self.postings = effort // max(len(self.terms), 4)  # the most ids that are read for one term
         self.weights: dict[str, float] = {}
         self.sittings: dict[str, set[int]] = {}
+        self._sitting_credits: dict[int, float] = {}
+        self.time_terms = term_set(TIME_WORDS) if re.match(r"(?i)when\b|how long\b", query) else set()
         period = named_period(query)
         self.period = (str(period[0]), str(period[1] + timedelta(DAYS_OF_TELLING))) if period else None
 
@@ -140,14 +143,10 @@ class Ranking:
             self.weights[term] *= SPEAKER_NAME_WEIGHT
         total = sum(self.weights.values()) or 1
         marks = [(term, f" {term} ") for term in self.weights]
-        found = {
-            number: {
-                term: REPEATED_TERM_CREDIT if entry.terms.count(mark) > 1 else 1
-                for term, mark in marks
-                if mark in entry.terms
-            }
-            for number, entry in entries.items()
-        }
+        found: dict[int, dict[str, float]] = {}
+        for term, mark in marks:
+            for entry in [entry for entry in entries.values() if mark in entry.terms]:
+                found.setdefault(entry.id, {})[term] = REPEATED_TERM_CREDIT if entry.terms.count(mark) > 1 else 1
         scores = {
             number: self._adjusted(self._by_words(entry, entries, found) / total, entry, entries, speakers)
             for number, entry in entries.items()
@@ -161,23 +160,27 @@ class Ranking:
         self, entry: MemoryEntry, entries: dict[int, MemoryEntry], found: dict[int, dict[str, float]]
     ) -> float:
         """Each term counts once: in full if the entry has it, else in part if a neighbour or its sitting does."""
-        credit = dict(found[entry.id])
-        if entry.turn:
-            answers = follows_question(entry, entries)
-            for step, part in (NEIGHBOUR_CREDIT | ({-1: QUESTION_CREDIT} if answers else {})).items():
-                for term in found.get(entry.id + step, ()):
-                    credit[term] = max(credit.get(term, 0), part)
+        number, weights, credit = entry.id, self.weights, found.get(entry.id, {})
+        if not entry.turn:
+            return sum(weights[term] * (part + SITTING_CREDIT) for term, part in credit.items())
+        credit = dict(credit)
+        for step, part in (ANSWER_CREDIT if follows_question(entry, entries) else NEIGHBOUR_CREDIT).items():
+            if number + step in found:
+                for term in found[number + step]:
+                    if credit.get(term, 0) < part:
+                        credit[term] = part
         if not credit:
             return 1e-3 if self._in_period(entry) else 0
-        sitting = entry.id >> POSITION_BITS
-        return sum(
-            weight
-            * (
-                credit.get(term, 0)
-                + SITTING_CREDIT * (sitting in self.sittings[term] if entry.turn else term in credit)
-            )
-            for term, weight in self.weights.items()
-        )
+        score = self._sitting_credit(number >> POSITION_BITS)
+        for term, part in credit.items():
+            score += weights[term] * part
+        return score
+
+    def _sitting_credit(self, sitting: int) -> float:
+        if sitting not in self._sitting_credits:
+            held = [weight for term, weight in self.weights.items() if sitting in self.sittings[term]]
+            self._sitting_credits[sitting] = SITTING_CREDIT * sum(held)
+        return self._sitting_credits[sitting]
 
     def _in_period(self, entry: MemoryEntry) -> bool:
         return bool(self.period and self.period[0] <= entry.time[:10] <= self.period[1])
@@ -192,11 +195,11 @@ class Ranking:
             return score * (FACT_FACTOR if entry.kind == "fact" else 1)
         if entry.speaker in speakers:
             score *= SPEAKER_FACTOR
-        if re.match(r"(?i)when\b|how long\b", self.query) and term_set(TIME_WORDS).intersection(entry.terms.split()):
+        if self.time_terms and not self.time_terms.isdisjoint(entry.terms.split()):
             score *= TIME_WORD_FACTOR
         if entry.text.endswith(("?", "？")):
             score *= ASKING_FACTOR
-        if re.search(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b", entry.text[:2000]):
+        if not FIRST_PERSON_WORDS.isdisjoint(entry.text[:2000].replace("'", " ").replace("’", " ").split()):
             score *= FIRST_PERSON_FACTOR
         if follows_question(entry, entries):
             score *= ANSWER_FACTOR

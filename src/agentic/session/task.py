@@ -1,6 +1,7 @@
 """A task: its steps, and how far the current one got. All of it is journalled, so it can go on in another process."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -41,6 +42,11 @@ class StepRun(NamedTuple):
     started_ns: int = 0
     ended_ns: int = 0  # only for a run that the program did not live to see end
     cut_off: bool = False
+
+    @property
+    def printed(self) -> str:
+        """The output, less the notes that the worker's helpers add to it."""
+        return re.sub(r"(?m)^Note on .*\n?", "", self.output).strip()
 
 
 @dataclass

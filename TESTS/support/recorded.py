@@ -1,0 +1,40 @@
+"""Tasks that a real model has done, for replay. Run this file to record them again, with smollm2:1.7b installed."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+RECORDINGS = Path(__file__).resolve().parents[1] / "recordings"
+RAIN = "Station;Day;Rain\nHill;01.03.2025;4,5\nCoast;13.03.2025;12,25\nHill;14.03.2025;7,0\n"
+# name: the task, the files that it starts with, the status, and what the answer or a file must then hold
+RECORDED_TASKS = {
+    "messy-table": ("How much rain fell at Hill? See rain.csv", {"rain.csv": RAIN}, "done", {"": "11.5"}),
+    "three-steps": (
+        "@planner Save the Hill rows of rain.csv as hill.csv, then convert hill.csv to hill.json, "
+        "then tell me the total Rain in hill.csv",
+        {"rain.csv": RAIN},
+        "done",
+        {"": "11.5", "hill.json": '"Rain": 4.5'},
+    ),
+    "impossible": ("What is the average wind in rain.csv?", {"rain.csv": RAIN}, "failed", {"": "no 'wind'"}),
+}
+
+
+def record(names):
+    from support.program import Program
+
+    RECORDINGS.mkdir(exist_ok=True)
+    for name in names:
+        task, files, _, _ = RECORDED_TASKS[name]
+        with tempfile.TemporaryDirectory() as folder:
+            program = Program(folder, OLLAMA_HOST=os.environ.get("OLLAMA_HOST", "127.0.0.1"))
+            program.write(files)
+            flags = ["--yolo", "--model", "smollm2:1.7b", "--record", RECORDINGS / f"{name}.jsonl"]
+            finished = program.run("-p", task, *flags, timeout=900)
+            print(f"> {task}\n{finished.stderr}{finished.stdout}", flush=True)
+
+
+if __name__ == "__main__":
+    sys.path[0] = str(RECORDINGS.parent)
+    record(sys.argv[1:] or RECORDED_TASKS)
