@@ -8888,6 +8888,7 @@ class Task:
     attached: str = ""
     follows: str = ""  # the earlier request that this one varies, as "now only for March" does
     steps: list[Step] = field(default_factory=list)
+    to_plan: bool = False  # the Planner has it, and has not finished
     planned: bool = False  # False when the goal is its own one step
     edited: bool = False  # the user has changed the plan
     created: str = field(default_factory=timestamp)
@@ -9681,7 +9682,7 @@ def read_markdown(path: Path, bus: EventBus) -> str:
     """A file that cannot be read as text is kept aside and named, and counts as empty."""
     try:
         text = read_text(path)
-        if text.count("\0") + text.count("\ufffd") <= len(text) // 200:
+        if text.count("\0") + text.count("\ufffd") <= 2 + len(text) // 200:
             return text.replace("\0", "")
     except NotADirectoryError:
         return ""
@@ -15602,13 +15603,14 @@ class Foreman:
 
     def begin(self, survey: Survey, agent: str) -> None:
         shop, task, engine = self.shop, self.task, self.engine
-        shop.board.add(task)
         works = agent in ("planner", "coder")
+        task.to_plan = agent == "planner" or (works and engine.depth.phases and task.complexity > 2)
+        shop.board.add(task)
         if works:
             shop.checkpoints.prime(survey.named)
         if works and engine.depth.phases:
             engine.analyse(task.goal, "\n".join(shop.unseen(survey)))
-        if agent == "planner" or (works and engine.depth.phases and task.complexity > 2):
+        if task.to_plan:
             self._plan(survey)
         else:
             self._survey = survey
@@ -15630,6 +15632,8 @@ class Foreman:
             task.pending = ""
             shop.notes.append(correction)
         task.status, task.reason = "in_progress", ""
+        if task.to_plan and not task.edited:
+            self._plan(shop.survey(task.goal))
         self.carry_on(correction)
 
     def carry_on(self, correction: str = "") -> None:
@@ -15649,7 +15653,7 @@ class Foreman:
         # Fresh ids, so that a PLAN.md which still shows the goal as its one step reads as out of date.
         for step in steps:
             step.id, step.needs = step.id + 1, [need + 1 for need in step.needs]
-        task.steps, task.planned = steps if change is not None else [whole], True
+        task.steps, task.planned, task.to_plan = steps if change is not None else [whole], True, False
         shop.transcript.note_reply("\n".join(f"{number}. {step.text}" for number, step in enumerate(task.steps, 1)))
         shop.board.save(task)
 

@@ -88,6 +88,11 @@ def test_plan_plans_without_running(program, obliging):
     assert resume(program, flags=["--yolo"]).status == 0 and len(made(program)) == 2
 
 
+def test_a_task_that_was_stopped_while_it_was_planned_is_planned_on_resuming(program, obliging):
+    assert program.type("/guided on", TASK).status == 3
+    assert resume(program, flags=["--yolo"]).status == 0 and len(made(program)) == 3
+
+
 def test_several_tasks_wait_and_one_can_be_dropped(program, obliging):
     done = program.type(TASK, "/pause", "@planner Create d.txt, then create e.txt", "/pause", "/tasks")
     newer, older = re.findall(r"\d\. (t\w{4})", done.stdout)

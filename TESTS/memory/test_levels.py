@@ -153,6 +153,11 @@ def test_an_unreadable_file_is_kept_aside_and_named(place, talk):
     assert kept.name in talk.told("notice")[0] and talk.memory.rebuild("MEMORY.md") == ["MEMORY.md"]
 
 
+def test_a_stray_nul_costs_nothing(place, talk):
+    talk.path("MEMORY.md").write_bytes(b"- The mascot is Pip\0\n")
+    assert [hit["text"] for hit in talk.memory.search("mascot")] == ["The mascot is Pip"]
+
+
 def test_a_turn_that_only_reached_the_journal_is_caught_up_once(place, talk):
     talk.say("one")
     talk.session.add_turns(Turn("two", "2", messages=[Message("user", "two"), Message("assistant", "2")]))

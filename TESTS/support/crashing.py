@@ -11,7 +11,7 @@ from support.server import ScriptedServer
 
 WORDS = ("one", "two", "three", "four", "five")
 TASK = "@planner " + ", then ".join(f"append the line {word} to log.txt" for word in WORDS)
-LONGEST_LIFE = 0.45  # seconds from the first input; about as long as the whole task takes
+LONGEST_LIFE = 0.35  # seconds from the first input; about as long as the whole task takes
 
 
 def respond(body):
@@ -44,6 +44,7 @@ class CrashTrial:
         killer = threading.Timer(seconds or 60, process.kill)
         with process:
             try:
+                self._say(process, "/status", "info")  # waits for the worker, so that the kills fall on the task
                 paused = "No task" not in self._say(process, "/tasks", "info")["text"]
                 self.done = not paused and self.program.read("log.txt") != "zero\n"
                 killer.start()

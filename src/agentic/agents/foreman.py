@@ -35,13 +35,14 @@ class Foreman:
 
     def begin(self, survey: Survey, agent: str) -> None:
         shop, task, engine = self.shop, self.task, self.engine
-        shop.board.add(task)
         works = agent in ("planner", "coder")
+        task.to_plan = agent == "planner" or (works and engine.depth.phases and task.complexity > 2)
+        shop.board.add(task)
         if works:
             shop.checkpoints.prime(survey.named)
         if works and engine.depth.phases:
             engine.analyse(task.goal, "\n".join(shop.unseen(survey)))
-        if agent == "planner" or (works and engine.depth.phases and task.complexity > 2):
+        if task.to_plan:
             self._plan(survey)
         else:
             self._survey = survey
@@ -63,6 +64,8 @@ class Foreman:
             task.pending = ""
             shop.notes.append(correction)
         task.status, task.reason = "in_progress", ""
+        if task.to_plan and not task.edited:
+            self._plan(shop.survey(task.goal))
         self.carry_on(correction)
 
     def carry_on(self, correction: str = "") -> None:
@@ -82,7 +85,7 @@ class Foreman:
         # Fresh ids, so that a PLAN.md which still shows the goal as its one step reads as out of date.
         for step in steps:
             step.id, step.needs = step.id + 1, [need + 1 for need in step.needs]
-        task.steps, task.planned = steps if change is not None else [whole], True
+        task.steps, task.planned, task.to_plan = steps if change is not None else [whole], True, False
         shop.transcript.note_reply("\n".join(f"{number}. {step.text}" for number, step in enumerate(task.steps, 1)))
         shop.board.save(task)
 

@@ -170,7 +170,7 @@ def read_markdown(path: Path, bus: EventBus) -> str:
     """A file that cannot be read as text is kept aside and named, and counts as empty."""
     try:
         text = read_text(path)
-        if text.count("\0") + text.count("\ufffd") <= len(text) // 200:
+        if text.count("\0") + text.count("\ufffd") <= 2 + len(text) // 200:
             return text.replace("\0", "")
     except NotADirectoryError:
         return ""

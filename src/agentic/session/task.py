@@ -62,6 +62,7 @@ class Task:
     attached: str = ""
     follows: str = ""  # the earlier request that this one varies, as "now only for March" does
     steps: list[Step] = field(default_factory=list)
+    to_plan: bool = False  # the Planner has it, and has not finished
     planned: bool = False  # False when the goal is its own one step
     edited: bool = False  # the user has changed the plan
     created: str = field(default_factory=timestamp)
