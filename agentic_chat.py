@@ -1707,7 +1707,7 @@ def assembled_call(name: str, arguments: str) -> dict[str, Any]:
 
 
 FALLBACK_HUB_MODEL = HUB_TWINS["smollm2:1.7b"]
-WITHOUT_DOWNLOAD = "name an installed model with --model"
+WITHOUT_DOWNLOAD = "name another model with --model, such as qwen3:1.7b or hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 
 def fetch_starter_model(setup: FirstRun) -> str:
@@ -13053,6 +13053,11 @@ def bare_code(text: str) -> str:
     return code if tree and re.search(r"\w\(", code) and any(isinstance(n, ast.Call) for n in ast.walk(tree)) else ""
 
 
+def evenly_spaced(code: str) -> str:
+    """A small model that copies code drifts into double spaces, which would clutter a diff and hide a repeat."""
+    return re.sub(STRINGS_AND_COMMENTS + r"|(?<=\S)  +(?=[^\s#])", lambda found: found[0].strip(" ") or " ", code)
+
+
 def without_definitions(code: str, names: list[str]) -> str:
     """Drop the model's own versions of functions that it was shown in use, and which therefore exist."""
     lines, tree = code.split("\n"), parse_python(code)
@@ -13433,6 +13438,9 @@ replace_text(path, old, new)
 replace_function(path, new_source)"""
 
 ASK_FOR_CODE = "Reply with one short ```python block that does the task."
+# Unless the message is marked, a small model answers the date and the folder that come before it, or writes code.
+JUST_TALK = "My message: {text}\nReply to my message in a friendly sentence."
+JUST_ANSWER = "My message: {text}\nReply to my message."
 ASK_FOR_VALUE = "Reply with one short ```python block that prints the answer."
 ASK_FOR_MODULE = "Reply with the code for {path} in one ```python block. It will be saved for you."
 ASK_FOR_FUNCTION = "Reply with the new or corrected function in one ```python block. It will be put into {path}."
@@ -14249,86 +14257,86 @@ CUE_WORDS = {
 ROWS_PARTS = r"""
 rows-value | value | _value | take the red boats
     rows = [r for r in rows if r["colour"] == "red"]
-rows-above | bound | {above} | take those over 90 kg
-    rows = [r for r in rows if r["kg"] > 90]
-rows-below | bound | {below} | take those under 90 kg
-    rows = [r for r in rows if r["kg"] < 90]
+rows-above | bound | {above} | take those with a size over 90
+    rows = [r for r in rows if r["size"] > 90]
+rows-below | bound | {below} | take those with a size under 90
+    rows = [r for r in rows if r["size"] < 90]
 rows-month | period | {month} | take those built in May
     rows = [r for r in rows if r["built"][5:7] == "05"]
 rows-year | period | in (?:19|20)\d\d | take those built in 1990
     rows = [r for r in rows if r["built"][:4] == "1990"]
 rows-dedupe | change-repeats | {dedupe} | drop the duplicates
     rows = list({r["name"]: r for r in rows}.values())
-rows-new-column | change | add|new & column | add a column lb of twice the kg
+rows-new-column | change | add|new & column | add a column twice, of double the size
     for r in rows:
-        r["lb"] = r["kg"] * 2
-rows-drop-column | change | drop|remove|delete|without & columns? | drop the column kg
+        r["twice"] = r["size"] * 2
+rows-drop-column | change | drop|remove|delete|without & columns? | drop the column size
     for r in rows:
-        del r["kg"]
-rows-columns | change | only|just & columns?|fields? | keep only the columns name and kg
-    rows = [{"name": r["name"], "kg": r["kg"]} for r in rows]
-rows-raise | change | raise|increase|reduce|lower|double|multiply | raise kg by 5%
+        del r["size"]
+rows-columns | change | only|just & columns?|fields? | keep only the columns name and size
+    rows = [{"name": r["name"], "size": r["size"]} for r in rows]
+rows-raise | change | raise|increase|reduce|lower|double|multiply | raise size by 5%
     for r in rows:
-        r["kg"] = round(r["kg"] * 1.05, 2)
-rows-sort-down | change-order | {sort} & high\w*|desc\w*|largest|biggest|newest|most | sort by kg, highest first
-    rows.sort(key=lambda r: r["kg"], reverse=True)
+        r["size"] = round(r["size"] * 1.05, 2)
+rows-sort-down | change-order | {sort} & high\w*|desc\w*|largest|biggest|newest|most | sort by size, highest first
+    rows.sort(key=lambda r: r["size"], reverse=True)
 rows-sort | change-order | {sort} | sort by name
     rows.sort(key=lambda r: r["name"])
-rows-totals-json | save | {group} & TO_JSON | save the kg per owner as TARGET
+rows-totals-json | save | {group} & TO_JSON | save the total size per owner as TARGET
     totals = Counter()
     for r in rows:
-        totals[r["owner"]] += r["kg"]
+        totals[r["owner"]] += r["size"]
     Path("TARGET").write_text(json.dumps(totals))
-rows-totals-table | save | {group} & TO_CSV | save the kg per owner as TARGET
+rows-totals-table | save | {group} & TO_CSV | save the total size per owner as TARGET
     totals = Counter()
     for r in rows:
-        totals[r["owner"]] += r["kg"]
-    write_table("TARGET", [{"owner": k, "kg": v} for k, v in totals.items()])
+        totals[r["owner"]] += r["size"]
+    write_table("TARGET", [{"owner": k, "size": v} for k, v in totals.items()])
 rows-save | save | TO_(?:CSV|TSV|JSONL?|XLSX) | save that as TARGET
     write_table("TARGET", rows)
 rows-names | save | TO_(?:TXT|MD) & per line|each line|names|list | save their names in TARGET, one per line
     Path("TARGET").write_text("\n".join(r["name"] for r in rows) + "\n")
-rows-figure | save | TO_(?:TXT|MD) | save their total kg in TARGET
-    Path("TARGET").write_text(str(sum(r["kg"] for r in rows)))
+rows-figure | save | TO_(?:TXT|MD) | save their total size in TARGET
+    Path("TARGET").write_text(str(sum(r["size"] for r in rows)))
 rows-commonest | report | {which} & {most} & {often} | say which owner is there most often
     print(Counter(r["owner"] for r in rows).most_common(1))
 rows-first | report | {which}|when & first|earliest|oldest | say which was built first
     print(min(rows, key=lambda r: r["built"])["name"])
 rows-last | report | {which}|when & last|latest|newest|recent\w* | say which was built last
     print(max(rows, key=lambda r: r["built"])["name"])
-rows-top | report | {which} & {most} | say which owner has the most kg
+rows-top | report | {which} & {most} | say which owner has the greatest total size
     totals = Counter()
     for r in rows:
-        totals[r["owner"]] += r["kg"]
+        totals[r["owner"]] += r["size"]
     print(max(totals, key=totals.get))
-rows-bottom | report | {which} & {least} | say which owner has the least kg
+rows-bottom | report | {which} & {least} | say which owner has the smallest total size
     totals = Counter()
     for r in rows:
-        totals[r["owner"]] += r["kg"]
+        totals[r["owner"]] += r["size"]
     print(min(totals, key=totals.get))
 rows-distinct | report | {count} & {distinct} | count the different owners
     print(len({r["owner"] for r in rows}))
-rows-per | report | {group} & {sum}|{count} | give the kg per owner
+rows-per | report | {group} & {sum}|{count} | give the total size per owner
     totals = Counter()
     for r in rows:
-        totals[r["owner"]] += r["kg"]
+        totals[r["owner"]] += r["size"]
     print(dict(totals))
-rows-mean | report | {mean} | give the average kg
-    print(statistics.mean(r["kg"] for r in rows))
-rows-median | report | median | give the median kg
-    print(statistics.median(r["kg"] for r in rows))
-rows-max | report | {most} | give the highest kg
-    print(max(r["kg"] for r in rows))
-rows-min | report | {least} | give the lowest kg
-    print(min(r["kg"] for r in rows))
-rows-sum | report | {sum} | give the total kg
-    print(sum(r["kg"] for r in rows))
+rows-mean | report | {mean} | give the average size
+    print(statistics.mean(r["size"] for r in rows))
+rows-median | report | median | give the median size
+    print(statistics.median(r["size"] for r in rows))
+rows-max | report | {most} | give the highest size
+    print(max(r["size"] for r in rows))
+rows-min | report | {least} | give the lowest size
+    print(min(r["size"] for r in rows))
+rows-sum | report | {sum} | give the total size
+    print(sum(r["size"] for r in rows))
 rows-count | report | {count} | count them
     print(len(rows))
 rows-list | report | who|which|list|names? | list their names
     print([r["name"] for r in rows])
-rows-plain | report | - | give the total kg
-    print(sum(r["kg"] for r in rows))
+rows-plain | report | - | give the total size
+    print(sum(r["size"] for r in rows))
 """
 DATA_PARTS = r"""
 data-remove | change | remove|delete|drop | remove the dock's depth
@@ -14345,22 +14353,22 @@ data-value | report | - | give the dock's depth
     print(data["dock"]["depth"])
 """
 DB_PARTS = r"""
-db-export | save | TO_(?:CSV|JSON|XLSX) | save each boat's name and kg as TARGET
-    write_table("TARGET", db.execute("SELECT name, kg FROM boats").fetchall(), ["name", "kg"])
+db-export | save | TO_(?:CSV|JSON|XLSX) | save each boat's name and size as TARGET
+    write_table("TARGET", db.execute("SELECT name, size FROM boats").fetchall(), ["name", "size"])
 db-change | save | - | paint the boat Gull red
     db.execute("UPDATE boats SET colour = 'red' WHERE name = 'Gull'")
     db.commit()
-db-top | report | {which} & {most}|{least} | name the owner with the most kg
-    query = "SELECT o.name FROM owners o JOIN boats b ON b.owner_id = o.id GROUP BY o.id ORDER BY SUM(b.kg) DESC"
+db-top | report | {which} & {most}|{least} | name the owner with the greatest total size
+    query = "SELECT o.name FROM owners o JOIN boats b ON b.owner_id = o.id GROUP BY o.id ORDER BY SUM(b.size) DESC"
     print(db.execute(query).fetchone())
 db-count | report | {count} | count the red boats
     print(db.execute("SELECT COUNT(*) FROM boats WHERE colour = 'red'").fetchall())
-db-mean | report | {mean} | give the average kg of the red boats
-    print(db.execute("SELECT AVG(kg) FROM boats WHERE colour = 'red'").fetchall())
+db-mean | report | {mean} | give the average size of the red boats
+    print(db.execute("SELECT AVG(size) FROM boats WHERE colour = 'red'").fetchall())
 db-list | report | who|which|list | name the red boats
     print(db.execute("SELECT name FROM boats WHERE colour = 'red'").fetchall())
-db-sum | report | - | give the total kg of the red boats
-    print(db.execute("SELECT SUM(kg) FROM boats WHERE colour = 'red'").fetchall())
+db-sum | report | - | give the total size of the red boats
+    print(db.execute("SELECT SUM(size) FROM boats WHERE colour = 'red'").fetchall())
 """
 LINES_PARTS = r"""
 lines-replace | change | replace|swap | replace Gull with Tern
@@ -14896,7 +14904,7 @@ def route_to_role(role: str, intent: Intent, kinds: set[str]) -> Route:
     return route._replace(type="plan") if role == "planner" else route
 
 
-def route_by_rules(intent: Intent, kinds: set[str], follows_code: bool, facts: str) -> Route | None:
+def route_by_rules(intent: Intent, kinds: set[str], follows_code: bool, facts: str, recalled: str) -> Route | None:
     text = intent.text.strip()
     if re.fullmatch(rf"(?i)(?:(?:{GREETING_WORDS})(?: there| again| a lot| so much| today)?\W*)+", text):
         return Route("chat", 1, False, "orchestrator")
@@ -14912,12 +14920,25 @@ def route_by_rules(intent: Intent, kinds: set[str], follows_code: bool, facts: s
         return work_route(intent, kinds)
     if is_follow_up(text) and follows_code:
         return work_route(intent, kinds, certain=False)
+    return likely_route(intent, kinds, facts, recalled)
+
+
+def likely_route(intent: Intent, kinds: set[str], facts: str, recalled: str) -> Route | None:
+    """By weaker signs, which leave the last word to the reply."""
+    text = intent.text.strip()
     if is_statement(text):
         return Route("chat", 1, False, "orchestrator", certain=False)
     about_data = has_word(MACHINE_WORDS, text) or re.search(r"\d", text) or names_a_column(text, facts)
     if intent.existing or (intent.asks_value and about_data):
         return work_route(intent, kinds, certain=False)
+    if intent.asks_value and is_remembered(text, recalled):
+        return Route("question", 1, False, "orchestrator", certain=False)
     return None
+
+
+def is_remembered(question: str, recalled: str) -> bool:
+    """Whether memory has just given the model most of what the question is about."""
+    return share_of(term_set(recalled), term_set(question)) > 0.5
 
 
 def names_a_column(text: str, facts: str) -> bool:
@@ -15032,6 +15053,9 @@ class Coder(SubAgent):
         if not task.planned and task.follows and job.starter.code:
             wording = TASK_VARIED if is_follow_up(step.text) and not job.intent.wanted else TASK_CONTINUED
             return [wording.format(earlier=task.follows, task=re.sub(FOLLOW_UP_OPENER, "", step.text).strip(" ,"))]
+        if self.shop.small_model and task.blocks != "any" and task.kind != "review" and not task.planned:
+            asks_nothing = task.kind == "chat" and (task.blocks == "declared" or is_statement(step.text))
+            return [(JUST_TALK if asks_nothing else JUST_ANSWER).format(text=step.text)]
         if not task.planned:
             return [TASK_HEADING.format(task=step.text) if job.must_run or job.starter.code else step.text]
         heading = PLAN_STEP.format(number=task.steps.index(step) + 1, total=len(task.steps), text=step.text)
@@ -15185,6 +15209,7 @@ class AgenticLoop:
 
     def _prepared(self, proposed: str) -> str:
         code, module = clean_code(proposed), self.job.module
+        code = evenly_spaced(code) if self.shop.small_model else code
         if not module or switched_off("saving"):
             return self._completed(code) if self.shop.small_model else code
         module = self._home_of(code) or module
@@ -15810,7 +15835,10 @@ class Orchestrator:
         if plan_only or role:
             route = route_to_role("planner" if plan_only else role, intent, survey.kinds)
         else:
-            route = route_by_rules(intent, survey.kinds, bool(earlier), survey.text) or self._classify(intent, survey)
+            recalled = " ".join(mention.text for mention in shop.memory.mentioned if mention.entry)
+            route = route_by_rules(intent, survey.kinds, bool(earlier), survey.text, recalled) or self._classify(
+                intent, survey
+            )
         if attached and not role and not intent.wanted and not intent.edits and not survey.named:
             route = route._replace(certain=route.certain and not route.needs_code)  # the answer may be in plain sight
         if route.agent == "reviewer":
@@ -15880,6 +15908,8 @@ class Orchestrator:
         if kind not in QUERY_TYPES or complexity not in range(1, 6) or not isinstance(needs_code, bool):
             return work_route(intent, survey.kinds, certain=False)._replace(type="question", agent="orchestrator")
         self.learned_route = intent.text, tuple(verdict)
+        if shop.small_model and kind in ("chat", "question") and not survey.kinds & DATA_KINDS:
+            needs_code = False  # it says that everything does
         if not needs_code:
             return Route(kind, complexity, False, "orchestrator", certain=False)
         plans = complexity >= 4 and not shop.small_model  # a small model calls everything complex
@@ -17138,7 +17168,8 @@ class UI:
         self.line(f"Step {data['number']}/{data['total']}: {data['text']}{note}", STEP_STYLES.get(status, "dim"))
 
     def _on_phase(self, data: EventData) -> None:
-        self.line(": ".join(filter(None, (data["name"], data.get("text")))), "dim")
+        text = data.get("text") or ""
+        self.line((":\n" if "\n" in text else ": ").join(filter(None, (data["name"], text))), "dim")
 
     def _on_check(self, data: EventData) -> None:
         if not data["ok"] or self.verbose:

@@ -15,6 +15,8 @@ from agentic.agents.prompts import (
     CODE_TO_COMPLETE,
     COMPLETE_CODE,
     EARLIER_LESSON,
+    JUST_ANSWER,
+    JUST_TALK,
     OUTSIDE_FUNCTIONS,
     PLAN_STEP,
     STEP_DONE_WHEN,
@@ -26,7 +28,7 @@ from agentic.agents.prompts import (
 )
 from agentic.agents.reinforcement import USUAL_CHOICE_PRIOR
 from agentic.agents.reviewer import Reviewer
-from agentic.agents.routing import FOLLOW_UP_OPENER, is_follow_up
+from agentic.agents.routing import FOLLOW_UP_OPENER, is_follow_up, is_statement
 from agentic.agents.starter import starter_for
 from agentic.agents.subagent import SubAgent
 from agentic.agents.survey import Survey
@@ -97,6 +99,9 @@ class Coder(SubAgent):
         if not task.planned and task.follows and job.starter.code:
             wording = TASK_VARIED if is_follow_up(step.text) and not job.intent.wanted else TASK_CONTINUED
             return [wording.format(earlier=task.follows, task=re.sub(FOLLOW_UP_OPENER, "", step.text).strip(" ,"))]
+        if self.shop.small_model and task.blocks != "any" and task.kind != "review" and not task.planned:
+            asks_nothing = task.kind == "chat" and (task.blocks == "declared" or is_statement(step.text))
+            return [(JUST_TALK if asks_nothing else JUST_ANSWER).format(text=step.text)]
         if not task.planned:
             return [TASK_HEADING.format(task=step.text) if job.must_run or job.starter.code else step.text]
         heading = PLAN_STEP.format(number=task.steps.index(step) + 1, total=len(task.steps), text=step.text)

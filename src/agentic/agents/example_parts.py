@@ -60,86 +60,86 @@ CUE_WORDS = {
 ROWS_PARTS = r"""
 rows-value | value | _value | take the red boats
     rows = [r for r in rows if r["colour"] == "red"]
-rows-above | bound | {above} | take those over 90 kg
-    rows = [r for r in rows if r["kg"] > 90]
-rows-below | bound | {below} | take those under 90 kg
-    rows = [r for r in rows if r["kg"] < 90]
+rows-above | bound | {above} | take those with a size over 90
+    rows = [r for r in rows if r["size"] > 90]
+rows-below | bound | {below} | take those with a size under 90
+    rows = [r for r in rows if r["size"] < 90]
 rows-month | period | {month} | take those built in May
     rows = [r for r in rows if r["built"][5:7] == "05"]
 rows-year | period | in (?:19|20)\d\d | take those built in 1990
     rows = [r for r in rows if r["built"][:4] == "1990"]
 rows-dedupe | change-repeats | {dedupe} | drop the duplicates
     rows = list({r["name"]: r for r in rows}.values())
-rows-new-column | change | add|new & column | add a column lb of twice the kg
+rows-new-column | change | add|new & column | add a column twice, of double the size
     for r in rows:
-        r["lb"] = r["kg"] * 2
-rows-drop-column | change | drop|remove|delete|without & columns? | drop the column kg
+        r["twice"] = r["size"] * 2
+rows-drop-column | change | drop|remove|delete|without & columns? | drop the column size
     for r in rows:
-        del r["kg"]
-rows-columns | change | only|just & columns?|fields? | keep only the columns name and kg
-    rows = [{"name": r["name"], "kg": r["kg"]} for r in rows]
-rows-raise | change | raise|increase|reduce|lower|double|multiply | raise kg by 5%
+        del r["size"]
+rows-columns | change | only|just & columns?|fields? | keep only the columns name and size
+    rows = [{"name": r["name"], "size": r["size"]} for r in rows]
+rows-raise | change | raise|increase|reduce|lower|double|multiply | raise size by 5%
     for r in rows:
-        r["kg"] = round(r["kg"] * 1.05, 2)
-rows-sort-down | change-order | {sort} & high\w*|desc\w*|largest|biggest|newest|most | sort by kg, highest first
-    rows.sort(key=lambda r: r["kg"], reverse=True)
+        r["size"] = round(r["size"] * 1.05, 2)
+rows-sort-down | change-order | {sort} & high\w*|desc\w*|largest|biggest|newest|most | sort by size, highest first
+    rows.sort(key=lambda r: r["size"], reverse=True)
 rows-sort | change-order | {sort} | sort by name
     rows.sort(key=lambda r: r["name"])
-rows-totals-json | save | {group} & TO_JSON | save the kg per owner as TARGET
+rows-totals-json | save | {group} & TO_JSON | save the total size per owner as TARGET
     totals = Counter()
     for r in rows:
-        totals[r["owner"]] += r["kg"]
+        totals[r["owner"]] += r["size"]
     Path("TARGET").write_text(json.dumps(totals))
-rows-totals-table | save | {group} & TO_CSV | save the kg per owner as TARGET
+rows-totals-table | save | {group} & TO_CSV | save the total size per owner as TARGET
     totals = Counter()
     for r in rows:
-        totals[r["owner"]] += r["kg"]
-    write_table("TARGET", [{"owner": k, "kg": v} for k, v in totals.items()])
+        totals[r["owner"]] += r["size"]
+    write_table("TARGET", [{"owner": k, "size": v} for k, v in totals.items()])
 rows-save | save | TO_(?:CSV|TSV|JSONL?|XLSX) | save that as TARGET
     write_table("TARGET", rows)
 rows-names | save | TO_(?:TXT|MD) & per line|each line|names|list | save their names in TARGET, one per line
     Path("TARGET").write_text("\n".join(r["name"] for r in rows) + "\n")
-rows-figure | save | TO_(?:TXT|MD) | save their total kg in TARGET
-    Path("TARGET").write_text(str(sum(r["kg"] for r in rows)))
+rows-figure | save | TO_(?:TXT|MD) | save their total size in TARGET
+    Path("TARGET").write_text(str(sum(r["size"] for r in rows)))
 rows-commonest | report | {which} & {most} & {often} | say which owner is there most often
     print(Counter(r["owner"] for r in rows).most_common(1))
 rows-first | report | {which}|when & first|earliest|oldest | say which was built first
     print(min(rows, key=lambda r: r["built"])["name"])
 rows-last | report | {which}|when & last|latest|newest|recent\w* | say which was built last
     print(max(rows, key=lambda r: r["built"])["name"])
-rows-top | report | {which} & {most} | say which owner has the most kg
+rows-top | report | {which} & {most} | say which owner has the greatest total size
     totals = Counter()
     for r in rows:
-        totals[r["owner"]] += r["kg"]
+        totals[r["owner"]] += r["size"]
     print(max(totals, key=totals.get))
-rows-bottom | report | {which} & {least} | say which owner has the least kg
+rows-bottom | report | {which} & {least} | say which owner has the smallest total size
     totals = Counter()
     for r in rows:
-        totals[r["owner"]] += r["kg"]
+        totals[r["owner"]] += r["size"]
     print(min(totals, key=totals.get))
 rows-distinct | report | {count} & {distinct} | count the different owners
     print(len({r["owner"] for r in rows}))
-rows-per | report | {group} & {sum}|{count} | give the kg per owner
+rows-per | report | {group} & {sum}|{count} | give the total size per owner
     totals = Counter()
     for r in rows:
-        totals[r["owner"]] += r["kg"]
+        totals[r["owner"]] += r["size"]
     print(dict(totals))
-rows-mean | report | {mean} | give the average kg
-    print(statistics.mean(r["kg"] for r in rows))
-rows-median | report | median | give the median kg
-    print(statistics.median(r["kg"] for r in rows))
-rows-max | report | {most} | give the highest kg
-    print(max(r["kg"] for r in rows))
-rows-min | report | {least} | give the lowest kg
-    print(min(r["kg"] for r in rows))
-rows-sum | report | {sum} | give the total kg
-    print(sum(r["kg"] for r in rows))
+rows-mean | report | {mean} | give the average size
+    print(statistics.mean(r["size"] for r in rows))
+rows-median | report | median | give the median size
+    print(statistics.median(r["size"] for r in rows))
+rows-max | report | {most} | give the highest size
+    print(max(r["size"] for r in rows))
+rows-min | report | {least} | give the lowest size
+    print(min(r["size"] for r in rows))
+rows-sum | report | {sum} | give the total size
+    print(sum(r["size"] for r in rows))
 rows-count | report | {count} | count them
     print(len(rows))
 rows-list | report | who|which|list|names? | list their names
     print([r["name"] for r in rows])
-rows-plain | report | - | give the total kg
-    print(sum(r["kg"] for r in rows))
+rows-plain | report | - | give the total size
+    print(sum(r["size"] for r in rows))
 """
 DATA_PARTS = r"""
 data-remove | change | remove|delete|drop | remove the dock's depth
@@ -156,22 +156,22 @@ data-value | report | - | give the dock's depth
     print(data["dock"]["depth"])
 """
 DB_PARTS = r"""
-db-export | save | TO_(?:CSV|JSON|XLSX) | save each boat's name and kg as TARGET
-    write_table("TARGET", db.execute("SELECT name, kg FROM boats").fetchall(), ["name", "kg"])
+db-export | save | TO_(?:CSV|JSON|XLSX) | save each boat's name and size as TARGET
+    write_table("TARGET", db.execute("SELECT name, size FROM boats").fetchall(), ["name", "size"])
 db-change | save | - | paint the boat Gull red
     db.execute("UPDATE boats SET colour = 'red' WHERE name = 'Gull'")
     db.commit()
-db-top | report | {which} & {most}|{least} | name the owner with the most kg
-    query = "SELECT o.name FROM owners o JOIN boats b ON b.owner_id = o.id GROUP BY o.id ORDER BY SUM(b.kg) DESC"
+db-top | report | {which} & {most}|{least} | name the owner with the greatest total size
+    query = "SELECT o.name FROM owners o JOIN boats b ON b.owner_id = o.id GROUP BY o.id ORDER BY SUM(b.size) DESC"
     print(db.execute(query).fetchone())
 db-count | report | {count} | count the red boats
     print(db.execute("SELECT COUNT(*) FROM boats WHERE colour = 'red'").fetchall())
-db-mean | report | {mean} | give the average kg of the red boats
-    print(db.execute("SELECT AVG(kg) FROM boats WHERE colour = 'red'").fetchall())
+db-mean | report | {mean} | give the average size of the red boats
+    print(db.execute("SELECT AVG(size) FROM boats WHERE colour = 'red'").fetchall())
 db-list | report | who|which|list | name the red boats
     print(db.execute("SELECT name FROM boats WHERE colour = 'red'").fetchall())
-db-sum | report | - | give the total kg of the red boats
-    print(db.execute("SELECT SUM(kg) FROM boats WHERE colour = 'red'").fetchall())
+db-sum | report | - | give the total size of the red boats
+    print(db.execute("SELECT SUM(size) FROM boats WHERE colour = 'red'").fetchall())
 """
 LINES_PARTS = r"""
 lines-replace | change | replace|swap | replace Gull with Tern

@@ -11,6 +11,7 @@ from agentic.agents.preflight import (
     clean_code,
     code_that_saves,
     definitions_in,
+    evenly_spaced,
     printing_its_result,
     why_not_runnable,
     without_definitions,
@@ -154,6 +155,7 @@ class AgenticLoop:
 
     def _prepared(self, proposed: str) -> str:
         code, module = clean_code(proposed), self.job.module
+        code = evenly_spaced(code) if self.shop.small_model else code
         if not module or switched_off("saving"):
             return self._completed(code) if self.shop.small_model else code
         module = self._home_of(code) or module

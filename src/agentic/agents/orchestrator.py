@@ -8,7 +8,7 @@ from agentic.agents.foreman import Foreman
 from agentic.agents.intent import Intent, read_intent
 from agentic.agents.prompts import CLASSIFY, CLASSIFY_SCHEMA, QUERY_TYPES, USER_CORRECTS
 from agentic.agents.reviewer import Reviewer
-from agentic.agents.routing import Route, refers_back, route_by_rules, route_to_role, split_role, work_route
+from agentic.agents.routing import DATA_KINDS, Route, refers_back, route_by_rules, route_to_role, split_role, work_route
 from agentic.agents.survey import Survey
 from agentic.agents.workshop import Workshop
 from agentic.base.errors import ContextOverflow, UsageError
@@ -32,7 +32,10 @@ class Orchestrator:
         if plan_only or role:
             route = route_to_role("planner" if plan_only else role, intent, survey.kinds)
         else:
-            route = route_by_rules(intent, survey.kinds, bool(earlier), survey.text) or self._classify(intent, survey)
+            recalled = " ".join(mention.text for mention in shop.memory.mentioned if mention.entry)
+            route = route_by_rules(intent, survey.kinds, bool(earlier), survey.text, recalled) or self._classify(
+                intent, survey
+            )
         if attached and not role and not intent.wanted and not intent.edits and not survey.named:
             route = route._replace(certain=route.certain and not route.needs_code)  # the answer may be in plain sight
         if route.agent == "reviewer":
@@ -102,6 +105,8 @@ class Orchestrator:
         if kind not in QUERY_TYPES or complexity not in range(1, 6) or not isinstance(needs_code, bool):
             return work_route(intent, survey.kinds, certain=False)._replace(type="question", agent="orchestrator")
         self.learned_route = intent.text, tuple(verdict)
+        if shop.small_model and kind in ("chat", "question") and not survey.kinds & DATA_KINDS:
+            needs_code = False  # it says that everything does
         if not needs_code:
             return Route(kind, complexity, False, "orchestrator", certain=False)
         plans = complexity >= 4 and not shop.small_model  # a small model calls everything complex

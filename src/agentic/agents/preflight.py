@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Callable
 
-from agentic.model.reply import ends_inside_string
+from agentic.model.reply import STRINGS_AND_COMMENTS, ends_inside_string
 
 SHELL_LINE = r"(\s*)(?:[!$] ?|%(?=pip))(\w.*)|()((?:pip3?|python3?|pytest|git|ls|mkdir|cat) +[\w./-].*)"
 SHOWN_HELPERS = ("read_table", "write_table", "read_text", "replace_text")
@@ -42,6 +42,11 @@ def bare_code(text: str) -> str:
     code = text.strip().removesuffix("```").strip()
     tree = parse_python(code)
     return code if tree and re.search(r"\w\(", code) and any(isinstance(n, ast.Call) for n in ast.walk(tree)) else ""
+
+
+def evenly_spaced(code: str) -> str:
+    """A small model that copies code drifts into double spaces, which would clutter a diff and hide a repeat."""
+    return re.sub(STRINGS_AND_COMMENTS + r"|(?<=\S)  +(?=[^\s#])", lambda found: found[0].strip(" ") or " ", code)
 
 
 def without_definitions(code: str, names: list[str]) -> str:

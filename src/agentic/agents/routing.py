@@ -13,6 +13,7 @@ from agentic.agents.intent import (
     has_word,
     split_steps,
 )
+from agentic.memory.words import share_of, term_set
 from agentic.model.reply import BlockRule
 
 GREETING_WORDS = (
@@ -74,7 +75,7 @@ def route_to_role(role: str, intent: Intent, kinds: set[str]) -> Route:
     return route._replace(type="plan") if role == "planner" else route
 
 
-def route_by_rules(intent: Intent, kinds: set[str], follows_code: bool, facts: str) -> Route | None:
+def route_by_rules(intent: Intent, kinds: set[str], follows_code: bool, facts: str, recalled: str) -> Route | None:
     text = intent.text.strip()
     if re.fullmatch(rf"(?i)(?:(?:{GREETING_WORDS})(?: there| again| a lot| so much| today)?\W*)+", text):
         return Route("chat", 1, False, "orchestrator")
@@ -90,12 +91,25 @@ def route_by_rules(intent: Intent, kinds: set[str], follows_code: bool, facts: s
         return work_route(intent, kinds)
     if is_follow_up(text) and follows_code:
         return work_route(intent, kinds, certain=False)
+    return likely_route(intent, kinds, facts, recalled)
+
+
+def likely_route(intent: Intent, kinds: set[str], facts: str, recalled: str) -> Route | None:
+    """By weaker signs, which leave the last word to the reply."""
+    text = intent.text.strip()
     if is_statement(text):
         return Route("chat", 1, False, "orchestrator", certain=False)
     about_data = has_word(MACHINE_WORDS, text) or re.search(r"\d", text) or names_a_column(text, facts)
     if intent.existing or (intent.asks_value and about_data):
         return work_route(intent, kinds, certain=False)
+    if intent.asks_value and is_remembered(text, recalled):
+        return Route("question", 1, False, "orchestrator", certain=False)
     return None
+
+
+def is_remembered(question: str, recalled: str) -> bool:
+    """Whether memory has just given the model most of what the question is about."""
+    return share_of(term_set(recalled), term_set(question)) > 0.5
 
 
 def names_a_column(text: str, facts: str) -> bool:

@@ -12,7 +12,7 @@ from agentic.model.hub_import import HUB_TWINS, import_from_hub, report_transfer
 from agentic.model.sizing import STARTER_MODELS, physical_memory
 
 FALLBACK_HUB_MODEL = HUB_TWINS["smollm2:1.7b"]
-WITHOUT_DOWNLOAD = "name an installed model with --model"
+WITHOUT_DOWNLOAD = "name another model with --model, such as qwen3:1.7b or hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 
 def fetch_starter_model(setup: FirstRun) -> str:

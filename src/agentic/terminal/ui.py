@@ -281,7 +281,8 @@ class UI:
         self.line(f"Step {data['number']}/{data['total']}: {data['text']}{note}", STEP_STYLES.get(status, "dim"))
 
     def _on_phase(self, data: EventData) -> None:
-        self.line(": ".join(filter(None, (data["name"], data.get("text")))), "dim")
+        text = data.get("text") or ""
+        self.line((":\n" if "\n" in text else ": ").join(filter(None, (data["name"], text))), "dim")
 
     def _on_check(self, data: EventData) -> None:
         if not data["ok"] or self.verbose:
