@@ -13439,8 +13439,9 @@ replace_function(path, new_source)"""
 
 ASK_FOR_CODE = "Reply with one short ```python block that does the task."
 # Unless the message is marked, a small model answers the date and the folder that come before it, or writes code.
-JUST_TALK = "My message: {text}\nReply to my message in a friendly sentence."
-JUST_ANSWER = "My message: {text}\nReply to my message."
+JUST_TALK = "Say something short and friendly in return to this:\n{text}"
+JUST_ANSWER = "Question: {text}\nAnswer it in words."
+JUST_REPLY = "My message: {text}\nReply to my message."
 ASK_FOR_VALUE = "Reply with one short ```python block that prints the answer."
 ASK_FOR_MODULE = "Reply with the code for {path} in one ```python block. It will be saved for you."
 ASK_FOR_FUNCTION = "Reply with the new or corrected function in one ```python block. It will be put into {path}."
@@ -14689,8 +14690,6 @@ def doubts_about(job: Job, attempt: Attempt) -> Iterator[str]:
 def slips_in(job: Job, code: str) -> Iterator[str]:
     """Where a small model's code and the task's words part ways."""
     asked = job.step.text
-    if job.absences and not any(map(combines_cells, nodes_in(code))):
-        yield job.absences[-1][0].lower() + job.absences[-1][1:]
     for value in (*job.starter.values, *(name for name in job.starter.columns if len(name) > 4)):
         if has_word(f"{re.escape(value)}s?", asked) and value.lower() not in code.lower():
             yield f"the code does not use {value!r}"
@@ -14702,6 +14701,11 @@ def slips_in(job: Job, code: str) -> Iterator[str]:
         forms = (float(number), float(number) / 100, 1 + float(number) / 100, 1 - float(number) / 100)
         if float(number) > 2 and not any(abs(form - other) < 1e-9 for form in forms for other in used):
             yield f"the code does not use {number}"
+
+
+def stands_in(job: Job, code: str) -> bool:
+    """Whether code that could not find the task's column now merely takes another, and derives nothing."""
+    return bool(job.absences) and not any(map(combines_cells, nodes_in(code)))
 
 
 def combines_cells(node: ast.AST) -> bool:
@@ -15055,7 +15059,8 @@ class Coder(SubAgent):
             return [wording.format(earlier=task.follows, task=re.sub(FOLLOW_UP_OPENER, "", step.text).strip(" ,"))]
         if self.shop.small_model and task.blocks != "any" and task.kind != "review" and not task.planned:
             asks_nothing = task.kind == "chat" and (task.blocks == "declared" or is_statement(step.text))
-            return [(JUST_TALK if asks_nothing else JUST_ANSWER).format(text=step.text)]
+            asks_fact = job.intent.asks_value and not has_word("code|python|example|function|script", step.text)
+            return [(JUST_TALK if asks_nothing else JUST_ANSWER if asks_fact else JUST_REPLY).format(text=step.text)]
         if not task.planned:
             return [TASK_HEADING.format(task=step.text) if job.must_run or job.starter.code else step.text]
         heading = PLAN_STEP.format(number=task.steps.index(step) + 1, total=len(task.steps), text=step.text)
@@ -15150,13 +15155,14 @@ class AgenticLoop:
         shop, job, attempt = self.shop, self.job, self.attempt
         shop.memory.note_work(*task_context(job.task).values())
         seen, self.has_result = self._observation(run, result), False
-        if damage := self.reviewer.damage(job, attempt):
+        damage = self.reviewer.damage(job, attempt)
+        if damage := damage or job.absences[-1:] * (not run.error and stands_in(job, run.code)):
             shop.say(seen)
             self._fail(" ".join(damage))
         elif run.error:
             hint = "" if switched_off("hints") else result.hint or shop.memory.known_issue(run.error)
             absence = self._absent_column(run.error)
-            attempt.hopeless = self._meets_a_wall(run, result) or job.absences.count(absence) >= MOST_ABSENCES
+            attempt.hopeless = self._meets_a_wall(run, result) or (bool(absence) and len(job.absences) >= MOST_ABSENCES)
             self._setback(absence or run.error, seen, f"{hint} {AFTER_ERROR}".strip())
         elif not (findings := " ".join(self.reviewer.unfinished(job, attempt))):
             self.has_result, self._asked_to_answer = True, False
@@ -15698,6 +15704,8 @@ class Foreman:
         start = len(shop.transcript.turn)
         attempt = self.engine.solve(job, self._loop_so_far(job), start)
         self._last, self.declined = (job, attempt), attempt.declined
+        if attempt.problem and job.absences:  # it says more than the last attempt's error
+            attempt.problem = job.absences[-1]
         self._learn(coder, job, attempt)
         if not attempt.problem:
             self._set(step, "completed", attempt.answer or attempt.output)

@@ -84,6 +84,21 @@ def test_a_column_that_is_not_there_is_named_in_the_failure(program, server):
     assert "no 'wind', only station, day, rain" in program.task("What is the total wind in rain.csv?").answer["text"]
 
 
+def test_another_column_may_not_stand_in_for_it(program, server):
+    server.add(python_block('print(sum(r["wind"] for r in rows))'))
+    server.default = python_block(TOTAL)
+    done = program.task("What is the total wind in rain.csv?")
+    assert done.answer["status"] == "failed" and "no 'wind'" in done.answer["text"]
+
+
+def test_talk_is_marked_as_talk(program, server):
+    server.default = "Hello."
+    program.task("Our staging database listens on port 5433.", "--learn")
+    assert "in return to this:\nOur staging" in server.prompt()
+    program.task("Which port does the staging database use?")
+    assert "5433" in server.prompt() and "Answer it in words" in server.prompt() and len(server.chats) == 2
+
+
 def test_a_follow_up_keeps_its_request_and_may_not_guess(program, server):
     march = 'print(sum(r["rain"] for r in rows if r["day"].month == 3))'
     server.add(python_block(TOTAL), "It is 11.5.", "It is 105.", python_block(march), "It is 4.5.")

@@ -17,7 +17,12 @@ RECORDED_TASKS = {
         "done",
         {"": "11.5", "hill.json": '"Rain": 4.5'},
     ),
-    "impossible": ("What is the average wind in rain.csv?", {"rain.csv": RAIN}, "failed", {"": "no 'wind'"}),
+    "impossible": (
+        "What is the average wind in rain.csv?",
+        {"rain.csv": RAIN},
+        "failed",
+        {"": "only Station, Day, Rain"},
+    ),
 }
 
 

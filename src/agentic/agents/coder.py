@@ -16,6 +16,7 @@ from agentic.agents.prompts import (
     COMPLETE_CODE,
     EARLIER_LESSON,
     JUST_ANSWER,
+    JUST_REPLY,
     JUST_TALK,
     OUTSIDE_FUNCTIONS,
     PLAN_STEP,
@@ -101,7 +102,8 @@ class Coder(SubAgent):
             return [wording.format(earlier=task.follows, task=re.sub(FOLLOW_UP_OPENER, "", step.text).strip(" ,"))]
         if self.shop.small_model and task.blocks != "any" and task.kind != "review" and not task.planned:
             asks_nothing = task.kind == "chat" and (task.blocks == "declared" or is_statement(step.text))
-            return [(JUST_TALK if asks_nothing else JUST_ANSWER).format(text=step.text)]
+            asks_fact = job.intent.asks_value and not has_word("code|python|example|function|script", step.text)
+            return [(JUST_TALK if asks_nothing else JUST_ANSWER if asks_fact else JUST_REPLY).format(text=step.text)]
         if not task.planned:
             return [TASK_HEADING.format(task=step.text) if job.must_run or job.starter.code else step.text]
         heading = PLAN_STEP.format(number=task.steps.index(step) + 1, total=len(task.steps), text=step.text)

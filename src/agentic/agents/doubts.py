@@ -29,8 +29,6 @@ def doubts_about(job: Job, attempt: Attempt) -> Iterator[str]:
 def slips_in(job: Job, code: str) -> Iterator[str]:
     """Where a small model's code and the task's words part ways."""
     asked = job.step.text
-    if job.absences and not any(map(combines_cells, nodes_in(code))):
-        yield job.absences[-1][0].lower() + job.absences[-1][1:]
     for value in (*job.starter.values, *(name for name in job.starter.columns if len(name) > 4)):
         if has_word(f"{re.escape(value)}s?", asked) and value.lower() not in code.lower():
             yield f"the code does not use {value!r}"
@@ -42,6 +40,11 @@ def slips_in(job: Job, code: str) -> Iterator[str]:
         forms = (float(number), float(number) / 100, 1 + float(number) / 100, 1 - float(number) / 100)
         if float(number) > 2 and not any(abs(form - other) < 1e-9 for form in forms for other in used):
             yield f"the code does not use {number}"
+
+
+def stands_in(job: Job, code: str) -> bool:
+    """Whether code that could not find the task's column now merely takes another, and derives nothing."""
+    return bool(job.absences) and not any(map(combines_cells, nodes_in(code)))
 
 
 def combines_cells(node: ast.AST) -> bool:

@@ -105,6 +105,8 @@ class Foreman:
         start = len(shop.transcript.turn)
         attempt = self.engine.solve(job, self._loop_so_far(job), start)
         self._last, self.declined = (job, attempt), attempt.declined
+        if attempt.problem and job.absences:  # it says more than the last attempt's error
+            attempt.problem = job.absences[-1]
         self._learn(coder, job, attempt)
         if not attempt.problem:
             self._set(step, "completed", attempt.answer or attempt.output)

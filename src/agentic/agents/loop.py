@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from typing import Literal
 
+from agentic.agents.doubts import stands_in
 from agentic.agents.grounding import admits_failure
 from agentic.agents.intent import has_word
 from agentic.agents.preflight import (
@@ -96,13 +97,14 @@ class AgenticLoop:
         shop, job, attempt = self.shop, self.job, self.attempt
         shop.memory.note_work(*task_context(job.task).values())
         seen, self.has_result = self._observation(run, result), False
-        if damage := self.reviewer.damage(job, attempt):
+        damage = self.reviewer.damage(job, attempt)
+        if damage := damage or job.absences[-1:] * (not run.error and stands_in(job, run.code)):
             shop.say(seen)
             self._fail(" ".join(damage))
         elif run.error:
             hint = "" if switched_off("hints") else result.hint or shop.memory.known_issue(run.error)
             absence = self._absent_column(run.error)
-            attempt.hopeless = self._meets_a_wall(run, result) or job.absences.count(absence) >= MOST_ABSENCES
+            attempt.hopeless = self._meets_a_wall(run, result) or (bool(absence) and len(job.absences) >= MOST_ABSENCES)
             self._setback(absence or run.error, seen, f"{hint} {AFTER_ERROR}".strip())
         elif not (findings := " ".join(self.reviewer.unfinished(job, attempt))):
             self.has_result, self._asked_to_answer = True, False

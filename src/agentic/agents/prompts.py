@@ -20,8 +20,9 @@ replace_function(path, new_source)"""
 
 ASK_FOR_CODE = "Reply with one short ```python block that does the task."
 # Unless the message is marked, a small model answers the date and the folder that come before it, or writes code.
-JUST_TALK = "My message: {text}\nReply to my message in a friendly sentence."
-JUST_ANSWER = "My message: {text}\nReply to my message."
+JUST_TALK = "Say something short and friendly in return to this:\n{text}"
+JUST_ANSWER = "Question: {text}\nAnswer it in words."
+JUST_REPLY = "My message: {text}\nReply to my message."
 ASK_FOR_VALUE = "Reply with one short ```python block that prints the answer."
 ASK_FOR_MODULE = "Reply with the code for {path} in one ```python block. It will be saved for you."
 ASK_FOR_FUNCTION = "Reply with the new or corrected function in one ```python block. It will be put into {path}."
