@@ -30,7 +30,8 @@ UNRELATED_SIMILARITY = 0.2
 WEAKEST_BEST_SCORE = 0.5  # so that a poor match by words is not made to look good
 DAYS_OF_TELLING = 7  # people tell of a day for some days after it
 PERIOD_BONUS, PERIOD_FACTOR = 0.3, 2
-FACT_FACTOR, SPEAKER_FACTOR, TIME_WORD_FACTOR, ASKING_FACTOR = 1.5, 1.3, 1.4, 0.85
+KIND_FACTORS = {"fact": 2, "archived": 1.5}  # a fact goes before the message that it came from
+SPEAKER_FACTOR, TIME_WORD_FACTOR, ASKING_FACTOR = 1.3, 1.4, 0.85
 FIRST_PERSON_FACTOR, ANSWER_FACTOR, OPENING_BONUS = 1.15, 1.1, 0.15  # people tell of themselves, when asked, and early
 LENGTH_EXPONENT = 0.05
 FIRST_PERSON_WORDS = frozenset(["I", "my", "My", "we", "We", "our", "Our"])
@@ -192,7 +193,7 @@ class Ranking:
         if self._in_period(entry):
             score = (score + PERIOD_BONUS) * PERIOD_FACTOR
         if not entry.turn:
-            return score * (FACT_FACTOR if entry.kind == "fact" else 1)
+            return score * KIND_FACTORS.get(entry.kind, 1)
         if entry.speaker in speakers:
             score *= SPEAKER_FACTOR
         if self.time_terms and not self.time_terms.isdisjoint(entry.terms.split()):
