@@ -22,7 +22,7 @@ def install(requirements):
     version = ENVIRONMENT / "made-with"
     if not version.exists() or version.read_text() != sys.version:
         print(f"Making {ENVIRONMENT}", flush=True)
-        venv.create(ENVIRONMENT, clear=True, with_pip=True)
+        venv.create(ENVIRONMENT, clear=True, symlinks=os.name != "nt", with_pip=True)
         version.write_text(sys.version)
     installed = ENVIRONMENT / requirements.name
     if not installed.exists() or installed.read_text() != requirements.read_text():
