@@ -12294,10 +12294,6 @@ class MemoryManager:
         prompt.history()
         return prompt.given
 
-    def recalled_text(self, turn: Turn) -> str:
-        """All that memory has put before the model, up to and including this open turn."""
-        return render_mentions([*self.in_context(), *(self.mentioned if turn.memory.get("refs") else ())])
-
     def close_turn(self, turn: Turn) -> None:
         """Journal the turn, then write it down and reflect on it. No model is called."""
         statements = statements_to_learn(turn.query, bool(turn.runs)) if self.learn else []
@@ -15157,7 +15153,9 @@ class AgenticLoop:
         shop.memory.note_work(*task_context(job.task).values())
         seen, self.has_result = self._observation(run, result), False
         damage = self.reviewer.damage(job, attempt)
-        if damage := damage or job.absences[-1:] * (not run.error and stands_in(job, run.code)):
+        if not damage and not run.error and stands_in(job, run.code):
+            damage = job.absences[-1:]
+        if damage:
             shop.say(seen)
             self._fail(" ".join(damage))
         elif run.error:

@@ -98,7 +98,9 @@ class AgenticLoop:
         shop.memory.note_work(*task_context(job.task).values())
         seen, self.has_result = self._observation(run, result), False
         damage = self.reviewer.damage(job, attempt)
-        if damage := damage or job.absences[-1:] * (not run.error and stands_in(job, run.code)):
+        if not damage and not run.error and stands_in(job, run.code):
+            damage = job.absences[-1:]
+        if damage:
             shop.say(seen)
             self._fail(" ".join(damage))
         elif run.error:

@@ -128,10 +128,6 @@ class MemoryManager:
         prompt.history()
         return prompt.given
 
-    def recalled_text(self, turn: Turn) -> str:
-        """All that memory has put before the model, up to and including this open turn."""
-        return render_mentions([*self.in_context(), *(self.mentioned if turn.memory.get("refs") else ())])
-
     def close_turn(self, turn: Turn) -> None:
         """Journal the turn, then write it down and reflect on it. No model is called."""
         statements = statements_to_learn(turn.query, bool(turn.runs)) if self.learn else []
