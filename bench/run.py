@@ -15,6 +15,7 @@ from chores.sets import HELD_OUT, OWN_SETS, SAMPLE, gsm8k, mbpp
 from harness.agents import PEERS, Agent, copy_script
 from harness.proxy import WINDOW, Json, Proxy
 from harness.reports import report, transcript
+from harness.reuse import ReplyStore
 from harness.system import CHECKOUT, bubblewrap, environment, hardware, passes_confined
 
 BENCH = Path(__file__).resolve().parent
@@ -34,6 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--host", default=os.environ.get("OLLAMA_HOST", "127.0.0.1:11434"))
     add("--model", default="smollm2:1.7b")
     add("--limit", type=float, default=150, metavar="SECONDS", help="for a chore, follow-ups included")
+    add("--reuse", type=Path, metavar="FOLDER", help="keep the model's replies here, and reuse them: times are rough")
     add("--out", type=Path, metavar="FILE", help="the results; name an existing file to resume its run")
     add("--transcripts", type=Path, default=BENCH / "transcripts", metavar="FOLDER")
     args = parser.parse_args()
@@ -59,6 +61,7 @@ def choose_chores(args: argparse.Namespace) -> list[Chore]:
 
 def open_results(args: argparse.Namespace) -> Json:
     settings = {key: getattr(args, key) for key in ("agent", "set", "model", "think", "without", "limit")}
+    settings |= {"reuses replies": True} if args.reuse else {}
     stored = {"settings": {**settings, "window": WINDOW}, "hardware": hardware(), "results": {}}
     earlier: Json = json.loads(args.out.read_text("utf-8")) if args.out.exists() else stored
     if earlier["settings"] != stored["settings"]:
@@ -68,9 +71,14 @@ def open_results(args: argparse.Namespace) -> Json:
 
 def run_chore(chore: Chore, agent: Agent, workspace: Path, limit: float, transcripts: Path) -> Json:
     before = chore.lay_out(workspace)
+    if store := agent.proxy.store:
+        store.begin_chore()
     seen, started = len(agent.proxy.calls), time.monotonic()
     attempt = agent.attempt(chore.messages, workspace, limit)
-    seconds, calls = min(time.monotonic() - started, limit), agent.proxy.calls[seen:]
+    seconds = min(time.monotonic() - started + (store.saved_seconds if store else 0), limit)
+    calls = agent.proxy.calls[seen:]
+    if seconds >= limit:
+        attempt.answer, attempt.status = "", "timeout"
     run = functools.partial(passes_confined, agent.python)
     fault = chore.fault(workspace, before, attempt.answer, attempt.status, run)
     result = {
@@ -105,7 +113,7 @@ def run_set(args: argparse.Namespace, scratch: Path) -> None:
     for folder in (transcripts, args.out.parent):
         folder.mkdir(parents=True, exist_ok=True)
     print(f"{len(chores)} to run; results in {args.out}; transcripts in {transcripts}", flush=True)
-    with Proxy(args.host, scratch / "proxy") as proxy:
+    with Proxy(args.host, scratch / "proxy", ReplyStore(args.reuse) if args.reuse else None) as proxy:
         launcher += ["--think", args.think] if args.think else []
         agent = Agent(args.agent, args.model, proxy, python, launcher, args.without)
         opening = agent.opening_request(scratch / "opening" / "work")

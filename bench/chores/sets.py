@@ -3,14 +3,23 @@
 import json
 from pathlib import Path
 
-from chores import held_out_files, held_out_questions, tuning_code, tuning_files, tuning_questions
+from chores import (
+    held_out_files,
+    held_out_questions,
+    practice_files,
+    practice_questions,
+    tuning_code,
+    tuning_files,
+    tuning_questions,
+)
 from chores.checks import ANY, concludes
 from chores.chore import Chore
 
 TUNING = tuning_questions.CHORES + tuning_files.CHORES + tuning_code.CHORES
+PRACTICE = practice_questions.CHORES + practice_files.CHORES
 HELD_OUT = held_out_questions.CHORES + held_out_files.CHORES
 SAMPLE = [chore for chore in HELD_OUT if chore.id != "held-13"]  # one of a kind that has two, so every kind stays
-OWN_SETS = {"tuning": TUNING, "held-out": HELD_OUT, "sample": SAMPLE}
+OWN_SETS = {"tuning": TUNING, "practice": PRACTICE, "held-out": HELD_OUT, "sample": SAMPLE}
 SOLUTION = "solution.py"
 
 

@@ -12,11 +12,13 @@ import socketserver
 import threading
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
+
+from harness.reuse import ReplyStore
 
 Json = dict[str, Any]
 WINDOW = 8192
@@ -33,6 +35,7 @@ class Call:
     started: float
     ended: float = 0
     reply: str = ""
+    end: Json = field(default_factory=dict)  # how the server said that the reply ended
 
     @property
     def evaluated(self) -> float:
@@ -43,11 +46,12 @@ class Call:
 class Proxy:
     """`calls` grows with each chat request. While `refusing`, they are noted and answered with an error."""
 
-    def __init__(self, host: str, socket_path: Path) -> None:
+    def __init__(self, host: str, socket_path: Path, store: ReplyStore | None = None) -> None:
         address = urlsplit(host if "//" in host else f"//{host}")
         self.upstream = (address.hostname or "127.0.0.1", address.port or 11434)
         self.calls: list[Call] = []
         self.refusing = False
+        self.store = store
         self.tokens_per_char = 0.25
         self.socket_path = socket_path  # the one way out of a peer's confinement
         web = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay)
@@ -127,14 +131,20 @@ class Relay(BaseHTTPRequestHandler):
             path, data = "/api/chat", json.dumps(native_request(openai)).encode()
         body = json.loads(data) if path == "/api/chat" else {}
         call = self.proxy.note(body) if body.get("messages") else None
-        upstream = http.client.HTTPConnection(*self.proxy.upstream)
+        upstream, store = http.client.HTTPConnection(*self.proxy.upstream), self.proxy.store
+        place = store.place_of(body) if store and call and not openai else None
         with contextlib.suppress(OSError, http.client.HTTPException), contextlib.closing(upstream):
             if path not in PASSED_ON or (call and self.proxy.refusing):
                 self.answer(400, "application/json", iter([b'{"error": "refused by the benchmark"}']))
+            elif call and store and place and (lines := store.recall(place)):
+                place = None
+                self.answer(200, "application/x-ndjson", self.counted(iter(lines), call))
             else:
                 self.forward(upstream, path, data, call, openai)
         if call:
             call.ended = call.ended or time.monotonic()
+        if call and store and place:
+            store.keep(place, call.reply, call.end, call.ended - call.started)
         self.close_connection = True
 
     do_GET = do_POST = relay
@@ -170,6 +180,7 @@ class Relay(BaseHTTPRequestHandler):
                 call.reply += chunk.get("message", {}).get("content", "")
                 if chunk.get("prompt_eval_count"):
                     call.tokens, call.ended = chunk["prompt_eval_count"], time.monotonic()
+                    call.end = {key: chunk.get(key) for key in ("done_reason", "prompt_eval_count", "eval_count")}
                     self.proxy.tokens_per_char = call.tokens / len(call.prompt)
             yield line
 
