@@ -6,19 +6,26 @@ from collections.abc import Callable
 from typing import Any
 
 from worker.helpers_describe import describe_file
-from worker.helpers_edit import replace_function, replace_text
+from worker.helpers_edit import append_line, replace_function, replace_text
+from worker.helpers_repair import find_small_fix
+from worker.helpers_sql import query_files
 from worker.helpers_table import read_table, write_table
-from worker.helpers_tests import run_asserts, run_tests
-from worker.helpers_text import read_text, search_files
+from worker.helpers_tests import run_asserts, run_script, run_tests
+from worker.helpers_text import list_files, read_text, search_files
 
 HELPERS: dict[str, Callable[..., Any]] = {
     "read_table": read_table,
     "write_table": write_table,
     "read_text": read_text,
+    "query_files": query_files,
+    "list_files": list_files,
     "search_files": search_files,
     "replace_function": replace_function,
     "replace_text": replace_text,
+    "append_line": append_line,
     "describe_file": describe_file,
     "run_tests": run_tests,
     "run_asserts": run_asserts,
+    "run_script": run_script,
+    "find_small_fix": find_small_fix,
 }

@@ -59,6 +59,13 @@ def replace_text(path: Any, old: str, new: str, count: int = -1) -> int:
     return found if count < 0 else min(found, count)
 
 
+def append_line(path: Any, line: str) -> None:
+    """append_line(path, line): add a line at the end of a file, whether or not its last one was ended."""
+    open(helper_path(path), "ab").close()
+    file = EditedFile(path)
+    file.save(file.text + "\n" * (file.text[-1:] not in ("", "\n")) + str(line).rstrip("\n") + "\n")
+
+
 def indented_like(match: re.Match[str], new: str) -> str:
     """The new passage, moved to the indentation of the one that it replaces."""
     line = match.string[match.string.rfind("\n", 0, match.start()) + 1 : match.end()]

@@ -272,7 +272,7 @@ def list_is_data(row: Any, rows: list[Any]) -> bool:
 
 
 def write_table(path: Any, rows: Any, columns: Any = None, **options: Any) -> None:
-    """write_table(path, rows): save a list of dicts as CSV, or as xlsx or JSON if the name ends so."""
+    """write_table(path, rows): save a list of dicts as CSV, or as xlsx, JSON or Markdown if the name ends so."""
     if isinstance(rows, (str, os.PathLike)) and not isinstance(path, (str, os.PathLike, io.IOBase)):
         path, rows = rows, path
     if columns and isinstance(rows, list) and all(isinstance(name, str) for name in rows) and isinstance(columns, list):
@@ -294,6 +294,10 @@ def write_table(path: Any, rows: Any, columns: Any = None, **options: Any) -> No
         data = "".join(
             json.dumps(part, indent=indent, ensure_ascii=False, default=str) + "\n" for part in parts
         ).encode()
+    elif suffix == ".md" and not old:
+        lines = [[str(cell).replace("|", "\\|").replace("\n", " ") for cell in row] for row in grid]
+        lines[1:1] = [["---"] * len(row) for row in lines[:1]]
+        data = "".join(f"| {' | '.join(line)} |\n" for line in lines).encode()
     else:
         data = delimited_bytes(grid, old, options.get("sep") or options.get("delimiter"), suffix)
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)

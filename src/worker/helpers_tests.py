@@ -101,3 +101,11 @@ def run_asserts(module: str, asserts: list[str]) -> None:
     print(output if status else f"{len(asserts)} passed")
     if status:
         raise AssertionError("an example fails")
+
+
+def run_script(path: str) -> None:
+    """run_script(path): run a Python file, and raise unless it ends well."""
+    status, output = run_python(os.path.join(".", path))
+    print(output)
+    if status:
+        raise AssertionError("the script fails")

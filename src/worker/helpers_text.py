@@ -145,6 +145,24 @@ def files_matching(root: str, glob: str) -> Iterator[str]:
                 yield path
 
 
+def list_files(folder: Any = ".", *patterns: str) -> list[Any]:
+    """list_files(folder, *patterns): its files as sorted Paths, hidden ones aside; "**/*.txt" enters subfolders."""
+    import fnmatch
+    import pathlib
+
+    root, patterns = helper_path(folder), patterns or ("*",)
+    names = sorted(os.listdir(root))  # raises for a folder that is not there
+    deep = any("**" in pattern for pattern in patterns)
+    paths = map(pathlib.Path, files_matching(root, "*") if deep else (os.path.join(root, name) for name in names))
+    wanted = [pattern.rpartition("/")[2].lower() for pattern in patterns]
+    return [
+        path
+        for path in sorted(paths)
+        if any(fnmatch.fnmatch(path.name.lower(), one) and (path.name[0] != "." or one[:1] == ".") for one in wanted)
+        and path.is_file()
+    ]
+
+
 def lines_matching(expression: re.Pattern[str], paths: list[str]) -> list[SearchHit]:
     hits = []
     for path in paths:

@@ -19,6 +19,7 @@ from worker.observer import Observer
 from worker.outline import outline_file
 from worker.rewind import VariableMark
 from worker.runner import Runner
+from worker.schema import outline_tables
 from worker.state import restore_variables, save_variables
 from worker.surroundings import prepare_surroundings
 
@@ -61,6 +62,7 @@ def serve(settings: dict[str, Any]) -> None:
         "missing": missing_imports,
         "helpers": helper_lines,
         "outline": outline_file,
+        "tables": outline_tables,
         "describe": lambda path, most: {"text": HELPERS["describe_file"](path, most)},
         "names": lambda: {"names": [*names.values, *SUPPLIED_NAMES]},
         "mark": mark.take,

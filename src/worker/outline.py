@@ -95,4 +95,5 @@ def cell_facts(cells: Iterator[tuple[str, Any]], task: str) -> dict[str, Any]:
         # "IT" and "no" are words too, so a short value has to be written just so.
         if speaks_of(task, value) and value.lower() not in names and (len(value) > 3 or value in task)
     ]
-    return {"columns": list(columns)[:100], "values": list(dict.fromkeys(values))[:5]}
+    labels = [column for column, texts in columns.items() if texts]
+    return {"columns": list(columns)[:100], "labels": labels[:100], "values": list(dict.fromkeys(values))[:5]}

@@ -188,6 +188,12 @@ class PythonExec:
         reply = self._ask("outline", path=path, task=task[:2000]) if self.can_read(path) else {}
         return reply if "load" in reply else {}
 
+    def outline_tables(self, paths: list[str], task: str) -> Any:
+        """The files' tables as SQL sees them. None if they cannot be read as tables."""
+        return (
+            self._ask("tables", paths=paths, task=task[:2000]).get("tables") if all(map(self.can_read, paths)) else None
+        )
+
     def helpers(self) -> list[str]:
         """A line about each of the worker's own helper functions."""
         return strings_in(self._ask("helpers").get("lines"))

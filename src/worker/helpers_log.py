@@ -1,0 +1,66 @@
+"""A log's lines as records, so that a status of 404 is not mistaken for a size of 404."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from worker.helpers_cells import iso_day, make_number
+
+LOG_LEVELS = "TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|ERR|CRITICAL|FATAL|SEVERE"
+LOG_FIELDS = {
+    "time": r"(?:(?<![\d:])|(?<=/\d{4}:))(\d\d:\d\d:\d\d|(?<=[ T])\d\d:\d\d(?=[ \]]))",
+    "level": rf"\b({LOG_LEVELS})\b",
+    "ip": r"(?<![\d./])(\d{1,3}(?:\.\d{1,3}){3})(?!\.?\d)",
+    "method": r"\b(GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS) /",
+    "path": r"\b[A-Z]{3,7} (/[^\s\"]*)",
+    "status": r"\b[A-Z]{3,7} /[^\s\"]*(?: HTTP/[\d.]+)?\"? (?:-> )?([1-5]\d\d)\b",
+    "bytes": r"HTTP/[\d.]+\" \d{3} (\d+)\b",
+    "ms": r"(?<![\w=.])(\d+(?:\.\d+)?) ?ms\b",
+    "user": r"\b(?:(?:password|publickey|login) for(?: invalid user| user)?|[Uu]ser:?) '?([\w.@-]*\w)",
+    "component": rf"(?:\b(?:{LOG_LEVELS})\]?:? +\[|\[(?=[\w.-]+\] +(?:{LOG_LEVELS})\b))([A-Za-z][\w.-]*)\]",
+}
+LOG_DATES = (
+    r"(?P<y>\d{4})[-/](?P<m>\d\d)[-/](?P<d>\d\d)",
+    r"(?P<d>\d\d)/(?P<m>[A-Z][a-z]{2})/(?P<y>\d{4})",
+)
+LOG_STAMP = rf"^(?:[\W\dTZ]{{8,}}(?<![\w\[])|[A-Z][a-z]{{2}} +\d+ [\d:]+ )?(?:\[?(?:{LOG_LEVELS})\b[\]:\s|-]*)?"
+
+
+def log_date(line: str) -> str:
+    for pattern in LOG_DATES:
+        found = re.search(pattern, line)
+        if found:
+            return iso_day(found["y"], found["m"], found["d"])
+    yearless = re.match(r"([A-Z][a-z]{2}) +(\d\d?) \d\d:", line)
+    return f"{yearless[1]} {yearless[2]:0>2}" if yearless else ""
+
+
+def log_value(text: str) -> Any:
+    number = re.fullmatch(r"\$?(-?(?:0|[1-9]\d{0,14})(?:\.\d+)?)(?:ms|%)?", text)
+    return make_number(number[1]) if number else text
+
+
+def log_record(line: str) -> dict[str, Any]:
+    record: dict[str, Any] = {"date": log_date(line)}
+    for name, pattern in LOG_FIELDS.items():
+        found = re.search(pattern, line)
+        record[name] = log_value(found[1]) if found else ""
+    for key, quoted, bare in re.findall(r'(?<![^\s\[(,])([A-Za-z_]\w*)=(?:"([^"]*)"|([^\s,;\])]+))', line):
+        record[key] = log_value(quoted or bare)
+    return {name: value for name, value in record.items() if value != ""}
+
+
+def log_records(text: str) -> list[dict[str, Any]]:
+    """A record for each line, with the fields that it has and its `message`. None, if the text is not a log."""
+    lines = [line for line in text.split("\n") if line.strip()]
+    fields = [log_record(line[:2000]) for line in lines[:200]]
+    if sum(len(record) > 1 or "level" in record for record in fields) <= len(fields) * 0.6:
+        return []
+    fields += [log_record(line[:2000]) for line in lines[200:]]
+    if all("bytes" in record for record in fields[:200]):  # a web server's line has no words of its own
+        return fields
+    return [
+        {**record, "message": record.get("message") or re.sub(LOG_STAMP, "", line)}
+        for record, line in zip(fields, lines)  # noqa: B905
+    ]
