@@ -83,22 +83,33 @@ Contents:
         checks.py
         acceptance.py
         prompts.py
+        aids/cues.py
+        aids/question.py
+        aids/queries.py
+        aids/file_lists.py
+        aids/starter.py
         reinforcement.py
-        starter.py
         workshop.py
         runner.py
         resuming.py
         subagent.py
         desk.py
-        example_parts.py
-        examples.py
+        aids/example_parts.py
+        aids/examples.py
+        aids/query_examples.py
+        aids/query_slips.py
         grounding.py
-        doubts.py
+        aids/doubts.py
         reviewer.py
         routing.py
         coder.py
+        aids/absences.py
+        aids/mending.py
         loop.py
         planner.py
+        aids/small_fix.py
+        aids/workings.py
+        ballot.py
         reasoning.py
         foreman.py
         orchestrator.py
@@ -2099,8 +2110,8 @@ def pick_installed_model(
 # ======================================================================================================================
 
 
-# Which fenced blocks are meant to run: the first, one that opens the reply, or only a declared call.
-BlockRule = Literal["any", "leading", "declared"]
+# Which fenced blocks are meant to run: the first (with "query", SQL too), one that opens the reply, or only a call.
+BlockRule = Literal["any", "query", "leading", "declared"]
 PYTHON_FENCE_LABELS = ("", "python", "py", "python3", "pycon", "ipython", "python_exec", "tool_code")
 THOUGHT_TAGS = ("<think>", "</think>", "<thinking>", "</thinking>")
 CALL_OPENERS = ("{", "[{", "[tool_calls]", "[python_exec", "python_exec(", "python_exec:", "<")
@@ -2233,7 +2244,8 @@ class ReplyParser:
         opening = re.fullmatch(r"([^`]*?)(`{3,}|~{3,})[ \t]*([\w+#-]*)[^`\n]*\n", line)
         if opening:
             self._fence, label = opening[2], opening[3].lower()
-            if label in PYTHON_FENCE_LABELS and self._runs(label, opening[1]):
+            is_query = self._blocks == "query" and label.startswith("sql")
+            if is_query or (label in PYTHON_FENCE_LABELS and self._runs(label, opening[1])):
                 self._prose += opening[1]
                 self._code = ""
                 return
@@ -2245,7 +2257,7 @@ class ReplyParser:
     def _runs(self, label: str, before: str) -> bool:
         if self._declared or label == "python_exec" or self._prose.strip().lower() == "python_exec:":
             return True
-        return self._blocks == "any" or (self._blocks == "leading" and not (self._prose + before).strip())
+        return self._blocks in ("any", "query") or (self._blocks == "leading" and not (self._prose + before).strip())
 
     @staticmethod
     def _may_be_call(line: str) -> bool:
@@ -2361,13 +2373,14 @@ class Transcript:
         max_tokens: int = 200,
         cancel: threading.Event | None = None,
         alone: bool = False,
+        temperature: float = 0,
     ) -> str:
         """Ask a side question on the cached prefix (or, `alone`, after the front), and forget it."""
         start = self.front if alone else self.messages
         messages = [*start, Message("user", instruction if alone or self.turn else self.preamble + instruction)]
         if self.tokens(messages) + max_tokens > self.window:
             raise ContextOverflow("A side question does not fit the window.", "Raise num_ctx with /config.")
-        sampling = Sampling(max_tokens, temperature=0, schema=schema)
+        sampling = Sampling(max_tokens, temperature, schema=schema)
         return self._stream(messages, sampling, "declared", shown=False, cancel=cancel).said.strip()
 
     def branch_json(
@@ -5171,6 +5184,24 @@ def files_matching(root: str, glob: str) -> Iterator[str]:
                 yield path
 
 
+def list_files(folder: Any = ".", *patterns: str) -> list[Any]:
+    """list_files(folder, *patterns): its files as sorted Paths, hidden ones aside; "**/*.txt" enters subfolders."""
+    import fnmatch
+    import pathlib
+
+    root, patterns = helper_path(folder), patterns or ("*",)
+    names = sorted(os.listdir(root))  # raises for a folder that is not there
+    deep = any("**" in pattern for pattern in patterns)
+    paths = map(pathlib.Path, files_matching(root, "*") if deep else (os.path.join(root, name) for name in names))
+    wanted = [pattern.rpartition("/")[2].lower() for pattern in patterns]
+    return [
+        path
+        for path in sorted(paths)
+        if any(fnmatch.fnmatch(path.name.lower(), one) and (path.name[0] != "." or one[:1] == ".") for one in wanted)
+        and path.is_file()
+    ]
+
+
 def lines_matching(expression: re.Pattern[str], paths: list[str]) -> list[SearchHit]:
     hits = []
     for path in paths:
@@ -5587,7 +5618,7 @@ def list_is_data(row: Any, rows: list[Any]) -> bool:
 
 
 def write_table(path: Any, rows: Any, columns: Any = None, **options: Any) -> None:
-    """write_table(path, rows): save a list of dicts as CSV, or as xlsx or JSON if the name ends so."""
+    """write_table(path, rows): save a list of dicts as CSV, or as xlsx, JSON or Markdown if the name ends so."""
     if isinstance(rows, (str, os.PathLike)) and not isinstance(path, (str, os.PathLike, io.IOBase)):
         path, rows = rows, path
     if columns and isinstance(rows, list) and all(isinstance(name, str) for name in rows) and isinstance(columns, list):
@@ -5609,6 +5640,10 @@ def write_table(path: Any, rows: Any, columns: Any = None, **options: Any) -> No
         data = "".join(
             json.dumps(part, indent=indent, ensure_ascii=False, default=str) + "\n" for part in parts
         ).encode()
+    elif suffix == ".md" and not old:
+        lines = [[str(cell).replace("|", "\\|").replace("\n", " ") for cell in row] for row in grid]
+        lines[1:1] = [["---"] * len(row) for row in lines[:1]]
+        data = "".join(f"| {' | '.join(line)} |\n" for line in lines).encode()
     else:
         data = delimited_bytes(grid, old, options.get("sep") or options.get("delimiter"), suffix)
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
@@ -5971,6 +6006,13 @@ def replace_text(path: Any, old: str, new: str, count: int = -1) -> int:
     return found if count < 0 else min(found, count)
 
 
+def append_line(path: Any, line: str) -> None:
+    """append_line(path, line): add a line at the end of a file, whether or not its last one was ended."""
+    open(helper_path(path), "ab").close()
+    file = EditedFile(path)
+    file.save(file.text + "\n" * (file.text[-1:] not in ("", "\n")) + str(line).rstrip("\n") + "\n")
+
+
 def indented_like(match: re.Match[str], new: str) -> str:
     """The new passage, moved to the indentation of the one that it replaces."""
     line = match.string[match.string.rfind("\n", 0, match.start()) + 1 : match.end()]
@@ -6242,6 +6284,383 @@ def run_asserts(module: str, asserts: list[str]) -> None:
         raise AssertionError("an example fails")
 
 
+def run_script(path: str) -> None:
+    """run_script(path): run a Python file, and raise unless it ends well."""
+    status, output = run_python(os.path.join(".", path))
+    print(output)
+    if status:
+        raise AssertionError("the script fails")
+
+
+# ======================================================================================================================
+# helpers_repair.py
+# Looking for the one slip, such as > for >=, that makes tests fail. No file is changed.
+# ======================================================================================================================
+
+
+SEARCH_SECONDS = 20
+# Groups of edits, the likeliest first. Constants are left alone: changing one fits a test without mending a fault.
+SMALL_EDITS = (
+    [(r"(?<![-<>=])([<>])(?![<>=])", r"\1="), (r"(?<![<>])([<>])=", r"\1")],
+    [
+        (r" ?[-+] ?1(?![\w.])", ""),
+        (r"(\brange\((?:[^()]|\([^()]*\))*)\)", r"\1 + 1)"),
+        (r"\brange\(1, ", "range("),
+        (r"\[1:\]|\[:-1\]", ""),
+        (r"(?<=\[)([^\[\]:]*:[^\[\]:]+)\]", r"\1 + 1]"),
+    ],
+    [
+        (r",\s*reverse=True", ""),
+        (r"(\bsorted\((?!.*reverse=).*)\)$", r"\1, reverse=True)"),
+        *[(rf"\b{old}\b", new) for old, new in map(str.split, ("min max", "max min", "and or", "or and", "any all"))],
+        *[(rf"\b{old}\b", new) for old, new in map(str.split, ("all any", "True False", "False True"))],
+        *[(rf"(?<= ){old}(?==? )", new) for old, new in map(str.split, (r"\+ -", "- +", r"\* /", "/ *", "// /"))],
+        *[(rf"(?<= ){old}(?==? )", new) for old, new in map(str.split, ("/ //", r"\+ *", r"\* +", "< >", "> <"))],
+        ("==", "!="),
+        ("!=", "=="),
+        (r"\bnot ", ""),
+        (r"^(\s{8,}\w+) = ", r"\1 += "),
+    ],
+)
+# Makes one module load from the text on standard input.
+EDITED_IMPORT = """
+import importlib.machinery, os, sys
+edited, source = os.path.realpath(sys.argv.pop(1)), sys.stdin.buffer.read().decode()
+loader = importlib.machinery.SourceFileLoader
+stored = loader.get_code
+def get_code(self, name):
+    return compile(source, self.path, "exec") if os.path.realpath(self.path) == edited else stored(self, name)
+loader.get_code = get_code
+"""
+
+
+def edited_lines(source: str, edits: list[tuple[str, str]]) -> Iterator[tuple[int, str]]:
+    """Each line's number with each edit of it. Text and comments are not edited."""
+    texts = r"""(?s)#[^\n]*|"{3}.*?"{3}|'{3}.*?'{3}|"[^"\n]*"|'[^'\n]*'"""
+    masked = re.sub(texts, lambda found: re.sub(r"[^\n]", "_", found[0]), source)
+    for number, (line, mask) in enumerate(zip(source.split("\n"), masked.split("\n"))):  # noqa: B905
+        for pattern, replacement in edits if not re.match(r"\s*(?:def|class|import|from|if __name__) ", line) else ():
+            for found in re.finditer(pattern, mask):
+                real = re.compile(pattern).match(line, found.start())
+                if real:
+                    yield number, line[: real.start()] + real.expand(replacement) + line[real.end() :]
+
+
+def passes_with(tests: list[str], path: str, source: str, seconds: float) -> bool:
+    import subprocess
+
+    command = [sys.executable, "-B", "-c", EDITED_IMPORT + TEST_LOADER + PLAIN_TEST_RUNNER, path, *tests]
+    try:
+        done = subprocess.run(command, input=source.encode(), capture_output=True, timeout=seconds)
+    except subprocess.TimeoutExpired:
+        return False
+    return done.returncode == 0 and not done.stdout.rstrip().endswith(b" 0 passed")
+
+
+def find_small_fix(tests: list[str], modules: list[str]) -> None:
+    """find_small_fix(tests, modules): print, as JSON, the one edit of one line that makes the tests pass, if any."""
+    deadline, sources = time.monotonic() + SEARCH_SECONDS, {path: read_text(path) for path in modules}
+    for edits in SMALL_EDITS:
+        fixes = []
+        for path, source in sources.items():
+            lines = source.split("\n")
+            for number, line in edited_lines(source, edits):
+                if time.monotonic() > deadline:
+                    return
+                if passes_with(tests, path, "\n".join([*lines[:number], line, *lines[number + 1 :]]), 3):
+                    start = number
+                    while source.count("\n".join(lines[start : number + 1])) > 1 and start:
+                        start -= 1  # until the passage is the only one of its kind
+                    fixes.append([path, "\n".join(lines[start : number + 1]), "\n".join([*lines[start:number], line])])
+        if fixes:
+            print(json.dumps(fixes[0]) if len(fixes) == 1 else "Several edits pass, so none is trusted.")
+            return
+
+
+# ======================================================================================================================
+# helpers_log.py
+# A log's lines as records, so that a status of 404 is not mistaken for a size of 404.
+# ======================================================================================================================
+
+
+LOG_LEVELS = "TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|ERR|CRITICAL|FATAL|SEVERE"
+LOG_FIELDS = {
+    "time": r"(?:(?<![\d:])|(?<=/\d{4}:))(\d\d:\d\d:\d\d|(?<=[ T])\d\d:\d\d(?=[ \]]))",
+    "level": rf"\b({LOG_LEVELS})\b",
+    "ip": r"(?<![\d./])(\d{1,3}(?:\.\d{1,3}){3})(?!\.?\d)",
+    "method": r"\b(GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS) /",
+    "path": r"\b[A-Z]{3,7} (/[^\s\"]*)",
+    "status": r"\b[A-Z]{3,7} /[^\s\"]*(?: HTTP/[\d.]+)?\"? (?:-> )?([1-5]\d\d)\b",
+    "bytes": r"HTTP/[\d.]+\" \d{3} (\d+)\b",
+    "ms": r"(?<![\w=.])(\d+(?:\.\d+)?) ?ms\b",
+    "user": r"\b(?:(?:password|publickey|login) for(?: invalid user| user)?|[Uu]ser:?) '?([\w.@-]*\w)",
+    "component": rf"(?:\b(?:{LOG_LEVELS})\]?:? +\[|\[(?=[\w.-]+\] +(?:{LOG_LEVELS})\b))([A-Za-z][\w.-]*)\]",
+}
+LOG_DATES = (
+    r"(?P<y>\d{4})[-/](?P<m>\d\d)[-/](?P<d>\d\d)",
+    r"(?P<d>\d\d)/(?P<m>[A-Z][a-z]{2})/(?P<y>\d{4})",
+)
+LOG_STAMP = rf"^(?:[\W\dTZ]{{8,}}(?<![\w\[])|[A-Z][a-z]{{2}} +\d+ [\d:]+ )?(?:\[?(?:{LOG_LEVELS})\b[\]:\s|-]*)?"
+
+
+def log_date(line: str) -> str:
+    for pattern in LOG_DATES:
+        found = re.search(pattern, line)
+        if found:
+            return iso_day(found["y"], found["m"], found["d"])
+    yearless = re.match(r"([A-Z][a-z]{2}) +(\d\d?) \d\d:", line)
+    return f"{yearless[1]} {yearless[2]:0>2}" if yearless else ""
+
+
+def log_value(text: str) -> Any:
+    number = re.fullmatch(r"\$?(-?(?:0|[1-9]\d{0,14})(?:\.\d+)?)(?:ms|%)?", text)
+    return make_number(number[1]) if number else text
+
+
+def log_record(line: str) -> dict[str, Any]:
+    record: dict[str, Any] = {"date": log_date(line)}
+    for name, pattern in LOG_FIELDS.items():
+        found = re.search(pattern, line)
+        record[name] = log_value(found[1]) if found else ""
+    for key, quoted, bare in re.findall(r'(?<![^\s\[(,])([A-Za-z_]\w*)=(?:"([^"]*)"|([^\s,;\])]+))', line):
+        record[key] = log_value(quoted or bare)
+    return {name: value for name, value in record.items() if value != ""}
+
+
+def log_records(text: str) -> list[dict[str, Any]]:
+    """A record for each line, with the fields that it has and its `message`. None, if the text is not a log."""
+    lines = [line for line in text.split("\n") if line.strip()]
+    fields = [log_record(line[:2000]) for line in lines[:200]]
+    if sum(len(record) > 1 or "level" in record for record in fields) <= len(fields) * 0.6:
+        return []
+    fields += [log_record(line[:2000]) for line in lines[200:]]
+    if all("bytes" in record for record in fields[:200]):  # a web server's line has no words of its own
+        return fields
+    return [
+        {**record, "message": record.get("message") or re.sub(LOG_STAMP, "", line)}
+        for record, line in zip(fields, lines)  # noqa: B905
+    ]
+
+
+# ======================================================================================================================
+# helpers_sql.py
+# query_files: SQL over tables, JSON, logs and SQLite databases.
+# ======================================================================================================================
+
+
+SQL_KEYWORDS = """add all alter and as between case check collate commit constraint create default delete distinct drop
+else escape except exists foreign from group having in index insert intersect into is join limit not null on or order
+primary references select set table then to transaction union unique update using values when where"""
+
+
+def sql_name(name: str) -> str:
+    """A name that needs no quotes."""
+    plain = re.sub(r"\W+", "_", name).strip("_") or "column"
+    return "n" * plain[0].isdigit() + plain + "_" * (plain.lower() in SQL_KEYWORDS.split())
+
+
+def flat_record(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """The fields of nested objects join the record's own. Lists of objects are left to tables of their own."""
+    flat = {prefix + key: value for key, value in record.items() if not isinstance(value, dict)}
+    for key, inner in record.items():
+        for name, value in flat_record(inner).items() if isinstance(inner, dict) else ():
+            flat[f"{key}_{name}" if name in flat or name in ("id", "name") else name] = value
+    return flat
+
+
+def is_record_list(value: Any) -> bool:
+    return bool(value) and isinstance(value, list) and all(isinstance(item, dict) for item in value)
+
+
+def record_tables(name: str, records: list[Any]) -> dict[str, list[Any]]:
+    """The records, and a table for each list inside them, whose rows repeat their record's other fields."""
+    tables: dict[str, list[Any]] = {name: []}
+    for record in map(flat_record, records):
+        own = {key: value for key, value in record.items() if not isinstance(value, list)}
+        tables[name].append({key: value for key, value in record.items() if not is_record_list(value)})
+        for key in record.keys() - own.keys():
+            for item in record[key]:
+                inner = flat_record(item) if isinstance(item, dict) else {key: item}
+                outer = {f"{name}_{field}" if field in inner else field: value for field, value in own.items()}
+                tables.setdefault(key + "_list" * (key == name), []).append({**outer, **inner})
+    return tables
+
+
+def json_tables(name: str, value: Any) -> dict[str, list[Any]]:
+    """None for a document such as a configuration, whose parts are not alike."""
+    if is_record_list(value):
+        return record_tables(name, value)
+    if not isinstance(value, dict):
+        return {}
+    lists = {key: item for key, item in value.items() if is_record_list(item)}
+    if lists:
+        return {table: rows for key in lists for table, rows in record_tables(key, lists[key]).items()}
+    items = list(value.values())
+    if len(items) > 2 and all(isinstance(item, dict) and item.keys() == items[0].keys() for item in items):
+        return record_tables(name, [{"key" if "name" in item else "name": key, **item} for key, item in value.items()])
+    pairs = [(key, one) for key, item in value.items() for one in (item if isinstance(item, list) else [item])]
+    if len(items) > 2 and all(type(one) in (int, float) for _, one in pairs):
+        return {name: [{"name": key, "value": one} for key, one in pairs]}
+    return {}
+
+
+def file_tables(path: str, sample: int = 0) -> dict[str, list[Any]]:
+    """A file's tables by name; none if it holds none. With `sample`, from about that many of its bytes."""
+    stem, suffix = os.path.splitext(re.sub(r"(?i)\.gz$", "", os.path.basename(path)))
+    suffix = suffix.lower()
+    if suffix in (*DELIMITED_SUFFIXES, ".xlsx", ".xlsm"):
+        first = TableFile(path, {}, sample)
+        sheets = {name: TableFile(path, {"sheet": name}, sample) for name in first.sheets if len(first.sheets) > 1}
+        for table in () if sample else sheets.values() or [first]:
+            helper_note(path, table.notes)
+        return {name: table.rows for name, table in (sheets or {stem: first}).items()}
+    data = read_unzipped(path, sample if sample and suffix != ".json" else LARGEST_TABLE_BYTES + 1)
+    if len(data) > LARGEST_TABLE_BYTES:
+        raise ValueError(f"{path} is over {LARGEST_TABLE_BYTES // 10**6} MB; loop over its lines instead")
+    text = plain_text(data, guess_encoding(data))
+    text = text[: text.rfind("\n") + 1] if len(data) == sample else text
+    if suffix in JSON_SUFFIXES or re.match(r'\s*\{\s*"', text):
+        return json_tables(stem, parse_json_text(text))
+    with contextlib.suppress(ValueError):
+        if suffix == ".txt" and is_regular_table(table := TableFile(path, {}, sample), text):
+            return {stem: table.rows}
+    return {stem: log_records(text)}
+
+
+def sql_cell(value: Any) -> Any:
+    if isinstance(value, (list, dict)):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str):
+        return str(value).strip() or None
+    return float(value) if isinstance(value, float) else value if value is None or abs(value) < 2**63 else str(value)
+
+
+def holds_numbers(cells: list[Any]) -> bool:
+    return sum(isinstance(cell, (int, float)) for cell in cells) > 1.5 * sum(isinstance(cell, str) for cell in cells)
+
+
+def load_tables(database: Any, tables: dict[str, list[Any]]) -> dict[str, str]:
+    """Text compares without regard to case, and an empty cell is NULL. Returns each column's own spelling."""
+    spellings = {}
+    for name, rows in tables.items():
+        columns: dict[str, str] = {}
+        for key in dict.fromkeys(key for row in rows for key in row):
+            taken = sql_name(key).lower() in map(str.lower, columns)
+            columns[sql_name(key) + f"_{len(columns) + 1}" * taken] = key
+        if columns:
+            cells = [[sql_cell(dict.get(row, key)) for key in columns.values()] for row in rows]
+            # With a column's type known, SQLite takes '404' for 404, and 2134 for '2134'.
+            numbers = [holds_numbers([row[n] for row in cells]) for n in range(len(columns))]
+            for row in cells:  # a stray word among numbers would count as 0, and as the highest
+                row[:] = [None if isinstance(cell, str) and numbers[n] else cell for n, cell in enumerate(row)]
+            kinds = ["NUMERIC" if of_numbers else "TEXT COLLATE NOCASE" for of_numbers in numbers]
+            database.execute(f"CREATE TABLE {sql_name(name)} ({', '.join(map('{} {}'.format, columns, kinds))})")
+            database.executemany(f"INSERT INTO {sql_name(name)} VALUES ({', '.join('?' * len(columns))})", cells)
+            spellings.update(columns)
+    return spellings
+
+
+def statistic(function: str) -> Any:
+    class Aggregate(list):  # type: ignore[type-arg]
+        step = list.append
+
+        def finalize(self) -> Any:
+            import statistics
+
+            numbers = [value for value in self if isinstance(value, (int, float))]
+            return getattr(statistics, function)(numbers) if len(numbers) > (function == "stdev") else None
+
+    return Aggregate
+
+
+def date_part(place: int) -> Any:
+    def part(text: Any) -> Any:
+        found = re.match(r"(?:(\d{4})-(\d\d)(?:-(\d\d))?)?[ T]?(?:(\d\d):)?", str(text))
+        return int(found[place]) if found and found[place] else None
+
+    return part
+
+
+@contextlib.contextmanager
+def opened_files(paths: list[str], sample: int = 0) -> Iterator[tuple[Any, dict[str, str]]]:
+    """A connection that can only read, with the functions that other dialects of SQL have."""
+    import sqlite3
+
+    stored = [path for path in paths if read_unzipped(path, 16) == b"SQLite format 3\0"]
+    if stored and len(paths) > 1:
+        raise ValueError(f"{stored[0]} is a database, and has to be queried by itself")
+    with contextlib.closing(open_read_only(stored[0]) if stored else sqlite3.connect(":memory:")) as database:
+        tables: dict[str, list[Any]] = {}
+        for path in [] if stored else paths:
+            for name, rows in file_tables(path, sample).items():
+                tables.setdefault(sql_name(name), []).extend(rows)
+        spellings = load_tables(database, tables)
+        database.execute("PRAGMA query_only = 1")
+        for name, function in {"median": "median", "stddev": "stdev", "stdev": "stdev"}.items():
+            database.create_aggregate(name, 1, statistic(function))
+        for place, name in enumerate(("year", "month", "day", "hour"), 1):
+            database.create_function(name, 1, date_part(place))
+        yield database, spellings
+
+
+def quoted_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def table_columns(database: Any) -> dict[str, list[str]]:
+    listing = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite%' LIMIT 60"
+    return {
+        name: [row[1] for row in database.execute(f"PRAGMA table_info({quoted_name(name)})")]
+        for (name,) in database.execute(listing).fetchall()
+    }
+
+
+def absent_value(database: Any, sql: str) -> str:
+    """Which text the query looks for in vain."""
+    for column, text in re.findall(r"(\w+) *= *'([^']*[^\W\d][^']*)'", sql):
+        tables = [name for name, names in table_columns(database).items() if column.lower() in map(str.lower, names)]
+        source = " UNION ".join(f"SELECT {quoted_name(column)} AS v FROM {quoted_name(name)}" for name in tables)
+        if tables and not database.execute(f"SELECT 1 FROM ({source}) WHERE v = ?", [text]).fetchone():
+            values = [row[0] for row in database.execute(f"SELECT DISTINCT v FROM ({source}) WHERE v != '' LIMIT 9")]
+            some = ", ".join(str(value)[:30] for value in values[:8]) + "..." * (len(values) > 8)
+            return f"{column} has no {text!r}, only {some}"
+    return ""
+
+
+class QueryRows(TableRows):
+    """It prints as a person would write it: one value alone, and otherwise a row to a line."""
+
+    def __str__(self) -> str:
+        lines = [
+            ", ".join(spell_float(round(v, 6) or v) if isinstance(v, float) else str(v) for v in row.values())
+            for row in self
+        ]
+        return "\n".join([", ".join(self.columns)] * (len(self.columns) > 2) + lines) if self else "[]"
+
+    def save(self, path: str) -> None:
+        """As a table; in a .txt file, a row to a line."""
+        if not path.lower().endswith(".txt"):
+            write_table(path, self)
+            return
+        os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+        with open(path, "w", encoding="utf-8") as file:
+            file.write(f"{self}\n")
+
+
+def query_files(sql: str, *paths: Any) -> QueryRows:
+    """query_files(sql, *paths): a SELECT's rows, over CSV, xlsx, JSON, log or SQLite files, named by their stems."""
+    with opened_files([helper_path(path) for path in paths]) as (database, spellings):
+        cursor = database.execute(sql)
+        names = [spellings.get(column[0], column[0]) for column in cursor.description or ()]
+        names = [name + f" {number + 1}" * (name in names[:number]) for number, name in enumerate(names)]
+        rows = QueryRows(TableRow(zip(names, row)) for row in cursor)  # noqa: B905
+        absent = "" if any(value for row in rows for value in row.values()) else absent_value(database, sql)
+    if absent and (not rows or None in rows[0].values()):
+        raise LookupError(absent)
+    print(f"Note on the data: {absent}.\n" * bool(absent), end="", file=sys.stderr)  # a count of 0 is an answer
+    return rows
+
+
 # ======================================================================================================================
 # helpers_api.py
 # The helpers that code finds ready in its namespace.
@@ -6252,12 +6671,17 @@ HELPERS: dict[str, Callable[..., Any]] = {
     "read_table": read_table,
     "write_table": write_table,
     "read_text": read_text,
+    "query_files": query_files,
+    "list_files": list_files,
     "search_files": search_files,
     "replace_function": replace_function,
     "replace_text": replace_text,
+    "append_line": append_line,
     "describe_file": describe_file,
     "run_tests": run_tests,
     "run_asserts": run_asserts,
+    "run_script": run_script,
+    "find_small_fix": find_small_fix,
 }
 
 
@@ -7024,7 +7448,8 @@ def cell_facts(cells: Iterator[tuple[str, Any]], task: str) -> dict[str, Any]:
         # "IT" and "no" are words too, so a short value has to be written just so.
         if speaks_of(task, value) and value.lower() not in names and (len(value) > 3 or value in task)
     ]
-    return {"columns": list(columns)[:100], "values": list(dict.fromkeys(values))[:5]}
+    labels = [column for column, texts in columns.items() if texts]
+    return {"columns": list(columns)[:100], "labels": labels[:100], "values": list(dict.fromkeys(values))[:5]}
 
 
 # ======================================================================================================================
@@ -7232,6 +7657,79 @@ def prefer_forking() -> None:
 
 
 # ======================================================================================================================
+# schema.py
+# The tables in some files as SQL sees them, and what a task's words touch in them.
+# ======================================================================================================================
+
+
+def outline_tables(paths: list[str], task: str) -> dict[str, Any]:
+    if any(path.lower().endswith(".json") and os.path.getsize(path) > 10**7 for path in paths):
+        return {}  # it would have to be parsed whole
+    with opened_files(paths, DESCRIBED_BYTES) as (database, _):
+        tables = []
+        for name, columns in table_columns(database).items():
+            rows = database.execute(f"SELECT * FROM {quoted_name(name)} LIMIT {OUTLINED_ROWS}").fetchall()
+            links = database.execute(f"PRAGMA foreign_key_list({quoted_name(name)})").fetchall()
+            tables.append(
+                {
+                    "name": name,
+                    "columns": [
+                        column_facts(column, [row[n] for row in rows], task) for n, column in enumerate(columns)
+                    ],
+                    "links": [f"{name}.{link[3]} = {link[2]}.{link[4] or 'id'}" for link in links],
+                }
+            )
+    return {"tables": tables}
+
+
+def column_facts(name: str, cells: list[Any], task: str) -> dict[str, Any]:
+    filled = [cell for cell in cells if cell is not None]
+    distinct = list(dict.fromkeys(filled))
+    texts = [cell for cell in distinct if isinstance(cell, str)]
+    if len(texts) * 2 <= len(distinct):
+        kind = "BOOLEAN" if set(distinct) == {0, 1} else "REAL" if float in map(type, distinct) else "INT"
+    else:
+        kind = "DATE" if all(re.match(r"\d{4}-\d\d", text) for text in texts) else "TEXT"
+    is_prose = name == "message" and sum(" " in text for text in texts) * 2 > len(texts)
+    return {
+        "name": name,
+        "kind": kind,
+        "repeats": len(distinct) < len(filled),
+        "values": spoken_values(texts, task) if kind == "TEXT" else [],
+        "samples": [clipped(text, 70) for text in texts[: samples_due(name, kind, texts, len(filled))]],
+        "words": telling_words(filled, task) if is_prose else [],
+    }
+
+
+def samples_due(name: str, kind: str, texts: list[str], cells: int) -> int:
+    """A small model filters by whatever cell it is shown, so it sees all of a column's values or only a format."""
+    if kind == "TEXT" and len(texts) <= 4 and cells > len(texts) * 1.5 and all(len(text) < 20 for text in texts):
+        return len(texts)
+    return int(kind == "DATE" or name == "message" or all(re.fullmatch(r"[\d:/. -]+", text) for text in texts))
+
+
+def spoken_values(texts: list[str], task: str) -> list[str]:
+    """The cells that the task names. "IT" and "no" are words too, so a short one has to be written just so."""
+    spoken: dict[str, str] = {}
+    for text in texts:
+        named = 1 < len(text) < 60 and not text.isdigit() and speaks_of(task, text) and (len(text) > 3 or text in task)
+        if named or (text == "WARN" and speaks_of(task, "warning")):
+            spoken.setdefault(text.lower(), text)
+    return list(spoken.values())[:4]
+
+
+def telling_words(messages: list[Any], task: str) -> list[str]:
+    """The task's words that some messages have and others lack, as the messages spell them."""
+    found = []
+    for word in dict.fromkeys(re.findall(r"[^\W\d_]{4,}", task.lower())):
+        stem = re.sub(r"(?<=....)(?:ed|ing|ures?|s)$", "", word)
+        hits = [hit for hit in (re.search(rf"(?i)\b{stem}(?:ed|ing|ure|s)?\b", str(text)) for text in messages) if hit]
+        if 0 < len(hits) < len(messages):
+            found.append(hits[0][0])
+    return found
+
+
+# ======================================================================================================================
 # state.py
 # Variables as JSON that outlives the worker: plain data, imports and top-level functions. Nothing else is run.
 # ======================================================================================================================
@@ -7420,6 +7918,7 @@ def serve(settings: dict[str, Any]) -> None:
         "missing": missing_imports,
         "helpers": helper_lines,
         "outline": outline_file,
+        "tables": outline_tables,
         "describe": lambda path, most: {"text": HELPERS["describe_file"](path, most)},
         "names": lambda: {"names": [*names.values, *SUPPLIED_NAMES]},
         "mark": mark.take,
@@ -8355,6 +8854,12 @@ class PythonExec:
         """How code can load a data file, its columns, and the values in it that the task speaks of."""
         reply = self._ask("outline", path=path, task=task[:2000]) if self.can_read(path) else {}
         return reply if "load" in reply else {}
+
+    def outline_tables(self, paths: list[str], task: str) -> Any:
+        """The files' tables as SQL sees them. None if they cannot be read as tables."""
+        return (
+            self._ask("tables", paths=paths, task=task[:2000]).get("tables") if all(map(self.can_read, paths)) else None
+        )
 
     def helpers(self) -> list[str]:
         """A line about each of the worker's own helper functions."""
@@ -12794,6 +13299,7 @@ class Survey(NamedTuple):
     named: list[str]  # the existing relative paths that the task points to
     kinds: set[str]  # of the files in question: keys of SURVEY_KINDS, and "folder"
     sections: dict[str, str]  # path -> its description; "" -> the listing
+    paths: Sequence[str] = ()  # all that the workspace holds, folders with a slash
 
 
 def survey_workspace(
@@ -12821,7 +13327,7 @@ def survey_workspace(
     }
     kinds |= {"folder" for path in wanted if path.endswith("/")}
     inside = [path.rstrip("/") for path in named if not os.path.isabs(path) and can_read(workspace / path)]
-    return Survey("\n".join(sections.values()), inside, kinds, sections)
+    return Survey("\n".join(sections.values()), inside, kinds, sections, paths)
 
 
 def mentioned_paths(task: str) -> list[str]:
@@ -12902,15 +13408,25 @@ def describe_listing(paths: list[str], complete: bool, room: int) -> str:
 # The word lists are English. In another language the rules know less, and the checks then demand less.
 
 
-MAKING_WORDS = r"create|write|save|make|generate|export|store|put|output|dump|build|produce|append|add|record|plot"
+MAKING_WORDS = (
+    r"create|write|save|make|generate|export|store|put|output|dump|build|produce|append|add(?! up)|record|plot"
+)
 MOVING_WORDS = r"rename|move|organi[sz]e|archive"
 TURNING_WORDS = rf"{MOVING_WORDS}|convert|turn|copy|merge|combine|concatenate|join|split|zip|unzip|extract|back ?up"
 REMOVING_WORDS = r"delete|remove|drop|erase|clean|clear|purge|prune|wipe|dedup\w*|strip|trim|rid|keep only|empty|rm"
 REWRITING_WORDS = r"replace|rewrite|overwrite|refactor|simplify|shorten|truncate|reset|filter|summari[sz]e|compress"
 EDITING_WORDS = r"fix|repair|edit|update|change|modify|correct|insert|append|add(?! up)|set|bump|replace|implement"
-VALUE_SEEKING_WORDS = (
-    r"what|what's|whats|which|who|when|where|how (?:many|much|long|old|often|far|big)|count|tell me|show|list|"
-    r"print|calculate|compute|find|give me"
+ALTERING_WORDS = (
+    r"sort|put|prepend|prefix|get rid|strip|trim|drop|erase|clean|clear|tidy|de-?dup\w*|keep only|fill|increase|"
+    r"decrease|raise|reduce|(?:lower|upper)-?case|capitali[sz]e|swap|switch|(?:en|dis)able|mark|reverse|(?:re)?format|"
+    r"normali[sz]e|(?:un)?comment|refactor|rewrite|make(?! an?\b| me| sure)|get(?= .{1,60} (?:working|passing|to pass))"
+)
+COMPLAINT_WORDS = r"crash\w*|broken|bug\w*|traceback|throws|raises|(?:doesn'?t|does not|won'?t|not) (?:run|work\w*)"
+QUESTION_WORDS = r"what|what's|whats|which|who|whose|when|where"
+REPORTING_WORDS = r"count|show|list|print|calculate|compute|find|give me|report|say"
+QUANTITY_SEEKING_WORDS = r"how (?:many|much|long|old|often|far|big)|tell me|let me know"
+MEASURING_WORDS = (
+    r"total|combined|sum|add up|average|avg|mean|median|number of|top \d+|highest|lowest|biggest|largest|smallest"
 )
 ENGLISH_WORDS = r"the|a|an|in|to|of|and|it|is|my|all|with|for|from|please|this|that"
 
@@ -12941,10 +13457,17 @@ class Intent(NamedTuple):
         return self.asks_value or not (self.wanted or self.edits)
 
     @property
+    def reaches_out(self) -> bool:
+        """It cannot be done without a network, another program or an outside function."""
+        opens = r"(?i)\W*(?:(?:please|can you|could you)\s+)*"
+        sends = re.match(opens + r"(?:e-?mail|send(?! me)|upload|post|tweet|deploy|publish)\b", self.text)
+        return bool(sends and not self.wanted) or bool(re.match(opens + r"download\b", self.text))
+
+    @property
     def read_only(self) -> bool:
-        """A question, with no word that could ask for a change."""
-        verbs = f"{MAKING_WORDS}|{TURNING_WORDS}|{EDITING_WORDS}|sort"
-        return self.asks_value and not (self.edits or self.wanted or self.may_remove or has_word(verbs, self.text))
+        """A question, with no order that could ask for a change."""
+        verbs = f"{MAKING_WORDS}|{TURNING_WORDS}|{EDITING_WORDS}|{REMOVING_WORDS}|{REWRITING_WORDS}"
+        return self.asks_value and not (self.edits or self.wanted or gives_order(verbs, self.text))
 
 
 def read_intent(text: str, workspace: Path, named: list[str]) -> Intent:
@@ -12956,20 +13479,68 @@ def read_intent(text: str, workspace: Path, named: list[str]) -> Intent:
         for name in mentioned_paths(text)
         if not os.path.lexists(workspace / os.path.expanduser(name)) and not is_part_of(name.lower(), known)
     ]
-    roles = {name: role_of_absent_file(name, text) for name in absent if not re.search(r"[*?<{]|/$", name)}
+    orders = f"{EDITING_WORDS}|{TURNING_WORDS}|{ALTERING_WORDS}|delete|remove"
+    complains = any(name.endswith(".py") for name in named) and has_word(COMPLAINT_WORDS, text)
+    edits = gives_order(orders, text) and (bool(named) or "file" in text)
+    edits = edits or (complains and not has_word(f"why|explain|review|{QUESTION_WORDS}", text))
+    only_asks = opens_a_question(text) and not (edits or gives_order(MAKING_WORDS, text))
+    roles = {name: role_of_absent_file(name, text, only_asks) for name in absent if not re.search(r"[*?<{]|/$", name)}
     wanted = [name for name, role in roles.items() if role == "wanted"]
-    edits = gives_order(f"{EDITING_WORDS}|{TURNING_WORDS}|delete|remove", text) and (bool(named) or "file" in text)
-    asks_value = has_word(VALUE_SEEKING_WORDS, text) or bool(re.search("[?\uff1f]", text) and not wanted and not edits)
+    asks_value = asks_for_value(text, bool(wanted or edits), any(name.endswith(".py") for name in wanted))
+    # "Sort it and show the top three" changes no file; "remove them, and tell me how many" does.
+    changes_anyway = gives_order(f"{EDITING_WORDS}|{MOVING_WORDS}|delete|remove", text) and not re.search(
+        r"(?i)\badd (?!a |an |the (?:column|line|row))", text
+    )
     return Intent(
         text,
         existing=named,
         wanted=wanted,
         missing=[name for name, role in roles.items() if role == "missing"],
-        asks_value=asks_value and not (wanted and not has_word("tell me|print|show|what|how many", text)),
-        edits=edits and not (asks_value and not wanted and not has_word("file|in place|save", text)),
+        asks_value=asks_value,
+        edits=edits and (changes_anyway or bool(wanted) or not asks_value or has_word("file|in place|save", text)),
         may_remove=has_word(f"{REMOVING_WORDS}|{REWRITING_WORDS}", text) or not english,
-        moves=has_word(MOVING_WORDS, text),
+        moves=has_word(MOVING_WORDS, text) or (edits and has_word(r"\w*folders?|(?:file ?)?names|filename", text)),
     )
+
+
+def opens_a_question(text: str) -> bool:
+    """Not the "who" of "everyone who left", nor the "which" of "a function which adds"."""
+    lead = r"(?:^|[.:;!?\n]\s*|\b(?:and|then|also|me|know|out|see|so|in|on|at|for)\s+|, (?!which|who|wher))"
+    return bool(re.search(rf"(?i){lead}(?:{QUESTION_WORDS})\b", text)) or has_word(QUANTITY_SEEKING_WORDS, text)
+
+
+def asks_for_value(text: str, has_other_work: bool, writes_code: bool) -> bool:
+    """Beside other work, only a clause of its own asks for a value: "find the bug and fix it" does not."""
+    if not has_other_work:
+        words = f"{QUESTION_WORDS}|{REPORTING_WORDS}|{QUANTITY_SEEKING_WORDS}|{MEASURING_WORDS}"
+        return has_word(words, text) or bool(re.search("[?\uff1f]", text))
+    last = split_clauses(text)[-1]
+    writes_it = re.search(r"(?i)\b(?:to|into|in|as) \S+\.\w{2,5}\b", last) and not opens_a_question(last)
+    reports = gives_order("count|show|print|list|give me|report|say", last) and not writes_it
+    asks = opens_a_question(last) and not has_word(f"{MAKING_WORDS}|{EDITING_WORDS}", last.partition(" ")[0])
+    return has_word("tell me|let me know", text) or ((reports or asks) and not writes_code)
+
+
+def split_clauses(text: str) -> list[str]:
+    verbs = f"{MAKING_WORDS}|{TURNING_WORDS}|{REMOVING_WORDS}|{REPORTING_WORDS}|{EDITING_WORDS}|sort|increase|tell|how"
+    joint = rf"(?i)(?:[.;!?]\s+|,?\s+(?:and\s+)?(?:then|also|finally)\s+|(?:,\s+and|,|\s+and)\s+(?=(?:{verbs})\b))"
+    return [clause for clause in re.split(joint, text.strip()) if clause.strip()] or [text]
+
+
+def whole_file_order(clause: str) -> bool:
+    """Whether the clause moves, copies or deletes a file, and does not look inside it."""
+    verb = r"rename|move|copy|back ?up|duplicate|delete|remove|archive|unzip|unpack|make a (?:copy|backup) of"
+    target = r"(?:it|(?:the )?(?:original|old file|source)|(?:the )?(?:file )?[`'\"]?[\w./-]+\.[A-Za-z]\w{0,4})"
+    found = re.search(rf"(?i)\b(?:{verb}) {target}(?![\w*]|'s)(.*)", clause)
+    return bool(found) and not has_word("only|without|but|except|rows|lines|columns?|with|from", found[1])  # type: ignore[index]
+
+
+def orders_away(name: str, text: str) -> bool:
+    """Whether the latest request says outright to rename, move or delete this file."""
+    order = rf"(?i)(?:please |now )?(?:rename|move|delete|remove) (?:the )?(?:file )?\W?{re.escape(name)}(?![\w'])"
+    hedged = has_word("if|unless|when|keep|not|don't|back", text)
+    clauses = split_clauses(text.rpartition("\n")[2])
+    return not hedged and any(re.match(order, clause) and whole_file_order(clause) for clause in clauses)
 
 
 def is_part_of(name: str, known: str) -> bool:
@@ -12977,7 +13548,7 @@ def is_part_of(name: str, known: str) -> bool:
     return re.search(rf"(?:^|[ /]){re.escape(name)}(?: |$)", known) is not None
 
 
-def role_of_absent_file(name: str, text: str) -> str:
+def role_of_absent_file(name: str, text: str, only_asks: bool) -> str:
     """ "wanted", "missing", or nothing where the words leave it open."""
     before = re.split(r"[.!?;]\s|\n", text[: text.find(name)])[-1].lower()
     if re.search(r"\b(?:e\.g|like|example|not|don't|never|if|unless|without|becomes?|instead of)\b", before[-40:]):
@@ -12986,15 +13557,18 @@ def role_of_absent_file(name: str, text: str) -> str:
     makes, turns = has_word(MAKING_WORDS, before), has_word(TURNING_WORDS, before)
     if near in (["from"], ["of"], ["read"], ["open"], ["load"], ["using"]):
         return "missing"
-    if near in (["called"], ["named"], ["into"], ["->"], ["as"]) and (makes or turns):
+    if near in (["called"], ["named"], ["into"], ["->"], ["as"]) and not only_asks:
         return "wanted"
-    if near == ["to"] and (makes or turns):
+    if near == ["to"] and not only_asks and not has_word("compare|according|similar|next", before):
+        return "wanted"
+    if has_word("need|want|would like|'d like", before) and near in (["module"], ["script"], ["need"], ["want"]):
         return "wanted"
     if near == ["in"]:
         return "wanted" if makes and not has_word("that|which|from|each|every", before) else "" if makes else "missing"
     if makes and not turns and not has_word("that|which|from|reads?", before):
         return "wanted"
-    return "missing" if near and has_word(f"{TURNING_WORDS}|{EDITING_WORDS}|{REMOVING_WORDS}", near[0]) else ""
+    takes_a_file = f"{TURNING_WORDS}|{EDITING_WORDS}|{REMOVING_WORDS}|sort|summari[sz]e"
+    return "missing" if near and has_word(takes_a_file, near[0]) else ""
 
 
 def split_steps(text: str) -> list[str]:
@@ -13016,7 +13590,6 @@ def split_steps(text: str) -> list[str]:
 
 
 SHELL_LINE = r"(\s*)(?:[!$] ?|%(?=pip))(\w.*)|()((?:pip3?|python3?|pytest|git|ls|mkdir|cat) +[\w./-].*)"
-SHOWN_HELPERS = ("read_table", "write_table", "read_text", "replace_text")
 WRITING_CALLS = r"write_text|write_bytes|replace_function|replace_text|\.write\(|\.writelines\("
 
 
@@ -13041,36 +13614,6 @@ def clean_code(code: str) -> str:
             line = f"{shell[1] or ''}subprocess.run({shell[2] or shell[4]!r}, shell=True, check=True);"
         cleaned.append(line)
     return "\n".join(cleaned) if parse_python("\n".join(cleaned)) else code
-
-
-def bare_code(text: str) -> str:
-    """The text, if it is a program that calls something. A word or a number alone parses too."""
-    code = text.strip().removesuffix("```").strip()
-    tree = parse_python(code)
-    return code if tree and re.search(r"\w\(", code) and any(isinstance(n, ast.Call) for n in ast.walk(tree)) else ""
-
-
-def evenly_spaced(code: str) -> str:
-    """A small model that copies code drifts into double spaces, which would clutter a diff and hide a repeat."""
-    return re.sub(STRINGS_AND_COMMENTS + r"|(?<=\S)  +(?=[^\s#])", lambda found: found[0].strip(" ") or " ", code)
-
-
-def without_definitions(code: str, names: list[str]) -> str:
-    """Drop the model's own versions of functions that it was shown in use, and which therefore exist."""
-    lines, tree = code.split("\n"), parse_python(code)
-    for node in reversed(tree.body if tree else []):
-        if isinstance(node, ast.FunctionDef) and node.name in names and node.name in SHOWN_HELPERS:
-            del lines[node.lineno - 1 : node.end_lineno]
-    return "\n".join(lines).strip("\n") or code
-
-
-def printing_its_result(code: str, input_name: str) -> str:
-    """Print the variable that silent code ends by setting."""
-    tree = parse_python(code)
-    last = tree.body[-1] if tree and tree.body else None
-    target = last.targets[0] if isinstance(last, ast.Assign) else None
-    silent = isinstance(target, ast.Name) and target.id != input_name and "print" not in code
-    return f"{code}\nprint({ast.unparse(target)})" if target and silent else code
 
 
 def undefined_names(source: str) -> set[str]:
@@ -13274,6 +13817,7 @@ class DiskReview:
                 yield f"{name} is empty."
         if self._intent.edits and not (self.changes or self._intent.wanted) and not self._beyond_checkpoints():
             yield f"{' and '.join(self._intent.existing[:2]) or 'The files'} did not change."
+        yield from (f"{name} is still there." for name in self._left_behind())
         for name in [*self.changes.created, *self.changes.changed][:MOST_CHECKED_FILES]:
             new, old = self._read(self._after, name), self._read(self._before, name)
             was_sound = not (old and format_fault(name, old))
@@ -13299,6 +13843,12 @@ class DiskReview:
         """The start of each file that the work made or changed."""
         touched = [*self.changes.created, *self.changes.changed][:20]
         return [decode_text((self._read(self._after, name) or b"")[:20_000]) for name in touched]
+
+    def _left_behind(self) -> list[str]:
+        """Files that were to be moved or deleted, and are as they were."""
+        touched = [*self.changes.deleted, *self.changes.changed]
+        kept = [name for name in self._intent.existing if name not in touched and (self._workspace / name).is_file()]
+        return [name for name in kept if self.changes and orders_away(name, self._intent.text)]
 
     def _loss(self, name: str, old: str, new: str) -> str:
         text = self._intent.text
@@ -13390,9 +13940,13 @@ def tests_were_weakened(name: str, old: str, new: str, task: str) -> bool:
 # ======================================================================================================================
 
 
+QUOTED_TEXT = r"""'[^'\n]*'|"[^"\n]*\""""
+STATED_VALUE = rf"{QUOTED_TEXT}|-?\d+(?:\.\d+)?(?![\w:%-])|true\b|false\b|none\b|\[.*\]|\{{.*\}}|\([^()]*\)"
+
+
 def named_tests(intent: Intent, workspace: Path) -> list[str]:
     """Test files that have to pass: those named, or the workspace's when the task is to make "the tests" pass."""
-    if not has_word(r"pass\w*|green|fix|repair|implement", intent.text):
+    if not has_word(r"pass\w*|green|fix|repair|implement|red|broken", intent.text):
         return []
     named = [name for name in [*intent.existing, *intent.wanted] if is_test_file(name)]
     if named or not has_word("tests?|pytest|unittest", intent.text):
@@ -13401,16 +13955,61 @@ def named_tests(intent: Intent, workspace: Path) -> list[str]:
     return sorted(path.relative_to(workspace).as_posix() for path in found)
 
 
-def asserts_in(text: str) -> list[str]:
-    """Examples that the task gives as assert statements."""
+def is_failing_script(intent: Intent, path: Path) -> bool:
+    """Whether the user says that it fails when run, and it can be run with no arguments and nobody typing."""
+    source = script_source(path)
+    tree = parse_python(source)
+    acts = not tree or any(isinstance(node, ast.Expr | ast.If | ast.For | ast.With) for node in tree.body[1:])
+    needs_user = re.search(r"\binput\(|argv|argparse|stdin|while True|serve|\.run\(|mainloop", source)
+    complains = has_word(rf"{COMPLAINT_WORDS}|\w*error|exception|fails", intent.text)
+    return bool(source) and acts and complains and not needs_user and not re.search(r"\w\(.*\)", intent.text)
+
+
+def is_flat_script(path: Path) -> bool:
+    """A short one with no function to replace, or one that does not parse."""
+    source = script_source(path)
+    return 0 < len(source) < 1200 and not definitions_in(source)
+
+
+def script_source(path: Path) -> str:
+    try:
+        return read_text(path) if path.is_file() and path.stat().st_size < 1_000_000 else ""
+    except OSError:
+        return ""
+
+
+def asserts_in(text: str, is_new: bool) -> list[str]:
+    """The task's examples: its assert statements, and sentences such as "f(2) should give 4"."""
     lines = (found.strip().rstrip("`") for found in re.findall(r"\bassert .*", text))
-    return [line for line in lines if parse_python(line)]
+    return [line for line in lines if parse_python(line)] or list(spelt_examples(text, is_new))
 
 
-def checking_code(tests: list[str], module: str, task: str) -> str:
-    """Code for python_exec that raises unless the tests and the task's own examples pass."""
-    asserts = asserts_in(task) if module else []
-    calls = [f"run_tests({tests!r})"] * bool(tests)
+def spelt_examples(text: str, is_new: bool) -> Iterator[str]:
+    """Of a function that exists, "f(2) gives 5" is a complaint: only what it should give counts."""
+    wish = r".{0,80}?\b(?:(?:should|must)(?: be| return| give| equal)?|expected?|instead of|not)"
+    fact = r"\s*(?:returns?|gives?|is|equals?|==?|->|=>|\u2192)"
+    for call in re.finditer(rf"(?<![\w.])\w+\((?:{QUOTED_TEXT}|\([^()]*\)|[^()])+\)", text):
+        rest = re.split(r"\w\(|\n", text[call.end() :].replace("`", ""))[0]
+        leads = [wish, fact] if is_new else [wish]
+        value = next(filter(None, (re.match(rf"(?i){lead}:?\s*({STATED_VALUE})", rest) for lead in leads)), None)
+        expected = value[1].capitalize() if value and value[1].isalpha() else value[1] if value else ""
+        if is_literal(f"[{call[0].partition('(')[2][:-1]}]") and is_literal(expected):
+            places = len(expected.partition(".")[2]) if re.fullmatch(r"-?\d+\.\d+", expected) else 0
+            yield f"assert round({call[0]}, {places}) == {expected}" if places else f"assert {call[0]} == {expected}"
+
+
+def is_literal(text: str) -> bool:
+    try:
+        ast.literal_eval(parse_python(text).body[0].value)  # type: ignore[union-attr]
+    except (ValueError, TypeError, AttributeError, IndexError):
+        return False
+    return True
+
+
+def checking_code(tests: list[str], module: str, intent: Intent, script: bool) -> str:
+    """Code for python_exec that raises unless the tests, the task's own examples and the script pass."""
+    asserts = asserts_in(intent.text, module in intent.wanted) if module else []
+    calls = [f"run_tests({tests!r})"] * bool(tests) + [f"run_script({module!r})"] * script
     return "\n".join(calls + [f"run_asserts({module!r}, {asserts!r})"] * bool(asserts))
 
 
@@ -13442,6 +14041,12 @@ JUST_REPLY = "My message: {text}\nReply to my message."
 ASK_FOR_VALUE = "Reply with one short ```python block that prints the answer."
 ASK_FOR_MODULE = "Reply with the code for {path} in one ```python block. It will be saved for you."
 ASK_FOR_FUNCTION = "Reply with the new or corrected function in one ```python block. It will be put into {path}."
+ASK_FOR_SCRIPT = "Reply with all of the corrected {path} in one ```python block. It will be saved for you."
+ASK_FOR_QUERY = "Question: {task}\nReply with only the SQLite query."
+QUERY_EXAMPLE = "Example on another table: {task}\n{sql}"
+QUERY_DRAFT = "Start from this query, and correct it only if it needs it:\n{sql};"
+ASK_FOR_WORKING = "{task}\nSolve this step by step in words, without code."
+WORKING_NOTE = "Follow this working:\n{working}"
 COMPLETE_CODE = "Complete this code:\n{code}"
 CODE_TO_COMPLETE = "{starter}\n# the rest of the code goes here"
 TASK_VARIED = "Task: {earlier}\nThis time instead: {task}"
@@ -13462,6 +14067,7 @@ AFTER_SUCCESS = "If the task is done, answer in one short sentence. If not, go o
 AFTER_OUTPUT_SMALL = "Now answer my question in one short sentence, without code."
 AFTER_CHANGE_SMALL = "Now tell me in one short sentence what you did, without code."
 TASK_AGAIN = "I had asked: {task}"
+AFTER_QUERY_ERROR = "Reply with the corrected query."
 AFTER_ERROR = "Reply with corrected code."
 NOT_DONE_YET = "Not done yet: {findings}"
 NOT_RUN = "That code was not run: {reason}"
@@ -13474,6 +14080,7 @@ USER_DECLINED = "The user did not let that code run, and says: {guidance}"
 USER_ANSWERS = "The user answers: {answer}"
 USER_CORRECTS = "The user adds: {correction}"
 NOBODY_TO_ASK = "Nobody can answer now. Make the most likely assumption, state it, and do the task."
+SCRIPT_FAILS_NOW = "It fails now:\n{output}"
 TESTS_FAIL_NOW = "The tests fail now:\n{output}"
 
 RESUMING = "We go on with a paused task: {goal}"
@@ -13538,6 +14145,578 @@ FACT_SCHEMA = object_schema(
 )
 EXTRACT_SCHEMA = object_schema(facts={"type": "array", "maxItems": 4, "items": FACT_SCHEMA})
 CONTRADICT_SCHEMA = object_schema(replaces={"type": "boolean"})
+
+
+# ======================================================================================================================
+# agents/aids/cues.py
+# The English words that say which shape of work a task wants. In another language, fewer aids apply.
+# ======================================================================================================================
+
+
+MONTH_PATTERN = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]*(?:ary|ber)|ch|il|e|y|ust|t)?"
+BOUND_NUMBER = r"\W?(\d[\d,]*(?:\.\d+)?)"
+OVER_WORDS = r"over|above|(?:more|greater|higher|larger|bigger|longer|older) than|exceed(?:s|ing|ed)?|>"
+UNDER_WORDS = r"under|below|(?:less|fewer|lower|smaller|shorter|younger|cheaper) than|<"
+OR_MORE_WORDS = r"or (?:more|over|above|higher|greater|longer|older|larger|better)|and (?:up|over|above)"
+OR_LESS_WORDS = r"or (?:less|fewer|under|below|lower|shorter|younger|smaller)|and (?:under|below)"
+CUE_WORDS = {
+    "count": "how many|how often|count|number of",
+    "sum": "total(?:s|led)?|sum|add(?:ed)? up|altogether|combined|how much|overall",
+    "mean": "average|mean|avg",
+    "which": r"which|who|whose|whom|what (?:\w+ ){1,3}(?:has|had|have|did)|name",
+    "most": "(?<!at )most|highest|largest|biggest|best|top|longest|max(?:imum)?|greatest|busiest|slowest|hottest|"
+    "warmest|wettest|heaviest|tallest|priciest|dearest|peak|latest|newest",
+    "least": "(?<!at )least|lowest|smallest|fewest|worst|cheapest|shortest|min(?:imum)?|fastest|quickest|coldest|"
+    "driest|lightest|quietest|earliest|bottom",
+    "often": "often|common(?:est|ly)?|frequent(?:ly)?|times|popular|busiest|active|requested|visited",
+    "distinct": "distinct|different|unique",
+    "above": rf"(?:{OVER_WORDS}|at least|>=) ?\W?\d[\d.,]*\w*|\d[\d.,]*(?: \w+)? (?:{OR_MORE_WORDS})",
+    "below": rf"(?:{UNDER_WORDS}|at most|<=) ?\W?\d[\d.,]*\w*|\d[\d.,]*(?: \w+)? (?:{OR_LESS_WORDS})",
+    "month": rf"(?:in|for|during|from|only|and|about|of|just|the) {MONTH_PATTERN}(?!,? \d\d?\b)",
+    "sort": r"sort(?:ed)?|order(?:ed)? (?:\w+ )?by|alphabeti\w+|(?:a|de)scending",
+    "down": r"high\w*(?! last)(?<!to high)(?<!to highest)|desc\w*|(?<!to )(?:largest|biggest|newest)|most|revers\w+",
+    "dedupe": r"duplicate[sd]?|de-?dup\w*|unique|repeat(?:ed|s)|dupes",
+    "group": "(?:per|each|every) _label|(?<!sort )(?<!sorted )(?<!it )(?<!them )(?<!_file )by _label|grouped",
+    "drop": "remove|delete|drop|strip|rid of|take out|filter out|exclude|discard|except|leave out|skip",
+    "pick": r"copy|extract|only|filter|contain\w*|pull|grep|save|write|put",
+    "contents": "function|variable|class|method|everywhere|typo|inside|text|occurrences?|"
+    "in (?:all|every|each)(?!.*names)",
+    "blank": "blank|empty|missing|without an?|with no|ha(?:s|ve) no",
+    "date": rf"\d\d\d\d-\d\d-\d\d|today|{MONTH_PATTERN}\.?,? \d\w*|\d\w* (?:of )?{MONTH_PATTERN}|\d+[./]\d+[./]\d{{4}}",
+}  # fmt: skip
+
+
+def cue_pattern(cue: str) -> str:
+    """`cue` is a pattern of whole words, in which {count} and the like stand for the lists above."""
+    return re.sub(r"\{([a-z]+)\}", lambda found: CUE_WORDS[found[1]], cue)
+
+
+def has_cue(cue: str, text: str) -> bool:
+    return re.search(rf"(?i)(?<!\w)(?:{cue_pattern(cue)})(?!\w)", text) is not None
+
+
+def stated_bounds(text: str) -> dict[str, bool]:
+    """For each number that the task bounds something by, whether the number itself is on the upper side."""
+    patterns = (
+        (rf"(?:{OVER_WORDS}) ?{BOUND_NUMBER}", False),
+        (rf"(?:{UNDER_WORDS}) ?{BOUND_NUMBER}", True),
+        (rf"(?:at least|no (?:less|fewer) than|>=) ?{BOUND_NUMBER}", True),
+        (rf"(?:at most|no more than|<=) ?{BOUND_NUMBER}", False),
+        (rf"{BOUND_NUMBER}%?(?: \w+)? (?:{OR_MORE_WORDS})", True),
+        (rf"{BOUND_NUMBER}%?(?: \w+)? (?:{OR_LESS_WORDS})", False),
+    )
+    return {
+        number.replace(",", ""): upper for pattern, upper in patterns for number in re.findall(f"(?i){pattern}", text)
+    }
+
+
+# ======================================================================================================================
+# agents/aids/question.py
+# What a question asks of some tables: which measure, by which group, in which order.
+# ======================================================================================================================
+
+
+TIME_UNITS = ("year", "month", "day", "date", "hour")
+SPELT_NUMBERS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+# A question may call a column by any word of its family.
+MEASURE_FAMILIES = (
+    "amount cost price spend spending spent expense expenses expensive revenue sales money pay paid salary wage income "
+    "fare fee bill payment earnings earner turnover worth purchase order transaction budget balance",
+    "time duration latency ms took seconds minutes hours response elapsed delay request",
+    "score mark grade points rating rated result stars",
+    "quantity qty units stock volume items sold seller selling sales inventory",
+    "size bytes traffic data",
+    "distance km miles mileage length",
+    "temperature temp celsius degrees high low",
+    "rain rainfall precipitation mm",
+    "weight kg mass grams",
+)
+VAGUE_MEASURES = "amount total value number count sum reading one entry row record line thing column"
+COUNTED_SYNONYMS = "people|persons|users|clients|buyers|staff|employees|members|sales|purchases|tables|{distinct}"
+PRICE_WORDS, QUANTITY_WORDS = r"(?i)price|unit_?cost|^cost|^rate$|hourly", r"(?i)qty|quantity|units|stock|sold|hours"
+
+
+class SqlColumn(NamedTuple):
+    name: str
+    kind: str  # INT, REAL, BOOLEAN, DATE or TEXT
+    repeats: bool
+    values: list[str]  # the cells that the task names
+    words: list[str]  # the task's words that only some of its messages have
+    samples: list[str]  # all its values, if they are few; else one, if its format matters
+
+    @property
+    def is_measure(self) -> bool:
+        return self.kind in ("INT", "REAL") and not re.search(r"(?i)(?:^|_)(?:id|status|code|year)$", self.name)
+
+
+class SqlTable(NamedTuple):
+    name: str
+    columns: list[SqlColumn]
+    links: list[str]
+
+
+def sql_tables(outlined: Any) -> list[SqlTable]:
+    """From the worker's reply, which earlier code may have damaged."""
+    try:
+        return [SqlTable(**{**one, "columns": [SqlColumn(**column) for column in one["columns"]]}) for one in outlined]
+    except (TypeError, KeyError):
+        return []
+
+
+class Question(NamedTuple):
+    measure: str = ""  # COUNT, DISTINCT, SUM, AVG, MEDIAN, SHARE or GAP
+    order: str = ""  # ASC or DESC
+    picks: bool = False  # it wants to know which, not how much
+    group: str = ""  # "column", or one of TIME_UNITS
+    limit: int = 1
+    sure: bool = True  # False where the words allow another measure and group
+
+
+def stems_in(text: str) -> set[str]:
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
+    return {stem_word(word) for word in words if word not in COMMON_WORDS}
+
+
+def names_part_of(text: str, name: str) -> bool:
+    """Whether the text has a word of the name, or one that the name shortens, as temp does temperature."""
+    return any(
+        word == part or (min(len(word), len(part)) > 3 and (word.startswith(part) or part.startswith(word)))
+        for word in stems_in(text)
+        for part in stems_in(name) - {"id"}
+    )
+
+
+def read_question(text: str, tables: list[SqlTable]) -> Question:
+    columns = [column for table in tables for column in table.columns]
+    for column in columns:  # a column called max_temp or order_total asks for no maximum and no sum
+        text = re.sub(rf"(?i)\b{re.escape(column.name)}\b", "_", text) if "_" in column.name else text
+    measure, order = asked_measure(text, columns), asked_order(text, columns)
+    if measure in ("GAP", "SHARE"):
+        return Question(measure)
+    if not order or (has_cue("{sort}", text) and not has_cue("top", text)):
+        per = re.search(r"(?i)\b(?:per|each|every|(?<!sort )(?<!sorted )by) (\w+)|\b(month|year|hour)ly\b", text)
+        group = group_named(per[1] or per[2], tables) if per and measure else ""
+        return Question(measure, group=group)
+    subject, limit = asked_subject(text), asked_limit(text)
+    group = group_named(subject, tables)
+    if not (group or limit > 1 or has_cue("{which}|when|what", re.sub(r"(?i)\bwhat(?:'s| is| was| are)", "", text))):
+        named = any(names_part_of(subject, column.name) for column in columns if column.kind == "TEXT")
+        if not (named or has_cue("cheapest|priciest|most expensive|(?:best|highest|lowest).paid", text)):
+            return Question(measure, order, sure=False)
+    return picking_question(text, columns, Question(measure, order, True, group, limit))
+
+
+def picking_question(text: str, columns: list[SqlColumn], question: Question) -> Question:
+    """ "Which shop sold most" adds up each shop's rows; "which sale was largest" and "who came first" do not."""
+    labels = [column for column in columns if column.kind == "TEXT"]
+    adds_up = question.measure in ("SUM", "AVG", "COUNT") or has_cue("most(?! recent| expensive)|fewest|least", text)
+    if not question.group and adds_up and labels and labels[0].repeats and has_cue("who|whose|whom", text):
+        question = question._replace(group="column")
+    if not question.group or has_cue("single|first|last|earliest|latest|newest|oldest|recent|expensive|cheapest", text):
+        return question._replace(measure="", group="", sure=not adds_up)
+    if question.measure and question.measure != "DISTINCT":
+        return question
+    measures = [column.name for column in columns if column.is_measure]
+    tail = re.split(rf"(?i)\b(?:{CUE_WORDS['most']}|{CUE_WORDS['least']})\b", text, maxsplit=1)[-1]
+    spends = has_cue(r"spen[dt]\w*|s(?:old|ell\w*)|earn\w*|revenue|sales|money|pa(?:id|y)|cost|bought|worked", text)
+    if has_cue("{often}", text) or not (spends or any(names_part_of(text, name) for name in measures)):
+        counts = has_cue("most|fewest|least|{often}|top", text)
+        return question._replace(measure="COUNT") if counts else question._replace(group="", sure=False)
+    if adds_up or spends or has_cue("units|quantity|hours|points|goals", tail):
+        return question._replace(measure="SUM")
+    return question._replace(group="", sure=False)
+
+
+def asked_measure(text: str, columns: list[SqlColumn]) -> str:
+    if has_cue("difference|gap|range|spread", text) and has_cue("{most}", text) and has_cue("{least}", text):
+        return "GAP"
+    if has_cue("(?:percent(?:age)?|share|proportion|fraction|%) of", text):
+        return "SHARE"
+    for measure, cue in (("MEDIAN", "median"), ("AVG", "{mean}")):
+        if has_cue(cue, text):
+            return measure
+    if counted := re.search(r"(?i)\b(?:how many|number of|count(?: of)?|how often)\b(?: the| total)* ?(\w*)", text):
+        if has_cue("{distinct}", text):
+            return "DISTINCT"
+        measures = [column.name for column in columns if column.is_measure]
+        in_units = has_cue("units|sold|sell|in stock", text) and any(re.search(QUANTITY_WORDS, m) for m in measures)
+        bounded = has_cue("{above}|{below}|out of stock", text)
+        return "SUM" if (in_units or any(names_part_of(counted[1], m) for m in measures)) and not bounded else "COUNT"
+    return "SUM" if has_cue("{sum}|revenue|turnover", text) else ""
+
+
+def asked_order(text: str, columns: list[SqlColumn]) -> str:
+    has_age = any(column.name.lower() == "age" for column in columns)
+    up, down = ("youngest", "oldest") if has_age else ("oldest", "youngest")
+    if has_cue(rf"{{least}}|{up}|first(?! \d| name)|least \w+", text) and not has_cue("{most}|at least", text):
+        return "ASC"
+    return "DESC" * has_cue(rf"{{most}}|{down}|last(?! \d| name| year| month| week)", text)
+
+
+def asked_limit(text: str) -> int:
+    number = rf"(\d\d?|{'|'.join(SPELT_NUMBERS)})"
+    found = re.search(
+        rf"(?i)\b(?:top|bottom|which) {number}\b|\b{number} (?:{CUE_WORDS['most']}|{CUE_WORDS['least']})", text
+    )
+    word = (found[1] or found[2]).lower() if found else "1"
+    return SPELT_NUMBERS.index(word) + 2 if word in SPELT_NUMBERS else int(word)
+
+
+def asked_subject(text: str) -> str:
+    """The words that say what is to be picked: "shop" in "which shop", "top 3 shops" or "the most common shop"."""
+    leads = (
+        r"which(?: \d+| of (?:the|my|our))?|what(?! is| was| are)|name of the|(?:top|bottom) (?:\d+|three|five|ten)",
+        r"(?:most|least) (?:\w+ly \w+|common|frequent|popular|active|\w+ed)|busiest|(?:best|top|worst)(?:.selling)?",
+        r"(?:find|me|is|was|'s) the(?= \w+ (?:with|that|who))",
+    )
+    found = next(filter(None, (re.search(rf"(?i)\b(?:{lead}) (\w+(?: \w+)?)", text) for lead in leads)), None)
+    return re.split(r"(?i) (?:\w+ed|sold|spent|made|cost|brought)$", found[1])[0] if found else ""
+
+
+def group_named(words: str, tables: list[SqlTable]) -> str:
+    """How to group, if the words name something that several rows share."""
+    columns = [column for table in tables for column in table.columns]
+    named = [column for column in columns if not column.is_measure and names_part_of(words, column.name)]
+    unit = words.lower().partition(" ")[0]
+    if any(column.repeats for column in named if column.kind != "DATE" or unit not in TIME_UNITS):
+        return "column"
+    if unit in TIME_UNITS and not any(column.kind != "DATE" for column in named):
+        dated = [column for column in columns if column.kind == "DATE" or column.name.lower() in ("date", "time")]
+        return unit * any(column.repeats or unit not in ("day", "date") for column in dated)
+    is_table = len(tables) > 1 and any(names_part_of(words, table.name) for table in tables)
+    return "column" * (is_table or (unit.rstrip("s") in ("page", "url", "endpoint", "client") and not named))
+
+
+def varied_question(earlier: Question, now: Question) -> Question:
+    """A follow-up changes what it speaks of, and keeps the rest."""
+    if now.picks and now.group:
+        return now
+    measure = earlier.measure if earlier.picks and now.measure == "SUM" else now.measure or earlier.measure
+    if now.order and not earlier.order:
+        return now
+    return earlier._replace(measure=measure, order=now.order or earlier.order * (measure == earlier.measure))
+
+
+def is_known_measure(words: str, tables: list[SqlTable]) -> bool:
+    columns = [column for table in tables for column in table.columns]
+    names = " ".join([*(table.name for table in tables), *(column.name for column in columns)])
+    cells = " ".join(text for column in columns for text in (*column.values, *column.words))
+    families = [family for family in MEASURE_FAMILIES if stems_in(family) & stems_in(names)]
+    unnamed = any(re.fullmatch(r"(?i)value|reading|column\d+|.", c.name) for c in columns if c.is_measure)
+    return unnamed or names_part_of(words, " ".join([names, cells, *families, VAGUE_MEASURES]))
+
+
+def unknown_measure(text: str, tables: list[SqlTable]) -> str:
+    """The thing to be measured, if no column is called so or anything like it."""
+    lead = r"average|mean|avg|median|total|sum of|highest|lowest|biggest|largest|smallest|max(?:imum)?|min(?:imum)?"
+    stop = r"(?!(?:in|of|for|by|per|from|at|on|and|or|is|was|did|do|across|among|please|overall)\b)"
+    for found in re.finditer(rf"(?i)\b(?:{lead})(?: the| all| {lead})*((?: {stop}[a-z]+\b(?![.\w]\w))+)", text):
+        words = " ".join(word for word in found[1].split()[:3] if word.lower() not in COMMON_WORDS)
+        if words and text.isascii() and not is_known_measure(words, tables):
+            return words
+    counted = re.search(r"(?i)\b(?:how many|number of) ([a-z]+)", text)
+    if counted and len(tables) > 1 and not any(names_part_of(text, table.name) for table in tables):
+        return counted[1] * (not has_cue(COUNTED_SYNONYMS, counted[1]) and not is_known_measure(counted[1], tables))
+    return ""
+
+
+def money_formula(text: str, tables: list[SqlTable]) -> str:
+    """What revenue or value is, where the tables have only a price and a quantity."""
+    measures = [column.name for table in tables for column in table.columns if column.is_measure]
+    prices = [name for name in measures if re.search(PRICE_WORDS, name)]
+    amounts = [name for name in measures if re.search(QUANTITY_WORDS, name) and name not in prices]
+    asked = re.search(r"(?i)\b(?:revenue|turnover|value|worth|money|spen[dt]\w*|earn\w*|costs?\b.*\baltogether)", text)
+    has_own = any(re.search(r"(?i)revenue|total|amount|value|turnover", name) for name in measures)
+    return f"{amounts[-1]} * {prices[0]}" if asked and len(prices) == 1 and amounts and not has_own else ""
+
+
+# ======================================================================================================================
+# agents/aids/queries.py
+# A question about data, put to a small model as SQL. That is half as long as Python, and easier to check.
+# ======================================================================================================================
+
+
+QUERIED_KINDS = frozenset({"table", "json", "sqlite", "log", "text"})
+MOST_SCHEMA_CHARS = 1500
+TIMELY_WORDS = r"\d{4}|\d:\d\d|{month}|{date}|years?|months?|days?|dates?|hours?|quarter|q[1-4]|when|before|after|since"
+SUMMARY_WORDS = "summary|summari[sz]e|breakdown|totals"
+SQL_OPENER = r"(?is)\s*(?:SELECT\s.*\bFROM\b|WITH\s.*\bSELECT\b|PRAGMA\s)"
+
+
+class DataQuery(NamedTuple):
+    paths: list[str]
+    tables: list[SqlTable]  # those that the task is about
+    question: Question
+    asked: str  # the task, with tables in the place of files
+    target: str = ""  # the file that the rows are to be saved as
+    product: str = ""  # quantity times price, if that is what is to be measured
+
+    @property
+    def columns(self) -> list[SqlColumn]:
+        return [column for table in self.tables for column in table.columns]
+
+    def schema(self) -> str:
+        lines = [
+            f"CREATE TABLE {table.name}({', '.join(f'{column.name} {column.kind}' for column in table.columns)});"
+            for table in self.tables
+        ]
+        lines += filter(None, map(self._remark_on, self.columns))
+        lines += [f"-- join on {link}" for link in joins_between(self.tables)]
+        return "\n".join(lines + [f"-- the money is {self.product}"] * bool(self.product))
+
+    def _remark_on(self, column: SqlColumn) -> str:
+        if column.values:
+            return f"-- {column.name} can be {', '.join(map(repr, column.values))}"
+        if len(column.samples) > 1:
+            explained = any(other.values for other in self.columns) or self.question.group
+            return f"-- {column.name} is one of {', '.join(map(repr, column.samples))}" * (not explained)
+        timely = column.name == "message" or has_cue(TIMELY_WORDS, self.asked)
+        return f"-- {column.name} looks like {column.samples[0]!r}" if column.samples and timely else ""
+
+    def code(self, sql: str) -> str:
+        sql = " ".join(line.strip() for line in sql.split("\n") if not line.strip().startswith("--"))
+        call = f"query_files({', '.join(json.dumps(text, ensure_ascii=False) for text in (sql, *self.paths))})"
+        return f"{call}.save({json.dumps(self.target, ensure_ascii=False)})" if self.target else f"print({call})"
+
+
+def query_for(intent: Intent, now: str, survey: Survey, outline: Callable[[list[str], str], Any]) -> DataQuery | None:
+    """`now` is the task's own words; in a follow-up, intent.text has the earlier request before them."""
+    paths = [path for path in survey.named or survey.sections if path in survey.sections and "." in path[1:]]
+    saves = len(intent.wanted) == 1 and bool(re.search(r"\.(?:csv|tsv|xlsx|json|txt)$", intent.wanted[0]))
+    if not (intent.read_only or (saves and not intent.asks_value)) or intent.missing or is_about_files(intent, survey):
+        return None
+    read = {path: tables for path in paths[:4] if (tables := sql_tables(outline([path], intent.text)))}
+    if not read or (survey.named and len(read) < len(survey.named)):
+        return None
+    spoken = {path: tables for path, tables in read.items() if spoken_tables(intent.text, tables)}
+    read = read if survey.named or not spoken else spoken
+    tables = [table for found in read.values() for table in found]
+    tables = tables if len(read) > 1 else spoken_tables(without_paths(intent.text, read), tables) or tables
+    if len(read) > 1 and (not joins_between(tables) or "sqlite" in survey.kinds):
+        return None
+    earlier, now = (without_paths(text, read) for text in (intent.text.removesuffix(now), now))
+    question = read_question(now, tables)
+    question = varied_question(read_question(earlier, tables), question) if earlier.strip() else question
+    if saves and not suits_saving(intent, question, bool(earlier.strip()), "sqlite" in survey.kinds):
+        return None
+    if saves and has_word(SUMMARY_WORDS, now) and not question.group:
+        question = Question(question.measure or "SUM", group="column", sure=False)
+    asked = f"{earlier}{now}"
+    query = DataQuery(list(read), tables, question, asked, "".join(intent.wanted), money_formula(asked, tables))
+    return query if len(query.schema()) <= MOST_SCHEMA_CHARS else None
+
+
+def is_about_files(intent: Intent, survey: Survey) -> bool:
+    """The task is about the files themselves, or their text, and not about records in them."""
+    about_text = "files|filenames?|folders?|words?|characters|columns|keys|encoding|plot|chart|graph"
+    return (
+        "folder" in survey.kinds
+        or not survey.kinds <= QUERIED_KINDS
+        or (has_word(about_text, intent.text) and not (intent.wanted and has_word("columns", intent.text)))
+    )
+
+
+def suits_saving(intent: Intent, question: Question, follows: bool, from_database: bool) -> bool:
+    """Python keeps each cell as it was written, so SQL is for summaries, exports, and an earlier question's rows."""
+    is_mapping = intent.wanted[0].endswith(".json") and not has_word("list|array", intent.text)
+    summary = bool(question.group) or has_word(SUMMARY_WORDS, intent.text)
+    asked_before = follows and "?" in intent.text.partition("\n")[0]
+    return not is_mapping and (from_database or asked_before or (summary and not intent.wanted[0].endswith(".txt")))
+
+
+def without_paths(text: str, read: dict[str, list[SqlTable]]) -> str:
+    for path, tables in read.items():
+        for name in (path, path.rpartition("/")[2]):
+            text = text.replace(name, tables[0].name if len(tables) == 1 else "the data")
+    return text
+
+
+def spoken_tables(text: str, tables: list[SqlTable]) -> list[SqlTable]:
+    """The tables that the text names, and those that alone have a column or a value that it speaks of."""
+
+    def spoken(table: SqlTable) -> set[str]:
+        own = (column for column in table.columns if not column.name.lower().endswith("id"))
+        return {column.name for column in own if column.values or names_part_of(text, column.name)}
+
+    chosen = [table for table in tables if names_part_of(text, table.name)]
+    for table in sorted(tables, key=lambda table: -len(spoken(table))):
+        chosen += [table] * bool(spoken(table).difference(*map(spoken, chosen)))
+    widest = [table for table in chosen if not any(is_inside(table, other) for other in chosen)]
+    if len(widest) > 1 and len(joins_between(widest)) < len(widest) - 1:
+        return tables  # another table links them
+    lacks_measure = has_cue("{sum}|{mean}|{most}", text) and not any(c.is_measure for t in widest for c in t.columns)
+    return tables if widest and lacks_measure else widest
+
+
+def is_inside(table: SqlTable, other: SqlTable) -> bool:
+    """The table of a JSON record's list repeats the record's own fields."""
+    names = {column.name.removeprefix(f"{table.name}_") for column in other.columns}
+    return len(names) > len(table.columns) and all(column.name in names for column in table.columns)
+
+
+def joins_between(tables: list[SqlTable]) -> list[str]:
+    names = {table.name for table in tables}
+    declared = [link for table in tables for link in table.links if link.split(" = ")[-1].rpartition(".")[0] in names]
+    found = []
+    for number, table in enumerate(tables):
+        for other in tables[:number]:
+            shared = [c.name for c in table.columns if any(c.name == o.name for o in other.columns)]
+            keys = [
+                f"{many.name}.{column.name} = {one.name}.id"
+                for many, one in ((table, other), (other, table))
+                for column in many.columns
+                if column.name.lower().endswith("_id") and one.name.lower().startswith(column.name.lower()[:-4])
+                if any(own.name.lower() == "id" for own in one.columns)
+            ]
+            is_key = len(shared) == 1 and shared != ["name"] or len(shared) == 1 == min(len(table.columns) - 1, 1)
+            found += keys or [f"{other.name}.{shared[0]} = {table.name}.{shared[0]}" for _ in range(is_key)]
+    return declared or found
+
+
+def telling_words(query: DataQuery) -> list[str]:
+    """The task's words that pick out some of a log's messages, and are not a column or a value of their own."""
+    known = " ".join(text for column in query.columns for text in (column.name, *column.values))
+    vague = "request line entry message time took user status"
+    return [word for column in query.columns for word in column.words if not names_part_of(word, f"{known} {vague}")]
+
+
+# ======================================================================================================================
+# agents/aids/file_lists.py
+# Which files a task on many files means: the folder, their type, and whether subfolders count.
+# ======================================================================================================================
+
+
+PICTURE_TYPES = "jpg jpeg png gif webp heic bmp"
+SUFFIXES_BY_NAME = {
+    "text files?": "txt", "python (?:files?|scripts?)": "py", "markdown": "md", "excel": "xlsx",
+    "images?|pictures?|photos?": PICTURE_TYPES, "(?:function|variable|class|method)": "py",
+}  # fmt: skip
+DEEP_WORDS = (
+    r"recursive\w*|anywhere|everywhere|under|nested|project|tree|repo|"
+    r"(?<!into )(?<!a )(?<!own )sub-?(?:folder|director)\w*"
+)
+MANY_FILES_WORDS = (
+    r"file ?names?|files|(?:sub)?folders?|director(?:y|ies)|everywhere|(?:every|each|\w+est|which) (?:\S+ )?file"
+)
+
+
+def is_about_many_files(intent: Intent, survey: Survey) -> bool:
+    files = [path for path in survey.named if path in survey.paths]
+    if any(path.rpartition("/")[2] in intent.text for path in files):
+        return False
+    suffixes = "|".join({re.escape(file_suffix(path)) for path in survey.paths} - {""}) or "$^"
+    by_type = has_word(rf"(?:{suffixes})s", intent.text) or "*." in intent.text
+    return bool(survey.paths) and ("folder" in survey.kinds or by_type or has_word(MANY_FILES_WORDS, intent.text))
+
+
+def source_folder(text: str, survey: Survey) -> str:
+    """The first folder that the task names other than as a destination."""
+    places = []
+    for folder in (path for path in survey.named if f"{path}/" in survey.paths):
+        found = re.search(
+            rf"(?i)(\b(?:into|to) (?:\w+ ){{0,4}})?['\"`]?\b{re.escape(folder.rpartition('/')[2])}\b", text
+        )
+        leads_to = found and found[1] and not re.search(r"\b(?:in|from|of|under) ", found[1])
+        places += [(found.start(), folder)] if found and not leads_to else []
+    return min(places, key=lambda place: (place[0], -len(place[1])))[1] if places else "."
+
+
+def named_suffixes(text: str, present: list[str]) -> list[str]:
+    if has_word("except|not|but|other than|apart from|non|keep|leave", text):
+        return []
+    for name in mentioned_paths(text):
+        text = text if "*" in name else text.replace(name, " ")
+    source = re.split(r"(?i)\b(?:to|into|as) (?:an? |one )?\.?(?=\w{2,4}\b(?! \w+ of))(?!the|all|each)", text)[0]
+    outright = [suffix for suffix in present if re.search(rf"(?i)(?<!\w){re.escape(suffix)}s?\b(?! folder)", source)]
+    kinds = " ".join(suffixes for words, suffixes in SUFFIXES_BY_NAME.items() if has_word(words, source))
+    return outright or [suffix for suffix in present if suffix in kinds.split()]
+
+
+def file_list_call(intent: Intent, survey: Survey) -> str:
+    text, folder = intent.text, source_folder(intent.text, survey)
+    start = "" if folder == "." else f"{folder}/"
+    inside = [path[len(start) :] for path in survey.paths if path.startswith(start) and not path.endswith("/")]
+    words = re.sub(rf"(?i)\b{re.escape(folder)}\b", " ", text) if start else text
+    suffixes = named_suffixes(words, sorted({file_suffix(path) for path in inside} - {""}))
+    globs = [name.rpartition("/")[2] for name in mentioned_paths(text) if "*" in name]
+    patterns = globs or [f"*.{suffix}" for suffix in suffixes]
+    on_top = any("/" not in path and (not suffixes or file_suffix(path) in suffixes) for path in inside)
+    if has_word(DEEP_WORDS, text) or not on_top:
+        patterns = [f"**/{pattern}" for pattern in patterns or ["*"]]
+    return f"list_files({', '.join(json.dumps(text, ensure_ascii=False) for text in (folder, *patterns))})"
+
+
+# ======================================================================================================================
+# agents/aids/starter.py
+# The first line of a small model's code, which plain code writes: it loads the file in question.
+# ======================================================================================================================
+# Told in words how to read a file, such a model reaches for pandas or a wrong path. Given the line, it goes on.
+
+
+TEXT_EDITING_WORDS = (
+    "replace|change|set|swap|update|bump|fix|append|add(?! line numbers)|put|insert|prepend|turn|switch"
+)
+
+
+class Starter(NamedTuple):
+    name: str = ""  # the variable that it sets: rows, data, db, lines or files; `text` and `file` have no code
+    code: str = ""
+    columns: tuple[str, ...] = ()
+    values: tuple[str, ...] = ()  # of the file's cells, those that the task speaks of
+    labels: tuple[str, ...] = ()  # the columns of text
+
+    def put_before(self, code: str) -> str:
+        """Complete code that uses the variable and leaves out the line that sets it."""
+        tree = parse_python(code)
+        if "!=" in self.code or self.name == "files":  # the model may write the example's plainer line instead
+            plain = rf"(?m)^{self.name} *= *(?:read_table|list_files)\([^()]*\)$"
+            code = re.sub(plain, lambda _: self.code, code, count=1)
+        for statement in tree.body if tree and self.code else ():
+            uses = [node.ctx for node in ast.walk(statement) if isinstance(node, ast.Name) and node.id == self.name]
+            if uses:
+                reads_first = isinstance(uses[0], ast.Load) or (isinstance(statement, ast.Assign) and len(uses) > 1)
+                return f"{self.code}\n{code}" if reads_first else code
+        return code
+
+
+def starter_for(intent: Intent, survey: Survey, outline: Callable[[str, str], dict[str, Any]]) -> Starter:
+    """Only where it is plain which data is meant: one file, or several alike that are to be put together."""
+    if is_about_many_files(intent, survey):
+        return Starter("files", f"files = {file_list_call(intent, survey)}")
+    if all(map(whole_file_order, split_clauses(intent.text))):
+        return Starter("file")
+    paths = [path for path in survey.named or survey.sections if path in survey.sections and "." in path[1:]]
+    if "folder" in survey.kinds or any(path.endswith(".py") for path in paths) or len(survey.named) > len(paths):
+        return Starter()
+    outlines = [found for path in paths[:4] if (found := outline(path, intent.text))]
+    if not survey.named:  # the files are only what happens to be there
+        outlines = [found for found in outlines if found.get("name") != "lines"] or outlines
+        if len(outlines) != 1 or has_word(r"files?|filenames?|folders?", intent.text):
+            return Starter()
+    loads = loading_calls(intent, outlines)
+    return loading_starter(intent, outlines[0], loads, paths[0], survey.sections[paths[0]]) if loads else Starter()
+
+
+def loading_calls(intent: Intent, outlines: list[dict[str, Any]]) -> list[str]:
+    if len(outlines) < 2 or not has_word("merge|combine|concatenate|both|together", intent.text):
+        return [str(found.get("load")) for found in outlines[:1]]
+    alike = all(found.get(key) == outlines[0].get(key) for found in outlines for key in ("name", "columns"))
+    return [str(found.get("load")) for found in outlines] * alike
+
+
+def loading_starter(intent: Intent, outline: dict[str, Any], loads: list[str], path: str, facts: str) -> Starter:
+    name, load = str(outline.get("name")), " + ".join(loads)
+    in_place = intent.edits and not intent.wanted
+    if in_place and name == "lines" and has_word(TEXT_EDITING_WORDS, intent.text):
+        return Starter("text")  # replace_text keeps the encoding and the line endings
+    is_list = "): list of" in facts or ": [" in facts[: len(path) + 12]
+    if in_place and path.endswith(".json") and not (is_list and name == "rows"):  # all of it has to be written back
+        name, load = "data", f"json.loads(read_text({json.dumps(path, ensure_ascii=False)}))"
+    counts_rows = has_word("how many|count|number of|empty|blank|missing|without|no", intent.text)
+    if outline.get("gaps") and not (intent.wanted or intent.edits or counts_rows):
+        load = f'[r for r in {load} if r[{json.dumps(outline["gaps"], ensure_ascii=False)}] != ""]'
+    known = (tuple(map(str, outline.get(key) or ())) for key in ("columns", "values", "labels"))
+    return Starter(name, f"{name} = {load}", *known)
 
 
 # ======================================================================================================================
@@ -13615,63 +14794,6 @@ class ReinforcementTracker:
         except (OSError, ValueError, TypeError, AttributeError):
             set_aside(self._path)
             return {"rewards": {}, "routes": {}}
-
-
-# ======================================================================================================================
-# agents/starter.py
-# The first line of a small model's code, which plain code writes: it loads the file in question.
-# ======================================================================================================================
-# Told in words how to read a file, such a model reaches for pandas or a wrong path. Given the line, it goes on.
-
-
-class Starter(NamedTuple):
-    name: str = ""  # the variable that it sets: rows, data, db or lines; `text` has no code
-    code: str = ""
-    columns: tuple[str, ...] = ()
-    values: tuple[str, ...] = ()  # of the file's cells, those that the task speaks of
-
-    def put_before(self, code: str) -> str:
-        """Complete code that uses the variable and leaves out the line that sets it."""
-        tree = parse_python(code)
-        if "!=" in self.code:  # the model may write the plain line again, which it saw in the example
-            code = re.sub(rf"(?m)^{self.name} *= *read_table\(.*\)$", lambda _: self.code, code, count=1)
-        for statement in tree.body if tree and self.code else ():
-            uses = [node.ctx for node in ast.walk(statement) if isinstance(node, ast.Name) and node.id == self.name]
-            if uses:
-                reads_first = isinstance(uses[0], ast.Load) or (isinstance(statement, ast.Assign) and len(uses) > 1)
-                return f"{self.code}\n{code}" if reads_first else code
-        return code
-
-
-def starter_for(intent: Intent, survey: Survey, outline: Callable[[str, str], dict[str, Any]]) -> Starter:
-    """Only where it is plain which data is meant: one file, or several alike that are to be put together."""
-    paths = [path for path in survey.named or survey.sections if path in survey.sections and "." in path[1:]]
-    if "folder" in survey.kinds or any(path.endswith(".py") for path in paths) or len(survey.named) > len(paths):
-        return Starter()
-    outlines = [found for path in paths[:4] if (found := outline(path, intent.text))]
-    if not survey.named:  # the files are only what happens to be there
-        outlines = [found for found in outlines if found.get("name") != "lines"] or outlines
-        if len(outlines) != 1 or has_word(r"files?|filenames?|folders?", intent.text):
-            return Starter()
-    if not outlines:
-        return Starter()
-    first, loads = outlines[0], [str(found.get("load")) for found in outlines]
-    if has_word("merge|combine|concatenate|both|together", intent.text) and len(outlines) > 1:
-        if any(found.get(key) != first.get(key) for found in outlines for key in ("name", "columns")):
-            return Starter()
-    else:
-        loads = loads[:1]
-    name, load = str(first.get("name")), " + ".join(loads)
-    in_place = intent.edits and not intent.wanted
-    if in_place and name == "lines" and has_word("replace|change|set|swap|update|bump|fix|append|add", intent.text):
-        return Starter("text")  # replace_text keeps the encoding and the line endings
-    if in_place and paths[0].endswith(".json"):  # all of it has to be written back
-        name, load = "data", f"json.loads(read_text({paths[0]!r}))"
-    counts_rows = has_word("how many|count|number of|empty|blank|missing|without|no", intent.text)
-    if first.get("gaps") and not (intent.wanted or intent.edits or counts_rows):
-        load = f'[r for r in {load} if r[{json.dumps(first["gaps"], ensure_ascii=False)}] != ""]'
-    columns, values = (tuple(map(str, first.get(key) or ())) for key in ("columns", "values"))
-    return Starter(name, f"{name} = {load}", columns, values)
 
 
 # ======================================================================================================================
@@ -13783,6 +14905,9 @@ class Job:
     example: str = ""  # the worked example, as the model is given it
     example_code: str = ""
     starter: Starter = field(default_factory=Starter)
+    query: DataQuery | None = None  # the task as a question for SQL
+    example_parts: dict[str, str] = field(default_factory=dict)  # by name, the pattern that each leaves in code
+    script: bool = False  # the module is a script that has to run to its end
     absences: list[str] = field(default_factory=list)  # one for each run that wanted a column which is not there
     replies: int = 0
 
@@ -13790,7 +14915,7 @@ class Job:
         """The user has changed their mind in words that we cannot weigh, so the first words no longer bind."""
         text = f"{self.intent.text}\n{guidance}"
         self.intent = self.intent._replace(text=text, wanted=[], edits=False, asks_value=False, may_remove=True)
-        self.module = ""
+        self.module, self.query, self.script, self.example_parts = "", None, False, {}
 
 
 @dataclass
@@ -13806,6 +14931,7 @@ class Attempt:
     hopeless: bool = False  # another attempt would meet the same wall
     declined: bool = False
     steered: bool = False  # the user declined code, with guidance
+    worked: bool = False  # its code came from a working in words
     answer: str = ""
     shown: bool = False  # the answer has been streamed
     tested: tuple[int, str] = (0, "")  # after how many runs the tests last ran, and what they found
@@ -14195,13 +15321,24 @@ class Desk:
 
 
 # ======================================================================================================================
-# agents/example_parts.py
+# agents/aids/example_parts.py
 # The parts that worked examples are made of, by what is being worked on.
 # ======================================================================================================================
 # An example takes at most one part of each stage, in the order given here. A part is offered when all of its cues are
 # in the task; the one with the most cues wins, and then the earlier. In the cues, _value stands for a value of the
-# file's cells, _column for a column's name and TO_CSV for a file of that type to be written. With no cue, as in other
+# file's cells, _label for a column of text and TO_CSV for a file of that type to be written. With no cue, as in other
 # languages than English, the stage's plainest part serves.
+
+
+EXAMPLE_NOUNS = (
+    "boats?",
+    "charts",
+    "gull",
+    "tern",
+    "docks?",
+    "storm",
+    "jars",
+)  # an answer that has one tells of the example
 
 
 class ExamplePart(NamedTuple):
@@ -14209,6 +15346,7 @@ class ExamplePart(NamedTuple):
     stage: str
     cues: tuple[str, ...]
     task: str
+    sign: str  # a pattern that any code which does this has
     code: str
 
     @property
@@ -14224,255 +15362,595 @@ class ExampleSubject(NamedTuple):
 
 
 def example_parts(table: str) -> list[ExamplePart]:
-    """A part is a line `name | stage | cue & cue | task`, and then its code, indented."""
+    """A part is a line `name | stage | cue & cue`; and then, indented, `# task` or `# task | sign`, and its code."""
     parts = []
     for entry in table.strip().replace("\n    ", "\0").split("\n"):
-        head, *code = entry.split("\0")
-        name, stage, cues, task = (field.strip() for field in head.split(" | "))
-        words = tuple(cue.strip().format_map(CUE_WORDS) for cue in cues.split("&") if cue.strip() != "-")
-        parts.append(ExamplePart(name, stage, words, task, "\n".join(code)))
+        head, remark, *code = entry.split("\0")
+        (name, stage, cues), (task, _, sign) = head.split(" | "), remark[2:].partition(" | ")
+        words = tuple(cue.strip() for cue in cues.split(" & ") if cue != "-")
+        parts.append(ExamplePart(name, stage, words, task, sign, "\n".join(code)))
     return parts
 
 
-MONTH_PATTERN = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]*(?:ary|ber)|ch|il|e|y|ust)?"
-CUE_WORDS = {
-    "count": "how many|count|number of",
-    "sum": "total|sum|add up|altogether|combined|how much|overall",
-    "mean": "average|mean|avg",
-    "which": "which|who|whose|what .*(?:has|had)|name",
-    "most": "most|highest|largest|biggest|best|top|longest|max(?:imum)?|greatest|busiest",
-    "least": "(?<!at )least|lowest|smallest|fewest|worst|cheapest|shortest|min(?:imum)?",
-    "often": "often|common|frequent(?:ly)?|times|popular",
-    "distinct": "distinct|different|unique",
-    "above": r"(?:over|above|more than|greater than|at least|older than|exceeds?|>=?) ?\W?\d[\d.,]*\w*|\d+ or more",
-    "below": r"(?:under|below|less than|fewer than|at most|younger than|<=?) ?\W?\d[\d.,]*\w*|\d+ or less",
-    "month": f"(?:in|for|during|from|only|and|about) {MONTH_PATTERN}",
-    "sort": "sort(?:ed)?|order(?:ed)? by|alphabetical(?:ly)?",
-    "dedupe": r"duplicates?|dedup\w*|unique|repeated",
-    "group": "(?:per|each|every) _column|(?<!sort )(?<!sorted )(?<!it )(?<!them )by _column|grouped",
-    "date": r"\d\d\d\d-\d\d-\d\d|today|" + MONTH_PATTERN + r"\.?,? \d\w*",
-}  # fmt: skip
 ROWS_PARTS = r"""
-rows-value | value | _value | take the red boats
-    rows = [r for r in rows if r["colour"] == "red"]
-rows-above | bound | {above} | take those with a size over 90
-    rows = [r for r in rows if r["size"] > 90]
-rows-below | bound | {below} | take those with a size under 90
-    rows = [r for r in rows if r["size"] < 90]
-rows-month | period | {month} | take those built in May
-    rows = [r for r in rows if r["built"][5:7] == "05"]
-rows-year | period | in (?:19|20)\d\d | take those built in 1990
-    rows = [r for r in rows if r["built"][:4] == "1990"]
-rows-dedupe | change-repeats | {dedupe} | drop the duplicates
-    rows = list({r["name"]: r for r in rows}.values())
-rows-new-column | change | add|new & column | add a column twice, of double the size
+rows-before | before | {count} & (?:were|was|you|got) (?:removed|dropped|deleted|remove|drop|delete)
+    # count the boats
+    count_before = len(rows)
+rows-not-value | value | _value & {drop}|not
+    # drop the red boats | !=|not
+    rows = [r for r in rows if r["colour"] != "red"]
+rows-set-value | value | _value & (?:change|set|update|mark|replace).* (?:to|as|with) & TO_\w+
+    # paint the red boats tan
     for r in rows:
-        r["twice"] = r["size"] * 2
-rows-drop-column | change | drop|remove|delete|without & columns? | drop the column size
+        if r["colour"] == "red":
+            r["colour"] = "tan"
+rows-value | value | _value
+    # take the red boats
+    rows = [r for r in rows if r["colour"] == "red"]
+rows-not-above | bound | {above} & (?:{drop}) .*(?:{above})
+    # drop those with a size over 90 | <|not
+    rows = [r for r in rows if r["size"] <= 90]
+rows-not-below | bound | {below} & (?:{drop}) .*(?:{below})
+    # drop those with a size under 90 | >|not
+    rows = [r for r in rows if r["size"] >= 90]
+rows-above | bound | {above}
+    # take those with a size over 90
+    rows = [r for r in rows if r["size"] > 90]
+rows-below | bound | {below}
+    # take those with a size under 90
+    rows = [r for r in rows if r["size"] < 90]
+rows-month | period | {month}
+    # take those built in May | if
+    rows = [r for r in rows if r["built"][5:7] == "05"]
+rows-year | period | in (?:19|20)\d\d
+    # take those built in 1990
+    rows = [r for r in rows if r["built"][:4] == "1990"]
+rows-fill | change-blank | {blank} & fill|replace|set & with|to
+    # fill in 0 for an empty size
+    for r in rows:
+        if r["size"] == "":
+            r["size"] = 0
+rows-not-blank | change-blank | {blank} & {drop}
+    # drop those without an owner | if
+    rows = [r for r in rows if r["owner"] != ""]
+rows-blank | change-blank | {blank}
+    # take those without an owner
+    rows = [r for r in rows if r["owner"] == ""]
+rows-case | change-case | lower-? ?case\w*|upper-? ?case\w*|capitali[sz]e|title.case
+    # make the names lower case
+    for r in rows:
+        r["name"] = r["name"].lower()
+rows-dedupe | change-repeats | {dedupe}
+    # drop the duplicates, keeping the first
+    first = {}
+    for r in rows:
+        first.setdefault(r["name"], r)
+    rows = list(first.values())
+rows-new-column | change | add|new|append & column|field
+    # add a column area, of size times width
+    for r in rows:
+        r["area"] = round(r["size"] * r["width"], 2)
+rows-new-row | change | add|append|insert & row|entry|record|line
+    # add a row for Tern, of size 7
+    rows.append({"name": "Tern", "size": 7})
+rows-rename | change | rename & columns?|header|field
+    # rename the column size to length
+    rows = [{("length" if k == "size" else k): v for k, v in r.items()} for r in rows]
+rows-drop-column | change | {drop}|without & columns?
+    # drop the column size
     for r in rows:
         del r["size"]
-rows-columns | change | only|just & columns?|fields? | keep only the columns name and size
+rows-columns | change | only|just & columns?|fields?
+    # keep only the columns name and size
     rows = [{"name": r["name"], "size": r["size"]} for r in rows]
-rows-raise | change | raise|increase|reduce|lower|double|multiply | raise size by 5%
+rows-cut | change | reduce|decrease|discount|cut
+    # reduce size by 5%
+    for r in rows:
+        r["size"] = round(r["size"] * 0.95, 2)
+rows-raise | change | raise|increase|double|multiply
+    # raise size by 5%
     for r in rows:
         r["size"] = round(r["size"] * 1.05, 2)
-rows-sort-down | change-order | {sort} & high\w*|desc\w*|largest|biggest|newest|most | sort by size, highest first
+rows-sort-down | change-order | {sort} & {down}
+    # sort by size, highest first | reverse|-
     rows.sort(key=lambda r: r["size"], reverse=True)
-rows-sort | change-order | {sort} | sort by name
+rows-sort | change-order | {sort}
+    # sort by name | sort
     rows.sort(key=lambda r: r["name"])
-rows-totals-json | save | {group} & TO_JSON | save the total size per owner as TARGET
+rows-split | save | split|separate|one \w+ per|own file & per|by|each & TO_CSV
+    # save one file per owner
+    for owner in {r["owner"] for r in rows}:
+        write_table(f"{owner}.csv", [r for r in rows if r["owner"] == owner])
+rows-counts-json | save | {group} & {count}|counts & TO_JSON
+    # save the number of boats per owner as TARGET
+    Path("TARGET").write_text(json.dumps(Counter(r["owner"] for r in rows)))
+rows-totals-json | save | {group}|totals & TO_JSON
+    # save the total size per owner as TARGET
     totals = Counter()
     for r in rows:
         totals[r["owner"]] += r["size"]
-    Path("TARGET").write_text(json.dumps(totals))
-rows-totals-table | save | {group} & TO_CSV | save the total size per owner as TARGET
+    Path("TARGET").write_text(json.dumps({k: round(v, 2) for k, v in totals.items()}))
+rows-mapping | save | map(?:s|ping)?|keyed|dict\w*|lookup & TO_JSON
+    # save a map from name to size as TARGET
+    Path("TARGET").write_text(json.dumps({r["name"]: r["size"] for r in rows}))
+rows-totals-table | save | {group} & TO_CSV
+    # save the total size per owner as TARGET
     totals = Counter()
     for r in rows:
         totals[r["owner"]] += r["size"]
-    write_table("TARGET", [{"owner": k, "size": v} for k, v in totals.items()])
-rows-save | save | TO_(?:CSV|TSV|JSONL?|XLSX) | save that as TARGET
+    write_table("TARGET", [{"owner": k, "size": round(v, 2)} for k, v in totals.items()])
+rows-markdown | save | TO_MD & table
+    # save that as TARGET
     write_table("TARGET", rows)
-rows-names | save | TO_(?:TXT|MD) & per line|each line|names|list | save their names in TARGET, one per line
+rows-save | save | TO_(?:CSV|TSV|JSONL?|XLSX)
+    # save that as TARGET
+    write_table("TARGET", rows)
+rows-best | save | TO_(?:TXT|MD) & {most} & name|{which}
+    # save the owner with the greatest total size in TARGET | max|most|sort
+    totals = Counter()
+    for r in rows:
+        totals[r["owner"]] += r["size"]
+    Path("TARGET").write_text(max(totals, key=totals.get))
+rows-totals-text | save | TO_(?:TXT|MD) & {group}
+    # save the total size per owner in TARGET
+    totals = Counter()
+    for r in rows:
+        totals[r["owner"]] += r["size"]
+    Path("TARGET").write_text("".join(f"{k}: {round(v, 2)}\n" for k, v in totals.items()))
+rows-names | save | TO_(?:TXT|MD) & per line|each line|names|list
+    # save their names in TARGET, one per line
     Path("TARGET").write_text("\n".join(r["name"] for r in rows) + "\n")
-rows-figure | save | TO_(?:TXT|MD) | save their total size in TARGET
-    Path("TARGET").write_text(str(sum(r["size"] for r in rows)))
-rows-commonest | report | {which} & {most} & {often} | say which owner is there most often
+rows-number | save | TO_(?:TXT|MD) & {count}
+    # save their number in TARGET
+    Path("TARGET").write_text(str(len(rows)))
+rows-average | save | TO_(?:TXT|MD) & {mean}
+    # save their average size in TARGET
+    Path("TARGET").write_text(str(statistics.mean(r["size"] for r in rows)))
+rows-figure | save | TO_(?:TXT|MD)
+    # save their total size in TARGET
+    Path("TARGET").write_text(str(round(sum(r["size"] for r in rows), 2)))
+rows-columns-named | report | columns|headers? & what|which|{count}
+    # list the columns
+    print(len(rows[0]), list(rows[0]))
+rows-commonest | report | {which} & {most} & {often}
+    # say which owner is there most often
     print(Counter(r["owner"] for r in rows).most_common(1))
-rows-first | report | {which}|when & first|earliest|oldest | say which was built first
-    print(min(rows, key=lambda r: r["built"])["name"])
-rows-last | report | {which}|when & last|latest|newest|recent\w* | say which was built last
-    print(max(rows, key=lambda r: r["built"])["name"])
-rows-top | report | {which} & {most} | say which owner has the greatest total size
+rows-top | report | {which} & {most}
+    # say which owner has the greatest total size | max|most|sort
     totals = Counter()
     for r in rows:
         totals[r["owner"]] += r["size"]
     print(max(totals, key=totals.get))
-rows-bottom | report | {which} & {least} | say which owner has the smallest total size
+rows-bottom | report | {which} & {least}
+    # say which owner has the smallest total size | min|most|sort
     totals = Counter()
     for r in rows:
         totals[r["owner"]] += r["size"]
     print(min(totals, key=totals.get))
-rows-distinct | report | {count} & {distinct} | count the different owners
-    print(len({r["owner"] for r in rows}))
-rows-per | report | {group} & {sum}|{count} | give the total size per owner
-    totals = Counter()
-    for r in rows:
-        totals[r["owner"]] += r["size"]
-    print(dict(totals))
-rows-mean | report | {mean} | give the average size
-    print(statistics.mean(r["size"] for r in rows))
-rows-median | report | median | give the median size
-    print(statistics.median(r["size"] for r in rows))
-rows-max | report | {most} | give the highest size
-    print(max(r["size"] for r in rows))
-rows-min | report | {least} | give the lowest size
-    print(min(r["size"] for r in rows))
-rows-sum | report | {sum} | give the total size
-    print(sum(r["size"] for r in rows))
-rows-count | report | {count} | count them
+rows-removed | report | {count} & (?:were|was|you|got) (?:removed|dropped|deleted|remove|drop|delete)
+    # count those dropped
+    print(count_before - len(rows))
+rows-count | report | {count}
+    # count them
     print(len(rows))
-rows-list | report | who|which|list|names? | list their names
-    print([r["name"] for r in rows])
-rows-plain | report | - | give the total size
+rows-mean | report | {mean}
+    # give the average size | mean|/
+    print(statistics.mean(r["size"] for r in rows))
+rows-sum | report | {sum}
+    # give the total size
     print(sum(r["size"] for r in rows))
+rows-max | report | {most}
+    # give the highest size
+    print(max(r["size"] for r in rows))
+rows-min | report | {least}
+    # give the lowest size
+    print(min(r["size"] for r in rows))
+rows-list | report | who|which|list|names?
+    # list their names
+    print([r["name"] for r in rows])
 """
 DATA_PARTS = r"""
-data-remove | change | remove|delete|drop | remove the dock's depth
+data-rename | change | rename
+    # rename the dock's depth to draught
+    data["dock"]["draught"] = data["dock"].pop("depth")
+data-remove | change | remove|delete|drop
+    # remove the dock's depth
     del data["dock"]["depth"]
-data-append | change | add|append & list | add Tern to the list of boats
+data-append | change | add|append & list|array
+    # add Tern to the list of boats
     data["boats"].append("Tern")
-data-set | change | - | set the dock's depth to 7
+data-switch | change | turn|switch|(?:en|dis)able|true|false|off & set|change
+    # turn lights off and set the dock's depth to 7
+    data["lights"] = False
     data["dock"]["depth"] = 7
-data-save | save | - | save that as TARGET
-    Path("TARGET").write_text(json.dumps(data, indent=2))
-data-count | report | {count} | count the boats
+data-set | change | set|change|update|bump|add|turn|switch|(?:en|dis)able|make|increase
+    # set the dock's depth to 7
+    data["dock"]["depth"] = 7
+data-table | save | TO_(?:CSV|TSV|XLSX)
+    # save its keys and values as TARGET
+    write_table("TARGET", [{"key": k, "value": v} for k, v in data.items()])
+data-save | save | TO_JSON
+    # save that as TARGET
+    Path("TARGET").write_text(json.dumps(data, indent=2) + "\n")
+data-count | report | {count}
+    # count the boats
     print(len(data["boats"]))
-data-value | report | - | give the dock's depth
+data-sum | report | {sum}
+    # add up the fees
+    print(sum(data["fees"].values()))
+data-value | report | -
+    # give the dock's depth
     print(data["dock"]["depth"])
 """
 DB_PARTS = r"""
-db-export | save | TO_(?:CSV|JSON|XLSX) | save each boat's name and size as TARGET
+db-export | save | TO_(?:CSV|JSON|XLSX)
+    # save each boat's name and size as TARGET
     write_table("TARGET", db.execute("SELECT name, size FROM boats").fetchall(), ["name", "size"])
-db-change | save | - | paint the boat Gull red
+db-delete | save | TO_(?:DB|SQLITE3?) & {drop}
+    # delete the red boats | commit
+    db.execute("DELETE FROM boats WHERE colour = 'red'")
+    db.commit()
+db-insert | save | TO_(?:DB|SQLITE3?) & add|insert
+    # add the red boat Gull | commit
+    db.execute("INSERT INTO boats (name, colour) VALUES ('Gull', 'red')")
+    db.commit()
+db-change | save | -
+    # paint the boat Gull red
     db.execute("UPDATE boats SET colour = 'red' WHERE name = 'Gull'")
     db.commit()
-db-top | report | {which} & {most}|{least} | name the owner with the greatest total size
-    query = "SELECT o.name FROM owners o JOIN boats b ON b.owner_id = o.id GROUP BY o.id ORDER BY SUM(b.size) DESC"
-    print(db.execute(query).fetchone())
-db-count | report | {count} | count the red boats
+db-count | report | {count}
+    # count the red boats
     print(db.execute("SELECT COUNT(*) FROM boats WHERE colour = 'red'").fetchall())
-db-mean | report | {mean} | give the average size of the red boats
-    print(db.execute("SELECT AVG(size) FROM boats WHERE colour = 'red'").fetchall())
-db-list | report | who|which|list | name the red boats
-    print(db.execute("SELECT name FROM boats WHERE colour = 'red'").fetchall())
-db-sum | report | - | give the total size of the red boats
+db-sum | report | -
+    # give the total size of the red boats
     print(db.execute("SELECT SUM(size) FROM boats WHERE colour = 'red'").fetchall())
 """
 LINES_PARTS = r"""
-lines-replace | change | replace|swap | replace Gull with Tern
+lines-mails | pick | (?:extract|pull|find|collect|list|all|many).* e-?mails?(?: address\w*)?
+    # take the mail addresses
+    lines = re.findall(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+", "\n".join(lines))
+lines-links | pick | urls|links
+    # take the links
+    lines = re.findall(r"https?://[^\s<>()]*[\w/]", "\n".join(lines))
+lines-addresses | pick | ip(?:s| address\w*)
+    # take the IP addresses
+    lines = re.findall(r"\d+\.\d+\.\d+\.\d+", "\n".join(lines))
+lines-replace | change | replace|swap
+    # replace Gull with Tern
     lines = [line.replace("Gull", "Tern") for line in lines]
-lines-drop | change | remove|delete|drop|strip & contain\w*|start\w*|mention\w*|comments? | drop lines with storm
+lines-drop-start | change | {drop} & start\w*|begin\w*|comments?
+    # drop lines that start with ; | startswith|match|\[0
+    lines = [line for line in lines if not line.startswith(";")]
+lines-drop | change | {drop} & contain\w*|mention\w*|with|(?-i:[A-Z]{4,}) lines
+    # drop lines with storm | not
     lines = [line for line in lines if "storm" not in line]
-lines-keep | change | copy|extract|only|filter|contain\w*|pull|grep & lines | take the lines with storm
+lines-keep | change | {pick} & (?:the|all|every) \w+ lines?|lines? (?:that|with|contain\w*|mention\w*)
+    # take the lines with storm
     lines = [line for line in lines if "storm" in line]
-lines-lower | change-case | lower-? ?case\w* | make it lower case
+lines-head | change | first \w+ lines
+    # take the first 9 lines
+    lines = lines[:9]
+lines-tail | change | last \w+ lines
+    # take the last 9 lines
+    lines = lines[-9:]
+lines-numbered | change | line numbers?|number (?:the|each|every|all)
+    # number the lines
+    lines = [f"{n}. {line}" for n, line in enumerate(lines, 1)]
+lines-reverse | change | revers\w+ (?:the )?(?:order|lines)
+    # reverse the lines
+    lines.reverse()
+lines-trim | change-space | white ?space|trailing|trim
+    # drop the spaces at the ends of lines
+    lines = [line.rstrip() for line in lines]
+lines-lower | change-case | lower-? ?case\w*
+    # make it lower case | lower
     lines = [line.lower() for line in lines]
-lines-upper | change-case | upper-? ?case\w*|capitals | make it upper case
+lines-upper | change-case | upper-? ?case\w*|capitals
+    # make it upper case | upper
     lines = [line.upper() for line in lines]
-lines-blank | change-blank | blank|empty | drop blank lines
-    lines = [line.strip() for line in lines if line.strip()]
-lines-dedupe | change-repeats | {dedupe} | drop duplicates
+lines-blank | change-blank | blanks?|empty
+    # drop blank lines
+    lines = [line for line in lines if line.strip()]
+lines-dedupe | change-repeats | {dedupe}
+    # drop duplicates | set\(|fromkeys|not in|\{
     lines = list(dict.fromkeys(lines))
-lines-sort | change-order | {sort} | sort it
+lines-sort-numbers | change-order | {sort} & numbers|numeric\w*
+    # sort it as numbers | sort
+    lines.sort(key=float)
+lines-sort | change-order | {sort}
+    # sort it | sort
     lines.sort()
-lines-save | save | - | save that as TARGET
+lines-word-counts | save | TO_JSON & words? & count\w*|frequenc\w+|often
+    # save how often each word occurs as TARGET
+    Path("TARGET").write_text(json.dumps(Counter(re.findall(r"\w+", " ".join(lines).lower()))))
+lines-settings | save | TO_JSON & object|keys?|dict\w*|settings|pairs
+    # save its key=value lines as TARGET
+    pairs = [line.split("=", 1) for line in lines if "=" in line and not line.startswith("#")]
+    Path("TARGET").write_text(json.dumps({k.strip(): v.strip() for k, v in pairs}))
+lines-json | save | TO_JSON & list|array
+    # save that as TARGET
+    Path("TARGET").write_text(json.dumps(lines))
+lines-table | save | TO_(?:CSV|TSV|XLSX)
+    # save its fields as TARGET, with the columns name and size
+    write_table("TARGET", [line.split() for line in lines], ["name", "size"])
+lines-number | save | TO_TXT & (?:write|save|put) (?:the|that) (?:count|number|total)
+    # save their number in TARGET
+    Path("TARGET").write_text(str(len(lines)))
+lines-save | save | TO_(?!JSON)\w+
+    # save that as TARGET
     Path("TARGET").write_text("\n".join(lines) + "\n")
-lines-move | save-move | move|archive & folder|directory|into | move port.log into the folder old
-    os.makedirs("old", exist_ok=True)
-    shutil.move("port.log", "old")
-lines-left | report | {count} & TO_\w+ & left|remain\w*|are there|kept | count the lines left
+lines-left | report | {count} & TO_\w+ & left|remain\w*|(?:are|were) there|kept|them|that (?:is|was)
+    # count the lines left
     print(len(lines))
-lines-top-word | report | {most} & words? | give the most common word
+lines-top-word | report | {most} & words?
+    # give the most common word
     print(Counter(re.findall(r"\w+", " ".join(lines).lower())).most_common(1))
-lines-words | report | {count} & words | count the words
+lines-longest | report | longest|shortest & line|word & what|which|find|print
+    # give the longest line
+    print(max(lines, key=len))
+lines-one-word | report | {count} & times|often & word|appear\w*|occur\w*
+    # count the word gull
+    print(re.findall(r"\w+", " ".join(lines).lower()).count("gull"))
+lines-distinct-words | report | {count} & words & {distinct}
+    # count the different words
+    print(len(set(re.findall(r"\w+", " ".join(lines).lower()))))
+lines-words | report | {count} & words
+    # count the words
     print(sum(len(line.split()) for line in lines))
-lines-distinct | report | {count} & {distinct} | count the different boats, which are the first field
-    print(len({line.split()[0] for line in lines}))
-lines-top | report | {which}|what & {most} | say which boat, the first field, is there most often
+lines-distinct | report | {count} & {distinct}
+    # count the different boats, which are the first field
+    print(len({line.split()[0] for line in lines if line.strip()}))
+lines-all | report | {count} & (?:many|of|the) lines (?:are )?(?:there|in|does|long)
+    # count the lines
+    print(len(lines))
+lines-top | report | {which}|what & most|{often}
+    # say which boat, the first field, is there most often
     print(Counter(line.split()[0] for line in lines).most_common(1))
-lines-mean | report | {mean} | give the average of the last field
+lines-mean | report | {mean}
+    # give the average of the last field
     print(statistics.mean(float(line.split()[-1]) for line in lines if line.strip()))
-lines-count | report | {count} | count the lines with STORM
+lines-count | report | {count}
+    # count the lines with STORM
     print(len([line for line in lines if "STORM" in line]))
-lines-sum | report | {sum} | add up the last field
+lines-max | report | {most}|{least}
+    # give the highest of the last field
+    print(max(float(line.split()[-1]) for line in lines if line.strip()))
+lines-sum | report | {sum}
+    # add up the last field
     print(sum(float(line.split()[-1]) for line in lines if line.strip()))
-lines-show | report | - | show the lines with STORM
+lines-show | report | lines
+    # show the lines with STORM
     print([line for line in lines if "STORM" in line])
 """
 TEXT_PARTS = r"""
-text-append | change | append|add | add the line Tern
-    with open("TARGET", "a") as file:
-        file.write("Tern\n")
-text-setting | change | set|change|update|bump & \d+|true|false | change the depth from 5 to 7
+text-prepend | change | add|put|insert|prepend & top|start|beginning|first line
+    # put the line Tern at the top
+    Path("TARGET").write_text("Tern\n" + read_text("TARGET"))
+text-append | change | append|add|put|at the (?:end|bottom)
+    # add the line Tern
+    append_line("TARGET", "Tern")
+text-setting | change | set|change|update|bump|turn|switch & \d[\d.]*|true|false|on|off
+    # change the depth from 5 to 7
     replace_text("TARGET", "depth = 5", "depth = 7")
-text-replace | change | - | replace Gull with Tern
+text-replace | change | -
+    # replace Gull with Tern
     replace_text("TARGET", "Gull", "Tern")
 """
+FILE_PARTS = r"""
+file-into | change | move|put|archive & folder|directory|into|\w+/
+    # move port.map into the folder old
+    os.makedirs("old", exist_ok=True)
+    shutil.move("port.map", "old")
+file-copy-into | change | copy|back ?up & folder|directory|\w+/
+    # copy port.map into the folder old
+    os.makedirs("old", exist_ok=True)
+    shutil.copy("port.map", "old")
+file-copy | change | copy|back ?up|duplicate
+    # copy port.map to dock.map
+    shutil.copy("port.map", "dock.map")
+file-delete | change | delete|remove|rm
+    # delete port.map
+    os.remove("port.map")
+file-rename | change | rename|move
+    # rename port.map to dock.map
+    os.rename("port.map", "dock.map")
+file-unzip | change | unzip|unpack|extract
+    # unpack port.zip into the folder old
+    shutil.unpack_archive("port.zip", "old")
+"""
 FILES_PARTS = r"""
-files-replace | change | replace|typo & in|inside | replace Gull with Tern in the .map files under charts
-    for p in Path("charts").rglob("*.map"):
-        p.write_text(p.read_text().replace("Gull", "Tern"))
-files-by-type | change | organi[sz]e|sort|group|move & extensions?|types? | sort the files in charts by extension
-    for p in list(Path("charts").glob("*.*")):
+files-starting | name | (?:start|begin)(?:s|ning|ing)? with
+    # take those whose name starts with sea | startswith|match|\*
+    files = [p for p in files if p.name.startswith("sea")]
+files-ending | name | end(?:s|ing)? (?:with|in) (?!\.)\S+
+    # take those whose name ends with sea
+    files = [p for p in files if p.stem.endswith("sea")]
+files-named | name | (?:with|have|has|contain\w*) (?!spaces?)\S+ in (?:the|their|its) (?:file ?)?names?|names? contains?
+    # take those with sea in their name
+    files = [p for p in files if "sea" in p.name]
+files-holding | text | contain(?:s|ing)?(?! \S+ in)|mention(?:s|ing)?
+    # take those that mention Gull
+    files = [p for p in files if "Gull" in read_text(p)]
+files-empty | size | empty|zero.bytes?
+    # take the empty ones | st_size|getsize|read
+    files = [p for p in files if p.stat().st_size == 0]
+files-large | size | {above} & \d* ?(?:[kmg]b|bytes)
+    # take those over 9 KB
+    files = [p for p in files if p.stat().st_size > 9 * 1024]
+files-aged | age | older than
+    # take those older than 9 days
+    files = [p for p in files if p.stat().st_mtime < time.time() - 9 * 86400]
+files-replace | change | replace|typo|change|rename & {contents}
+    # replace Gull with Tern in their text | read
+    for p in files:
+        if "Gull" in read_text(p):
+            replace_text(p, "Gull", "Tern")
+files-by-type | change | organi[sz]e|sort|group|move|put|tidy & extensions?|types? & \w*folders?|\w*director\w+|by
+    # put each in a subfolder named after its extension
+    for p in files:
         folder = p.parent / p.suffix[1:]
         folder.mkdir(exist_ok=True)
         p.rename(folder / p.name)
-files-suffix | change | rename|change|extension & \.\w+ .*to \.\w+ | rename the .map files in charts to .chart
-    for p in list(Path("charts").glob("*.map")):
+files-by-date | change | organi[sz]e|sort|group|move|put & (?:by|per|each|after|their|its) (?:the )?(?:year|month)
+    # put each in a subfolder named after the year in its name
+    for p in files:
+        folder = p.parent / re.search(r"\d{4}", p.name)[0]
+        folder.mkdir(exist_ok=True)
+        p.rename(folder / p.name)
+files-suffix | change | rename|change|extension & to \*?\.\w+|extensions? .*to
+    # give them the extension .chart
+    for p in files:
         p.rename(p.with_suffix(".chart"))
-files-prefix | change | prefix|in front|start with | put old_ before the name of each .map file in charts
-    for p in list(Path("charts").glob("*.map")):
-        p.rename(p.with_name("old_" + p.name))
-files-names | change | names|filenames | make the file names here upper case, with + for each dash
-    for p in list(Path(".").iterdir()):
+files-numbered | change | rename|number & sequen\w+|numbered|\w*0?1\.\w+|in order
+    # rename them to sea_1, sea_2 and so on
+    for n, p in enumerate(files, 1):
+        p.rename(p.with_name(f"sea_{n}{p.suffix}"))
+files-unprefix | change | {drop} & prefix|suffix|(?:file ?)?names? & from|prefix
+    # take sea_ out of their names
+    for p in files:
+        p.rename(p.with_name(p.name.replace("sea_", "")))
+files-prefix | change | prefix\w*|prepend|in front|(?:start|beginning) of
+    # put sea_ before each name
+    for p in files:
+        p.rename(p.with_name("sea_" + p.name))
+files-postfix | change | suffix|(?:add|append) .* (?:end of|before the extension)
+    # put _sea after each name
+    for p in files:
+        p.rename(p.with_name(p.stem + "_sea" + p.suffix))
+files-case-spaces | change | (?:lower|upper)-? ?case\w* & spaces?|underscores?|dash\w*|hyphens?
+    # make the names upper case, with + for each dash
+    for p in files:
         p.rename(p.with_name(p.name.upper().replace("-", "+")))
-files-move | change | move|put | move the .map files from charts into the folder old
+files-case | change | (?:lower|upper)-? ?case\w*
+    # make the names upper case
+    for p in files:
+        p.rename(p.with_name(p.name.upper()))
+files-spaces | change | spaces|underscores|dashes|hyphens
+    # replace each dash in the names with +
+    for p in files:
+        p.rename(p.with_name(p.name.replace("-", "+")))
+files-join-tables | change | merge|combine|concatenate|join|stack & TO_(?:CSV|XLSX|JSON)
+    # join their rows into TARGET
+    rows = [r for p in files for r in read_table(p)]
+    write_table("TARGET", rows)
+files-join | change | merge|combine|concatenate|join
+    # join them into TARGET
+    lines = [line for p in files for line in read_text(p).splitlines()]
+    Path("TARGET").write_text("\n".join(lines) + "\n")
+files-convert | change | convert|turn
+    # convert each to JSON
+    for p in files:
+        write_table(p.with_suffix(".json"), read_table(p))
+files-zip | change | zip|compress|TO_ZIP
+    # zip them as TARGET
+    with zipfile.ZipFile("TARGET", "w", zipfile.ZIP_DEFLATED) as archive:
+        for p in files:
+            archive.write(p)
+files-index | change | list|index|names & TO_(?:TXT|MD)
+    # save their names in TARGET, one per line
+    Path("TARGET").write_text("".join(p.name + "\n" for p in files))
+files-copy | change | copy|back ?up
+    # copy them into the folder old | copy
     os.makedirs("old", exist_ok=True)
-    for p in list(Path("charts").glob("*.map")):
-        shutil.move(p, "old")
-files-copy | change | copy|back ?up | copy the .map files from charts into the folder old
-    os.makedirs("old", exist_ok=True)
-    for p in Path("charts").glob("*.map"):
+    for p in files:
         shutil.copy(p, "old")
-files-delete | change | delete|remove|rid of | delete the .map files here and in subfolders
-    for p in list(Path(".").rglob("*.map")):
+files-move | change | move|put|archive
+    # move them into the folder old | move|rename|replace
+    os.makedirs("old", exist_ok=True)
+    for p in files:
+        shutil.move(p, "old")
+files-delete | change | delete|remove|rid of|erase|clean|purge
+    # delete them
+    for p in files:
         p.unlink()
-files-zip | change | zip|compress | zip the folder charts as old.zip
-    shutil.make_archive("old", "zip", "charts")
-files-join | change | merge|combine|concatenate|join | join the .map files in charts into TARGET
-    texts = [p.read_text() for p in sorted(Path("charts").glob("*.map"))]
-    Path("TARGET").write_text("".join(texts))
-files-rename | change | rename | rename Gull to Tern in the names of the files in charts
-    for p in list(Path("charts").iterdir()):
+files-rename | change | rename
+    # rename Gull to Tern in their names
+    for p in files:
         p.rename(p.with_name(p.name.replace("Gull", "Tern")))
-files-largest | report | {most}|{least} & files? | name the largest file under charts
-    paths = [p for p in Path("charts").rglob("*") if p.is_file()]
-    print(max(paths, key=lambda p: p.stat().st_size))
-files-search | report | contains?|mentions?|uses? & files? | name the files under charts that mention Gull
-    print([str(p) for p in Path("charts").rglob("*") if p.is_file() and "Gull" in read_text(p)])
-files-lines | report | {count} & lines | count the lines of all .map files under charts
-    print(sum(len(read_text(p).splitlines()) for p in Path("charts").rglob("*.map")))
-files-count | report | {count} & files | count the .map files under charts
-    print(len([p for p in Path("charts").rglob("*.map") if p.is_file()]))
+files-longest | report | {most}|{least} & lines
+    # name the one with the most lines
+    print(max(files, key=lambda p: len(read_text(p).splitlines())))
+files-newest | report | newest|latest|oldest|recent\w*
+    # name the newest
+    print(max(files, key=lambda p: p.stat().st_mtime))
+files-largest | report | {most}|{least}
+    # name the largest
+    print(max(files, key=lambda p: p.stat().st_size))
+files-some-lines | report | {count} & (?-i:[A-Z]{4,}s?)(?! files)|errors|warnings & across|in all|lines|total
+    # count their lines with STORM
+    print(sum("STORM" in line for p in files for line in read_text(p).splitlines()))
+files-lines | report | {count} & lines
+    # count their lines
+    print(sum(len(read_text(p).splitlines()) for p in files))
+files-words | report | {count} & words
+    # count their words
+    print(sum(len(read_text(p).split()) for p in files))
+files-rows | report | {count} & rows|records
+    # count their rows
+    print(sum(len(read_table(p)) for p in files))
+files-size | report | bytes|total size|how big|disk space
+    # give their total size
+    print(sum(p.stat().st_size for p in files), "bytes")
+files-count | report | {count}
+    # count them
+    print(len(files))
+files-sum | report | {sum}
+    # give the total of the column size in all of them
+    print(sum(r["size"] for p in files for r in read_table(p)))
+files-list | report | -
+    # name them
+    print([str(p) for p in files])
 """
 NUMBERS_PARTS = r"""
-days-between | report | {date} & between|until|since|from .* to|old & days|weeks | days from 4 May 1990 to 1 June 1991?
-    print((date(1991, 6, 1) - date(1990, 5, 4)).days)
-weekday | report | {date} & weekday|day of the week|what day | which weekday was 4 May 1990?
+working-days | report | {date} & (?:working|business|work) ?days|weekdays & {count}
+    # how many working days are there from 4 May 1990 to 1 June 1990, both included?
+    start, end = date(1990, 5, 4), date(1990, 6, 1)
+    days = [start + timedelta(days=n) for n in range((end - start).days + 1)]
+    print(len([d for d in days if d.weekday() < 5]))
+weekday-later | report | {date} & weekday|day of the week & \d+ (?:days|weeks)
+    # which weekday is 9 days after 4 May 1990?
+    print((date(1990, 5, 4) + timedelta(days=9)).strftime("%A %Y-%m-%d"))
+weekday | report | {date} & weekday|day of (?:the )?week|what day (?:is|was|does|did|will)(?! \d+ (?:days|weeks))
+    # which weekday was 4 May 1990?
     print(date(1990, 5, 4).strftime("%A"))
-days-later | report | {date} & days|weeks | which date is 9 days after 4 May 1990?
+weeks-earlier | report | {date} & \d+ weeks (?:before|earlier|ago|prior)
+    # the fair is on 4 May 1990. When is 9 weeks before it? | timedelta
+    print(date(1990, 5, 4) - timedelta(weeks=9))
+days-earlier | report | {date} & \d+ days (?:before|earlier|ago|prior)
+    # which date is 9 days before 4 May 1990? | timedelta
+    print(date(1990, 5, 4) - timedelta(days=9))
+days-between | report | {date} & (?:many|of) (?:\w+ )?(?:days|weeks|nights)|days (?:between|from|until|since)
+    # days from 4 May 1990 to 1 June 1991?
+    print((date(1991, 6, 1) - date(1990, 5, 4)).days)
+age | report | {date} & how old|age
+    # how old is someone born on 4 May 1990, on 1 March 2001?
+    born, on = date(1990, 5, 4), date(2001, 3, 1)
+    print(on.year - born.year - ((on.month, on.day) < (born.month, born.day)))
+days-later | report | {date} & \d+.(?:days?|weeks?)
+    # which date is 9 days after 4 May 1990? | timedelta
     print(date(1990, 5, 4) + timedelta(days=9))
-word-problem | report | \d.* | Ann buys 2 crates of 14 jars at $3 a jar, and breaks 5. What are the rest worth?
+clock-between | report | \d\d?:\d\d.*\d\d?:\d\d\w* & minutes|hours|how long
+    # how many minutes is it from 9:05 to 17:20?
+    start, end = 9 * 60 + 5, 17 * 60 + 20
+    print((end - start) % (24 * 60))
+clock-later | report | \d\d?:\d\d\w* & what time|when
+    # what time is it 2 hours and 9 minutes after 17:20?
+    print((datetime(1990, 5, 4, 17, 20) + timedelta(hours=2, minutes=9)).strftime("%H:%M"))
+instalments | report | loan|mortgage & monthly (?:re)?payments?|per month
+    # what is the monthly payment on 900 at 6% a year over 2 years?
+    rate, months = 6 / 100 / 12, 2 * 12
+    print(round(900 * rate / (1 - (1 + rate) ** -months), 2))
+compounding | report | compound\w* & \d.*
+    # what is 900 at 6% a year, compounded quarterly, after 2 years?
+    per_year = 4
+    print(round(900 * (1 + 6 / 100 / per_year) ** (per_year * 2), 2))
+percentages | report | \d+ ?(?:%|percent).*\d.*|\d.*\d ?(?:%|percent) & off|discount|tax|vat|tip
+    # a 90 euro jar is 9% off, and 6% tax is added. What does it cost?
+    price = 90 * (1 - 9 / 100)
+    price = price * (1 + 6 / 100)
+    print(round(price, 2))
+word-problem | report | \d+[^\d.,].*\d.*|how (?:many|much)
+    # Ann buys 2 crates of 14 jars at $3 a jar, and breaks 5. What are the rest worth?
     jars = 2 * 14
     jars_left = jars - 5
     worth = jars_left * 3
@@ -14488,13 +15966,16 @@ EXAMPLE_SUBJECTS = {
         "port.log", "In port.log, ", 'lines = read_text("port.log").splitlines()', example_parts(LINES_PARTS)
     ),
     "text": ExampleSubject("port.txt", "In TARGET, ", "", example_parts(TEXT_PARTS)),
-    "files": ExampleSubject("all.map", "", "", example_parts(FILES_PARTS)),
+    "file": ExampleSubject("", "", "", example_parts(FILE_PARTS)),
+    "files": ExampleSubject(
+        "all.map", "Of the files in charts, ", 'files = list_files("charts")', example_parts(FILES_PARTS)
+    ),
     "numbers": ExampleSubject("", "", "", example_parts(NUMBERS_PARTS)),
 }
 
 
 # ======================================================================================================================
-# agents/examples.py
+# agents/aids/examples.py
 # Putting a worked example together. A small model copies its shape, so the shape should be the task's.
 # ======================================================================================================================
 
@@ -14505,56 +15986,266 @@ POOR_MERIT = 0.5  # only under this does a part give way to a later one
 class WorkedExample(NamedTuple):
     task: str
     code: str
-    patterns: list[str]  # the names of its parts
+    parts: list[ExamplePart]
 
 
-def example_subject(intent: Intent, starter: Starter, kinds: set[str]) -> str:
-    if starter.name:
-        return starter.name
-    about_files = re.search(r"(?i)\b(?:file(?:name)?s|(?:sub)?folders?|director(?:y|ies))\b", intent.text)
-    return "files" if about_files or "folder" in kinds or intent.existing else "" if intent.wanted else "numbers"
-
-
-def cue_text(intent: Intent, starter: Starter) -> str:
-    """The task without the names of its files, and with a marker for what plain code knows about it."""
-    text = intent.text
-    for name in [*intent.existing, *intent.wanted]:
-        text = text.replace(name, "_file")
+def cue_text(text: str, intent: Intent, starter: Starter) -> str:
+    """The words without the names of files, and with a marker for what plain code knows about them."""
+    target = target_of(text, intent)
+    for name in sorted([*intent.existing, *intent.wanted], key=len, reverse=True):
+        text = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", "_file", text) if "." in name else text
     for value in starter.values:
         text = re.sub(rf"(?i)\b{re.escape(value)}s?\b", "_value", text)
-    for column in starter.columns:
-        text = re.sub(rf"(?i)\b(by|per|each|every) {re.escape(column)}\b", r"\1 _column", text)
-    targets = intent.wanted or intent.existing[-1:] * (intent.edits or writes_again(intent))
-    return " ".join([text, *(f"TO_{name.rpartition('.')[2].upper()}" for name in targets)])
+    for column in starter.labels:
+        text = re.sub(rf"(?i)\b(by|per|each|every) {re.escape(column)}\b", r"\1 _label", text)
+    return f"{text} TO_{target.rpartition('.')[2].upper()}" if target else text
 
 
-def writes_again(intent: Intent) -> bool:
-    return not intent.asks_value and bool(re.search(r"(?i)\b(?:write|save|export)\b", intent.text))
+def target_of(text: str, intent: Intent) -> str:
+    """The file that these words of the task write."""
+    writes_again = not intent.asks_value and re.search(r"(?i)\b(?:write|save|export)\b", intent.text)
+    if wanted := [name for name in intent.wanted if name in text]:
+        return wanted[0]
+    named = [name for name in intent.existing if name in text] or intent.existing
+    return named[-1] if named and (intent.edits or writes_again) else ""
 
 
-def worked_example(
-    intent: Intent, starter: Starter, kinds: set[str], merit: Callable[[str], float]
-) -> WorkedExample | None:
-    """For each stage, the part with the most cues in the task. `merit`, 0 to 1, is how well a part has served."""
-    name = example_subject(intent, starter, kinds)
-    if name not in EXAMPLE_SUBJECTS:
-        return None
-    subject, text = EXAMPLE_SUBJECTS[name], cue_text(intent, starter)
-    writes = "TO_" in text or (name == "files" and not intent.asks_value)
+def example_groups(intent: Intent) -> list[str]:
+    """The task's clauses, joined so that each group ends in at most one file to be written or moved."""
+    groups: list[str] = []
+    for clause in split_clauses(intent.text):
+        last = groups[-1] if groups else ""
+        writes_another = all(any(name in text for name in intent.wanted) for text in (last, clause))
+        if not groups or writes_another or whole_file_order(clause) or whole_file_order(last):
+            groups.append(clause)
+        else:
+            groups[-1] += f", {clause}"
+    return groups
+
+
+def chosen_parts(subject: str, text: str, asks_value: bool, merit: Callable[[str], float]) -> list[ExamplePart]:
+    """For each stage, the part with the most cues in the text. None, if that makes no whole example."""
+    writes = "TO_" in text or (subject in ("files", "file") and not asks_value)
     chosen: dict[str, tuple[float, ExamplePart]] = {}
-    for part in subject.parts:
-        cues = sum(bool(re.search(rf"(?i)(?<!\w)(?:{cue})(?!\w)", text)) for cue in part.cues)
-        reports = part.stage == "report"
-        fits = cues == len(part.cues) and (intent.asks_value or not writes if reports else writes or not part.writes)
-        if fits and (score := cues + min(merit(part.name), POOR_MERIT)) > chosen.get(part.stage, (-1,))[0]:
+    for part in EXAMPLE_SUBJECTS[subject].parts:
+        wanted = asks_value or not writes if part.stage == "report" else writes or not part.writes
+        score = len(part.cues) + min(merit(part.name), POOR_MERIT)
+        if wanted and score > chosen.get(part.stage, (-1,))[0] and all(has_cue(cue, text) for cue in part.cues):
             chosen[part.stage] = score, part
-    parts = [part for part in subject.parts if part in [best for _, best in chosen.values()]]
-    if not any(part.stage == "report" or part.writes for part in parts):
+    parts = [part for part in EXAMPLE_SUBJECTS[subject].parts if part in [best for _, best in chosen.values()]]
+    return parts if any(part.stage == "report" or part.writes for part in parts) else []
+
+
+def worked_example(intent: Intent, starter: Starter, merit: Callable[[str], float]) -> WorkedExample | None:
+    """`merit`, 0 to 1, is how well a part has served."""
+    main = starter.name or ("" if intent.wanted or intent.existing or intent.edits else "numbers")
+    groups, tasks, lines, used = example_groups(intent), [], [], []
+    for group in groups:
+        name = "file" if whole_file_order(group) else main
+        asks = intent.asks_value and group is groups[-1] and name != "file"
+        if name not in EXAMPLE_SUBJECTS or not (
+            parts := chosen_parts(name, cue_text(group, intent, starter), asks, merit)
+        ):
+            continue
+        subject = EXAMPLE_SUBJECTS[name]
+        target = target_of(group, intent) if name != "files" or intent.wanted else ""
+        opening, load = ("", "") if subject.load in lines else (subject.opening, subject.load)
+        tasks.append(f"{opening}{', '.join(part.task for part in parts)}".replace("TARGET", target or subject.file))
+        lines += [load, *(part.code.replace("TARGET", target or subject.file) for part in parts)]
+        used += parts
+    return WorkedExample("; then ".join(tasks), "\n".join(filter(None, lines)), used) if used else None
+
+
+# ======================================================================================================================
+# agents/aids/query_examples.py
+# An example query in the shape of the question, and the way from its names to the real ones.
+# ======================================================================================================================
+
+
+EXAMPLE_MEASURES = {
+    "": ("size", "size"),
+    "COUNT": ("number of boats", "COUNT(*)"),
+    "DISTINCT": ("number of different owners", "COUNT(DISTINCT owner)"),
+    "SUM": ("total size", "SUM(size)"),
+    "AVG": ("average size", "AVG(size)"),
+    "MEDIAN": ("median size", "MEDIAN(size)"),
+}
+EXAMPLE_GROUPS = {
+    "column": "owner", "year": "YEAR(built)", "month": "substr(built, 1, 7)", "day": "substr(built, 1, 10)",
+    "date": "substr(built, 1, 10)", "hour": "HOUR(time)",
+}  # fmt: skip
+NEGATING_WORDS = r"not|\w+n't|except|other than|excluding|without|non|instead"
+MONTH_STARTS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+
+
+class RowFilter(NamedTuple):
+    words: str
+    example: str
+    real: str  # with the task's own values; empty where those are not plain
+    is_easy: bool = False
+
+
+def sql_text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def value_filters(query: DataQuery) -> Iterator[RowFilter]:
+    if named := [column for column in query.columns if column.values]:
+        plain = all(len(column.values) == 1 for column in named) and not has_cue(NEGATING_WORDS, query.asked)
+        real = " AND ".join(f"{column.name} = {sql_text(column.values[0])}" for column in named)
+        yield RowFilter("that are red", "colour = 'red'", real * plain, is_easy=True)
+    if words := telling_words(query):
+        real = f"message LIKE {sql_text(f'%{words[0]}%')}"
+        yield RowFilter("that sank", "message LIKE '%sank%'", real * (len(words) == 1))
+
+
+def number_filters(query: DataQuery) -> Iterator[RowFilter]:
+    text, several = query.asked, sum(column.is_measure for column in query.columns) > 1
+    if has_cue("{above}|{below}", text):
+        word, sign = ("over", ">") if has_cue("{above}", text) else ("under", "<")
+        bounds = list(stated_bounds(text))
+        yield RowFilter(f"{word} 90", f"size {sign} 90", f"size {sign} {bounds[0]}" if len(bounds) == 1 else "", True)
+    elif several and has_cue(f"(?:{UNDER_WORDS}) (?:the|its|their)(?! av)", text):
+        yield RowFilter("whose size is below their berth", "size < berth", "")
+
+
+def date_filters(query: DataQuery) -> Iterator[RowFilter]:
+    if not any(column.kind == "DATE" for column in query.columns):
+        return
+    years = re.findall(r"(?i)\bin ((?:19|20)\d\d)\b", query.asked)
+    if has_cue("{month}", query.asked):
+        months = re.findall(rf"(?i)\b{MONTH_PATTERN}\b", query.asked)
+        real = f"MONTH(built) = {MONTH_STARTS.index(months[0][:3].lower()) + 1}" * (len(months) == 1)
+        yield RowFilter("built in May", "MONTH(built) = 5", real)
+    elif years:
+        yield RowFilter("built in 1990", "YEAR(built) = 1990", f"YEAR(built) = {years[0]}" * (len(years) == 1))
+
+
+def row_filters(query: DataQuery) -> list[RowFilter]:
+    return [*value_filters(query), *number_filters(query), *date_filters(query)]
+
+
+def example_query(query: DataQuery) -> tuple[str, str] | None:
+    """A question and query of the same shape. None where the model does as well without."""
+    question, filters = query.question, row_filters(query)
+    counts_units = question.measure == "SUM" and has_cue("{count}", query.asked)
+    plain_shape = not (question.picks or question.group or counts_units or question.measure in ("MEDIAN", "DISTINCT"))
+    if question.measure not in EXAMPLE_MEASURES or (plain_shape and all(one.is_easy for one in filters)):
         return None
-    target = (intent.wanted or intent.existing[-1:] * bool(starter.name) or [subject.file])[0]
-    task = f"{subject.opening}{', '.join(part.task for part in parts)}".replace("TARGET", target)
-    code = "\n".join(filter(None, [subject.load, *(part.code for part in parts)])).replace("TARGET", target)
-    return WorkedExample(task, code, [part.name for part in parts])
+    return shaped_query(query, " and ".join(one.words for one in filters), [one.example for one in filters])
+
+
+def draft_query(query: DataQuery) -> str:
+    """The example's query with the question's own names, if each has just one. A second attempt starts from it."""
+    question, filters = query.question, row_filters(query)
+    knows_shape = question.sure and question.measure in EXAMPLE_MEASURES and (question.measure or question.picks)
+    if not knows_shape or len(query.tables) > 1 or not all(one.real for one in filters):
+        return ""
+    sql = shaped_query(query, "", [one.real for one in filters])[1].replace("size * rate", query.product)
+    sql, own = mended_sql(sql, query), {column.name.lower() for column in query.columns}
+    return "" if any(has_word(name, sql) for name in {*stand_ins(query), "time"} - own) else sql
+
+
+def shaped_query(query: DataQuery, which: str, conditions: list[str]) -> tuple[str, str]:
+    question, among = query.question, f" among those {which}" * bool(which)
+    words, measure = EXAMPLE_MEASURES[question.measure]
+    if query.product:
+        words, measure = words.replace("size", "money"), measure.replace("size", "size * rate")
+    joined = len(query.tables) > 1 and bool(joins_between(query.tables))
+    source = "boats JOIN owners ON boats.owner_id = owners.id" if joined else "boats"
+    source += f" WHERE {' AND '.join(conditions)}" * bool(conditions)
+    key = "owners.name" if joined and question.group == "column" else EXAMPLE_GROUPS.get(question.group, "name")
+    noun = {"column": "owner", "": "boat"}.get(question.group, question.group)
+    source += f" GROUP BY {key}" * bool(question.group)
+    most, function = ("highest", "MAX") if question.order == "DESC" else ("lowest", "MIN")
+    if question.picks:
+        picked = f"{question.limit} {noun}s have" if question.limit > 1 else f"{noun} has"
+        order = f"ORDER BY {measure} {question.order} LIMIT {question.limit}"
+        return f"Which {picked} the {most} {words}{among}?", f"SELECT {key}, {measure} FROM {source} {order};"
+    if question.group:
+        named = " AS figure" * bool(query.target)
+        return f"What is the {words} per {noun}{among}?", f"SELECT {key}, {measure}{named} FROM {source};"
+    if question.measure:
+        return f"What is the {words}{among}?", f"SELECT {measure} FROM {source};"
+    if question.order:
+        return f"What is the {most} size{among}?", f"SELECT {function}(size) FROM {source};"
+    return f"Name the boats {which}".strip() + ".", f"SELECT name FROM {source};"
+
+
+def mended_sql(sql: str, query: DataQuery) -> str:
+    """In SQLite's dialect, with no whole-number division, and on the right table."""
+    sql = re.match(r"(?:'[^']*'|[^;])*", sql.strip())[0]  # type: ignore[index]
+    parts = re.split(r"('[^']*')", sql)
+    parts[::2] = [re.sub(r"(?i)\bILIKE\b", "LIKE", part).replace("/", "* 1.0 /") for part in parts[::2]]
+    sql = re.sub(r"(?i)EXTRACT\((\w+) FROM ", r"\1(", "".join(parts))
+    sql = re.sub(r"(?i)(strftime\('%[mdHY]', [\w.]+\) *= *)'?(\d+)'?", lambda found: f"{found[1]}'{found[2]:0>2}'", sql)
+    sql = re.sub(r"(?i)(\b(?:MONTH|YEAR|DAY|HOUR)\([\w.]+\) *= *)'0?(\d+)'", r"\1\2", sql)
+    if len(query.tables) == 1:
+        own = {column.name.lower() for column in query.columns}
+        for copied, meant in stand_ins(query).items():
+            if len(meant) == 1 and copied not in own and not has_word(copied, query.asked):
+                sql = re.sub(rf"\b{copied}\b", meant[0], sql)
+    return sql
+
+
+def stand_ins(query: DataQuery) -> dict[str, list[str]]:
+    """For each name in the example, the names that a query which copies it may mean."""
+
+    def spoken_first(columns: list[SqlColumn]) -> list[str]:
+        names = [column.name for column in columns]
+        return [name for name in names if names_part_of(query.asked, name)] or names
+
+    labels = [column for column in query.columns if column.kind == "TEXT"]
+    return {
+        "boats": [query.tables[0].name],
+        "owner": spoken_first([column for column in labels if column.repeats and not column.values]),
+        "name": spoken_first([column for column in labels if not column.repeats]),
+        "colour": [column.name for column in labels if column.values],
+        "size": spoken_first([column for column in query.columns if column.is_measure]),
+        "built": spoken_first([column for column in query.columns if column.kind == "DATE"]),
+    }
+
+
+# ======================================================================================================================
+# agents/aids/query_slips.py
+# Where a query and the words of its question part ways.
+# ======================================================================================================================
+
+
+MEASURE_SIGNS = {
+    "COUNT": r"COUNT\(|SUM\(", "DISTINCT": "DISTINCT|GROUP BY", "SUM": r"SUM\(|^(?!.*(?:COUNT|AVG|MAX|MIN)\().*WHERE",
+    "AVG": r"AVG\(|/", "MEDIAN": "MEDIAN", "SHARE": r"/|AVG\(", "GAP": "-",
+}  # fmt: skip
+
+
+def slips_in_query(query: DataQuery, sql: str) -> Iterator[str]:
+    question = query.question
+
+    def has(pattern: str) -> bool:
+        return re.search(f"(?is){pattern}", sql) is not None
+
+    if question.sure and question.measure and not has(MEASURE_SIGNS[question.measure]):
+        yield f"the query takes no {question.measure.lower()}"
+    if question.sure and question.group and not has("GROUP BY"):
+        yield "the query does not add up the rows of each group"
+    descends = r"MAX\(|ORDER BY .*DESC"
+    if question.picks and not has(descends if question.order == "DESC" else r"MIN\(|ORDER BY (?!.*DESC)"):
+        yield f"the query does not look for the {'highest' if question.order == 'DESC' else 'lowest'}"
+    if question.picks and not has(rf"LIMIT {question.limit}\b|= *\(SELECT"):
+        yield f"the query does not pick {question.limit}"
+    if query.product and "*" not in sql.replace("(*)", "").replace("* 1.0 /", ""):
+        yield f"the query does not use {query.product}"
+    yield from slips_in_filters(query, sql)
+
+
+def slips_in_filters(query: DataQuery, sql: str) -> Iterator[str]:
+    if (words := telling_words(query)) and not any(word.lower()[:4] in sql.lower() for word in words):
+        yield f"the query does not look for {words[0]!r}"
+    if has_cue("{month}", query.asked) and not re.search("(?i)WHERE|CASE|HAVING", sql):
+        yield "the query takes every month"
+    for number in re.findall(r"(?:[<>=]|BETWEEN) *(\d+(?:\.\d+)?)\b", sql):
+        if float(number) > 12 and f"{float(number):g}"[:2] not in query.asked.replace(",", "") and number[1:] != "00":
+            yield f"the query compares with {number}, which the task does not name"
 
 
 # ======================================================================================================================
@@ -14662,51 +16353,79 @@ def admits_failure(answer: str) -> bool:
 
 
 # ======================================================================================================================
-# agents/doubts.py
+# agents/aids/doubts.py
 # Signs that code which ran cleanly answered another question. A doubt earns another attempt.
 # ======================================================================================================================
 
 
+PRESENT_WORDS = r"today\S*|now|current\w*|ago|old\w*|age|until|till|since|left|this|last|next|tomorrow|overdue|date"
+EXAMPLE_IDIOMS = {"bytes", "key", "value"}  # in examples, and right in any task
 EMPTY_RESULT = (
     r"(?i)(?:^|[:=]\s*|\bis\s+)\$?(?:0|0\.0+|none|nan|\[\]|\{\}|\(\)|set\(\)|counter\(\)|\[?\((?:0|none),\)\]?)\s*\.?$"
 )
 
 
-def doubts_about(job: Job, attempt: Attempt) -> Iterator[str]:
-    code, lines = "\n".join(run.code for run in attempt.runs), attempt.output.strip().split("\n")
+class Doubt(NamedTuple):
+    text: str = ""
+    grave: bool = False  # if every attempt raises it, the task is not done
+
+
+def doubt_about(job: Job, attempt: Attempt) -> Doubt:
+    code = "\n".join(run.code for run in attempt.runs if not run.error)
+    follows_aids = bool(job.example_code or job.query) and not attempt.worked
+    if grave := next(departures(job, code, follows_aids), ""):
+        return Doubt(grave, grave=True)
+    lines = attempt.output.strip().split("\n")
     if job.intent.wants_output and re.search(EMPTY_RESULT, lines[-1]) and len(lines) < 3:
-        yield "the result is empty or zero"
-    said = f"{job.intent.text}\n{job.survey.text}".lower()
-    copied = string_literals(code) & string_literals(job.example_code)
-    if any(len(text) > 2 and text.isalpha() and text.lower() not in said for text in copied):
+        return Doubt("the result is empty or zero")
+    return Doubt(next(omissions(job, code), "") if follows_aids else "")
+
+
+def departures(job: Job, code: str, follows_aids: bool) -> Iterator[str]:
+    """What the code does, and the task does not ask for."""
+    task = job.intent.text.lower()
+    copied = string_literals(code) & string_literals(job.example_code) - EXAMPLE_IDIOMS
+    if any(
+        re.fullmatch(r"\W?[A-Za-z_]{3,}", text) and text.lower() not in task + job.survey.text.lower()
+        for text in copied
+    ):
         yield "the code copies the worked example"
-    if job.example_code and not job.task.planned:
-        yield from slips_in(job, code)
+    if job.query and "query_files(" in code:
+        yield from slips_in_query(job.query, code)
+    if follows_aids and re.search(r"\.(?:now|today)\(", code) and not has_word(PRESENT_WORDS, task):
+        yield "the code takes today's date, which the task does not speak of"
 
 
-def slips_in(job: Job, code: str) -> Iterator[str]:
-    """Where a small model's code and the task's words part ways."""
-    asked = job.step.text
-    for value in (*job.starter.values, *(name for name in job.starter.columns if len(name) > 4)):
-        if has_word(f"{re.escape(value)}s?", asked) and value.lower() not in code.lower():
-            yield f"the code does not use {value!r}"
-    for text in compared_texts(code) if job.starter.values or job.starter.columns else ():
-        if text.lower()[:4] not in job.intent.text.lower() and job.intent.text.isascii():
+def omissions(job: Job, code: str) -> Iterator[str]:
+    """What the task's words have and the code seems to lack. It may only have put it another way."""
+    asked, task = job.step.text, job.intent.text.lower()
+    for text in compared_texts(code) if job.query or job.starter.columns else ():
+        if text.lower()[:4] not in task and task.isascii():
             yield f"the code looks for {text!r}, which the task does not name"
+    for value in spoken_names(job):
+        if value.lower() not in code.lower():
+            yield f"the code does not use {value!r}"
     used = numbers_in(code)
     for number in re.findall(r"(?<![\w.:/-])\d+(?:\.\d+)?(?![\w:/-]|[.,]\d)", asked):
         forms = (float(number), float(number) / 100, 1 + float(number) / 100, 1 - float(number) / 100)
-        if float(number) > 2 and not any(abs(form - other) < 1e-9 for form in forms for other in used):
+        is_used = any(abs(form - other) < 1e-9 for form in forms for other in used)
+        if not (is_used or float(number) in (0, 1, 2, 100) or re.search(rf"{number} (?:decimal|places)", asked)):
             yield f"the code does not use {number}"
+    for name, sign in job.example_parts.items():
+        if not re.search(sign, code.replace(job.starter.code, "")):
+            yield f"the code leaves out a part of the task ({name.partition('-')[2].replace('-', ' ')})"
 
 
-def stands_in(job: Job, code: str) -> bool:
-    """Whether code that could not find the task's column now merely takes another, and derives nothing."""
-    return bool(job.absences) and not any(map(combines_cells, nodes_in(code)))
-
-
-def combines_cells(node: ast.AST) -> bool:
-    return isinstance(node, ast.BinOp) and isinstance(node.left, ast.Subscript)
+def spoken_names(job: Job) -> list[str]:
+    """The cells, columns and quoted words that the step names."""
+    values, columns = job.starter.values, job.starter.columns
+    if job.query:
+        values = tuple(value for column in job.query.columns for value in column.values)
+        columns = tuple(column.name for column in job.query.columns if column.is_measure)
+    columns = () if job.intent.wanted or job.intent.edits else columns  # saving a row uses them all
+    words = re.sub(r"\S+\.\w+", " ", job.step.text)
+    names = [name for name in (*values, *(c for c in columns if len(c) > 4)) if has_word(f"{re.escape(name)}s?", words)]
+    return names + re.findall(r"""(?<!\w)['"`]([^'"`\n]{2,60})['"`](?!\w)""", job.step.text)
 
 
 def nodes_in(code: str) -> Iterator[ast.AST]:
@@ -14745,7 +16464,13 @@ class Reviewer(SubAgent):
 
     def damage(self, job: Job, attempt: Attempt) -> list[str]:
         """Findings that only a rollback puts right."""
-        return [] if switched_off("checks") or not attempt.runs else list(self._disk(job, attempt).damage())[:3]
+        if switched_off("checks") or not attempt.runs:
+            return []
+        stayed_inside = not any(run.irreversible or run.spawned or run.error for run in attempt.runs)
+        if self.shop.small_model and job.intent.reaches_out and stayed_inside:
+            attempt.hopeless = True
+            return ["The task needs something outside this computer, and the code reached nothing there."]
+        return list(self._disk(job, attempt).damage())[:3]
 
     def unfinished(self, job: Job, attempt: Attempt) -> list[str]:
         """Findings that more work may put right."""
@@ -14766,6 +16491,7 @@ class Reviewer(SubAgent):
             return []
         sources = [message.content for message in self.shop.transcript.messages if message.role == "user"]
         sources = [text.replace(job.example, "") if job.example else text for text in sources]
+        sources = [re.sub(r"(?m)^-- .*", "", text) for text in sources]  # samples, and no results
         counts = [len(job.task.steps), *(len(run.printed.split("\n")) for run in attempt.runs)]
         if attempt.runs:
             disk = self._disk(job, attempt)
@@ -14779,9 +16505,21 @@ class Reviewer(SubAgent):
         absent = [name for name in claimed_files(answer) if not self._exists(job, name)]
         return findings + [f"The answer speaks of {name}, which was not written." for name in absent]
 
+    def misses_the_point(self, job: Job, attempt: Attempt, answer: str) -> bool:
+        """Whether the answer tells of the worked example, or leaves out a short result. False figures are worse."""
+        findings = " ".join(self.unsupported(job, attempt, answer))
+        if re.search(r"\d|was not written", findings):
+            return False
+        output = attempt.runs[-1].printed.strip()
+        is_short = job.intent.asks_value and 0 < len(output) < 200
+        said = f"{job.intent.text}\n{job.survey.text}\n{output}"
+        borrowed = any(has_word(word, answer) and not has_word(word, said) for word in EXAMPLE_NOUNS)
+        omits = is_short and not reports_output(answer, output, job.intent.text)
+        return bool(job.example and (findings or borrowed)) or omits
+
     def failing_tests(self, job: Job) -> str:
         """Run the task's tests. Their output if they fail."""
-        code = checking_code(job.tests, job.module, job.intent.text)
+        code = checking_code(job.tests, job.module, job.intent, job.script)
         if not code:
             return ""
         try:
@@ -14865,6 +16603,7 @@ FOLLOW_UP_OPENER = (
     r"(?i)^(?:(?:ok|okay|thanks|good|great|oops|sorry)\W+)?(?:now|and|also|(?:what|how) about|then|(?=same|only))\b"
 )
 ORDERING_WORDS = f"{MAKING_WORDS}|{TURNING_WORDS}|{EDITING_WORDS}|{REMOVING_WORDS}|{RUNNING_WORDS}|find"
+MEASURE_CUES = "{most}|{least}|{mean}|{sum}|{count}|median"
 DATA_KINDS = frozenset({"table", "json", "sqlite", "log"})
 
 
@@ -14905,7 +16644,8 @@ def route_to_role(role: str, intent: Intent, kinds: set[str]) -> Route:
     return route._replace(type="plan") if role == "planner" else route
 
 
-def route_by_rules(intent: Intent, kinds: set[str], follows_code: bool, facts: str, recalled: str) -> Route | None:
+def route_by_rules(intent: Intent, kinds: set[str], earlier: str, facts: str, recalled: str) -> Route | None:
+    """`earlier` is the request before this one, if that ran code."""
     text = intent.text.strip()
     if re.fullmatch(rf"(?i)(?:(?:{GREETING_WORDS})(?: there| again| a lot| so much| today)?\W*)+", text):
         return Route("chat", 1, False, "orchestrator")
@@ -14919,7 +16659,7 @@ def route_by_rules(intent: Intent, kinds: set[str], follows_code: bool, facts: s
             return Route("question", 1, False, "orchestrator", certain=not (intent.existing or has_numbers(text)))
     if asks_for_work(intent):
         return work_route(intent, kinds)
-    if is_follow_up(text) and follows_code:
+    if earlier and (is_follow_up(text) or keeps_the_subject(text, f"{earlier}\n{facts}")):
         return work_route(intent, kinds, certain=False)
     return likely_route(intent, kinds, facts, recalled)
 
@@ -14953,6 +16693,12 @@ def asks_for_work(intent: Intent) -> bool:
     text = intent.text
     if (intent.existing or intent.missing) and intent.asks_value:
         return True
+    if (
+        intent.asks_value
+        and has_word(r"(?:\w+est|which|many) (?:\S+ )?files?", text)
+        and has_word("here|this|my|folder", text)
+    ):
+        return True
     if gives_order(ORDERING_WORDS, text) and (intent.existing or intent.missing or has_word(PROGRAM_WORDS, text)):
         return True
     return gives_order("run|execute|calculate|compute|print|install", text) or (intent.asks_value and has_numbers(text))
@@ -14961,7 +16707,12 @@ def asks_for_work(intent: Intent) -> bool:
 def has_numbers(text: str) -> bool:
     """Enough of them for arithmetic that a model should not do in its head."""
     numbers = re.findall(r"\d+(?:\.\d+)?", text)
-    return len(numbers) > 2 or (len(numbers) == 2 and max(map(float, numbers)) > 12)
+    spelt = re.findall(r"(?i)\b(?:twice|half|double|triple|dozen|two|three|four|five|six|seven|eight|nine|ten)\b", text)
+    if has_word("how (?:many|much|old|long|far)", text) and len(numbers) + len(spelt) > 1 and len(text) > 80:
+        return True
+    is_large = bool(numbers) and max(map(float, numbers)) > 12
+    of_numbers = has_word(r"sum|product|primes?|factorial|root|digits|divisors|multiples|fibonacci", text)
+    return len(numbers) > 2 or (is_large and (len(numbers) == 2 or of_numbers))
 
 
 def is_statement(text: str) -> bool:
@@ -14976,8 +16727,14 @@ def is_follow_up(text: str) -> bool:
     )
 
 
-def refers_back(text: str) -> bool:
-    return is_follow_up(text) or has_word("it|that|those|these|them|their", text)
+def keeps_the_subject(text: str, known: str) -> bool:
+    """Whether it asks for a measure, and speaks of nothing new: "which one sold the fewest?"."""
+    rest, measures = re.subn(rf"(?i)\b(?:{cue_pattern(MEASURE_CUES)})\b", " ", text)
+    return bool(measures) and term_set(re.sub(r"(?i)\bones?\b", " ", rest)) <= term_set(known)
+
+
+def refers_back(text: str, known: str) -> bool:
+    return is_follow_up(text) or has_word("it|that|those|these|them|their", text) or keeps_the_subject(text, known)
 
 
 def is_correction(text: str) -> bool:
@@ -15015,32 +16772,56 @@ class Coder(SubAgent):
             intent = intent._replace(may_remove=goal.may_remove or (intent.may_remove and step.text in task.goal))
         job = Job(task, step, intent, survey, must_run=task.needs_code)
         job.tests, job.module = named_tests(intent, shop.workspace), module_in_question(intent)
-        if shop.small_model and task.blocks == "any" and not (job.module or job.tests or switched_off("starter")):
-            job.starter = starter_for(intent, survey, shop.tool.outline_file)
+        job.script = job.module in intent.existing and is_failing_script(intent, shop.workspace / job.module)
+        if shop.small_model and task.blocks == "any" and not (job.module or job.tests):
+            if not (switched_off("sql") or switched_off("facts") or task.attached):
+                job.query = query_for(intent, text, survey, shop.tool.outline_tables)
+            if not (job.query or switched_off("starter")):
+                job.starter = starter_for(intent, survey, shop.tool.outline_file)
         return job
 
     def brief(self, job: Job) -> None:
         """Say the task to the model, last, after the facts that it needs."""
         shop, task = self.shop, job.task
+        if job.query:
+            self._brief_query(job, job.query)
+            return
         failure = self._failure_to_mend(job)
         lesson = self.lesson_for(job.intent.text)
         functions = "\n".join(shop.tool.relevant_functions(job.intent.text))
         shop.say(
             self._example(job),
             OUTSIDE_FUNCTIONS.format(signatures=functions) if functions else "",
-            "\n".join(shop.unseen(job.survey)),
+            "\n".join(shop.unseen(self._facts(job))),
             "" if task.planned else task.attached,
-            TESTS_FAIL_NOW.format(output=failure) if failure else "",
+            (TESTS_FAIL_NOW if job.tests else SCRIPT_FAILS_NOW).format(output=failure) if failure else "",
             EARLIER_LESSON.format(lesson=lesson) if lesson else "",
             "\n".join(filter(None, [*self._wording(job), self._request(job)])),
         )
 
+    def _brief_query(self, job: Job, query: DataQuery) -> None:
+        if not switched_off("examples") and (example := example_query(query)):
+            job.example = QUERY_EXAMPLE.format(task=example[0], sql=example[1])
+        earlier, _, asked = query.asked.partition("\n") if job.task.follows else ("", "", query.asked)
+        if earlier:
+            wording = "{earlier}\nThis time instead: {task}" if not query.target else "{earlier}\nThis time: {task}"
+            asked = wording.format(earlier=earlier, task=re.sub(FOLLOW_UP_OPENER, "", asked).strip(" ,"))
+        self.shop.say(job.example, f"{query.schema()}\n{ASK_FOR_QUERY.format(task=asked)}")
+
+    @staticmethod
+    def _facts(job: Job) -> Survey:
+        """What files hold is no help in moving them, and a small model reads slowly."""
+        survey = job.survey
+        if job.starter.name in ("file", "files") and not re.search(r"read_|replace_text", job.example_code or "read_"):
+            return survey._replace(sections={"": survey.sections.get("", "")})
+        return survey
+
     def _failure_to_mend(self, job: Job) -> str:
         """When tests are to be made to pass, their traceback says best which files matter."""
         shop = self.shop
-        if not job.tests or job.intent.wanted or job.task.runs or job.task.pending:
+        if not (job.tests or job.script) or job.intent.wanted or job.task.runs or job.task.pending:
             return ""
-        if failure := Reviewer(shop).failing_tests(job):
+        if (failure := Reviewer(shop).failing_tests(job)) and job.tests:
             job.survey = shop.survey(f"{job.step.text}\n{failure}")
             job.intent = job.intent._replace(existing=job.survey.named, asks_value=False)
             job.suspects = [name for name in job.survey.sections if name.endswith(".py") and not is_test_file(name)]
@@ -15071,7 +16852,11 @@ class Coder(SubAgent):
         if job.module and not switched_off("saving"):
             if job.module in job.intent.wanted:
                 return ASK_FOR_MODULE.format(path=job.module)
-            if job.tests or has_word("fix|repair|correct|bug|function|method|implement", job.intent.text):
+            if self.shop.small_model and is_flat_script(self.shop.workspace / job.module):
+                return ASK_FOR_SCRIPT.format(path=job.module)
+            if job.tests or has_word(
+                r"fix|repair|correct|bug|function|method|implement|crash\w*|\w+\(\)", job.intent.text
+            ):
                 return ASK_FOR_FUNCTION.format(path="its file" if len(job.suspects) > 1 else job.module)
         return ASK_FOR_VALUE if job.intent.asks_value and not job.intent.edits else ASK_FOR_CODE
 
@@ -15086,9 +16871,10 @@ class Coder(SubAgent):
         example = shop.memory.nearest_skill(job.intent.text)
         if not example and shop.small_model:
             merit = functools.partial(tracker.average, "pattern", prior=USUAL_CHOICE_PRIOR)
-            if built_in := worked_example(job.intent, job.starter, job.survey.kinds, merit):
-                for pattern in built_in.patterns:
-                    tracker.note_use("pattern", pattern)
+            if built_in := worked_example(job.intent, job.starter, merit):
+                for part in built_in.parts:
+                    tracker.note_use("pattern", part.name)
+                job.example_parts = {part.name: part.sign for part in built_in.parts}
                 example = built_in.task, built_in.code
         if not example:
             return ""
@@ -15098,12 +16884,118 @@ class Coder(SubAgent):
 
 
 # ======================================================================================================================
+# agents/aids/absences.py
+# A column that the task names and the data lacks. A small model would put another in its place.
+# ======================================================================================================================
+
+
+ABSENCE_ERROR = r"KeyError: '(.+)'|.*OperationalError: no such (?:column|table): (?:\w+\.)?(\w+)"
+
+
+def absence_line(job: Job, name: str) -> str:
+    tables = job.query.tables if job.query else []
+    names = [column.name for column in tables[0].columns] if len(tables) == 1 else [table.name for table in tables]
+    return f"The data has no {name!r}, only {one_line(', '.join(names or job.starter.columns), 200)}."
+
+
+def note_absence(job: Job, error: str) -> str:
+    """If the error says that something which the task names is not there, note that and return it in words."""
+    if error.startswith("LookupError: ") and job.query:
+        value = re.search(r"has no ['\"](.+?)['\"], only", error)
+        return (
+            f"In the data, {error.partition(': ')[2]}."
+            if value and has_word(re.escape(value[1]), job.step.text)
+            else ""
+        )
+    found = re.fullmatch(ABSENCE_ERROR, error)
+    name = found[1] or found[2] if found else ""
+    if not name or name in job.starter.columns or not (job.starter.columns or job.query):
+        return ""
+    if not has_word(re.escape(name.removesuffix("s")).replace("_", "[ _]") + "s?", job.step.text):
+        return ""
+    if job.query and (is_known_measure(name, job.query.tables) or name.lower() in ("year", "month", "day", "hour")):
+        return ""
+    job.absences.append(absence_line(job, name))
+    return job.absences[-1]
+
+
+def stands_in(job: Job, code: str) -> bool:
+    """Whether code merely takes another column for the one that is not there, and derives nothing."""
+    if job.query and (name := unknown_measure(job.query.asked, job.query.tables)) and not derives(code):
+        job.absences.append(absence_line(job, name))
+    return bool(job.absences) and not derives(code)
+
+
+def derives(code: str) -> bool:
+    if "query_files(" in code:
+        return re.search(r"[\w)] [-+*/] [\w(]", code) is not None
+    return any(isinstance(node, ast.BinOp) and isinstance(node.left, ast.Subscript) for node in nodes_in(code))
+
+
+# ======================================================================================================================
+# agents/aids/mending.py
+# Mending the slips in a small model's code that it would make again if it were told of them.
+# ======================================================================================================================
+
+
+SHOWN_HELPERS = ("read_table", "write_table", "read_text", "replace_text", "list_files", "append_line")
+
+
+def bare_code(text: str) -> str:
+    """The text, if it is a query, or a program that calls something. A word or a number alone parses too."""
+    code = text.strip().removesuffix("```").strip()
+    tree = parse_python(code)
+    calls = tree and re.search(r"\w\(", code) and any(isinstance(node, ast.Call) for node in ast.walk(tree))
+    return code if calls or re.match(SQL_OPENER, code) else ""
+
+
+def evenly_spaced(code: str) -> str:
+    """A small model that copies code drifts into double spaces, which would clutter a diff and hide a repeat."""
+    return re.sub(STRINGS_AND_COMMENTS + r"|(?<=\S)  +(?=[^\s#])", lambda found: found[0].strip(" ") or " ", code)
+
+
+def mended_code(code: str, job: Job) -> str:
+    if job.query and re.match(SQL_OPENER, re.sub(r"(?m)^--.*", "", code)):
+        return job.query.code(with_stated_bounds(mended_sql(code, job.query), job.intent.text))
+    code = without_definitions(code, re.findall(r"(\w+)\(", job.example_code))
+    code = job.starter.put_before(with_stated_bounds(code, job.intent.text) if job.starter.code else code)
+    return printing_its_result(code, job.starter.name) if job.intent.asks_value else code
+
+
+def with_stated_bounds(code: str, task: str) -> str:
+    """ "At least 5" parts 4 from 5, whichever side the code keeps; so it is >= 5 or < 5, and never > 5."""
+    for number, upper in stated_bounds(task).items():
+        signs = {">": ">=", "<": "<"} if upper else {">": ">", "<": "<="}
+        comparison = rf"(?<![<>-])([<>])=?(?= *{re.escape(number)}(?:\.0+)?(?![\w.]| *[-+*/]))"
+        code = re.sub(comparison, lambda found, signs=signs: signs[found[1]], code)  # type: ignore[misc]
+    return code
+
+
+def without_definitions(code: str, names: list[str]) -> str:
+    """Drop the model's own versions of functions that it was shown in use, and which therefore exist."""
+    lines, tree = code.split("\n"), parse_python(code)
+    for node in reversed(tree.body if tree else []):
+        if isinstance(node, ast.FunctionDef) and node.name in names and node.name in SHOWN_HELPERS:
+            del lines[node.lineno - 1 : node.end_lineno]
+    return "\n".join(lines).strip("\n") or code
+
+
+def printing_its_result(code: str, input_name: str) -> str:
+    """Print the variable that silent code ends by setting."""
+    tree = parse_python(code)
+    last = tree.body[-1] if tree and tree.body else None
+    target = last.targets[0] if isinstance(last, ast.Assign) else None
+    silent = isinstance(target, ast.Name) and target.id != input_name and "print" not in code
+    return f"{code}\nprint({ast.unparse(target)})" if target and silent else code
+
+
+# ======================================================================================================================
 # agents/loop.py
 # The loop: reply, approve, run, observe, repeat.
 # ======================================================================================================================
 
 
-SHORT_CODE_TOKENS = 350
+SHORT_CODE_TOKENS, SHORT_QUERY_TOKENS = 300, 160
 MOST_ABSENCES = 3  # before that, another attempt may yet derive the column from those that exist
 
 
@@ -15154,15 +17046,17 @@ class AgenticLoop:
         seen, self.has_result = self._observation(run, result), False
         damage = self.reviewer.damage(job, attempt)
         if not damage and not run.error and stands_in(job, run.code):
-            damage = job.absences[-1:]
+            damage, attempt.hopeless = job.absences[-1:], len(job.absences) >= MOST_ABSENCES
         if damage:
             shop.say(seen)
             self._fail(" ".join(damage))
         elif run.error:
             hint = "" if switched_off("hints") else result.hint or shop.memory.known_issue(run.error)
-            absence = self._absent_column(run.error)
+            absence = note_absence(job, run.error)
             attempt.hopeless = self._meets_a_wall(run, result) or (bool(absence) and len(job.absences) >= MOST_ABSENCES)
-            self._setback(absence or run.error, seen, f"{hint} {AFTER_ERROR}".strip())
+            self._setback(
+                absence or run.error, seen, f"{hint} {AFTER_QUERY_ERROR if job.query else AFTER_ERROR}".strip()
+            )
         elif not (findings := " ".join(self.reviewer.unfinished(job, attempt))):
             self.has_result, self._asked_to_answer = True, False
             shop.say(seen)
@@ -15196,6 +17090,8 @@ class AgenticLoop:
         attempt.shown = not job.task.planned
         # Once the work is done, a block after an explanation shows how it was done.
         blocks = "leading" if self.has_result and shop.small_model else job.task.blocks
+        if job.query and not self.has_result:  # the query is shown as part of the code that runs it
+            blocks, attempt.shown = "query", False
         return shop.transcript.reply(sampling, blocks, quiet=not attempt.shown)
 
     def _asking_for_answer(self) -> list[str]:
@@ -15203,35 +17099,32 @@ class AgenticLoop:
         if not self.shop.small_model:
             return [AFTER_SUCCESS]
         job, reports = self.job, self.job.intent.wants_output and self.attempt.output.strip()
-        distracted = self.attempt.setbacks or (reports and job.example and not job.starter.code)
+        distracted = self.attempt.setbacks or (reports and job.example and not job.starter.code) or job.query
         reminder = [TASK_AGAIN.format(task=one_line(job.step.text[-160:], 200))] * bool(distracted)
         return [*reminder, AFTER_OUTPUT_SMALL if reports else AFTER_CHANGE_SMALL]
 
     def _reply_limit(self) -> int:
         """A small model that writes on and on after a short example, or for one function, is going in circles."""
-        brief = (self.job.example or self.job.suspects) and self.shop.small_model and self.attempt.think == "off"
-        return min(self.shop.config.max_reply_tokens, SHORT_CODE_TOKENS) if brief else self.shop.config.max_reply_tokens
+        job, most = self.job, self.shop.config.max_reply_tokens
+        thinks = self.attempt.think != "off" and "thinking" in self.shop.transcript.backend.info.capabilities
+        if thinks or not self.shop.small_model or not (job.example or job.suspects or job.query or job.starter.name):
+            return most
+        return min(most, SHORT_QUERY_TOKENS if job.query else SHORT_CODE_TOKENS)
 
     def _prepared(self, proposed: str) -> str:
         code, module = clean_code(proposed), self.job.module
         code = evenly_spaced(code) if self.shop.small_model else code
         if not module or switched_off("saving"):
-            return self._completed(code) if self.shop.small_model else code
+            return mended_code(code, self.job) if self.shop.small_model else code
         module = self._home_of(code) or module
         path = self.shop.workspace / module
-        is_new = module in self.job.intent.wanted
+        is_new = module in self.job.intent.wanted or (self.shop.small_model and is_flat_script(path))
         return code_that_saves(code, module, None if is_new or not path.is_file() else read_text(path))
 
     def _home_of(self, code: str) -> str:
         """The module under suspicion that has the code's functions."""
         defined, workspace = definitions_in(code), self.shop.workspace
         return next((name for name in self.job.suspects if defined & definitions_in(read_text(workspace / name))), "")
-
-    def _completed(self, code: str) -> str:
-        """Mend the slips that a small model would make again if it were told of them."""
-        code = without_definitions(code, re.findall(r"(\w+)\(", self.job.example_code))
-        code = self.job.starter.put_before(code)
-        return printing_its_result(code, self.job.starter.name) if self.job.intent.read_only else code
 
     def _observation(self, run: StepRun, result: ToolResult) -> str:
         changes = self.shop.checkpoints.changes(run.before, run.after)
@@ -15242,16 +17135,6 @@ class AgenticLoop:
             variables = ", ".join(f"{name} = {value}" for name, value in list(result.variables.items())[-5:])
             parts = [RUN_SILENT, *[RUN_VARIABLES.format(variables=variables)] * bool(variables)]
         return "\n".join(parts)
-
-    def _absent_column(self, error: str) -> str:
-        """Note it, if the code wanted a column that the task names and the file lacks."""
-        job, key = self.job, re.fullmatch(r"KeyError: '(.+)'", error)
-        if not key or not job.starter.columns or key[1] in job.starter.columns:
-            return ""
-        if not has_word(re.escape(key[1]), job.step.text):
-            return ""
-        job.absences.append(f"The data has no {key[1]!r}, only {one_line(', '.join(job.starter.columns), 200)}.")
-        return job.absences[-1]
 
     def _meets_a_wall(self, run: StepRun, result: ToolResult) -> bool:
         """The sandbox refused and the user did not allow it, or the file that the task needs is not there."""
@@ -15271,6 +17154,8 @@ class AgenticLoop:
                 self._setback(findings, NOT_DONE_YET.format(findings=findings), AFTER_ERROR)
         elif admits_failure(reply.prose):
             attempt.problem = reply.prose
+        elif shop.small_model and self.reviewer.misses_the_point(job, attempt, reply.prose):
+            attempt.answer, attempt.shown = self._plain_answer(), False
         elif findings := " ".join(self.reviewer.unsupported(job, attempt, reply.prose)):
             shop.bus.emit("check", ok=False, text=findings)
             attempt.patience += not attempt.setbacks  # wording an answer again is cheap, and usually works
@@ -15278,9 +17163,17 @@ class AgenticLoop:
         else:
             attempt.answer = reply.prose
 
+    def _plain_answer(self) -> str:
+        changes, output = self.shop.checkpoints.changes(*self.attempt.span), self.attempt.runs[-1].printed.strip()
+        shown = fenced(head_and_tail(output, 2000), "text") if "\n" in output or len(output) > 200 else output
+        result = f"Result:{chr(10) if shown != output else ' '}{shown}" * bool(output and self.job.intent.wants_output)
+        return "\n".join(filter(None, [changes.line() if changes else "", result])) or "Done."
+
     def _conclude_without_run(self, reply: Reply) -> None:
         shop, attempt = self.shop, self.attempt
-        guesses = bool(self.job.starter.code and self.reviewer.unsupported(self.job, attempt, reply.prose))
+        guesses = bool(
+            (self.job.starter.code or self.job.query) and self.reviewer.unsupported(self.job, attempt, reply.prose)
+        )
         if attempt.steered or not (self.job.must_run or attempt.setbacks or guesses):
             shop.remarks += ["The reply reached max_reply_tokens, and is cut off."] * reply.cut_off
             attempt.answer = reply.prose
@@ -15392,6 +17285,141 @@ class Planner(SubAgent):
 
 
 # ======================================================================================================================
+# agents/aids/small_fix.py
+# When a small model cannot make tests pass, plain code tries the common one-token slips.
+# ======================================================================================================================
+
+
+SMALL_FIX_REMARK = "The edit was found by trying small changes until the tests passed. /diff shows it."
+
+
+def code_for_small_fix(shop: Workshop, job: Job) -> str:
+    """Code that makes the one edit with which the tests pass. Empty if there is none, or more than one."""
+    search = f"find_small_fix({job.tests!r}, {job.suspects!r})"
+    try:
+        run, _ = CodeRunner(shop).run(job.task, search, job.tests, own=True)
+        path, old, new = json.loads(run.printed)
+    except (CodeDeclined, ValueError, TypeError):
+        return ""
+    return f"replace_text({path!r}, {old!r}, {new!r})" if path in job.suspects else ""
+
+
+# ======================================================================================================================
+# agents/aids/workings.py
+# A word problem worked out in words, and then turned into code.
+# ======================================================================================================================
+# A small model finds the method more often in words than in code, but gets the sums wrong. So its sums are done again.
+
+
+WORKING_TOKENS = 300
+PLAIN_NUMBER = r"\d+(?:\.\d+)?"
+SIGN_SPELLINGS = (
+    (r"(?<=\d),(?=\d{3}\b)|[$\u20ac\u00a3]|\*\*|\\[()\[\]]|\\(?:left|right|text)", ""),
+    (r"\\frac\{([^{}]*)\}\{([^{}]*)\}", r"(\1 / \2)"),
+    (r"\\times|\\cdot|\u00d7|(?<= )(?:x|times|multiplied by)(?= [\d(])", "*"),
+    (r"\\div|\u00f7|divided by", "/"),
+    (r"(?<=\d )plus\b", "+"),
+    (r"(?<=\d )minus\b|[\u2212\u2013]", "-"),
+    (r"\u2248|\bequals\b", "="),
+    (rf"({PLAIN_NUMBER})%(?= *(?:of|\*|=))|(?<=\* )({PLAIN_NUMBER})%", r"(\1\2 / 100)"),
+    (r"(?<=[\d)]) of (?=\d)", " * "),
+    (r"(?<=[\d)]) ?[A-Za-z]+(?:[ /][A-Za-z]+){0,3}(?= *(?:[-+*=)]|/ *[\d(]))", ""),  # units, as in "4 eggs/day * 7"
+)
+
+
+def is_word_problem(job: Job) -> bool:
+    """Nothing on the disk can bear its result out, so only a second opinion can."""
+    is_told_in_words = len(re.findall(r"[^\W\d]+", job.step.text)) > 11
+    return list(job.example_parts) == ["word-problem"] and job.intent.asks_value and is_told_in_words
+
+
+def equations_in(working: str) -> list[tuple[str, float]]:
+    """Each sum that the text spells out, with the result that it claims."""
+    for pattern, plain in SIGN_SPELLINGS:
+        working = re.sub(pattern, plain, working)
+    found = re.findall(
+        rf"(?<![\w.])([\d(][\d.+*/() -]*[\d)]) *= *(?=(-?{PLAIN_NUMBER})(?! *[-+*/] *[\d(]|\.?\d))", working
+    )
+    return [(sum_, float(claim)) for sum_, claim in found if re.search(r"[-+*/]", sum_) and parse_python(sum_)]
+
+
+def code_from_working(working: str, task: str) -> str:
+    """Code that does the working's sums, each on the true results of those before. Empty if none gives its answer."""
+    given = {float(number) for number in re.findall(PLAIN_NUMBER, task.replace(",", ""))}
+    names: dict[float, str] = {}
+    lines = []
+
+    def result_or_number(found: re.Match[str]) -> str:
+        return found[0] if float(found[0]) in given else names.get(float(found[0]), found[0])
+
+    for number, (sum_, claim) in enumerate(equations_in(working), 1):
+        lines.append(f"step_{number} = {re.sub(PLAIN_NUMBER, result_or_number, sum_)}")
+        names[claim] = f"step_{number}"
+    closing = re.sub(r"(?<=\d),(?=\d{3})", "", re.split(r"\n|(?<=[.!]) (?=[A-Z])", working.strip())[-1])
+    said = [float(number) for number in re.findall(PLAIN_NUMBER, closing)]
+    answers = [value for value in said if value not in given] or said
+    reached = [names[value] for value in answers[-1:] if value in names]
+    return "\n".join([*lines, f"print(round({reached[0]}, 2))"]) if reached else ""
+
+
+def ask_for_working(shop: Workshop, job: Job, temperature: float) -> str:
+    """Asked before this turn's messages, which call for code."""
+    transcript = shop.transcript
+    turn, transcript.turn = transcript.turn, []
+    try:
+        with contextlib.suppress(ContextOverflow):
+            question = ASK_FOR_WORKING.format(task=job.step.text)
+            return transcript.branch(question, max_tokens=WORKING_TOKENS, temperature=temperature)
+    finally:
+        transcript.turn = turn
+    return ""
+
+
+# ======================================================================================================================
+# agents/ballot.py
+# The attempts that passed the plain checks, and which of them agree.
+# ======================================================================================================================
+
+
+class Candidate(NamedTuple):
+    loop: AgenticLoop
+    messages: list[Message]
+    outcome: object  # equal for attempts that agree
+    doubt: Doubt
+    needs: int  # the votes that it takes to stand, its own included
+
+
+def outcome_of(checkpoints: Checkpoints, job: Job, attempt: Attempt) -> object:
+    """The files' contents, apart from code, which is never the same twice; else the values printed."""
+    if changes := checkpoints.changes(*attempt.span):
+        data = [name for name in [*changes.created, *changes.changed] if not name.endswith(".py")]
+        contents = [zlib.crc32(b"".join((checkpoints.read(attempt.span[1], name) or b"").split())) for name in data]
+        return changes.created, changes.changed, changes.deleted, contents
+    output = attempt.runs[-1].printed
+    if job.query and job.query.question.picks:  # one query gives the winner's figure too, and another does not
+        return [line.partition(", ")[0] for line in output.split("\n")]
+    numbers = {round(number, 2) for number in numbers_in(output) - numbers_in(job.intent.text) or numbers_in(output)}
+    return numbers or set(re.findall(r"\w+", output.strip().rpartition(":")[2].lower()))
+
+
+class Ballot:
+    def __init__(self) -> None:
+        self.candidates: list[Candidate] = []
+
+    def votes(self, candidate: Candidate) -> int:
+        return sum(other.outcome == candidate.outcome for other in self.candidates)
+
+    def stands(self, candidate: Candidate) -> bool:
+        return self.votes(candidate) >= candidate.needs
+
+    def leader(self) -> Candidate:
+        def merit(one: Candidate) -> tuple[int, ...]:
+            return not one.doubt.grave, self.stands(one), not one.doubt.text, self.votes(one), one.loop.attempt.worked
+
+        return max(self.candidates, key=merit)
+
+
+# ======================================================================================================================
 # agents/reasoning.py
 # How hard to try: fresh attempts from the same checkpoint, evaluation, and a vote.
 # ======================================================================================================================
@@ -15416,17 +17444,13 @@ DEPTHS = {
 }
 
 
-class Candidate(NamedTuple):
-    """An attempt that passed the plain checks."""
-
-    loop: AgenticLoop
-    messages: list[Message]
-    outcome: object  # equal for attempts that agree
-    doubt: str
-
-
 def doubt_remark(doubt: str) -> str:
     return f"Check this result: {doubt.rstrip('.')}."
+
+
+def unreliable(why: str, attempt: Attempt) -> str:
+    printed = one_line(attempt.output, 200)
+    return why + f" The best attempt, not to be relied on, gave: {printed}" * bool(printed)
 
 
 class ReasoningEngine:
@@ -15462,15 +17486,17 @@ class ReasoningEngine:
                 shop.transcript.branch(f"{facts}\n\n{goal}\n{ANALYSE_QUERY}".strip(), max_tokens=80), 400
             )
             analysis = analysis.partition("```")[0]
-            if (change := self.phase("Query Analysis", analysis)) is not None and (change or analysis):
-                shop.notes.append(ANALYSIS_NOTE.format(analysis=change or analysis))
+            change = self.phase("Query Analysis", analysis)
+            # A small model's analysis is shown, but not fed back: it leads the code away from the worked example.
+            if change is not None and (kept := change or analysis * (not shop.small_model)):
+                shop.notes.append(ANALYSIS_NOTE.format(analysis=kept))
 
     def solve(self, job: Job, loop: AgenticLoop, start: int) -> Attempt:
         """Try until an attempt stands. `start` is the length of the turn before the first one spoke."""
-        candidates: list[Candidate] = []
+        ballot = Ballot()
         for number in range(2, self.depth.attempts + 2):
             loop.run(until="result" if self.shop.small_model else self._end_of(job))
-            reason = loop.attempt.problem or self._weigh(job, loop, candidates, start) or self._finish(job, loop)
+            reason = loop.attempt.problem or self._weigh(job, loop, ballot, start) or self._finish(job, loop)
             if not reason:
                 return loop.attempt
             if not self._may_try_again(job, loop.attempt, number) or not self._backtrack(
@@ -15478,8 +17504,28 @@ class ReasoningEngine:
             ):
                 break
             loop = AgenticLoop(self.shop, job, self.new_attempt(job, fresh=True))
-        attempt = self._settle(job, loop, candidates, start)
+            if self.shop.small_model:
+                self._try_another_way(job, loop, number)
+        attempt = self._settle(job, loop, ballot, start)
         return self._hand_over(job, attempt, start) if attempt.problem and not attempt.hopeless else attempt
+
+    def _try_another_way(self, job: Job, loop: AgenticLoop, number: int) -> None:
+        """A small model's samples share their faults, so some attempts get their code by other means."""
+        shop, code = self.shop, ""
+        if number == 2 and job.suspects and not switched_off("search"):
+            code = code_for_small_fix(shop, job)
+        elif number % 2 == 0 and job.query and not switched_off("drafts") and (draft := draft_query(job.query)):
+            shop.say(QUERY_DRAFT.format(sql=draft))
+        elif number % 4 and is_word_problem(job) and shop.may_branch and not switched_off("workings"):
+            working = ask_for_working(shop, job, FRESH_TEMPERATURE * (number > 2))
+            code, loop.attempt.worked = code_from_working(working, job.step.text), True
+            if not code and working:
+                shop.say(WORKING_NOTE.format(working=working))
+        if code:
+            shop.transcript.note_reply(fenced(code))
+            loop.act(code)
+        if loop.has_result and job.suspects:
+            loop.attempt.answer = SMALL_FIX_REMARK
 
     def _hand_over(self, job: Job, failed: Attempt, start: int) -> Attempt:
         """Let the fallback model take over, if there is one."""
@@ -15504,9 +17550,8 @@ class ReasoningEngine:
         think = "low" if fresh and self.adaptive and self.depth.think == "off" else self.depth.think
         usual = 0.0 if shop.small_model else None if "thinking" in shop.transcript.backend.info.capabilities else 0.2
         attempt = Attempt(FRESH_TEMPERATURE if fresh or shop.vary else usual, think, runs=job.task.runs)
-        attempt.patience = (
-            (1 if fresh or job.suspects else 2) if shop.small_model else 4
-        )  # a fresh sample beats a repair
+        repairs = not (fresh or job.suspects or job.query)  # with a small model, a fresh sample mostly beats a repair
+        attempt.patience = 1 + repairs if shop.small_model else 4
         return attempt
 
     @staticmethod
@@ -15514,30 +17559,29 @@ class ReasoningEngine:
         """A step of a plan that has changed files and passed its checks needs no closing words."""
         return "change" if job.task.planned and (job.intent.wanted or job.intent.edits) else "answer"
 
-    def _weigh(self, job: Job, loop: AgenticLoop, candidates: list[Candidate], start: int) -> str:
+    def _weigh(self, job: Job, loop: AgenticLoop, ballot: Ballot, start: int) -> str:
         """Why a result that passed the checks should not stand yet."""
         shop, attempt = self.shop, loop.attempt
         if not attempt.runs:
-            return "this attempt ran no code" * bool(candidates)
+            return "this attempt ran no code" * bool(ballot.candidates)
         doubting = self.level != "quick" and not shop.gate.asks and not switched_off("doubts")
-        doubt = next(doubts_about(job, attempt), "") if doubting else ""
-        if self.depth.phases and not doubt:
-            doubt = self._evaluate(job, attempt)
-        candidate = Candidate(loop, shop.transcript.turn[start:], self._outcome(job, attempt), doubt)
-        candidates.append(candidate)
-        agreeing = sum(other.outcome == candidate.outcome for other in candidates)
-        votes = max(self.depth.votes, 2 if doubting and self._is_mental_work(job) else 1)
-        if agreeing >= (3 if doubt and shop.small_model else 2 if doubt else votes):
-            shop.remarks += [doubt_remark(doubt)] * bool(doubt and shop.small_model)
-            return ""
-        return doubt or ("the attempts so far disagree" if len(candidates) > 1 else "a second opinion is due")
-
-    def _is_mental_work(self, job: Job) -> bool:
-        """A word problem: nothing on the disk can bear the result out, so only a second attempt can."""
-        numbers = re.findall(r"\d+(?:[.,:/-]\d+)*", job.step.text)
-        wordy = len(numbers) > 1 and len(re.findall(r"[^\W\d]+", job.step.text)) > 12
-        on_paper = job.intent.asks_value and not (job.intent.existing or job.intent.wanted or job.starter.code)
-        return self.adaptive and self.shop.small_model and wordy and on_paper
+        doubt = doubt_about(job, attempt) if doubting else Doubt()
+        objection = self._evaluate(job, attempt) if self.depth.phases and not doubt.text else ""
+        in_words = doubting and shop.small_model and is_word_problem(job)
+        wary = 3 if doubt.text and shop.small_model else 2 if doubt.text or objection or in_words else 1
+        if objection and not shop.small_model:  # a small model objects to right and wrong alike
+            doubt = Doubt(objection)
+        outcome = outcome_of(shop.checkpoints, job, attempt)
+        candidate = Candidate(loop, shop.transcript.turn[start:], outcome, doubt, max(self.depth.votes, wary))
+        ballot.candidates.append(candidate)
+        if not ballot.stands(candidate):
+            several = len(ballot.candidates) > 1
+            return doubt.text or objection or ("the attempts so far disagree" if several else "a second opinion is due")
+        if doubt.grave:
+            attempt.hopeless = True
+            return doubt.text
+        shop.remarks += [doubt_remark(doubt.text)] * bool(doubt.text and shop.small_model)
+        return ""
 
     def _evaluate(self, job: Job, attempt: Attempt) -> str:
         objection = Reviewer(self.shop).objection(job, attempt)
@@ -15548,17 +17592,6 @@ class ReasoningEngine:
         elif objection and change is not None and not self.shop.small_model:
             self.shop.notes.append(REVIEW_REJECTS.format(problem=objection))
         return "" if change is None else change or objection
-
-    def _outcome(self, job: Job, attempt: Attempt) -> object:
-        """The files' contents, apart from code, which is never the same twice; else the values printed."""
-        checkpoints, after = self.shop.checkpoints, attempt.span[1]
-        if changes := checkpoints.changes(*attempt.span):
-            data = [name for name in [*changes.created, *changes.changed] if not name.endswith(".py")]
-            contents = [zlib.crc32(b"".join((checkpoints.read(after, name) or b"").split())) for name in data]
-            return changes.created, changes.changed, changes.deleted, contents
-        output = attempt.runs[-1].printed
-        numbers = {round(number, 2) for number in numbers_in(output) - numbers_in(job.intent.text)}
-        return numbers or set(re.findall(r"\w+", output.strip().rpartition(":")[2].lower()))
 
     def _finish(self, job: Job, loop: AgenticLoop) -> str:
         """Have the result put into words. Returns the problem, if that went wrong."""
@@ -15594,21 +17627,24 @@ class ReasoningEngine:
         shop.say()  # with any notes that the evaluation left
         return True
 
-    def _settle(self, job: Job, last: AgenticLoop, candidates: list[Candidate], start: int) -> Attempt:
-        """No attempt stood outright. Go back to the best that passed the checks, or keep the last failure."""
-        if not candidates:
+    def _settle(self, job: Job, last: AgenticLoop, ballot: Ballot, start: int) -> Attempt:
+        """The last attempt did not stand. Go back to the best that passed the checks, or keep the last failure."""
+        if not ballot.candidates:
             return last.attempt
-        votes = [sum(other.outcome == candidate.outcome for other in candidates) for candidate in candidates]
-        count, best = max(zip(votes, candidates, strict=True), key=lambda pair: (not pair[1].doubt, pair[0]))
+        best, count = ballot.leader(), len(ballot.candidates)
         if best.loop is not last or job.task.runs is not last.attempt.runs:
             CodeRunner(self.shop).return_to(job.task, best.loop.attempt.runs)
             self.shop.transcript.turn[start:] = best.messages
             best.loop.attempt.shown = False
-        if count == 1 and len(candidates) > 2 and not self.shop.checkpoints.changes(*best.loop.attempt.span):
-            best.loop.attempt.problem = f"{len(candidates)} attempts ran, and no two agree on the result."
-        elif not self._finish(job, best.loop) and best.doubt:
-            self.shop.remarks.append(doubt_remark(best.doubt))
-        return best.loop.attempt
+        attempt = best.loop.attempt
+        alone = ballot.votes(best) == 1 and count > 2 and (best.doubt.text or best.needs > 1)
+        if best.doubt.grave and self.shop.small_model:
+            attempt.problem = unreliable(f"I do not trust the result: {best.doubt.text}.", attempt)
+        elif alone and not self.shop.checkpoints.changes(*attempt.span):
+            attempt.problem = unreliable("No two attempts agree on the result.", attempt)
+        elif not self._finish(job, best.loop) and best.doubt.text:
+            self.shop.remarks.append(doubt_remark(best.doubt.text))
+        return attempt
 
 
 # ======================================================================================================================
@@ -15843,16 +17879,16 @@ class Orchestrator:
             route = route_to_role("planner" if plan_only else role, intent, survey.kinds)
         else:
             recalled = " ".join(mention.text for mention in shop.memory.mentioned if mention.entry)
-            route = route_by_rules(intent, survey.kinds, bool(earlier), survey.text, recalled) or self._classify(
-                intent, survey
-            )
+            ruled = route_by_rules(intent, survey.kinds, earlier, survey.text, recalled)
+            route = ruled or self._classify(intent, survey)
         if attached and not role and not intent.wanted and not intent.edits and not survey.named:
             route = route._replace(certain=route.certain and not route.needs_code)  # the answer may be in plain sight
         if route.agent == "reviewer":
             text, survey = Reviewer(shop).review_request(text, survey.named), Survey("", [], set(), {})
         self.task = Task(text, kind=route.type, complexity=route.complexity, attached=attached, steps=[Step(1, text)])
         self.task.needs_code, self.task.blocks = route.needs_code and route.certain, route.blocks
-        if earlier and route.needs_code and refers_back(text) and not any(name in text for name in survey.named):
+        may_follow = earlier and route.needs_code and not any(name in text for name in survey.named)
+        if may_follow and refers_back(text, f"{earlier}\n{survey.text}"):
             self.task.follows, survey = earlier, shop.survey(f"{earlier}\n{text}")
         foreman = self._dispatch(self.task, route)
         foreman.begin(

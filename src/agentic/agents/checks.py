@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from agentic.agents.intent import Intent, has_word
+from agentic.agents.intent import Intent, has_word, orders_away
 from agentic.agents.preflight import definitions_in, parse_python, undefined_names
 from agentic.base.text import decode_text
 from agentic.execution.checkpoints.store import Checkpoints
@@ -101,6 +101,7 @@ class DiskReview:
                 yield f"{name} is empty."
         if self._intent.edits and not (self.changes or self._intent.wanted) and not self._beyond_checkpoints():
             yield f"{' and '.join(self._intent.existing[:2]) or 'The files'} did not change."
+        yield from (f"{name} is still there." for name in self._left_behind())
         for name in [*self.changes.created, *self.changes.changed][:MOST_CHECKED_FILES]:
             new, old = self._read(self._after, name), self._read(self._before, name)
             was_sound = not (old and format_fault(name, old))
@@ -126,6 +127,12 @@ class DiskReview:
         """The start of each file that the work made or changed."""
         touched = [*self.changes.created, *self.changes.changed][:20]
         return [decode_text((self._read(self._after, name) or b"")[:20_000]) for name in touched]
+
+    def _left_behind(self) -> list[str]:
+        """Files that were to be moved or deleted, and are as they were."""
+        touched = [*self.changes.deleted, *self.changes.changed]
+        kept = [name for name in self._intent.existing if name not in touched and (self._workspace / name).is_file()]
+        return [name for name in kept if self.changes and orders_away(name, self._intent.text)]
 
     def _loss(self, name: str, old: str, new: str) -> str:
         text = self._intent.text

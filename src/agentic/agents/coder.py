@@ -3,14 +3,19 @@
 import functools
 import re
 
-from agentic.agents.acceptance import named_tests
+from agentic.agents.acceptance import is_failing_script, is_flat_script, named_tests
+from agentic.agents.aids.examples import worked_example
+from agentic.agents.aids.queries import DataQuery, query_for
+from agentic.agents.aids.query_examples import example_query
+from agentic.agents.aids.starter import starter_for
 from agentic.agents.checks import is_test_file
-from agentic.agents.examples import worked_example
 from agentic.agents.intent import Intent, has_word, read_intent
 from agentic.agents.prompts import (
     ASK_FOR_CODE,
     ASK_FOR_FUNCTION,
     ASK_FOR_MODULE,
+    ASK_FOR_QUERY,
+    ASK_FOR_SCRIPT,
     ASK_FOR_VALUE,
     CODE_TO_COMPLETE,
     COMPLETE_CODE,
@@ -20,6 +25,8 @@ from agentic.agents.prompts import (
     JUST_TALK,
     OUTSIDE_FUNCTIONS,
     PLAN_STEP,
+    QUERY_EXAMPLE,
+    SCRIPT_FAILS_NOW,
     STEP_DONE_WHEN,
     TASK_CONTINUED,
     TASK_HEADING,
@@ -30,7 +37,6 @@ from agentic.agents.prompts import (
 from agentic.agents.reinforcement import USUAL_CHOICE_PRIOR
 from agentic.agents.reviewer import Reviewer
 from agentic.agents.routing import FOLLOW_UP_OPENER, is_follow_up, is_statement
-from agentic.agents.starter import starter_for
 from agentic.agents.subagent import SubAgent
 from agentic.agents.survey import Survey
 from agentic.agents.workshop import Job, switched_off
@@ -61,32 +67,56 @@ class Coder(SubAgent):
             intent = intent._replace(may_remove=goal.may_remove or (intent.may_remove and step.text in task.goal))
         job = Job(task, step, intent, survey, must_run=task.needs_code)
         job.tests, job.module = named_tests(intent, shop.workspace), module_in_question(intent)
-        if shop.small_model and task.blocks == "any" and not (job.module or job.tests or switched_off("starter")):
-            job.starter = starter_for(intent, survey, shop.tool.outline_file)
+        job.script = job.module in intent.existing and is_failing_script(intent, shop.workspace / job.module)
+        if shop.small_model and task.blocks == "any" and not (job.module or job.tests):
+            if not (switched_off("sql") or switched_off("facts") or task.attached):
+                job.query = query_for(intent, text, survey, shop.tool.outline_tables)
+            if not (job.query or switched_off("starter")):
+                job.starter = starter_for(intent, survey, shop.tool.outline_file)
         return job
 
     def brief(self, job: Job) -> None:
         """Say the task to the model, last, after the facts that it needs."""
         shop, task = self.shop, job.task
+        if job.query:
+            self._brief_query(job, job.query)
+            return
         failure = self._failure_to_mend(job)
         lesson = self.lesson_for(job.intent.text)
         functions = "\n".join(shop.tool.relevant_functions(job.intent.text))
         shop.say(
             self._example(job),
             OUTSIDE_FUNCTIONS.format(signatures=functions) if functions else "",
-            "\n".join(shop.unseen(job.survey)),
+            "\n".join(shop.unseen(self._facts(job))),
             "" if task.planned else task.attached,
-            TESTS_FAIL_NOW.format(output=failure) if failure else "",
+            (TESTS_FAIL_NOW if job.tests else SCRIPT_FAILS_NOW).format(output=failure) if failure else "",
             EARLIER_LESSON.format(lesson=lesson) if lesson else "",
             "\n".join(filter(None, [*self._wording(job), self._request(job)])),
         )
 
+    def _brief_query(self, job: Job, query: DataQuery) -> None:
+        if not switched_off("examples") and (example := example_query(query)):
+            job.example = QUERY_EXAMPLE.format(task=example[0], sql=example[1])
+        earlier, _, asked = query.asked.partition("\n") if job.task.follows else ("", "", query.asked)
+        if earlier:
+            wording = "{earlier}\nThis time instead: {task}" if not query.target else "{earlier}\nThis time: {task}"
+            asked = wording.format(earlier=earlier, task=re.sub(FOLLOW_UP_OPENER, "", asked).strip(" ,"))
+        self.shop.say(job.example, f"{query.schema()}\n{ASK_FOR_QUERY.format(task=asked)}")
+
+    @staticmethod
+    def _facts(job: Job) -> Survey:
+        """What files hold is no help in moving them, and a small model reads slowly."""
+        survey = job.survey
+        if job.starter.name in ("file", "files") and not re.search(r"read_|replace_text", job.example_code or "read_"):
+            return survey._replace(sections={"": survey.sections.get("", "")})
+        return survey
+
     def _failure_to_mend(self, job: Job) -> str:
         """When tests are to be made to pass, their traceback says best which files matter."""
         shop = self.shop
-        if not job.tests or job.intent.wanted or job.task.runs or job.task.pending:
+        if not (job.tests or job.script) or job.intent.wanted or job.task.runs or job.task.pending:
             return ""
-        if failure := Reviewer(shop).failing_tests(job):
+        if (failure := Reviewer(shop).failing_tests(job)) and job.tests:
             job.survey = shop.survey(f"{job.step.text}\n{failure}")
             job.intent = job.intent._replace(existing=job.survey.named, asks_value=False)
             job.suspects = [name for name in job.survey.sections if name.endswith(".py") and not is_test_file(name)]
@@ -117,7 +147,11 @@ class Coder(SubAgent):
         if job.module and not switched_off("saving"):
             if job.module in job.intent.wanted:
                 return ASK_FOR_MODULE.format(path=job.module)
-            if job.tests or has_word("fix|repair|correct|bug|function|method|implement", job.intent.text):
+            if self.shop.small_model and is_flat_script(self.shop.workspace / job.module):
+                return ASK_FOR_SCRIPT.format(path=job.module)
+            if job.tests or has_word(
+                r"fix|repair|correct|bug|function|method|implement|crash\w*|\w+\(\)", job.intent.text
+            ):
                 return ASK_FOR_FUNCTION.format(path="its file" if len(job.suspects) > 1 else job.module)
         return ASK_FOR_VALUE if job.intent.asks_value and not job.intent.edits else ASK_FOR_CODE
 
@@ -132,9 +166,10 @@ class Coder(SubAgent):
         example = shop.memory.nearest_skill(job.intent.text)
         if not example and shop.small_model:
             merit = functools.partial(tracker.average, "pattern", prior=USUAL_CHOICE_PRIOR)
-            if built_in := worked_example(job.intent, job.starter, job.survey.kinds, merit):
-                for pattern in built_in.patterns:
-                    tracker.note_use("pattern", pattern)
+            if built_in := worked_example(job.intent, job.starter, merit):
+                for part in built_in.parts:
+                    tracker.note_use("pattern", part.name)
+                job.example_parts = {part.name: part.sign for part in built_in.parts}
                 example = built_in.task, built_in.code
         if not example:
             return ""

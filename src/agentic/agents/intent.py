@@ -10,15 +10,25 @@ from typing import NamedTuple
 
 from agentic.agents.survey import mentioned_paths
 
-MAKING_WORDS = r"create|write|save|make|generate|export|store|put|output|dump|build|produce|append|add|record|plot"
+MAKING_WORDS = (
+    r"create|write|save|make|generate|export|store|put|output|dump|build|produce|append|add(?! up)|record|plot"
+)
 MOVING_WORDS = r"rename|move|organi[sz]e|archive"
 TURNING_WORDS = rf"{MOVING_WORDS}|convert|turn|copy|merge|combine|concatenate|join|split|zip|unzip|extract|back ?up"
 REMOVING_WORDS = r"delete|remove|drop|erase|clean|clear|purge|prune|wipe|dedup\w*|strip|trim|rid|keep only|empty|rm"
 REWRITING_WORDS = r"replace|rewrite|overwrite|refactor|simplify|shorten|truncate|reset|filter|summari[sz]e|compress"
 EDITING_WORDS = r"fix|repair|edit|update|change|modify|correct|insert|append|add(?! up)|set|bump|replace|implement"
-VALUE_SEEKING_WORDS = (
-    r"what|what's|whats|which|who|when|where|how (?:many|much|long|old|often|far|big)|count|tell me|show|list|"
-    r"print|calculate|compute|find|give me"
+ALTERING_WORDS = (
+    r"sort|put|prepend|prefix|get rid|strip|trim|drop|erase|clean|clear|tidy|de-?dup\w*|keep only|fill|increase|"
+    r"decrease|raise|reduce|(?:lower|upper)-?case|capitali[sz]e|swap|switch|(?:en|dis)able|mark|reverse|(?:re)?format|"
+    r"normali[sz]e|(?:un)?comment|refactor|rewrite|make(?! an?\b| me| sure)|get(?= .{1,60} (?:working|passing|to pass))"
+)
+COMPLAINT_WORDS = r"crash\w*|broken|bug\w*|traceback|throws|raises|(?:doesn'?t|does not|won'?t|not) (?:run|work\w*)"
+QUESTION_WORDS = r"what|what's|whats|which|who|whose|when|where"
+REPORTING_WORDS = r"count|show|list|print|calculate|compute|find|give me|report|say"
+QUANTITY_SEEKING_WORDS = r"how (?:many|much|long|old|often|far|big)|tell me|let me know"
+MEASURING_WORDS = (
+    r"total|combined|sum|add up|average|avg|mean|median|number of|top \d+|highest|lowest|biggest|largest|smallest"
 )
 ENGLISH_WORDS = r"the|a|an|in|to|of|and|it|is|my|all|with|for|from|please|this|that"
 
@@ -49,10 +59,17 @@ class Intent(NamedTuple):
         return self.asks_value or not (self.wanted or self.edits)
 
     @property
+    def reaches_out(self) -> bool:
+        """It cannot be done without a network, another program or an outside function."""
+        opens = r"(?i)\W*(?:(?:please|can you|could you)\s+)*"
+        sends = re.match(opens + r"(?:e-?mail|send(?! me)|upload|post|tweet|deploy|publish)\b", self.text)
+        return bool(sends and not self.wanted) or bool(re.match(opens + r"download\b", self.text))
+
+    @property
     def read_only(self) -> bool:
-        """A question, with no word that could ask for a change."""
-        verbs = f"{MAKING_WORDS}|{TURNING_WORDS}|{EDITING_WORDS}|sort"
-        return self.asks_value and not (self.edits or self.wanted or self.may_remove or has_word(verbs, self.text))
+        """A question, with no order that could ask for a change."""
+        verbs = f"{MAKING_WORDS}|{TURNING_WORDS}|{EDITING_WORDS}|{REMOVING_WORDS}|{REWRITING_WORDS}"
+        return self.asks_value and not (self.edits or self.wanted or gives_order(verbs, self.text))
 
 
 def read_intent(text: str, workspace: Path, named: list[str]) -> Intent:
@@ -64,20 +81,68 @@ def read_intent(text: str, workspace: Path, named: list[str]) -> Intent:
         for name in mentioned_paths(text)
         if not os.path.lexists(workspace / os.path.expanduser(name)) and not is_part_of(name.lower(), known)
     ]
-    roles = {name: role_of_absent_file(name, text) for name in absent if not re.search(r"[*?<{]|/$", name)}
+    orders = f"{EDITING_WORDS}|{TURNING_WORDS}|{ALTERING_WORDS}|delete|remove"
+    complains = any(name.endswith(".py") for name in named) and has_word(COMPLAINT_WORDS, text)
+    edits = gives_order(orders, text) and (bool(named) or "file" in text)
+    edits = edits or (complains and not has_word(f"why|explain|review|{QUESTION_WORDS}", text))
+    only_asks = opens_a_question(text) and not (edits or gives_order(MAKING_WORDS, text))
+    roles = {name: role_of_absent_file(name, text, only_asks) for name in absent if not re.search(r"[*?<{]|/$", name)}
     wanted = [name for name, role in roles.items() if role == "wanted"]
-    edits = gives_order(f"{EDITING_WORDS}|{TURNING_WORDS}|delete|remove", text) and (bool(named) or "file" in text)
-    asks_value = has_word(VALUE_SEEKING_WORDS, text) or bool(re.search("[?\uff1f]", text) and not wanted and not edits)
+    asks_value = asks_for_value(text, bool(wanted or edits), any(name.endswith(".py") for name in wanted))
+    # "Sort it and show the top three" changes no file; "remove them, and tell me how many" does.
+    changes_anyway = gives_order(f"{EDITING_WORDS}|{MOVING_WORDS}|delete|remove", text) and not re.search(
+        r"(?i)\badd (?!a |an |the (?:column|line|row))", text
+    )
     return Intent(
         text,
         existing=named,
         wanted=wanted,
         missing=[name for name, role in roles.items() if role == "missing"],
-        asks_value=asks_value and not (wanted and not has_word("tell me|print|show|what|how many", text)),
-        edits=edits and not (asks_value and not wanted and not has_word("file|in place|save", text)),
+        asks_value=asks_value,
+        edits=edits and (changes_anyway or bool(wanted) or not asks_value or has_word("file|in place|save", text)),
         may_remove=has_word(f"{REMOVING_WORDS}|{REWRITING_WORDS}", text) or not english,
-        moves=has_word(MOVING_WORDS, text),
+        moves=has_word(MOVING_WORDS, text) or (edits and has_word(r"\w*folders?|(?:file ?)?names|filename", text)),
     )
+
+
+def opens_a_question(text: str) -> bool:
+    """Not the "who" of "everyone who left", nor the "which" of "a function which adds"."""
+    lead = r"(?:^|[.:;!?\n]\s*|\b(?:and|then|also|me|know|out|see|so|in|on|at|for)\s+|, (?!which|who|wher))"
+    return bool(re.search(rf"(?i){lead}(?:{QUESTION_WORDS})\b", text)) or has_word(QUANTITY_SEEKING_WORDS, text)
+
+
+def asks_for_value(text: str, has_other_work: bool, writes_code: bool) -> bool:
+    """Beside other work, only a clause of its own asks for a value: "find the bug and fix it" does not."""
+    if not has_other_work:
+        words = f"{QUESTION_WORDS}|{REPORTING_WORDS}|{QUANTITY_SEEKING_WORDS}|{MEASURING_WORDS}"
+        return has_word(words, text) or bool(re.search("[?\uff1f]", text))
+    last = split_clauses(text)[-1]
+    writes_it = re.search(r"(?i)\b(?:to|into|in|as) \S+\.\w{2,5}\b", last) and not opens_a_question(last)
+    reports = gives_order("count|show|print|list|give me|report|say", last) and not writes_it
+    asks = opens_a_question(last) and not has_word(f"{MAKING_WORDS}|{EDITING_WORDS}", last.partition(" ")[0])
+    return has_word("tell me|let me know", text) or ((reports or asks) and not writes_code)
+
+
+def split_clauses(text: str) -> list[str]:
+    verbs = f"{MAKING_WORDS}|{TURNING_WORDS}|{REMOVING_WORDS}|{REPORTING_WORDS}|{EDITING_WORDS}|sort|increase|tell|how"
+    joint = rf"(?i)(?:[.;!?]\s+|,?\s+(?:and\s+)?(?:then|also|finally)\s+|(?:,\s+and|,|\s+and)\s+(?=(?:{verbs})\b))"
+    return [clause for clause in re.split(joint, text.strip()) if clause.strip()] or [text]
+
+
+def whole_file_order(clause: str) -> bool:
+    """Whether the clause moves, copies or deletes a file, and does not look inside it."""
+    verb = r"rename|move|copy|back ?up|duplicate|delete|remove|archive|unzip|unpack|make a (?:copy|backup) of"
+    target = r"(?:it|(?:the )?(?:original|old file|source)|(?:the )?(?:file )?[`'\"]?[\w./-]+\.[A-Za-z]\w{0,4})"
+    found = re.search(rf"(?i)\b(?:{verb}) {target}(?![\w*]|'s)(.*)", clause)
+    return bool(found) and not has_word("only|without|but|except|rows|lines|columns?|with|from", found[1])  # type: ignore[index]
+
+
+def orders_away(name: str, text: str) -> bool:
+    """Whether the latest request says outright to rename, move or delete this file."""
+    order = rf"(?i)(?:please |now )?(?:rename|move|delete|remove) (?:the )?(?:file )?\W?{re.escape(name)}(?![\w'])"
+    hedged = has_word("if|unless|when|keep|not|don't|back", text)
+    clauses = split_clauses(text.rpartition("\n")[2])
+    return not hedged and any(re.match(order, clause) and whole_file_order(clause) for clause in clauses)
 
 
 def is_part_of(name: str, known: str) -> bool:
@@ -85,7 +150,7 @@ def is_part_of(name: str, known: str) -> bool:
     return re.search(rf"(?:^|[ /]){re.escape(name)}(?: |$)", known) is not None
 
 
-def role_of_absent_file(name: str, text: str) -> str:
+def role_of_absent_file(name: str, text: str, only_asks: bool) -> str:
     """ "wanted", "missing", or nothing where the words leave it open."""
     before = re.split(r"[.!?;]\s|\n", text[: text.find(name)])[-1].lower()
     if re.search(r"\b(?:e\.g|like|example|not|don't|never|if|unless|without|becomes?|instead of)\b", before[-40:]):
@@ -94,15 +159,18 @@ def role_of_absent_file(name: str, text: str) -> str:
     makes, turns = has_word(MAKING_WORDS, before), has_word(TURNING_WORDS, before)
     if near in (["from"], ["of"], ["read"], ["open"], ["load"], ["using"]):
         return "missing"
-    if near in (["called"], ["named"], ["into"], ["->"], ["as"]) and (makes or turns):
+    if near in (["called"], ["named"], ["into"], ["->"], ["as"]) and not only_asks:
         return "wanted"
-    if near == ["to"] and (makes or turns):
+    if near == ["to"] and not only_asks and not has_word("compare|according|similar|next", before):
+        return "wanted"
+    if has_word("need|want|would like|'d like", before) and near in (["module"], ["script"], ["need"], ["want"]):
         return "wanted"
     if near == ["in"]:
         return "wanted" if makes and not has_word("that|which|from|each|every", before) else "" if makes else "missing"
     if makes and not turns and not has_word("that|which|from|reads?", before):
         return "wanted"
-    return "missing" if near and has_word(f"{TURNING_WORDS}|{EDITING_WORDS}|{REMOVING_WORDS}", near[0]) else ""
+    takes_a_file = f"{TURNING_WORDS}|{EDITING_WORDS}|{REMOVING_WORDS}|sort|summari[sz]e"
+    return "missing" if near and has_word(takes_a_file, near[0]) else ""
 
 
 def split_steps(text: str) -> list[str]:

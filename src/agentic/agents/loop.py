@@ -1,26 +1,18 @@
 """The loop: reply, approve, run, observe, repeat."""
 
-import re
 from dataclasses import replace
 from typing import Literal
 
-from agentic.agents.doubts import stands_in
+from agentic.agents.acceptance import is_flat_script
+from agentic.agents.aids.absences import note_absence, stands_in
+from agentic.agents.aids.mending import bare_code, evenly_spaced, mended_code
 from agentic.agents.grounding import admits_failure
-from agentic.agents.intent import has_word
-from agentic.agents.preflight import (
-    bare_code,
-    clean_code,
-    code_that_saves,
-    definitions_in,
-    evenly_spaced,
-    printing_its_result,
-    why_not_runnable,
-    without_definitions,
-)
+from agentic.agents.preflight import clean_code, code_that_saves, definitions_in, why_not_runnable
 from agentic.agents.prompts import (
     AFTER_CHANGE_SMALL,
     AFTER_ERROR,
     AFTER_OUTPUT_SMALL,
+    AFTER_QUERY_ERROR,
     AFTER_SUCCESS,
     ALREADY_RAN,
     ANSWER_AGAIN,
@@ -41,14 +33,14 @@ from agentic.agents.reviewer import Reviewer
 from agentic.agents.runner import CodeDeclined, CodeRunner
 from agentic.agents.workshop import Attempt, Job, Workshop, switched_off
 from agentic.base.files import read_text
-from agentic.base.text import one_line
+from agentic.base.text import head_and_tail, one_line
 from agentic.execution.tool import ToolResult
 from agentic.model.backend import Sampling
 from agentic.model.reply import Reply, fenced
 from agentic.session.board import task_context
 from agentic.session.task import StepRun, TaskPaused
 
-SHORT_CODE_TOKENS = 350
+SHORT_CODE_TOKENS, SHORT_QUERY_TOKENS = 300, 160
 MOST_ABSENCES = 3  # before that, another attempt may yet derive the column from those that exist
 
 
@@ -99,15 +91,17 @@ class AgenticLoop:
         seen, self.has_result = self._observation(run, result), False
         damage = self.reviewer.damage(job, attempt)
         if not damage and not run.error and stands_in(job, run.code):
-            damage = job.absences[-1:]
+            damage, attempt.hopeless = job.absences[-1:], len(job.absences) >= MOST_ABSENCES
         if damage:
             shop.say(seen)
             self._fail(" ".join(damage))
         elif run.error:
             hint = "" if switched_off("hints") else result.hint or shop.memory.known_issue(run.error)
-            absence = self._absent_column(run.error)
+            absence = note_absence(job, run.error)
             attempt.hopeless = self._meets_a_wall(run, result) or (bool(absence) and len(job.absences) >= MOST_ABSENCES)
-            self._setback(absence or run.error, seen, f"{hint} {AFTER_ERROR}".strip())
+            self._setback(
+                absence or run.error, seen, f"{hint} {AFTER_QUERY_ERROR if job.query else AFTER_ERROR}".strip()
+            )
         elif not (findings := " ".join(self.reviewer.unfinished(job, attempt))):
             self.has_result, self._asked_to_answer = True, False
             shop.say(seen)
@@ -141,6 +135,8 @@ class AgenticLoop:
         attempt.shown = not job.task.planned
         # Once the work is done, a block after an explanation shows how it was done.
         blocks = "leading" if self.has_result and shop.small_model else job.task.blocks
+        if job.query and not self.has_result:  # the query is shown as part of the code that runs it
+            blocks, attempt.shown = "query", False
         return shop.transcript.reply(sampling, blocks, quiet=not attempt.shown)
 
     def _asking_for_answer(self) -> list[str]:
@@ -148,35 +144,32 @@ class AgenticLoop:
         if not self.shop.small_model:
             return [AFTER_SUCCESS]
         job, reports = self.job, self.job.intent.wants_output and self.attempt.output.strip()
-        distracted = self.attempt.setbacks or (reports and job.example and not job.starter.code)
+        distracted = self.attempt.setbacks or (reports and job.example and not job.starter.code) or job.query
         reminder = [TASK_AGAIN.format(task=one_line(job.step.text[-160:], 200))] * bool(distracted)
         return [*reminder, AFTER_OUTPUT_SMALL if reports else AFTER_CHANGE_SMALL]
 
     def _reply_limit(self) -> int:
         """A small model that writes on and on after a short example, or for one function, is going in circles."""
-        brief = (self.job.example or self.job.suspects) and self.shop.small_model and self.attempt.think == "off"
-        return min(self.shop.config.max_reply_tokens, SHORT_CODE_TOKENS) if brief else self.shop.config.max_reply_tokens
+        job, most = self.job, self.shop.config.max_reply_tokens
+        thinks = self.attempt.think != "off" and "thinking" in self.shop.transcript.backend.info.capabilities
+        if thinks or not self.shop.small_model or not (job.example or job.suspects or job.query or job.starter.name):
+            return most
+        return min(most, SHORT_QUERY_TOKENS if job.query else SHORT_CODE_TOKENS)
 
     def _prepared(self, proposed: str) -> str:
         code, module = clean_code(proposed), self.job.module
         code = evenly_spaced(code) if self.shop.small_model else code
         if not module or switched_off("saving"):
-            return self._completed(code) if self.shop.small_model else code
+            return mended_code(code, self.job) if self.shop.small_model else code
         module = self._home_of(code) or module
         path = self.shop.workspace / module
-        is_new = module in self.job.intent.wanted
+        is_new = module in self.job.intent.wanted or (self.shop.small_model and is_flat_script(path))
         return code_that_saves(code, module, None if is_new or not path.is_file() else read_text(path))
 
     def _home_of(self, code: str) -> str:
         """The module under suspicion that has the code's functions."""
         defined, workspace = definitions_in(code), self.shop.workspace
         return next((name for name in self.job.suspects if defined & definitions_in(read_text(workspace / name))), "")
-
-    def _completed(self, code: str) -> str:
-        """Mend the slips that a small model would make again if it were told of them."""
-        code = without_definitions(code, re.findall(r"(\w+)\(", self.job.example_code))
-        code = self.job.starter.put_before(code)
-        return printing_its_result(code, self.job.starter.name) if self.job.intent.read_only else code
 
     def _observation(self, run: StepRun, result: ToolResult) -> str:
         changes = self.shop.checkpoints.changes(run.before, run.after)
@@ -187,16 +180,6 @@ class AgenticLoop:
             variables = ", ".join(f"{name} = {value}" for name, value in list(result.variables.items())[-5:])
             parts = [RUN_SILENT, *[RUN_VARIABLES.format(variables=variables)] * bool(variables)]
         return "\n".join(parts)
-
-    def _absent_column(self, error: str) -> str:
-        """Note it, if the code wanted a column that the task names and the file lacks."""
-        job, key = self.job, re.fullmatch(r"KeyError: '(.+)'", error)
-        if not key or not job.starter.columns or key[1] in job.starter.columns:
-            return ""
-        if not has_word(re.escape(key[1]), job.step.text):
-            return ""
-        job.absences.append(f"The data has no {key[1]!r}, only {one_line(', '.join(job.starter.columns), 200)}.")
-        return job.absences[-1]
 
     def _meets_a_wall(self, run: StepRun, result: ToolResult) -> bool:
         """The sandbox refused and the user did not allow it, or the file that the task needs is not there."""
@@ -216,6 +199,8 @@ class AgenticLoop:
                 self._setback(findings, NOT_DONE_YET.format(findings=findings), AFTER_ERROR)
         elif admits_failure(reply.prose):
             attempt.problem = reply.prose
+        elif shop.small_model and self.reviewer.misses_the_point(job, attempt, reply.prose):
+            attempt.answer, attempt.shown = self._plain_answer(), False
         elif findings := " ".join(self.reviewer.unsupported(job, attempt, reply.prose)):
             shop.bus.emit("check", ok=False, text=findings)
             attempt.patience += not attempt.setbacks  # wording an answer again is cheap, and usually works
@@ -223,9 +208,17 @@ class AgenticLoop:
         else:
             attempt.answer = reply.prose
 
+    def _plain_answer(self) -> str:
+        changes, output = self.shop.checkpoints.changes(*self.attempt.span), self.attempt.runs[-1].printed.strip()
+        shown = fenced(head_and_tail(output, 2000), "text") if "\n" in output or len(output) > 200 else output
+        result = f"Result:{chr(10) if shown != output else ' '}{shown}" * bool(output and self.job.intent.wants_output)
+        return "\n".join(filter(None, [changes.line() if changes else "", result])) or "Done."
+
     def _conclude_without_run(self, reply: Reply) -> None:
         shop, attempt = self.shop, self.attempt
-        guesses = bool(self.job.starter.code and self.reviewer.unsupported(self.job, attempt, reply.prose))
+        guesses = bool(
+            (self.job.starter.code or self.job.query) and self.reviewer.unsupported(self.job, attempt, reply.prose)
+        )
         if attempt.steered or not (self.job.must_run or attempt.setbacks or guesses):
             shop.remarks += ["The reply reached max_reply_tokens, and is cut off."] * reply.cut_off
             attempt.answer = reply.prose

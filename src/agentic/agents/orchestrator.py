@@ -33,16 +33,16 @@ class Orchestrator:
             route = route_to_role("planner" if plan_only else role, intent, survey.kinds)
         else:
             recalled = " ".join(mention.text for mention in shop.memory.mentioned if mention.entry)
-            route = route_by_rules(intent, survey.kinds, bool(earlier), survey.text, recalled) or self._classify(
-                intent, survey
-            )
+            ruled = route_by_rules(intent, survey.kinds, earlier, survey.text, recalled)
+            route = ruled or self._classify(intent, survey)
         if attached and not role and not intent.wanted and not intent.edits and not survey.named:
             route = route._replace(certain=route.certain and not route.needs_code)  # the answer may be in plain sight
         if route.agent == "reviewer":
             text, survey = Reviewer(shop).review_request(text, survey.named), Survey("", [], set(), {})
         self.task = Task(text, kind=route.type, complexity=route.complexity, attached=attached, steps=[Step(1, text)])
         self.task.needs_code, self.task.blocks = route.needs_code and route.certain, route.blocks
-        if earlier and route.needs_code and refers_back(text) and not any(name in text for name in survey.named):
+        may_follow = earlier and route.needs_code and not any(name in text for name in survey.named)
+        if may_follow and refers_back(text, f"{earlier}\n{survey.text}"):
             self.task.follows, survey = earlier, shop.survey(f"{earlier}\n{text}")
         foreman = self._dispatch(self.task, route)
         foreman.begin(

@@ -7,10 +7,9 @@ import sys
 import warnings
 from collections.abc import Callable
 
-from agentic.model.reply import STRINGS_AND_COMMENTS, ends_inside_string
+from agentic.model.reply import ends_inside_string
 
 SHELL_LINE = r"(\s*)(?:[!$] ?|%(?=pip))(\w.*)|()((?:pip3?|python3?|pytest|git|ls|mkdir|cat) +[\w./-].*)"
-SHOWN_HELPERS = ("read_table", "write_table", "read_text", "replace_text")
 WRITING_CALLS = r"write_text|write_bytes|replace_function|replace_text|\.write\(|\.writelines\("
 
 
@@ -35,36 +34,6 @@ def clean_code(code: str) -> str:
             line = f"{shell[1] or ''}subprocess.run({shell[2] or shell[4]!r}, shell=True, check=True);"
         cleaned.append(line)
     return "\n".join(cleaned) if parse_python("\n".join(cleaned)) else code
-
-
-def bare_code(text: str) -> str:
-    """The text, if it is a program that calls something. A word or a number alone parses too."""
-    code = text.strip().removesuffix("```").strip()
-    tree = parse_python(code)
-    return code if tree and re.search(r"\w\(", code) and any(isinstance(n, ast.Call) for n in ast.walk(tree)) else ""
-
-
-def evenly_spaced(code: str) -> str:
-    """A small model that copies code drifts into double spaces, which would clutter a diff and hide a repeat."""
-    return re.sub(STRINGS_AND_COMMENTS + r"|(?<=\S)  +(?=[^\s#])", lambda found: found[0].strip(" ") or " ", code)
-
-
-def without_definitions(code: str, names: list[str]) -> str:
-    """Drop the model's own versions of functions that it was shown in use, and which therefore exist."""
-    lines, tree = code.split("\n"), parse_python(code)
-    for node in reversed(tree.body if tree else []):
-        if isinstance(node, ast.FunctionDef) and node.name in names and node.name in SHOWN_HELPERS:
-            del lines[node.lineno - 1 : node.end_lineno]
-    return "\n".join(lines).strip("\n") or code
-
-
-def printing_its_result(code: str, input_name: str) -> str:
-    """Print the variable that silent code ends by setting."""
-    tree = parse_python(code)
-    last = tree.body[-1] if tree and tree.body else None
-    target = last.targets[0] if isinstance(last, ast.Assign) else None
-    silent = isinstance(target, ast.Name) and target.id != input_name and "print" not in code
-    return f"{code}\nprint({ast.unparse(target)})" if target and silent else code
 
 
 def undefined_names(source: str) -> set[str]:

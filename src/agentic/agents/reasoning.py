@@ -1,20 +1,29 @@
 """How hard to try: fresh attempts from the same checkpoint, evaluation, and a vote."""
 
 import contextlib
-import re
-import zlib
 from typing import Literal, NamedTuple
 
-from agentic.agents.doubts import doubts_about
-from agentic.agents.grounding import numbers_in
+from agentic.agents.aids.doubts import Doubt, doubt_about
+from agentic.agents.aids.query_examples import draft_query
+from agentic.agents.aids.small_fix import SMALL_FIX_REMARK, code_for_small_fix
+from agentic.agents.aids.workings import ask_for_working, code_from_working, is_word_problem
+from agentic.agents.ballot import Ballot, Candidate, outcome_of
 from agentic.agents.loop import AgenticLoop
-from agentic.agents.prompts import ANALYSE_QUERY, ANALYSIS_NOTE, REVIEW_REJECTS, USER_CORRECTS
+from agentic.agents.prompts import (
+    ANALYSE_QUERY,
+    ANALYSIS_NOTE,
+    QUERY_DRAFT,
+    REVIEW_REJECTS,
+    USER_CORRECTS,
+    WORKING_NOTE,
+)
 from agentic.agents.reviewer import Reviewer
 from agentic.agents.runner import CodeRunner
 from agentic.agents.workshop import Attempt, Job, Workshop, switched_off
 from agentic.base.errors import AgenticError, ContextOverflow
 from agentic.base.text import one_line
-from agentic.model.backend import Message, ThinkEffort
+from agentic.model.backend import ThinkEffort
+from agentic.model.reply import fenced
 from agentic.session.task import TaskPaused
 
 ATTEMPTS_WHEN_ASKING = 2  # each attempt costs the user an approval
@@ -36,17 +45,13 @@ DEPTHS = {
 }
 
 
-class Candidate(NamedTuple):
-    """An attempt that passed the plain checks."""
-
-    loop: AgenticLoop
-    messages: list[Message]
-    outcome: object  # equal for attempts that agree
-    doubt: str
-
-
 def doubt_remark(doubt: str) -> str:
     return f"Check this result: {doubt.rstrip('.')}."
+
+
+def unreliable(why: str, attempt: Attempt) -> str:
+    printed = one_line(attempt.output, 200)
+    return why + f" The best attempt, not to be relied on, gave: {printed}" * bool(printed)
 
 
 class ReasoningEngine:
@@ -82,15 +87,17 @@ class ReasoningEngine:
                 shop.transcript.branch(f"{facts}\n\n{goal}\n{ANALYSE_QUERY}".strip(), max_tokens=80), 400
             )
             analysis = analysis.partition("```")[0]
-            if (change := self.phase("Query Analysis", analysis)) is not None and (change or analysis):
-                shop.notes.append(ANALYSIS_NOTE.format(analysis=change or analysis))
+            change = self.phase("Query Analysis", analysis)
+            # A small model's analysis is shown, but not fed back: it leads the code away from the worked example.
+            if change is not None and (kept := change or analysis * (not shop.small_model)):
+                shop.notes.append(ANALYSIS_NOTE.format(analysis=kept))
 
     def solve(self, job: Job, loop: AgenticLoop, start: int) -> Attempt:
         """Try until an attempt stands. `start` is the length of the turn before the first one spoke."""
-        candidates: list[Candidate] = []
+        ballot = Ballot()
         for number in range(2, self.depth.attempts + 2):
             loop.run(until="result" if self.shop.small_model else self._end_of(job))
-            reason = loop.attempt.problem or self._weigh(job, loop, candidates, start) or self._finish(job, loop)
+            reason = loop.attempt.problem or self._weigh(job, loop, ballot, start) or self._finish(job, loop)
             if not reason:
                 return loop.attempt
             if not self._may_try_again(job, loop.attempt, number) or not self._backtrack(
@@ -98,8 +105,28 @@ class ReasoningEngine:
             ):
                 break
             loop = AgenticLoop(self.shop, job, self.new_attempt(job, fresh=True))
-        attempt = self._settle(job, loop, candidates, start)
+            if self.shop.small_model:
+                self._try_another_way(job, loop, number)
+        attempt = self._settle(job, loop, ballot, start)
         return self._hand_over(job, attempt, start) if attempt.problem and not attempt.hopeless else attempt
+
+    def _try_another_way(self, job: Job, loop: AgenticLoop, number: int) -> None:
+        """A small model's samples share their faults, so some attempts get their code by other means."""
+        shop, code = self.shop, ""
+        if number == 2 and job.suspects and not switched_off("search"):
+            code = code_for_small_fix(shop, job)
+        elif number % 2 == 0 and job.query and not switched_off("drafts") and (draft := draft_query(job.query)):
+            shop.say(QUERY_DRAFT.format(sql=draft))
+        elif number % 4 and is_word_problem(job) and shop.may_branch and not switched_off("workings"):
+            working = ask_for_working(shop, job, FRESH_TEMPERATURE * (number > 2))
+            code, loop.attempt.worked = code_from_working(working, job.step.text), True
+            if not code and working:
+                shop.say(WORKING_NOTE.format(working=working))
+        if code:
+            shop.transcript.note_reply(fenced(code))
+            loop.act(code)
+        if loop.has_result and job.suspects:
+            loop.attempt.answer = SMALL_FIX_REMARK
 
     def _hand_over(self, job: Job, failed: Attempt, start: int) -> Attempt:
         """Let the fallback model take over, if there is one."""
@@ -124,9 +151,8 @@ class ReasoningEngine:
         think = "low" if fresh and self.adaptive and self.depth.think == "off" else self.depth.think
         usual = 0.0 if shop.small_model else None if "thinking" in shop.transcript.backend.info.capabilities else 0.2
         attempt = Attempt(FRESH_TEMPERATURE if fresh or shop.vary else usual, think, runs=job.task.runs)
-        attempt.patience = (
-            (1 if fresh or job.suspects else 2) if shop.small_model else 4
-        )  # a fresh sample beats a repair
+        repairs = not (fresh or job.suspects or job.query)  # with a small model, a fresh sample mostly beats a repair
+        attempt.patience = 1 + repairs if shop.small_model else 4
         return attempt
 
     @staticmethod
@@ -134,30 +160,29 @@ class ReasoningEngine:
         """A step of a plan that has changed files and passed its checks needs no closing words."""
         return "change" if job.task.planned and (job.intent.wanted or job.intent.edits) else "answer"
 
-    def _weigh(self, job: Job, loop: AgenticLoop, candidates: list[Candidate], start: int) -> str:
+    def _weigh(self, job: Job, loop: AgenticLoop, ballot: Ballot, start: int) -> str:
         """Why a result that passed the checks should not stand yet."""
         shop, attempt = self.shop, loop.attempt
         if not attempt.runs:
-            return "this attempt ran no code" * bool(candidates)
+            return "this attempt ran no code" * bool(ballot.candidates)
         doubting = self.level != "quick" and not shop.gate.asks and not switched_off("doubts")
-        doubt = next(doubts_about(job, attempt), "") if doubting else ""
-        if self.depth.phases and not doubt:
-            doubt = self._evaluate(job, attempt)
-        candidate = Candidate(loop, shop.transcript.turn[start:], self._outcome(job, attempt), doubt)
-        candidates.append(candidate)
-        agreeing = sum(other.outcome == candidate.outcome for other in candidates)
-        votes = max(self.depth.votes, 2 if doubting and self._is_mental_work(job) else 1)
-        if agreeing >= (3 if doubt and shop.small_model else 2 if doubt else votes):
-            shop.remarks += [doubt_remark(doubt)] * bool(doubt and shop.small_model)
-            return ""
-        return doubt or ("the attempts so far disagree" if len(candidates) > 1 else "a second opinion is due")
-
-    def _is_mental_work(self, job: Job) -> bool:
-        """A word problem: nothing on the disk can bear the result out, so only a second attempt can."""
-        numbers = re.findall(r"\d+(?:[.,:/-]\d+)*", job.step.text)
-        wordy = len(numbers) > 1 and len(re.findall(r"[^\W\d]+", job.step.text)) > 12
-        on_paper = job.intent.asks_value and not (job.intent.existing or job.intent.wanted or job.starter.code)
-        return self.adaptive and self.shop.small_model and wordy and on_paper
+        doubt = doubt_about(job, attempt) if doubting else Doubt()
+        objection = self._evaluate(job, attempt) if self.depth.phases and not doubt.text else ""
+        in_words = doubting and shop.small_model and is_word_problem(job)
+        wary = 3 if doubt.text and shop.small_model else 2 if doubt.text or objection or in_words else 1
+        if objection and not shop.small_model:  # a small model objects to right and wrong alike
+            doubt = Doubt(objection)
+        outcome = outcome_of(shop.checkpoints, job, attempt)
+        candidate = Candidate(loop, shop.transcript.turn[start:], outcome, doubt, max(self.depth.votes, wary))
+        ballot.candidates.append(candidate)
+        if not ballot.stands(candidate):
+            several = len(ballot.candidates) > 1
+            return doubt.text or objection or ("the attempts so far disagree" if several else "a second opinion is due")
+        if doubt.grave:
+            attempt.hopeless = True
+            return doubt.text
+        shop.remarks += [doubt_remark(doubt.text)] * bool(doubt.text and shop.small_model)
+        return ""
 
     def _evaluate(self, job: Job, attempt: Attempt) -> str:
         objection = Reviewer(self.shop).objection(job, attempt)
@@ -168,17 +193,6 @@ class ReasoningEngine:
         elif objection and change is not None and not self.shop.small_model:
             self.shop.notes.append(REVIEW_REJECTS.format(problem=objection))
         return "" if change is None else change or objection
-
-    def _outcome(self, job: Job, attempt: Attempt) -> object:
-        """The files' contents, apart from code, which is never the same twice; else the values printed."""
-        checkpoints, after = self.shop.checkpoints, attempt.span[1]
-        if changes := checkpoints.changes(*attempt.span):
-            data = [name for name in [*changes.created, *changes.changed] if not name.endswith(".py")]
-            contents = [zlib.crc32(b"".join((checkpoints.read(after, name) or b"").split())) for name in data]
-            return changes.created, changes.changed, changes.deleted, contents
-        output = attempt.runs[-1].printed
-        numbers = {round(number, 2) for number in numbers_in(output) - numbers_in(job.intent.text)}
-        return numbers or set(re.findall(r"\w+", output.strip().rpartition(":")[2].lower()))
 
     def _finish(self, job: Job, loop: AgenticLoop) -> str:
         """Have the result put into words. Returns the problem, if that went wrong."""
@@ -214,18 +228,21 @@ class ReasoningEngine:
         shop.say()  # with any notes that the evaluation left
         return True
 
-    def _settle(self, job: Job, last: AgenticLoop, candidates: list[Candidate], start: int) -> Attempt:
-        """No attempt stood outright. Go back to the best that passed the checks, or keep the last failure."""
-        if not candidates:
+    def _settle(self, job: Job, last: AgenticLoop, ballot: Ballot, start: int) -> Attempt:
+        """The last attempt did not stand. Go back to the best that passed the checks, or keep the last failure."""
+        if not ballot.candidates:
             return last.attempt
-        votes = [sum(other.outcome == candidate.outcome for other in candidates) for candidate in candidates]
-        count, best = max(zip(votes, candidates, strict=True), key=lambda pair: (not pair[1].doubt, pair[0]))
+        best, count = ballot.leader(), len(ballot.candidates)
         if best.loop is not last or job.task.runs is not last.attempt.runs:
             CodeRunner(self.shop).return_to(job.task, best.loop.attempt.runs)
             self.shop.transcript.turn[start:] = best.messages
             best.loop.attempt.shown = False
-        if count == 1 and len(candidates) > 2 and not self.shop.checkpoints.changes(*best.loop.attempt.span):
-            best.loop.attempt.problem = f"{len(candidates)} attempts ran, and no two agree on the result."
-        elif not self._finish(job, best.loop) and best.doubt:
-            self.shop.remarks.append(doubt_remark(best.doubt))
-        return best.loop.attempt
+        attempt = best.loop.attempt
+        alone = ballot.votes(best) == 1 and count > 2 and (best.doubt.text or best.needs > 1)
+        if best.doubt.grave and self.shop.small_model:
+            attempt.problem = unreliable(f"I do not trust the result: {best.doubt.text}.", attempt)
+        elif alone and not self.shop.checkpoints.changes(*attempt.span):
+            attempt.problem = unreliable("No two attempts agree on the result.", attempt)
+        elif not self._finish(job, best.loop) and best.doubt.text:
+            self.shop.remarks.append(doubt_remark(best.doubt.text))
+        return attempt

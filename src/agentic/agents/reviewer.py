@@ -1,9 +1,12 @@
 """The Reviewer: plain checks first, and then, where depth calls for it, the model's opinion."""
 
+import re
+
 from agentic.agents.acceptance import checking_code
+from agentic.agents.aids.doubts import swallowed_error
+from agentic.agents.aids.example_parts import EXAMPLE_NOUNS
 from agentic.agents.checks import DiskReview
-from agentic.agents.doubts import swallowed_error
-from agentic.agents.grounding import claimed_files, unsupported_values
+from agentic.agents.grounding import claimed_files, reports_output, unsupported_values
 from agentic.agents.intent import has_word
 from agentic.agents.prompts import EARLIER_LESSON, REVIEW_FOR_USER, REVIEW_SCHEMA, REVIEW_WORK
 from agentic.agents.runner import CodeDeclined, CodeRunner
@@ -19,7 +22,13 @@ class Reviewer(SubAgent):
 
     def damage(self, job: Job, attempt: Attempt) -> list[str]:
         """Findings that only a rollback puts right."""
-        return [] if switched_off("checks") or not attempt.runs else list(self._disk(job, attempt).damage())[:3]
+        if switched_off("checks") or not attempt.runs:
+            return []
+        stayed_inside = not any(run.irreversible or run.spawned or run.error for run in attempt.runs)
+        if self.shop.small_model and job.intent.reaches_out and stayed_inside:
+            attempt.hopeless = True
+            return ["The task needs something outside this computer, and the code reached nothing there."]
+        return list(self._disk(job, attempt).damage())[:3]
 
     def unfinished(self, job: Job, attempt: Attempt) -> list[str]:
         """Findings that more work may put right."""
@@ -40,6 +49,7 @@ class Reviewer(SubAgent):
             return []
         sources = [message.content for message in self.shop.transcript.messages if message.role == "user"]
         sources = [text.replace(job.example, "") if job.example else text for text in sources]
+        sources = [re.sub(r"(?m)^-- .*", "", text) for text in sources]  # samples, and no results
         counts = [len(job.task.steps), *(len(run.printed.split("\n")) for run in attempt.runs)]
         if attempt.runs:
             disk = self._disk(job, attempt)
@@ -53,9 +63,21 @@ class Reviewer(SubAgent):
         absent = [name for name in claimed_files(answer) if not self._exists(job, name)]
         return findings + [f"The answer speaks of {name}, which was not written." for name in absent]
 
+    def misses_the_point(self, job: Job, attempt: Attempt, answer: str) -> bool:
+        """Whether the answer tells of the worked example, or leaves out a short result. False figures are worse."""
+        findings = " ".join(self.unsupported(job, attempt, answer))
+        if re.search(r"\d|was not written", findings):
+            return False
+        output = attempt.runs[-1].printed.strip()
+        is_short = job.intent.asks_value and 0 < len(output) < 200
+        said = f"{job.intent.text}\n{job.survey.text}\n{output}"
+        borrowed = any(has_word(word, answer) and not has_word(word, said) for word in EXAMPLE_NOUNS)
+        omits = is_short and not reports_output(answer, output, job.intent.text)
+        return bool(job.example and (findings or borrowed)) or omits
+
     def failing_tests(self, job: Job) -> str:
         """Run the task's tests. Their output if they fail."""
-        code = checking_code(job.tests, job.module, job.intent.text)
+        code = checking_code(job.tests, job.module, job.intent, job.script)
         if not code:
             return ""
         try:

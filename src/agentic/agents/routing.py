@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from agentic.agents.aids.cues import cue_pattern
 from agentic.agents.intent import (
     EDITING_WORDS,
     MAKING_WORDS,
@@ -35,6 +36,7 @@ FOLLOW_UP_OPENER = (
     r"(?i)^(?:(?:ok|okay|thanks|good|great|oops|sorry)\W+)?(?:now|and|also|(?:what|how) about|then|(?=same|only))\b"
 )
 ORDERING_WORDS = f"{MAKING_WORDS}|{TURNING_WORDS}|{EDITING_WORDS}|{REMOVING_WORDS}|{RUNNING_WORDS}|find"
+MEASURE_CUES = "{most}|{least}|{mean}|{sum}|{count}|median"
 DATA_KINDS = frozenset({"table", "json", "sqlite", "log"})
 
 
@@ -75,7 +77,8 @@ def route_to_role(role: str, intent: Intent, kinds: set[str]) -> Route:
     return route._replace(type="plan") if role == "planner" else route
 
 
-def route_by_rules(intent: Intent, kinds: set[str], follows_code: bool, facts: str, recalled: str) -> Route | None:
+def route_by_rules(intent: Intent, kinds: set[str], earlier: str, facts: str, recalled: str) -> Route | None:
+    """`earlier` is the request before this one, if that ran code."""
     text = intent.text.strip()
     if re.fullmatch(rf"(?i)(?:(?:{GREETING_WORDS})(?: there| again| a lot| so much| today)?\W*)+", text):
         return Route("chat", 1, False, "orchestrator")
@@ -89,7 +92,7 @@ def route_by_rules(intent: Intent, kinds: set[str], follows_code: bool, facts: s
             return Route("question", 1, False, "orchestrator", certain=not (intent.existing or has_numbers(text)))
     if asks_for_work(intent):
         return work_route(intent, kinds)
-    if is_follow_up(text) and follows_code:
+    if earlier and (is_follow_up(text) or keeps_the_subject(text, f"{earlier}\n{facts}")):
         return work_route(intent, kinds, certain=False)
     return likely_route(intent, kinds, facts, recalled)
 
@@ -123,6 +126,12 @@ def asks_for_work(intent: Intent) -> bool:
     text = intent.text
     if (intent.existing or intent.missing) and intent.asks_value:
         return True
+    if (
+        intent.asks_value
+        and has_word(r"(?:\w+est|which|many) (?:\S+ )?files?", text)
+        and has_word("here|this|my|folder", text)
+    ):
+        return True
     if gives_order(ORDERING_WORDS, text) and (intent.existing or intent.missing or has_word(PROGRAM_WORDS, text)):
         return True
     return gives_order("run|execute|calculate|compute|print|install", text) or (intent.asks_value and has_numbers(text))
@@ -131,7 +140,12 @@ def asks_for_work(intent: Intent) -> bool:
 def has_numbers(text: str) -> bool:
     """Enough of them for arithmetic that a model should not do in its head."""
     numbers = re.findall(r"\d+(?:\.\d+)?", text)
-    return len(numbers) > 2 or (len(numbers) == 2 and max(map(float, numbers)) > 12)
+    spelt = re.findall(r"(?i)\b(?:twice|half|double|triple|dozen|two|three|four|five|six|seven|eight|nine|ten)\b", text)
+    if has_word("how (?:many|much|old|long|far)", text) and len(numbers) + len(spelt) > 1 and len(text) > 80:
+        return True
+    is_large = bool(numbers) and max(map(float, numbers)) > 12
+    of_numbers = has_word(r"sum|product|primes?|factorial|root|digits|divisors|multiples|fibonacci", text)
+    return len(numbers) > 2 or (is_large and (len(numbers) == 2 or of_numbers))
 
 
 def is_statement(text: str) -> bool:
@@ -146,8 +160,14 @@ def is_follow_up(text: str) -> bool:
     )
 
 
-def refers_back(text: str) -> bool:
-    return is_follow_up(text) or has_word("it|that|those|these|them|their", text)
+def keeps_the_subject(text: str, known: str) -> bool:
+    """Whether it asks for a measure, and speaks of nothing new: "which one sold the fewest?"."""
+    rest, measures = re.subn(rf"(?i)\b(?:{cue_pattern(MEASURE_CUES)})\b", " ", text)
+    return bool(measures) and term_set(re.sub(r"(?i)\bones?\b", " ", rest)) <= term_set(known)
+
+
+def refers_back(text: str, known: str) -> bool:
+    return is_follow_up(text) or has_word("it|that|those|these|them|their", text) or keeps_the_subject(text, known)
 
 
 def is_correction(text: str) -> bool:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +32,7 @@ class Survey(NamedTuple):
     named: list[str]  # the existing relative paths that the task points to
     kinds: set[str]  # of the files in question: keys of SURVEY_KINDS, and "folder"
     sections: dict[str, str]  # path -> its description; "" -> the listing
+    paths: Sequence[str] = ()  # all that the workspace holds, folders with a slash
 
 
 def survey_workspace(
@@ -59,7 +60,7 @@ def survey_workspace(
     }
     kinds |= {"folder" for path in wanted if path.endswith("/")}
     inside = [path.rstrip("/") for path in named if not os.path.isabs(path) and can_read(workspace / path)]
-    return Survey("\n".join(sections.values()), inside, kinds, sections)
+    return Survey("\n".join(sections.values()), inside, kinds, sections, paths)
 
 
 def mentioned_paths(task: str) -> list[str]:

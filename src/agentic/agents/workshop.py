@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from agentic.agents.aids.queries import DataQuery
+from agentic.agents.aids.starter import Starter
 from agentic.agents.intent import Intent
 from agentic.agents.reinforcement import ReinforcementTracker
-from agentic.agents.starter import Starter
 from agentic.agents.survey import Survey, survey_workspace
 from agentic.base.config import Config
 from agentic.base.events import Asker, EventBus
@@ -126,6 +127,9 @@ class Job:
     example: str = ""  # the worked example, as the model is given it
     example_code: str = ""
     starter: Starter = field(default_factory=Starter)
+    query: DataQuery | None = None  # the task as a question for SQL
+    example_parts: dict[str, str] = field(default_factory=dict)  # by name, the pattern that each leaves in code
+    script: bool = False  # the module is a script that has to run to its end
     absences: list[str] = field(default_factory=list)  # one for each run that wanted a column which is not there
     replies: int = 0
 
@@ -133,7 +137,7 @@ class Job:
         """The user has changed their mind in words that we cannot weigh, so the first words no longer bind."""
         text = f"{self.intent.text}\n{guidance}"
         self.intent = self.intent._replace(text=text, wanted=[], edits=False, asks_value=False, may_remove=True)
-        self.module = ""
+        self.module, self.query, self.script, self.example_parts = "", None, False, {}
 
 
 @dataclass
@@ -149,6 +153,7 @@ class Attempt:
     hopeless: bool = False  # another attempt would meet the same wall
     declined: bool = False
     steered: bool = False  # the user declined code, with guidance
+    worked: bool = False  # its code came from a working in words
     answer: str = ""
     shown: bool = False  # the answer has been streamed
     tested: tuple[int, str] = (0, "")  # after how many runs the tests last ran, and what they found

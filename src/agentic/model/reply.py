@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 from agentic.model.calls import code_in_call, leaked_code
 
-# Which fenced blocks are meant to run: the first, one that opens the reply, or only a declared call.
-BlockRule = Literal["any", "leading", "declared"]
+# Which fenced blocks are meant to run: the first (with "query", SQL too), one that opens the reply, or only a call.
+BlockRule = Literal["any", "query", "leading", "declared"]
 PYTHON_FENCE_LABELS = ("", "python", "py", "python3", "pycon", "ipython", "python_exec", "tool_code")
 THOUGHT_TAGS = ("<think>", "</think>", "<thinking>", "</thinking>")
 CALL_OPENERS = ("{", "[{", "[tool_calls]", "[python_exec", "python_exec(", "python_exec:", "<")
@@ -141,7 +141,8 @@ class ReplyParser:
         opening = re.fullmatch(r"([^`]*?)(`{3,}|~{3,})[ \t]*([\w+#-]*)[^`\n]*\n", line)
         if opening:
             self._fence, label = opening[2], opening[3].lower()
-            if label in PYTHON_FENCE_LABELS and self._runs(label, opening[1]):
+            is_query = self._blocks == "query" and label.startswith("sql")
+            if is_query or (label in PYTHON_FENCE_LABELS and self._runs(label, opening[1])):
                 self._prose += opening[1]
                 self._code = ""
                 return
@@ -153,7 +154,7 @@ class ReplyParser:
     def _runs(self, label: str, before: str) -> bool:
         if self._declared or label == "python_exec" or self._prose.strip().lower() == "python_exec:":
             return True
-        return self._blocks == "any" or (self._blocks == "leading" and not (self._prose + before).strip())
+        return self._blocks in ("any", "query") or (self._blocks == "leading" and not (self._prose + before).strip())
 
     @staticmethod
     def _may_be_call(line: str) -> bool:

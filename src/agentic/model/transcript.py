@@ -107,13 +107,14 @@ class Transcript:
         max_tokens: int = 200,
         cancel: threading.Event | None = None,
         alone: bool = False,
+        temperature: float = 0,
     ) -> str:
         """Ask a side question on the cached prefix (or, `alone`, after the front), and forget it."""
         start = self.front if alone else self.messages
         messages = [*start, Message("user", instruction if alone or self.turn else self.preamble + instruction)]
         if self.tokens(messages) + max_tokens > self.window:
             raise ContextOverflow("A side question does not fit the window.", "Raise num_ctx with /config.")
-        sampling = Sampling(max_tokens, temperature=0, schema=schema)
+        sampling = Sampling(max_tokens, temperature, schema=schema)
         return self._stream(messages, sampling, "declared", shown=False, cancel=cancel).said.strip()
 
     def branch_json(

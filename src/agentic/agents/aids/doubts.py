@@ -1,0 +1,106 @@
+"""Signs that code which ran cleanly answered another question. A doubt earns another attempt."""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from agentic.agents.aids.query_slips import slips_in_query
+from agentic.agents.grounding import numbers_in
+from agentic.agents.intent import has_word
+from agentic.agents.preflight import parse_python
+from agentic.agents.workshop import Attempt, Job
+
+PRESENT_WORDS = r"today\S*|now|current\w*|ago|old\w*|age|until|till|since|left|this|last|next|tomorrow|overdue|date"
+EXAMPLE_IDIOMS = {"bytes", "key", "value"}  # in examples, and right in any task
+EMPTY_RESULT = (
+    r"(?i)(?:^|[:=]\s*|\bis\s+)\$?(?:0|0\.0+|none|nan|\[\]|\{\}|\(\)|set\(\)|counter\(\)|\[?\((?:0|none),\)\]?)\s*\.?$"
+)
+
+
+class Doubt(NamedTuple):
+    text: str = ""
+    grave: bool = False  # if every attempt raises it, the task is not done
+
+
+def doubt_about(job: Job, attempt: Attempt) -> Doubt:
+    code = "\n".join(run.code for run in attempt.runs if not run.error)
+    follows_aids = bool(job.example_code or job.query) and not attempt.worked
+    if grave := next(departures(job, code, follows_aids), ""):
+        return Doubt(grave, grave=True)
+    lines = attempt.output.strip().split("\n")
+    if job.intent.wants_output and re.search(EMPTY_RESULT, lines[-1]) and len(lines) < 3:
+        return Doubt("the result is empty or zero")
+    return Doubt(next(omissions(job, code), "") if follows_aids else "")
+
+
+def departures(job: Job, code: str, follows_aids: bool) -> Iterator[str]:
+    """What the code does, and the task does not ask for."""
+    task = job.intent.text.lower()
+    copied = string_literals(code) & string_literals(job.example_code) - EXAMPLE_IDIOMS
+    if any(
+        re.fullmatch(r"\W?[A-Za-z_]{3,}", text) and text.lower() not in task + job.survey.text.lower()
+        for text in copied
+    ):
+        yield "the code copies the worked example"
+    if job.query and "query_files(" in code:
+        yield from slips_in_query(job.query, code)
+    if follows_aids and re.search(r"\.(?:now|today)\(", code) and not has_word(PRESENT_WORDS, task):
+        yield "the code takes today's date, which the task does not speak of"
+
+
+def omissions(job: Job, code: str) -> Iterator[str]:
+    """What the task's words have and the code seems to lack. It may only have put it another way."""
+    asked, task = job.step.text, job.intent.text.lower()
+    for text in compared_texts(code) if job.query or job.starter.columns else ():
+        if text.lower()[:4] not in task and task.isascii():
+            yield f"the code looks for {text!r}, which the task does not name"
+    for value in spoken_names(job):
+        if value.lower() not in code.lower():
+            yield f"the code does not use {value!r}"
+    used = numbers_in(code)
+    for number in re.findall(r"(?<![\w.:/-])\d+(?:\.\d+)?(?![\w:/-]|[.,]\d)", asked):
+        forms = (float(number), float(number) / 100, 1 + float(number) / 100, 1 - float(number) / 100)
+        is_used = any(abs(form - other) < 1e-9 for form in forms for other in used)
+        if not (is_used or float(number) in (0, 1, 2, 100) or re.search(rf"{number} (?:decimal|places)", asked)):
+            yield f"the code does not use {number}"
+    for name, sign in job.example_parts.items():
+        if not re.search(sign, code.replace(job.starter.code, "")):
+            yield f"the code leaves out a part of the task ({name.partition('-')[2].replace('-', ' ')})"
+
+
+def spoken_names(job: Job) -> list[str]:
+    """The cells, columns and quoted words that the step names."""
+    values, columns = job.starter.values, job.starter.columns
+    if job.query:
+        values = tuple(value for column in job.query.columns for value in column.values)
+        columns = tuple(column.name for column in job.query.columns if column.is_measure)
+    columns = () if job.intent.wanted or job.intent.edits else columns  # saving a row uses them all
+    words = re.sub(r"\S+\.\w+", " ", job.step.text)
+    names = [name for name in (*values, *(c for c in columns if len(c) > 4)) if has_word(f"{re.escape(name)}s?", words)]
+    return names + re.findall(r"""(?<!\w)['"`]([^'"`\n]{2,60})['"`](?!\w)""", job.step.text)
+
+
+def nodes_in(code: str) -> Iterator[ast.AST]:
+    return ast.walk(parse_python(code) or ast.Pass())
+
+
+def string_literals(code: str) -> set[str]:
+    return {node.value for node in nodes_in(code) if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+
+
+def compared_texts(code: str) -> list[str]:
+    """The words that the code picks rows by, in Python or in SQL."""
+    sides = [side for node in nodes_in(code) if isinstance(node, ast.Compare) for side in node.comparators]
+    texts = [side.value for side in sides if isinstance(side, ast.Constant) and isinstance(side.value, str)]
+    texts += re.findall(r"(?i)\b(?:where|and) [\w.]+ *= *'([^']+)'", code)
+    return [text for text in texts if text[:1].isalpha()]
+
+
+def swallowed_error(code: str, output: str) -> str:
+    """The message, if all that the code printed came from one of its own `except` blocks."""
+    handlers = (node for node in nodes_in(code) if isinstance(node, ast.ExceptHandler))
+    texts = {text.strip() for handler in handlers for text in string_literals(ast.unparse(handler.body[0]))}
+    lines = output.strip().split("\n")
+    caught = all(any(len(text) > 4 and text in line for text in texts) for line in lines)
+    return lines[0] if caught else ""

@@ -1,0 +1,153 @@
+"""An example query in the shape of the question, and the way from its names to the real ones."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from agentic.agents.aids.cues import MONTH_PATTERN, UNDER_WORDS, has_cue, stated_bounds
+from agentic.agents.aids.queries import DataQuery, joins_between, telling_words
+from agentic.agents.aids.question import SqlColumn, names_part_of
+from agentic.agents.intent import has_word
+
+EXAMPLE_MEASURES = {
+    "": ("size", "size"),
+    "COUNT": ("number of boats", "COUNT(*)"),
+    "DISTINCT": ("number of different owners", "COUNT(DISTINCT owner)"),
+    "SUM": ("total size", "SUM(size)"),
+    "AVG": ("average size", "AVG(size)"),
+    "MEDIAN": ("median size", "MEDIAN(size)"),
+}
+EXAMPLE_GROUPS = {
+    "column": "owner", "year": "YEAR(built)", "month": "substr(built, 1, 7)", "day": "substr(built, 1, 10)",
+    "date": "substr(built, 1, 10)", "hour": "HOUR(time)",
+}  # fmt: skip
+NEGATING_WORDS = r"not|\w+n't|except|other than|excluding|without|non|instead"
+MONTH_STARTS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+
+
+class RowFilter(NamedTuple):
+    words: str
+    example: str
+    real: str  # with the task's own values; empty where those are not plain
+    is_easy: bool = False
+
+
+def sql_text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def value_filters(query: DataQuery) -> Iterator[RowFilter]:
+    if named := [column for column in query.columns if column.values]:
+        plain = all(len(column.values) == 1 for column in named) and not has_cue(NEGATING_WORDS, query.asked)
+        real = " AND ".join(f"{column.name} = {sql_text(column.values[0])}" for column in named)
+        yield RowFilter("that are red", "colour = 'red'", real * plain, is_easy=True)
+    if words := telling_words(query):
+        real = f"message LIKE {sql_text(f'%{words[0]}%')}"
+        yield RowFilter("that sank", "message LIKE '%sank%'", real * (len(words) == 1))
+
+
+def number_filters(query: DataQuery) -> Iterator[RowFilter]:
+    text, several = query.asked, sum(column.is_measure for column in query.columns) > 1
+    if has_cue("{above}|{below}", text):
+        word, sign = ("over", ">") if has_cue("{above}", text) else ("under", "<")
+        bounds = list(stated_bounds(text))
+        yield RowFilter(f"{word} 90", f"size {sign} 90", f"size {sign} {bounds[0]}" if len(bounds) == 1 else "", True)
+    elif several and has_cue(f"(?:{UNDER_WORDS}) (?:the|its|their)(?! av)", text):
+        yield RowFilter("whose size is below their berth", "size < berth", "")
+
+
+def date_filters(query: DataQuery) -> Iterator[RowFilter]:
+    if not any(column.kind == "DATE" for column in query.columns):
+        return
+    years = re.findall(r"(?i)\bin ((?:19|20)\d\d)\b", query.asked)
+    if has_cue("{month}", query.asked):
+        months = re.findall(rf"(?i)\b{MONTH_PATTERN}\b", query.asked)
+        real = f"MONTH(built) = {MONTH_STARTS.index(months[0][:3].lower()) + 1}" * (len(months) == 1)
+        yield RowFilter("built in May", "MONTH(built) = 5", real)
+    elif years:
+        yield RowFilter("built in 1990", "YEAR(built) = 1990", f"YEAR(built) = {years[0]}" * (len(years) == 1))
+
+
+def row_filters(query: DataQuery) -> list[RowFilter]:
+    return [*value_filters(query), *number_filters(query), *date_filters(query)]
+
+
+def example_query(query: DataQuery) -> tuple[str, str] | None:
+    """A question and query of the same shape. None where the model does as well without."""
+    question, filters = query.question, row_filters(query)
+    counts_units = question.measure == "SUM" and has_cue("{count}", query.asked)
+    plain_shape = not (question.picks or question.group or counts_units or question.measure in ("MEDIAN", "DISTINCT"))
+    if question.measure not in EXAMPLE_MEASURES or (plain_shape and all(one.is_easy for one in filters)):
+        return None
+    return shaped_query(query, " and ".join(one.words for one in filters), [one.example for one in filters])
+
+
+def draft_query(query: DataQuery) -> str:
+    """The example's query with the question's own names, if each has just one. A second attempt starts from it."""
+    question, filters = query.question, row_filters(query)
+    knows_shape = question.sure and question.measure in EXAMPLE_MEASURES and (question.measure or question.picks)
+    if not knows_shape or len(query.tables) > 1 or not all(one.real for one in filters):
+        return ""
+    sql = shaped_query(query, "", [one.real for one in filters])[1].replace("size * rate", query.product)
+    sql, own = mended_sql(sql, query), {column.name.lower() for column in query.columns}
+    return "" if any(has_word(name, sql) for name in {*stand_ins(query), "time"} - own) else sql
+
+
+def shaped_query(query: DataQuery, which: str, conditions: list[str]) -> tuple[str, str]:
+    question, among = query.question, f" among those {which}" * bool(which)
+    words, measure = EXAMPLE_MEASURES[question.measure]
+    if query.product:
+        words, measure = words.replace("size", "money"), measure.replace("size", "size * rate")
+    joined = len(query.tables) > 1 and bool(joins_between(query.tables))
+    source = "boats JOIN owners ON boats.owner_id = owners.id" if joined else "boats"
+    source += f" WHERE {' AND '.join(conditions)}" * bool(conditions)
+    key = "owners.name" if joined and question.group == "column" else EXAMPLE_GROUPS.get(question.group, "name")
+    noun = {"column": "owner", "": "boat"}.get(question.group, question.group)
+    source += f" GROUP BY {key}" * bool(question.group)
+    most, function = ("highest", "MAX") if question.order == "DESC" else ("lowest", "MIN")
+    if question.picks:
+        picked = f"{question.limit} {noun}s have" if question.limit > 1 else f"{noun} has"
+        order = f"ORDER BY {measure} {question.order} LIMIT {question.limit}"
+        return f"Which {picked} the {most} {words}{among}?", f"SELECT {key}, {measure} FROM {source} {order};"
+    if question.group:
+        named = " AS figure" * bool(query.target)
+        return f"What is the {words} per {noun}{among}?", f"SELECT {key}, {measure}{named} FROM {source};"
+    if question.measure:
+        return f"What is the {words}{among}?", f"SELECT {measure} FROM {source};"
+    if question.order:
+        return f"What is the {most} size{among}?", f"SELECT {function}(size) FROM {source};"
+    return f"Name the boats {which}".strip() + ".", f"SELECT name FROM {source};"
+
+
+def mended_sql(sql: str, query: DataQuery) -> str:
+    """In SQLite's dialect, with no whole-number division, and on the right table."""
+    sql = re.match(r"(?:'[^']*'|[^;])*", sql.strip())[0]  # type: ignore[index]
+    parts = re.split(r"('[^']*')", sql)
+    parts[::2] = [re.sub(r"(?i)\bILIKE\b", "LIKE", part).replace("/", "* 1.0 /") for part in parts[::2]]
+    sql = re.sub(r"(?i)EXTRACT\((\w+) FROM ", r"\1(", "".join(parts))
+    sql = re.sub(r"(?i)(strftime\('%[mdHY]', [\w.]+\) *= *)'?(\d+)'?", lambda found: f"{found[1]}'{found[2]:0>2}'", sql)
+    sql = re.sub(r"(?i)(\b(?:MONTH|YEAR|DAY|HOUR)\([\w.]+\) *= *)'0?(\d+)'", r"\1\2", sql)
+    if len(query.tables) == 1:
+        own = {column.name.lower() for column in query.columns}
+        for copied, meant in stand_ins(query).items():
+            if len(meant) == 1 and copied not in own and not has_word(copied, query.asked):
+                sql = re.sub(rf"\b{copied}\b", meant[0], sql)
+    return sql
+
+
+def stand_ins(query: DataQuery) -> dict[str, list[str]]:
+    """For each name in the example, the names that a query which copies it may mean."""
+
+    def spoken_first(columns: list[SqlColumn]) -> list[str]:
+        names = [column.name for column in columns]
+        return [name for name in names if names_part_of(query.asked, name)] or names
+
+    labels = [column for column in query.columns if column.kind == "TEXT"]
+    return {
+        "boats": [query.tables[0].name],
+        "owner": spoken_first([column for column in labels if column.repeats and not column.values]),
+        "name": spoken_first([column for column in labels if not column.repeats]),
+        "colour": [column.name for column in labels if column.values],
+        "size": spoken_first([column for column in query.columns if column.is_measure]),
+        "built": spoken_first([column for column in query.columns if column.kind == "DATE"]),
+    }

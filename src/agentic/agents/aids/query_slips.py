@@ -1,0 +1,42 @@
+"""Where a query and the words of its question part ways."""
+
+import re
+from collections.abc import Iterator
+
+from agentic.agents.aids.cues import has_cue
+from agentic.agents.aids.queries import DataQuery, telling_words
+
+MEASURE_SIGNS = {
+    "COUNT": r"COUNT\(|SUM\(", "DISTINCT": "DISTINCT|GROUP BY", "SUM": r"SUM\(|^(?!.*(?:COUNT|AVG|MAX|MIN)\().*WHERE",
+    "AVG": r"AVG\(|/", "MEDIAN": "MEDIAN", "SHARE": r"/|AVG\(", "GAP": "-",
+}  # fmt: skip
+
+
+def slips_in_query(query: DataQuery, sql: str) -> Iterator[str]:
+    question = query.question
+
+    def has(pattern: str) -> bool:
+        return re.search(f"(?is){pattern}", sql) is not None
+
+    if question.sure and question.measure and not has(MEASURE_SIGNS[question.measure]):
+        yield f"the query takes no {question.measure.lower()}"
+    if question.sure and question.group and not has("GROUP BY"):
+        yield "the query does not add up the rows of each group"
+    descends = r"MAX\(|ORDER BY .*DESC"
+    if question.picks and not has(descends if question.order == "DESC" else r"MIN\(|ORDER BY (?!.*DESC)"):
+        yield f"the query does not look for the {'highest' if question.order == 'DESC' else 'lowest'}"
+    if question.picks and not has(rf"LIMIT {question.limit}\b|= *\(SELECT"):
+        yield f"the query does not pick {question.limit}"
+    if query.product and "*" not in sql.replace("(*)", "").replace("* 1.0 /", ""):
+        yield f"the query does not use {query.product}"
+    yield from slips_in_filters(query, sql)
+
+
+def slips_in_filters(query: DataQuery, sql: str) -> Iterator[str]:
+    if (words := telling_words(query)) and not any(word.lower()[:4] in sql.lower() for word in words):
+        yield f"the query does not look for {words[0]!r}"
+    if has_cue("{month}", query.asked) and not re.search("(?i)WHERE|CASE|HAVING", sql):
+        yield "the query takes every month"
+    for number in re.findall(r"(?:[<>=]|BETWEEN) *(\d+(?:\.\d+)?)\b", sql):
+        if float(number) > 12 and f"{float(number):g}"[:2] not in query.asked.replace(",", "") and number[1:] != "00":
+            yield f"the query compares with {number}, which the task does not name"
