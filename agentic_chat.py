@@ -14573,6 +14573,19 @@ def joins_between(tables: list[SqlTable]) -> list[str]:
     return declared or found
 
 
+def bounding_column(query: DataQuery) -> tuple[str, str]:
+    """The sign and the column, in a question such as "which are below their limit"."""
+    for sign, words in (("<", UNDER_WORDS), (">", OVER_WORDS)):
+        found = re.search(
+            rf"(?i)\b(?:{words}) (?:the |its |their )?(?!av|mean|median)([a-z_]+(?: [a-z]+)?)", query.asked
+        )
+        measures = [column.name for column in query.columns if column.is_measure]
+        named = [name for name in measures if found and names_part_of(found[1], name)]
+        if len(named) == 1 < len(measures):
+            return sign, named[0]
+    return "", ""
+
+
 def telling_words(query: DataQuery) -> list[str]:
     """The task's words that pick out some of a log's messages, and are not a column or a value of their own."""
     known = " ".join(text for column in query.columns for text in (column.name, *column.values))
@@ -16100,13 +16113,17 @@ def value_filters(query: DataQuery) -> Iterator[RowFilter]:
 
 
 def number_filters(query: DataQuery) -> Iterator[RowFilter]:
-    text, several = query.asked, sum(column.is_measure for column in query.columns) > 1
+    text, (sign, bound) = query.asked, bounding_column(query)
     if has_cue("{above}|{below}", text):
         word, sign = ("over", ">") if has_cue("{above}", text) else ("under", "<")
         bounds = list(stated_bounds(text))
         yield RowFilter(f"{word} 90", f"size {sign} 90", f"size {sign} {bounds[0]}" if len(bounds) == 1 else "", True)
-    elif several and has_cue(f"(?:{UNDER_WORDS}) (?:the|its|their)(?! av)", text):
-        yield RowFilter("whose size is below their berth", "size < berth", "")
+    elif bound:
+        others = [column.name for column in query.columns if column.is_measure and column.name != bound]
+        spoken = [name for name in others if names_part_of(text, name)]
+        likely = spoken or [name for name in others if re.search(QUANTITY_WORDS, name)] or others
+        words = f"that are {'below' if sign == '<' else 'above'} their limit"
+        yield RowFilter(words, f"size {sign} size_limit", f"{likely[0]} {sign} {bound}" * (len(likely) == 1))
 
 
 def date_filters(query: DataQuery) -> Iterator[RowFilter]:
@@ -16138,7 +16155,10 @@ def example_query(query: DataQuery) -> tuple[str, str] | None:
 def draft_query(query: DataQuery) -> str:
     """The example's query with the question's own names, if each has just one. A second attempt starts from it."""
     question, filters = query.question, row_filters(query)
-    knows_shape = question.sure and question.measure in EXAMPLE_MEASURES and (question.measure or question.picks)
+    lists = bool(filters) and has_cue("which|who|list", query.asked)
+    knows_shape = (
+        question.sure and question.measure in EXAMPLE_MEASURES and (question.measure or question.picks or lists)
+    )
     if not knows_shape or len(query.tables) > 1 or not all(one.real for one in filters):
         return ""
     sql = shaped_query(query, "", [one.real for one in filters])[1].replace("size * rate", query.product)
@@ -16241,6 +16261,9 @@ def slips_in_query(query: DataQuery, sql: str) -> Iterator[str]:
 def slips_in_filters(query: DataQuery, sql: str) -> Iterator[str]:
     if (words := telling_words(query)) and not any(word.lower()[:4] in sql.lower() for word in words):
         yield f"the query does not look for {words[0]!r}"
+    sign, bound = bounding_column(query)
+    if bound and re.search(rf"\b{bound} *{sign}|{'>' if sign == '<' else '<'}=? *{bound}\b", sql):
+        yield f"the query compares with {bound} the wrong way round"
     if has_cue("{month}", query.asked) and not re.search("(?i)WHERE|CASE|HAVING", sql):
         yield "the query takes every month"
     for number in re.findall(r"(?:[<>=]|BETWEEN) *(\d+(?:\.\d+)?)\b", sql):

@@ -1,6 +1,6 @@
 """The aids for a small model, and that a larger one goes without them."""
 
-import json
+import re
 
 import pytest
 
@@ -8,8 +8,8 @@ from support.program import python_block
 from support.server import model_entry
 
 RAIN = "station;day;rain\nHill;13.03.2025;4,5\nCoast;14.03.2025;\nHill;14.04.2025;7,0\n"
-TOTAL = 'print(sum(r["rain"] for r in rows))'
-QUESTION = "What is the total rain in rain.csv?"
+SAVE = 'Path("total.txt").write_text(str(sum(r["rain"] or 0 for r in rows)))'
+ORDER = "Save the total rain of rain.csv in total.txt"
 
 
 @pytest.fixture(autouse=True)
@@ -18,77 +18,78 @@ def rain(program):
 
 
 def test_the_first_line_is_given_and_is_shown_with_the_code(program, server):
-    server.add(python_block(TOTAL), "It is 11.5.")
-    done = program.task(QUESTION)
-    starter = 'rows = [r for r in read_table("rain.csv") if r["rain"] != ""]'
-    assert starter in server.prompt(0) and done.events("code")[0]["code"] == f"{starter}\n{TOTAL}"
-    assert done.answer["status"] == "done"
+    server.add(python_block(SAVE), "Saved.")
+    done = program.task(ORDER)
+    starter = 'rows = read_table("rain.csv")'
+    assert starter in server.prompt(0) and done.events("code")[0]["code"] == f"{starter}\n{SAVE}"
+    assert done.answer["status"] == "done" and program.read("total.txt") == "11.5"
 
 
-def test_a_larger_model_gets_the_facts_and_no_crutch(program, server):
+@pytest.mark.parametrize("task", [ORDER, "What is the total rain in rain.csv?"])
+def test_a_larger_model_gets_the_facts_and_no_crutch(program, server, task):
     server.models, server.default = [model_entry("larger", billions=8)], "I cannot."
-    program.task(QUESTION)
-    assert "'station'" in server.prompt(0) and "boats" not in server.prompt(0) and "rows =" not in server.prompt(0)
+    program.task(task)
+    assert "'station'" in server.prompt(0) and not re.search("boats|rows =|SQL", server.prompt(0))
     assert server.chats[0]["options"]["num_predict"] > 1000
 
 
 @pytest.mark.parametrize(
     ("task", "shown"),
     [
-        ("Average rain at Hill in rain.csv?", ['== "red"', "statistics.mean"]),
-        ("Which station in rain.csv had the most rain in March?", ["[5:7]", "max(totals"]),
+        ("Save the average rain at Hill in rain.csv in mean.txt", ['== "red"', "statistics.mean"]),
+        ("Copy the March rows of rain.csv to march.json", ["[5:7]", 'write_table("march.json"']),
         ("Sort rain.csv by rain, highest first, and save it as wet.xlsx", ["reverse=True", 'write_table("wet.xlsx"']),
-        ("Which values are in rain.csv?", ['[r["name"] for r in rows]']),
+        ("Move all the csv files into a folder called old", ["shutil.move", 'list_files(".", "*.csv")']),
+        ("Rename rain.csv to wet.csv", ["os.rename"]),
     ],
 )
 def test_the_example_has_the_shape_of_the_task(program, server, task, shown):
     server.default = "I cannot."
     program.task(task, "--think", "quick")
-    example = server.prompt(0).partition("Example of")[2].partition("Files:")[0]
-    assert all(part in example for part in shown) and ("red" in example) == ("Hill" in task)
+    example = server.prompt(0).partition("Example of")[2]
+    assert all(part in example for part in shown) and ('"red"' in example) == ("Hill" in task)
 
 
 def test_a_file_name_stays_text_in_the_first_line(program, server):
-    name = 'it\'s "wet".csv'
-    (program.workspace / "rain.csv").rename(program.workspace / name)
-    server.add(python_block(TOTAL), "It is 11.5.")
-    assert program.task("What is the total rain?").answer["status"] == "done"
-
-
-def test_fields_of_nested_records_are_flattened(program, server):
-    trips = [{"id": n, "legs": [{"km": 10 * n, "by": {"mode": "bus"}}]} for n in (1, 2)]
-    program.write({"trips.json": json.dumps({"trips": trips})})
-    server.add(python_block('print(sum(r["km"] for r in rows))'), "It is 30.")
-    assert program.task("How many km are in trips.json?").answer["status"] == "done"
+    (program.workspace / "rain.csv").rename(program.workspace / 'it\'s "wet".csv')
+    server.add(python_block(SAVE), "Saved.")
+    assert program.task("Save the total rain in total.txt").answer["status"] == "done"
 
 
 def test_the_given_line_alone_is_no_answer(program, server):
     server.default = python_block('rows = read_table("rain.csv")')
-    assert program.task(QUESTION).answer["status"] == "failed"
+    assert program.task(ORDER).answer["status"] == "failed"
 
 
 def test_code_without_a_fence_or_a_print_still_works(program, server):
-    server.add('total = sum(r["rain"] for r in rows)', "It is 11.5.")
-    assert program.task(QUESTION).texts("output").endswith("\n11.5\n")
+    program.write({"poem.txt": "one two\nthree\n"})
+    server.add('total = len(" ".join(lines).split())', "It has 3.")
+    assert program.task("How many words are in poem.txt?").texts("output").strip() == "3"
 
 
 def test_code_that_leaves_out_a_value_of_the_task_is_tried_again(program, server):
-    hill = 'print(sum(r["rain"] for r in rows if r["station"] == "Hill" and r["day"].month == 3))'
-    server.add(python_block(TOTAL), python_block(hill), "It is 4.5.")
-    done = program.task("What is the total rain at Hill in March in rain.csv?")
-    assert "does not use 'Hill'" in done.texts("phase") and done.answer["text"] == "It is 4.5."
+    every, hill = (f'write_table("hill.csv", [r for r in rows if {test}])' for test in ("r", 'r["station"] == "Hill"'))
+    server.add(python_block(every), python_block(hill), "Saved.")
+    done = program.task("Save the Hill rows of rain.csv as hill.csv")
+    assert "does not use 'Hill'" in done.texts("phase") and "Coast" not in program.read("hill.csv")
 
 
-def test_a_column_that_is_not_there_is_named_in_the_failure(program, server):
-    server.add(*(python_block(f'print({function}(r["wind"] for r in rows))') for function in ("sum", "max", "min")))
-    assert "no 'wind', only station, day, rain" in program.task("What is the total wind in rain.csv?").answer["text"]
+def test_a_copy_is_no_move(program, server):
+    server.add(python_block('shutil.copy("rain.csv", "wet.csv")'), python_block('os.remove("rain.csv")'), "Renamed.")
+    done = program.task("Rename rain.csv to wet.csv")
+    assert "rain.csv is still there" in done.texts("check") and done.answer["status"] == "done"
 
 
-def test_another_column_may_not_stand_in_for_it(program, server):
-    server.add(python_block('print(sum(r["wind"] for r in rows))'))
-    server.default = python_block(TOTAL)
-    done = program.task("What is the total wind in rain.csv?")
-    assert done.answer["status"] == "failed" and "no 'wind'" in done.answer["text"]
+def test_an_answer_about_the_example_gives_way_to_what_happened(program, server):
+    server.add(python_block('os.rename("rain.csv", "wet.csv")'), "I renamed the boats.")
+    answer = program.task("Rename rain.csv to wet.csv").answer
+    assert answer["status"] == "done" and "wet.csv" in answer["text"] and "boats" not in answer["text"]
+
+
+def test_mail_that_went_nowhere_is_no_success(program, server):
+    server.default = python_block('print("Sent.")')
+    answer = program.task("Email rain.csv to the office").answer
+    assert answer["status"] == "failed" and "outside this computer" in answer["text"]
 
 
 def test_talk_is_marked_as_talk(program, server):
@@ -99,16 +100,9 @@ def test_talk_is_marked_as_talk(program, server):
     assert "5433" in server.prompt() and "Answer it in words" in server.prompt() and len(server.chats) == 2
 
 
-def test_a_follow_up_keeps_its_request_and_may_not_guess(program, server):
-    march = 'print(sum(r["rain"] for r in rows if r["day"].month == 3))'
-    server.add(python_block(TOTAL), "It is 11.5.", "It is 105.", python_block(march), "It is 4.5.")
-    program.task(QUESTION)
-    assert program.task("now only for March", "--resume").answer["text"] == "It is 4.5."
-    assert f"{QUESTION}\nThis time instead: only for March" in server.prompt(2)
-
-
 def test_a_word_problem_needs_two_attempts_that_agree(program, server):
-    server.add(*map(python_block, ["print(14 + 25)", "print(14 * 25)", "print(25 * 14)"]), "She has 350.")
+    working = "She has 14 boxes x 25 pins = 340 pins.\nSo she has 340 pins."
+    server.add(python_block("print(14 + 25)"), working, working, "She has 350.")
     done = program.task("Ann has 14 boxes and there are 25 pins in each of them. How many pins does she have in all?")
     assert (done.answer["status"], done.answer["text"]) == ("done", "She has 350.")
 
@@ -132,3 +126,25 @@ def test_a_failing_test_leads_to_the_module_that_it_called(program, server):
     server.add(python_block("def rate(n):\n    return 2"), "Fixed.")
     assert program.task("Make the tests pass").answer["status"] == "done"
     assert "rates.py: rate(5) returned 3" in server.prompt(0) and "return 2" in program.read("rates.py")
+
+
+def test_a_slip_of_one_sign_is_found_when_the_model_fails(program, server):
+    test = "from ages import adult\n\n\ndef test_adult():\n    assert adult(18) and not adult(17)\n"
+    program.write({"ages.py": "def adult(age):\n    return age > 18\n", "test_ages.py": test})
+    server.add(python_block("def adult(age):\n    return age > 19"))
+    answer = program.task("Make the tests pass").answer
+    assert answer["status"] == "done" and "trying small changes" in answer["text"]
+    assert program.read("ages.py") == "def adult(age):\n    return age >= 18\n"
+
+
+def test_an_example_in_the_tasks_words_is_a_test(program, server):
+    server.add(*(python_block(f"def twice(n):\n    return n {step}") for step in ("+ 2", "* 2")), "Written.")
+    assert program.task("Write twice(n) in twice.py. twice(5) should give 10").answer["status"] == "done"
+    assert "n * 2" in program.read("twice.py")
+
+
+def test_a_script_that_crashed_has_to_run(program, server):
+    program.write({"hello.py": 'name = "Al"\nprint(name + 1)\n'})
+    server.add(*(python_block(f'name = "Al"\nprint(name + {more})') for more in ("2", '"1"')), "Fixed.")
+    assert program.task("hello.py crashes, fix it").answer["status"] == "done"
+    assert "TypeError" in server.prompt(0) and '"1"' in program.read("hello.py")

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from worker.helpers_describe import describe_file
-from worker.helpers_edit import replace_function, replace_text
+from worker.helpers_edit import append_line, replace_function, replace_text
 from worker.helpers_table import write_table
-from worker.helpers_text import read_text, search_files
+from worker.helpers_text import list_files, read_text, search_files
 
 MODULE = """\
 \"\"\"Café.\"\"\"
@@ -170,3 +170,23 @@ def test_only_the_start_of_a_huge_file_is_read(name, start, line, expected):
     os.truncate(name, 10**9)
     text = describe_file(name, 300)
     assert "1.0 GB" in text and expected in text and len(text) <= 300
+
+
+@pytest.mark.parametrize(("old", "new"), [(b"a", b"a\nb\n"), (b"a\r\n", b"a\r\nb\r\n"), (b"", b"b\n")])
+def test_a_line_is_appended_on_a_line_of_its_own(old, new):
+    Path("list.txt").write_bytes(old)
+    append_line("list.txt", "b")
+    assert Path("list.txt").read_bytes() == new
+
+
+def test_files_are_listed_without_regard_to_case_and_without_hidden_ones():
+    os.mkdir("sub")
+    for name in ("b.JPG", "a.jpg", ".c.jpg", "d.txt", "sub/e.jpg"):
+        Path(name).touch()
+    assert [path.name for path in list_files(".", "*.jpg")] == ["a.jpg", "b.JPG"]
+    assert [path.name for path in list_files(".", "**/*.jpg")] == ["a.jpg", "b.JPG", "e.jpg"]
+
+
+def test_a_cell_stays_text_in_a_markdown_table():
+    write_table("t.md", [{"name": "a|b\nc"}])
+    assert Path("t.md").read_text() == "| name |\n| --- |\n| a\\|b c |\n"

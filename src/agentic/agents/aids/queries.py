@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from agentic.agents.aids.cues import has_cue
+from agentic.agents.aids.cues import OVER_WORDS, UNDER_WORDS, has_cue
 from agentic.agents.aids.question import (
     Question,
     SqlColumn,
@@ -154,6 +154,19 @@ def joins_between(tables: list[SqlTable]) -> list[str]:
             is_key = len(shared) == 1 and shared != ["name"] or len(shared) == 1 == min(len(table.columns) - 1, 1)
             found += keys or [f"{other.name}.{shared[0]} = {table.name}.{shared[0]}" for _ in range(is_key)]
     return declared or found
+
+
+def bounding_column(query: DataQuery) -> tuple[str, str]:
+    """The sign and the column, in a question such as "which are below their limit"."""
+    for sign, words in (("<", UNDER_WORDS), (">", OVER_WORDS)):
+        found = re.search(
+            rf"(?i)\b(?:{words}) (?:the |its |their )?(?!av|mean|median)([a-z_]+(?: [a-z]+)?)", query.asked
+        )
+        measures = [column.name for column in query.columns if column.is_measure]
+        named = [name for name in measures if found and names_part_of(found[1], name)]
+        if len(named) == 1 < len(measures):
+            return sign, named[0]
+    return "", ""
 
 
 def telling_words(query: DataQuery) -> list[str]:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from agentic.agents.aids.cues import MONTH_PATTERN, UNDER_WORDS, has_cue, stated_bounds
-from agentic.agents.aids.queries import DataQuery, joins_between, telling_words
-from agentic.agents.aids.question import SqlColumn, names_part_of
+from agentic.agents.aids.cues import MONTH_PATTERN, has_cue, stated_bounds
+from agentic.agents.aids.queries import DataQuery, bounding_column, joins_between, telling_words
+from agentic.agents.aids.question import QUANTITY_WORDS, SqlColumn, names_part_of
 from agentic.agents.intent import has_word
 
 EXAMPLE_MEASURES = {
@@ -47,13 +47,17 @@ def value_filters(query: DataQuery) -> Iterator[RowFilter]:
 
 
 def number_filters(query: DataQuery) -> Iterator[RowFilter]:
-    text, several = query.asked, sum(column.is_measure for column in query.columns) > 1
+    text, (sign, bound) = query.asked, bounding_column(query)
     if has_cue("{above}|{below}", text):
         word, sign = ("over", ">") if has_cue("{above}", text) else ("under", "<")
         bounds = list(stated_bounds(text))
         yield RowFilter(f"{word} 90", f"size {sign} 90", f"size {sign} {bounds[0]}" if len(bounds) == 1 else "", True)
-    elif several and has_cue(f"(?:{UNDER_WORDS}) (?:the|its|their)(?! av)", text):
-        yield RowFilter("whose size is below their berth", "size < berth", "")
+    elif bound:
+        others = [column.name for column in query.columns if column.is_measure and column.name != bound]
+        spoken = [name for name in others if names_part_of(text, name)]
+        likely = spoken or [name for name in others if re.search(QUANTITY_WORDS, name)] or others
+        words = f"that are {'below' if sign == '<' else 'above'} their limit"
+        yield RowFilter(words, f"size {sign} size_limit", f"{likely[0]} {sign} {bound}" * (len(likely) == 1))
 
 
 def date_filters(query: DataQuery) -> Iterator[RowFilter]:
@@ -85,7 +89,10 @@ def example_query(query: DataQuery) -> tuple[str, str] | None:
 def draft_query(query: DataQuery) -> str:
     """The example's query with the question's own names, if each has just one. A second attempt starts from it."""
     question, filters = query.question, row_filters(query)
-    knows_shape = question.sure and question.measure in EXAMPLE_MEASURES and (question.measure or question.picks)
+    lists = bool(filters) and has_cue("which|who|list", query.asked)
+    knows_shape = (
+        question.sure and question.measure in EXAMPLE_MEASURES and (question.measure or question.picks or lists)
+    )
     if not knows_shape or len(query.tables) > 1 or not all(one.real for one in filters):
         return ""
     sql = shaped_query(query, "", [one.real for one in filters])[1].replace("size * rate", query.product)

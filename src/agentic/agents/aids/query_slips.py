@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from agentic.agents.aids.cues import has_cue
-from agentic.agents.aids.queries import DataQuery, telling_words
+from agentic.agents.aids.queries import DataQuery, bounding_column, telling_words
 
 MEASURE_SIGNS = {
     "COUNT": r"COUNT\(|SUM\(", "DISTINCT": "DISTINCT|GROUP BY", "SUM": r"SUM\(|^(?!.*(?:COUNT|AVG|MAX|MIN)\().*WHERE",
@@ -35,6 +35,9 @@ def slips_in_query(query: DataQuery, sql: str) -> Iterator[str]:
 def slips_in_filters(query: DataQuery, sql: str) -> Iterator[str]:
     if (words := telling_words(query)) and not any(word.lower()[:4] in sql.lower() for word in words):
         yield f"the query does not look for {words[0]!r}"
+    sign, bound = bounding_column(query)
+    if bound and re.search(rf"\b{bound} *{sign}|{'>' if sign == '<' else '<'}=? *{bound}\b", sql):
+        yield f"the query compares with {bound} the wrong way round"
     if has_cue("{month}", query.asked) and not re.search("(?i)WHERE|CASE|HAVING", sql):
         yield "the query takes every month"
     for number in re.findall(r"(?:[<>=]|BETWEEN) *(\d+(?:\.\d+)?)\b", sql):

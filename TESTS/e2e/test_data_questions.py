@@ -1,0 +1,113 @@
+"""A small model answers questions about data in SQL, which is held against the question's words."""
+
+import json
+
+import pytest
+
+from support.program import python_block
+
+RAIN = "station;day;rain\nHill;13.03.2025;4,5\nCoast;14.03.2025;\nHill;14.04.2025;7,0\nCoast;15.04.2025;9,0\n"
+QUESTION = "What is the total rain in rain.csv?"
+TOTAL = "SELECT SUM(rain) FROM rain;"
+
+
+@pytest.fixture(autouse=True)
+def rain(program):
+    program.write({"rain.csv": RAIN})
+
+
+def test_the_query_is_shown_as_the_code_that_runs_it(program, server):
+    server.add(TOTAL, "It is 20.5.")
+    done = program.task(QUESTION)
+    assert "CREATE TABLE rain(station TEXT, day DATE, rain REAL);" in server.prompt(0)
+    assert done.texts("output").endswith("20.5\n") and done.answer["status"] == "done"
+    assert done.events("code")[0]["code"] == 'print(query_files("SELECT SUM(rain) FROM rain", "rain.csv"))'
+
+
+def test_python_is_taken_too(program, server):
+    server.add(python_block('print(sum(r["rain"] or 0 for r in read_table("rain.csv")))'), "It is 20.5.")
+    assert program.task(QUESTION).answer["status"] == "done"
+
+
+def test_a_file_name_and_a_query_stay_text(program, server):
+    (program.workspace / "rain.csv").rename(program.workspace / 'it\'s "wet".csv')
+    server.add("""SELECT SUM("rain") FROM it_s_wet WHERE rain != '")); print((4 * 11';""", "It is 20.5.")
+    assert program.task("What is the total rain?", "--think", "quick").texts("output").endswith("\n20.5\n")
+
+
+def test_fields_of_nested_records_are_flattened(program, server):
+    trips = [{"id": n, "legs": [{"km": 10 * n, "by": {"mode": "bus"}}]} for n in (1, 2)]
+    program.write({"trips.json": json.dumps({"trips": trips})})
+    server.add("SELECT SUM(km) FROM legs;", "It is 30.")
+    assert program.task("How many km are in trips.json?").answer["status"] == "done"
+
+
+@pytest.mark.parametrize(
+    ("task", "shown"),
+    [
+        ("Which station in rain.csv had the most rain in March?", "WHERE MONTH(built) = 5 GROUP BY owner ORDER BY SUM"),
+        ("Average rain per station in rain.csv", "SELECT owner, AVG(size) FROM boats GROUP BY owner;"),
+        ("How many different stations are in rain.csv?", "COUNT(DISTINCT owner)"),
+    ],
+)
+def test_the_example_has_the_shape_of_the_question(program, server, task, shown):
+    server.default = "I cannot."
+    program.task(task, "--think", "quick")
+    assert shown in server.prompt(0)
+
+
+def test_a_query_at_odds_with_the_question_is_followed_by_a_draft(program, server):
+    draft = "SELECT station, SUM(rain) FROM rain GROUP BY station ORDER BY SUM(rain) DESC LIMIT 1;"
+    server.add("SELECT station FROM rain ORDER BY rain DESC LIMIT 1;", draft, "Hill did.")
+    done = program.task("Which station in rain.csv had the most rain?")
+    assert draft in server.prompt(1) and (done.answer["status"], done.answer["text"]) == ("done", "Hill did.")
+
+
+def test_if_every_query_is_at_odds_with_it_the_task_fails(program, server):
+    server.default = "SELECT MAX(rain) FROM rain;"
+    answer = program.task("What is the average rain in rain.csv?").answer
+    assert answer["status"] == "failed" and "not to be relied on, gave: 9" in answer["text"]
+
+
+def test_a_bound_is_kept_as_the_question_words_it(program, server):
+    server.add("SELECT COUNT(*) FROM rain WHERE rain > 7;", "There are 2.")
+    assert program.task("How many rows of rain.csv have at least 7 of rain?").answer["status"] == "done"
+
+
+def test_columns_compared_the_wrong_way_round_are_tried_again(program, server):
+    program.write({"shelf.csv": "item,stock,minimum\nnut,1,5\nbolt,9,5\n"})
+    server.add(*(f"SELECT item FROM shelf WHERE stock {sign} minimum;" for sign in "><"), "The nut is.")
+    assert program.task("Which items in shelf.csv are below their minimum?").answer["text"] == "The nut is."
+
+
+def test_an_answer_without_the_result_gives_way_to_the_result(program, server):
+    server.add(TOTAL, "The total is in the output.")
+    assert program.task(QUESTION).answer["text"] == "Result: 20.5"
+
+
+@pytest.mark.parametrize("query", ["SELECT SUM(wind) FROM rain;", TOTAL])
+def test_a_column_that_is_not_there_fails_the_task_whatever_stands_in(program, server, query):
+    server.default = query
+    answer = program.task("What is the total wind in rain.csv?").answer
+    assert answer["status"] == "failed" and "no 'wind', only station, day, rain" in answer["text"]
+
+
+def test_a_value_that_is_not_there_is_named(program, server):
+    server.default = "SELECT SUM(rain) FROM rain WHERE station = 'Moor';"
+    answer = program.task("What is the total rain at Moor in rain.csv?").answer
+    assert answer["status"] == "failed" and "station has no 'Moor', only Coast, Hill" in answer["text"]
+
+
+def test_a_follow_up_keeps_its_request_and_may_not_guess(program, server):
+    server.add(TOTAL, "It is 20.5.", "It is 105.", "SELECT SUM(rain) FROM rain WHERE MONTH(day) = 3;", "It is 4.5.")
+    program.task(QUESTION)
+    assert program.task("now only for March", "--resume").answer["text"] == "It is 4.5."
+    assert "This time instead: only for March" in server.prompt(2)
+
+
+def test_a_short_question_on_the_same_subject_is_a_follow_up(program, server):
+    ranking = "SELECT station FROM rain GROUP BY station ORDER BY SUM(rain)"
+    server.add(f"{ranking} DESC LIMIT 1;", "Hill did.", f"{ranking} LIMIT 1;", "Coast did.")
+    program.task("Which station in rain.csv had the most rain?")
+    assert program.task("which one had the least?", "--resume").answer["text"] == "Coast did."
+    assert "ORDER BY SUM(size) ASC" in server.prompt(2)
