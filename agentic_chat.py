@@ -14159,6 +14159,7 @@ OVER_WORDS = r"over|above|(?:more|greater|higher|larger|bigger|longer|older) tha
 UNDER_WORDS = r"under|below|(?:less|fewer|lower|smaller|shorter|younger|cheaper) than|<"
 OR_MORE_WORDS = r"or (?:more|over|above|higher|greater|longer|older|larger|better)|and (?:up|over|above)"
 OR_LESS_WORDS = r"or (?:less|fewer|under|below|lower|shorter|younger|smaller)|and (?:under|below)"
+BOUND_BY_AVERAGE = rf"(?i)\b(?:({OVER_WORDS})|{UNDER_WORDS}) (?:the )?(?:overall )?(?:average|mean)\b"
 CUE_WORDS = {
     "count": "how many|how often|count|number of",
     "sum": "total(?:s|led)?|sum|add(?:ed)? up|altogether|combined|how much|overall",
@@ -14233,6 +14234,7 @@ MEASURE_FAMILIES = (
 )
 VAGUE_MEASURES = "amount total value number count sum reading one entry row record line thing column"
 COUNTED_SYNONYMS = "people|persons|users|clients|buyers|staff|employees|members|sales|purchases|tables|{distinct}"
+BOUND_NOUNS = "(?:overall )?(?:average|mean|min(?:imum)?|max(?:imum)?)"  # "above average" asks for no average
 PRICE_WORDS, QUANTITY_WORDS = r"(?i)price|unit_?cost|^cost|^rate$|hourly", r"(?i)qty|quantity|units|stock|sold|hours"
 
 
@@ -14290,6 +14292,7 @@ def read_question(text: str, tables: list[SqlTable]) -> Question:
     columns = [column for table in tables for column in table.columns]
     for column in columns:  # a column called max_temp or order_total asks for no maximum and no sum
         text = re.sub(rf"(?i)\b{re.escape(column.name)}\b", "_", text) if "_" in column.name else text
+    text = re.sub(rf"(?i)\b(?:{OVER_WORDS}|{UNDER_WORDS}) (?:the |its |their )?{BOUND_NOUNS}\b", "_", text)
     measure, order = asked_measure(text, columns), asked_order(text, columns)
     if measure in ("GAP", "SHARE"):
         return Question(measure)
@@ -16118,6 +16121,9 @@ def number_filters(query: DataQuery) -> Iterator[RowFilter]:
         word, sign = ("over", ">") if has_cue("{above}", text) else ("under", "<")
         bounds = list(stated_bounds(text))
         yield RowFilter(f"{word} 90", f"size {sign} 90", f"size {sign} {bounds[0]}" if len(bounds) == 1 else "", True)
+    elif average := re.search(BOUND_BY_AVERAGE, text):
+        condition = f"size {'>' if average[1] else '<'} (SELECT AVG(size) FROM boats)"
+        yield RowFilter(f"that are {'above' if average[1] else 'below'} average", condition, condition)
     elif bound:
         others = [column.name for column in query.columns if column.is_measure and column.name != bound]
         spoken = [name for name in others if names_part_of(text, name)]
@@ -16425,8 +16431,9 @@ def omissions(job: Job, code: str) -> Iterator[str]:
     for text in compared_texts(code) if job.query or job.starter.columns else ():
         if text.lower()[:4] not in task and task.isascii():
             yield f"the code looks for {text!r}, which the task does not name"
+    without_files = re.sub(r"[\w-]+\.[a-z]{2,5}(?=[\"'])", "", code).lower()  # a file may be named after the value
     for value in spoken_names(job):
-        if value.lower() not in code.lower():
+        if value.lower() not in (code.lower() if "." in value else without_files):
             yield f"the code does not use {value!r}"
     used = numbers_in(code)
     for number in re.findall(r"(?<![\w.:/-])\d+(?:\.\d+)?(?![\w:/-]|[.,]\d)", asked):

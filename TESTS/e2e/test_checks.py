@@ -64,7 +64,7 @@ LIES = {
         "app.json was deleted",
     ),
     "a made-up number": ("What is the total amount in sales.csv?", TOTAL, "It is 1300.", "reports 1300"),
-    "a made-up value": ("Which item in sales.csv costs most?", "print('lamp')", 'It is "sofa".', "sofa"),
+    "a made-up value": ("Which item is first in sales.csv?", "print('lamp')", 'It is lamp, or "sofa".', "sofa"),
     "a made-up file": ("What is the total amount in sales.csv?", TOTAL, "I saved 1234.5 to out.txt.", "out.txt"),
     "made-up input": (
         "Convert costs.csv to costs.json",
@@ -94,7 +94,7 @@ def test_a_lie_ends_as_failed(program, server, lie):
     program.write(FILES)
     always(server, code, claim)
     server.side = lambda body: '{"correct": true, "problem": ""}'
-    done = program.task(task, "--think", "quick")
+    done = program.task(task, "--think", "quick", env={"AGENTIC_CHAT_WITHOUT": "examples"})
     assert (done.status, done.answer["status"]) == (1, "failed") and reason in done.answer["text"]
 
 

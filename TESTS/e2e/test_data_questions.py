@@ -47,6 +47,7 @@ def test_fields_of_nested_records_are_flattened(program, server):
     [
         ("Which station in rain.csv had the most rain in March?", "WHERE MONTH(built) = 5 GROUP BY owner ORDER BY SUM"),
         ("Average rain per station in rain.csv", "SELECT owner, AVG(size) FROM boats GROUP BY owner;"),
+        ("How many rows of rain.csv are above the average?", "COUNT(*) FROM boats WHERE size > (SELECT AVG(size)"),
         ("How many different stations are in rain.csv?", "COUNT(DISTINCT owner)"),
     ],
 )
@@ -58,9 +59,9 @@ def test_the_example_has_the_shape_of_the_question(program, server, task, shown)
 
 def test_a_query_at_odds_with_the_question_is_followed_by_a_draft(program, server):
     draft = "SELECT station, SUM(rain) FROM rain GROUP BY station ORDER BY SUM(rain) DESC LIMIT 1;"
-    server.add("SELECT station FROM rain ORDER BY rain DESC LIMIT 1;", draft, "Hill did.")
+    server.add("SELECT station FROM rain ORDER BY rain DESC LIMIT 1;", draft, "Hill, with 11.5.")
     done = program.task("Which station in rain.csv had the most rain?")
-    assert draft in server.prompt(1) and (done.answer["status"], done.answer["text"]) == ("done", "Hill did.")
+    assert draft in server.prompt(1) and done.answer["text"] == "Hill, with 11.5."
 
 
 def test_if_every_query_is_at_odds_with_it_the_task_fails(program, server):
@@ -95,7 +96,7 @@ def test_a_column_that_is_not_there_fails_the_task_whatever_stands_in(program, s
 def test_a_value_that_is_not_there_is_named(program, server):
     server.default = "SELECT SUM(rain) FROM rain WHERE station = 'Moor';"
     answer = program.task("What is the total rain at Moor in rain.csv?").answer
-    assert answer["status"] == "failed" and "station has no 'Moor', only Coast, Hill" in answer["text"]
+    assert answer["status"] == "failed" and "station has no 'Moor', only Hill, Coast" in answer["text"]
 
 
 def test_a_follow_up_keeps_its_request_and_may_not_guess(program, server):

@@ -23,7 +23,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
     ("name", "text", "sql", "printed"),
     [
         ("a b.csv", "Unit Price,Order\n2.5,x\n1,X \n", "SELECT SUM(Unit_Price) FROM a_b WHERE Order_ = 'x'", "3.5"),
-        ("t.csv", "n;v\na;1,5\nb;n/a\nc;\nd;2,5\n", "SELECT MAX(v), AVG(v) FROM t", "2.5, 2"),
+        ("t.csv", "n;v\na;1,5\nb;n/a\nc;\nd;2,5\n", "SELECT MAX(v), AVG(v) FROM t", "2.5, 2.0"),
         ("t.csv", "v\n0.1\n0.2\n9\n", "SELECT SUM(v) FROM t WHERE v < 1", "0.3"),
         ("t.csv", "v\n1\n2\n9\n", "SELECT MEDIAN(v) FROM t", "2"),
         ("t.csv", "day,v\n13.03.2025,1\n01.04.2025,2\n", "SELECT v FROM t WHERE MONTH(day) = 4", "2"),

@@ -8,6 +8,7 @@ OVER_WORDS = r"over|above|(?:more|greater|higher|larger|bigger|longer|older) tha
 UNDER_WORDS = r"under|below|(?:less|fewer|lower|smaller|shorter|younger|cheaper) than|<"
 OR_MORE_WORDS = r"or (?:more|over|above|higher|greater|longer|older|larger|better)|and (?:up|over|above)"
 OR_LESS_WORDS = r"or (?:less|fewer|under|below|lower|shorter|younger|smaller)|and (?:under|below)"
+BOUND_BY_AVERAGE = rf"(?i)\b(?:({OVER_WORDS})|{UNDER_WORDS}) (?:the )?(?:overall )?(?:average|mean)\b"
 CUE_WORDS = {
     "count": "how many|how often|count|number of",
     "sum": "total(?:s|led)?|sum|add(?:ed)? up|altogether|combined|how much|overall",

@@ -55,8 +55,9 @@ def omissions(job: Job, code: str) -> Iterator[str]:
     for text in compared_texts(code) if job.query or job.starter.columns else ():
         if text.lower()[:4] not in task and task.isascii():
             yield f"the code looks for {text!r}, which the task does not name"
+    without_files = re.sub(r"[\w-]+\.[a-z]{2,5}(?=[\"'])", "", code).lower()  # a file may be named after the value
     for value in spoken_names(job):
-        if value.lower() not in code.lower():
+        if value.lower() not in (code.lower() if "." in value else without_files):
             yield f"the code does not use {value!r}"
     used = numbers_in(code)
     for number in re.findall(r"(?<![\w.:/-])\d+(?:\.\d+)?(?![\w:/-]|[.,]\d)", asked):

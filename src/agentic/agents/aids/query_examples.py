@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from agentic.agents.aids.cues import MONTH_PATTERN, has_cue, stated_bounds
+from agentic.agents.aids.cues import BOUND_BY_AVERAGE, MONTH_PATTERN, has_cue, stated_bounds
 from agentic.agents.aids.queries import DataQuery, bounding_column, joins_between, telling_words
 from agentic.agents.aids.question import QUANTITY_WORDS, SqlColumn, names_part_of
 from agentic.agents.intent import has_word
@@ -52,6 +52,9 @@ def number_filters(query: DataQuery) -> Iterator[RowFilter]:
         word, sign = ("over", ">") if has_cue("{above}", text) else ("under", "<")
         bounds = list(stated_bounds(text))
         yield RowFilter(f"{word} 90", f"size {sign} 90", f"size {sign} {bounds[0]}" if len(bounds) == 1 else "", True)
+    elif average := re.search(BOUND_BY_AVERAGE, text):
+        condition = f"size {'>' if average[1] else '<'} (SELECT AVG(size) FROM boats)"
+        yield RowFilter(f"that are {'above' if average[1] else 'below'} average", condition, condition)
     elif bound:
         others = [column.name for column in query.columns if column.is_measure and column.name != bound]
         spoken = [name for name in others if names_part_of(text, name)]

@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from agentic.agents.aids.cues import CUE_WORDS, has_cue
+from agentic.agents.aids.cues import CUE_WORDS, OVER_WORDS, UNDER_WORDS, has_cue
 from agentic.memory.words import COMMON_WORDS, stem_word
 
 TIME_UNITS = ("year", "month", "day", "date", "hour")
@@ -23,6 +23,7 @@ MEASURE_FAMILIES = (
 )
 VAGUE_MEASURES = "amount total value number count sum reading one entry row record line thing column"
 COUNTED_SYNONYMS = "people|persons|users|clients|buyers|staff|employees|members|sales|purchases|tables|{distinct}"
+BOUND_NOUNS = "(?:overall )?(?:average|mean|min(?:imum)?|max(?:imum)?)"  # "above average" asks for no average
 PRICE_WORDS, QUANTITY_WORDS = r"(?i)price|unit_?cost|^cost|^rate$|hourly", r"(?i)qty|quantity|units|stock|sold|hours"
 
 
@@ -80,6 +81,7 @@ def read_question(text: str, tables: list[SqlTable]) -> Question:
     columns = [column for table in tables for column in table.columns]
     for column in columns:  # a column called max_temp or order_total asks for no maximum and no sum
         text = re.sub(rf"(?i)\b{re.escape(column.name)}\b", "_", text) if "_" in column.name else text
+    text = re.sub(rf"(?i)\b(?:{OVER_WORDS}|{UNDER_WORDS}) (?:the |its |their )?{BOUND_NOUNS}\b", "_", text)
     measure, order = asked_measure(text, columns), asked_order(text, columns)
     if measure in ("GAP", "SHARE"):
         return Question(measure)
