@@ -14234,6 +14234,7 @@ MEASURE_FAMILIES = (
 )
 VAGUE_MEASURES = "amount total value number count sum reading one entry row record line thing column"
 COUNTED_SYNONYMS = "people|persons|users|clients|buyers|staff|employees|members|sales|purchases|tables|{distinct}"
+OWN_DATA_WORDS = "did (?:i|we)|my|our|rows?|records?|entries|lines?|data|table|files?|logs?"
 BOUND_NOUNS = "(?:overall )?(?:average|mean|min(?:imum)?|max(?:imum)?)"  # "above average" asks for no average
 PRICE_WORDS, QUANTITY_WORDS = r"(?i)price|unit_?cost|^cost|^rate$|hourly", r"(?i)qty|quantity|units|stock|sold|hours"
 
@@ -14286,6 +14287,12 @@ def names_part_of(text: str, name: str) -> bool:
         for word in stems_in(text)
         for part in stems_in(name) - {"id"}
     )
+
+
+def brings_own_figures(text: str, facts: str) -> bool:
+    """A sum to be worked out from the task's own numbers, whatever files happen to be in the folder."""
+    speaks_of_files = stems_in(text) & stems_in(facts) - stems_in(" ".join(TIME_UNITS))
+    return len(re.findall(r"\d+(?:[.,]\d+)*", text)) > 1 and not (speaks_of_files or has_cue(OWN_DATA_WORDS, text))
 
 
 def read_question(text: str, tables: list[SqlTable]) -> Question:
@@ -16803,7 +16810,10 @@ class Coder(SubAgent):
         job = Job(task, step, intent, survey, must_run=task.needs_code)
         job.tests, job.module = named_tests(intent, shop.workspace), module_in_question(intent)
         job.script = job.module in intent.existing and is_failing_script(intent, shop.workspace / job.module)
-        if shop.small_model and task.blocks == "any" and not (job.module or job.tests):
+        needs_no_file = not (survey.named or intent.wanted or intent.edits) and brings_own_figures(whole, survey.text)
+        if needs_no_file and shop.small_model:  # shown a table, it would look for the answer there
+            job.survey = survey._replace(sections={"": survey.sections.get("", "")})
+        elif shop.small_model and task.blocks == "any" and not (job.module or job.tests):
             if not (switched_off("sql") or switched_off("facts") or task.attached):
                 job.query = query_for(intent, text, survey, shop.tool.outline_tables)
             if not (job.query or switched_off("starter")):

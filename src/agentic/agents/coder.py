@@ -7,6 +7,7 @@ from agentic.agents.acceptance import is_failing_script, is_flat_script, named_t
 from agentic.agents.aids.examples import worked_example
 from agentic.agents.aids.queries import DataQuery, query_for
 from agentic.agents.aids.query_examples import example_query
+from agentic.agents.aids.question import brings_own_figures
 from agentic.agents.aids.starter import starter_for
 from agentic.agents.checks import is_test_file
 from agentic.agents.intent import Intent, has_word, read_intent
@@ -68,7 +69,10 @@ class Coder(SubAgent):
         job = Job(task, step, intent, survey, must_run=task.needs_code)
         job.tests, job.module = named_tests(intent, shop.workspace), module_in_question(intent)
         job.script = job.module in intent.existing and is_failing_script(intent, shop.workspace / job.module)
-        if shop.small_model and task.blocks == "any" and not (job.module or job.tests):
+        needs_no_file = not (survey.named or intent.wanted or intent.edits) and brings_own_figures(whole, survey.text)
+        if needs_no_file and shop.small_model:  # shown a table, it would look for the answer there
+            job.survey = survey._replace(sections={"": survey.sections.get("", "")})
+        elif shop.small_model and task.blocks == "any" and not (job.module or job.tests):
             if not (switched_off("sql") or switched_off("facts") or task.attached):
                 job.query = query_for(intent, text, survey, shop.tool.outline_tables)
             if not (job.query or switched_off("starter")):

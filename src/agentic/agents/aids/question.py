@@ -23,6 +23,7 @@ MEASURE_FAMILIES = (
 )
 VAGUE_MEASURES = "amount total value number count sum reading one entry row record line thing column"
 COUNTED_SYNONYMS = "people|persons|users|clients|buyers|staff|employees|members|sales|purchases|tables|{distinct}"
+OWN_DATA_WORDS = "did (?:i|we)|my|our|rows?|records?|entries|lines?|data|table|files?|logs?"
 BOUND_NOUNS = "(?:overall )?(?:average|mean|min(?:imum)?|max(?:imum)?)"  # "above average" asks for no average
 PRICE_WORDS, QUANTITY_WORDS = r"(?i)price|unit_?cost|^cost|^rate$|hourly", r"(?i)qty|quantity|units|stock|sold|hours"
 
@@ -75,6 +76,12 @@ def names_part_of(text: str, name: str) -> bool:
         for word in stems_in(text)
         for part in stems_in(name) - {"id"}
     )
+
+
+def brings_own_figures(text: str, facts: str) -> bool:
+    """A sum to be worked out from the task's own numbers, whatever files happen to be in the folder."""
+    speaks_of_files = stems_in(text) & stems_in(facts) - stems_in(" ".join(TIME_UNITS))
+    return len(re.findall(r"\d+(?:[.,]\d+)*", text)) > 1 and not (speaks_of_files or has_cue(OWN_DATA_WORDS, text))
 
 
 def read_question(text: str, tables: list[SqlTable]) -> Question:
