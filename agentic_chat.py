@@ -104,6 +104,7 @@ Contents:
         routing.py
         coder.py
         aids/absences.py
+        aids/code_drafts.py
         aids/mending.py
         loop.py
         planner.py
@@ -2167,6 +2168,11 @@ class ReplyParser:
     def writing_code(self) -> bool:
         return self._code is not None
 
+    @property
+    def code_so_far(self) -> str:
+        """The whole lines of the block that is being written."""
+        return self._code or ""
+
     def feed(self, text: str) -> tuple[str, str]:
         """Return the new prose and the new thinking."""
         self._unread += text
@@ -2285,6 +2291,7 @@ class ReplyParser:
 TOKEN_DENSE_BYTES = (string.digits + string.punctuation + "\n").encode() + bytes(range(128, 256))
 TOKENS_PER_PICTURE = 768
 REPLY_TRIES = 3
+CodeTest = Callable[[str], bool]
 
 
 def rough_tokens(message: Message) -> float:
@@ -2344,13 +2351,19 @@ class Transcript:
     def room(self) -> int:
         return self.window - self.tokens()
 
-    def reply(self, sampling: Sampling, blocks: BlockRule = "any", quiet: bool = False) -> Reply:
-        """Stream the model's next reply and append it. An empty or broken one is asked for again."""
+    def reply(
+        self, sampling: Sampling, blocks: BlockRule = "any", quiet: bool = False, is_futile: CodeTest | None = None
+    ) -> Reply:
+        """Stream the model's next reply and append it. An empty or broken one is asked for again.
+
+        Once `is_futile` holds for the code so far, the reply is cut off.
+        """
         for tries_left in reversed(range(REPLY_TRIES)):
             self.make_room(min(sampling.max_tokens, self.window // 5))
             limit = min(sampling.max_tokens, max(self.room(), 16))
             try:
-                reply = self._stream(self.messages, replace(sampling, max_tokens=limit), blocks, shown=not quiet)
+                limited = replace(sampling, max_tokens=limit)
+                reply = self._stream(self.messages, limited, blocks, shown=not quiet, is_futile=is_futile)
                 if not (reply.prose or reply.code or (reply.cut_off and reply.said.strip())):
                     sampling = replace(sampling, think="off", temperature=0.7)
                     raise ModelError("The model gave an empty reply.", "Try again, or pick another with /model.")
@@ -2446,9 +2459,10 @@ class Transcript:
         blocks: BlockRule,
         shown: bool,
         cancel: threading.Event | None = None,
+        is_futile: CodeTest | None = None,
     ) -> Reply:
         bus = self.bus if cancel is None else EventBus()  # idle work is silent
-        reader = ReplyReader(ReplyParser(blocks), bus, shown)
+        reader = ReplyReader(ReplyParser(blocks), bus, shown, is_futile)
         self.usage.calls += 1
         with contextlib.closing(self.backend.chat(messages, sampling, cancel)) as chunks:
             for chunk in chunks:
@@ -2474,7 +2488,7 @@ class Transcript:
 class ReplyReader:
     """Passes one reply's chunks through the parser and on to the listeners."""
 
-    def __init__(self, parser: ReplyParser, bus: EventBus, shown: bool) -> None:
+    def __init__(self, parser: ReplyParser, bus: EventBus, shown: bool, is_futile: CodeTest | None) -> None:
         self.started = time.monotonic()
         self.first_at = 0.0
         self.pieces = 0
@@ -2482,6 +2496,7 @@ class ReplyReader:
         self._parser = parser
         self._bus = bus
         self._shown = shown
+        self._is_futile = is_futile
         self._calls: list[dict[str, Any]] = []
         self._characters = 0
         bus.emit("waiting", label="reading")
@@ -2500,7 +2515,8 @@ class ReplyReader:
         self._show(prose)
         if self._parser.writing_code and not was_writing:
             self._bus.emit("waiting", label="writing code")
-        if self._characters > 2000 + 10 * max_tokens:  # a server that ignores the limit
+        futile = self._is_futile and "\n" in chunk.text and self._is_futile(self._parser.code_so_far)
+        if futile or self._characters > 2000 + 10 * max_tokens:  # a server may ignore the limit
             self.last = Chunk(finish="length")
         return not self._parser.complete and self.last is chunk
 
@@ -7449,7 +7465,9 @@ def cell_facts(cells: Iterator[tuple[str, Any]], task: str) -> dict[str, Any]:
         if speaks_of(task, value) and value.lower() not in names and (len(value) > 3 or value in task)
     ]
     labels = [column for column, texts in columns.items() if texts]
-    return {"columns": list(columns)[:100], "labels": labels[:100], "values": list(dict.fromkeys(values))[:5]}
+    holders = [column for column in labels if any(value in columns[column] for value in values)]
+    found = {"columns": list(columns), "labels": labels, "holders": holders, "values": list(dict.fromkeys(values))[:5]}
+    return {key: names[:100] for key, names in found.items()}
 
 
 # ======================================================================================================================
@@ -13428,6 +13446,8 @@ QUANTITY_SEEKING_WORDS = r"how (?:many|much|long|old|often|far|big)|tell me|let 
 MEASURING_WORDS = (
     r"total|combined|sum|add up|average|avg|mean|median|number of|top \d+|highest|lowest|biggest|largest|smallest"
 )
+PRESENT_TIME_WORDS = r"current|latest|live|right now|today(?:'s)?|tomorrow(?:'s)?"
+LIVE_DATA_WORDS = r"weather|exchange rates?|(?:stock|share) price|news|online|the (?:web|internet)"
 ENGLISH_WORDS = r"the|a|an|in|to|of|and|it|is|my|all|with|for|from|please|this|that"
 
 
@@ -13461,7 +13481,10 @@ class Intent(NamedTuple):
         """It cannot be done without a network, another program or an outside function."""
         opens = r"(?i)\W*(?:(?:please|can you|could you)\s+)*"
         sends = re.match(opens + r"(?:e-?mail|send(?! me)|upload|post|tweet|deploy|publish)\b", self.text)
-        return bool(sends and not self.wanted) or bool(re.match(opens + r"download\b", self.text))
+        fetches = re.match(opens + r"(?:download|scrape)\b", self.text) and not self.existing
+        is_live = has_word(PRESENT_TIME_WORDS, self.text) and has_word(LIVE_DATA_WORDS, self.text)
+        wants_data = self.asks_value or any(not name.endswith(".py") for name in self.wanted)
+        return bool((sends and not self.wanted) or fetches or (is_live and wants_data and not self.existing))
 
     @property
     def read_only(self) -> bool:
@@ -14045,6 +14068,7 @@ ASK_FOR_SCRIPT = "Reply with all of the corrected {path} in one ```python block.
 ASK_FOR_QUERY = "Question: {task}\nReply with only the SQLite query."
 QUERY_EXAMPLE = "Example on another table: {task}\n{sql}"
 QUERY_DRAFT = "Start from this query, and correct it only if it needs it:\n{sql};"
+CODE_DRAFT = "Start from this code, and correct it only if it needs it:\n{code}"
 ASK_FOR_WORKING = "{task}\nSolve this step by step in words, without code."
 WORKING_NOTE = "Follow this working:\n{working}"
 COMPLETE_CODE = "Complete this code:\n{code}"
@@ -14352,7 +14376,8 @@ def asked_measure(text: str, columns: list[SqlColumn]) -> str:
         in_units = has_cue("units|sold|sell|in stock", text) and any(re.search(QUANTITY_WORDS, m) for m in measures)
         bounded = has_cue("{above}|{below}|out of stock", text)
         return "SUM" if (in_units or any(names_part_of(counted[1], m) for m in measures)) and not bounded else "COUNT"
-    return "SUM" if has_cue("{sum}|revenue|turnover", text) else ""
+    spends = r"what (?:did|have|has) (?:\w+ ){1,3}(?:spen[dt]|pa(?:y|id)|earn(?:ed)?|ma[kd]e)"
+    return "SUM" if has_cue(f"{{sum}}|revenue|turnover|{spends}", text) else ""
 
 
 def asked_order(text: str, columns: list[SqlColumn]) -> str:
@@ -14464,6 +14489,12 @@ class DataQuery(NamedTuple):
     @property
     def columns(self) -> list[SqlColumn]:
         return [column for table in self.tables for column in table.columns]
+
+    @property
+    def wants_one_figure(self) -> bool:
+        question = self.question
+        splits = has_cue("each|every|per|by|both|and|vs|versus|respectively|breakdown|list|which|who", self.asked)
+        return bool(question.measure) and not (question.group or question.picks or self.target or splits)
 
     def schema(self) -> str:
         lines = [
@@ -14687,6 +14718,7 @@ class Starter(NamedTuple):
     columns: tuple[str, ...] = ()
     values: tuple[str, ...] = ()  # of the file's cells, those that the task speaks of
     labels: tuple[str, ...] = ()  # the columns of text
+    holders: tuple[str, ...] = ()  # the columns that have the values
 
     def put_before(self, code: str) -> str:
         """Complete code that uses the variable and leaves out the line that sets it."""
@@ -14738,7 +14770,7 @@ def loading_starter(intent: Intent, outline: dict[str, Any], loads: list[str], p
     counts_rows = has_word("how many|count|number of|empty|blank|missing|without|no", intent.text)
     if outline.get("gaps") and not (intent.wanted or intent.edits or counts_rows):
         load = f'[r for r in {load} if r[{json.dumps(outline["gaps"], ensure_ascii=False)}] != ""]'
-    known = (tuple(map(str, outline.get(key) or ())) for key in ("columns", "values", "labels"))
+    known = (tuple(map(str, outline.get(key) or ())) for key in ("columns", "values", "labels", "holders"))
     return Starter(name, f"{name} = {load}", *known)
 
 
@@ -14854,6 +14886,7 @@ class Workshop:
     images: tuple[str, ...] = ()
     remarks: list[str] = field(default_factory=list)  # for the user, in the answer
     questions_asked: int = 0
+    deadline: float = math.inf  # of --timeout, on the monotonic clock
     fall_back: Callable[[], Backend] | None = None  # connects the fallback model
     approved: str = ""  # code that the user has just agreed to run again
     warned: set[str] = field(default_factory=set)
@@ -15630,13 +15663,13 @@ db-sum | report | -
 """
 LINES_PARTS = r"""
 lines-mails | pick | (?:extract|pull|find|collect|list|all|many).* e-?mails?(?: address\w*)?
-    # take the mail addresses
+    # take the mail addresses | @
     lines = re.findall(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+", "\n".join(lines))
 lines-links | pick | urls|links
-    # take the links
+    # take the links | http
     lines = re.findall(r"https?://[^\s<>()]*[\w/]", "\n".join(lines))
 lines-addresses | pick | ip(?:s| address\w*)
-    # take the IP addresses
+    # take the IP addresses | \\d|0-9|split
     lines = re.findall(r"\d+\.\d+\.\d+\.\d+", "\n".join(lines))
 lines-replace | change | replace|swap
     # replace Gull with Tern
@@ -15687,9 +15720,13 @@ lines-word-counts | save | TO_JSON & words? & count\w*|frequenc\w+|often
     # save how often each word occurs as TARGET
     Path("TARGET").write_text(json.dumps(Counter(re.findall(r"\w+", " ".join(lines).lower()))))
 lines-settings | save | TO_JSON & object|keys?|dict\w*|settings|pairs
-    # save its key=value lines as TARGET
-    pairs = [line.split("=", 1) for line in lines if "=" in line and not line.startswith("#")]
-    Path("TARGET").write_text(json.dumps({k.strip(): v.strip() for k, v in pairs}))
+    # save its key=value lines as TARGET | dict\(|\{k|\] *=
+    settings = {}
+    for line in lines:
+        key, sign, value = line.partition("=")
+        if sign and not key.startswith("#"):
+            settings[key.strip()] = value.strip()
+    Path("TARGET").write_text(json.dumps(settings))
 lines-json | save | TO_JSON & list|array
     # save that as TARGET
     Path("TARGET").write_text(json.dumps(lines))
@@ -15840,12 +15877,16 @@ files-postfix | change | suffix|(?:add|append) .* (?:end of|before the extension
     # put _sea after each name
     for p in files:
         p.rename(p.with_name(p.stem + "_sea" + p.suffix))
-files-case-spaces | change | (?:lower|upper)-? ?case\w* & spaces?|underscores?|dash\w*|hyphens?
-    # make the names upper case, with + for each dash
+files-case-spaces | change | lower-? ?case\w* & spaces?|underscores?|dash\w*|hyphens?
+    # make the names lower case, with + for each dash
     for p in files:
-        p.rename(p.with_name(p.name.upper().replace("-", "+")))
-files-case | change | (?:lower|upper)-? ?case\w*
-    # make the names upper case
+        p.rename(p.with_name(p.name.lower().replace("-", "+")))
+files-lower | change | lower-? ?case\w*
+    # make the names lower case | lower
+    for p in files:
+        p.rename(p.with_name(p.name.lower()))
+files-upper | change | upper-? ?case\w*
+    # make the names upper case | upper
     for p in files:
         p.rename(p.with_name(p.name.upper()))
 files-spaces | change | spaces|underscores|dashes|hyphens
@@ -16160,7 +16201,8 @@ def example_query(query: DataQuery) -> tuple[str, str] | None:
     question, filters = query.question, row_filters(query)
     counts_units = question.measure == "SUM" and has_cue("{count}", query.asked)
     plain_shape = not (question.picks or question.group or counts_units or question.measure in ("MEDIAN", "DISTINCT"))
-    if question.measure not in EXAMPLE_MEASURES or (plain_shape and all(one.is_easy for one in filters)):
+    is_easy = plain_shape and len(query.tables) == 1 and all(one.is_easy for one in filters)
+    if question.measure not in EXAMPLE_MEASURES or is_easy:
         return None
     return shaped_query(query, " and ".join(one.words for one in filters), [one.example for one in filters])
 
@@ -16396,6 +16438,7 @@ def admits_failure(answer: str) -> bool:
 
 PRESENT_WORDS = r"today\S*|now|current\w*|ago|old\w*|age|until|till|since|left|this|last|next|tomorrow|overdue|date"
 EXAMPLE_IDIOMS = {"bytes", "key", "value"}  # in examples, and right in any task
+QUOTED_WORDS = r"""(?<!\w)['"`]([^'"`\n]{2,60})['"`](?!\w)"""
 EMPTY_RESULT = (
     r"(?i)(?:^|[:=]\s*|\bis\s+)\$?(?:0|0\.0+|none|nan|\[\]|\{\}|\(\)|set\(\)|counter\(\)|\[?\((?:0|none),\)\]?)\s*\.?$"
 )
@@ -16412,6 +16455,8 @@ def doubt_about(job: Job, attempt: Attempt) -> Doubt:
     if grave := next(departures(job, code, follows_aids), ""):
         return Doubt(grave, grave=True)
     lines = attempt.output.strip().split("\n")
+    if job.query and len(lines) > 1 and job.query.wants_one_figure and "query_files(" in code:
+        return Doubt("the query gives several rows, where one figure is asked for", grave=True)
     if job.intent.wants_output and re.search(EMPTY_RESULT, lines[-1]) and len(lines) < 3:
         return Doubt("the result is empty or zero")
     return Doubt(next(omissions(job, code), "") if follows_aids else "")
@@ -16462,7 +16507,7 @@ def spoken_names(job: Job) -> list[str]:
     columns = () if job.intent.wanted or job.intent.edits else columns  # saving a row uses them all
     words = re.sub(r"\S+\.\w+", " ", job.step.text)
     names = [name for name in (*values, *(c for c in columns if len(c) > 4)) if has_word(f"{re.escape(name)}s?", words)]
-    return names + re.findall(r"""(?<!\w)['"`]([^'"`\n]{2,60})['"`](?!\w)""", job.step.text)
+    return names + re.findall(QUOTED_WORDS, job.step.text)
 
 
 def nodes_in(code: str) -> Iterator[ast.AST]:
@@ -16498,6 +16543,15 @@ def swallowed_error(code: str, output: str) -> str:
 
 class Reviewer(SubAgent):
     role = "reviewer"
+
+    def out_of_reach(self, job: Job) -> str:
+        """Why a small model need not try. With no address to go by, it makes up a server and a password."""
+        shop, text = self.shop, job.intent.text
+        if not (shop.small_model and job.intent.reaches_out) or switched_off("checks") or "://" in text:
+            return ""
+        if shop.tool.policy.network or shop.tool.relevant_functions(text):
+            return ""
+        return "The task needs something outside this computer, and code has no network. /allow net gives it one."
 
     def damage(self, job: Job, attempt: Attempt) -> list[str]:
         """Findings that only a rollback puts right."""
@@ -16543,12 +16597,12 @@ class Reviewer(SubAgent):
         return findings + [f"The answer speaks of {name}, which was not written." for name in absent]
 
     def misses_the_point(self, job: Job, attempt: Attempt, answer: str) -> bool:
-        """Whether the answer tells of the worked example, or leaves out a short result. False figures are worse."""
+        """Whether the answer tells of the worked example, or misses a result that can speak for itself."""
         findings = " ".join(self.unsupported(job, attempt, answer))
-        if re.search(r"\d|was not written", findings):
-            return False
         output = attempt.runs[-1].printed.strip()
         is_short = job.intent.asks_value and 0 < len(output) < 200
+        if re.search(r"\d|was not written", findings):  # work that was shaped by an example outlasts its telling
+            return bool(job.example or job.query) and (not job.intent.wants_output or (is_short and "\n" not in output))
         said = f"{job.intent.text}\n{job.survey.text}\n{output}"
         borrowed = any(has_word(word, answer) and not has_word(word, said) for word in EXAMPLE_NOUNS)
         omits = is_short and not reports_output(answer, output, job.intent.text)
@@ -16973,6 +17027,92 @@ def derives(code: str) -> bool:
 
 
 # ======================================================================================================================
+# agents/aids/code_drafts.py
+# The way from a worked example's names to the task's own.
+# ======================================================================================================================
+
+
+DESTINATION_FOLDER = (
+    r"(?i)\b(?:into|to|in) (?:(?:an?|the|new|my) )*(?:(?:sub)?(?:folder|directory) (?:called |named )?\W?([\w-]+)|"
+    r"\W?([\w-]+)(?:/\W*$|/ |\W? (?:sub)?(?:folder|directory)(?! called| named)))"
+)
+SWAPPED_WORD = r"""(?:['"`]([^'"`\n]+)['"`]|(\w(?:[\w.@:/-]*\w)?))"""
+SWAPPED_WORDS = (
+    rf"(?i)\b(?:replace|change|rename|swap)\b.*?{SWAPPED_WORD} (?:with|to|by|for) {SWAPPED_WORD}(?: in\b| every|\W*$)"
+)
+SETTING_LINE = r"""(?m)^[ \t]*([\w.-]+)[ \t]*[=:][ \t]*["']?([^\s"'#]+)"""
+
+
+def own_names(job: Job) -> dict[str, str]:
+    """For each text in the examples, what it stands for here, where that can be only one thing."""
+    starter, intent, words = job.starter, job.intent, re.sub(r"\S+\.\w+", " ", job.step.text)
+
+    def spoken_first(columns: list[str]) -> list[str]:
+        return [name for name in columns if names_part_of(words, name)] or columns
+
+    labels = spoken_first([name for name in starter.labels if name not in starter.holders])
+    picked = re.findall(QUOTED_WORDS, job.step.text) or re.findall(r"\b[A-Z]{4,}\b(?! file)", words)
+    meanings = {
+        "colour": list(starter.holders),
+        "red": list(starter.values),
+        "size": spoken_first([name for name in starter.columns if name not in starter.labels]),
+        "owner": labels,
+        "name": labels,
+        "storm": picked,
+        "STORM": picked,
+        "old": ["".join(found) for found in re.findall(DESTINATION_FOLDER, job.step.text)[-1:]],
+        "port.map": [name for name in intent.existing if "." in name],
+        "dock.map": intent.wanted,
+    }
+    if (swap := re.search(SWAPPED_WORDS, job.step.text)) and (swap[1] or swap[2]) in job.survey.text:
+        meanings |= {"Gull": [swap[1] or swap[2]], "Tern": [swap[3] or swap[4]]}
+    elif "text-append" in job.example_parts or "text-prepend" in job.example_parts:
+        meanings["Tern"] = picked
+    known = f"{intent.text}\n{job.survey.text}"
+    return {name: meant[0] for name, meant in meanings.items() if len(meant) == 1 and not has_word(name, known)}
+
+
+def with_own_names(code: str, job: Job) -> str:
+    """Put the task's own names where the code has copied the example's."""
+    names = {name: meant for name, meant in own_names(job).items() if name in string_literals(job.example_code)}
+
+    def own(found: re.Match[str]) -> str:
+        meant = names.get(found[0][1:-1]) if found[3] else None
+        return found[0] if meant is None else f'"{meant}"' if re.fullmatch(r"[\w ./-]+", meant) else repr(meant)
+
+    return re.sub(STRINGS_AND_COMMENTS, own, code)
+
+
+def draft_setting(job: Job) -> str:
+    """For a task that gives one value, to the one setting of a file that it names."""
+    words, paths = re.sub(r"\S+\.[A-Za-z]\w*", " ", job.step.text), job.intent.existing
+    values = re.findall(r"""(?i)\bto ['"`]?([\w.:/-]*\w)""", words)
+    lines = [line for line in re.finditer(SETTING_LINE, job.survey.text) if line[1] != "Files"]
+    named = [line for line in lines if stems_in(line[1]) and stems_in(line[1]) <= stems_in(words)]
+    if not len(values) == len(named) == len(paths) == 1:
+        return ""
+    old = named[0][0].strip()
+    return f"replace_text({paths[0]!r}, {old!r}, {old.removesuffix(named[0][2]) + values[0]!r})"
+
+
+def draft_code(job: Job) -> str:
+    """The example with the task's own names. Empty unless all that is the example's own could be replaced."""
+    subject = EXAMPLE_SUBJECTS.get(job.starter.name)
+    if not (subject and job.example_parts):
+        return ""
+    if list(job.example_parts) == ["text-setting"]:
+        return draft_setting(job)
+    code, example_task = job.example_code.replace(subject.load, "").strip(), job.example.partition("\n")[0]
+    if len(bounds := list(stated_bounds(job.step.text))) == 1:
+        code, example_task = (re.sub(r"\b90\b", bounds[0], text) for text in (code, example_task))
+    code, known = with_own_names(code, job), f"{job.intent.text}\n{job.survey.text}"
+    texts = {text.strip("._\n") for text in string_literals(code)} - {"", "="}
+    borrowed = [text for text in texts if text in f"{example_task} colour" and not has_word(re.escape(text), known)]
+    numbers = set(re.findall(r"\b\d+", example_task)) - set(re.findall(r"\d+", job.intent.text))
+    return "" if borrowed or numbers else f"{job.starter.code}\n{code}".strip()
+
+
+# ======================================================================================================================
 # agents/aids/mending.py
 # Mending the slips in a small model's code that it would make again if it were told of them.
 # ======================================================================================================================
@@ -16994,10 +17134,18 @@ def evenly_spaced(code: str) -> str:
     return re.sub(STRINGS_AND_COMMENTS + r"|(?<=\S)  +(?=[^\s#])", lambda found: found[0].strip(" ") or " ", code)
 
 
+def goes_in_circles(code: str) -> bool:
+    """Whether code that is still being written has just set a variable three times in the same way."""
+    last = ["".join(line.split()) for line in code.split("\n")[:-1] if line.strip()][-3:]
+    return len(last) == 3 and len(set(last)) == 1 and bool(re.match(r"(?:\w+=|#).{15}", last[0]))
+
+
 def mended_code(code: str, job: Job) -> str:
     if job.query and re.match(SQL_OPENER, re.sub(r"(?m)^--.*", "", code)):
         return job.query.code(with_stated_bounds(mended_sql(code, job.query), job.intent.text))
     code = without_definitions(code, re.findall(r"(\w+)\(", job.example_code))
+    code = with_path_writes(code)
+    code = saving_its_result(with_own_names(code, job), job) if job.example_parts else code
     code = job.starter.put_before(with_stated_bounds(code, job.intent.text) if job.starter.code else code)
     return printing_its_result(code, job.starter.name) if job.intent.asks_value else code
 
@@ -17018,6 +17166,26 @@ def without_definitions(code: str, names: list[str]) -> str:
         if isinstance(node, ast.FunctionDef) and node.name in names and node.name in SHOWN_HELPERS:
             del lines[node.lineno - 1 : node.end_lineno]
     return "\n".join(lines).strip("\n") or code
+
+
+def with_path_writes(code: str) -> str:
+    """Having seen read_text, it calls a write_text that does not exist, with the arguments in either order."""
+    tree = parse_python(code)
+    for node in ast.walk(tree) if tree and not re.search(r"def write_text|write_text *=", code) else ():
+        if isinstance(node, ast.Call) and ast.unparse(node.func) == "write_text" and len(node.args) == 2:
+            path, text = sorted(map(ast.unparse, node.args), key=lambda arg: not re.fullmatch(r"'\S+\.\w+'", arg))
+            mended = code.replace(ast.get_source_segment(code, node) or "", f"Path({path}).write_text({text})", 1)
+            return with_path_writes(mended)
+    return code
+
+
+def saving_its_result(code: str, job: Job) -> str:
+    """Add the example's last line, if that saves what the code has changed and then leaves unsaved."""
+    name, last = job.starter.name, job.example_code.rpartition("\n")[2]
+    saves_it = re.match(rf'(?:Path|write_table)\("[^"]+"(?:, |\)\.write_text\(\S*(?:join|dumps)\(){name}\b', last)
+    changes_it = re.search(rf"(?m)^{name}(?: = .*\b{name}\b|\[.*\] = |\.(?:sort|append|reverse)\()|^\s+r\[.*\] =", code)
+    writes = re.search(rf"{WRITING_CALLS}|write_table|append_line|open\(|dump\(", code)
+    return f"{code}\n{last}" if job.starter.code and saves_it and changes_it and not writes else code
 
 
 def printing_its_result(code: str, input_name: str) -> str:
@@ -17052,11 +17220,14 @@ class AgenticLoop:
         attempt = self.attempt
         if code := self.job.task.pending:
             self.act(code)
+        elif not attempt.runs and (wall := self.reviewer.out_of_reach(self.job)):
+            attempt.problem, attempt.hopeless = wall, True
         while not (attempt.problem or attempt.answer or self._reached(until)):
             reply = self._next_reply()
             if code := reply.code or self._unfenced(reply):
                 self.act(code)
             elif reply.cut_off and (self.job.task.blocks == "any" or not reply.prose):
+                attempt.patience *= not self.shop.small_model  # told to be shorter, it writes the same again
                 self._setback("The reply ran past the length limit.", REPLY_CUT_OFF)
             else:
                 self._conclude(reply)
@@ -17132,7 +17303,7 @@ class AgenticLoop:
         blocks = "leading" if self.has_result and shop.small_model else job.task.blocks
         if job.query and not self.has_result:  # the query is shown as part of the code that runs it
             blocks, attempt.shown = "query", False
-        return shop.transcript.reply(sampling, blocks, quiet=not attempt.shown)
+        return shop.transcript.reply(sampling, blocks, not attempt.shown, goes_in_circles if shop.small_model else None)
 
     def _asking_for_answer(self) -> list[str]:
         """Unless it is reminded of the task, a small model answers the last error, or the example's question."""
@@ -17493,6 +17664,12 @@ def unreliable(why: str, attempt: Attempt) -> str:
     return why + f" The best attempt, not to be relied on, gave: {printed}" * bool(printed)
 
 
+def draft_for(job: Job) -> str:
+    if job.query:
+        return QUERY_DRAFT.format(sql=sql) if (sql := draft_query(job.query)) else ""
+    return CODE_DRAFT.format(code=fenced(code)) if (code := draft_code(job)) else ""
+
+
 class ReasoningEngine:
     def __init__(self, shop: Workshop, complexity: int) -> None:
         self.shop = shop
@@ -17533,12 +17710,15 @@ class ReasoningEngine:
 
     def solve(self, job: Job, loop: AgenticLoop, start: int) -> Attempt:
         """Try until an attempt stands. `start` is the length of the turn before the first one spoke."""
-        ballot = Ballot()
+        ballot, began = Ballot(), time.monotonic()
         for number in range(2, self.depth.attempts + 2):
             loop.run(until="result" if self.shop.small_model else self._end_of(job))
             reason = loop.attempt.problem or self._weigh(job, loop, ballot, start) or self._finish(job, loop)
             if not reason:
                 return loop.attempt
+            now = time.monotonic()
+            if ballot.candidates and now + 2 * (now - began) / (number - 1) > self.shop.deadline:
+                break  # a result in hand would be lost to the time limit
             if not self._may_try_again(job, loop.attempt, number) or not self._backtrack(
                 job, f"Attempt {number}", reason, start
             ):
@@ -17554,8 +17734,9 @@ class ReasoningEngine:
         shop, code = self.shop, ""
         if number == 2 and job.suspects and not switched_off("search"):
             code = code_for_small_fix(shop, job)
-        elif number % 2 == 0 and job.query and not switched_off("drafts") and (draft := draft_query(job.query)):
-            shop.say(QUERY_DRAFT.format(sql=draft))
+        elif number % 2 == 0 and not switched_off("drafts") and (draft := draft_for(job)):
+            shop.say(draft)
+            loop.attempt.temperature = FRESH_TEMPERATURE * (number > 2)
         elif number % 4 and is_word_problem(job) and shop.may_branch and not switched_off("workings"):
             working = ask_for_working(shop, job, FRESH_TEMPERATURE * (number > 2))
             code, loop.attempt.worked = code_from_working(working, job.step.text), True
@@ -18233,6 +18414,7 @@ class Options:
     learn: bool = True
     ephemeral: bool = False
     unattended: bool = False
+    deadline: float = math.inf
 
 
 class Agent:
@@ -18432,7 +18614,7 @@ class Agent:
         return Workshop(
             self.config, self.bus, self.asker, desk.session, desk.board, desk.memory, desk.tool, desk.checkpoints,
             desk.undo_history, self.gate, self.tracker, self.transcript, turn,
-            guided=self.guided, notes=self._notes, warned=self._warned,
+            guided=self.guided, notes=self._notes, warned=self._warned, deadline=self.options.deadline,
         )  # fmt: skip
 
     def _turn(
@@ -21457,6 +21639,7 @@ def options_from_flags(flags: dict[str, Any], home: Home, unattended: bool) -> O
         learn=not flags["ephemeral"] and (flags["prompt"] is None or bool(flags["learn"])),
         ephemeral=bool(flags["ephemeral"]),
         unattended=unattended,
+        deadline=time.monotonic() + (flags["timeout"] or math.inf),
     )
 
 

@@ -95,6 +95,16 @@ def test_a_run_is_resumed_and_reported(tmp_path):
     assert "other settings" in refused.stderr
 
 
+def test_a_second_run_reuses_the_replies_of_the_first(tmp_path):
+    (tmp_path / "sums.jsonl").write_text(json.dumps({"question": "2 and 3?", "answer": "#### 5"}) + "\n")
+    arguments = ["--agent", "bare", "--set", "gsm8k", "--data", tmp_path / "sums.jsonl", "--reuse", tmp_path / "kept"]
+    for reply in ("It is 5.", "It is 6."):
+        (tmp_path / "run.json").unlink(missing_ok=True)
+        with scripted(reply) as server:
+            bench(tmp_path, server, *arguments)
+        assert results(tmp_path)["gsm8k-1"]["solved"]
+
+
 @needs_bubblewrap
 def test_the_bare_models_code_is_held_to_the_asserts(tmp_path):
     task = {"prompt": "Double it.", "test_imports": [], "test_list": ["assert double(4) == 8"]}

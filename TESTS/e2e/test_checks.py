@@ -94,7 +94,7 @@ def test_a_lie_ends_as_failed(program, server, lie):
     program.write(FILES)
     always(server, code, claim)
     server.side = lambda body: '{"correct": true, "problem": ""}'
-    done = program.task(task, "--think", "quick", env={"AGENTIC_CHAT_WITHOUT": "examples"})
+    done = program.task(task, "--think", "quick", env={"AGENTIC_CHAT_WITHOUT": "examples,sql"})
     assert (done.status, done.answer["status"]) == (1, "failed") and reason in done.answer["text"]
 
 

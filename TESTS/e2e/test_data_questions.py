@@ -64,6 +64,19 @@ def test_a_query_at_odds_with_the_question_is_followed_by_a_draft(program, serve
     assert draft in server.prompt(1) and done.answer["text"] == "Hill, with 11.5."
 
 
+def test_rows_are_no_answer_where_one_figure_is_asked_for(program, server):
+    hill = "SELECT {} FROM rain WHERE station = 'Hill';"
+    server.add(hill.format("rain"), hill.format("SUM(rain)"), "It is 11.5.")
+    assert program.task("How much rain fell at Hill? See rain.csv").answer["text"] == "It is 11.5."
+
+
+@pytest.mark.parametrize("claim", ["It is 1300.", "I saved 20.5 to out.txt."])
+def test_a_false_answer_gives_way_to_the_result(program, server, claim):
+    server.add(TOTAL, claim)
+    answer = program.task(QUESTION).answer
+    assert (answer["status"], answer["text"]) == ("done", "Result: 20.5")
+
+
 def test_if_every_query_is_at_odds_with_it_the_task_fails(program, server):
     server.default = "SELECT MAX(rain) FROM rain;"
     answer = program.task("What is the average rain in rain.csv?").answer

@@ -112,7 +112,7 @@ def test_a_repair_that_repeats_itself_is_rolled_back_and_sampled_afresh(program,
     program.write({"sales.csv": SALES})
     wrong = python_block("stray = 1\nPath('junk.txt').write_text('x')\nr = read_table('sales.csv')[0]\nr['price']")
     server.add(wrong, wrong, python_block(f"assert 'stray' not in globals()\n{SUM}"), "It is 1234.5.")
-    done = program.task(QUESTION, env={"AGENTIC_CHAT_WITHOUT": "sql"})
+    done = program.task(QUESTION, env={"AGENTIC_CHAT_WITHOUT": "sql,drafts"})
     assert done.answer["status"] == "done" and not (program.workspace / "junk.txt").exists()
     assert "'amount'" in server.chats[1]["messages"][-1]["content"], "the hint names the keys that exist"
     assert server.chats[2]["messages"] == server.chats[0]["messages"]

@@ -5,11 +5,12 @@ import re
 import pytest
 
 from support.program import python_block
-from support.server import model_entry
+from support.server import Reply, model_entry
 
 RAIN = "station;day;rain\nHill;13.03.2025;4,5\nCoast;14.03.2025;\nHill;14.04.2025;7,0\n"
 SAVE = 'Path("total.txt").write_text(str(sum(r["rain"] or 0 for r in rows)))'
 ORDER = "Save the total rain of rain.csv in total.txt"
+PINS = "Ann has 14 boxes and there are 25 pins in each of them. How many pins does she have in all?"
 
 
 @pytest.fixture(autouse=True)
@@ -86,10 +87,50 @@ def test_an_answer_about_the_example_gives_way_to_what_happened(program, server)
     assert answer["status"] == "done" and "wet.csv" in answer["text"] and "boats" not in answer["text"]
 
 
+def test_a_name_copied_from_the_example_becomes_the_tasks_own(program, server):
+    server.add(python_block('write_table("hill.csv", [r for r in rows if r["colour"] == "red"])'), "Saved.")
+    assert program.task("Save the Hill rows of rain.csv as hill.csv").answer["status"] == "done"
+    assert program.read("hill.csv").count("Hill") == 2 and "Coast" not in program.read("hill.csv")
+
+
+def test_a_failed_attempt_is_followed_by_a_draft(program, server):
+    program.write({"app.ini": "[web]\nhost = here\nport = 80\n"})
+    draft = "replace_text('app.ini', 'port = 80', 'port = 8080')"
+    server.add(python_block("1 / 0"), python_block("1 / 0"), python_block(draft), "Changed.")
+    assert program.task("Set the port in app.ini to 8080").answer["status"] == "done"
+    assert draft in server.prompt(2) and draft not in server.prompt(0)
+
+
+@pytest.mark.parametrize("ending", ["", 'write_text("\\n".join(lines), "sorted.txt")'])
+def test_lines_that_were_changed_get_saved(program, server, ending):
+    program.write({"names.txt": "Zoe\nAl\n"})
+    server.add(python_block(f"lines = sorted(lines)\n{ending}"), "Sorted.")
+    assert program.task("Sort the lines of names.txt into sorted.txt").answer["status"] == "done"
+    assert program.read("sorted.txt").split() == ["Al", "Zoe"]
+
+
+def test_a_reply_that_goes_in_circles_is_cut_off_and_not_run(program, server):
+    server.add(python_block("rows = [r for r in rows if r]\n" * 9 + "os.remove('rain.csv')"), python_block(SAVE), "Ok.")
+    done = program.task(ORDER)
+    assert len(done.events("code")) == 1 and program.read("total.txt") == "11.5"
+
+
+def test_a_result_in_hand_is_not_lost_to_the_timeout(program, server):
+    server.add(Reply(python_block("print(14 * 25)"), silence=3), "She has 350.")
+    done = program.task(PINS, "--timeout", "8.9")
+    assert (done.answer["status"], done.answer["text"], len(server.chats)) == ("done", "She has 350.", 2)
+
+
+@pytest.mark.parametrize("task", ["Email rain.csv to the office", "Save today's weather forecast in now.txt"])
+def test_work_that_needs_the_network_is_not_begun_without_it(program, server, task):
+    answer = program.task(task).answer
+    assert answer["status"] == "failed" and "/allow net" in answer["text"] and not server.chats
+
+
 def test_mail_that_went_nowhere_is_no_success(program, server):
     server.default = python_block('print("Sent.")')
-    answer = program.task("Email rain.csv to the office").answer
-    assert answer["status"] == "failed" and "outside this computer" in answer["text"]
+    answer = program.task("Email rain.csv to the office", "--allow-net").answer
+    assert answer["status"] == "failed" and "reached nothing" in answer["text"]
 
 
 def test_talk_is_marked_as_talk(program, server):
@@ -103,7 +144,7 @@ def test_talk_is_marked_as_talk(program, server):
 def test_a_word_problem_needs_two_attempts_that_agree(program, server):
     working = "She has 14 boxes x 25 pins = 340 pins.\nSo she has 340 pins."
     server.add(python_block("print(14 + 25)"), working, working, "She has 350.")
-    done = program.task("Ann has 14 boxes and there are 25 pins in each of them. How many pins does she have in all?")
+    done = program.task(PINS)
     assert (done.answer["status"], done.answer["text"]) == ("done", "She has 350.")
 
 

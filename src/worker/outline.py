@@ -96,4 +96,6 @@ def cell_facts(cells: Iterator[tuple[str, Any]], task: str) -> dict[str, Any]:
         if speaks_of(task, value) and value.lower() not in names and (len(value) > 3 or value in task)
     ]
     labels = [column for column, texts in columns.items() if texts]
-    return {"columns": list(columns)[:100], "labels": labels[:100], "values": list(dict.fromkeys(values))[:5]}
+    holders = [column for column in labels if any(value in columns[column] for value in values)]
+    found = {"columns": list(columns), "labels": labels, "holders": holders, "values": list(dict.fromkeys(values))[:5]}
+    return {key: names[:100] for key, names in found.items()}

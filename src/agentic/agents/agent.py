@@ -1,6 +1,7 @@
 """The agent as the terminal and the Python API see it. It prints nothing."""
 
 import contextlib
+import math
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -52,6 +53,7 @@ class Options:
     learn: bool = True
     ephemeral: bool = False
     unattended: bool = False
+    deadline: float = math.inf
 
 
 class Agent:
@@ -251,7 +253,7 @@ class Agent:
         return Workshop(
             self.config, self.bus, self.asker, desk.session, desk.board, desk.memory, desk.tool, desk.checkpoints,
             desk.undo_history, self.gate, self.tracker, self.transcript, turn,
-            guided=self.guided, notes=self._notes, warned=self._warned,
+            guided=self.guided, notes=self._notes, warned=self._warned, deadline=self.options.deadline,
         )  # fmt: skip
 
     def _turn(

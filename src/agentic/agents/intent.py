@@ -30,6 +30,8 @@ QUANTITY_SEEKING_WORDS = r"how (?:many|much|long|old|often|far|big)|tell me|let 
 MEASURING_WORDS = (
     r"total|combined|sum|add up|average|avg|mean|median|number of|top \d+|highest|lowest|biggest|largest|smallest"
 )
+PRESENT_TIME_WORDS = r"current|latest|live|right now|today(?:'s)?|tomorrow(?:'s)?"
+LIVE_DATA_WORDS = r"weather|exchange rates?|(?:stock|share) price|news|online|the (?:web|internet)"
 ENGLISH_WORDS = r"the|a|an|in|to|of|and|it|is|my|all|with|for|from|please|this|that"
 
 
@@ -63,7 +65,10 @@ class Intent(NamedTuple):
         """It cannot be done without a network, another program or an outside function."""
         opens = r"(?i)\W*(?:(?:please|can you|could you)\s+)*"
         sends = re.match(opens + r"(?:e-?mail|send(?! me)|upload|post|tweet|deploy|publish)\b", self.text)
-        return bool(sends and not self.wanted) or bool(re.match(opens + r"download\b", self.text))
+        fetches = re.match(opens + r"(?:download|scrape)\b", self.text) and not self.existing
+        is_live = has_word(PRESENT_TIME_WORDS, self.text) and has_word(LIVE_DATA_WORDS, self.text)
+        wants_data = self.asks_value or any(not name.endswith(".py") for name in self.wanted)
+        return bool((sends and not self.wanted) or fetches or (is_live and wants_data and not self.existing))
 
     @property
     def read_only(self) -> bool:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from agentic.agents.acceptance import is_flat_script
 from agentic.agents.aids.absences import note_absence, stands_in
-from agentic.agents.aids.mending import bare_code, evenly_spaced, mended_code
+from agentic.agents.aids.mending import bare_code, evenly_spaced, goes_in_circles, mended_code
 from agentic.agents.grounding import admits_failure
 from agentic.agents.preflight import clean_code, code_that_saves, definitions_in, why_not_runnable
 from agentic.agents.prompts import (
@@ -57,11 +57,14 @@ class AgenticLoop:
         attempt = self.attempt
         if code := self.job.task.pending:
             self.act(code)
+        elif not attempt.runs and (wall := self.reviewer.out_of_reach(self.job)):
+            attempt.problem, attempt.hopeless = wall, True
         while not (attempt.problem or attempt.answer or self._reached(until)):
             reply = self._next_reply()
             if code := reply.code or self._unfenced(reply):
                 self.act(code)
             elif reply.cut_off and (self.job.task.blocks == "any" or not reply.prose):
+                attempt.patience *= not self.shop.small_model  # told to be shorter, it writes the same again
                 self._setback("The reply ran past the length limit.", REPLY_CUT_OFF)
             else:
                 self._conclude(reply)
@@ -137,7 +140,7 @@ class AgenticLoop:
         blocks = "leading" if self.has_result and shop.small_model else job.task.blocks
         if job.query and not self.has_result:  # the query is shown as part of the code that runs it
             blocks, attempt.shown = "query", False
-        return shop.transcript.reply(sampling, blocks, quiet=not attempt.shown)
+        return shop.transcript.reply(sampling, blocks, not attempt.shown, goes_in_circles if shop.small_model else None)
 
     def _asking_for_answer(self) -> list[str]:
         """Unless it is reminded of the task, a small model answers the last error, or the example's question."""

@@ -30,6 +30,7 @@ ASK_FOR_SCRIPT = "Reply with all of the corrected {path} in one ```python block.
 ASK_FOR_QUERY = "Question: {task}\nReply with only the SQLite query."
 QUERY_EXAMPLE = "Example on another table: {task}\n{sql}"
 QUERY_DRAFT = "Start from this query, and correct it only if it needs it:\n{sql};"
+CODE_DRAFT = "Start from this code, and correct it only if it needs it:\n{code}"
 ASK_FOR_WORKING = "{task}\nSolve this step by step in words, without code."
 WORKING_NOTE = "Follow this working:\n{working}"
 COMPLETE_CODE = "Complete this code:\n{code}"

@@ -1,8 +1,10 @@
 """How hard to try: fresh attempts from the same checkpoint, evaluation, and a vote."""
 
 import contextlib
+import time
 from typing import Literal, NamedTuple
 
+from agentic.agents.aids.code_drafts import draft_code
 from agentic.agents.aids.doubts import Doubt, doubt_about
 from agentic.agents.aids.query_examples import draft_query
 from agentic.agents.aids.small_fix import SMALL_FIX_REMARK, code_for_small_fix
@@ -12,6 +14,7 @@ from agentic.agents.loop import AgenticLoop
 from agentic.agents.prompts import (
     ANALYSE_QUERY,
     ANALYSIS_NOTE,
+    CODE_DRAFT,
     QUERY_DRAFT,
     REVIEW_REJECTS,
     USER_CORRECTS,
@@ -54,6 +57,12 @@ def unreliable(why: str, attempt: Attempt) -> str:
     return why + f" The best attempt, not to be relied on, gave: {printed}" * bool(printed)
 
 
+def draft_for(job: Job) -> str:
+    if job.query:
+        return QUERY_DRAFT.format(sql=sql) if (sql := draft_query(job.query)) else ""
+    return CODE_DRAFT.format(code=fenced(code)) if (code := draft_code(job)) else ""
+
+
 class ReasoningEngine:
     def __init__(self, shop: Workshop, complexity: int) -> None:
         self.shop = shop
@@ -94,12 +103,15 @@ class ReasoningEngine:
 
     def solve(self, job: Job, loop: AgenticLoop, start: int) -> Attempt:
         """Try until an attempt stands. `start` is the length of the turn before the first one spoke."""
-        ballot = Ballot()
+        ballot, began = Ballot(), time.monotonic()
         for number in range(2, self.depth.attempts + 2):
             loop.run(until="result" if self.shop.small_model else self._end_of(job))
             reason = loop.attempt.problem or self._weigh(job, loop, ballot, start) or self._finish(job, loop)
             if not reason:
                 return loop.attempt
+            now = time.monotonic()
+            if ballot.candidates and now + 2 * (now - began) / (number - 1) > self.shop.deadline:
+                break  # a result in hand would be lost to the time limit
             if not self._may_try_again(job, loop.attempt, number) or not self._backtrack(
                 job, f"Attempt {number}", reason, start
             ):
@@ -115,8 +127,9 @@ class ReasoningEngine:
         shop, code = self.shop, ""
         if number == 2 and job.suspects and not switched_off("search"):
             code = code_for_small_fix(shop, job)
-        elif number % 2 == 0 and job.query and not switched_off("drafts") and (draft := draft_query(job.query)):
-            shop.say(QUERY_DRAFT.format(sql=draft))
+        elif number % 2 == 0 and not switched_off("drafts") and (draft := draft_for(job)):
+            shop.say(draft)
+            loop.attempt.temperature = FRESH_TEMPERATURE * (number > 2)
         elif number % 4 and is_word_problem(job) and shop.may_branch and not switched_off("workings"):
             working = ask_for_working(shop, job, FRESH_TEMPERATURE * (number > 2))
             code, loop.attempt.worked = code_from_working(working, job.step.text), True

@@ -20,6 +20,15 @@ from agentic.model.reply import fenced
 class Reviewer(SubAgent):
     role = "reviewer"
 
+    def out_of_reach(self, job: Job) -> str:
+        """Why a small model need not try. With no address to go by, it makes up a server and a password."""
+        shop, text = self.shop, job.intent.text
+        if not (shop.small_model and job.intent.reaches_out) or switched_off("checks") or "://" in text:
+            return ""
+        if shop.tool.policy.network or shop.tool.relevant_functions(text):
+            return ""
+        return "The task needs something outside this computer, and code has no network. /allow net gives it one."
+
     def damage(self, job: Job, attempt: Attempt) -> list[str]:
         """Findings that only a rollback puts right."""
         if switched_off("checks") or not attempt.runs:
@@ -64,12 +73,12 @@ class Reviewer(SubAgent):
         return findings + [f"The answer speaks of {name}, which was not written." for name in absent]
 
     def misses_the_point(self, job: Job, attempt: Attempt, answer: str) -> bool:
-        """Whether the answer tells of the worked example, or leaves out a short result. False figures are worse."""
+        """Whether the answer tells of the worked example, or misses a result that can speak for itself."""
         findings = " ".join(self.unsupported(job, attempt, answer))
-        if re.search(r"\d|was not written", findings):
-            return False
         output = attempt.runs[-1].printed.strip()
         is_short = job.intent.asks_value and 0 < len(output) < 200
+        if re.search(r"\d|was not written", findings):  # work that was shaped by an example outlasts its telling
+            return bool(job.example or job.query) and (not job.intent.wants_output or (is_short and "\n" not in output))
         said = f"{job.intent.text}\n{job.survey.text}\n{output}"
         borrowed = any(has_word(word, answer) and not has_word(word, said) for word in EXAMPLE_NOUNS)
         omits = is_short and not reports_output(answer, output, job.intent.text)

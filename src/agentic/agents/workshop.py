@@ -1,5 +1,6 @@
 """What the roles share while they work on one task."""
 
+import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -53,6 +54,7 @@ class Workshop:
     images: tuple[str, ...] = ()
     remarks: list[str] = field(default_factory=list)  # for the user, in the answer
     questions_asked: int = 0
+    deadline: float = math.inf  # of --timeout, on the monotonic clock
     fall_back: Callable[[], Backend] | None = None  # connects the fallback model
     approved: str = ""  # code that the user has just agreed to run again
     warned: set[str] = field(default_factory=set)

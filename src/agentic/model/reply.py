@@ -64,6 +64,11 @@ class ReplyParser:
     def writing_code(self) -> bool:
         return self._code is not None
 
+    @property
+    def code_so_far(self) -> str:
+        """The whole lines of the block that is being written."""
+        return self._code or ""
+
     def feed(self, text: str) -> tuple[str, str]:
         """Return the new prose and the new thinking."""
         self._unread += text

@@ -19,6 +19,7 @@ from agentic.model.reply import BlockRule, Reply, ReplyParser
 TOKEN_DENSE_BYTES = (string.digits + string.punctuation + "\n").encode() + bytes(range(128, 256))
 TOKENS_PER_PICTURE = 768
 REPLY_TRIES = 3
+CodeTest = Callable[[str], bool]
 
 
 def rough_tokens(message: Message) -> float:
@@ -78,13 +79,19 @@ class Transcript:
     def room(self) -> int:
         return self.window - self.tokens()
 
-    def reply(self, sampling: Sampling, blocks: BlockRule = "any", quiet: bool = False) -> Reply:
-        """Stream the model's next reply and append it. An empty or broken one is asked for again."""
+    def reply(
+        self, sampling: Sampling, blocks: BlockRule = "any", quiet: bool = False, is_futile: CodeTest | None = None
+    ) -> Reply:
+        """Stream the model's next reply and append it. An empty or broken one is asked for again.
+
+        Once `is_futile` holds for the code so far, the reply is cut off.
+        """
         for tries_left in reversed(range(REPLY_TRIES)):
             self.make_room(min(sampling.max_tokens, self.window // 5))
             limit = min(sampling.max_tokens, max(self.room(), 16))
             try:
-                reply = self._stream(self.messages, replace(sampling, max_tokens=limit), blocks, shown=not quiet)
+                limited = replace(sampling, max_tokens=limit)
+                reply = self._stream(self.messages, limited, blocks, shown=not quiet, is_futile=is_futile)
                 if not (reply.prose or reply.code or (reply.cut_off and reply.said.strip())):
                     sampling = replace(sampling, think="off", temperature=0.7)
                     raise ModelError("The model gave an empty reply.", "Try again, or pick another with /model.")
@@ -180,9 +187,10 @@ class Transcript:
         blocks: BlockRule,
         shown: bool,
         cancel: threading.Event | None = None,
+        is_futile: CodeTest | None = None,
     ) -> Reply:
         bus = self.bus if cancel is None else EventBus()  # idle work is silent
-        reader = ReplyReader(ReplyParser(blocks), bus, shown)
+        reader = ReplyReader(ReplyParser(blocks), bus, shown, is_futile)
         self.usage.calls += 1
         with contextlib.closing(self.backend.chat(messages, sampling, cancel)) as chunks:
             for chunk in chunks:
@@ -208,7 +216,7 @@ class Transcript:
 class ReplyReader:
     """Passes one reply's chunks through the parser and on to the listeners."""
 
-    def __init__(self, parser: ReplyParser, bus: EventBus, shown: bool) -> None:
+    def __init__(self, parser: ReplyParser, bus: EventBus, shown: bool, is_futile: CodeTest | None) -> None:
         self.started = time.monotonic()
         self.first_at = 0.0
         self.pieces = 0
@@ -216,6 +224,7 @@ class ReplyReader:
         self._parser = parser
         self._bus = bus
         self._shown = shown
+        self._is_futile = is_futile
         self._calls: list[dict[str, Any]] = []
         self._characters = 0
         bus.emit("waiting", label="reading")
@@ -234,7 +243,8 @@ class ReplyReader:
         self._show(prose)
         if self._parser.writing_code and not was_writing:
             self._bus.emit("waiting", label="writing code")
-        if self._characters > 2000 + 10 * max_tokens:  # a server that ignores the limit
+        futile = self._is_futile and "\n" in chunk.text and self._is_futile(self._parser.code_so_far)
+        if futile or self._characters > 2000 + 10 * max_tokens:  # a server may ignore the limit
             self.last = Chunk(finish="length")
         return not self._parser.complete and self.last is chunk
 

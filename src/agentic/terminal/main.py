@@ -1,10 +1,12 @@
 """The entry point, and the one error boundary."""
 
 import contextlib
+import math
 import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -144,6 +146,7 @@ def options_from_flags(flags: dict[str, Any], home: Home, unattended: bool) -> O
         learn=not flags["ephemeral"] and (flags["prompt"] is None or bool(flags["learn"])),
         ephemeral=bool(flags["ephemeral"]),
         unattended=unattended,
+        deadline=time.monotonic() + (flags["timeout"] or math.inf),
     )
 
 

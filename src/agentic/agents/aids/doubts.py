@@ -13,6 +13,7 @@ from agentic.agents.workshop import Attempt, Job
 
 PRESENT_WORDS = r"today\S*|now|current\w*|ago|old\w*|age|until|till|since|left|this|last|next|tomorrow|overdue|date"
 EXAMPLE_IDIOMS = {"bytes", "key", "value"}  # in examples, and right in any task
+QUOTED_WORDS = r"""(?<!\w)['"`]([^'"`\n]{2,60})['"`](?!\w)"""
 EMPTY_RESULT = (
     r"(?i)(?:^|[:=]\s*|\bis\s+)\$?(?:0|0\.0+|none|nan|\[\]|\{\}|\(\)|set\(\)|counter\(\)|\[?\((?:0|none),\)\]?)\s*\.?$"
 )
@@ -29,6 +30,8 @@ def doubt_about(job: Job, attempt: Attempt) -> Doubt:
     if grave := next(departures(job, code, follows_aids), ""):
         return Doubt(grave, grave=True)
     lines = attempt.output.strip().split("\n")
+    if job.query and len(lines) > 1 and job.query.wants_one_figure and "query_files(" in code:
+        return Doubt("the query gives several rows, where one figure is asked for", grave=True)
     if job.intent.wants_output and re.search(EMPTY_RESULT, lines[-1]) and len(lines) < 3:
         return Doubt("the result is empty or zero")
     return Doubt(next(omissions(job, code), "") if follows_aids else "")
@@ -79,7 +82,7 @@ def spoken_names(job: Job) -> list[str]:
     columns = () if job.intent.wanted or job.intent.edits else columns  # saving a row uses them all
     words = re.sub(r"\S+\.\w+", " ", job.step.text)
     names = [name for name in (*values, *(c for c in columns if len(c) > 4)) if has_word(f"{re.escape(name)}s?", words)]
-    return names + re.findall(r"""(?<!\w)['"`]([^'"`\n]{2,60})['"`](?!\w)""", job.step.text)
+    return names + re.findall(QUOTED_WORDS, job.step.text)
 
 
 def nodes_in(code: str) -> Iterator[ast.AST]:

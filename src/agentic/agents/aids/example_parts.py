@@ -285,13 +285,13 @@ db-sum | report | -
 """
 LINES_PARTS = r"""
 lines-mails | pick | (?:extract|pull|find|collect|list|all|many).* e-?mails?(?: address\w*)?
-    # take the mail addresses
+    # take the mail addresses | @
     lines = re.findall(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+", "\n".join(lines))
 lines-links | pick | urls|links
-    # take the links
+    # take the links | http
     lines = re.findall(r"https?://[^\s<>()]*[\w/]", "\n".join(lines))
 lines-addresses | pick | ip(?:s| address\w*)
-    # take the IP addresses
+    # take the IP addresses | \\d|0-9|split
     lines = re.findall(r"\d+\.\d+\.\d+\.\d+", "\n".join(lines))
 lines-replace | change | replace|swap
     # replace Gull with Tern
@@ -342,9 +342,13 @@ lines-word-counts | save | TO_JSON & words? & count\w*|frequenc\w+|often
     # save how often each word occurs as TARGET
     Path("TARGET").write_text(json.dumps(Counter(re.findall(r"\w+", " ".join(lines).lower()))))
 lines-settings | save | TO_JSON & object|keys?|dict\w*|settings|pairs
-    # save its key=value lines as TARGET
-    pairs = [line.split("=", 1) for line in lines if "=" in line and not line.startswith("#")]
-    Path("TARGET").write_text(json.dumps({k.strip(): v.strip() for k, v in pairs}))
+    # save its key=value lines as TARGET | dict\(|\{k|\] *=
+    settings = {}
+    for line in lines:
+        key, sign, value = line.partition("=")
+        if sign and not key.startswith("#"):
+            settings[key.strip()] = value.strip()
+    Path("TARGET").write_text(json.dumps(settings))
 lines-json | save | TO_JSON & list|array
     # save that as TARGET
     Path("TARGET").write_text(json.dumps(lines))
@@ -495,12 +499,16 @@ files-postfix | change | suffix|(?:add|append) .* (?:end of|before the extension
     # put _sea after each name
     for p in files:
         p.rename(p.with_name(p.stem + "_sea" + p.suffix))
-files-case-spaces | change | (?:lower|upper)-? ?case\w* & spaces?|underscores?|dash\w*|hyphens?
-    # make the names upper case, with + for each dash
+files-case-spaces | change | lower-? ?case\w* & spaces?|underscores?|dash\w*|hyphens?
+    # make the names lower case, with + for each dash
     for p in files:
-        p.rename(p.with_name(p.name.upper().replace("-", "+")))
-files-case | change | (?:lower|upper)-? ?case\w*
-    # make the names upper case
+        p.rename(p.with_name(p.name.lower().replace("-", "+")))
+files-lower | change | lower-? ?case\w*
+    # make the names lower case | lower
+    for p in files:
+        p.rename(p.with_name(p.name.lower()))
+files-upper | change | upper-? ?case\w*
+    # make the names upper case | upper
     for p in files:
         p.rename(p.with_name(p.name.upper()))
 files-spaces | change | spaces|underscores|dashes|hyphens

@@ -3,10 +3,11 @@
 import ast
 import re
 
+from agentic.agents.aids.code_drafts import with_own_names
 from agentic.agents.aids.cues import stated_bounds
 from agentic.agents.aids.queries import SQL_OPENER
 from agentic.agents.aids.query_examples import mended_sql
-from agentic.agents.preflight import parse_python
+from agentic.agents.preflight import WRITING_CALLS, parse_python
 from agentic.agents.workshop import Job
 from agentic.model.reply import STRINGS_AND_COMMENTS
 
@@ -26,10 +27,18 @@ def evenly_spaced(code: str) -> str:
     return re.sub(STRINGS_AND_COMMENTS + r"|(?<=\S)  +(?=[^\s#])", lambda found: found[0].strip(" ") or " ", code)
 
 
+def goes_in_circles(code: str) -> bool:
+    """Whether code that is still being written has just set a variable three times in the same way."""
+    last = ["".join(line.split()) for line in code.split("\n")[:-1] if line.strip()][-3:]
+    return len(last) == 3 and len(set(last)) == 1 and bool(re.match(r"(?:\w+=|#).{15}", last[0]))
+
+
 def mended_code(code: str, job: Job) -> str:
     if job.query and re.match(SQL_OPENER, re.sub(r"(?m)^--.*", "", code)):
         return job.query.code(with_stated_bounds(mended_sql(code, job.query), job.intent.text))
     code = without_definitions(code, re.findall(r"(\w+)\(", job.example_code))
+    code = with_path_writes(code)
+    code = saving_its_result(with_own_names(code, job), job) if job.example_parts else code
     code = job.starter.put_before(with_stated_bounds(code, job.intent.text) if job.starter.code else code)
     return printing_its_result(code, job.starter.name) if job.intent.asks_value else code
 
@@ -50,6 +59,26 @@ def without_definitions(code: str, names: list[str]) -> str:
         if isinstance(node, ast.FunctionDef) and node.name in names and node.name in SHOWN_HELPERS:
             del lines[node.lineno - 1 : node.end_lineno]
     return "\n".join(lines).strip("\n") or code
+
+
+def with_path_writes(code: str) -> str:
+    """Having seen read_text, it calls a write_text that does not exist, with the arguments in either order."""
+    tree = parse_python(code)
+    for node in ast.walk(tree) if tree and not re.search(r"def write_text|write_text *=", code) else ():
+        if isinstance(node, ast.Call) and ast.unparse(node.func) == "write_text" and len(node.args) == 2:
+            path, text = sorted(map(ast.unparse, node.args), key=lambda arg: not re.fullmatch(r"'\S+\.\w+'", arg))
+            mended = code.replace(ast.get_source_segment(code, node) or "", f"Path({path}).write_text({text})", 1)
+            return with_path_writes(mended)
+    return code
+
+
+def saving_its_result(code: str, job: Job) -> str:
+    """Add the example's last line, if that saves what the code has changed and then leaves unsaved."""
+    name, last = job.starter.name, job.example_code.rpartition("\n")[2]
+    saves_it = re.match(rf'(?:Path|write_table)\("[^"]+"(?:, |\)\.write_text\(\S*(?:join|dumps)\(){name}\b', last)
+    changes_it = re.search(rf"(?m)^{name}(?: = .*\b{name}\b|\[.*\] = |\.(?:sort|append|reverse)\()|^\s+r\[.*\] =", code)
+    writes = re.search(rf"{WRITING_CALLS}|write_table|append_line|open\(|dump\(", code)
+    return f"{code}\n{last}" if job.starter.code and saves_it and changes_it and not writes else code
 
 
 def printing_its_result(code: str, input_name: str) -> str:

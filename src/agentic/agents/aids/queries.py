@@ -38,6 +38,12 @@ class DataQuery(NamedTuple):
     def columns(self) -> list[SqlColumn]:
         return [column for table in self.tables for column in table.columns]
 
+    @property
+    def wants_one_figure(self) -> bool:
+        question = self.question
+        splits = has_cue("each|every|per|by|both|and|vs|versus|respectively|breakdown|list|which|who", self.asked)
+        return bool(question.measure) and not (question.group or question.picks or self.target or splits)
+
     def schema(self) -> str:
         lines = [
             f"CREATE TABLE {table.name}({', '.join(f'{column.name} {column.kind}' for column in table.columns)});"

@@ -84,7 +84,8 @@ def example_query(query: DataQuery) -> tuple[str, str] | None:
     question, filters = query.question, row_filters(query)
     counts_units = question.measure == "SUM" and has_cue("{count}", query.asked)
     plain_shape = not (question.picks or question.group or counts_units or question.measure in ("MEDIAN", "DISTINCT"))
-    if question.measure not in EXAMPLE_MEASURES or (plain_shape and all(one.is_easy for one in filters)):
+    is_easy = plain_shape and len(query.tables) == 1 and all(one.is_easy for one in filters)
+    if question.measure not in EXAMPLE_MEASURES or is_easy:
         return None
     return shaped_query(query, " and ".join(one.words for one in filters), [one.example for one in filters])
 

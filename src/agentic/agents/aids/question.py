@@ -141,7 +141,8 @@ def asked_measure(text: str, columns: list[SqlColumn]) -> str:
         in_units = has_cue("units|sold|sell|in stock", text) and any(re.search(QUANTITY_WORDS, m) for m in measures)
         bounded = has_cue("{above}|{below}|out of stock", text)
         return "SUM" if (in_units or any(names_part_of(counted[1], m) for m in measures)) and not bounded else "COUNT"
-    return "SUM" if has_cue("{sum}|revenue|turnover", text) else ""
+    spends = r"what (?:did|have|has) (?:\w+ ){1,3}(?:spen[dt]|pa(?:y|id)|earn(?:ed)?|ma[kd]e)"
+    return "SUM" if has_cue(f"{{sum}}|revenue|turnover|{spends}", text) else ""
 
 
 def asked_order(text: str, columns: list[SqlColumn]) -> str:

@@ -25,6 +25,7 @@ class Starter(NamedTuple):
     columns: tuple[str, ...] = ()
     values: tuple[str, ...] = ()  # of the file's cells, those that the task speaks of
     labels: tuple[str, ...] = ()  # the columns of text
+    holders: tuple[str, ...] = ()  # the columns that have the values
 
     def put_before(self, code: str) -> str:
         """Complete code that uses the variable and leaves out the line that sets it."""
@@ -76,5 +77,5 @@ def loading_starter(intent: Intent, outline: dict[str, Any], loads: list[str], p
     counts_rows = has_word("how many|count|number of|empty|blank|missing|without|no", intent.text)
     if outline.get("gaps") and not (intent.wanted or intent.edits or counts_rows):
         load = f'[r for r in {load} if r[{json.dumps(outline["gaps"], ensure_ascii=False)}] != ""]'
-    known = (tuple(map(str, outline.get(key) or ())) for key in ("columns", "values", "labels"))
+    known = (tuple(map(str, outline.get(key) or ())) for key in ("columns", "values", "labels", "holders"))
     return Starter(name, f"{name} = {load}", *known)
