@@ -61,7 +61,8 @@ class CellFloat(TextLikeNumber, float):
 class CellDate(str):
     """A date as ISO text, which also answers to .year, .month, .weekday() and the like."""
 
-    __slots__ = ()
+    __slots__ = ("text",)  # 13.03.2025 is written back as 13.03.2025
+    text: str
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("year", "month", "day", "weekday", "isoweekday", "isocalendar", "strftime"):
@@ -75,6 +76,12 @@ def make_number(text: str) -> CellInt | CellFloat:
     number = CellFloat(text)
     number.text = text
     return number
+
+
+def make_date(cell: str, iso: str) -> CellDate:
+    day = CellDate(cell if re.match(ISO_DAY, cell) else iso)
+    day.text = cell
+    return day
 
 
 def number_readings(cell: str) -> tuple[dict[str, str], str]:
@@ -185,7 +192,7 @@ class TableColumn:
         choice = min(self.choices) if len(self.choices) == 1 else choice
         spelled = {cell: found.get(choice) or min(found.values()) for cell, found in self.readings.items()}
         if self.kind == "date":
-            return {cell: CellDate(cell if re.match(ISO_DAY, cell) else text) for cell, text in spelled.items()}
+            return {cell: make_date(cell, text) for cell, text in spelled.items()}
         missing = {cell: "" for cell in self.texts if cell.lower() in MISSING_WORDS} if self.kind == "number" else {}
         return {**missing, **{cell: make_number(text) for cell, text in spelled.items()}}
 
@@ -199,6 +206,8 @@ def settle_column(column: TableColumn, others: list[TableColumn], given: str, us
     shown = {min(other.choices) for other in others if other.kind == column.kind and len(other.choices) == 1}
     choice = given or (min(shown) if len(shown) == 1 and column.choices else "")
     doubt = "" if choice else column.doubtful_cell()
+    if column.kind == "date" and re.match(r"\d+\.", doubt):  # with dots, the day comes first
+        choice, doubt = "day", ""
     if doubt and column.kind == "date":
         return {}, f"{column.name} is kept as written, as {doubt} has two readings (pass dayfirst=True or False)"
     values = column.values(choice or usual_mark)

@@ -9,7 +9,7 @@ import os
 import re
 from typing import Any
 
-from worker.helpers_cells import TableColumn, settle_column
+from worker.helpers_cells import CellDate, TableColumn, settle_column
 from worker.helpers_grid import (
     column_names,
     filled_cells,
@@ -279,7 +279,8 @@ def write_table(path: Any, rows: Any, columns: Any = None, **options: Any) -> No
         rows, columns = (rows, columns) if isinstance(columns[0], str) else (columns, rows)  # (path, header, rows)
     path = helper_path(path)
     names = columns or options.get("fieldnames") or options.get("headers") or options.get("header")
-    grid, suffix = table_grid(rows, names), os.path.splitext(path)[1].lower()
+    grid = [[cell.text if isinstance(cell, CellDate) else cell for cell in row] for row in table_grid(rows, names)]
+    suffix = os.path.splitext(path)[1].lower()
     try:
         old = TableFile(path, {}, 1 << 16) if suffix not in JSON_SUFFIXES and os.path.isfile(path) else None
     except ValueError:  # what stands there is no table
