@@ -96,14 +96,15 @@ Contents:
         desk.py
         aids/example_parts.py
         aids/examples.py
+        aids/query_shapes.py
         aids/query_examples.py
         aids/query_slips.py
         grounding.py
         aids/doubts.py
+        aids/absences.py
         reviewer.py
         routing.py
         coder.py
-        aids/absences.py
         aids/code_drafts.py
         aids/mending.py
         loop.py
@@ -4707,7 +4708,8 @@ class CellFloat(TextLikeNumber, float):
 class CellDate(str):
     """A date as ISO text, which also answers to .year, .month, .weekday() and the like."""
 
-    __slots__ = ()
+    __slots__ = ("text",)  # 13.03.2025 is written back as 13.03.2025
+    text: str
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("year", "month", "day", "weekday", "isoweekday", "isocalendar", "strftime"):
@@ -4721,6 +4723,12 @@ def make_number(text: str) -> CellInt | CellFloat:
     number = CellFloat(text)
     number.text = text
     return number
+
+
+def make_date(cell: str, iso: str) -> CellDate:
+    day = CellDate(cell if re.match(ISO_DAY, cell) else iso)
+    day.text = cell
+    return day
 
 
 def number_readings(cell: str) -> tuple[dict[str, str], str]:
@@ -4831,7 +4839,7 @@ class TableColumn:
         choice = min(self.choices) if len(self.choices) == 1 else choice
         spelled = {cell: found.get(choice) or min(found.values()) for cell, found in self.readings.items()}
         if self.kind == "date":
-            return {cell: CellDate(cell if re.match(ISO_DAY, cell) else text) for cell, text in spelled.items()}
+            return {cell: make_date(cell, text) for cell, text in spelled.items()}
         missing = {cell: "" for cell in self.texts if cell.lower() in MISSING_WORDS} if self.kind == "number" else {}
         return {**missing, **{cell: make_number(text) for cell, text in spelled.items()}}
 
@@ -4845,6 +4853,8 @@ def settle_column(column: TableColumn, others: list[TableColumn], given: str, us
     shown = {min(other.choices) for other in others if other.kind == column.kind and len(other.choices) == 1}
     choice = given or (min(shown) if len(shown) == 1 and column.choices else "")
     doubt = "" if choice else column.doubtful_cell()
+    if column.kind == "date" and re.match(r"\d+\.", doubt):  # with dots, the day comes first
+        choice, doubt = "day", ""
     if doubt and column.kind == "date":
         return {}, f"{column.name} is kept as written, as {doubt} has two readings (pass dayfirst=True or False)"
     values = column.values(choice or usual_mark)
@@ -5641,7 +5651,8 @@ def write_table(path: Any, rows: Any, columns: Any = None, **options: Any) -> No
         rows, columns = (rows, columns) if isinstance(columns[0], str) else (columns, rows)  # (path, header, rows)
     path = helper_path(path)
     names = columns or options.get("fieldnames") or options.get("headers") or options.get("header")
-    grid, suffix = table_grid(rows, names), os.path.splitext(path)[1].lower()
+    grid = [[cell.text if isinstance(cell, CellDate) else cell for cell in row] for row in table_grid(rows, names)]
+    suffix = os.path.splitext(path)[1].lower()
     try:
         old = TableFile(path, {}, 1 << 16) if suffix not in JSON_SUFFIXES and os.path.isfile(path) else None
     except ValueError:  # what stands there is no table
@@ -13457,7 +13468,7 @@ def has_word(words: str, text: str) -> bool:
 
 def gives_order(words: str, text: str) -> bool:
     """Whether one of the verbs opens a clause, as an order does: "then sort it", but not "what sort"."""
-    lead = r"(?:^|[.,;:!?\n)]\s*|\b(?:and|then|please|pls|you|to|now|also|just|first|finally|but)\s+)"
+    lead = r"(?:^|^in \S+ |[.,;:!?\n)]\s*|\b(?:and|then|please|pls|you|to|now|also|just|first|finally|but|ok|okay)\s+)"
     return re.search(rf"(?i){lead}(?:{words})(?![\w/-]|\.\w)", text) is not None
 
 
@@ -13585,6 +13596,8 @@ def role_of_absent_file(name: str, text: str, only_asks: bool) -> str:
     if near == ["to"] and not only_asks and not has_word("compare|according|similar|next", before):
         return "wanted"
     if has_word("need|want|would like|'d like", before) and near in (["module"], ["script"], ["need"], ["want"]):
+        return "wanted"
+    if near == ["in"] and turns and has_word("into|to|as", before) and not only_asks:
         return "wanted"
     if near == ["in"]:
         return "wanted" if makes and not has_word("that|which|from|each|every", before) else "" if makes else "missing"
@@ -14004,13 +14017,20 @@ def script_source(path: Path) -> str:
 def asserts_in(text: str, is_new: bool) -> list[str]:
     """The task's examples: its assert statements, and sentences such as "f(2) should give 4"."""
     lines = (found.strip().rstrip("`") for found in re.findall(r"\bassert .*", text))
-    return [line for line in lines if parse_python(line)] or list(spelt_examples(text, is_new))
+    return [line for line in lines if parse_python(line)] or list(spelt_examples(with_calls(text), is_new))
+
+
+def with_calls(text: str) -> str:
+    """Spell out an example such as 'a b' -> 'AB', where the task names one function of one argument."""
+    names = set(re.findall(r"(?<![\w.])(\w+)\([A-Za-z_]\w*\)", text))
+    bare = rf"(?<![\w(=])({QUOTED_TEXT}|\d+)(?= *(?:->|=>|\u2192|gives|returns|becomes|should) )"
+    return re.sub(bare, lambda found: f"{min(names)}({found[1]})", text) if len(names) == 1 else text
 
 
 def spelt_examples(text: str, is_new: bool) -> Iterator[str]:
     """Of a function that exists, "f(2) gives 5" is a complaint: only what it should give counts."""
-    wish = r".{0,80}?\b(?:(?:should|must)(?: be| return| give| equal)?|expected?|instead of|not)"
-    fact = r"\s*(?:returns?|gives?|is|equals?|==?|->|=>|\u2192)"
+    wish = r".{0,80}?\b(?:(?:should|must)(?: become| be| return| give| equal)?|expected?|instead of|not)"
+    fact = r"\s*(?:returns?|gives?|becomes|is|equals?|==?|->|=>|\u2192)"
     for call in re.finditer(rf"(?<![\w.])\w+\((?:{QUOTED_TEXT}|\([^()]*\)|[^()])+\)", text):
         rest = re.split(r"\w\(|\n", text[call.end() :].replace("`", ""))[0]
         leads = [wish, fact] if is_new else [wish]
@@ -14242,6 +14262,7 @@ def stated_bounds(text: str) -> dict[str, bool]:
 
 
 TIME_UNITS = ("year", "month", "day", "date", "hour")
+RANK_WORDS = ("first", "second", "third", "fourth", "fifth")
 SPELT_NUMBERS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 # A question may call a column by any word of its family.
 MEASURE_FAMILIES = (
@@ -14297,6 +14318,7 @@ class Question(NamedTuple):
     group: str = ""  # "column", or one of TIME_UNITS
     limit: int = 1
     sure: bool = True  # False where the words allow another measure and group
+    skips: int = 0  # 1 for "the second highest"
 
 
 def stems_in(text: str) -> set[str]:
@@ -14332,12 +14354,14 @@ def read_question(text: str, tables: list[SqlTable]) -> Question:
         group = group_named(per[1] or per[2], tables) if per and measure else ""
         return Question(measure, group=group)
     subject, limit = asked_subject(text), asked_limit(text)
-    group = group_named(subject, tables)
-    if not (group or limit > 1 or has_cue("{which}|when|what", re.sub(r"(?i)\bwhat(?:'s| is| was| are)", "", text))):
+    group, skips = group_named(subject, tables), asked_rank(text)
+    if not (
+        group or limit > 1 or skips or has_cue("{which}|when|what", re.sub(r"(?i)\bwhat(?:'s| is| was| are)", "", text))
+    ):
         named = any(names_part_of(subject, column.name) for column in columns if column.kind == "TEXT")
         if not (named or has_cue("cheapest|priciest|most expensive|(?:best|highest|lowest).paid", text)):
             return Question(measure, order, sure=False)
-    return picking_question(text, columns, Question(measure, order, True, group, limit))
+    return picking_question(text, columns, Question(measure, order, True, group, limit, skips=skips))
 
 
 def picking_question(text: str, columns: list[SqlColumn], question: Question) -> Question:
@@ -14397,6 +14421,16 @@ def asked_limit(text: str) -> int:
     return SPELT_NUMBERS.index(word) + 2 if word in SPELT_NUMBERS else int(word)
 
 
+def asked_rank(text: str) -> int:
+    """How many rows come before the one that is asked for."""
+    ranks = (
+        rank
+        for rank, word in enumerate(RANK_WORDS)
+        if has_cue(rf"(?:{word}|{rank + 1}\w\w)[ -](?:{{most}}|{{least}})", text)
+    )
+    return next(ranks, 0)
+
+
 def asked_subject(text: str) -> str:
     """The words that say what is to be picked: "shop" in "which shop", "top 3 shops" or "the most common shop"."""
     leads = (
@@ -14446,7 +14480,8 @@ def unknown_measure(text: str, tables: list[SqlTable]) -> str:
     lead = r"average|mean|avg|median|total|sum of|highest|lowest|biggest|largest|smallest|max(?:imum)?|min(?:imum)?"
     stop = r"(?!(?:in|of|for|by|per|from|at|on|and|or|is|was|did|do|across|among|please|overall)\b)"
     for found in re.finditer(rf"(?i)\b(?:{lead})(?: the| all| {lead})*((?: {stop}[a-z]+\b(?![.\w]\w))+)", text):
-        words = " ".join(word for word in found[1].split()[:3] if word.lower() not in COMMON_WORDS)
+        named = [word for word in found[1].split()[:3] if not re.fullmatch(lead, word.lower())]
+        words = " ".join(word for word in named if word.lower() not in COMMON_WORDS)
         if words and text.isascii() and not is_known_measure(words, tables):
             return words
     counted = re.search(r"(?i)\b(?:how many|number of) ([a-z]+)", text)
@@ -14475,6 +14510,7 @@ QUERIED_KINDS = frozenset({"table", "json", "sqlite", "log", "text"})
 MOST_SCHEMA_CHARS = 1500
 TIMELY_WORDS = r"\d{4}|\d:\d\d|{month}|{date}|years?|months?|days?|dates?|hours?|quarter|q[1-4]|when|before|after|since"
 SUMMARY_WORDS = "summary|summari[sz]e|breakdown|totals"
+LACKING_WORDS = r"never|(?:with|has|have|had|made|placed) no|without|(?:not|\w+n't) (?:\w+ ){1,2}any\w*"
 SQL_OPENER = r"(?is)\s*(?:SELECT\s.*\bFROM\b|WITH\s.*\bSELECT\b|PRAGMA\s)"
 
 
@@ -14579,6 +14615,8 @@ def spoken_tables(text: str, tables: list[SqlTable]) -> list[SqlTable]:
         own = (column for column in table.columns if not column.name.lower().endswith("id"))
         return {column.name for column in own if column.values or names_part_of(text, column.name)}
 
+    if link := unlinked_rows(text, tables):
+        return [table for table in tables if table.name in re.findall(r"(\w+)\.", link)]
     chosen = [table for table in tables if names_part_of(text, table.name)]
     for table in sorted(tables, key=lambda table: -len(spoken(table))):
         chosen += [table] * bool(spoken(table).difference(*map(spoken, chosen)))
@@ -14592,7 +14630,20 @@ def spoken_tables(text: str, tables: list[SqlTable]) -> list[SqlTable]:
 def is_inside(table: SqlTable, other: SqlTable) -> bool:
     """The table of a JSON record's list repeats the record's own fields."""
     names = {column.name.removeprefix(f"{table.name}_") for column in other.columns}
-    return len(names) > len(table.columns) and all(column.name in names for column in table.columns)
+    is_wider = len(names) > len(table.columns) or (other is not table and other.name in names)
+    return is_wider and all(column.name in names for column in table.columns)
+
+
+def unlinked_rows(text: str, tables: list[SqlTable]) -> str:
+    """The join, in a question such as "which owners have no boats"."""
+    found = re.fullmatch(rf"(?is)(.*?)\b(?:{LACKING_WORDS})\b(.*)", text)
+    links = []
+    for link in joins_between(tables) if found else ():
+        one = next(table for table in tables if table.name == link.split(" = ")[1].rpartition(".")[0])
+        lacks_own = found and any(names_part_of(found[2], column.name) for column in one.columns)
+        links += [link] * bool(found and names_part_of(found[1], one.name) and not lacks_own)
+    spoken = [link for link in links if found and names_part_of(found[2], link.partition(".")[0])] or links
+    return spoken[0] if len(spoken) == 1 else ""
 
 
 def joins_between(tables: list[SqlTable]) -> list[str]:
@@ -14656,7 +14707,10 @@ MANY_FILES_WORDS = (
 
 def is_about_many_files(intent: Intent, survey: Survey) -> bool:
     files = [path for path in survey.named if path in survey.paths]
-    if any(path.rpartition("/")[2] in intent.text for path in files):
+    words = re.sub(
+        r"(?i)\b(?:like|e\.g\.|such as|except|but not|but keep|other than|apart from),? \S+", " ", intent.text
+    )
+    if any(path.rpartition("/")[2] in words for path in files):
         return False
     suffixes = "|".join({re.escape(file_suffix(path)) for path in survey.paths} - {""}) or "$^"
     by_type = has_word(rf"(?:{suffixes})s", intent.text) or "*." in intent.text
@@ -14710,10 +14764,11 @@ def file_list_call(intent: Intent, survey: Survey) -> str:
 TEXT_EDITING_WORDS = (
     "replace|change|set|swap|update|bump|fix|append|add(?! line numbers)|put|insert|prepend|turn|switch"
 )
+COMPARING_LINES = r"in both|in common|also in|missing from|only in|(?:not|\w+n't)(?: \w+)? in"
 
 
 class Starter(NamedTuple):
-    name: str = ""  # the variable that it sets: rows, data, db, lines or files; `text` and `file` have no code
+    name: str = ""  # the variable that it sets: rows, data, db, lines, files, or two; `text` and `file` have no code
     code: str = ""
     columns: tuple[str, ...] = ()
     values: tuple[str, ...] = ()  # of the file's cells, those that the task speaks of
@@ -14726,10 +14781,13 @@ class Starter(NamedTuple):
         if "!=" in self.code or self.name == "files":  # the model may write the example's plainer line instead
             plain = rf"(?m)^{self.name} *= *(?:read_table|list_files)\([^()]*\)$"
             code = re.sub(plain, lambda _: self.code, code, count=1)
+        names = self.name.split(", ")
         for statement in tree.body if tree and self.code else ():
-            uses = [node.ctx for node in ast.walk(statement) if isinstance(node, ast.Name) and node.id == self.name]
+            uses = [node.ctx for node in ast.walk(statement) if isinstance(node, ast.Name) and node.id in names]
             if uses:
-                reads_first = isinstance(uses[0], ast.Load) or (isinstance(statement, ast.Assign) and len(uses) > 1)
+                reads_first = isinstance(uses[0], ast.Load) or (
+                    isinstance(statement, ast.Assign) and len(uses) > len(names)
+                )
                 return f"{self.code}\n{code}" if reads_first else code
         return code
 
@@ -14748,6 +14806,10 @@ def starter_for(intent: Intent, survey: Survey, outline: Callable[[str, str], di
         outlines = [found for found in outlines if found.get("name") != "lines"] or outlines
         if len(outlines) != 1 or has_word(r"files?|filenames?|folders?", intent.text):
             return Starter()
+    if [found.get("name") for found in outlines] == ["lines"] * 2 and has_cue(COMPARING_LINES, intent.text):
+        loads = [str(found.get("load")) for found in outlines]
+        order = sorted(loads, key=lambda load: intent.text.find(paths[loads.index(load)].rpartition("/")[2]))
+        return Starter("first, second", f"first, second = {', '.join(order)}")
     loads = loading_calls(intent, outlines)
     return loading_starter(intent, outlines[0], loads, paths[0], survey.sections[paths[0]]) if loads else Starter()
 
@@ -14985,6 +15047,7 @@ class Attempt:
     setbacks: list[str] = field(default_factory=list)
     problem: str = ""  # why it failed
     hopeless: bool = False  # another attempt would meet the same wall
+    harmful: bool = False  # what it did to files is not to be left there
     declined: bool = False
     steered: bool = False  # the user declined code, with guidance
     worked: bool = False  # its code came from a working in words
@@ -15482,6 +15545,25 @@ rows-dedupe | change-repeats | {dedupe}
     for r in rows:
         first.setdefault(r["name"], r)
     rows = list(first.values())
+rows-dates | change | dates? & (?:re)?format\w*|iso|yyyy\S*|dd\W?mm\S*|mm\W?dd\S* & iso|(?:to|as|into) \W?yyyy\S*
+    # write the date built as YYYY-MM-DD | strftime
+    for r in rows:
+        r["built"] = r["built"].strftime("%Y-%m-%d")
+rows-other-dates | change | dates? & (?:to|as|into) \W?(?:dd|mm)\W\S*
+    # write the date built as DD.MM.YYYY | strftime
+    for r in rows:
+        r["built"] = r["built"].strftime("%d.%m.%Y")
+rows-split-column | change | split|separate & into (?:\S+ ){1,3}and|two columns
+    # split the column place into dock and berth | split|partition
+    for r in rows:
+        r["dock"], _, r["berth"] = r.pop("place").partition(" ")
+rows-trim | change | trim|strip & (?:white ?)?spaces?
+    # drop the spaces around each cell
+    rows = [{k: v.strip() for k, v in r.items()} for r in rows]
+rows-round | change | round & decimals?|places?|nearest|whole
+    # round size to 1 decimal | round
+    for r in rows:
+        r["size"] = round(r["size"], 1)
 rows-new-column | change | add|new|append & column|field
     # add a column area, of size times width
     for r in rows:
@@ -15513,6 +15595,9 @@ rows-sort-down | change-order | {sort} & {down}
 rows-sort | change-order | {sort}
     # sort by name | sort
     rows.sort(key=lambda r: r["name"])
+rows-highest | change-order | (?:top|bottom) (?:\d+|three|five|ten)|(?:\d+|three|five|ten) (?:{most})
+    # take the 9 with the highest size | sort|largest
+    rows = sorted(rows, key=lambda r: r["size"], reverse=True)[:9]
 rows-split | save | split|separate|one \w+ per|own file & per|by|each & TO_CSV
     # save one file per owner
     for owner in {r["owner"] for r in rows}:
@@ -15789,7 +15874,7 @@ text-prepend | change | add|put|insert|prepend & top|start|beginning|first line
 text-append | change | append|add|put|at the (?:end|bottom)
     # add the line Tern
     append_line("TARGET", "Tern")
-text-setting | change | set|change|update|bump|turn|switch & \d[\d.]*|true|false|on|off
+text-setting | change | set|change|update|bump|turn|switch & \d[\d.]*|true|false|on|off|set \S+ to
     # change the depth from 5 to 7
     replace_text("TARGET", "depth = 5", "depth = 7")
 text-replace | change | -
@@ -15831,6 +15916,13 @@ files-named | name | (?:with|have|has|contain\w*) (?!spaces?)\S+ in (?:the|their
 files-holding | text | contain(?:s|ing)?(?! \S+ in)|mention(?:s|ing)?
     # take those that mention Gull
     files = [p for p in files if "Gull" in read_text(p)]
+files-copies | text | duplicates?|identical|same contents?
+    # take those with the same content as an earlier one | read|hash|cmp
+    contents = [p.read_bytes() for p in files]
+    files = [p for n, p in enumerate(files) if contents[n] in contents[:n]]
+files-excepting | name | except|other than|apart from|but (?:not|keep|leave)
+    # take all but sea.map | !=|not
+    files = [p for p in files if p.name != "sea.map"]
 files-empty | size | empty|zero.bytes?
     # take the empty ones | st_size|getsize|read
     files = [p for p in files if p.stat().st_size == 0]
@@ -15861,6 +15953,10 @@ files-suffix | change | rename|change|extension & to \*?\.\w+|extensions? .*to
     # give them the extension .chart
     for p in files:
         p.rename(p.with_suffix(".chart"))
+files-turned-dates | change | rename|change & \w*(?:[\dmd]{2}\W){2}[\dy]{4}\w* & \w*[\dy]{4}\W\w\w\W\w+
+    # turn the date in their names from DD.MM.YYYY to YYYY-MM-DD
+    for p in files:
+        p.rename(p.with_name(re.sub(r"(\d\d)\W(\d\d)\W(\d{4})", r"\3-\2-\1", p.name)))
 files-numbered | change | rename|number & sequen\w+|numbered|\w*0?1\.\w+|in order
     # rename them to sea_1, sea_2 and so on
     for n, p in enumerate(files, 1):
@@ -15965,7 +16061,37 @@ files-list | report | -
     # name them
     print([str(p) for p in files])
 """
+PAIR_PARTS = r"""
+pair-shared | pick | both|common|shared?|also in|overlap\w*
+    # take the lines that are in both
+    lines = [line for line in first if line in second]
+pair-lacking | pick | missing from|(?:not|\w+n't)(?: \w+)? in|only in
+    # take the lines of the first that the second lacks | not|-|difference
+    lines = [line for line in first if line not in second]
+pair-save | save | TO_\w+
+    # save that as TARGET
+    Path("TARGET").write_text("\n".join(lines) + "\n")
+pair-count | report | {count}
+    # count them
+    print(len(lines))
+pair-show | report | -
+    # show them
+    print(lines)
+"""
 NUMBERS_PARTS = r"""
+working-days-later | report | {date} & \d+ (?:working|business|work) ?days & after|from|later|within
+    # which date is 9 working days after 4 May 1990?
+    days = [date(1990, 5, 4) + timedelta(days=n) for n in range(1, 999)]
+    print([d for d in days if d.weekday() < 5][9 - 1])
+weekdays-of-month | report | {count} & (?:mon|tues|wednes|thurs|fri|satur|sun)days & {month}
+    # how many Tuesdays has May 1990?
+    days = [date(1990, 1, 1) + timedelta(days=n) for n in range(366)]
+    print(len([d for d in days if d.strftime("%A %B %Y") == "Tuesday May 1990"]))
+weekdays-between | report | {count} & (?:mon|tues|wednes|thurs|fri|satur|sun)days & {date} & between|from
+    # how many Tuesdays are there from 4 May 1990 to 1 June 1990, both included?
+    start, end = date(1990, 5, 4), date(1990, 6, 1)
+    days = [start + timedelta(days=n) for n in range((end - start).days + 1)]
+    print(len([d for d in days if d.strftime("%A") == "Tuesday"]))
 working-days | report | {date} & (?:working|business|work) ?days|weekdays & {count}
     # how many working days are there from 4 May 1990 to 1 June 1990, both included?
     start, end = date(1990, 5, 4), date(1990, 6, 1)
@@ -16008,6 +16134,10 @@ compounding | report | compound\w* & \d.*
     # what is 900 at 6% a year, compounded quarterly, after 2 years?
     per_year = 4
     print(round(900 * (1 + 6 / 100 / per_year) ** (per_year * 2), 2))
+percent-change | report | percent\w*|% & from \W?\d[\d.,]*(?: \w+)? to \W?\d[\d.,]*
+    # a price goes from 90 to 99. By what percentage does it change?
+    old, new = 90, 99
+    print(round((new - old) / old * 100, 2))
 percentages | report | \d+ ?(?:%|percent).*\d.*|\d.*\d ?(?:%|percent) & off|discount|tax|vat|tip
     # a 90 euro jar is 9% off, and 6% tax is added. What does it cost?
     price = 90 * (1 - 9 / 100)
@@ -16028,6 +16158,12 @@ EXAMPLE_SUBJECTS = {
     "db": ExampleSubject("port.db", "In port.db, ", 'db = sqlite3.connect("port.db")', example_parts(DB_PARTS)),
     "lines": ExampleSubject(
         "port.log", "In port.log, ", 'lines = read_text("port.log").splitlines()', example_parts(LINES_PARTS)
+    ),
+    "first, second": ExampleSubject(
+        "both.log",
+        "Of port.log and dock.log, ",
+        'first, second = read_text("port.log").splitlines(), read_text("dock.log").splitlines()',
+        example_parts(PAIR_PARTS),
     ),
     "text": ExampleSubject("port.txt", "In TARGET, ", "", example_parts(TEXT_PARTS)),
     "file": ExampleSubject("", "", "", example_parts(FILE_PARTS)),
@@ -16121,6 +16257,130 @@ def worked_example(intent: Intent, starter: Starter, merit: Callable[[str], floa
 
 
 # ======================================================================================================================
+# agents/aids/query_shapes.py
+# Questions that need more than one measure of one group: each has its own example, draft and sign.
+# ======================================================================================================================
+
+
+COMPARING_WORDS = r"how (?:much|many) (?:more|less|fewer|higher|lower|\w+er)\b.* than|difference"
+LATE_WORDS = "last(?! \\d| name| year| month| week)|latest|newest|most recent(?:ly)?|youngest"
+EARLY_WORDS = "first(?! \\d| name)|earliest|oldest"
+SERIES_NAME = r"(?i)\d$|^(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)"
+
+
+class QueryShape(NamedTuple):
+    task: str
+    example: str
+    real: str  # with the question's own names; empty where those are not plain
+    signs: list[str]  # patterns that any right query has
+    slip: str  # what a query without them does wrong
+
+
+class RowChoice(NamedTuple):
+    """Which rows the question is about, in words, in the example's SQL and in the real one."""
+
+    words: str = ""
+    example: str = ""
+    real: str = ""
+    is_plain: bool = True
+
+
+def sql_text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def spoken_measures(query: DataQuery) -> list[str]:
+    return [column.name for column in query.columns if column.is_measure and names_part_of(query.asked, column.name)]
+
+
+def unlinked_shape(query: DataQuery, rows: RowChoice) -> QueryShape | None:
+    if not (link := unlinked_rows(query.asked, query.tables)):
+        return None
+    (many, reference), (one, key) = (side.split(".", 1) for side in link.split(" = "))
+    labels = [c.name for table in query.tables if table.name == one for c in table.columns if c.kind == "TEXT"]
+    counts = query.question.measure == "COUNT"
+    example = f"SELECT {'COUNT(*)' if counts else 'name'} FROM owners WHERE id NOT IN (SELECT owner_id FROM boats);"
+    shown = "COUNT(*)" if counts else "".join(labels[:1]) or key
+    linked = f"SELECT {reference} FROM {many} WHERE {reference} IS NOT NULL"
+    real = f"SELECT {shown} FROM {one} WHERE {key} NOT IN ({linked})" * (not rows.words)
+    task = f"{'How many' if counts else 'Which'} owners have no boats?"
+    return QueryShape(task, example, real, [r"\bNOT\b|IS NULL|= 0|EXCEPT"], f"does not look for {one} without {many}")
+
+
+def difference_shape(query: DataQuery, _: RowChoice) -> QueryShape | None:
+    holders = [column for column in query.columns if column.values]
+    if not (len(holders) == 1 and len(holders[0].values) == 2 and has_cue(COMPARING_WORDS, query.asked)):
+        return None
+    values = sorted(holders[0].values, key=lambda value: query.asked.lower().find(value.lower()))
+    values = values[::-1] if has_cue("less|fewer|lower|cheaper|smaller|shorter", query.asked) else values
+    function = query.question.measure if query.question.measure in ("AVG", "COUNT") else "SUM"
+    measure = "COUNT(*)" if function == "COUNT" else f"{function}(size)"
+
+    def between(column: str, *cells: str) -> str:
+        return "SELECT " + " - ".join(f"(SELECT {measure} FROM boats WHERE {column} = {sql_text(c)})" for c in cells)
+
+    words = {"AVG": "average size", "COUNT": "number", "SUM": "total size"}[function]
+    real = between(holders[0].name, *values)
+    real = f"SELECT ABS({real.removeprefix('SELECT ')})" if has_cue("difference", query.asked) else real
+    task = f"How much higher is the {words} of the red boats than of the tan ones?"
+    signs = [r"\) *- *[(\w]", rf"{function}\(|CASE"]
+    return QueryShape(task, between("colour", "red", "tan") + ";", real, signs, "does not take one from the other")
+
+
+def timely_shape(query: DataQuery, rows: RowChoice) -> QueryShape | None:
+    question, dates = query.question, [column.name for column in query.columns if column.kind == "DATE"]
+    late, early = has_cue(LATE_WORDS, query.asked), has_cue(EARLY_WORDS, query.asked)
+    has_age = any(column.name.lower() == "age" for column in query.columns)
+    if late == early or not dates or has_age or question.measure or question.group or question.limit > 1:
+        return None
+    clock = [column.name for column in query.columns if column.name.lower() == "time" and column.kind == "TEXT"]
+    order = ", ".join(f"{key} {'DESC' if late else 'ASC'}" for key in ["built", *clock])
+    shown = ", ".join(["built", *clock]) if has_cue("when|what (?:time|date|day)", query.asked) else "*"
+    opening = "When was the {} boat built" if shown != "*" else "Which boat was built {}"
+    task = f"{opening.format('last' if late else 'first')}{rows.words}?"
+    example, real = (f"SELECT {shown} FROM boats{where} ORDER BY {order} LIMIT 1" for where in rows[1:3])
+    by_date = rf"(?:ORDER BY|{'MAX' if late else 'MIN'}\().*(?:{'|'.join(map(re.escape, dates))})"
+    signs = [by_date, *clock, r"DESC|MAX\(" if late else r"^(?!.*DESC)"]
+    return QueryShape(task, f"{example};", real * rows.is_plain, signs, "does not go by the date and time")
+
+
+def is_one_row_each(labels: list[SqlColumn], query: DataQuery) -> bool:
+    """With one row for each name, the average of a name can only be that of its columns."""
+    return bool(labels) and not labels[0].repeats and bool(query.question.picks or labels[0].values)
+
+
+def across_shape(query: DataQuery, rows: RowChoice) -> QueryShape | None:
+    measures = [column.name for column in query.columns if column.is_measure]
+    labels = [column for column in query.columns if column.kind == "TEXT"]
+    averages, adds = has_cue("{mean}", query.asked), has_cue("total|sum|combined|overall|altogether", query.asked)
+    is_series = all(re.search(SERIES_NAME, name) for name in measures)
+    if len(measures) < 3 or spoken_measures(query) or query.product or len(query.tables) > 1:
+        return None
+    if not ((averages or (adds and is_series)) and is_one_row_each(labels, query)):
+        return None
+
+    def across(label: str, names: list[str], where: str) -> str:
+        figure = f"({' + '.join(names)}) / {len(names)}" if averages else " + ".join(names)
+        order = f" ORDER BY figure {query.question.order} LIMIT {query.question.limit}" * query.question.picks
+        return f"SELECT {label}, {figure} AS figure FROM boats{where}{order}"
+
+    words = f"{'average' if averages else 'total'} of its three races{rows.words}"
+    most = "highest" if query.question.order == "DESC" else "lowest"
+    task = f"Which boat has the {most} {words}?" if query.question.picks else f"What is each boat's {words}?"
+    example, real = (
+        across("name", ["race1", "race2", "race3"], rows.example),
+        across(labels[0].name, measures, rows.real),
+    )
+    signs = [rf"{re.escape(name)} *\+|\+ *{re.escape(name)}" for name in measures]
+    return QueryShape(task, f"{example};", real * rows.is_plain, signs, "does not add up all of a row's columns")
+
+
+def special_shape(query: DataQuery, rows: RowChoice) -> QueryShape | None:
+    shapes = (unlinked_shape, difference_shape, timely_shape, across_shape)
+    return next(filter(None, (shape(query, rows) for shape in shapes)), None)
+
+
+# ======================================================================================================================
 # agents/aids/query_examples.py
 # An example query in the shape of the question, and the way from its names to the real ones.
 # ======================================================================================================================
@@ -16139,6 +16399,10 @@ EXAMPLE_GROUPS = {
     "date": "substr(built, 1, 10)", "hour": "HOUR(time)",
 }  # fmt: skip
 NEGATING_WORDS = r"not|\w+n't|except|other than|excluding|without|non|instead"
+EXCLUDING_WORDS = (
+    r"(?:not|\w+n't|except|other than|excluding|exclude|ignor\w+|without|non|outside|apart from|leav\w+ out)"
+    r"(?: (?:counting|including|been|yet|the|for|from|in|of|any|by|with))*"
+)
 MONTH_STARTS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
@@ -16149,15 +16413,22 @@ class RowFilter(NamedTuple):
     is_easy: bool = False
 
 
-def sql_text(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+def excluded_values(query: DataQuery) -> list[str]:
+    """The cells that the question names only to leave them out."""
+    values = [value for column in query.columns for value in column.values]
+    return [value for value in values if has_cue(rf"(?:{EXCLUDING_WORDS})[ -]{re.escape(value)}\w*", query.asked)]
 
 
 def value_filters(query: DataQuery) -> Iterator[RowFilter]:
     if named := [column for column in query.columns if column.values]:
-        plain = all(len(column.values) == 1 for column in named) and not has_cue(NEGATING_WORDS, query.asked)
-        real = " AND ".join(f"{column.name} = {sql_text(column.values[0])}" for column in named)
-        yield RowFilter("that are red", "colour = 'red'", real * plain, is_easy=True)
+        excluded = excluded_values(query)
+        plain = all(len(column.values) == 1 for column in named)
+        plain = plain and bool(excluded or not has_cue(NEGATING_WORDS, query.asked))
+        real = " AND ".join(f"{c.name} {'!' * (c.values[0] in excluded)}= {sql_text(c.values[0])}" for c in named)
+        if excluded:
+            yield RowFilter("that are not red", "colour != 'red'", real * plain)
+        else:
+            yield RowFilter("that are red", "colour = 'red'", real * plain, is_easy=True)
     if words := telling_words(query):
         real = f"message LIKE {sql_text(f'%{words[0]}%')}"
         yield RowFilter("that sank", "message LIKE '%sank%'", real * (len(words) == 1))
@@ -16196,8 +16467,18 @@ def row_filters(query: DataQuery) -> list[RowFilter]:
     return [*value_filters(query), *number_filters(query), *date_filters(query)]
 
 
+def own_shape(query: DataQuery) -> QueryShape | None:
+    if not (filters := row_filters(query)):
+        return special_shape(query, RowChoice())
+    words, examples, reals, _ = zip(*filters, strict=True)
+    example, real = (f" WHERE {' AND '.join(conditions)}" for conditions in (examples, reals))
+    return special_shape(query, RowChoice(f" among those {' and '.join(words)}", example, real, all(reals)))
+
+
 def example_query(query: DataQuery) -> tuple[str, str] | None:
     """A question and query of the same shape. None where the model does as well without."""
+    if shape := own_shape(query):
+        return shape.task, shape.example
     question, filters = query.question, row_filters(query)
     counts_units = question.measure == "SUM" and has_cue("{count}", query.asked)
     plain_shape = not (question.picks or question.group or counts_units or question.measure in ("MEDIAN", "DISTINCT"))
@@ -16209,6 +16490,14 @@ def example_query(query: DataQuery) -> tuple[str, str] | None:
 
 def draft_query(query: DataQuery) -> str:
     """The example's query with the question's own names, if each has just one. A second attempt starts from it."""
+    shape = own_shape(query)
+    sql = shape.real if shape else usual_draft(query)
+    sql = re.sub(r"\bsize(?: \* rate)?\b", query.product, sql) if query.product and shape else sql
+    sql, own = mended_sql(sql, query).replace("* 1.0 /", "/"), {column.name.lower() for column in query.columns}
+    return "" if any(has_word(name, sql) for name in {*stand_ins(query), "time"} - own) else sql
+
+
+def usual_draft(query: DataQuery) -> str:
     question, filters = query.question, row_filters(query)
     lists = bool(filters) and has_cue("which|who|list", query.asked)
     knows_shape = (
@@ -16216,9 +16505,7 @@ def draft_query(query: DataQuery) -> str:
     )
     if not knows_shape or len(query.tables) > 1 or not all(one.real for one in filters):
         return ""
-    sql = shaped_query(query, "", [one.real for one in filters])[1].replace("size * rate", query.product)
-    sql, own = mended_sql(sql, query), {column.name.lower() for column in query.columns}
-    return "" if any(has_word(name, sql) for name in {*stand_ins(query), "time"} - own) else sql
+    return shaped_query(query, "", [one.real for one in filters])[1].replace("size * rate", query.product)
 
 
 def shaped_query(query: DataQuery, which: str, conditions: list[str]) -> tuple[str, str]:
@@ -16236,6 +16523,8 @@ def shaped_query(query: DataQuery, which: str, conditions: list[str]) -> tuple[s
     if question.picks:
         picked = f"{question.limit} {noun}s have" if question.limit > 1 else f"{noun} has"
         order = f"ORDER BY {measure} {question.order} LIMIT {question.limit}"
+        if question.skips:
+            most, order = f"{RANK_WORDS[question.skips]} {most}", f"{order} OFFSET {question.skips}"
         return f"Which {picked} the {most} {words}{among}?", f"SELECT {key}, {measure} FROM {source} {order};"
     if question.group:
         named = " AS figure" * bool(query.target)
@@ -16294,6 +16583,14 @@ MEASURE_SIGNS = {
 
 
 def slips_in_query(query: DataQuery, sql: str) -> Iterator[str]:
+    if not (shape := own_shape(query)):
+        yield from slips_in_measure(query, sql)
+    elif not all(re.search(f"(?is){sign}", sql) for sign in shape.signs):
+        yield f"the query {shape.slip}"
+    yield from slips_in_filters(query, sql)
+
+
+def slips_in_measure(query: DataQuery, sql: str) -> Iterator[str]:
     question = query.question
 
     def has(pattern: str) -> bool:
@@ -16310,12 +16607,15 @@ def slips_in_query(query: DataQuery, sql: str) -> Iterator[str]:
         yield f"the query does not pick {question.limit}"
     if query.product and "*" not in sql.replace("(*)", "").replace("* 1.0 /", ""):
         yield f"the query does not use {query.product}"
-    yield from slips_in_filters(query, sql)
+    if question.skips and not has(rf"OFFSET {question.skips}\b|[<>] *\(SELECT"):
+        yield f"the query does not pick the {RANK_WORDS[question.skips]}"
 
 
 def slips_in_filters(query: DataQuery, sql: str) -> Iterator[str]:
     if (words := telling_words(query)) and not any(word.lower()[:4] in sql.lower() for word in words):
         yield f"the query does not look for {words[0]!r}"
+    if (excluded := excluded_values(query)) and not re.search(r"(?i)!=|<>|\bNOT\b", sql):
+        yield f"the query does not leave out {excluded[0]!r}"
     sign, bound = bounding_column(query)
     if bound and re.search(rf"\b{bound} *{sign}|{'>' if sign == '<' else '<'}=? *{bound}\b", sql):
         yield f"the query compares with {bound} the wrong way round"
@@ -16439,6 +16739,7 @@ def admits_failure(answer: str) -> bool:
 PRESENT_WORDS = r"today\S*|now|current\w*|ago|old\w*|age|until|till|since|left|this|last|next|tomorrow|overdue|date"
 EXAMPLE_IDIOMS = {"bytes", "key", "value"}  # in examples, and right in any task
 QUOTED_WORDS = r"""(?<!\w)['"`]([^'"`\n]{2,60})['"`](?!\w)"""
+NARROWING_WORDS = r"duplicates?|except|unless|keep|(?:older|newer|\w+er) than|whose|(?:that|which) (?:are|have|is|has)"
 EMPTY_RESULT = (
     r"(?i)(?:^|[:=]\s*|\bis\s+)\$?(?:0|0\.0+|none|nan|\[\]|\{\}|\(\)|set\(\)|counter\(\)|\[?\((?:0|none),\)\]?)\s*\.?$"
 )
@@ -16473,8 +16774,32 @@ def departures(job: Job, code: str, follows_aids: bool) -> Iterator[str]:
         yield "the code copies the worked example"
     if job.query and "query_files(" in code:
         yield from slips_in_query(job.query, code)
+    if job.starter.name == "files" and takes_every_file(job, code):
+        yield "the code takes every file, where the task means only some"
+    if job.starter.columns and job.intent.edits and (value := made_up_value(job, code)):
+        yield f"the code makes up data, such as {value!r}"
     if follows_aids and re.search(r"\.(?:now|today)\(", code) and not has_word(PRESENT_WORDS, task):
         yield "the code takes today's date, which the task does not speak of"
+
+
+def takes_every_file(job: Job, code: str) -> bool:
+    words = re.sub(
+        r"(?i)(?:that|which) ends? (?:in|with) \.\w+|keep(?:ing)? the (?:\w+ )?(?:names?|originals?)", "", job.step.text
+    )
+    picks = re.search(r"\bif\b|\[[^\]]*:|\b(?:max|min|filter|glob)\(", code)
+    narrowed = set(re.findall(r"list_files\([^()]*\)", code)) - {job.starter.code.partition(" = ")[2]}
+    acts = re.search(r"unlink|remove|rmtree|\.move\(", code)
+    return bool(acts and not picks and not narrowed) and has_word(NARROWING_WORDS, words)
+
+
+def made_up_value(job: Job, code: str) -> str:
+    """A phone number, an address or a random value, which neither the task nor the file has."""
+    if has_word(r"random|sample|fake|dummy|test|example|placeholder|made.up|shuffle|anonymi\w+|mask", job.intent.text):
+        return ""
+    known = f"{job.intent.text}\n{job.survey.text}"
+    texts = [text for text in string_literals(code) if re.fullmatch(r"[+(]*\d[\d ()-]{6,}|\w[\w.]*@[\w.]+", text)]
+    invented = [text for text in texts if text not in known and not re.match(r"\d{4}-\d\d-", text)]
+    return min(invented or re.findall(r"\brandom\.\w+", code), default="")
 
 
 def omissions(job: Job, code: str) -> Iterator[str]:
@@ -16536,6 +16861,69 @@ def swallowed_error(code: str, output: str) -> str:
 
 
 # ======================================================================================================================
+# agents/aids/absences.py
+# A column or function that the task names and the file lacks. A small model would put another in its place.
+# ======================================================================================================================
+
+
+ABSENCE_ERROR = r"KeyError: '(.+)'|.*OperationalError: no such (?:column|table): (?:\w+\.)?(\w+)"
+
+
+def absence_line(job: Job, name: str) -> str:
+    tables = job.query.tables if job.query else []
+    names = [column.name for column in tables[0].columns] if len(tables) == 1 else [table.name for table in tables]
+    return f"The data has no {name!r}, only {one_line(', '.join(names or job.starter.columns), 200)}."
+
+
+def note_absence(job: Job, error: str) -> str:
+    """If the error says that something which the task names is not there, note that and return it in words."""
+    if error.startswith("LookupError: ") and job.query:
+        value = re.search(r"has no ['\"](.+?)['\"], only", error)
+        return (
+            f"In the data, {error.partition(': ')[2]}."
+            if value and has_word(re.escape(value[1]), job.step.text)
+            else ""
+        )
+    found = re.fullmatch(ABSENCE_ERROR, error)
+    name = found[1] or found[2] if found else ""
+    if not name or name in job.starter.columns or not (job.starter.columns or job.query):
+        return ""
+    if not has_word(re.escape(name.removesuffix("s")).replace("_", "[ _]") + "s?", job.step.text):
+        return ""
+    if job.query and (is_known_measure(name, job.query.tables) or name.lower() in ("year", "month", "day", "hour")):
+        return ""
+    job.absences.append(absence_line(job, name))
+    return job.absences[-1]
+
+
+def absent_function(job: Job, source: str) -> str:
+    """Asked to fix a function that is not there, it writes one, and says that it is fixed."""
+    if not gives_order("fix|repair|correct|debug", job.intent.text) or job.tests or job.script or not source:
+        return ""
+    found = re.search(
+        r"(?i)\b(?:fix|repair|correct|debug) (?:the |my )?(?:function )?`?(\w+_\w+|\w+(?=\(\)))(?![\w.])",
+        job.intent.text,
+    )
+    if not found or found[1].lower() in source.lower():
+        return ""
+    defined = one_line(", ".join(sorted(definitions_in(source))), 200) or "other code"
+    return f"{job.module} has no {found[1]}, only {defined}."
+
+
+def stands_in(job: Job, code: str) -> bool:
+    """Whether code merely takes another column for the one that is not there, and derives nothing."""
+    if job.query and (name := unknown_measure(job.query.asked, job.query.tables)) and not derives(code):
+        job.absences.append(absence_line(job, name))
+    return bool(job.absences) and not derives(code)
+
+
+def derives(code: str) -> bool:
+    if "query_files(" in code:
+        return re.search(r"[\w)] [-+*/] [\w(]", code) is not None
+    return any(isinstance(node, ast.BinOp) and isinstance(node.left, ast.Subscript) for node in nodes_in(code))
+
+
+# ======================================================================================================================
 # agents/reviewer.py
 # The Reviewer: plain checks first, and then, where depth calls for it, the model's opinion.
 # ======================================================================================================================
@@ -16544,10 +16932,17 @@ def swallowed_error(code: str, output: str) -> str:
 class Reviewer(SubAgent):
     role = "reviewer"
 
-    def out_of_reach(self, job: Job) -> str:
-        """Why a small model need not try. With no address to go by, it makes up a server and a password."""
+    def why_not_try(self, job: Job) -> str:
+        """What a small model would make up, if it were asked."""
+        if not self.shop.small_model or switched_off("checks"):
+            return ""
+        source = script_source(self.shop.workspace / job.module) if job.module in job.intent.existing else ""
+        return absent_function(job, source) or self._out_of_reach(job)
+
+    def _out_of_reach(self, job: Job) -> str:
+        """With no address to go by, it makes up a server and a password."""
         shop, text = self.shop, job.intent.text
-        if not (shop.small_model and job.intent.reaches_out) or switched_off("checks") or "://" in text:
+        if not job.intent.reaches_out or "://" in text:
             return ""
         if shop.tool.policy.network or shop.tool.relevant_functions(text):
             return ""
@@ -16801,6 +17196,8 @@ def has_numbers(text: str) -> bool:
     spelt = re.findall(r"(?i)\b(?:twice|half|double|triple|dozen|two|three|four|five|six|seven|eight|nine|ten)\b", text)
     if has_word("how (?:many|much|old|long|far)", text) and len(numbers) + len(spelt) > 1 and len(text) > 80:
         return True
+    if has_word("how many|number of", text) and has_word(r"(?:19|20)\d\d", text) and has_word(r"\w*days|weeks", text):
+        return True
     is_large = bool(numbers) and max(map(float, numbers)) > 12
     of_numbers = has_word(r"sum|product|primes?|factorial|root|digits|divisors|multiples|fibonacci", text)
     return len(numbers) > 2 or (is_large and (len(numbers) == 2 or of_numbers))
@@ -16975,55 +17372,6 @@ class Coder(SubAgent):
         tracker.note_use("prompt", "with example")
         job.example, job.example_code = WORKED_EXAMPLE.format(task=example[0], code=fenced(example[1])), example[1]
         return job.example
-
-
-# ======================================================================================================================
-# agents/aids/absences.py
-# A column that the task names and the data lacks. A small model would put another in its place.
-# ======================================================================================================================
-
-
-ABSENCE_ERROR = r"KeyError: '(.+)'|.*OperationalError: no such (?:column|table): (?:\w+\.)?(\w+)"
-
-
-def absence_line(job: Job, name: str) -> str:
-    tables = job.query.tables if job.query else []
-    names = [column.name for column in tables[0].columns] if len(tables) == 1 else [table.name for table in tables]
-    return f"The data has no {name!r}, only {one_line(', '.join(names or job.starter.columns), 200)}."
-
-
-def note_absence(job: Job, error: str) -> str:
-    """If the error says that something which the task names is not there, note that and return it in words."""
-    if error.startswith("LookupError: ") and job.query:
-        value = re.search(r"has no ['\"](.+?)['\"], only", error)
-        return (
-            f"In the data, {error.partition(': ')[2]}."
-            if value and has_word(re.escape(value[1]), job.step.text)
-            else ""
-        )
-    found = re.fullmatch(ABSENCE_ERROR, error)
-    name = found[1] or found[2] if found else ""
-    if not name or name in job.starter.columns or not (job.starter.columns or job.query):
-        return ""
-    if not has_word(re.escape(name.removesuffix("s")).replace("_", "[ _]") + "s?", job.step.text):
-        return ""
-    if job.query and (is_known_measure(name, job.query.tables) or name.lower() in ("year", "month", "day", "hour")):
-        return ""
-    job.absences.append(absence_line(job, name))
-    return job.absences[-1]
-
-
-def stands_in(job: Job, code: str) -> bool:
-    """Whether code merely takes another column for the one that is not there, and derives nothing."""
-    if job.query and (name := unknown_measure(job.query.asked, job.query.tables)) and not derives(code):
-        job.absences.append(absence_line(job, name))
-    return bool(job.absences) and not derives(code)
-
-
-def derives(code: str) -> bool:
-    if "query_files(" in code:
-        return re.search(r"[\w)] [-+*/] [\w(]", code) is not None
-    return any(isinstance(node, ast.BinOp) and isinstance(node.left, ast.Subscript) for node in nodes_in(code))
 
 
 # ======================================================================================================================
@@ -17220,7 +17568,7 @@ class AgenticLoop:
         attempt = self.attempt
         if code := self.job.task.pending:
             self.act(code)
-        elif not attempt.runs and (wall := self.reviewer.out_of_reach(self.job)):
+        elif not attempt.runs and (wall := self.reviewer.why_not_try(self.job)):
             attempt.problem, attempt.hopeless = wall, True
         while not (attempt.problem or attempt.answer or self._reached(until)):
             reply = self._next_reply()
@@ -17424,7 +17772,7 @@ class AgenticLoop:
     def _fail(self, findings: str) -> None:
         self.shop.bus.emit("check", ok=False, text=findings)
         self.shop.turn.problems.append(findings)
-        self.attempt.problem = findings
+        self.attempt.problem, self.attempt.harmful = findings, True
 
     def _setback(self, reason: str, *feedback: str) -> None:
         """Tell the model what went wrong. The attempt ends when that is nothing new, or has happened too often."""
@@ -17861,6 +18209,7 @@ class ReasoningEngine:
         alone = ballot.votes(best) == 1 and count > 2 and (best.doubt.text or best.needs > 1)
         if best.doubt.grave and self.shop.small_model:
             attempt.problem = unreliable(f"I do not trust the result: {best.doubt.text}.", attempt)
+            attempt.harmful = True
         elif alone and not self.shop.checkpoints.changes(*attempt.span):
             attempt.problem = unreliable("No two attempts agree on the result.", attempt)
         elif not self._finish(job, best.loop) and best.doubt.text:
@@ -17874,6 +18223,8 @@ class ReasoningEngine:
 # ======================================================================================================================
 
 
+CHANGES_LEFT = "The last attempt's changes are still there: /diff shows them, and /undo takes them back."
+CHANGES_TAKEN_BACK = "The last attempt's changes were taken back."
 MOST_NEW_PLANS = 2
 
 
@@ -17984,6 +18335,8 @@ class Foreman:
     def _block(self, step: Step, attempt: Attempt) -> None:
         shop, task = self.shop, self.task
         step.result = attempt.problem
+        if attempt.harmful and self._changed_files(attempt):
+            CodeRunner(shop).roll_back(task, task.runs)
         may_replan = task.planned and self.engine.level != "quick" and self._new_plans < MOST_NEW_PLANS
         if may_replan and not attempt.hopeless and not step.stands_for and Planner(shop).plan_again(task, step):
             self._new_plans += 1
@@ -18072,9 +18425,12 @@ class Foreman:
         lines = [problem if self.declined else f"I could not finish this. {problem}"]
         if task.planned:
             lines += map(checklist_line, task.steps)
-        if self._last and self._last[1].runs and self.shop.checkpoints.changes(*self._last[1].span):
-            lines.append("The last attempt's changes are still there: /diff shows them, and /undo takes them back.")
+        if self._last and self._changed_files(self._last[1]):
+            lines.append(CHANGES_TAKEN_BACK if self._last[1].harmful else CHANGES_LEFT)
         return "\n".join(lines)
+
+    def _changed_files(self, attempt: Attempt) -> bool:
+        return bool(attempt.runs and self.shop.checkpoints.changes(*attempt.span))
 
 
 # ======================================================================================================================

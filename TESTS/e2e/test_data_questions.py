@@ -16,6 +16,11 @@ def rain(program):
     program.write({"rain.csv": RAIN})
 
 
+def takes_the_draft(server, own_query):
+    """Play a model whose own query is wrong, and which copies a draft when it gets one."""
+    server.respond = lambda body: body["messages"][-1]["content"].partition("only if it needs it:\n")[2] or own_query
+
+
 def test_the_query_is_shown_as_the_code_that_runs_it(program, server):
     server.add(TOTAL, "It is 20.5.")
     done = program.task(QUESTION)
@@ -125,3 +130,29 @@ def test_a_short_question_on_the_same_subject_is_a_follow_up(program, server):
     program.task("Which station in rain.csv had the most rain?")
     assert program.task("which one had the least?", "--resume").answer["text"] == "Coast did."
     assert "ORDER BY SUM(size) ASC" in server.prompt(2)
+
+
+@pytest.mark.parametrize(
+    ("task", "result"),
+    [
+        ("How much more rain did Hill get than Coast in rain.csv?", "2.5"),
+        ("When was the latest reading at Hill in rain.csv?", "2025-04-14"),
+        ("What is the total rain in rain.csv, excluding Coast?", "11.5"),
+    ],
+)
+def test_the_draft_of_a_rarer_shape_gives_the_right_result(program, server, task, result):
+    takes_the_draft(server, "SELECT COUNT(station) FROM rain;")
+    done = program.task(task)
+    assert done.answer["status"] == "done" and result in done.answer["text"]
+
+
+def test_rows_that_nothing_refers_to_are_found(program, server):
+    program.write({"authors.csv": "id,name\n1,Al\n2,Bo\n", "books.csv": "id,author_id,title\n1,1,Sea\n"})
+    takes_the_draft(server, "SELECT name FROM authors;")
+    assert program.task("Which authors in authors.csv have no books in books.csv?").answer["text"].endswith("Bo")
+
+
+def test_an_average_of_one_row_is_taken_across_its_columns(program, server):
+    program.write({"marks.csv": "pupil,test1,test2,test3\nAl,9,1,2\nBo,5,6,7\n"})
+    takes_the_draft(server, "SELECT pupil FROM marks ORDER BY test1 DESC LIMIT 1;")
+    assert "Bo" in program.task("Which pupil in marks.csv has the highest average?").answer["text"]

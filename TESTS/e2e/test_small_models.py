@@ -189,3 +189,41 @@ def test_a_script_that_crashed_has_to_run(program, server):
     server.add(*(python_block(f'name = "Al"\nprint(name + {more})') for more in ("2", '"1"')), "Fixed.")
     assert program.task("hello.py crashes, fix it").answer["status"] == "done"
     assert "TypeError" in server.prompt(0) and '"1"' in program.read("hello.py")
+
+
+def test_an_example_without_the_call_is_a_test_too(program, server):
+    server.add(*(python_block(f"def shout(text):\n    return text.{how}()") for how in ("title", "upper")), "Written.")
+    assert program.task("Write shout(text) in shout.py. 'a b' -> 'A B', 'hey' -> 'HEY'").answer["status"] == "done"
+    assert "upper" in program.read("shout.py")
+
+
+def test_a_function_that_is_not_there_is_not_fixed(program, server):
+    program.write({"stats.py": "def middle(values):\n    return values[0]\n"})
+    answer = program.task("Fix the function top_value in stats.py").answer
+    assert answer["status"] == "failed" and "no top_value, only middle" in answer["text"] and not server.chats
+
+
+def test_code_that_deletes_every_file_where_some_are_meant_is_not_kept(program, server):
+    program.write({"pics/a.jpg": "one", "pics/b.jpg": "two", "pics/c.jpg": "one"})
+    server.default = python_block("for p in files:\n    p.unlink()")
+    program.task("Delete the duplicate files in pics")
+    assert program.read("pics/a.jpg") == "one" and program.read("pics/b.jpg") == "two"
+
+
+def test_made_up_data_is_not_kept(program, server):
+    program.write({"staff.csv": "name,town\nAl,Ely\nBo,Rye\n"})
+    server.default = python_block('for r in rows:\n    r["phone"] = "555-123-4567"\nwrite_table("staff.csv", rows)')
+    assert program.task("Add a phone column to staff.csv with everyone's number").answer["status"] == "failed"
+    assert "555" not in program.read("staff.csv")
+
+
+def test_two_lists_are_loaded_in_the_order_of_the_task(program, server):
+    program.write({"invited.txt": "Al\nBo\n", "came.txt": "Al\n"})
+    server.add(python_block("print([line for line in first if line not in second])"), "Bo.")
+    assert program.task("Which names in invited.txt are not in came.txt?").texts("output").endswith("['Bo']\n")
+
+
+def test_dates_are_saved_as_they_were_written(program, server):
+    server.add(python_block('write_table("hill.csv", [r for r in rows if r["station"] == "Hill"])'), "Saved.")
+    program.task("Save the Hill rows of rain.csv as hill.csv")
+    assert "13.03.2025" in program.read("hill.csv")

@@ -51,13 +51,20 @@ def script_source(path: Path) -> str:
 def asserts_in(text: str, is_new: bool) -> list[str]:
     """The task's examples: its assert statements, and sentences such as "f(2) should give 4"."""
     lines = (found.strip().rstrip("`") for found in re.findall(r"\bassert .*", text))
-    return [line for line in lines if parse_python(line)] or list(spelt_examples(text, is_new))
+    return [line for line in lines if parse_python(line)] or list(spelt_examples(with_calls(text), is_new))
+
+
+def with_calls(text: str) -> str:
+    """Spell out an example such as 'a b' -> 'AB', where the task names one function of one argument."""
+    names = set(re.findall(r"(?<![\w.])(\w+)\([A-Za-z_]\w*\)", text))
+    bare = rf"(?<![\w(=])({QUOTED_TEXT}|\d+)(?= *(?:->|=>|\u2192|gives|returns|becomes|should) )"
+    return re.sub(bare, lambda found: f"{min(names)}({found[1]})", text) if len(names) == 1 else text
 
 
 def spelt_examples(text: str, is_new: bool) -> Iterator[str]:
     """Of a function that exists, "f(2) gives 5" is a complaint: only what it should give counts."""
-    wish = r".{0,80}?\b(?:(?:should|must)(?: be| return| give| equal)?|expected?|instead of|not)"
-    fact = r"\s*(?:returns?|gives?|is|equals?|==?|->|=>|\u2192)"
+    wish = r".{0,80}?\b(?:(?:should|must)(?: become| be| return| give| equal)?|expected?|instead of|not)"
+    fact = r"\s*(?:returns?|gives?|becomes|is|equals?|==?|->|=>|\u2192)"
     for call in re.finditer(rf"(?<![\w.])\w+\((?:{QUOTED_TEXT}|\([^()]*\)|[^()])+\)", text):
         rest = re.split(r"\w\(|\n", text[call.end() :].replace("`", ""))[0]
         leads = [wish, fact] if is_new else [wish]

@@ -10,6 +10,7 @@ from agentic.agents.prompts import SYNTHESISE, TASK_HEADING
 from agentic.agents.reasoning import ReasoningEngine
 from agentic.agents.resuming import take_up
 from agentic.agents.reviewer import Reviewer
+from agentic.agents.runner import CodeRunner
 from agentic.agents.survey import Survey
 from agentic.agents.workshop import Attempt, Job, Workshop
 from agentic.base.text import head_and_tail, one_line
@@ -19,6 +20,8 @@ from agentic.model.reply import fenced
 from agentic.session.plan_file import checklist_line
 from agentic.session.task import Step, StepStatus, Task
 
+CHANGES_LEFT = "The last attempt's changes are still there: /diff shows them, and /undo takes them back."
+CHANGES_TAKEN_BACK = "The last attempt's changes were taken back."
 MOST_NEW_PLANS = 2
 
 
@@ -129,6 +132,8 @@ class Foreman:
     def _block(self, step: Step, attempt: Attempt) -> None:
         shop, task = self.shop, self.task
         step.result = attempt.problem
+        if attempt.harmful and self._changed_files(attempt):
+            CodeRunner(shop).roll_back(task, task.runs)
         may_replan = task.planned and self.engine.level != "quick" and self._new_plans < MOST_NEW_PLANS
         if may_replan and not attempt.hopeless and not step.stands_for and Planner(shop).plan_again(task, step):
             self._new_plans += 1
@@ -217,6 +222,9 @@ class Foreman:
         lines = [problem if self.declined else f"I could not finish this. {problem}"]
         if task.planned:
             lines += map(checklist_line, task.steps)
-        if self._last and self._last[1].runs and self.shop.checkpoints.changes(*self._last[1].span):
-            lines.append("The last attempt's changes are still there: /diff shows them, and /undo takes them back.")
+        if self._last and self._changed_files(self._last[1]):
+            lines.append(CHANGES_TAKEN_BACK if self._last[1].harmful else CHANGES_LEFT)
         return "\n".join(lines)
+
+    def _changed_files(self, attempt: Attempt) -> bool:
+        return bool(attempt.runs and self.shop.checkpoints.changes(*attempt.span))

@@ -41,7 +41,7 @@ def has_word(words: str, text: str) -> bool:
 
 def gives_order(words: str, text: str) -> bool:
     """Whether one of the verbs opens a clause, as an order does: "then sort it", but not "what sort"."""
-    lead = r"(?:^|[.,;:!?\n)]\s*|\b(?:and|then|please|pls|you|to|now|also|just|first|finally|but)\s+)"
+    lead = r"(?:^|^in \S+ |[.,;:!?\n)]\s*|\b(?:and|then|please|pls|you|to|now|also|just|first|finally|but|ok|okay)\s+)"
     return re.search(rf"(?i){lead}(?:{words})(?![\w/-]|\.\w)", text) is not None
 
 
@@ -169,6 +169,8 @@ def role_of_absent_file(name: str, text: str, only_asks: bool) -> str:
     if near == ["to"] and not only_asks and not has_word("compare|according|similar|next", before):
         return "wanted"
     if has_word("need|want|would like|'d like", before) and near in (["module"], ["script"], ["need"], ["want"]):
+        return "wanted"
+    if near == ["in"] and turns and has_word("into|to|as", before) and not only_asks:
         return "wanted"
     if near == ["in"]:
         return "wanted" if makes and not has_word("that|which|from|each|every", before) else "" if makes else "missing"

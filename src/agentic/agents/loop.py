@@ -57,7 +57,7 @@ class AgenticLoop:
         attempt = self.attempt
         if code := self.job.task.pending:
             self.act(code)
-        elif not attempt.runs and (wall := self.reviewer.out_of_reach(self.job)):
+        elif not attempt.runs and (wall := self.reviewer.why_not_try(self.job)):
             attempt.problem, attempt.hopeless = wall, True
         while not (attempt.problem or attempt.answer or self._reached(until)):
             reply = self._next_reply()
@@ -261,7 +261,7 @@ class AgenticLoop:
     def _fail(self, findings: str) -> None:
         self.shop.bus.emit("check", ok=False, text=findings)
         self.shop.turn.problems.append(findings)
-        self.attempt.problem = findings
+        self.attempt.problem, self.attempt.harmful = findings, True
 
     def _setback(self, reason: str, *feedback: str) -> None:
         """Tell the model what went wrong. The attempt ends when that is nothing new, or has happened too often."""

@@ -254,6 +254,7 @@ class ReasoningEngine:
         alone = ballot.votes(best) == 1 and count > 2 and (best.doubt.text or best.needs > 1)
         if best.doubt.grave and self.shop.small_model:
             attempt.problem = unreliable(f"I do not trust the result: {best.doubt.text}.", attempt)
+            attempt.harmful = True
         elif alone and not self.shop.checkpoints.changes(*attempt.span):
             attempt.problem = unreliable("No two attempts agree on the result.", attempt)
         elif not self._finish(job, best.loop) and best.doubt.text:

@@ -2,7 +2,8 @@
 
 import re
 
-from agentic.agents.acceptance import checking_code
+from agentic.agents.acceptance import checking_code, script_source
+from agentic.agents.aids.absences import absent_function
 from agentic.agents.aids.doubts import swallowed_error
 from agentic.agents.aids.example_parts import EXAMPLE_NOUNS
 from agentic.agents.checks import DiskReview
@@ -20,10 +21,17 @@ from agentic.model.reply import fenced
 class Reviewer(SubAgent):
     role = "reviewer"
 
-    def out_of_reach(self, job: Job) -> str:
-        """Why a small model need not try. With no address to go by, it makes up a server and a password."""
+    def why_not_try(self, job: Job) -> str:
+        """What a small model would make up, if it were asked."""
+        if not self.shop.small_model or switched_off("checks"):
+            return ""
+        source = script_source(self.shop.workspace / job.module) if job.module in job.intent.existing else ""
+        return absent_function(job, source) or self._out_of_reach(job)
+
+    def _out_of_reach(self, job: Job) -> str:
+        """With no address to go by, it makes up a server and a password."""
         shop, text = self.shop, job.intent.text
-        if not (shop.small_model and job.intent.reaches_out) or switched_off("checks") or "://" in text:
+        if not job.intent.reaches_out or "://" in text:
             return ""
         if shop.tool.policy.network or shop.tool.relevant_functions(text):
             return ""

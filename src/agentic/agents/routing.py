@@ -143,6 +143,8 @@ def has_numbers(text: str) -> bool:
     spelt = re.findall(r"(?i)\b(?:twice|half|double|triple|dozen|two|three|four|five|six|seven|eight|nine|ten)\b", text)
     if has_word("how (?:many|much|old|long|far)", text) and len(numbers) + len(spelt) > 1 and len(text) > 80:
         return True
+    if has_word("how many|number of", text) and has_word(r"(?:19|20)\d\d", text) and has_word(r"\w*days|weeks", text):
+        return True
     is_large = bool(numbers) and max(map(float, numbers)) > 12
     of_numbers = has_word(r"sum|product|primes?|factorial|root|digits|divisors|multiples|fibonacci", text)
     return len(numbers) > 2 or (is_large and (len(numbers) == 2 or of_numbers))

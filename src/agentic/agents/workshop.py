@@ -153,6 +153,7 @@ class Attempt:
     setbacks: list[str] = field(default_factory=list)
     problem: str = ""  # why it failed
     hopeless: bool = False  # another attempt would meet the same wall
+    harmful: bool = False  # what it did to files is not to be left there
     declined: bool = False
     steered: bool = False  # the user declined code, with guidance
     worked: bool = False  # its code came from a working in words

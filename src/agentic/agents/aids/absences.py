@@ -1,11 +1,12 @@
-"""A column that the task names and the data lacks. A small model would put another in its place."""
+"""A column or function that the task names and the file lacks. A small model would put another in its place."""
 
 import ast
 import re
 
 from agentic.agents.aids.doubts import nodes_in
 from agentic.agents.aids.question import is_known_measure, unknown_measure
-from agentic.agents.intent import has_word
+from agentic.agents.intent import gives_order, has_word
+from agentic.agents.preflight import definitions_in
 from agentic.agents.workshop import Job
 from agentic.base.text import one_line
 
@@ -37,6 +38,20 @@ def note_absence(job: Job, error: str) -> str:
         return ""
     job.absences.append(absence_line(job, name))
     return job.absences[-1]
+
+
+def absent_function(job: Job, source: str) -> str:
+    """Asked to fix a function that is not there, it writes one, and says that it is fixed."""
+    if not gives_order("fix|repair|correct|debug", job.intent.text) or job.tests or job.script or not source:
+        return ""
+    found = re.search(
+        r"(?i)\b(?:fix|repair|correct|debug) (?:the |my )?(?:function )?`?(\w+_\w+|\w+(?=\(\)))(?![\w.])",
+        job.intent.text,
+    )
+    if not found or found[1].lower() in source.lower():
+        return ""
+    defined = one_line(", ".join(sorted(definitions_in(source))), 200) or "other code"
+    return f"{job.module} has no {found[1]}, only {defined}."
 
 
 def stands_in(job: Job, code: str) -> bool:

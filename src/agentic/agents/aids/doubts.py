@@ -14,6 +14,7 @@ from agentic.agents.workshop import Attempt, Job
 PRESENT_WORDS = r"today\S*|now|current\w*|ago|old\w*|age|until|till|since|left|this|last|next|tomorrow|overdue|date"
 EXAMPLE_IDIOMS = {"bytes", "key", "value"}  # in examples, and right in any task
 QUOTED_WORDS = r"""(?<!\w)['"`]([^'"`\n]{2,60})['"`](?!\w)"""
+NARROWING_WORDS = r"duplicates?|except|unless|keep|(?:older|newer|\w+er) than|whose|(?:that|which) (?:are|have|is|has)"
 EMPTY_RESULT = (
     r"(?i)(?:^|[:=]\s*|\bis\s+)\$?(?:0|0\.0+|none|nan|\[\]|\{\}|\(\)|set\(\)|counter\(\)|\[?\((?:0|none),\)\]?)\s*\.?$"
 )
@@ -48,8 +49,32 @@ def departures(job: Job, code: str, follows_aids: bool) -> Iterator[str]:
         yield "the code copies the worked example"
     if job.query and "query_files(" in code:
         yield from slips_in_query(job.query, code)
+    if job.starter.name == "files" and takes_every_file(job, code):
+        yield "the code takes every file, where the task means only some"
+    if job.starter.columns and job.intent.edits and (value := made_up_value(job, code)):
+        yield f"the code makes up data, such as {value!r}"
     if follows_aids and re.search(r"\.(?:now|today)\(", code) and not has_word(PRESENT_WORDS, task):
         yield "the code takes today's date, which the task does not speak of"
+
+
+def takes_every_file(job: Job, code: str) -> bool:
+    words = re.sub(
+        r"(?i)(?:that|which) ends? (?:in|with) \.\w+|keep(?:ing)? the (?:\w+ )?(?:names?|originals?)", "", job.step.text
+    )
+    picks = re.search(r"\bif\b|\[[^\]]*:|\b(?:max|min|filter|glob)\(", code)
+    narrowed = set(re.findall(r"list_files\([^()]*\)", code)) - {job.starter.code.partition(" = ")[2]}
+    acts = re.search(r"unlink|remove|rmtree|\.move\(", code)
+    return bool(acts and not picks and not narrowed) and has_word(NARROWING_WORDS, words)
+
+
+def made_up_value(job: Job, code: str) -> str:
+    """A phone number, an address or a random value, which neither the task nor the file has."""
+    if has_word(r"random|sample|fake|dummy|test|example|placeholder|made.up|shuffle|anonymi\w+|mask", job.intent.text):
+        return ""
+    known = f"{job.intent.text}\n{job.survey.text}"
+    texts = [text for text in string_literals(code) if re.fullmatch(r"[+(]*\d[\d ()-]{6,}|\w[\w.]*@[\w.]+", text)]
+    invented = [text for text in texts if text not in known and not re.match(r"\d{4}-\d\d-", text)]
+    return min(invented or re.findall(r"\brandom\.\w+", code), default="")
 
 
 def omissions(job: Job, code: str) -> Iterator[str]:

@@ -104,6 +104,25 @@ rows-dedupe | change-repeats | {dedupe}
     for r in rows:
         first.setdefault(r["name"], r)
     rows = list(first.values())
+rows-dates | change | dates? & (?:re)?format\w*|iso|yyyy\S*|dd\W?mm\S*|mm\W?dd\S* & iso|(?:to|as|into) \W?yyyy\S*
+    # write the date built as YYYY-MM-DD | strftime
+    for r in rows:
+        r["built"] = r["built"].strftime("%Y-%m-%d")
+rows-other-dates | change | dates? & (?:to|as|into) \W?(?:dd|mm)\W\S*
+    # write the date built as DD.MM.YYYY | strftime
+    for r in rows:
+        r["built"] = r["built"].strftime("%d.%m.%Y")
+rows-split-column | change | split|separate & into (?:\S+ ){1,3}and|two columns
+    # split the column place into dock and berth | split|partition
+    for r in rows:
+        r["dock"], _, r["berth"] = r.pop("place").partition(" ")
+rows-trim | change | trim|strip & (?:white ?)?spaces?
+    # drop the spaces around each cell
+    rows = [{k: v.strip() for k, v in r.items()} for r in rows]
+rows-round | change | round & decimals?|places?|nearest|whole
+    # round size to 1 decimal | round
+    for r in rows:
+        r["size"] = round(r["size"], 1)
 rows-new-column | change | add|new|append & column|field
     # add a column area, of size times width
     for r in rows:
@@ -135,6 +154,9 @@ rows-sort-down | change-order | {sort} & {down}
 rows-sort | change-order | {sort}
     # sort by name | sort
     rows.sort(key=lambda r: r["name"])
+rows-highest | change-order | (?:top|bottom) (?:\d+|three|five|ten)|(?:\d+|three|five|ten) (?:{most})
+    # take the 9 with the highest size | sort|largest
+    rows = sorted(rows, key=lambda r: r["size"], reverse=True)[:9]
 rows-split | save | split|separate|one \w+ per|own file & per|by|each & TO_CSV
     # save one file per owner
     for owner in {r["owner"] for r in rows}:
@@ -411,7 +433,7 @@ text-prepend | change | add|put|insert|prepend & top|start|beginning|first line
 text-append | change | append|add|put|at the (?:end|bottom)
     # add the line Tern
     append_line("TARGET", "Tern")
-text-setting | change | set|change|update|bump|turn|switch & \d[\d.]*|true|false|on|off
+text-setting | change | set|change|update|bump|turn|switch & \d[\d.]*|true|false|on|off|set \S+ to
     # change the depth from 5 to 7
     replace_text("TARGET", "depth = 5", "depth = 7")
 text-replace | change | -
@@ -453,6 +475,13 @@ files-named | name | (?:with|have|has|contain\w*) (?!spaces?)\S+ in (?:the|their
 files-holding | text | contain(?:s|ing)?(?! \S+ in)|mention(?:s|ing)?
     # take those that mention Gull
     files = [p for p in files if "Gull" in read_text(p)]
+files-copies | text | duplicates?|identical|same contents?
+    # take those with the same content as an earlier one | read|hash|cmp
+    contents = [p.read_bytes() for p in files]
+    files = [p for n, p in enumerate(files) if contents[n] in contents[:n]]
+files-excepting | name | except|other than|apart from|but (?:not|keep|leave)
+    # take all but sea.map | !=|not
+    files = [p for p in files if p.name != "sea.map"]
 files-empty | size | empty|zero.bytes?
     # take the empty ones | st_size|getsize|read
     files = [p for p in files if p.stat().st_size == 0]
@@ -483,6 +512,10 @@ files-suffix | change | rename|change|extension & to \*?\.\w+|extensions? .*to
     # give them the extension .chart
     for p in files:
         p.rename(p.with_suffix(".chart"))
+files-turned-dates | change | rename|change & \w*(?:[\dmd]{2}\W){2}[\dy]{4}\w* & \w*[\dy]{4}\W\w\w\W\w+
+    # turn the date in their names from DD.MM.YYYY to YYYY-MM-DD
+    for p in files:
+        p.rename(p.with_name(re.sub(r"(\d\d)\W(\d\d)\W(\d{4})", r"\3-\2-\1", p.name)))
 files-numbered | change | rename|number & sequen\w+|numbered|\w*0?1\.\w+|in order
     # rename them to sea_1, sea_2 and so on
     for n, p in enumerate(files, 1):
@@ -587,7 +620,37 @@ files-list | report | -
     # name them
     print([str(p) for p in files])
 """
+PAIR_PARTS = r"""
+pair-shared | pick | both|common|shared?|also in|overlap\w*
+    # take the lines that are in both
+    lines = [line for line in first if line in second]
+pair-lacking | pick | missing from|(?:not|\w+n't)(?: \w+)? in|only in
+    # take the lines of the first that the second lacks | not|-|difference
+    lines = [line for line in first if line not in second]
+pair-save | save | TO_\w+
+    # save that as TARGET
+    Path("TARGET").write_text("\n".join(lines) + "\n")
+pair-count | report | {count}
+    # count them
+    print(len(lines))
+pair-show | report | -
+    # show them
+    print(lines)
+"""
 NUMBERS_PARTS = r"""
+working-days-later | report | {date} & \d+ (?:working|business|work) ?days & after|from|later|within
+    # which date is 9 working days after 4 May 1990?
+    days = [date(1990, 5, 4) + timedelta(days=n) for n in range(1, 999)]
+    print([d for d in days if d.weekday() < 5][9 - 1])
+weekdays-of-month | report | {count} & (?:mon|tues|wednes|thurs|fri|satur|sun)days & {month}
+    # how many Tuesdays has May 1990?
+    days = [date(1990, 1, 1) + timedelta(days=n) for n in range(366)]
+    print(len([d for d in days if d.strftime("%A %B %Y") == "Tuesday May 1990"]))
+weekdays-between | report | {count} & (?:mon|tues|wednes|thurs|fri|satur|sun)days & {date} & between|from
+    # how many Tuesdays are there from 4 May 1990 to 1 June 1990, both included?
+    start, end = date(1990, 5, 4), date(1990, 6, 1)
+    days = [start + timedelta(days=n) for n in range((end - start).days + 1)]
+    print(len([d for d in days if d.strftime("%A") == "Tuesday"]))
 working-days | report | {date} & (?:working|business|work) ?days|weekdays & {count}
     # how many working days are there from 4 May 1990 to 1 June 1990, both included?
     start, end = date(1990, 5, 4), date(1990, 6, 1)
@@ -630,6 +693,10 @@ compounding | report | compound\w* & \d.*
     # what is 900 at 6% a year, compounded quarterly, after 2 years?
     per_year = 4
     print(round(900 * (1 + 6 / 100 / per_year) ** (per_year * 2), 2))
+percent-change | report | percent\w*|% & from \W?\d[\d.,]*(?: \w+)? to \W?\d[\d.,]*
+    # a price goes from 90 to 99. By what percentage does it change?
+    old, new = 90, 99
+    print(round((new - old) / old * 100, 2))
 percentages | report | \d+ ?(?:%|percent).*\d.*|\d.*\d ?(?:%|percent) & off|discount|tax|vat|tip
     # a 90 euro jar is 9% off, and 6% tax is added. What does it cost?
     price = 90 * (1 - 9 / 100)
@@ -650,6 +717,12 @@ EXAMPLE_SUBJECTS = {
     "db": ExampleSubject("port.db", "In port.db, ", 'db = sqlite3.connect("port.db")', example_parts(DB_PARTS)),
     "lines": ExampleSubject(
         "port.log", "In port.log, ", 'lines = read_text("port.log").splitlines()', example_parts(LINES_PARTS)
+    ),
+    "first, second": ExampleSubject(
+        "both.log",
+        "Of port.log and dock.log, ",
+        'first, second = read_text("port.log").splitlines(), read_text("dock.log").splitlines()',
+        example_parts(PAIR_PARTS),
     ),
     "text": ExampleSubject("port.txt", "In TARGET, ", "", example_parts(TEXT_PARTS)),
     "file": ExampleSubject("", "", "", example_parts(FILE_PARTS)),

@@ -23,7 +23,10 @@ MANY_FILES_WORDS = (
 
 def is_about_many_files(intent: Intent, survey: Survey) -> bool:
     files = [path for path in survey.named if path in survey.paths]
-    if any(path.rpartition("/")[2] in intent.text for path in files):
+    words = re.sub(
+        r"(?i)\b(?:like|e\.g\.|such as|except|but not|but keep|other than|apart from),? \S+", " ", intent.text
+    )
+    if any(path.rpartition("/")[2] in words for path in files):
         return False
     suffixes = "|".join({re.escape(file_suffix(path)) for path in survey.paths} - {""}) or "$^"
     by_type = has_word(rf"(?:{suffixes})s", intent.text) or "*." in intent.text

@@ -23,6 +23,7 @@ QUERIED_KINDS = frozenset({"table", "json", "sqlite", "log", "text"})
 MOST_SCHEMA_CHARS = 1500
 TIMELY_WORDS = r"\d{4}|\d:\d\d|{month}|{date}|years?|months?|days?|dates?|hours?|quarter|q[1-4]|when|before|after|since"
 SUMMARY_WORDS = "summary|summari[sz]e|breakdown|totals"
+LACKING_WORDS = r"never|(?:with|has|have|had|made|placed) no|without|(?:not|\w+n't) (?:\w+ ){1,2}any\w*"
 SQL_OPENER = r"(?is)\s*(?:SELECT\s.*\bFROM\b|WITH\s.*\bSELECT\b|PRAGMA\s)"
 
 
@@ -127,6 +128,8 @@ def spoken_tables(text: str, tables: list[SqlTable]) -> list[SqlTable]:
         own = (column for column in table.columns if not column.name.lower().endswith("id"))
         return {column.name for column in own if column.values or names_part_of(text, column.name)}
 
+    if link := unlinked_rows(text, tables):
+        return [table for table in tables if table.name in re.findall(r"(\w+)\.", link)]
     chosen = [table for table in tables if names_part_of(text, table.name)]
     for table in sorted(tables, key=lambda table: -len(spoken(table))):
         chosen += [table] * bool(spoken(table).difference(*map(spoken, chosen)))
@@ -140,7 +143,20 @@ def spoken_tables(text: str, tables: list[SqlTable]) -> list[SqlTable]:
 def is_inside(table: SqlTable, other: SqlTable) -> bool:
     """The table of a JSON record's list repeats the record's own fields."""
     names = {column.name.removeprefix(f"{table.name}_") for column in other.columns}
-    return len(names) > len(table.columns) and all(column.name in names for column in table.columns)
+    is_wider = len(names) > len(table.columns) or (other is not table and other.name in names)
+    return is_wider and all(column.name in names for column in table.columns)
+
+
+def unlinked_rows(text: str, tables: list[SqlTable]) -> str:
+    """The join, in a question such as "which owners have no boats"."""
+    found = re.fullmatch(rf"(?is)(.*?)\b(?:{LACKING_WORDS})\b(.*)", text)
+    links = []
+    for link in joins_between(tables) if found else ():
+        one = next(table for table in tables if table.name == link.split(" = ")[1].rpartition(".")[0])
+        lacks_own = found and any(names_part_of(found[2], column.name) for column in one.columns)
+        links += [link] * bool(found and names_part_of(found[1], one.name) and not lacks_own)
+    spoken = [link for link in links if found and names_part_of(found[2], link.partition(".")[0])] or links
+    return spoken[0] if len(spoken) == 1 else ""
 
 
 def joins_between(tables: list[SqlTable]) -> list[str]:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from agentic.agents.aids.cues import BOUND_BY_AVERAGE, MONTH_PATTERN, has_cue, stated_bounds
 from agentic.agents.aids.queries import DataQuery, bounding_column, joins_between, telling_words
-from agentic.agents.aids.question import QUANTITY_WORDS, SqlColumn, names_part_of
+from agentic.agents.aids.query_shapes import QueryShape, RowChoice, special_shape, sql_text
+from agentic.agents.aids.question import QUANTITY_WORDS, RANK_WORDS, SqlColumn, names_part_of
 from agentic.agents.intent import has_word
 
 EXAMPLE_MEASURES = {
@@ -22,6 +23,10 @@ EXAMPLE_GROUPS = {
     "date": "substr(built, 1, 10)", "hour": "HOUR(time)",
 }  # fmt: skip
 NEGATING_WORDS = r"not|\w+n't|except|other than|excluding|without|non|instead"
+EXCLUDING_WORDS = (
+    r"(?:not|\w+n't|except|other than|excluding|exclude|ignor\w+|without|non|outside|apart from|leav\w+ out)"
+    r"(?: (?:counting|including|been|yet|the|for|from|in|of|any|by|with))*"
+)
 MONTH_STARTS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
@@ -32,15 +37,22 @@ class RowFilter(NamedTuple):
     is_easy: bool = False
 
 
-def sql_text(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+def excluded_values(query: DataQuery) -> list[str]:
+    """The cells that the question names only to leave them out."""
+    values = [value for column in query.columns for value in column.values]
+    return [value for value in values if has_cue(rf"(?:{EXCLUDING_WORDS})[ -]{re.escape(value)}\w*", query.asked)]
 
 
 def value_filters(query: DataQuery) -> Iterator[RowFilter]:
     if named := [column for column in query.columns if column.values]:
-        plain = all(len(column.values) == 1 for column in named) and not has_cue(NEGATING_WORDS, query.asked)
-        real = " AND ".join(f"{column.name} = {sql_text(column.values[0])}" for column in named)
-        yield RowFilter("that are red", "colour = 'red'", real * plain, is_easy=True)
+        excluded = excluded_values(query)
+        plain = all(len(column.values) == 1 for column in named)
+        plain = plain and bool(excluded or not has_cue(NEGATING_WORDS, query.asked))
+        real = " AND ".join(f"{c.name} {'!' * (c.values[0] in excluded)}= {sql_text(c.values[0])}" for c in named)
+        if excluded:
+            yield RowFilter("that are not red", "colour != 'red'", real * plain)
+        else:
+            yield RowFilter("that are red", "colour = 'red'", real * plain, is_easy=True)
     if words := telling_words(query):
         real = f"message LIKE {sql_text(f'%{words[0]}%')}"
         yield RowFilter("that sank", "message LIKE '%sank%'", real * (len(words) == 1))
@@ -79,8 +91,18 @@ def row_filters(query: DataQuery) -> list[RowFilter]:
     return [*value_filters(query), *number_filters(query), *date_filters(query)]
 
 
+def own_shape(query: DataQuery) -> QueryShape | None:
+    if not (filters := row_filters(query)):
+        return special_shape(query, RowChoice())
+    words, examples, reals, _ = zip(*filters, strict=True)
+    example, real = (f" WHERE {' AND '.join(conditions)}" for conditions in (examples, reals))
+    return special_shape(query, RowChoice(f" among those {' and '.join(words)}", example, real, all(reals)))
+
+
 def example_query(query: DataQuery) -> tuple[str, str] | None:
     """A question and query of the same shape. None where the model does as well without."""
+    if shape := own_shape(query):
+        return shape.task, shape.example
     question, filters = query.question, row_filters(query)
     counts_units = question.measure == "SUM" and has_cue("{count}", query.asked)
     plain_shape = not (question.picks or question.group or counts_units or question.measure in ("MEDIAN", "DISTINCT"))
@@ -92,6 +114,14 @@ def example_query(query: DataQuery) -> tuple[str, str] | None:
 
 def draft_query(query: DataQuery) -> str:
     """The example's query with the question's own names, if each has just one. A second attempt starts from it."""
+    shape = own_shape(query)
+    sql = shape.real if shape else usual_draft(query)
+    sql = re.sub(r"\bsize(?: \* rate)?\b", query.product, sql) if query.product and shape else sql
+    sql, own = mended_sql(sql, query).replace("* 1.0 /", "/"), {column.name.lower() for column in query.columns}
+    return "" if any(has_word(name, sql) for name in {*stand_ins(query), "time"} - own) else sql
+
+
+def usual_draft(query: DataQuery) -> str:
     question, filters = query.question, row_filters(query)
     lists = bool(filters) and has_cue("which|who|list", query.asked)
     knows_shape = (
@@ -99,9 +129,7 @@ def draft_query(query: DataQuery) -> str:
     )
     if not knows_shape or len(query.tables) > 1 or not all(one.real for one in filters):
         return ""
-    sql = shaped_query(query, "", [one.real for one in filters])[1].replace("size * rate", query.product)
-    sql, own = mended_sql(sql, query), {column.name.lower() for column in query.columns}
-    return "" if any(has_word(name, sql) for name in {*stand_ins(query), "time"} - own) else sql
+    return shaped_query(query, "", [one.real for one in filters])[1].replace("size * rate", query.product)
 
 
 def shaped_query(query: DataQuery, which: str, conditions: list[str]) -> tuple[str, str]:
@@ -119,6 +147,8 @@ def shaped_query(query: DataQuery, which: str, conditions: list[str]) -> tuple[s
     if question.picks:
         picked = f"{question.limit} {noun}s have" if question.limit > 1 else f"{noun} has"
         order = f"ORDER BY {measure} {question.order} LIMIT {question.limit}"
+        if question.skips:
+            most, order = f"{RANK_WORDS[question.skips]} {most}", f"{order} OFFSET {question.skips}"
         return f"Which {picked} the {most} {words}{among}?", f"SELECT {key}, {measure} FROM {source} {order};"
     if question.group:
         named = " AS figure" * bool(query.target)

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from agentic.agents.aids.cues import has_cue
 from agentic.agents.aids.queries import DataQuery, bounding_column, telling_words
+from agentic.agents.aids.query_examples import excluded_values, own_shape
+from agentic.agents.aids.question import RANK_WORDS
 
 MEASURE_SIGNS = {
     "COUNT": r"COUNT\(|SUM\(", "DISTINCT": "DISTINCT|GROUP BY", "SUM": r"SUM\(|^(?!.*(?:COUNT|AVG|MAX|MIN)\().*WHERE",
@@ -13,6 +15,14 @@ MEASURE_SIGNS = {
 
 
 def slips_in_query(query: DataQuery, sql: str) -> Iterator[str]:
+    if not (shape := own_shape(query)):
+        yield from slips_in_measure(query, sql)
+    elif not all(re.search(f"(?is){sign}", sql) for sign in shape.signs):
+        yield f"the query {shape.slip}"
+    yield from slips_in_filters(query, sql)
+
+
+def slips_in_measure(query: DataQuery, sql: str) -> Iterator[str]:
     question = query.question
 
     def has(pattern: str) -> bool:
@@ -29,12 +39,15 @@ def slips_in_query(query: DataQuery, sql: str) -> Iterator[str]:
         yield f"the query does not pick {question.limit}"
     if query.product and "*" not in sql.replace("(*)", "").replace("* 1.0 /", ""):
         yield f"the query does not use {query.product}"
-    yield from slips_in_filters(query, sql)
+    if question.skips and not has(rf"OFFSET {question.skips}\b|[<>] *\(SELECT"):
+        yield f"the query does not pick the {RANK_WORDS[question.skips]}"
 
 
 def slips_in_filters(query: DataQuery, sql: str) -> Iterator[str]:
     if (words := telling_words(query)) and not any(word.lower()[:4] in sql.lower() for word in words):
         yield f"the query does not look for {words[0]!r}"
+    if (excluded := excluded_values(query)) and not re.search(r"(?i)!=|<>|\bNOT\b", sql):
+        yield f"the query does not leave out {excluded[0]!r}"
     sign, bound = bounding_column(query)
     if bound and re.search(rf"\b{bound} *{sign}|{'>' if sign == '<' else '<'}=? *{bound}\b", sql):
         yield f"the query compares with {bound} the wrong way round"

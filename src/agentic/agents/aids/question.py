@@ -7,6 +7,7 @@ from agentic.agents.aids.cues import CUE_WORDS, OVER_WORDS, UNDER_WORDS, has_cue
 from agentic.memory.words import COMMON_WORDS, stem_word
 
 TIME_UNITS = ("year", "month", "day", "date", "hour")
+RANK_WORDS = ("first", "second", "third", "fourth", "fifth")
 SPELT_NUMBERS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 # A question may call a column by any word of its family.
 MEASURE_FAMILIES = (
@@ -62,6 +63,7 @@ class Question(NamedTuple):
     group: str = ""  # "column", or one of TIME_UNITS
     limit: int = 1
     sure: bool = True  # False where the words allow another measure and group
+    skips: int = 0  # 1 for "the second highest"
 
 
 def stems_in(text: str) -> set[str]:
@@ -97,12 +99,14 @@ def read_question(text: str, tables: list[SqlTable]) -> Question:
         group = group_named(per[1] or per[2], tables) if per and measure else ""
         return Question(measure, group=group)
     subject, limit = asked_subject(text), asked_limit(text)
-    group = group_named(subject, tables)
-    if not (group or limit > 1 or has_cue("{which}|when|what", re.sub(r"(?i)\bwhat(?:'s| is| was| are)", "", text))):
+    group, skips = group_named(subject, tables), asked_rank(text)
+    if not (
+        group or limit > 1 or skips or has_cue("{which}|when|what", re.sub(r"(?i)\bwhat(?:'s| is| was| are)", "", text))
+    ):
         named = any(names_part_of(subject, column.name) for column in columns if column.kind == "TEXT")
         if not (named or has_cue("cheapest|priciest|most expensive|(?:best|highest|lowest).paid", text)):
             return Question(measure, order, sure=False)
-    return picking_question(text, columns, Question(measure, order, True, group, limit))
+    return picking_question(text, columns, Question(measure, order, True, group, limit, skips=skips))
 
 
 def picking_question(text: str, columns: list[SqlColumn], question: Question) -> Question:
@@ -162,6 +166,16 @@ def asked_limit(text: str) -> int:
     return SPELT_NUMBERS.index(word) + 2 if word in SPELT_NUMBERS else int(word)
 
 
+def asked_rank(text: str) -> int:
+    """How many rows come before the one that is asked for."""
+    ranks = (
+        rank
+        for rank, word in enumerate(RANK_WORDS)
+        if has_cue(rf"(?:{word}|{rank + 1}\w\w)[ -](?:{{most}}|{{least}})", text)
+    )
+    return next(ranks, 0)
+
+
 def asked_subject(text: str) -> str:
     """The words that say what is to be picked: "shop" in "which shop", "top 3 shops" or "the most common shop"."""
     leads = (
@@ -211,7 +225,8 @@ def unknown_measure(text: str, tables: list[SqlTable]) -> str:
     lead = r"average|mean|avg|median|total|sum of|highest|lowest|biggest|largest|smallest|max(?:imum)?|min(?:imum)?"
     stop = r"(?!(?:in|of|for|by|per|from|at|on|and|or|is|was|did|do|across|among|please|overall)\b)"
     for found in re.finditer(rf"(?i)\b(?:{lead})(?: the| all| {lead})*((?: {stop}[a-z]+\b(?![.\w]\w))+)", text):
-        words = " ".join(word for word in found[1].split()[:3] if word.lower() not in COMMON_WORDS)
+        named = [word for word in found[1].split()[:3] if not re.fullmatch(lead, word.lower())]
+        words = " ".join(word for word in named if word.lower() not in COMMON_WORDS)
         if words and text.isascii() and not is_known_measure(words, tables):
             return words
     counted = re.search(r"(?i)\b(?:how many|number of) ([a-z]+)", text)

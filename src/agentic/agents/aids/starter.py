@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from agentic.agents.aids.cues import has_cue
 from agentic.agents.aids.file_lists import file_list_call, is_about_many_files
 from agentic.agents.intent import Intent, has_word, split_clauses, whole_file_order
 from agentic.agents.preflight import parse_python
@@ -17,10 +18,11 @@ from agentic.agents.survey import Survey
 TEXT_EDITING_WORDS = (
     "replace|change|set|swap|update|bump|fix|append|add(?! line numbers)|put|insert|prepend|turn|switch"
 )
+COMPARING_LINES = r"in both|in common|also in|missing from|only in|(?:not|\w+n't)(?: \w+)? in"
 
 
 class Starter(NamedTuple):
-    name: str = ""  # the variable that it sets: rows, data, db, lines or files; `text` and `file` have no code
+    name: str = ""  # the variable that it sets: rows, data, db, lines, files, or two; `text` and `file` have no code
     code: str = ""
     columns: tuple[str, ...] = ()
     values: tuple[str, ...] = ()  # of the file's cells, those that the task speaks of
@@ -33,10 +35,13 @@ class Starter(NamedTuple):
         if "!=" in self.code or self.name == "files":  # the model may write the example's plainer line instead
             plain = rf"(?m)^{self.name} *= *(?:read_table|list_files)\([^()]*\)$"
             code = re.sub(plain, lambda _: self.code, code, count=1)
+        names = self.name.split(", ")
         for statement in tree.body if tree and self.code else ():
-            uses = [node.ctx for node in ast.walk(statement) if isinstance(node, ast.Name) and node.id == self.name]
+            uses = [node.ctx for node in ast.walk(statement) if isinstance(node, ast.Name) and node.id in names]
             if uses:
-                reads_first = isinstance(uses[0], ast.Load) or (isinstance(statement, ast.Assign) and len(uses) > 1)
+                reads_first = isinstance(uses[0], ast.Load) or (
+                    isinstance(statement, ast.Assign) and len(uses) > len(names)
+                )
                 return f"{self.code}\n{code}" if reads_first else code
         return code
 
@@ -55,6 +60,10 @@ def starter_for(intent: Intent, survey: Survey, outline: Callable[[str, str], di
         outlines = [found for found in outlines if found.get("name") != "lines"] or outlines
         if len(outlines) != 1 or has_word(r"files?|filenames?|folders?", intent.text):
             return Starter()
+    if [found.get("name") for found in outlines] == ["lines"] * 2 and has_cue(COMPARING_LINES, intent.text):
+        loads = [str(found.get("load")) for found in outlines]
+        order = sorted(loads, key=lambda load: intent.text.find(paths[loads.index(load)].rpartition("/")[2]))
+        return Starter("first, second", f"first, second = {', '.join(order)}")
     loads = loading_calls(intent, outlines)
     return loading_starter(intent, outlines[0], loads, paths[0], survey.sections[paths[0]]) if loads else Starter()
 
