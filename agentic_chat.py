@@ -94,6 +94,10 @@ Contents:
         resuming.py
         subagent.py
         desk.py
+        aids/parts_files.py
+        aids/parts_numbers.py
+        aids/parts_tables.py
+        aids/parts_text.py
         aids/example_parts.py
         aids/examples.py
         aids/query_shapes.py
@@ -15440,55 +15444,277 @@ class Desk:
 
 
 # ======================================================================================================================
-# agents/aids/example_parts.py
-# The parts that worked examples are made of, by what is being worked on.
+# agents/aids/parts_files.py
+# Parts of worked examples about one file, or many. example_parts.py explains the notation.
 # ======================================================================================================================
-# An example takes at most one part of each stage, in the order given here. A part is offered when all of its cues are
-# in the task; the one with the most cues wins, and then the earlier. In the cues, _value stands for a value of the
-# file's cells, _label for a column of text and TO_CSV for a file of that type to be written. With no cue, as in other
-# languages than English, the stage's plainest part serves.
 
 
-EXAMPLE_NOUNS = (
-    "boats?",
-    "charts",
-    "gull",
-    "tern",
-    "docks?",
-    "storm",
-    "jars",
-)  # an answer that has one tells of the example
+FILE_PARTS = r"""
+file-into | change | move|put|archive & folder|directory|into|\w+/
+    # move port.map into the folder old
+    os.makedirs("old", exist_ok=True)
+    shutil.move("port.map", "old")
+file-copy-into | change | copy|back ?up & folder|directory|\w+/
+    # copy port.map into the folder old
+    os.makedirs("old", exist_ok=True)
+    shutil.copy("port.map", "old")
+file-copy | change | copy|back ?up|duplicate
+    # copy port.map to dock.map
+    shutil.copy("port.map", "dock.map")
+file-delete | change | delete|remove|rm
+    # delete port.map
+    os.remove("port.map")
+file-rename | change | rename|move
+    # rename port.map to dock.map
+    os.rename("port.map", "dock.map")
+file-unzip | change | unzip|unpack|extract
+    # unpack port.zip into the folder old
+    shutil.unpack_archive("port.zip", "old")
+"""
+FILES_PARTS = r"""
+files-starting | name | (?:start|begin)(?:s|ning|ing)? with
+    # take those whose name starts with sea | startswith|match|\*
+    files = [p for p in files if p.name.startswith("sea")]
+files-ending | name | end(?:s|ing)? (?:with|in) (?!\.)\S+
+    # take those whose name ends with sea
+    files = [p for p in files if p.stem.endswith("sea")]
+files-named | name | (?:with|have|has|contain\w*) (?!spaces?)\S+ in (?:the|their|its) (?:file ?)?names?|names? contains?
+    # take those with sea in their name
+    files = [p for p in files if "sea" in p.name]
+files-holding | text | contain(?:s|ing)?(?! \S+ in)|mention(?:s|ing)?
+    # take those that mention Gull
+    files = [p for p in files if "Gull" in read_text(p)]
+files-copies | text | duplicates?|identical|same contents?
+    # take those with the same content as an earlier one | read|hash|cmp
+    contents = [p.read_bytes() for p in files]
+    files = [p for n, p in enumerate(files) if contents[n] in contents[:n]]
+files-excepting | name | except|other than|apart from|but (?:not|keep|leave)
+    # take all but sea.map | !=|not
+    files = [p for p in files if p.name != "sea.map"]
+files-empty | size | empty|zero.bytes?
+    # take the empty ones | st_size|getsize|read
+    files = [p for p in files if p.stat().st_size == 0]
+files-large | size | {above} & \d* ?(?:[kmg]b|bytes)
+    # take those over 9 KB
+    files = [p for p in files if p.stat().st_size > 9 * 1024]
+files-aged | age | older than
+    # take those older than 9 days
+    files = [p for p in files if p.stat().st_mtime < time.time() - 9 * 86400]
+files-replace | change | replace|typo|change|rename & {contents}
+    # replace Gull with Tern in their text | read
+    for p in files:
+        if "Gull" in read_text(p):
+            replace_text(p, "Gull", "Tern")
+files-by-type | change | organi[sz]e|sort|group|move|put|tidy & extensions?|types? & \w*folders?|\w*director\w+|by
+    # put each in a subfolder named after its extension
+    for p in files:
+        folder = p.parent / p.suffix[1:]
+        folder.mkdir(exist_ok=True)
+        p.rename(folder / p.name)
+files-by-date | change | organi[sz]e|sort|group|move|put & (?:by|per|each|after|their|its) (?:the )?(?:year|month)
+    # put each in a subfolder named after the year in its name
+    for p in files:
+        folder = p.parent / re.search(r"\d{4}", p.name)[0]
+        folder.mkdir(exist_ok=True)
+        p.rename(folder / p.name)
+files-suffix | change | rename|change|extension & to \*?\.\w+|extensions? .*to
+    # give them the extension .chart
+    for p in files:
+        p.rename(p.with_suffix(".chart"))
+files-turned-dates | change | rename|change & \w*(?:[\dmd]{2}\W){2}[\dy]{4}\w* & \w*[\dy]{4}\W\w\w\W\w+
+    # turn the date in their names from DD.MM.YYYY to YYYY-MM-DD
+    for p in files:
+        p.rename(p.with_name(re.sub(r"(\d\d)\W(\d\d)\W(\d{4})", r"\3-\2-\1", p.name)))
+files-numbered | change | rename|number & sequen\w+|numbered|\w*0?1\.\w+|in order
+    # rename them to sea_1, sea_2 and so on
+    for n, p in enumerate(files, 1):
+        p.rename(p.with_name(f"sea_{n}{p.suffix}"))
+files-unprefix | change | {drop} & prefix|suffix|(?:file ?)?names? & from|prefix
+    # take sea_ out of their names
+    for p in files:
+        p.rename(p.with_name(p.name.replace("sea_", "")))
+files-prefix | change | prefix\w*|prepend|in front|(?:start|beginning) of
+    # put sea_ before each name
+    for p in files:
+        p.rename(p.with_name("sea_" + p.name))
+files-postfix | change | suffix|(?:add|append) .* (?:end of|before the extension)
+    # put _sea after each name
+    for p in files:
+        p.rename(p.with_name(p.stem + "_sea" + p.suffix))
+files-case-spaces | change | lower-? ?case\w* & spaces?|underscores?|dash\w*|hyphens?
+    # make the names lower case, with + for each dash
+    for p in files:
+        p.rename(p.with_name(p.name.lower().replace("-", "+")))
+files-lower | change | lower-? ?case\w*
+    # make the names lower case | lower
+    for p in files:
+        p.rename(p.with_name(p.name.lower()))
+files-upper | change | upper-? ?case\w*
+    # make the names upper case | upper
+    for p in files:
+        p.rename(p.with_name(p.name.upper()))
+files-spaces | change | spaces|underscores|dashes|hyphens
+    # replace each dash in the names with +
+    for p in files:
+        p.rename(p.with_name(p.name.replace("-", "+")))
+files-join-tables | change | merge|combine|concatenate|join|stack & TO_(?:CSV|XLSX|JSON)
+    # join their rows into TARGET
+    rows = [r for p in files for r in read_table(p)]
+    write_table("TARGET", rows)
+files-join | change | merge|combine|concatenate|join
+    # join them into TARGET
+    lines = [line for p in files for line in read_text(p).splitlines()]
+    Path("TARGET").write_text("\n".join(lines) + "\n")
+files-convert | change | convert|turn
+    # convert each to JSON
+    for p in files:
+        write_table(p.with_suffix(".json"), read_table(p))
+files-zip | change | zip|compress|TO_ZIP
+    # zip them as TARGET
+    with zipfile.ZipFile("TARGET", "w", zipfile.ZIP_DEFLATED) as archive:
+        for p in files:
+            archive.write(p)
+files-index | change | list|index|names & TO_(?:TXT|MD)
+    # save their names in TARGET, one per line
+    Path("TARGET").write_text("".join(p.name + "\n" for p in files))
+files-copy | change | copy|back ?up
+    # copy them into the folder old | copy
+    os.makedirs("old", exist_ok=True)
+    for p in files:
+        shutil.copy(p, "old")
+files-move | change | move|put|archive
+    # move them into the folder old | move|rename|replace
+    os.makedirs("old", exist_ok=True)
+    for p in files:
+        shutil.move(p, "old")
+files-delete | change | delete|remove|rid of|erase|clean|purge
+    # delete them
+    for p in files:
+        p.unlink()
+files-rename | change | rename
+    # rename Gull to Tern in their names
+    for p in files:
+        p.rename(p.with_name(p.name.replace("Gull", "Tern")))
+files-longest | report | {most}|{least} & lines
+    # name the one with the most lines
+    print(max(files, key=lambda p: len(read_text(p).splitlines())))
+files-newest | report | newest|latest|oldest|recent\w*
+    # name the newest
+    print(max(files, key=lambda p: p.stat().st_mtime))
+files-largest | report | {most}|{least}
+    # name the largest
+    print(max(files, key=lambda p: p.stat().st_size))
+files-some-lines | report | {count} & (?-i:[A-Z]{4,}s?)(?! files)|errors|warnings & across|in all|lines|total
+    # count their lines with STORM
+    print(sum("STORM" in line for p in files for line in read_text(p).splitlines()))
+files-lines | report | {count} & lines
+    # count their lines
+    print(sum(len(read_text(p).splitlines()) for p in files))
+files-words | report | {count} & words
+    # count their words
+    print(sum(len(read_text(p).split()) for p in files))
+files-rows | report | {count} & rows|records
+    # count their rows
+    print(sum(len(read_table(p)) for p in files))
+files-size | report | bytes|total size|how big|disk space
+    # give their total size
+    print(sum(p.stat().st_size for p in files), "bytes")
+files-count | report | {count}
+    # count them
+    print(len(files))
+files-sum | report | {sum}
+    # give the total of the column size in all of them
+    print(sum(r["size"] for p in files for r in read_table(p)))
+files-list | report | -
+    # name them
+    print([str(p) for p in files])
+"""
 
 
-class ExamplePart(NamedTuple):
-    name: str
-    stage: str
-    cues: tuple[str, ...]
-    task: str
-    sign: str  # a pattern that any code which does this has
-    code: str
-
-    @property
-    def writes(self) -> bool:
-        return self.stage.startswith(("change", "save"))
+# ======================================================================================================================
+# agents/aids/parts_numbers.py
+# Parts of worked examples about dates, times and sums. example_parts.py explains the notation.
+# ======================================================================================================================
 
 
-class ExampleSubject(NamedTuple):
-    file: str
-    opening: str
-    load: str
-    parts: list[ExamplePart]
+NUMBERS_PARTS = r"""
+working-days-later | report | {date} & \d+ (?:working|business|work) ?days & after|from|later|within
+    # which date is 9 working days after 4 May 1990?
+    days = [date(1990, 5, 4) + timedelta(days=n) for n in range(1, 999)]
+    print([d for d in days if d.weekday() < 5][9 - 1])
+weekdays-of-month | report | {count} & (?:mon|tues|wednes|thurs|fri|satur|sun)days & {month}
+    # how many Tuesdays has May 1990?
+    days = [date(1990, 1, 1) + timedelta(days=n) for n in range(366)]
+    print(len([d for d in days if d.strftime("%A %B %Y") == "Tuesday May 1990"]))
+weekdays-between | report | {count} & (?:mon|tues|wednes|thurs|fri|satur|sun)days & {date} & between|from
+    # how many Tuesdays are there from 4 May 1990 to 1 June 1990, both included?
+    start, end = date(1990, 5, 4), date(1990, 6, 1)
+    days = [start + timedelta(days=n) for n in range((end - start).days + 1)]
+    print(len([d for d in days if d.strftime("%A") == "Tuesday"]))
+working-days | report | {date} & (?:working|business|work) ?days|weekdays & {count}
+    # how many working days are there from 4 May 1990 to 1 June 1990, both included?
+    start, end = date(1990, 5, 4), date(1990, 6, 1)
+    days = [start + timedelta(days=n) for n in range((end - start).days + 1)]
+    print(len([d for d in days if d.weekday() < 5]))
+weekday-later | report | {date} & weekday|day of the week & \d+ (?:days|weeks)
+    # which weekday is 9 days after 4 May 1990?
+    print((date(1990, 5, 4) + timedelta(days=9)).strftime("%A %Y-%m-%d"))
+weekday | report | {date} & weekday|day of (?:the )?week|what day (?:is|was|does|did|will)(?! \d+ (?:days|weeks))
+    # which weekday was 4 May 1990?
+    print(date(1990, 5, 4).strftime("%A"))
+weeks-earlier | report | {date} & \d+ weeks (?:before|earlier|ago|prior)
+    # the fair is on 4 May 1990. When is 9 weeks before it? | timedelta
+    print(date(1990, 5, 4) - timedelta(weeks=9))
+days-earlier | report | {date} & \d+ days (?:before|earlier|ago|prior)
+    # which date is 9 days before 4 May 1990? | timedelta
+    print(date(1990, 5, 4) - timedelta(days=9))
+days-between | report | {date} & (?:many|of) (?:\w+ )?(?:days|weeks|nights)|days (?:between|from|until|since)
+    # days from 4 May 1990 to 1 June 1991?
+    print((date(1991, 6, 1) - date(1990, 5, 4)).days)
+age | report | {date} & how old|age
+    # how old is someone born on 4 May 1990, on 1 March 2001?
+    born, on = date(1990, 5, 4), date(2001, 3, 1)
+    print(on.year - born.year - ((on.month, on.day) < (born.month, born.day)))
+days-later | report | {date} & \d+.(?:days?|weeks?)
+    # which date is 9 days after 4 May 1990? | timedelta
+    print(date(1990, 5, 4) + timedelta(days=9))
+clock-between | report | \d\d?:\d\d.*\d\d?:\d\d\w* & minutes|hours|how long
+    # how many minutes is it from 9:05 to 17:20?
+    start, end = 9 * 60 + 5, 17 * 60 + 20
+    print((end - start) % (24 * 60))
+clock-later | report | \d\d?:\d\d\w* & what time|when
+    # what time is it 2 hours and 9 minutes after 17:20?
+    print((datetime(1990, 5, 4, 17, 20) + timedelta(hours=2, minutes=9)).strftime("%H:%M"))
+instalments | report | loan|mortgage & monthly (?:re)?payments?|per month
+    # what is the monthly payment on 900 at 6% a year over 2 years?
+    rate, months = 6 / 100 / 12, 2 * 12
+    print(round(900 * rate / (1 - (1 + rate) ** -months), 2))
+compounding | report | compound\w* & \d.*
+    # what is 900 at 6% a year, compounded quarterly, after 2 years?
+    per_year = 4
+    print(round(900 * (1 + 6 / 100 / per_year) ** (per_year * 2), 2))
+percent-change | report | percent\w*|% & from \W?\d[\d.,]*(?: \w+)? to \W?\d[\d.,]*
+    # a price goes from 90 to 99. By what percentage does it change?
+    old, new = 90, 99
+    print(round((new - old) / old * 100, 2))
+percentages | report | \d+ ?(?:%|percent).*\d.*|\d.*\d ?(?:%|percent) & off|discount|tax|vat|tip
+    # a 90 euro jar is 9% off, and 6% tax is added. What does it cost?
+    price = 90 * (1 - 9 / 100)
+    price = price * (1 + 6 / 100)
+    print(round(price, 2))
+word-problem | report | \d+[^\d.,].*\d.*|how (?:many|much)
+    # Ann buys 2 crates of 14 jars at $3 a jar, and breaks 5. What are the rest worth?
+    jars = 2 * 14
+    jars_left = jars - 5
+    worth = jars_left * 3
+    print(worth)
+"""
 
 
-def example_parts(table: str) -> list[ExamplePart]:
-    """A part is a line `name | stage | cue & cue`; and then, indented, `# task` or `# task | sign`, and its code."""
-    parts = []
-    for entry in table.strip().replace("\n    ", "\0").split("\n"):
-        head, remark, *code = entry.split("\0")
-        (name, stage, cues), (task, _, sign) = head.split(" | "), remark[2:].partition(" | ")
-        words = tuple(cue.strip() for cue in cues.split(" & ") if cue != "-")
-        parts.append(ExamplePart(name, stage, words, task, sign, "\n".join(code)))
-    return parts
+# ======================================================================================================================
+# agents/aids/parts_tables.py
+# Parts of worked examples about tables, JSON and databases. example_parts.py explains the notation.
+# ======================================================================================================================
 
 
 ROWS_PARTS = r"""
@@ -15746,6 +15972,14 @@ db-sum | report | -
     # give the total size of the red boats
     print(db.execute("SELECT SUM(size) FROM boats WHERE colour = 'red'").fetchall())
 """
+
+
+# ======================================================================================================================
+# agents/aids/parts_text.py
+# Parts of worked examples about text files and their lines. example_parts.py explains the notation.
+# ======================================================================================================================
+
+
 LINES_PARTS = r"""
 lines-mails | pick | (?:extract|pull|find|collect|list|all|many).* e-?mails?(?: address\w*)?
     # take the mail addresses | @
@@ -15881,186 +16115,6 @@ text-replace | change | -
     # replace Gull with Tern
     replace_text("TARGET", "Gull", "Tern")
 """
-FILE_PARTS = r"""
-file-into | change | move|put|archive & folder|directory|into|\w+/
-    # move port.map into the folder old
-    os.makedirs("old", exist_ok=True)
-    shutil.move("port.map", "old")
-file-copy-into | change | copy|back ?up & folder|directory|\w+/
-    # copy port.map into the folder old
-    os.makedirs("old", exist_ok=True)
-    shutil.copy("port.map", "old")
-file-copy | change | copy|back ?up|duplicate
-    # copy port.map to dock.map
-    shutil.copy("port.map", "dock.map")
-file-delete | change | delete|remove|rm
-    # delete port.map
-    os.remove("port.map")
-file-rename | change | rename|move
-    # rename port.map to dock.map
-    os.rename("port.map", "dock.map")
-file-unzip | change | unzip|unpack|extract
-    # unpack port.zip into the folder old
-    shutil.unpack_archive("port.zip", "old")
-"""
-FILES_PARTS = r"""
-files-starting | name | (?:start|begin)(?:s|ning|ing)? with
-    # take those whose name starts with sea | startswith|match|\*
-    files = [p for p in files if p.name.startswith("sea")]
-files-ending | name | end(?:s|ing)? (?:with|in) (?!\.)\S+
-    # take those whose name ends with sea
-    files = [p for p in files if p.stem.endswith("sea")]
-files-named | name | (?:with|have|has|contain\w*) (?!spaces?)\S+ in (?:the|their|its) (?:file ?)?names?|names? contains?
-    # take those with sea in their name
-    files = [p for p in files if "sea" in p.name]
-files-holding | text | contain(?:s|ing)?(?! \S+ in)|mention(?:s|ing)?
-    # take those that mention Gull
-    files = [p for p in files if "Gull" in read_text(p)]
-files-copies | text | duplicates?|identical|same contents?
-    # take those with the same content as an earlier one | read|hash|cmp
-    contents = [p.read_bytes() for p in files]
-    files = [p for n, p in enumerate(files) if contents[n] in contents[:n]]
-files-excepting | name | except|other than|apart from|but (?:not|keep|leave)
-    # take all but sea.map | !=|not
-    files = [p for p in files if p.name != "sea.map"]
-files-empty | size | empty|zero.bytes?
-    # take the empty ones | st_size|getsize|read
-    files = [p for p in files if p.stat().st_size == 0]
-files-large | size | {above} & \d* ?(?:[kmg]b|bytes)
-    # take those over 9 KB
-    files = [p for p in files if p.stat().st_size > 9 * 1024]
-files-aged | age | older than
-    # take those older than 9 days
-    files = [p for p in files if p.stat().st_mtime < time.time() - 9 * 86400]
-files-replace | change | replace|typo|change|rename & {contents}
-    # replace Gull with Tern in their text | read
-    for p in files:
-        if "Gull" in read_text(p):
-            replace_text(p, "Gull", "Tern")
-files-by-type | change | organi[sz]e|sort|group|move|put|tidy & extensions?|types? & \w*folders?|\w*director\w+|by
-    # put each in a subfolder named after its extension
-    for p in files:
-        folder = p.parent / p.suffix[1:]
-        folder.mkdir(exist_ok=True)
-        p.rename(folder / p.name)
-files-by-date | change | organi[sz]e|sort|group|move|put & (?:by|per|each|after|their|its) (?:the )?(?:year|month)
-    # put each in a subfolder named after the year in its name
-    for p in files:
-        folder = p.parent / re.search(r"\d{4}", p.name)[0]
-        folder.mkdir(exist_ok=True)
-        p.rename(folder / p.name)
-files-suffix | change | rename|change|extension & to \*?\.\w+|extensions? .*to
-    # give them the extension .chart
-    for p in files:
-        p.rename(p.with_suffix(".chart"))
-files-turned-dates | change | rename|change & \w*(?:[\dmd]{2}\W){2}[\dy]{4}\w* & \w*[\dy]{4}\W\w\w\W\w+
-    # turn the date in their names from DD.MM.YYYY to YYYY-MM-DD
-    for p in files:
-        p.rename(p.with_name(re.sub(r"(\d\d)\W(\d\d)\W(\d{4})", r"\3-\2-\1", p.name)))
-files-numbered | change | rename|number & sequen\w+|numbered|\w*0?1\.\w+|in order
-    # rename them to sea_1, sea_2 and so on
-    for n, p in enumerate(files, 1):
-        p.rename(p.with_name(f"sea_{n}{p.suffix}"))
-files-unprefix | change | {drop} & prefix|suffix|(?:file ?)?names? & from|prefix
-    # take sea_ out of their names
-    for p in files:
-        p.rename(p.with_name(p.name.replace("sea_", "")))
-files-prefix | change | prefix\w*|prepend|in front|(?:start|beginning) of
-    # put sea_ before each name
-    for p in files:
-        p.rename(p.with_name("sea_" + p.name))
-files-postfix | change | suffix|(?:add|append) .* (?:end of|before the extension)
-    # put _sea after each name
-    for p in files:
-        p.rename(p.with_name(p.stem + "_sea" + p.suffix))
-files-case-spaces | change | lower-? ?case\w* & spaces?|underscores?|dash\w*|hyphens?
-    # make the names lower case, with + for each dash
-    for p in files:
-        p.rename(p.with_name(p.name.lower().replace("-", "+")))
-files-lower | change | lower-? ?case\w*
-    # make the names lower case | lower
-    for p in files:
-        p.rename(p.with_name(p.name.lower()))
-files-upper | change | upper-? ?case\w*
-    # make the names upper case | upper
-    for p in files:
-        p.rename(p.with_name(p.name.upper()))
-files-spaces | change | spaces|underscores|dashes|hyphens
-    # replace each dash in the names with +
-    for p in files:
-        p.rename(p.with_name(p.name.replace("-", "+")))
-files-join-tables | change | merge|combine|concatenate|join|stack & TO_(?:CSV|XLSX|JSON)
-    # join their rows into TARGET
-    rows = [r for p in files for r in read_table(p)]
-    write_table("TARGET", rows)
-files-join | change | merge|combine|concatenate|join
-    # join them into TARGET
-    lines = [line for p in files for line in read_text(p).splitlines()]
-    Path("TARGET").write_text("\n".join(lines) + "\n")
-files-convert | change | convert|turn
-    # convert each to JSON
-    for p in files:
-        write_table(p.with_suffix(".json"), read_table(p))
-files-zip | change | zip|compress|TO_ZIP
-    # zip them as TARGET
-    with zipfile.ZipFile("TARGET", "w", zipfile.ZIP_DEFLATED) as archive:
-        for p in files:
-            archive.write(p)
-files-index | change | list|index|names & TO_(?:TXT|MD)
-    # save their names in TARGET, one per line
-    Path("TARGET").write_text("".join(p.name + "\n" for p in files))
-files-copy | change | copy|back ?up
-    # copy them into the folder old | copy
-    os.makedirs("old", exist_ok=True)
-    for p in files:
-        shutil.copy(p, "old")
-files-move | change | move|put|archive
-    # move them into the folder old | move|rename|replace
-    os.makedirs("old", exist_ok=True)
-    for p in files:
-        shutil.move(p, "old")
-files-delete | change | delete|remove|rid of|erase|clean|purge
-    # delete them
-    for p in files:
-        p.unlink()
-files-rename | change | rename
-    # rename Gull to Tern in their names
-    for p in files:
-        p.rename(p.with_name(p.name.replace("Gull", "Tern")))
-files-longest | report | {most}|{least} & lines
-    # name the one with the most lines
-    print(max(files, key=lambda p: len(read_text(p).splitlines())))
-files-newest | report | newest|latest|oldest|recent\w*
-    # name the newest
-    print(max(files, key=lambda p: p.stat().st_mtime))
-files-largest | report | {most}|{least}
-    # name the largest
-    print(max(files, key=lambda p: p.stat().st_size))
-files-some-lines | report | {count} & (?-i:[A-Z]{4,}s?)(?! files)|errors|warnings & across|in all|lines|total
-    # count their lines with STORM
-    print(sum("STORM" in line for p in files for line in read_text(p).splitlines()))
-files-lines | report | {count} & lines
-    # count their lines
-    print(sum(len(read_text(p).splitlines()) for p in files))
-files-words | report | {count} & words
-    # count their words
-    print(sum(len(read_text(p).split()) for p in files))
-files-rows | report | {count} & rows|records
-    # count their rows
-    print(sum(len(read_table(p)) for p in files))
-files-size | report | bytes|total size|how big|disk space
-    # give their total size
-    print(sum(p.stat().st_size for p in files), "bytes")
-files-count | report | {count}
-    # count them
-    print(len(files))
-files-sum | report | {sum}
-    # give the total of the column size in all of them
-    print(sum(r["size"] for p in files for r in read_table(p)))
-files-list | report | -
-    # name them
-    print([str(p) for p in files])
-"""
 PAIR_PARTS = r"""
 pair-shared | pick | both|common|shared?|also in|overlap\w*
     # take the lines that are in both
@@ -16078,78 +16132,53 @@ pair-show | report | -
     # show them
     print(lines)
 """
-NUMBERS_PARTS = r"""
-working-days-later | report | {date} & \d+ (?:working|business|work) ?days & after|from|later|within
-    # which date is 9 working days after 4 May 1990?
-    days = [date(1990, 5, 4) + timedelta(days=n) for n in range(1, 999)]
-    print([d for d in days if d.weekday() < 5][9 - 1])
-weekdays-of-month | report | {count} & (?:mon|tues|wednes|thurs|fri|satur|sun)days & {month}
-    # how many Tuesdays has May 1990?
-    days = [date(1990, 1, 1) + timedelta(days=n) for n in range(366)]
-    print(len([d for d in days if d.strftime("%A %B %Y") == "Tuesday May 1990"]))
-weekdays-between | report | {count} & (?:mon|tues|wednes|thurs|fri|satur|sun)days & {date} & between|from
-    # how many Tuesdays are there from 4 May 1990 to 1 June 1990, both included?
-    start, end = date(1990, 5, 4), date(1990, 6, 1)
-    days = [start + timedelta(days=n) for n in range((end - start).days + 1)]
-    print(len([d for d in days if d.strftime("%A") == "Tuesday"]))
-working-days | report | {date} & (?:working|business|work) ?days|weekdays & {count}
-    # how many working days are there from 4 May 1990 to 1 June 1990, both included?
-    start, end = date(1990, 5, 4), date(1990, 6, 1)
-    days = [start + timedelta(days=n) for n in range((end - start).days + 1)]
-    print(len([d for d in days if d.weekday() < 5]))
-weekday-later | report | {date} & weekday|day of the week & \d+ (?:days|weeks)
-    # which weekday is 9 days after 4 May 1990?
-    print((date(1990, 5, 4) + timedelta(days=9)).strftime("%A %Y-%m-%d"))
-weekday | report | {date} & weekday|day of (?:the )?week|what day (?:is|was|does|did|will)(?! \d+ (?:days|weeks))
-    # which weekday was 4 May 1990?
-    print(date(1990, 5, 4).strftime("%A"))
-weeks-earlier | report | {date} & \d+ weeks (?:before|earlier|ago|prior)
-    # the fair is on 4 May 1990. When is 9 weeks before it? | timedelta
-    print(date(1990, 5, 4) - timedelta(weeks=9))
-days-earlier | report | {date} & \d+ days (?:before|earlier|ago|prior)
-    # which date is 9 days before 4 May 1990? | timedelta
-    print(date(1990, 5, 4) - timedelta(days=9))
-days-between | report | {date} & (?:many|of) (?:\w+ )?(?:days|weeks|nights)|days (?:between|from|until|since)
-    # days from 4 May 1990 to 1 June 1991?
-    print((date(1991, 6, 1) - date(1990, 5, 4)).days)
-age | report | {date} & how old|age
-    # how old is someone born on 4 May 1990, on 1 March 2001?
-    born, on = date(1990, 5, 4), date(2001, 3, 1)
-    print(on.year - born.year - ((on.month, on.day) < (born.month, born.day)))
-days-later | report | {date} & \d+.(?:days?|weeks?)
-    # which date is 9 days after 4 May 1990? | timedelta
-    print(date(1990, 5, 4) + timedelta(days=9))
-clock-between | report | \d\d?:\d\d.*\d\d?:\d\d\w* & minutes|hours|how long
-    # how many minutes is it from 9:05 to 17:20?
-    start, end = 9 * 60 + 5, 17 * 60 + 20
-    print((end - start) % (24 * 60))
-clock-later | report | \d\d?:\d\d\w* & what time|when
-    # what time is it 2 hours and 9 minutes after 17:20?
-    print((datetime(1990, 5, 4, 17, 20) + timedelta(hours=2, minutes=9)).strftime("%H:%M"))
-instalments | report | loan|mortgage & monthly (?:re)?payments?|per month
-    # what is the monthly payment on 900 at 6% a year over 2 years?
-    rate, months = 6 / 100 / 12, 2 * 12
-    print(round(900 * rate / (1 - (1 + rate) ** -months), 2))
-compounding | report | compound\w* & \d.*
-    # what is 900 at 6% a year, compounded quarterly, after 2 years?
-    per_year = 4
-    print(round(900 * (1 + 6 / 100 / per_year) ** (per_year * 2), 2))
-percent-change | report | percent\w*|% & from \W?\d[\d.,]*(?: \w+)? to \W?\d[\d.,]*
-    # a price goes from 90 to 99. By what percentage does it change?
-    old, new = 90, 99
-    print(round((new - old) / old * 100, 2))
-percentages | report | \d+ ?(?:%|percent).*\d.*|\d.*\d ?(?:%|percent) & off|discount|tax|vat|tip
-    # a 90 euro jar is 9% off, and 6% tax is added. What does it cost?
-    price = 90 * (1 - 9 / 100)
-    price = price * (1 + 6 / 100)
-    print(round(price, 2))
-word-problem | report | \d+[^\d.,].*\d.*|how (?:many|much)
-    # Ann buys 2 crates of 14 jars at $3 a jar, and breaks 5. What are the rest worth?
-    jars = 2 * 14
-    jars_left = jars - 5
-    worth = jars_left * 3
-    print(worth)
-"""
+
+
+# ======================================================================================================================
+# agents/aids/example_parts.py
+# The parts that worked examples are made of, by what is being worked on.
+# ======================================================================================================================
+# An example takes at most one part of each stage, in the order given here. A part is offered when all of its cues are
+# in the task; the one with the most cues wins, and then the earlier. In the cues, _value stands for a value of the
+# file's cells, _label for a column of text and TO_CSV for a file of that type to be written. With no cue, as in other
+# languages than English, the stage's plainest part serves.
+
+
+# An answer that has one of these tells of the example.
+EXAMPLE_NOUNS = ("boats?", "charts", "gull", "tern", "docks?", "storm", "jars")
+
+
+class ExamplePart(NamedTuple):
+    name: str
+    stage: str
+    cues: tuple[str, ...]
+    task: str
+    sign: str  # a pattern that any code which does this has
+    code: str
+
+    @property
+    def writes(self) -> bool:
+        return self.stage.startswith(("change", "save"))
+
+
+class ExampleSubject(NamedTuple):
+    file: str
+    opening: str
+    load: str
+    parts: list[ExamplePart]
+
+
+def example_parts(table: str) -> list[ExamplePart]:
+    """A part is a line `name | stage | cue & cue`; and then, indented, `# task` or `# task | sign`, and its code."""
+    parts = []
+    for entry in table.strip().replace("\n    ", "\0").split("\n"):
+        head, remark, *code = entry.split("\0")
+        (name, stage, cues), (task, _, sign) = head.split(" | "), remark[2:].partition(" | ")
+        words = tuple(cue.strip() for cue in cues.split(" & ") if cue != "-")
+        parts.append(ExamplePart(name, stage, words, task, sign, "\n".join(code)))
+    return parts
+
+
 EXAMPLE_SUBJECTS = {
     "rows": ExampleSubject("boats.csv", "In boats.csv, ", 'rows = read_table("boats.csv")', example_parts(ROWS_PARTS)),
     "data": ExampleSubject(
