@@ -13452,14 +13452,18 @@ EDITING_WORDS = r"fix|repair|edit|update|change|modify|correct|insert|append|add
 ALTERING_WORDS = (
     r"sort|put|prepend|prefix|get rid|strip|trim|drop|erase|clean|clear|tidy|de-?dup\w*|keep only|fill|increase|"
     r"decrease|raise|reduce|(?:lower|upper)-?case|capitali[sz]e|swap|switch|(?:en|dis)able|mark|reverse|(?:re)?format|"
-    r"normali[sz]e|(?:un)?comment|refactor|rewrite|make(?! an?\b| me| sure)|get(?= .{1,60} (?:working|passing|to pass))"
+    r"normali[sz]e|(?:un)?comment|(?:zero.)?pad|flatten|pretty.print(?=.* (?:indent|in place))|prettify|minify|"
+    r"(?:re)?indent|mask|redact|anonymi[sz]e|refactor|rewrite|"
+    r"make(?! an?\b| me| sure)|get(?= .{1,60} (?:working|passing|to pass))"
 )
+FILE_TYPE_WORDS = r"(?:jpe?g|png|gif|pdf|csv|txt|mp[34]|zip)s"
 COMPLAINT_WORDS = r"crash\w*|broken|bug\w*|traceback|throws|raises|(?:doesn'?t|does not|won'?t|not) (?:run|work\w*)"
 QUESTION_WORDS = r"what|what's|whats|which|who|whose|when|where"
 REPORTING_WORDS = r"count|show|list|print|calculate|compute|find|give me|report|say"
 QUANTITY_SEEKING_WORDS = r"how (?:many|much|long|old|often|far|big)|tell me|let me know"
 MEASURING_WORDS = (
-    r"total|combined|sum|add up|average|avg|mean|median|number of|top \d+|highest|lowest|biggest|largest|smallest"
+    r"total|combined|sum|add up|average|avg|mean|median|number of|top \d+|highest|lowest|biggest|largest|smallest|"
+    r"standard deviation"
 )
 PRESENT_TIME_WORDS = r"current|latest|live|right now|today(?:'s)?|tomorrow(?:'s)?"
 LIVE_DATA_WORDS = r"weather|exchange rates?|(?:stock|share) price|news|online|the (?:web|internet)"
@@ -13472,7 +13476,8 @@ def has_word(words: str, text: str) -> bool:
 
 def gives_order(words: str, text: str) -> bool:
     """Whether one of the verbs opens a clause, as an order does: "then sort it", but not "what sort"."""
-    lead = r"(?:^|^in \S+ |[.,;:!?\n)]\s*|\b(?:and|then|please|pls|you|to|now|also|just|first|finally|but|ok|okay)\s+)"
+    links = "and|then|please|pls|you|to|now|also|just|first|finally|but|ok|okay"
+    lead = rf"(?:^|^(?:in|from|using|with) \S+ |[.,;:!?\n)]\s*|\b(?:{links})\s+)"
     return re.search(rf"(?i){lead}(?:{words})(?![\w/-]|\.\w)", text) is not None
 
 
@@ -13519,7 +13524,7 @@ def read_intent(text: str, workspace: Path, named: list[str]) -> Intent:
     ]
     orders = f"{EDITING_WORDS}|{TURNING_WORDS}|{ALTERING_WORDS}|delete|remove"
     complains = any(name.endswith(".py") for name in named) and has_word(COMPLAINT_WORDS, text)
-    edits = gives_order(orders, text) and (bool(named) or "file" in text)
+    edits = gives_order(orders, text) and (bool(named) or "file" in text or has_word(FILE_TYPE_WORDS, text))
     edits = edits or (complains and not has_word(f"why|explain|review|{QUESTION_WORDS}", text))
     only_asks = opens_a_question(text) and not (edits or gives_order(MAKING_WORDS, text))
     roles = {name: role_of_absent_file(name, text, only_asks) for name in absent if not re.search(r"[*?<{]|/$", name)}
@@ -13595,7 +13600,8 @@ def role_of_absent_file(name: str, text: str, only_asks: bool) -> str:
     makes, turns = has_word(MAKING_WORDS, before), has_word(TURNING_WORDS, before)
     if near in (["from"], ["of"], ["read"], ["open"], ["load"], ["using"]):
         return "missing"
-    if near in (["called"], ["named"], ["into"], ["->"], ["as"]) and not only_asks:
+    into_a_kind = re.search(r"\b(?:into|to|as) (?:\w+ ){0,3}(?:database|spreadsheet|workbook|archive) $", before)
+    if (into_a_kind or near in (["called"], ["named"], ["into"], ["->"], ["as"])) and not only_asks:
         return "wanted"
     if near == ["to"] and not only_asks and not has_word("compare|according|similar|next", before):
         return "wanted"
@@ -13605,6 +13611,8 @@ def role_of_absent_file(name: str, text: str, only_asks: bool) -> str:
         return "wanted"
     if near == ["in"]:
         return "wanted" if makes and not has_word("that|which|from|each|every", before) else "" if makes else "missing"
+    if near and has_word("make|create|write|generate|build|produce", near[0]) and not has_word("that|which", before):
+        return "wanted"
     if makes and not turns and not has_word("that|which|from|reads?", before):
         return "wanted"
     takes_a_file = f"{TURNING_WORDS}|{EDITING_WORDS}|{REMOVING_WORDS}|sort|summari[sz]e"
@@ -14227,6 +14235,10 @@ CUE_WORDS = {
     "dedupe": r"duplicate[sd]?|de-?dup\w*|unique|repeat(?:ed|s)|dupes",
     "group": "(?:per|each|every) _label|(?<!sort )(?<!sorted )(?<!it )(?<!them )(?<!_file )by _label|grouped",
     "drop": "remove|delete|drop|strip|rid of|take out|filter out|exclude|discard|except|leave out|skip",
+    "picking": r"(?:\w+s|those|everyone) (?:(?:of|in|from) _file )?"
+    r"(?:where|whose|who|(?:that|which) (?:are|have|were))|"
+    r"(?:rows|records|entries) (?:(?:of|in|from) _file )?for(?! each)",
+    "twoways": r"(?:in|to|into) (?:\S+ ){1,3}and (?:the |all )*\S+(?: files)? (?:in|to|into) \S+",
     "pick": r"copy|extract|only|filter|contain\w*|pull|grep|save|write|put",
     "contents": "function|variable|class|method|everywhere|typo|inside|text|occurrences?|"
     "in (?:all|every|each)(?!.*names)",
@@ -14282,6 +14294,7 @@ MEASURE_FAMILIES = (
     "weight kg mass grams",
 )
 VAGUE_MEASURES = "amount total value number count sum reading one entry row record line thing column"
+SPREAD_WORDS = r"breakdown|split|distribution|share|percent\w*|frequency|tally|figures?|range|results?|deviation"
 COUNTED_SYNONYMS = "people|persons|users|clients|buyers|staff|employees|members|sales|purchases|tables|{distinct}"
 OWN_DATA_WORDS = "did (?:i|we)|my|our|rows?|records?|entries|lines?|data|table|files?|logs?"
 BOUND_NOUNS = "(?:overall )?(?:average|mean|min(?:imum)?|max(?:imum)?)"  # "above average" asks for no average
@@ -14488,6 +14501,9 @@ def unknown_measure(text: str, tables: list[SqlTable]) -> str:
         words = " ".join(word for word in named if word.lower() not in COMMON_WORDS)
         if words and text.isascii() and not is_known_measure(words, tables):
             return words
+    grouped = re.search(r"(?i)\bwhat(?:'s| is| was| are| were) the ([a-z]+(?: [a-z]+)?) (?:per|for each)\b", text)
+    if grouped and not has_cue(f"{lead}|{SPREAD_WORDS}", grouped[1]) and not is_known_measure(grouped[1], tables):
+        return grouped[1]
     counted = re.search(r"(?i)\b(?:how many|number of) ([a-z]+)", text)
     if counted and len(tables) > 1 and not any(names_part_of(text, table.name) for table in tables):
         return counted[1] * (not has_cue(COUNTED_SYNONYMS, counted[1]) and not is_known_measure(counted[1], tables))
@@ -14589,7 +14605,10 @@ def query_for(intent: Intent, now: str, survey: Survey, outline: Callable[[list[
 
 def is_about_files(intent: Intent, survey: Survey) -> bool:
     """The task is about the files themselves, or their text, and not about records in them."""
-    about_text = "files|filenames?|folders?|words?|characters|columns|keys|encoding|plot|chart|graph"
+    about_text = (
+        "files|filenames?|folders?|words?|characters|columns|keys|schema|"
+        r"(?:what|which|many|list|all|the) tables|encoding|plot|chart|graph"
+    )
     return (
         "folder" in survey.kinds
         or not survey.kinds <= QUERIED_KINDS
@@ -14712,7 +14731,9 @@ MANY_FILES_WORDS = (
 def is_about_many_files(intent: Intent, survey: Survey) -> bool:
     files = [path for path in survey.named if path in survey.paths]
     words = re.sub(
-        r"(?i)\b(?:like|e\.g\.|such as|except|but not|but keep|other than|apart from),? \S+", " ", intent.text
+        r"(?i)\b(?:like|e\.g\.|such as|so that|so|except|but not|but keep|other than|apart from),? \S+",
+        " ",
+        intent.text,
     )
     if any(path.rpartition("/")[2] in words for path in files):
         return False
@@ -14724,7 +14745,8 @@ def is_about_many_files(intent: Intent, survey: Survey) -> bool:
 def source_folder(text: str, survey: Survey) -> str:
     """The first folder that the task names other than as a destination."""
     places = []
-    for folder in (path for path in survey.named if f"{path}/" in survey.paths):
+    parents = {path.rpartition("/")[0] for path in survey.named}  # the task may name a file as an example
+    for folder in (path for path in sorted({*survey.named, *parents}) if f"{path}/" in survey.paths):
         found = re.search(
             rf"(?i)(\b(?:into|to) (?:\w+ ){{0,4}})?['\"`]?\b{re.escape(folder.rpartition('/')[2])}\b", text
         )
@@ -14734,7 +14756,7 @@ def source_folder(text: str, survey: Survey) -> str:
 
 
 def named_suffixes(text: str, present: list[str]) -> list[str]:
-    if has_word("except|not|but|other than|apart from|non|keep|leave", text):
+    if has_word("except|not|but|other than|apart from|non|keep|leave", text) or has_cue("{twoways}", text):
         return []
     for name in mentioned_paths(text):
         text = text if "*" in name else text.replace(name, " ")
@@ -14766,8 +14788,10 @@ def file_list_call(intent: Intent, survey: Survey) -> str:
 
 
 TEXT_EDITING_WORDS = (
-    "replace|change|set|swap|update|bump|fix|append|add(?! line numbers)|put|insert|prepend|turn|switch"
+    "replace|change|set|swap(?=.* (?:with|for) )|update|bump|fix|append|"
+    "add(?! line numbers)|put|insert|prepend|turn|switch"
 )
+JSON_LAYOUT_WORDS = r"pretty\S*|prettify|minify|(?:re)?indent\w*"
 COMPARING_LINES = r"in both|in common|also in|missing from|only in|(?:not|\w+n't)(?: \w+)? in"
 
 
@@ -14778,6 +14802,7 @@ class Starter(NamedTuple):
     values: tuple[str, ...] = ()  # of the file's cells, those that the task speaks of
     labels: tuple[str, ...] = ()  # the columns of text
     holders: tuple[str, ...] = ()  # the columns that have the values
+    second: str = ""  # another table that the task names, with other columns
 
     def put_before(self, code: str) -> str:
         """Complete code that uses the variable and leaves out the line that sets it."""
@@ -14814,8 +14839,17 @@ def starter_for(intent: Intent, survey: Survey, outline: Callable[[str, str], di
         loads = [str(found.get("load")) for found in outlines]
         order = sorted(loads, key=lambda load: intent.text.find(paths[loads.index(load)].rpartition("/")[2]))
         return Starter("first, second", f"first, second = {', '.join(order)}")
-    loads = loading_calls(intent, outlines)
-    return loading_starter(intent, outlines[0], loads, paths[0], survey.sections[paths[0]]) if loads else Starter()
+    joins = len(paths) == len(outlines) == 2 and are_to_be_joined(*outlines)
+    if not (loads := loading_calls(intent, outlines[:1] if joins else outlines)):
+        return Starter()
+    starter = loading_starter(intent, outlines[0], loads, paths[0], survey.sections[paths[0]])
+    return starter._replace(second=paths[1]) if joins else starter
+
+
+def are_to_be_joined(first: dict[str, Any], second: dict[str, Any]) -> bool:
+    """Tables with much the same columns are stacked instead."""
+    ours, theirs = set(first.get("columns") or ()), set(second.get("columns") or ())
+    return first.get("name") == second.get("name") == "rows" and bool(ours - theirs and theirs - ours)
 
 
 def loading_calls(intent: Intent, outlines: list[dict[str, Any]]) -> list[str]:
@@ -14827,17 +14861,22 @@ def loading_calls(intent: Intent, outlines: list[dict[str, Any]]) -> list[str]:
 
 def loading_starter(intent: Intent, outline: dict[str, Any], loads: list[str], path: str, facts: str) -> Starter:
     name, load = str(outline.get("name")), " + ".join(loads)
-    in_place = intent.edits and not intent.wanted
-    if in_place and name == "lines" and has_word(TEXT_EDITING_WORDS, intent.text):
+    in_place, by_line = intent.edits and not intent.wanted, has_word("(?:each|every) line|tabs", intent.text)
+    if name == "data" and len(loads) > 1 and ": {" in facts[: len(path) + 12]:
+        load = "{" + ", ".join(f"**{call}" for call in loads) + "}"
+    if in_place and name == "lines" and has_word(TEXT_EDITING_WORDS, intent.text) and not by_line:
         return Starter("text")  # replace_text keeps the encoding and the line endings
     is_list = "): list of" in facts or ": [" in facts[: len(path) + 12]
-    if in_place and path.endswith(".json") and not (is_list and name == "rows"):  # all of it has to be written back
+    as_a_whole = (in_place and not (is_list and name == "rows")) or has_word(JSON_LAYOUT_WORDS, intent.text)
+    if as_a_whole and path.endswith(".json") and len(loads) == 1:  # all of it has to be written back
         name, load = "data", f"json.loads(read_text({json.dumps(path, ensure_ascii=False)}))"
     counts_rows = has_word("how many|count|number of|empty|blank|missing|without|no", intent.text)
     if outline.get("gaps") and not (intent.wanted or intent.edits or counts_rows):
         load = f'[r for r in {load} if r[{json.dumps(outline["gaps"], ensure_ascii=False)}] != ""]'
-    known = (tuple(map(str, outline.get(key) or ())) for key in ("columns", "values", "labels", "holders"))
-    return Starter(name, f"{name} = {load}", *known)
+    columns, values, labels, holders = (
+        tuple(map(str, outline.get(key) or ())) for key in ("columns", "values", "labels", "holders")
+    )
+    return Starter(name, f"{name} = {load}", columns, values, labels, holders)
 
 
 # ======================================================================================================================
@@ -15481,7 +15520,7 @@ files-ending | name | end(?:s|ing)? (?:with|in) (?!\.)\S+
 files-named | name | (?:with|have|has|contain\w*) (?!spaces?)\S+ in (?:the|their|its) (?:file ?)?names?|names? contains?
     # take those with sea in their name
     files = [p for p in files if "sea" in p.name]
-files-holding | text | contain(?:s|ing)?(?! \S+ in)|mention(?:s|ing)?
+files-holding | text | contain(?:s|ing)?(?! \S+ in)|mention(?:s|ing)?|defines?|imports?|calls?(?! it| them)
     # take those that mention Gull
     files = [p for p in files if "Gull" in read_text(p)]
 files-copies | text | duplicates?|identical|same contents?
@@ -15505,6 +15544,21 @@ files-replace | change | replace|typo|change|rename & {contents}
     for p in files:
         if "Gull" in read_text(p):
             replace_text(p, "Gull", "Tern")
+files-two-ways | change | move|put|sort & {twoways}
+    # move the maps into sea and the logs into land | \bif\b|glob|list_files
+    for p in files:
+        folder = {".map": "sea", ".log": "land"}.get(p.suffix)
+        if folder:
+            os.makedirs(folder, exist_ok=True)
+            shutil.move(p, folder)
+files-flatten | change | flatten|(?:out of|from) (?:\w+ ){1,2}sub-?\w+ (?:\S+ ){0,2}(?:up|back) & flatten|move
+    # move them up out of their subfolders
+    for p in files:
+        p.rename(Path("charts") / p.name)
+files-padded | change | (?:zero.)?pad\w*|leading zero\w*
+    # pad the number in their names to 4 digits | zfill|0\d|rjust
+    for p in files:
+        p.rename(p.with_name(re.sub(r"\d+", lambda m: m[0].zfill(4), p.stem) + p.suffix))
 files-by-type | change | organi[sz]e|sort|group|move|put|tidy & extensions?|types? & \w*folders?|\w*director\w+|by
     # put each in a subfolder named after its extension
     for p in files:
@@ -15604,7 +15658,7 @@ files-newest | report | newest|latest|oldest|recent\w*
 files-largest | report | {most}|{least}
     # name the largest
     print(max(files, key=lambda p: p.stat().st_size))
-files-some-lines | report | {count} & (?-i:[A-Z]{4,}s?)(?! files)|errors|warnings & across|in all|lines|total
+files-some-lines | report | {count} & (?-i:[A-Z]{4,}s?)(?! files)|errors|warnings & across|all|lines|total|comments
     # count their lines with STORM
     print(sum("STORM" in line for p in files for line in read_text(p).splitlines()))
 files-lines | report | {count} & lines
@@ -15668,6 +15722,11 @@ weeks-earlier | report | {date} & \d+ weeks (?:before|earlier|ago|prior)
 days-earlier | report | {date} & \d+ days (?:before|earlier|ago|prior)
     # which date is 9 days before 4 May 1990? | timedelta
     print(date(1990, 5, 4) - timedelta(days=9))
+months-later | report | {date} & \d+ months? (?:after|from|later)|(?:add|plus|in) \d+ months?
+    # which date is 9 months after 4 May 1990?
+    year, month = divmod(1990 * 12 + 5 - 1 + 9, 12)
+    last_day = calendar.monthrange(year, month + 1)[1]
+    print(date(year, month + 1, min(4, last_day)))
 days-between | report | {date} & (?:many|of) (?:\w+ )?(?:days|weeks|nights)|days (?:between|from|until|since)
     # days from 4 May 1990 to 1 June 1991?
     print((date(1991, 6, 1) - date(1990, 5, 4)).days)
@@ -15718,12 +15777,21 @@ word-problem | report | \d+[^\d.,].*\d.*|how (?:many|much)
 
 
 ROWS_PARTS = r"""
+rows-join | join | _second & join\w*|merge|match\w*|look ?up|combine|add|enrich
+    # join docks.csv to it on id | read_table
+    others = read_table("docks.csv")
+    rows = [{**r, **other} for r in rows for other in others if r["id"] == other["id"]]
 rows-before | before | {count} & (?:were|was|you|got) (?:removed|dropped|deleted|remove|drop|delete)
     # count the boats
     count_before = len(rows)
 rows-not-value | value | _value & {drop}|not
     # drop the red boats | !=|not
     rows = [r for r in rows if r["colour"] != "red"]
+rows-set-number | value | _value & (?:change|set|update|make).* to \W?\d[\d.]* & \w+ & TO_\w+
+    # set the size of the red boats to 9
+    for r in rows:
+        if r["colour"] == "red":
+            r["size"] = 9
 rows-set-value | value | _value & (?:change|set|update|mark|replace).* (?:to|as|with) & TO_\w+
     # paint the red boats tan
     for r in rows:
@@ -15824,6 +15892,26 @@ rows-sort | change-order | {sort}
 rows-highest | change-order | (?:top|bottom) (?:\d+|three|five|ten)|(?:\d+|three|five|ten) (?:{most})
     # take the 9 with the highest size | sort|largest
     rows = sorted(rows, key=lambda r: r["size"], reverse=True)[:9]
+rows-others | otherwise | {picking} & {drop}
+    # drop those whose owner is Gull | \bif\b|filter
+    rows = [r for r in rows if not r["owner"] == "Gull"]
+rows-some | otherwise | {picking}
+    # take those whose owner is Gull | \bif\b|filter
+    rows = [r for r in rows if r["owner"] == "Gull"]
+rows-each | otherwise | _alike
+    # replace Gull with Tern in each name | \bfor\b|sort|\[.*:|revers|shuffle|sample|delimiter|zip\(
+    for r in rows:
+        r["name"] = r["name"].replace("Gull", "Tern")
+rows-delimited | save | TO_CSV & (?:to|into|as) (?:an? )?(?:semi-?colon|pipe)\S*|semi-?colon.\w+ copy
+    # save that with semicolons as TARGET | delimiter|sep|join|replace
+    write_table("TARGET", rows, delimiter=";")
+rows-database | save | TO_(?:DB|SQLITE3?) & \w+
+    # save that in TARGET, as the table boats | (?s)^(?!.*boats).*commit
+    db = sqlite3.connect("TARGET")
+    db.execute(f"CREATE TABLE boats {tuple(rows[0])}")
+    for r in rows:
+        db.execute(f"INSERT INTO boats VALUES ({','.join('?' * len(r))})", list(r.values()))
+    db.commit()
 rows-split | save | split|separate|one \w+ per|own file & per|by|each & TO_CSV
     # save one file per owner
     for owner in {r["owner"] for r in rows}:
@@ -15936,6 +16024,12 @@ data-set | change | set|change|update|bump|add|turn|switch|(?:en|dis)able|make|i
 data-table | save | TO_(?:CSV|TSV|XLSX)
     # save its keys and values as TARGET
     write_table("TARGET", [{"key": k, "value": v} for k, v in data.items()])
+data-compact | save | TO_JSON & minif\w+|compact|(?:one|single) line
+    # save that without spaces as TARGET | separators
+    Path("TARGET").write_text(json.dumps(data, separators=(",", ":")))
+data-sorted | save | TO_JSON & sort\w* & keys
+    # save that with sorted keys as TARGET | sort
+    Path("TARGET").write_text(json.dumps(data, indent=2, sort_keys=True) + "\n")
 data-save | save | TO_JSON
     # save that as TARGET
     Path("TARGET").write_text(json.dumps(data, indent=2) + "\n")
@@ -15965,6 +16059,9 @@ db-change | save | -
     # paint the boat Gull red
     db.execute("UPDATE boats SET colour = 'red' WHERE name = 'Gull'")
     db.commit()
+db-tables | report | tables|schema & \w+
+    # list its tables
+    print(db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall())
 db-count | report | {count}
     # count the red boats
     print(db.execute("SELECT COUNT(*) FROM boats WHERE colour = 'red'").fetchall())
@@ -15984,6 +16081,12 @@ LINES_PARTS = r"""
 lines-mails | pick | (?:extract|pull|find|collect|list|all|many).* e-?mails?(?: address\w*)?
     # take the mail addresses | @
     lines = re.findall(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+", "\n".join(lines))
+lines-mask-mails | pick | mask|redact|anonymi[sz]e & e-?mails?
+    # hide each mail address behind Tern | @
+    lines = [re.sub(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+", "Tern", line) for line in lines]
+lines-mask-numbers | pick | mask|redact|anonymi[sz]e & phone|numbers
+    # hide each phone number behind Tern | sub\(
+    lines = [re.sub(r"\+?\d[\d ()-]{5,}\d", "Tern", line) for line in lines]
 lines-links | pick | urls|links
     # take the links | http
     lines = re.findall(r"https?://[^\s<>()]*[\w/]", "\n".join(lines))
@@ -15993,12 +16096,39 @@ lines-addresses | pick | ip(?:s| address\w*)
 lines-replace | change | replace|swap
     # replace Gull with Tern
     lines = [line.replace("Gull", "Tern") for line in lines]
+lines-drop-head | change | {drop} & (?:the )?(?:first|top) (?:\w+ )?lines?|header line
+    # drop the first 9 lines
+    lines = lines[9:]
+lines-drop-tail | change | {drop} & last (?:\w+ )?lines?
+    # drop the last 9 lines
+    lines = lines[:-9]
+lines-drop-one | change | {drop} & line (?:number )?\d+|(?:second|third|fourth|fifth|\d+[a-z][a-z]) line
+    # drop line 9
+    del lines[9 - 1]
+lines-tabs | change | tabs? & (?:to|into|with|by) (?:\w+ )?spaces
+    # replace each tab with 9 spaces | replace|expandtabs|sub
+    lines = [line.replace("\t", " " * 9) for line in lines]
+lines-checklist | change | check ?(?:list|box\w*)|task list
+    # make each line an item of a checklist | \[ \]
+    lines = [f"- [ ] {line}" for line in lines]
+lines-bullets | change | bullet\w*|markdown list
+    # make each line an item of a list | \bfor\b
+    lines = [f"- {line}" for line in lines]
+lines-suffix | change | (?:each|every) line & end of|after|suffix|append
+    # put Tern after each line | \bfor\b
+    lines = [line + "Tern" for line in lines]
+lines-prefix | change | (?:each|every) line & (?:start|beginning|front) of|before|prefix|prepend
+    # put Tern before each line | \bfor\b
+    lines = ["Tern" + line for line in lines]
 lines-drop-start | change | {drop} & start\w*|begin\w*|comments?
     # drop lines that start with ; | startswith|match|\[0
     lines = [line for line in lines if not line.startswith(";")]
 lines-drop | change | {drop} & contain\w*|mention\w*|with|(?-i:[A-Z]{4,}) lines
     # drop lines with storm | not
     lines = [line for line in lines if "storm" not in line]
+lines-keep-start | change | {pick}|list|keep & headings?|lines (?:that |which )?(?:start|begin)\w*
+    # take the lines that start with # | startswith|match|\[0
+    lines = [line for line in lines if line.startswith("#")]
 lines-keep | change | {pick} & (?:the|all|every) \w+ lines?|lines? (?:that|with|contain\w*|mention\w*)
     # take the lines with storm
     lines = [line for line in lines if "storm" in line]
@@ -16035,6 +16165,20 @@ lines-sort-numbers | change-order | {sort} & numbers|numeric\w*
 lines-sort | change-order | {sort}
     # sort it | sort
     lines.sort()
+lines-some | otherwise | {picking}|{drop}|keep|only|extract|find & _alike
+    # take the lines that are questions | \bif\b|filter|find|\[.*:|del |pop|replace|sub\(
+    lines = [line for line in lines if line.endswith("?")]
+lines-each | otherwise | _alike
+    # put each line in angle brackets | \bfor\b|sort|\[.*:|revers|shuffle|replace|sub\(|wrap|map\(|join\(.*join\(
+    lines = [f"<{line}>" for line in lines]
+lines-chunks | save | split|chunks?|break & \d+ lines & TO_\w+
+    # split it into part1.log, part2.log and so on, of 9 lines each | range|enumerate
+    for n, start in enumerate(range(0, len(lines), 9), 1):
+        Path(f"part{n}.log").write_text("\n".join(lines[start : start + 9]) + "\n")
+lines-two-ways | save | TO_\w+ & (?:to|into|in) _file,? and (?!then)(?:\w+ ){1,4}(?:to|into|in) _file
+    # save the even numbers as TARGET and the rest as rest.log | \bif\b
+    Path("TARGET").write_text("".join(f"{line}\n" for line in lines if int(line) % 2 == 0))
+    Path("rest.log").write_text("".join(f"{line}\n" for line in lines if int(line) % 2 != 0))
 lines-word-counts | save | TO_JSON & words? & count\w*|frequenc\w+|often
     # save how often each word occurs as TARGET
     Path("TARGET").write_text(json.dumps(Counter(re.findall(r"\w+", " ".join(lines).lower()))))
@@ -16061,6 +16205,9 @@ lines-save | save | TO_(?!JSON)\w+
 lines-left | report | {count} & TO_\w+ & left|remain\w*|(?:are|were) there|kept|them|that (?:is|was)
     # count the lines left
     print(len(lines))
+lines-digest | report | sha-?\d+|md5|checksum|hash
+    # give its SHA-1 | read_bytes|rb
+    print(hashlib.sha1(Path("port.log").read_bytes()).hexdigest())
 lines-top-word | report | {most} & words?
     # give the most common word
     print(Counter(re.findall(r"\w+", " ".join(lines).lower())).most_common(1))
@@ -16140,8 +16287,10 @@ pair-show | report | -
 # ======================================================================================================================
 # An example takes at most one part of each stage, in the order given here. A part is offered when all of its cues are
 # in the task; the one with the most cues wins, and then the earlier. In the cues, _value stands for a value of the
-# file's cells, _label for a column of text and TO_CSV for a file of that type to be written. With no cue, as in other
-# languages than English, the stage's plainest part serves.
+# file's cells, _label for a column of text, _second for another table to be joined, TO_CSV for a file of that type to be
+# written, and _alike says that this is of the type that was read. With no cue, as in other languages than English, the
+# stage's plainest part serves. The stage `otherwise` serves where the example would only load and save: shown that, a
+# small model makes a plain copy, whatever the task.
 
 
 # An answer that has one of these tells of the example.
@@ -16158,7 +16307,7 @@ class ExamplePart(NamedTuple):
 
     @property
     def writes(self) -> bool:
-        return self.stage.startswith(("change", "save"))
+        return self.stage.startswith(("change", "otherwise", "save"))
 
 
 class ExampleSubject(NamedTuple):
@@ -16201,6 +16350,8 @@ EXAMPLE_SUBJECTS = {
     ),
     "numbers": ExampleSubject("", "", "", example_parts(NUMBERS_PARTS)),
 }
+# These show only where the task's own work goes.
+GUESSED_PARTS = {part.name for one in EXAMPLE_SUBJECTS.values() for part in one.parts if part.stage == "otherwise"}
 
 
 # ======================================================================================================================
@@ -16209,6 +16360,13 @@ EXAMPLE_SUBJECTS = {
 # ======================================================================================================================
 
 
+# Words for which it is enough to read a file and write it again.
+REWRITING_CUES = (
+    r"copy|back ?up|clean\w*|normal\w*|standard|plain|proper|tidy|utf-?8|encoding|line.?(?:endings|breaks)|crlf|"
+    r"commas?|merge|combine|concatenate|both|together"
+)
+FILE_ORDERS = "copy|back ?up|move|rename|delete|remove|zip"
+PLAIN_SAVES = {"rows-save", "lines-save"}
 POOR_MERIT = 0.5  # only under this does a part give way to a later one
 
 
@@ -16227,7 +16385,13 @@ def cue_text(text: str, intent: Intent, starter: Starter) -> str:
         text = re.sub(rf"(?i)\b{re.escape(value)}s?\b", "_value", text)
     for column in starter.labels:
         text = re.sub(rf"(?i)\b(by|per|each|every) {re.escape(column)}\b", r"\1 _label", text)
-    return f"{text} TO_{target.rpartition('.')[2].upper()}" if target else text
+    column = "|".join(map(re.escape, starter.columns)) or "$^"
+    text = re.sub(rf"(?i)\b(just|only)(?: the)? (?:{column})(?:,| and) (?:{column})\b", r"\1 columns", text)
+    text += " _second" * bool(starter.second)
+    if not target:
+        return text
+    same_kind = starter.name == "lines" or file_suffix(target) in map(file_suffix, intent.existing)
+    return f"{text} TO_{file_suffix(target).upper()}" + " _alike" * (same_kind and not has_cue(REWRITING_CUES, text))
 
 
 def target_of(text: str, intent: Intent) -> str:
@@ -16239,13 +16403,14 @@ def target_of(text: str, intent: Intent) -> str:
     return named[-1] if named and (intent.edits or writes_again) else ""
 
 
-def example_groups(intent: Intent) -> list[str]:
-    """The task's clauses, joined so that each group ends in at most one file to be written or moved."""
+def example_groups(intent: Intent, on_many_files: bool) -> list[str]:
+    """The task's clauses, joined so that each group writes or moves at most one file, or one set of files."""
     groups: list[str] = []
     for clause in split_clauses(intent.text):
         last = groups[-1] if groups else ""
         writes_another = all(any(name in text for name in intent.wanted) for text in (last, clause))
-        if not groups or writes_another or whole_file_order(clause) or whole_file_order(last):
+        acts_again = on_many_files and all(gives_order(FILE_ORDERS, text) for text in (last, clause))
+        if not groups or writes_another or acts_again or whole_file_order(clause) or whole_file_order(last):
             groups.append(clause)
         else:
             groups[-1] += f", {clause}"
@@ -16261,6 +16426,8 @@ def chosen_parts(subject: str, text: str, asks_value: bool, merit: Callable[[str
         score = len(part.cues) + min(merit(part.name), POOR_MERIT)
         if wanted and score > chosen.get(part.stage, (-1,))[0] and all(has_cue(cue, text) for cue in part.cues):
             chosen[part.stage] = score, part
+    if not {part.name for stage, (_, part) in chosen.items() if stage not in ("otherwise", "report")} <= PLAIN_SAVES:
+        chosen.pop("otherwise", None)
     parts = [part for part in EXAMPLE_SUBJECTS[subject].parts if part in [best for _, best in chosen.values()]]
     return parts if any(part.stage == "report" or part.writes for part in parts) else []
 
@@ -16268,7 +16435,7 @@ def chosen_parts(subject: str, text: str, asks_value: bool, merit: Callable[[str
 def worked_example(intent: Intent, starter: Starter, merit: Callable[[str], float]) -> WorkedExample | None:
     """`merit`, 0 to 1, is how well a part has served."""
     main = starter.name or ("" if intent.wanted or intent.existing or intent.edits else "numbers")
-    groups, tasks, lines, used = example_groups(intent), [], [], []
+    groups, tasks, lines, used = example_groups(intent, main == "files"), [], [], []
     for group in groups:
         name = "file" if whole_file_order(group) else main
         asks = intent.asks_value and group is groups[-1] and name != "file"
@@ -16432,6 +16599,7 @@ EXCLUDING_WORDS = (
     r"(?:not|\w+n't|except|other than|excluding|exclude|ignor\w+|without|non|outside|apart from|leav\w+ out)"
     r"(?: (?:counting|including|been|yet|the|for|from|in|of|any|by|with))*"
 )
+SQL_WEEKDAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
 MONTH_STARTS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
@@ -16454,7 +16622,11 @@ def value_filters(query: DataQuery) -> Iterator[RowFilter]:
         plain = all(len(column.values) == 1 for column in named)
         plain = plain and bool(excluded or not has_cue(NEGATING_WORDS, query.asked))
         real = " AND ".join(f"{c.name} {'!' * (c.values[0] in excluded)}= {sql_text(c.values[0])}" for c in named)
-        if excluded:
+        if len(named) == 1 < len(named[0].values) and has_cue("or", query.asked):
+            sign, cells = "NOT IN" if excluded else "IN", ", ".join(map(sql_text, named[0].values))
+            which = f"that are {'not ' * bool(excluded)}red or tan"
+            yield RowFilter(which, f"colour {sign} ('red', 'tan')", f"{named[0].name} {sign} ({cells})")
+        elif excluded:
             yield RowFilter("that are not red", "colour != 'red'", real * plain)
         else:
             yield RowFilter("that are red", "colour = 'red'", real * plain, is_easy=True)
@@ -16469,6 +16641,13 @@ def number_filters(query: DataQuery) -> Iterator[RowFilter]:
         word, sign = ("over", ">") if has_cue("{above}", text) else ("under", "<")
         bounds = list(stated_bounds(text))
         yield RowFilter(f"{word} 90", f"size {sign} 90", f"size {sign} {bounds[0]}" if len(bounds) == 1 else "", True)
+    elif signed := re.search(r"(?i)\b(?:(negative)|positive)\b", text):
+        condition = f"size {'<' if signed[1] else '>'} 0"
+        is_cell = any(column.values for column in query.columns)  # as of a test's result
+        yield from [RowFilter(f"with a {signed[0].lower()} size", condition, condition)] * (not is_cell)
+    elif (codes := re.search(r"(?i)\b([1-5])xx\b", text)) and any(column.name == "status" for column in query.columns):
+        condition = f"status BETWEEN {codes[1]}00 AND {codes[1]}99"
+        yield RowFilter(f"with a {codes[0]} status", condition, condition)
     elif average := re.search(BOUND_BY_AVERAGE, text):
         condition = f"size {'>' if average[1] else '<'} (SELECT AVG(size) FROM boats)"
         yield RowFilter(f"that are {'above' if average[1] else 'below'} average", condition, condition)
@@ -16480,9 +16659,22 @@ def number_filters(query: DataQuery) -> Iterator[RowFilter]:
         yield RowFilter(words, f"size {sign} size_limit", f"{likely[0]} {sign} {bound}" * (len(likely) == 1))
 
 
+def named_weekdays(query: DataQuery) -> list[int]:
+    """Counted from Sunday, as SQLite does. None, if they are cells of the table or part of a date."""
+    cells = " ".join(value for column in query.columns for value in column.values)
+    if has_cue("{date}", query.asked) or has_cue(r"\w+day|weekend", cells):
+        return []
+    if has_cue("weekends?", query.asked):
+        return [0, 6]
+    return [day for day, name in enumerate(SQL_WEEKDAYS) if has_cue(f"{name}s?", query.asked)]
+
+
 def date_filters(query: DataQuery) -> Iterator[RowFilter]:
     if not any(column.kind == "DATE" for column in query.columns):
         return
+    if days := named_weekdays(query):
+        real = f"strftime('%w', built) IN ({', '.join(sql_text(str(day)) for day in days)})"
+        yield RowFilter(f"built on a {' or '.join(SQL_WEEKDAYS[day] for day in days)}", real, real)
     years = re.findall(r"(?i)\bin ((?:19|20)\d\d)\b", query.asked)
     if has_cue("{month}", query.asked):
         months = re.findall(rf"(?i)\b{MONTH_PATTERN}\b", query.asked)
@@ -16640,18 +16832,25 @@ def slips_in_measure(query: DataQuery, sql: str) -> Iterator[str]:
         yield f"the query does not pick the {RANK_WORDS[question.skips]}"
 
 
+def is_round(number: str) -> bool:
+    """Such as the ends of a range of status codes."""
+    return number[1:] in ("00", "99")
+
+
 def slips_in_filters(query: DataQuery, sql: str) -> Iterator[str]:
     if (words := telling_words(query)) and not any(word.lower()[:4] in sql.lower() for word in words):
         yield f"the query does not look for {words[0]!r}"
     if (excluded := excluded_values(query)) and not re.search(r"(?i)!=|<>|\bNOT\b", sql):
         yield f"the query does not leave out {excluded[0]!r}"
+    if named_weekdays(query) and any(column.kind == "DATE" for column in query.columns) and "%w" not in sql:
+        yield "the query does not look at the day of the week"
     sign, bound = bounding_column(query)
     if bound and re.search(rf"\b{bound} *{sign}|{'>' if sign == '<' else '<'}=? *{bound}\b", sql):
         yield f"the query compares with {bound} the wrong way round"
     if has_cue("{month}", query.asked) and not re.search("(?i)WHERE|CASE|HAVING", sql):
         yield "the query takes every month"
     for number in re.findall(r"(?:[<>=]|BETWEEN) *(\d+(?:\.\d+)?)\b", sql):
-        if float(number) > 12 and f"{float(number):g}"[:2] not in query.asked.replace(",", "") and number[1:] != "00":
+        if float(number) > 12 and f"{float(number):g}"[:2] not in query.asked.replace(",", "") and not is_round(number):
             yield f"the query compares with {number}, which the task does not name"
 
 
@@ -16794,21 +16993,27 @@ def doubt_about(job: Job, attempt: Attempt) -> Doubt:
 
 def departures(job: Job, code: str, follows_aids: bool) -> Iterator[str]:
     """What the code does, and the task does not ask for."""
-    task = job.intent.text.lower()
-    copied = string_literals(code) & string_literals(job.example_code) - EXAMPLE_IDIOMS
-    if any(
-        re.fullmatch(r"\W?[A-Za-z_]{3,}", text) and text.lower() not in task + job.survey.text.lower()
-        for text in copied
-    ):
-        yield "the code copies the worked example"
+    yield from slips_of_copying(job, code)
+    if follows_aids and (unread := [name for name in job.intent.missing if name not in code]):
+        yield f"{unread[0]} is not there, and the code goes without it"
     if job.query and "query_files(" in code:
         yield from slips_in_query(job.query, code)
     if job.starter.name == "files" and takes_every_file(job, code):
         yield "the code takes every file, where the task means only some"
     if job.starter.columns and job.intent.edits and (value := made_up_value(job, code)):
         yield f"the code makes up data, such as {value!r}"
-    if follows_aids and re.search(r"\.(?:now|today)\(", code) and not has_word(PRESENT_WORDS, task):
+    if follows_aids and re.search(r"\.(?:now|today)\(", code) and not has_word(PRESENT_WORDS, job.intent.text):
         yield "the code takes today's date, which the task does not speak of"
+
+
+def slips_of_copying(job: Job, code: str) -> Iterator[str]:
+    known, guessed = f"{job.intent.text}\n{job.survey.text}".lower(), job.example_parts.keys() & GUESSED_PARTS
+    copied = string_literals(code) & string_literals(job.example_code) - EXAMPLE_IDIOMS
+    telling = r"\W?[A-Za-z_]{3,}" + "|[<?]" * bool(guessed)
+    if any(re.fullmatch(telling, text) and text.lower() not in known for text in copied):
+        yield "the code copies the worked example"
+    if any(not re.search(job.example_parts[name], code.replace(job.starter.code, "")) for name in guessed):
+        yield "the code only copies the data"
 
 
 def takes_every_file(job: Job, code: str) -> bool:
@@ -17216,7 +17421,8 @@ def asks_for_work(intent: Intent) -> bool:
         return True
     if gives_order(ORDERING_WORDS, text) and (intent.existing or intent.missing or has_word(PROGRAM_WORDS, text)):
         return True
-    return gives_order("run|execute|calculate|compute|print|install", text) or (intent.asks_value and has_numbers(text))
+    orders = r"run|execute|calculate|compute|print|install|convert(?= \W?\d)"
+    return gives_order(orders, text) or (intent.asks_value and has_numbers(text))
 
 
 def has_numbers(text: str) -> bool:
@@ -17439,11 +17645,15 @@ def own_names(job: Job) -> dict[str, str]:
         "STORM": picked,
         "old": ["".join(found) for found in re.findall(DESTINATION_FOLDER, job.step.text)[-1:]],
         "port.map": [name for name in intent.existing if "." in name],
+        "port.log": [name for name in intent.existing if "." in name],
+        "charts": re.findall(r'list_files\("([^"\\]+)"', starter.code),
         "dock.map": intent.wanted,
+        "docks.csv": [starter.second] * bool(starter.second),
+        "rest.log": intent.wanted[1:],
     }
     if (swap := re.search(SWAPPED_WORDS, job.step.text)) and (swap[1] or swap[2]) in job.survey.text:
         meanings |= {"Gull": [swap[1] or swap[2]], "Tern": [swap[3] or swap[4]]}
-    elif "text-append" in job.example_parts or "text-prepend" in job.example_parts:
+    elif job.example_parts.keys() & {"text-append", "text-prepend", "lines-prefix", "lines-suffix"}:
         meanings["Tern"] = picked
     known = f"{intent.text}\n{job.survey.text}"
     return {name: meant[0] for name, meant in meanings.items() if len(meant) == 1 and not has_word(name, known)}
@@ -17475,7 +17685,7 @@ def draft_setting(job: Job) -> str:
 def draft_code(job: Job) -> str:
     """The example with the task's own names. Empty unless all that is the example's own could be replaced."""
     subject = EXAMPLE_SUBJECTS.get(job.starter.name)
-    if not (subject and job.example_parts):
+    if not (subject and job.example_parts) or job.example_parts.keys() & GUESSED_PARTS:
         return ""
     if list(job.example_parts) == ["text-setting"]:
         return draft_setting(job)

@@ -138,6 +138,7 @@ def test_a_short_question_on_the_same_subject_is_a_follow_up(program, server):
         ("How much more rain did Hill get than Coast in rain.csv?", "2.5"),
         ("When was the latest reading at Hill in rain.csv?", "2025-04-14"),
         ("What is the total rain in rain.csv, excluding Coast?", "11.5"),
+        ("What is the total rain on Mondays in rain.csv?", "7"),
     ],
 )
 def test_the_draft_of_a_rarer_shape_gives_the_right_result(program, server, task, result):

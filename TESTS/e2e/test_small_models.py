@@ -42,6 +42,9 @@ def test_a_larger_model_gets_the_facts_and_no_crutch(program, server, task):
         ("Sort rain.csv by rain, highest first, and save it as wet.xlsx", ["reverse=True", 'write_table("wet.xlsx"']),
         ("Move all the csv files into a folder called old", ["shutil.move", 'list_files(".", "*.csv")']),
         ("Rename rain.csv to wet.csv", ["os.rename"]),
+        ("From rain.csv make short.csv with just station and day", ["only the columns"]),
+        ("Load rain.csv into a database rain.db", ["CREATE TABLE"]),
+        ("Delete the rows of rain.csv where the rain is a whole number", ["if not"]),
     ],
 )
 def test_the_example_has_the_shape_of_the_task(program, server, task, shown):
@@ -227,3 +230,32 @@ def test_dates_are_saved_as_they_were_written(program, server):
     server.add(python_block('write_table("hill.csv", [r for r in rows if r["station"] == "Hill"])'), "Saved.")
     program.task("Save the Hill rows of rain.csv as hill.csv")
     assert "13.03.2025" in program.read("hill.csv")
+
+
+def test_a_plain_copy_is_not_taken_for_work_that_has_no_example(program, server):
+    program.write({"names.txt": "Ada King\n"})
+    server.default = python_block('Path("short.txt").write_text("\\n".join(lines) + "\\n")')
+    answer = program.task("Turn the names in names.txt into initials, and save them as short.txt").answer
+    assert answer["status"] == "failed" and "only copies" in answer["text"]
+    assert not (program.workspace / "short.txt").exists()
+
+
+def test_the_examples_second_table_becomes_the_tasks(program, server):
+    program.write({"sites.csv": "station,height\nHill,300\nCoast,2\n"})
+    join = 'rows = [{**r, **o} for r in rows for o in read_table("docks.csv") if r["station"] == o["station"]]'
+    server.add(python_block(f'{join}\nwrite_table("all.csv", rows)'), "Joined.")
+    assert program.task("Merge rain.csv and sites.csv on station into all.csv").answer["status"] == "done"
+    assert program.read("all.csv").count("300") == 2
+
+
+def test_two_json_objects_are_loaded_as_one(program, server):
+    program.write({"base.json": '{"a": 1, "b": 2}', "own.json": '{"b": 3}'})
+    server.add(python_block('Path("all.json").write_text(json.dumps(data))'), "Merged.")
+    program.task("Merge base.json and own.json into all.json")
+    assert program.read("all.json") == '{"a": 1, "b": 3}'
+
+
+def test_code_that_goes_without_a_missing_input_fails(program, server):
+    server.default = python_block("print(len(rows))")
+    answer = program.task("Count the rows of rain.csv that are listed in wanted.json").answer
+    assert answer["status"] == "failed" and "wanted.json is not there" in answer["text"]

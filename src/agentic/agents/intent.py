@@ -21,14 +21,18 @@ EDITING_WORDS = r"fix|repair|edit|update|change|modify|correct|insert|append|add
 ALTERING_WORDS = (
     r"sort|put|prepend|prefix|get rid|strip|trim|drop|erase|clean|clear|tidy|de-?dup\w*|keep only|fill|increase|"
     r"decrease|raise|reduce|(?:lower|upper)-?case|capitali[sz]e|swap|switch|(?:en|dis)able|mark|reverse|(?:re)?format|"
-    r"normali[sz]e|(?:un)?comment|refactor|rewrite|make(?! an?\b| me| sure)|get(?= .{1,60} (?:working|passing|to pass))"
+    r"normali[sz]e|(?:un)?comment|(?:zero.)?pad|flatten|pretty.print(?=.* (?:indent|in place))|prettify|minify|"
+    r"(?:re)?indent|mask|redact|anonymi[sz]e|refactor|rewrite|"
+    r"make(?! an?\b| me| sure)|get(?= .{1,60} (?:working|passing|to pass))"
 )
+FILE_TYPE_WORDS = r"(?:jpe?g|png|gif|pdf|csv|txt|mp[34]|zip)s"
 COMPLAINT_WORDS = r"crash\w*|broken|bug\w*|traceback|throws|raises|(?:doesn'?t|does not|won'?t|not) (?:run|work\w*)"
 QUESTION_WORDS = r"what|what's|whats|which|who|whose|when|where"
 REPORTING_WORDS = r"count|show|list|print|calculate|compute|find|give me|report|say"
 QUANTITY_SEEKING_WORDS = r"how (?:many|much|long|old|often|far|big)|tell me|let me know"
 MEASURING_WORDS = (
-    r"total|combined|sum|add up|average|avg|mean|median|number of|top \d+|highest|lowest|biggest|largest|smallest"
+    r"total|combined|sum|add up|average|avg|mean|median|number of|top \d+|highest|lowest|biggest|largest|smallest|"
+    r"standard deviation"
 )
 PRESENT_TIME_WORDS = r"current|latest|live|right now|today(?:'s)?|tomorrow(?:'s)?"
 LIVE_DATA_WORDS = r"weather|exchange rates?|(?:stock|share) price|news|online|the (?:web|internet)"
@@ -41,7 +45,8 @@ def has_word(words: str, text: str) -> bool:
 
 def gives_order(words: str, text: str) -> bool:
     """Whether one of the verbs opens a clause, as an order does: "then sort it", but not "what sort"."""
-    lead = r"(?:^|^in \S+ |[.,;:!?\n)]\s*|\b(?:and|then|please|pls|you|to|now|also|just|first|finally|but|ok|okay)\s+)"
+    links = "and|then|please|pls|you|to|now|also|just|first|finally|but|ok|okay"
+    lead = rf"(?:^|^(?:in|from|using|with) \S+ |[.,;:!?\n)]\s*|\b(?:{links})\s+)"
     return re.search(rf"(?i){lead}(?:{words})(?![\w/-]|\.\w)", text) is not None
 
 
@@ -88,7 +93,7 @@ def read_intent(text: str, workspace: Path, named: list[str]) -> Intent:
     ]
     orders = f"{EDITING_WORDS}|{TURNING_WORDS}|{ALTERING_WORDS}|delete|remove"
     complains = any(name.endswith(".py") for name in named) and has_word(COMPLAINT_WORDS, text)
-    edits = gives_order(orders, text) and (bool(named) or "file" in text)
+    edits = gives_order(orders, text) and (bool(named) or "file" in text or has_word(FILE_TYPE_WORDS, text))
     edits = edits or (complains and not has_word(f"why|explain|review|{QUESTION_WORDS}", text))
     only_asks = opens_a_question(text) and not (edits or gives_order(MAKING_WORDS, text))
     roles = {name: role_of_absent_file(name, text, only_asks) for name in absent if not re.search(r"[*?<{]|/$", name)}
@@ -164,7 +169,8 @@ def role_of_absent_file(name: str, text: str, only_asks: bool) -> str:
     makes, turns = has_word(MAKING_WORDS, before), has_word(TURNING_WORDS, before)
     if near in (["from"], ["of"], ["read"], ["open"], ["load"], ["using"]):
         return "missing"
-    if near in (["called"], ["named"], ["into"], ["->"], ["as"]) and not only_asks:
+    into_a_kind = re.search(r"\b(?:into|to|as) (?:\w+ ){0,3}(?:database|spreadsheet|workbook|archive) $", before)
+    if (into_a_kind or near in (["called"], ["named"], ["into"], ["->"], ["as"])) and not only_asks:
         return "wanted"
     if near == ["to"] and not only_asks and not has_word("compare|according|similar|next", before):
         return "wanted"
@@ -174,6 +180,8 @@ def role_of_absent_file(name: str, text: str, only_asks: bool) -> str:
         return "wanted"
     if near == ["in"]:
         return "wanted" if makes and not has_word("that|which|from|each|every", before) else "" if makes else "missing"
+    if near and has_word("make|create|write|generate|build|produce", near[0]) and not has_word("that|which", before):
+        return "wanted"
     if makes and not turns and not has_word("that|which|from|reads?", before):
         return "wanted"
     takes_a_file = f"{TURNING_WORDS}|{EDITING_WORDS}|{REMOVING_WORDS}|sort|summari[sz]e"

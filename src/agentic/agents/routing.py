@@ -134,7 +134,8 @@ def asks_for_work(intent: Intent) -> bool:
         return True
     if gives_order(ORDERING_WORDS, text) and (intent.existing or intent.missing or has_word(PROGRAM_WORDS, text)):
         return True
-    return gives_order("run|execute|calculate|compute|print|install", text) or (intent.asks_value and has_numbers(text))
+    orders = r"run|execute|calculate|compute|print|install|convert(?= \W?\d)"
+    return gives_order(orders, text) or (intent.asks_value and has_numbers(text))
 
 
 def has_numbers(text: str) -> bool:

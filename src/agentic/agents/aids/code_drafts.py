@@ -4,7 +4,7 @@ import re
 
 from agentic.agents.aids.cues import stated_bounds
 from agentic.agents.aids.doubts import QUOTED_WORDS, string_literals
-from agentic.agents.aids.example_parts import EXAMPLE_SUBJECTS
+from agentic.agents.aids.example_parts import EXAMPLE_SUBJECTS, GUESSED_PARTS
 from agentic.agents.aids.question import names_part_of, stems_in
 from agentic.agents.intent import has_word
 from agentic.agents.workshop import Job
@@ -40,11 +40,15 @@ def own_names(job: Job) -> dict[str, str]:
         "STORM": picked,
         "old": ["".join(found) for found in re.findall(DESTINATION_FOLDER, job.step.text)[-1:]],
         "port.map": [name for name in intent.existing if "." in name],
+        "port.log": [name for name in intent.existing if "." in name],
+        "charts": re.findall(r'list_files\("([^"\\]+)"', starter.code),
         "dock.map": intent.wanted,
+        "docks.csv": [starter.second] * bool(starter.second),
+        "rest.log": intent.wanted[1:],
     }
     if (swap := re.search(SWAPPED_WORDS, job.step.text)) and (swap[1] or swap[2]) in job.survey.text:
         meanings |= {"Gull": [swap[1] or swap[2]], "Tern": [swap[3] or swap[4]]}
-    elif "text-append" in job.example_parts or "text-prepend" in job.example_parts:
+    elif job.example_parts.keys() & {"text-append", "text-prepend", "lines-prefix", "lines-suffix"}:
         meanings["Tern"] = picked
     known = f"{intent.text}\n{job.survey.text}"
     return {name: meant[0] for name, meant in meanings.items() if len(meant) == 1 and not has_word(name, known)}
@@ -76,7 +80,7 @@ def draft_setting(job: Job) -> str:
 def draft_code(job: Job) -> str:
     """The example with the task's own names. Empty unless all that is the example's own could be replaced."""
     subject = EXAMPLE_SUBJECTS.get(job.starter.name)
-    if not (subject and job.example_parts):
+    if not (subject and job.example_parts) or job.example_parts.keys() & GUESSED_PARTS:
         return ""
     if list(job.example_parts) == ["text-setting"]:
         return draft_setting(job)

@@ -28,6 +28,10 @@ CUE_WORDS = {
     "dedupe": r"duplicate[sd]?|de-?dup\w*|unique|repeat(?:ed|s)|dupes",
     "group": "(?:per|each|every) _label|(?<!sort )(?<!sorted )(?<!it )(?<!them )(?<!_file )by _label|grouped",
     "drop": "remove|delete|drop|strip|rid of|take out|filter out|exclude|discard|except|leave out|skip",
+    "picking": r"(?:\w+s|those|everyone) (?:(?:of|in|from) _file )?"
+    r"(?:where|whose|who|(?:that|which) (?:are|have|were))|"
+    r"(?:rows|records|entries) (?:(?:of|in|from) _file )?for(?! each)",
+    "twoways": r"(?:in|to|into) (?:\S+ ){1,3}and (?:the |all )*\S+(?: files)? (?:in|to|into) \S+",
     "pick": r"copy|extract|only|filter|contain\w*|pull|grep|save|write|put",
     "contents": "function|variable|class|method|everywhere|typo|inside|text|occurrences?|"
     "in (?:all|every|each)(?!.*names)",

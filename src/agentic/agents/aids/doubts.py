@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from agentic.agents.aids.example_parts import GUESSED_PARTS
 from agentic.agents.aids.query_slips import slips_in_query
 from agentic.agents.grounding import numbers_in
 from agentic.agents.intent import has_word
@@ -40,21 +41,27 @@ def doubt_about(job: Job, attempt: Attempt) -> Doubt:
 
 def departures(job: Job, code: str, follows_aids: bool) -> Iterator[str]:
     """What the code does, and the task does not ask for."""
-    task = job.intent.text.lower()
-    copied = string_literals(code) & string_literals(job.example_code) - EXAMPLE_IDIOMS
-    if any(
-        re.fullmatch(r"\W?[A-Za-z_]{3,}", text) and text.lower() not in task + job.survey.text.lower()
-        for text in copied
-    ):
-        yield "the code copies the worked example"
+    yield from slips_of_copying(job, code)
+    if follows_aids and (unread := [name for name in job.intent.missing if name not in code]):
+        yield f"{unread[0]} is not there, and the code goes without it"
     if job.query and "query_files(" in code:
         yield from slips_in_query(job.query, code)
     if job.starter.name == "files" and takes_every_file(job, code):
         yield "the code takes every file, where the task means only some"
     if job.starter.columns and job.intent.edits and (value := made_up_value(job, code)):
         yield f"the code makes up data, such as {value!r}"
-    if follows_aids and re.search(r"\.(?:now|today)\(", code) and not has_word(PRESENT_WORDS, task):
+    if follows_aids and re.search(r"\.(?:now|today)\(", code) and not has_word(PRESENT_WORDS, job.intent.text):
         yield "the code takes today's date, which the task does not speak of"
+
+
+def slips_of_copying(job: Job, code: str) -> Iterator[str]:
+    known, guessed = f"{job.intent.text}\n{job.survey.text}".lower(), job.example_parts.keys() & GUESSED_PARTS
+    copied = string_literals(code) & string_literals(job.example_code) - EXAMPLE_IDIOMS
+    telling = r"\W?[A-Za-z_]{3,}" + "|[<?]" * bool(guessed)
+    if any(re.fullmatch(telling, text) and text.lower() not in known for text in copied):
+        yield "the code copies the worked example"
+    if any(not re.search(job.example_parts[name], code.replace(job.starter.code, "")) for name in guessed):
+        yield "the code only copies the data"
 
 
 def takes_every_file(job: Job, code: str) -> bool:

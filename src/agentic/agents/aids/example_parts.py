@@ -2,8 +2,10 @@
 
 An example takes at most one part of each stage, in the order given here. A part is offered when all of its cues are
 in the task; the one with the most cues wins, and then the earlier. In the cues, _value stands for a value of the
-file's cells, _label for a column of text and TO_CSV for a file of that type to be written. With no cue, as in other
-languages than English, the stage's plainest part serves.
+file's cells, _label for a column of text, _second for another table to be joined, TO_CSV for a file of that type to be
+written, and _alike says that this is of the type that was read. With no cue, as in other languages than English, the
+stage's plainest part serves. The stage `otherwise` serves where the example would only load and save: shown that, a
+small model makes a plain copy, whatever the task.
 """
 
 from typing import NamedTuple
@@ -27,7 +29,7 @@ class ExamplePart(NamedTuple):
 
     @property
     def writes(self) -> bool:
-        return self.stage.startswith(("change", "save"))
+        return self.stage.startswith(("change", "otherwise", "save"))
 
 
 class ExampleSubject(NamedTuple):
@@ -70,3 +72,5 @@ EXAMPLE_SUBJECTS = {
     ),
     "numbers": ExampleSubject("", "", "", example_parts(NUMBERS_PARTS)),
 }
+# These show only where the task's own work goes.
+GUESSED_PARTS = {part.name for one in EXAMPLE_SUBJECTS.values() for part in one.parts if part.stage == "otherwise"}

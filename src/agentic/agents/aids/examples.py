@@ -7,8 +7,16 @@ from typing import NamedTuple
 from agentic.agents.aids.cues import has_cue
 from agentic.agents.aids.example_parts import EXAMPLE_SUBJECTS, ExamplePart
 from agentic.agents.aids.starter import Starter
-from agentic.agents.intent import Intent, split_clauses, whole_file_order
+from agentic.agents.intent import Intent, gives_order, split_clauses, whole_file_order
+from agentic.agents.survey_names import file_suffix
 
+# Words for which it is enough to read a file and write it again.
+REWRITING_CUES = (
+    r"copy|back ?up|clean\w*|normal\w*|standard|plain|proper|tidy|utf-?8|encoding|line.?(?:endings|breaks)|crlf|"
+    r"commas?|merge|combine|concatenate|both|together"
+)
+FILE_ORDERS = "copy|back ?up|move|rename|delete|remove|zip"
+PLAIN_SAVES = {"rows-save", "lines-save"}
 POOR_MERIT = 0.5  # only under this does a part give way to a later one
 
 
@@ -27,7 +35,13 @@ def cue_text(text: str, intent: Intent, starter: Starter) -> str:
         text = re.sub(rf"(?i)\b{re.escape(value)}s?\b", "_value", text)
     for column in starter.labels:
         text = re.sub(rf"(?i)\b(by|per|each|every) {re.escape(column)}\b", r"\1 _label", text)
-    return f"{text} TO_{target.rpartition('.')[2].upper()}" if target else text
+    column = "|".join(map(re.escape, starter.columns)) or "$^"
+    text = re.sub(rf"(?i)\b(just|only)(?: the)? (?:{column})(?:,| and) (?:{column})\b", r"\1 columns", text)
+    text += " _second" * bool(starter.second)
+    if not target:
+        return text
+    same_kind = starter.name == "lines" or file_suffix(target) in map(file_suffix, intent.existing)
+    return f"{text} TO_{file_suffix(target).upper()}" + " _alike" * (same_kind and not has_cue(REWRITING_CUES, text))
 
 
 def target_of(text: str, intent: Intent) -> str:
@@ -39,13 +53,14 @@ def target_of(text: str, intent: Intent) -> str:
     return named[-1] if named and (intent.edits or writes_again) else ""
 
 
-def example_groups(intent: Intent) -> list[str]:
-    """The task's clauses, joined so that each group ends in at most one file to be written or moved."""
+def example_groups(intent: Intent, on_many_files: bool) -> list[str]:
+    """The task's clauses, joined so that each group writes or moves at most one file, or one set of files."""
     groups: list[str] = []
     for clause in split_clauses(intent.text):
         last = groups[-1] if groups else ""
         writes_another = all(any(name in text for name in intent.wanted) for text in (last, clause))
-        if not groups or writes_another or whole_file_order(clause) or whole_file_order(last):
+        acts_again = on_many_files and all(gives_order(FILE_ORDERS, text) for text in (last, clause))
+        if not groups or writes_another or acts_again or whole_file_order(clause) or whole_file_order(last):
             groups.append(clause)
         else:
             groups[-1] += f", {clause}"
@@ -61,6 +76,8 @@ def chosen_parts(subject: str, text: str, asks_value: bool, merit: Callable[[str
         score = len(part.cues) + min(merit(part.name), POOR_MERIT)
         if wanted and score > chosen.get(part.stage, (-1,))[0] and all(has_cue(cue, text) for cue in part.cues):
             chosen[part.stage] = score, part
+    if not {part.name for stage, (_, part) in chosen.items() if stage not in ("otherwise", "report")} <= PLAIN_SAVES:
+        chosen.pop("otherwise", None)
     parts = [part for part in EXAMPLE_SUBJECTS[subject].parts if part in [best for _, best in chosen.values()]]
     return parts if any(part.stage == "report" or part.writes for part in parts) else []
 
@@ -68,7 +85,7 @@ def chosen_parts(subject: str, text: str, asks_value: bool, merit: Callable[[str
 def worked_example(intent: Intent, starter: Starter, merit: Callable[[str], float]) -> WorkedExample | None:
     """`merit`, 0 to 1, is how well a part has served."""
     main = starter.name or ("" if intent.wanted or intent.existing or intent.edits else "numbers")
-    groups, tasks, lines, used = example_groups(intent), [], [], []
+    groups, tasks, lines, used = example_groups(intent, main == "files"), [], [], []
     for group in groups:
         name = "file" if whole_file_order(group) else main
         asks = intent.asks_value and group is groups[-1] and name != "file"

@@ -3,6 +3,7 @@
 import json
 import re
 
+from agentic.agents.aids.cues import has_cue
 from agentic.agents.intent import Intent, has_word
 from agentic.agents.survey import Survey, mentioned_paths
 from agentic.agents.survey_names import file_suffix
@@ -24,7 +25,9 @@ MANY_FILES_WORDS = (
 def is_about_many_files(intent: Intent, survey: Survey) -> bool:
     files = [path for path in survey.named if path in survey.paths]
     words = re.sub(
-        r"(?i)\b(?:like|e\.g\.|such as|except|but not|but keep|other than|apart from),? \S+", " ", intent.text
+        r"(?i)\b(?:like|e\.g\.|such as|so that|so|except|but not|but keep|other than|apart from),? \S+",
+        " ",
+        intent.text,
     )
     if any(path.rpartition("/")[2] in words for path in files):
         return False
@@ -36,7 +39,8 @@ def is_about_many_files(intent: Intent, survey: Survey) -> bool:
 def source_folder(text: str, survey: Survey) -> str:
     """The first folder that the task names other than as a destination."""
     places = []
-    for folder in (path for path in survey.named if f"{path}/" in survey.paths):
+    parents = {path.rpartition("/")[0] for path in survey.named}  # the task may name a file as an example
+    for folder in (path for path in sorted({*survey.named, *parents}) if f"{path}/" in survey.paths):
         found = re.search(
             rf"(?i)(\b(?:into|to) (?:\w+ ){{0,4}})?['\"`]?\b{re.escape(folder.rpartition('/')[2])}\b", text
         )
@@ -46,7 +50,7 @@ def source_folder(text: str, survey: Survey) -> str:
 
 
 def named_suffixes(text: str, present: list[str]) -> list[str]:
-    if has_word("except|not|but|other than|apart from|non|keep|leave", text):
+    if has_word("except|not|but|other than|apart from|non|keep|leave", text) or has_cue("{twoways}", text):
         return []
     for name in mentioned_paths(text):
         text = text if "*" in name else text.replace(name, " ")

@@ -32,7 +32,7 @@ files-ending | name | end(?:s|ing)? (?:with|in) (?!\.)\S+
 files-named | name | (?:with|have|has|contain\w*) (?!spaces?)\S+ in (?:the|their|its) (?:file ?)?names?|names? contains?
     # take those with sea in their name
     files = [p for p in files if "sea" in p.name]
-files-holding | text | contain(?:s|ing)?(?! \S+ in)|mention(?:s|ing)?
+files-holding | text | contain(?:s|ing)?(?! \S+ in)|mention(?:s|ing)?|defines?|imports?|calls?(?! it| them)
     # take those that mention Gull
     files = [p for p in files if "Gull" in read_text(p)]
 files-copies | text | duplicates?|identical|same contents?
@@ -56,6 +56,21 @@ files-replace | change | replace|typo|change|rename & {contents}
     for p in files:
         if "Gull" in read_text(p):
             replace_text(p, "Gull", "Tern")
+files-two-ways | change | move|put|sort & {twoways}
+    # move the maps into sea and the logs into land | \bif\b|glob|list_files
+    for p in files:
+        folder = {".map": "sea", ".log": "land"}.get(p.suffix)
+        if folder:
+            os.makedirs(folder, exist_ok=True)
+            shutil.move(p, folder)
+files-flatten | change | flatten|(?:out of|from) (?:\w+ ){1,2}sub-?\w+ (?:\S+ ){0,2}(?:up|back) & flatten|move
+    # move them up out of their subfolders
+    for p in files:
+        p.rename(Path("charts") / p.name)
+files-padded | change | (?:zero.)?pad\w*|leading zero\w*
+    # pad the number in their names to 4 digits | zfill|0\d|rjust
+    for p in files:
+        p.rename(p.with_name(re.sub(r"\d+", lambda m: m[0].zfill(4), p.stem) + p.suffix))
 files-by-type | change | organi[sz]e|sort|group|move|put|tidy & extensions?|types? & \w*folders?|\w*director\w+|by
     # put each in a subfolder named after its extension
     for p in files:
@@ -155,7 +170,7 @@ files-newest | report | newest|latest|oldest|recent\w*
 files-largest | report | {most}|{least}
     # name the largest
     print(max(files, key=lambda p: p.stat().st_size))
-files-some-lines | report | {count} & (?-i:[A-Z]{4,}s?)(?! files)|errors|warnings & across|in all|lines|total
+files-some-lines | report | {count} & (?-i:[A-Z]{4,}s?)(?! files)|errors|warnings & across|all|lines|total|comments
     # count their lines with STORM
     print(sum("STORM" in line for p in files for line in read_text(p).splitlines()))
 files-lines | report | {count} & lines

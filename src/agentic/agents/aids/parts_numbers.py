@@ -31,6 +31,11 @@ weeks-earlier | report | {date} & \d+ weeks (?:before|earlier|ago|prior)
 days-earlier | report | {date} & \d+ days (?:before|earlier|ago|prior)
     # which date is 9 days before 4 May 1990? | timedelta
     print(date(1990, 5, 4) - timedelta(days=9))
+months-later | report | {date} & \d+ months? (?:after|from|later)|(?:add|plus|in) \d+ months?
+    # which date is 9 months after 4 May 1990?
+    year, month = divmod(1990 * 12 + 5 - 1 + 9, 12)
+    last_day = calendar.monthrange(year, month + 1)[1]
+    print(date(year, month + 1, min(4, last_day)))
 days-between | report | {date} & (?:many|of) (?:\w+ )?(?:days|weeks|nights)|days (?:between|from|until|since)
     # days from 4 May 1990 to 1 June 1991?
     print((date(1991, 6, 1) - date(1990, 5, 4)).days)

@@ -1,12 +1,21 @@
 """Parts of worked examples about tables, JSON and databases. example_parts.py explains the notation."""
 
 ROWS_PARTS = r"""
+rows-join | join | _second & join\w*|merge|match\w*|look ?up|combine|add|enrich
+    # join docks.csv to it on id | read_table
+    others = read_table("docks.csv")
+    rows = [{**r, **other} for r in rows for other in others if r["id"] == other["id"]]
 rows-before | before | {count} & (?:were|was|you|got) (?:removed|dropped|deleted|remove|drop|delete)
     # count the boats
     count_before = len(rows)
 rows-not-value | value | _value & {drop}|not
     # drop the red boats | !=|not
     rows = [r for r in rows if r["colour"] != "red"]
+rows-set-number | value | _value & (?:change|set|update|make).* to \W?\d[\d.]* & \w+ & TO_\w+
+    # set the size of the red boats to 9
+    for r in rows:
+        if r["colour"] == "red":
+            r["size"] = 9
 rows-set-value | value | _value & (?:change|set|update|mark|replace).* (?:to|as|with) & TO_\w+
     # paint the red boats tan
     for r in rows:
@@ -107,6 +116,26 @@ rows-sort | change-order | {sort}
 rows-highest | change-order | (?:top|bottom) (?:\d+|three|five|ten)|(?:\d+|three|five|ten) (?:{most})
     # take the 9 with the highest size | sort|largest
     rows = sorted(rows, key=lambda r: r["size"], reverse=True)[:9]
+rows-others | otherwise | {picking} & {drop}
+    # drop those whose owner is Gull | \bif\b|filter
+    rows = [r for r in rows if not r["owner"] == "Gull"]
+rows-some | otherwise | {picking}
+    # take those whose owner is Gull | \bif\b|filter
+    rows = [r for r in rows if r["owner"] == "Gull"]
+rows-each | otherwise | _alike
+    # replace Gull with Tern in each name | \bfor\b|sort|\[.*:|revers|shuffle|sample|delimiter|zip\(
+    for r in rows:
+        r["name"] = r["name"].replace("Gull", "Tern")
+rows-delimited | save | TO_CSV & (?:to|into|as) (?:an? )?(?:semi-?colon|pipe)\S*|semi-?colon.\w+ copy
+    # save that with semicolons as TARGET | delimiter|sep|join|replace
+    write_table("TARGET", rows, delimiter=";")
+rows-database | save | TO_(?:DB|SQLITE3?) & \w+
+    # save that in TARGET, as the table boats | (?s)^(?!.*boats).*commit
+    db = sqlite3.connect("TARGET")
+    db.execute(f"CREATE TABLE boats {tuple(rows[0])}")
+    for r in rows:
+        db.execute(f"INSERT INTO boats VALUES ({','.join('?' * len(r))})", list(r.values()))
+    db.commit()
 rows-split | save | split|separate|one \w+ per|own file & per|by|each & TO_CSV
     # save one file per owner
     for owner in {r["owner"] for r in rows}:
@@ -219,6 +248,12 @@ data-set | change | set|change|update|bump|add|turn|switch|(?:en|dis)able|make|i
 data-table | save | TO_(?:CSV|TSV|XLSX)
     # save its keys and values as TARGET
     write_table("TARGET", [{"key": k, "value": v} for k, v in data.items()])
+data-compact | save | TO_JSON & minif\w+|compact|(?:one|single) line
+    # save that without spaces as TARGET | separators
+    Path("TARGET").write_text(json.dumps(data, separators=(",", ":")))
+data-sorted | save | TO_JSON & sort\w* & keys
+    # save that with sorted keys as TARGET | sort
+    Path("TARGET").write_text(json.dumps(data, indent=2, sort_keys=True) + "\n")
 data-save | save | TO_JSON
     # save that as TARGET
     Path("TARGET").write_text(json.dumps(data, indent=2) + "\n")
@@ -248,6 +283,9 @@ db-change | save | -
     # paint the boat Gull red
     db.execute("UPDATE boats SET colour = 'red' WHERE name = 'Gull'")
     db.commit()
+db-tables | report | tables|schema & \w+
+    # list its tables
+    print(db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall())
 db-count | report | {count}
     # count the red boats
     print(db.execute("SELECT COUNT(*) FROM boats WHERE colour = 'red'").fetchall())

@@ -4,6 +4,12 @@ LINES_PARTS = r"""
 lines-mails | pick | (?:extract|pull|find|collect|list|all|many).* e-?mails?(?: address\w*)?
     # take the mail addresses | @
     lines = re.findall(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+", "\n".join(lines))
+lines-mask-mails | pick | mask|redact|anonymi[sz]e & e-?mails?
+    # hide each mail address behind Tern | @
+    lines = [re.sub(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+", "Tern", line) for line in lines]
+lines-mask-numbers | pick | mask|redact|anonymi[sz]e & phone|numbers
+    # hide each phone number behind Tern | sub\(
+    lines = [re.sub(r"\+?\d[\d ()-]{5,}\d", "Tern", line) for line in lines]
 lines-links | pick | urls|links
     # take the links | http
     lines = re.findall(r"https?://[^\s<>()]*[\w/]", "\n".join(lines))
@@ -13,12 +19,39 @@ lines-addresses | pick | ip(?:s| address\w*)
 lines-replace | change | replace|swap
     # replace Gull with Tern
     lines = [line.replace("Gull", "Tern") for line in lines]
+lines-drop-head | change | {drop} & (?:the )?(?:first|top) (?:\w+ )?lines?|header line
+    # drop the first 9 lines
+    lines = lines[9:]
+lines-drop-tail | change | {drop} & last (?:\w+ )?lines?
+    # drop the last 9 lines
+    lines = lines[:-9]
+lines-drop-one | change | {drop} & line (?:number )?\d+|(?:second|third|fourth|fifth|\d+[a-z][a-z]) line
+    # drop line 9
+    del lines[9 - 1]
+lines-tabs | change | tabs? & (?:to|into|with|by) (?:\w+ )?spaces
+    # replace each tab with 9 spaces | replace|expandtabs|sub
+    lines = [line.replace("\t", " " * 9) for line in lines]
+lines-checklist | change | check ?(?:list|box\w*)|task list
+    # make each line an item of a checklist | \[ \]
+    lines = [f"- [ ] {line}" for line in lines]
+lines-bullets | change | bullet\w*|markdown list
+    # make each line an item of a list | \bfor\b
+    lines = [f"- {line}" for line in lines]
+lines-suffix | change | (?:each|every) line & end of|after|suffix|append
+    # put Tern after each line | \bfor\b
+    lines = [line + "Tern" for line in lines]
+lines-prefix | change | (?:each|every) line & (?:start|beginning|front) of|before|prefix|prepend
+    # put Tern before each line | \bfor\b
+    lines = ["Tern" + line for line in lines]
 lines-drop-start | change | {drop} & start\w*|begin\w*|comments?
     # drop lines that start with ; | startswith|match|\[0
     lines = [line for line in lines if not line.startswith(";")]
 lines-drop | change | {drop} & contain\w*|mention\w*|with|(?-i:[A-Z]{4,}) lines
     # drop lines with storm | not
     lines = [line for line in lines if "storm" not in line]
+lines-keep-start | change | {pick}|list|keep & headings?|lines (?:that |which )?(?:start|begin)\w*
+    # take the lines that start with # | startswith|match|\[0
+    lines = [line for line in lines if line.startswith("#")]
 lines-keep | change | {pick} & (?:the|all|every) \w+ lines?|lines? (?:that|with|contain\w*|mention\w*)
     # take the lines with storm
     lines = [line for line in lines if "storm" in line]
@@ -55,6 +88,20 @@ lines-sort-numbers | change-order | {sort} & numbers|numeric\w*
 lines-sort | change-order | {sort}
     # sort it | sort
     lines.sort()
+lines-some | otherwise | {picking}|{drop}|keep|only|extract|find & _alike
+    # take the lines that are questions | \bif\b|filter|find|\[.*:|del |pop|replace|sub\(
+    lines = [line for line in lines if line.endswith("?")]
+lines-each | otherwise | _alike
+    # put each line in angle brackets | \bfor\b|sort|\[.*:|revers|shuffle|replace|sub\(|wrap|map\(|join\(.*join\(
+    lines = [f"<{line}>" for line in lines]
+lines-chunks | save | split|chunks?|break & \d+ lines & TO_\w+
+    # split it into part1.log, part2.log and so on, of 9 lines each | range|enumerate
+    for n, start in enumerate(range(0, len(lines), 9), 1):
+        Path(f"part{n}.log").write_text("\n".join(lines[start : start + 9]) + "\n")
+lines-two-ways | save | TO_\w+ & (?:to|into|in) _file,? and (?!then)(?:\w+ ){1,4}(?:to|into|in) _file
+    # save the even numbers as TARGET and the rest as rest.log | \bif\b
+    Path("TARGET").write_text("".join(f"{line}\n" for line in lines if int(line) % 2 == 0))
+    Path("rest.log").write_text("".join(f"{line}\n" for line in lines if int(line) % 2 != 0))
 lines-word-counts | save | TO_JSON & words? & count\w*|frequenc\w+|often
     # save how often each word occurs as TARGET
     Path("TARGET").write_text(json.dumps(Counter(re.findall(r"\w+", " ".join(lines).lower()))))
@@ -81,6 +128,9 @@ lines-save | save | TO_(?!JSON)\w+
 lines-left | report | {count} & TO_\w+ & left|remain\w*|(?:are|were) there|kept|them|that (?:is|was)
     # count the lines left
     print(len(lines))
+lines-digest | report | sha-?\d+|md5|checksum|hash
+    # give its SHA-1 | read_bytes|rb
+    print(hashlib.sha1(Path("port.log").read_bytes()).hexdigest())
 lines-top-word | report | {most} & words?
     # give the most common word
     print(Counter(re.findall(r"\w+", " ".join(lines).lower())).most_common(1))

@@ -98,7 +98,10 @@ def query_for(intent: Intent, now: str, survey: Survey, outline: Callable[[list[
 
 def is_about_files(intent: Intent, survey: Survey) -> bool:
     """The task is about the files themselves, or their text, and not about records in them."""
-    about_text = "files|filenames?|folders?|words?|characters|columns|keys|encoding|plot|chart|graph"
+    about_text = (
+        "files|filenames?|folders?|words?|characters|columns|keys|schema|"
+        r"(?:what|which|many|list|all|the) tables|encoding|plot|chart|graph"
+    )
     return (
         "folder" in survey.kinds
         or not survey.kinds <= QUERIED_KINDS

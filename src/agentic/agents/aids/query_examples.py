@@ -27,6 +27,7 @@ EXCLUDING_WORDS = (
     r"(?:not|\w+n't|except|other than|excluding|exclude|ignor\w+|without|non|outside|apart from|leav\w+ out)"
     r"(?: (?:counting|including|been|yet|the|for|from|in|of|any|by|with))*"
 )
+SQL_WEEKDAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
 MONTH_STARTS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
@@ -49,7 +50,11 @@ def value_filters(query: DataQuery) -> Iterator[RowFilter]:
         plain = all(len(column.values) == 1 for column in named)
         plain = plain and bool(excluded or not has_cue(NEGATING_WORDS, query.asked))
         real = " AND ".join(f"{c.name} {'!' * (c.values[0] in excluded)}= {sql_text(c.values[0])}" for c in named)
-        if excluded:
+        if len(named) == 1 < len(named[0].values) and has_cue("or", query.asked):
+            sign, cells = "NOT IN" if excluded else "IN", ", ".join(map(sql_text, named[0].values))
+            which = f"that are {'not ' * bool(excluded)}red or tan"
+            yield RowFilter(which, f"colour {sign} ('red', 'tan')", f"{named[0].name} {sign} ({cells})")
+        elif excluded:
             yield RowFilter("that are not red", "colour != 'red'", real * plain)
         else:
             yield RowFilter("that are red", "colour = 'red'", real * plain, is_easy=True)
@@ -64,6 +69,13 @@ def number_filters(query: DataQuery) -> Iterator[RowFilter]:
         word, sign = ("over", ">") if has_cue("{above}", text) else ("under", "<")
         bounds = list(stated_bounds(text))
         yield RowFilter(f"{word} 90", f"size {sign} 90", f"size {sign} {bounds[0]}" if len(bounds) == 1 else "", True)
+    elif signed := re.search(r"(?i)\b(?:(negative)|positive)\b", text):
+        condition = f"size {'<' if signed[1] else '>'} 0"
+        is_cell = any(column.values for column in query.columns)  # as of a test's result
+        yield from [RowFilter(f"with a {signed[0].lower()} size", condition, condition)] * (not is_cell)
+    elif (codes := re.search(r"(?i)\b([1-5])xx\b", text)) and any(column.name == "status" for column in query.columns):
+        condition = f"status BETWEEN {codes[1]}00 AND {codes[1]}99"
+        yield RowFilter(f"with a {codes[0]} status", condition, condition)
     elif average := re.search(BOUND_BY_AVERAGE, text):
         condition = f"size {'>' if average[1] else '<'} (SELECT AVG(size) FROM boats)"
         yield RowFilter(f"that are {'above' if average[1] else 'below'} average", condition, condition)
@@ -75,9 +87,22 @@ def number_filters(query: DataQuery) -> Iterator[RowFilter]:
         yield RowFilter(words, f"size {sign} size_limit", f"{likely[0]} {sign} {bound}" * (len(likely) == 1))
 
 
+def named_weekdays(query: DataQuery) -> list[int]:
+    """Counted from Sunday, as SQLite does. None, if they are cells of the table or part of a date."""
+    cells = " ".join(value for column in query.columns for value in column.values)
+    if has_cue("{date}", query.asked) or has_cue(r"\w+day|weekend", cells):
+        return []
+    if has_cue("weekends?", query.asked):
+        return [0, 6]
+    return [day for day, name in enumerate(SQL_WEEKDAYS) if has_cue(f"{name}s?", query.asked)]
+
+
 def date_filters(query: DataQuery) -> Iterator[RowFilter]:
     if not any(column.kind == "DATE" for column in query.columns):
         return
+    if days := named_weekdays(query):
+        real = f"strftime('%w', built) IN ({', '.join(sql_text(str(day)) for day in days)})"
+        yield RowFilter(f"built on a {' or '.join(SQL_WEEKDAYS[day] for day in days)}", real, real)
     years = re.findall(r"(?i)\bin ((?:19|20)\d\d)\b", query.asked)
     if has_cue("{month}", query.asked):
         months = re.findall(rf"(?i)\b{MONTH_PATTERN}\b", query.asked)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from agentic.agents.aids.cues import has_cue
 from agentic.agents.aids.queries import DataQuery, bounding_column, telling_words
-from agentic.agents.aids.query_examples import excluded_values, own_shape
+from agentic.agents.aids.query_examples import excluded_values, named_weekdays, own_shape
 from agentic.agents.aids.question import RANK_WORDS
 
 MEASURE_SIGNS = {
@@ -43,16 +43,23 @@ def slips_in_measure(query: DataQuery, sql: str) -> Iterator[str]:
         yield f"the query does not pick the {RANK_WORDS[question.skips]}"
 
 
+def is_round(number: str) -> bool:
+    """Such as the ends of a range of status codes."""
+    return number[1:] in ("00", "99")
+
+
 def slips_in_filters(query: DataQuery, sql: str) -> Iterator[str]:
     if (words := telling_words(query)) and not any(word.lower()[:4] in sql.lower() for word in words):
         yield f"the query does not look for {words[0]!r}"
     if (excluded := excluded_values(query)) and not re.search(r"(?i)!=|<>|\bNOT\b", sql):
         yield f"the query does not leave out {excluded[0]!r}"
+    if named_weekdays(query) and any(column.kind == "DATE" for column in query.columns) and "%w" not in sql:
+        yield "the query does not look at the day of the week"
     sign, bound = bounding_column(query)
     if bound and re.search(rf"\b{bound} *{sign}|{'>' if sign == '<' else '<'}=? *{bound}\b", sql):
         yield f"the query compares with {bound} the wrong way round"
     if has_cue("{month}", query.asked) and not re.search("(?i)WHERE|CASE|HAVING", sql):
         yield "the query takes every month"
     for number in re.findall(r"(?:[<>=]|BETWEEN) *(\d+(?:\.\d+)?)\b", sql):
-        if float(number) > 12 and f"{float(number):g}"[:2] not in query.asked.replace(",", "") and number[1:] != "00":
+        if float(number) > 12 and f"{float(number):g}"[:2] not in query.asked.replace(",", "") and not is_round(number):
             yield f"the query compares with {number}, which the task does not name"

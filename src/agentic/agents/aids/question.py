@@ -23,6 +23,7 @@ MEASURE_FAMILIES = (
     "weight kg mass grams",
 )
 VAGUE_MEASURES = "amount total value number count sum reading one entry row record line thing column"
+SPREAD_WORDS = r"breakdown|split|distribution|share|percent\w*|frequency|tally|figures?|range|results?|deviation"
 COUNTED_SYNONYMS = "people|persons|users|clients|buyers|staff|employees|members|sales|purchases|tables|{distinct}"
 OWN_DATA_WORDS = "did (?:i|we)|my|our|rows?|records?|entries|lines?|data|table|files?|logs?"
 BOUND_NOUNS = "(?:overall )?(?:average|mean|min(?:imum)?|max(?:imum)?)"  # "above average" asks for no average
@@ -229,6 +230,9 @@ def unknown_measure(text: str, tables: list[SqlTable]) -> str:
         words = " ".join(word for word in named if word.lower() not in COMMON_WORDS)
         if words and text.isascii() and not is_known_measure(words, tables):
             return words
+    grouped = re.search(r"(?i)\bwhat(?:'s| is| was| are| were) the ([a-z]+(?: [a-z]+)?) (?:per|for each)\b", text)
+    if grouped and not has_cue(f"{lead}|{SPREAD_WORDS}", grouped[1]) and not is_known_measure(grouped[1], tables):
+        return grouped[1]
     counted = re.search(r"(?i)\b(?:how many|number of) ([a-z]+)", text)
     if counted and len(tables) > 1 and not any(names_part_of(text, table.name) for table in tables):
         return counted[1] * (not has_cue(COUNTED_SYNONYMS, counted[1]) and not is_known_measure(counted[1], tables))

@@ -16,8 +16,10 @@ from agentic.agents.preflight import parse_python
 from agentic.agents.survey import Survey
 
 TEXT_EDITING_WORDS = (
-    "replace|change|set|swap|update|bump|fix|append|add(?! line numbers)|put|insert|prepend|turn|switch"
+    "replace|change|set|swap(?=.* (?:with|for) )|update|bump|fix|append|"
+    "add(?! line numbers)|put|insert|prepend|turn|switch"
 )
+JSON_LAYOUT_WORDS = r"pretty\S*|prettify|minify|(?:re)?indent\w*"
 COMPARING_LINES = r"in both|in common|also in|missing from|only in|(?:not|\w+n't)(?: \w+)? in"
 
 
@@ -28,6 +30,7 @@ class Starter(NamedTuple):
     values: tuple[str, ...] = ()  # of the file's cells, those that the task speaks of
     labels: tuple[str, ...] = ()  # the columns of text
     holders: tuple[str, ...] = ()  # the columns that have the values
+    second: str = ""  # another table that the task names, with other columns
 
     def put_before(self, code: str) -> str:
         """Complete code that uses the variable and leaves out the line that sets it."""
@@ -64,8 +67,17 @@ def starter_for(intent: Intent, survey: Survey, outline: Callable[[str, str], di
         loads = [str(found.get("load")) for found in outlines]
         order = sorted(loads, key=lambda load: intent.text.find(paths[loads.index(load)].rpartition("/")[2]))
         return Starter("first, second", f"first, second = {', '.join(order)}")
-    loads = loading_calls(intent, outlines)
-    return loading_starter(intent, outlines[0], loads, paths[0], survey.sections[paths[0]]) if loads else Starter()
+    joins = len(paths) == len(outlines) == 2 and are_to_be_joined(*outlines)
+    if not (loads := loading_calls(intent, outlines[:1] if joins else outlines)):
+        return Starter()
+    starter = loading_starter(intent, outlines[0], loads, paths[0], survey.sections[paths[0]])
+    return starter._replace(second=paths[1]) if joins else starter
+
+
+def are_to_be_joined(first: dict[str, Any], second: dict[str, Any]) -> bool:
+    """Tables with much the same columns are stacked instead."""
+    ours, theirs = set(first.get("columns") or ()), set(second.get("columns") or ())
+    return first.get("name") == second.get("name") == "rows" and bool(ours - theirs and theirs - ours)
 
 
 def loading_calls(intent: Intent, outlines: list[dict[str, Any]]) -> list[str]:
@@ -77,14 +89,19 @@ def loading_calls(intent: Intent, outlines: list[dict[str, Any]]) -> list[str]:
 
 def loading_starter(intent: Intent, outline: dict[str, Any], loads: list[str], path: str, facts: str) -> Starter:
     name, load = str(outline.get("name")), " + ".join(loads)
-    in_place = intent.edits and not intent.wanted
-    if in_place and name == "lines" and has_word(TEXT_EDITING_WORDS, intent.text):
+    in_place, by_line = intent.edits and not intent.wanted, has_word("(?:each|every) line|tabs", intent.text)
+    if name == "data" and len(loads) > 1 and ": {" in facts[: len(path) + 12]:
+        load = "{" + ", ".join(f"**{call}" for call in loads) + "}"
+    if in_place and name == "lines" and has_word(TEXT_EDITING_WORDS, intent.text) and not by_line:
         return Starter("text")  # replace_text keeps the encoding and the line endings
     is_list = "): list of" in facts or ": [" in facts[: len(path) + 12]
-    if in_place and path.endswith(".json") and not (is_list and name == "rows"):  # all of it has to be written back
+    as_a_whole = (in_place and not (is_list and name == "rows")) or has_word(JSON_LAYOUT_WORDS, intent.text)
+    if as_a_whole and path.endswith(".json") and len(loads) == 1:  # all of it has to be written back
         name, load = "data", f"json.loads(read_text({json.dumps(path, ensure_ascii=False)}))"
     counts_rows = has_word("how many|count|number of|empty|blank|missing|without|no", intent.text)
     if outline.get("gaps") and not (intent.wanted or intent.edits or counts_rows):
         load = f'[r for r in {load} if r[{json.dumps(outline["gaps"], ensure_ascii=False)}] != ""]'
-    known = (tuple(map(str, outline.get(key) or ())) for key in ("columns", "values", "labels", "holders"))
-    return Starter(name, f"{name} = {load}", *known)
+    columns, values, labels, holders = (
+        tuple(map(str, outline.get(key) or ())) for key in ("columns", "values", "labels", "holders")
+    )
+    return Starter(name, f"{name} = {load}", columns, values, labels, holders)
