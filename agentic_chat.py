@@ -14531,6 +14531,7 @@ MOST_SCHEMA_CHARS = 1500
 TIMELY_WORDS = r"\d{4}|\d:\d\d|{month}|{date}|years?|months?|days?|dates?|hours?|quarter|q[1-4]|when|before|after|since"
 SUMMARY_WORDS = "summary|summari[sz]e|breakdown|totals"
 LACKING_WORDS = r"never|(?:with|has|have|had|made|placed) no|without|(?:not|\w+n't) (?:\w+ ){1,2}any\w*"
+ITS_FIGURE = "how (?:many|much) (?:was|is|were|did) (?:that|it|they|he|she)"
 SQL_OPENER = r"(?is)\s*(?:SELECT\s.*\bFROM\b|WITH\s.*\bSELECT\b|PRAGMA\s)"
 
 
@@ -14551,6 +14552,13 @@ class DataQuery(NamedTuple):
         question = self.question
         splits = has_cue("each|every|per|by|both|and|vs|versus|respectively|breakdown|list|which|who", self.asked)
         return bool(question.measure) and not (question.group or question.picks or self.target or splits)
+
+    @property
+    def units(self) -> list[str]:
+        """The columns of quantities, if the question is about units. A unit's price is none."""
+        names = [column.name for column in self.columns if column.is_measure]
+        quantities = [name for name in names if re.search(QUANTITY_WORDS, name) and not re.search(PRICE_WORDS, name)]
+        return quantities * (has_cue("units|pieces", self.asked) and not self.product)
 
     def schema(self) -> str:
         lines = [
@@ -14593,7 +14601,8 @@ def query_for(intent: Intent, now: str, survey: Survey, outline: Callable[[list[
         return None
     earlier, now = (without_paths(text, read) for text in (intent.text.removesuffix(now), now))
     question = read_question(now, tables)
-    question = varied_question(read_question(earlier, tables), question) if earlier.strip() else question
+    if earlier.strip():
+        question = varied_question(read_question(earlier, tables), Question() if has_cue(ITS_FIGURE, now) else question)
     if saves and not suits_saving(intent, question, bool(earlier.strip()), "sqlite" in survey.kinds):
         return None
     if saves and has_word(SUMMARY_WORDS, now) and not question.group:
@@ -14803,6 +14812,7 @@ class Starter(NamedTuple):
     labels: tuple[str, ...] = ()  # the columns of text
     holders: tuple[str, ...] = ()  # the columns that have the values
     second: str = ""  # another table that the task names, with other columns
+    keys: tuple[str, ...] = ()  # the columns that the two share
 
     def put_before(self, code: str) -> str:
         """Complete code that uses the variable and leaves out the line that sets it."""
@@ -14843,7 +14853,8 @@ def starter_for(intent: Intent, survey: Survey, outline: Callable[[str, str], di
     if not (loads := loading_calls(intent, outlines[:1] if joins else outlines)):
         return Starter()
     starter = loading_starter(intent, outlines[0], loads, paths[0], survey.sections[paths[0]])
-    return starter._replace(second=paths[1]) if joins else starter
+    keys = tuple(name for name in starter.columns if name in (outlines[-1].get("columns") or ()))
+    return starter._replace(second=paths[1], keys=keys) if joins else starter
 
 
 def are_to_be_joined(first: dict[str, Any], second: dict[str, Any]) -> bool:
@@ -15778,7 +15789,7 @@ word-problem | report | \d+[^\d.,].*\d.*|how (?:many|much)
 
 ROWS_PARTS = r"""
 rows-join | join | _second & join\w*|merge|match\w*|look ?up|combine|add|enrich
-    # join docks.csv to it on id | read_table
+    # join docks.csv to it on id | (?s)read_table.*(?:==|get\(|\]\])
     others = read_table("docks.csv")
     rows = [{**r, **other} for r in rows for other in others if r["id"] == other["id"]]
 rows-before | before | {count} & (?:were|was|you|got) (?:removed|dropped|deleted|remove|drop|delete)
@@ -16132,6 +16143,9 @@ lines-keep-start | change | {pick}|list|keep & headings?|lines (?:that |which )?
 lines-keep | change | {pick} & (?:the|all|every) \w+ lines?|lines? (?:that|with|contain\w*|mention\w*)
     # take the lines with storm
     lines = [line for line in lines if "storm" in line]
+lines-those | change | {count}|which & (?:save|write|put|copy|export) (?:them|those|these)
+    # take the lines with STORM
+    lines = [line for line in lines if "STORM" in line]
 lines-head | change | first \w+ lines
     # take the first 9 lines
     lines = lines[:9]
@@ -16287,10 +16301,10 @@ pair-show | report | -
 # ======================================================================================================================
 # An example takes at most one part of each stage, in the order given here. A part is offered when all of its cues are
 # in the task; the one with the most cues wins, and then the earlier. In the cues, _value stands for a value of the
-# file's cells, _label for a column of text, _second for another table to be joined, TO_CSV for a file of that type to be
-# written, and _alike says that this is of the type that was read. With no cue, as in other languages than English, the
-# stage's plainest part serves. The stage `otherwise` serves where the example would only load and save: shown that, a
-# small model makes a plain copy, whatever the task.
+# file's cells, _label for a column of text, _second for another table to be joined, TO_CSV for a file of that type to
+# be written, and _alike says that this is of the type that was read. With no cue, as in other languages than English,
+# the stage's plainest part serves. The stage `otherwise` serves where the example would only load and save: shown that,
+# a small model makes a plain copy, whatever the task.
 
 
 # An answer that has one of these tells of the example.
@@ -16390,7 +16404,7 @@ def cue_text(text: str, intent: Intent, starter: Starter) -> str:
     text += " _second" * bool(starter.second)
     if not target:
         return text
-    same_kind = starter.name == "lines" or file_suffix(target) in map(file_suffix, intent.existing)
+    same_kind = any(starter.name == "lines" or file_suffix(name) == file_suffix(target) for name in intent.existing)
     return f"{text} TO_{file_suffix(target).upper()}" + " _alike" * (same_kind and not has_cue(REWRITING_CUES, text))
 
 
@@ -16786,7 +16800,7 @@ def stand_ins(query: DataQuery) -> dict[str, list[str]]:
         "owner": spoken_first([column for column in labels if column.repeats and not column.values]),
         "name": spoken_first([column for column in labels if not column.repeats]),
         "colour": [column.name for column in labels if column.values],
-        "size": spoken_first([column for column in query.columns if column.is_measure]),
+        "size": query.units or spoken_first([column for column in query.columns if column.is_measure]),
         "built": spoken_first([column for column in query.columns if column.kind == "DATE"]),
     }
 
@@ -16828,6 +16842,8 @@ def slips_in_measure(query: DataQuery, sql: str) -> Iterator[str]:
         yield f"the query does not pick {question.limit}"
     if query.product and "*" not in sql.replace("(*)", "").replace("* 1.0 /", ""):
         yield f"the query does not use {query.product}"
+    if question.measure == "SUM" and query.units and not any(name in sql for name in query.units):
+        yield f"the query does not use {query.units[0]}"
     if question.skips and not has(rf"OFFSET {question.skips}\b|[<>] *\(SELECT"):
         yield f"the query does not pick the {RANK_WORDS[question.skips]}"
 
@@ -16968,6 +16984,7 @@ PRESENT_WORDS = r"today\S*|now|current\w*|ago|old\w*|age|until|till|since|left|t
 EXAMPLE_IDIOMS = {"bytes", "key", "value"}  # in examples, and right in any task
 QUOTED_WORDS = r"""(?<!\w)['"`]([^'"`\n]{2,60})['"`](?!\w)"""
 NARROWING_WORDS = r"duplicates?|except|unless|keep|(?:older|newer|\w+er) than|whose|(?:that|which) (?:are|have|is|has)"
+FORMULA_SIGNS = r"\b(?:times|minus|plus|divided|multipl\w+|less the)\b|[*/+=]| - "
 EMPTY_RESULT = (
     r"(?i)(?:^|[:=]\s*|\bis\s+)\$?(?:0|0\.0+|none|nan|\[\]|\{\}|\(\)|set\(\)|counter\(\)|\[?\((?:0|none),\)\]?)\s*\.?$"
 )
@@ -17012,7 +17029,8 @@ def slips_of_copying(job: Job, code: str) -> Iterator[str]:
     telling = r"\W?[A-Za-z_]{3,}" + "|[<?]" * bool(guessed)
     if any(re.fullmatch(telling, text) and text.lower() not in known for text in copied):
         yield "the code copies the worked example"
-    if any(not re.search(job.example_parts[name], code.replace(job.starter.code, "")) for name in guessed):
+    own = code.replace(job.starter.code, "")
+    if has_word(job.starter.name, own) and any(not re.search(job.example_parts[name], own) for name in guessed):
         yield "the code only copies the data"
 
 
@@ -17039,6 +17057,9 @@ def made_up_value(job: Job, code: str) -> str:
 def omissions(job: Job, code: str) -> Iterator[str]:
     """What the task's words have and the code seems to lack. It may only have put it another way."""
     asked, task = job.step.text, job.intent.text.lower()
+    unknown = job.query and unknown_measure(job.query.asked, job.query.tables)
+    if unknown and not re.search(FORMULA_SIGNS, task):
+        yield f"the data has no {unknown!r}, and the query's way of working it out is a guess"
     for text in compared_texts(code) if job.query or job.starter.columns else ():
         if text.lower()[:4] not in task and task.isascii():
             yield f"the code looks for {text!r}, which the task does not name"
@@ -17649,6 +17670,7 @@ def own_names(job: Job) -> dict[str, str]:
         "charts": re.findall(r'list_files\("([^"\\]+)"', starter.code),
         "dock.map": intent.wanted,
         "docks.csv": [starter.second] * bool(starter.second),
+        "id": spoken_first(list(starter.keys)),
         "rest.log": intent.wanted[1:],
     }
     if (swap := re.search(SWAPPED_WORDS, job.step.text)) and (swap[1] or swap[2]) in job.survey.text:
@@ -17716,9 +17738,16 @@ def bare_code(text: str) -> str:
     return code if calls or re.match(SQL_OPENER, code) else ""
 
 
-def evenly_spaced(code: str) -> str:
-    """A small model that copies code drifts into double spaces, which would clutter a diff and hide a repeat."""
-    return re.sub(STRINGS_AND_COMMENTS + r"|(?<=\S)  +(?=[^\s#])", lambda found: found[0].strip(" ") or " ", code)
+def evenly_spaced(code: str, known: str) -> str:
+    """A small model doubles the space before a sign, even in ", ".join. `known` is the task and its files."""
+    wants_spaces = has_word(r"(?:2|two|double|multiple|extra|repeated).spaces?|indent\w*", known)
+
+    def even(found: re.Match[str]) -> str:
+        text, inside = found[0], found[0].strip("\"'")
+        is_meant = wants_spaces or (text if inside.isspace() else inside) in known
+        return text if is_meant and text.strip() else re.sub(r"(?<=\S)  (?=[^\w\s])", " ", text).strip(" ") or " "
+
+    return re.sub(STRINGS_AND_COMMENTS + r"|(?<=\S)  +(?=[^\s#])", even, code)
 
 
 def goes_in_circles(code: str) -> bool:
@@ -17911,7 +17940,8 @@ class AgenticLoop:
 
     def _prepared(self, proposed: str) -> str:
         code, module = clean_code(proposed), self.job.module
-        code = evenly_spaced(code) if self.shop.small_model else code
+        if self.shop.small_model:
+            code = evenly_spaced(code, f"{self.job.intent.text}\n{self.job.survey.text}")
         if not module or switched_off("saving"):
             return mended_code(code, self.job) if self.shop.small_model else code
         module = self._home_of(code) or module
@@ -18574,6 +18604,7 @@ class Foreman:
     def _block(self, step: Step, attempt: Attempt) -> None:
         shop, task = self.shop, self.task
         step.result = attempt.problem
+        attempt.harmful |= self._made_only_empty_files(attempt)
         if attempt.harmful and self._changed_files(attempt):
             CodeRunner(shop).roll_back(task, task.runs)
         may_replan = task.planned and self.engine.level != "quick" and self._new_plans < MOST_NEW_PLANS
@@ -18667,6 +18698,14 @@ class Foreman:
         if self._last and self._changed_files(self._last[1]):
             lines.append(CHANGES_TAKEN_BACK if self._last[1].harmful else CHANGES_LEFT)
         return "\n".join(lines)
+
+    def _made_only_empty_files(self, attempt: Attempt) -> bool:
+        if not self._changed_files(attempt):
+            return False
+        checkpoints = self.shop.checkpoints
+        changes = checkpoints.changes(*attempt.span)
+        contents = (checkpoints.read(attempt.span[1], name) for name in changes.created)
+        return not (changes.changed or changes.deleted) and all(data in (b"", b"\n") for data in contents)
 
     def _changed_files(self, attempt: Attempt) -> bool:
         return bool(attempt.runs and self.shop.checkpoints.changes(*attempt.span))

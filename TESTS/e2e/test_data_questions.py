@@ -157,3 +157,16 @@ def test_an_average_of_one_row_is_taken_across_its_columns(program, server):
     program.write({"marks.csv": "pupil,test1,test2,test3\nAl,9,1,2\nBo,5,6,7\n"})
     takes_the_draft(server, "SELECT pupil FROM marks ORDER BY test1 DESC LIMIT 1;")
     assert "Bo" in program.task("Which pupil in marks.csv has the highest average?").answer["text"]
+
+
+def test_units_are_the_quantity_and_not_the_unit_price(program, server):
+    program.write({"sold.csv": "buyer,qty,unit_price\nAl,1,90\nBo,7,2\nBo,1,2\n"})
+    takes_the_draft(server, "SELECT buyer FROM sold GROUP BY buyer ORDER BY SUM(unit_price) DESC LIMIT 1;")
+    assert "Bo" in program.task("Which buyer took the most units in sold.csv?").answer["text"]
+    assert "8" in program.task("how many was that", "--resume").answer["text"]
+
+
+def test_a_measure_that_the_model_works_out_by_itself_is_called_a_guess(program, server):
+    program.write({"sold.csv": "item,qty,price\nnut,1,9\nnut,7,2\n"})
+    server.default = "SELECT item, SUM(price - qty) FROM sold GROUP BY item;"
+    assert "is a guess" in program.task("What is the profit per item in sold.csv?").answer["text"]

@@ -259,3 +259,17 @@ def test_code_that_goes_without_a_missing_input_fails(program, server):
     server.default = python_block("print(len(rows))")
     answer = program.task("Count the rows of rain.csv that are listed in wanted.json").answer
     assert answer["status"] == "failed" and "wanted.json is not there" in answer["text"]
+
+
+@pytest.mark.parametrize(("task", "saved"), [("with commas", "Al, Bo"), ("with a comma and two spaces", "Al,  Bo")])
+def test_a_doubled_space_in_a_string_is_mended_unless_it_is_meant(program, server, task, saved):
+    program.write({"names.txt": "Al\nBo\n"})
+    server.add(python_block('Path("one.txt").write_text(",  ".join(lines))'), "Joined.")
+    program.task(f"Join the lines of names.txt {task}, and save that as one.txt", "--think", "quick")
+    assert program.read("one.txt") == saved
+
+
+def test_a_failed_task_leaves_no_empty_file(program, server):
+    server.default = python_block('write_table("moor.csv", [r for r in rows if r["station"] == "Moor"])')
+    answer = program.task("Save the rows of rain.csv for Moor as moor.csv").answer
+    assert answer["status"] == "failed" and not (program.workspace / "moor.csv").exists()

@@ -132,6 +132,7 @@ class Foreman:
     def _block(self, step: Step, attempt: Attempt) -> None:
         shop, task = self.shop, self.task
         step.result = attempt.problem
+        attempt.harmful |= self._made_only_empty_files(attempt)
         if attempt.harmful and self._changed_files(attempt):
             CodeRunner(shop).roll_back(task, task.runs)
         may_replan = task.planned and self.engine.level != "quick" and self._new_plans < MOST_NEW_PLANS
@@ -225,6 +226,14 @@ class Foreman:
         if self._last and self._changed_files(self._last[1]):
             lines.append(CHANGES_TAKEN_BACK if self._last[1].harmful else CHANGES_LEFT)
         return "\n".join(lines)
+
+    def _made_only_empty_files(self, attempt: Attempt) -> bool:
+        if not self._changed_files(attempt):
+            return False
+        checkpoints = self.shop.checkpoints
+        changes = checkpoints.changes(*attempt.span)
+        contents = (checkpoints.read(attempt.span[1], name) for name in changes.created)
+        return not (changes.changed or changes.deleted) and all(data in (b"", b"\n") for data in contents)
 
     def _changed_files(self, attempt: Attempt) -> bool:
         return bool(attempt.runs and self.shop.checkpoints.changes(*attempt.span))

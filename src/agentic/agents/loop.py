@@ -161,7 +161,8 @@ class AgenticLoop:
 
     def _prepared(self, proposed: str) -> str:
         code, module = clean_code(proposed), self.job.module
-        code = evenly_spaced(code) if self.shop.small_model else code
+        if self.shop.small_model:
+            code = evenly_spaced(code, f"{self.job.intent.text}\n{self.job.survey.text}")
         if not module or switched_off("saving"):
             return mended_code(code, self.job) if self.shop.small_model else code
         module = self._home_of(code) or module

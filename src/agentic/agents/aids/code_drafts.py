@@ -44,6 +44,7 @@ def own_names(job: Job) -> dict[str, str]:
         "charts": re.findall(r'list_files\("([^"\\]+)"', starter.code),
         "dock.map": intent.wanted,
         "docks.csv": [starter.second] * bool(starter.second),
+        "id": spoken_first(list(starter.keys)),
         "rest.log": intent.wanted[1:],
     }
     if (swap := re.search(SWAPPED_WORDS, job.step.text)) and (swap[1] or swap[2]) in job.survey.text:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from agentic.agents.aids.example_parts import GUESSED_PARTS
 from agentic.agents.aids.query_slips import slips_in_query
+from agentic.agents.aids.question import unknown_measure
 from agentic.agents.grounding import numbers_in
 from agentic.agents.intent import has_word
 from agentic.agents.preflight import parse_python
@@ -16,6 +17,7 @@ PRESENT_WORDS = r"today\S*|now|current\w*|ago|old\w*|age|until|till|since|left|t
 EXAMPLE_IDIOMS = {"bytes", "key", "value"}  # in examples, and right in any task
 QUOTED_WORDS = r"""(?<!\w)['"`]([^'"`\n]{2,60})['"`](?!\w)"""
 NARROWING_WORDS = r"duplicates?|except|unless|keep|(?:older|newer|\w+er) than|whose|(?:that|which) (?:are|have|is|has)"
+FORMULA_SIGNS = r"\b(?:times|minus|plus|divided|multipl\w+|less the)\b|[*/+=]| - "
 EMPTY_RESULT = (
     r"(?i)(?:^|[:=]\s*|\bis\s+)\$?(?:0|0\.0+|none|nan|\[\]|\{\}|\(\)|set\(\)|counter\(\)|\[?\((?:0|none),\)\]?)\s*\.?$"
 )
@@ -60,7 +62,8 @@ def slips_of_copying(job: Job, code: str) -> Iterator[str]:
     telling = r"\W?[A-Za-z_]{3,}" + "|[<?]" * bool(guessed)
     if any(re.fullmatch(telling, text) and text.lower() not in known for text in copied):
         yield "the code copies the worked example"
-    if any(not re.search(job.example_parts[name], code.replace(job.starter.code, "")) for name in guessed):
+    own = code.replace(job.starter.code, "")
+    if has_word(job.starter.name, own) and any(not re.search(job.example_parts[name], own) for name in guessed):
         yield "the code only copies the data"
 
 
@@ -87,6 +90,9 @@ def made_up_value(job: Job, code: str) -> str:
 def omissions(job: Job, code: str) -> Iterator[str]:
     """What the task's words have and the code seems to lack. It may only have put it another way."""
     asked, task = job.step.text, job.intent.text.lower()
+    unknown = job.query and unknown_measure(job.query.asked, job.query.tables)
+    if unknown and not re.search(FORMULA_SIGNS, task):
+        yield f"the data has no {unknown!r}, and the query's way of working it out is a guess"
     for text in compared_texts(code) if job.query or job.starter.columns else ():
         if text.lower()[:4] not in task and task.isascii():
             yield f"the code looks for {text!r}, which the task does not name"

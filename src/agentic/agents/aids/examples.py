@@ -40,7 +40,7 @@ def cue_text(text: str, intent: Intent, starter: Starter) -> str:
     text += " _second" * bool(starter.second)
     if not target:
         return text
-    same_kind = starter.name == "lines" or file_suffix(target) in map(file_suffix, intent.existing)
+    same_kind = any(starter.name == "lines" or file_suffix(name) == file_suffix(target) for name in intent.existing)
     return f"{text} TO_{file_suffix(target).upper()}" + " _alike" * (same_kind and not has_cue(REWRITING_CUES, text))
 
 

@@ -7,6 +7,7 @@ from agentic.agents.aids.code_drafts import with_own_names
 from agentic.agents.aids.cues import stated_bounds
 from agentic.agents.aids.queries import SQL_OPENER
 from agentic.agents.aids.query_examples import mended_sql
+from agentic.agents.intent import has_word
 from agentic.agents.preflight import WRITING_CALLS, parse_python
 from agentic.agents.workshop import Job
 from agentic.model.reply import STRINGS_AND_COMMENTS
@@ -22,9 +23,16 @@ def bare_code(text: str) -> str:
     return code if calls or re.match(SQL_OPENER, code) else ""
 
 
-def evenly_spaced(code: str) -> str:
-    """A small model that copies code drifts into double spaces, which would clutter a diff and hide a repeat."""
-    return re.sub(STRINGS_AND_COMMENTS + r"|(?<=\S)  +(?=[^\s#])", lambda found: found[0].strip(" ") or " ", code)
+def evenly_spaced(code: str, known: str) -> str:
+    """A small model doubles the space before a sign, even in ", ".join. `known` is the task and its files."""
+    wants_spaces = has_word(r"(?:2|two|double|multiple|extra|repeated).spaces?|indent\w*", known)
+
+    def even(found: re.Match[str]) -> str:
+        text, inside = found[0], found[0].strip("\"'")
+        is_meant = wants_spaces or (text if inside.isspace() else inside) in known
+        return text if is_meant and text.strip() else re.sub(r"(?<=\S)  (?=[^\w\s])", " ", text).strip(" ") or " "
+
+    return re.sub(STRINGS_AND_COMMENTS + r"|(?<=\S)  +(?=[^\s#])", even, code)
 
 
 def goes_in_circles(code: str) -> bool:

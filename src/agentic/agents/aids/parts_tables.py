@@ -2,7 +2,7 @@
 
 ROWS_PARTS = r"""
 rows-join | join | _second & join\w*|merge|match\w*|look ?up|combine|add|enrich
-    # join docks.csv to it on id | read_table
+    # join docks.csv to it on id | (?s)read_table.*(?:==|get\(|\]\])
     others = read_table("docks.csv")
     rows = [{**r, **other} for r in rows for other in others if r["id"] == other["id"]]
 rows-before | before | {count} & (?:were|was|you|got) (?:removed|dropped|deleted|remove|drop|delete)

@@ -55,6 +55,9 @@ lines-keep-start | change | {pick}|list|keep & headings?|lines (?:that |which )?
 lines-keep | change | {pick} & (?:the|all|every) \w+ lines?|lines? (?:that|with|contain\w*|mention\w*)
     # take the lines with storm
     lines = [line for line in lines if "storm" in line]
+lines-those | change | {count}|which & (?:save|write|put|copy|export) (?:them|those|these)
+    # take the lines with STORM
+    lines = [line for line in lines if "STORM" in line]
 lines-head | change | first \w+ lines
     # take the first 9 lines
     lines = lines[:9]

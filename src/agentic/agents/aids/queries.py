@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from agentic.agents.aids.cues import OVER_WORDS, UNDER_WORDS, has_cue
 from agentic.agents.aids.question import (
+    PRICE_WORDS,
+    QUANTITY_WORDS,
     Question,
     SqlColumn,
     SqlTable,
@@ -24,6 +26,7 @@ MOST_SCHEMA_CHARS = 1500
 TIMELY_WORDS = r"\d{4}|\d:\d\d|{month}|{date}|years?|months?|days?|dates?|hours?|quarter|q[1-4]|when|before|after|since"
 SUMMARY_WORDS = "summary|summari[sz]e|breakdown|totals"
 LACKING_WORDS = r"never|(?:with|has|have|had|made|placed) no|without|(?:not|\w+n't) (?:\w+ ){1,2}any\w*"
+ITS_FIGURE = "how (?:many|much) (?:was|is|were|did) (?:that|it|they|he|she)"
 SQL_OPENER = r"(?is)\s*(?:SELECT\s.*\bFROM\b|WITH\s.*\bSELECT\b|PRAGMA\s)"
 
 
@@ -44,6 +47,13 @@ class DataQuery(NamedTuple):
         question = self.question
         splits = has_cue("each|every|per|by|both|and|vs|versus|respectively|breakdown|list|which|who", self.asked)
         return bool(question.measure) and not (question.group or question.picks or self.target or splits)
+
+    @property
+    def units(self) -> list[str]:
+        """The columns of quantities, if the question is about units. A unit's price is none."""
+        names = [column.name for column in self.columns if column.is_measure]
+        quantities = [name for name in names if re.search(QUANTITY_WORDS, name) and not re.search(PRICE_WORDS, name)]
+        return quantities * (has_cue("units|pieces", self.asked) and not self.product)
 
     def schema(self) -> str:
         lines = [
@@ -86,7 +96,8 @@ def query_for(intent: Intent, now: str, survey: Survey, outline: Callable[[list[
         return None
     earlier, now = (without_paths(text, read) for text in (intent.text.removesuffix(now), now))
     question = read_question(now, tables)
-    question = varied_question(read_question(earlier, tables), question) if earlier.strip() else question
+    if earlier.strip():
+        question = varied_question(read_question(earlier, tables), Question() if has_cue(ITS_FIGURE, now) else question)
     if saves and not suits_saving(intent, question, bool(earlier.strip()), "sqlite" in survey.kinds):
         return None
     if saves and has_word(SUMMARY_WORDS, now) and not question.group:

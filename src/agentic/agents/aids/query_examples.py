@@ -214,6 +214,6 @@ def stand_ins(query: DataQuery) -> dict[str, list[str]]:
         "owner": spoken_first([column for column in labels if column.repeats and not column.values]),
         "name": spoken_first([column for column in labels if not column.repeats]),
         "colour": [column.name for column in labels if column.values],
-        "size": spoken_first([column for column in query.columns if column.is_measure]),
+        "size": query.units or spoken_first([column for column in query.columns if column.is_measure]),
         "built": spoken_first([column for column in query.columns if column.kind == "DATE"]),
     }

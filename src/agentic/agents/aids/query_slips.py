@@ -39,6 +39,8 @@ def slips_in_measure(query: DataQuery, sql: str) -> Iterator[str]:
         yield f"the query does not pick {question.limit}"
     if query.product and "*" not in sql.replace("(*)", "").replace("* 1.0 /", ""):
         yield f"the query does not use {query.product}"
+    if question.measure == "SUM" and query.units and not any(name in sql for name in query.units):
+        yield f"the query does not use {query.units[0]}"
     if question.skips and not has(rf"OFFSET {question.skips}\b|[<>] *\(SELECT"):
         yield f"the query does not pick the {RANK_WORDS[question.skips]}"
 

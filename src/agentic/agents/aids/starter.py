@@ -31,6 +31,7 @@ class Starter(NamedTuple):
     labels: tuple[str, ...] = ()  # the columns of text
     holders: tuple[str, ...] = ()  # the columns that have the values
     second: str = ""  # another table that the task names, with other columns
+    keys: tuple[str, ...] = ()  # the columns that the two share
 
     def put_before(self, code: str) -> str:
         """Complete code that uses the variable and leaves out the line that sets it."""
@@ -71,7 +72,8 @@ def starter_for(intent: Intent, survey: Survey, outline: Callable[[str, str], di
     if not (loads := loading_calls(intent, outlines[:1] if joins else outlines)):
         return Starter()
     starter = loading_starter(intent, outlines[0], loads, paths[0], survey.sections[paths[0]])
-    return starter._replace(second=paths[1]) if joins else starter
+    keys = tuple(name for name in starter.columns if name in (outlines[-1].get("columns") or ()))
+    return starter._replace(second=paths[1], keys=keys) if joins else starter
 
 
 def are_to_be_joined(first: dict[str, Any], second: dict[str, Any]) -> bool:
