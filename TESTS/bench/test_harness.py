@@ -139,6 +139,22 @@ def test_our_script_is_run_as_a_users_script_would_run_it(tmp_path):
     assert "who earns more" in json.dumps(server.chats[-1])
 
 
+@needs_bubblewrap
+def test_the_table_of_parts_names_the_chores_that_a_part_wins(tmp_path):
+    task = {"task_id": 1, "prompt": "Write a function to double a number.", "test_imports": []}
+    (tmp_path / "tasks.json").write_text(json.dumps([{**task, "test_list": ["assert double(4) == 8"]}]))
+    choice = ["--run", "without-saving", "--set", "mbpp", "--data", tmp_path / "tasks.json", "--only", "mbpp-1"]
+    with ScriptedServer(default=python_block("def double(n):\n    return n * 2")) as server:
+        places = ["--folder", tmp_path, "--python", sys.executable, "--script", SCRIPT, "--host", server.url]
+        command = [sys.executable, CHECKOUT / "bench/parts.py", "--model", "scripted", *places, *choice]
+        done = subprocess.run(command, capture_output=True, text=True)
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in done.stdout.splitlines()[2:]]
+    assert [(row[0], row[1], row[4]) for row in rows] == [
+        ("default", "1/1 (100%)", ""),
+        ("without-saving", "0/1 (0%)", "mbpp-1"),
+    ], done.stderr
+
+
 PEER_REPLIES = {
     "smolagents": [
         "Thought: read it.\n<code>\nfinal_answer(open('app.log').read().count('ERROR'))\n</code>",
