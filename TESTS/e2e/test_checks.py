@@ -123,3 +123,19 @@ def test_words_without_a_run_are_not_work(program, server):
     server.default = "I have created notes.txt for you."
     done = program.task("Create notes.txt with a greeting in it")
     assert done.answer["status"] == "failed" and "No code ran" in done.answer["text"]
+
+
+@pytest.mark.parametrize(
+    ("task", "saved"),
+    [
+        ("Write a function that tells odd from even, and save it in parity.py", True),
+        ("I need a function to check if a number is odd, put it in parity.py", True),
+        ("Write a function which is true unless n is even. Save the code as `parity.py`", True),
+        ("Write a function that tells odd from even, but don't save it in parity.py", False),
+    ],
+)
+def test_a_function_is_saved_where_the_task_says_however_it_is_described(program, server, task, saved):
+    always(server, "def is_odd(n):\n    return n % 2 == 1", "I wrote is_odd.")
+    done = program.task(task)
+    assert done.answer["status"] == "done"
+    assert (program.workspace / "parity.py").exists() == saved

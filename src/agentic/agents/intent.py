@@ -160,11 +160,25 @@ def is_part_of(name: str, known: str) -> bool:
     return re.search(rf"(?:^|[ /]){re.escape(name)}(?: |$)", known) is not None
 
 
+def says_where_code_goes(before: str) -> bool:
+    """In "a function that checks if it is odd, save it in", "that" and "if" are about the code, not the order."""
+    place = r"(?:in|to|as|into) (?:(?:a|the) (?:file|module) )?\W?$"
+    order = rf"\b(?:save|store|put|write) (?:it|them|this|that|the \w+) {place}"
+    hedged = gives_order("if|unless", before) or re.search(rf"(?:\bnot|n't|\bnever) {order}", before)
+    return bool(re.search(order, before)) and not hedged
+
+
 def role_of_absent_file(name: str, text: str, only_asks: bool) -> str:
     """ "wanted", "missing", or nothing where the words leave it open."""
     before = re.split(r"[.!?;]\s|\n", text[: text.find(name)])[-1].lower()
-    if re.search(r"\b(?:e\.g|like|example|not|don't|never|if|unless|without|becomes?|instead of)\b", before[-40:]):
-        return ""
+    if name.endswith(".py") and says_where_code_goes(before):
+        return "wanted"
+    hedges = r"\b(?:e\.g|like|example|not|don't|never|if|unless|without|becomes?|instead of)\b"
+    return "" if re.search(hedges, before[-40:]) else role_after(before, only_asks)
+
+
+def role_after(before: str, only_asks: bool) -> str:
+    """The role that the words leading up to a file's name give it."""
     near = re.sub(r"""\b(?:the|a|an|my|new|one|single|file|files)\b|[`"':]""", " ", before).split()[-1:]
     makes, turns = has_word(MAKING_WORDS, before), has_word(TURNING_WORDS, before)
     if near in (["from"], ["of"], ["read"], ["open"], ["load"], ["using"]):
