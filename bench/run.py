@@ -66,6 +66,8 @@ def open_results(args: argparse.Namespace) -> Json:
     earlier: Json = json.loads(args.out.read_text("utf-8")) if args.out.exists() else stored
     if earlier["settings"] != stored["settings"]:
         raise SystemExit(f"{args.out} holds a run with other settings: {earlier['settings']}. Name another file.")
+    if stored["hardware"] not in earlier["hardware"]:
+        earlier["hardware"] += f"; resumed on {stored['hardware']}"
     return earlier
 
 

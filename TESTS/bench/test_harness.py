@@ -95,6 +95,18 @@ def test_a_run_is_resumed_and_reported(tmp_path):
     assert "other settings" in refused.stderr
 
 
+def test_a_run_resumed_on_another_machine_names_both(tmp_path):
+    data, out = tmp_path / "sums.jsonl", tmp_path / "run.json"
+    data.write_text((json.dumps({"question": "2 and 3?", "answer": "#### 5"}) + "\n") * 2)
+    arguments = ["--agent", "bare", "--set", "gsm8k", "--data", data]
+    with scripted("It is 5.", "It is 5.") as server:
+        bench(tmp_path, server, *arguments, "--only", "gsm8k-1")
+        first = json.loads(out.read_text())
+        out.write_text(json.dumps({**first, "hardware": "an abacus"}))
+        bench(tmp_path, server, *arguments)
+    assert json.loads(out.read_text())["hardware"] == f"an abacus; resumed on {first['hardware']}"
+
+
 def test_a_second_run_reuses_the_replies_of_the_first(tmp_path):
     (tmp_path / "sums.jsonl").write_text(json.dumps({"question": "2 and 3?", "answer": "#### 5"}) + "\n")
     arguments = ["--agent", "bare", "--set", "gsm8k", "--data", tmp_path / "sums.jsonl", "--reuse", tmp_path / "kept"]
