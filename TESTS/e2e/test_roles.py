@@ -74,6 +74,17 @@ def test_code_in_an_explanation_is_not_run(program, server):
     assert "write_text" in done.answer["text"] and not done.events("code")
 
 
+@pytest.mark.parametrize(
+    "question",
+    ["In one sentence, what is a log file?", "Quick question: what's a CSV column?", "how do I open a csv file?"],
+)
+def test_a_question_about_a_kind_of_file_is_no_chore_on_the_one_in_the_folder(program, server, question):
+    program.write({"sales.csv": SALES, "app.log": "2025-01-01 10:00:00 ERROR db down\n"})
+    server.add("It holds things.")
+    done = program.task(question)
+    assert (done.answer["status"], done.answer["text"], len(server.chats)) == ("done", "It holds things.", 1)
+
+
 def test_at_coder_means_do_it(program, server):
     server.add("You could print it.", python_block("print('a haiku')"), "Here is a haiku.")
     done = program.task("@coder explain haikus")

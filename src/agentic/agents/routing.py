@@ -27,6 +27,10 @@ EXPLAINING_OPENERS = (
     r"explain|describe|define|why|how (?:do|does|would|should|can) (?:i|we|one|a|an|the)|how to|tell me about|"
     r"what(?: is|'s| are) (?:a|an|the difference)|what does|(?:show|give) me (?:an example|how)|summari[sz]e|translate"
 )
+LEAD_INS = (  # words before a question that leave its subject as it is, which "for March," does not
+    r"please|(?:can|could) you|briefly|btw|by the way|hi|hey|(?:quick|another|one more) question|"
+    r"just curious|out of curiosity|in (?:\w+ ){0,2}(?:sentences?|lines?|words?|terms|english|short|general)"
+)
 RUNNING_WORDS = r"run|execute|calculate|compute|print|count|install|fetch|download|plot|simulate|sum|add up|sort|list"
 PROGRAM_WORDS = (
     r"script|program|function|class|module|calculator|code|file(?:name)?s?|(?:sub)?folders?|director(?:y|ies)|tests?"
@@ -86,7 +90,9 @@ def route_by_rules(intent: Intent, kinds: set[str], earlier: str, facts: str, re
         return work_route(intent, kinds)
     if gives_order("review|critique|proofread|audit", text):
         return Route("review", 2, False, "reviewer")
-    if re.match(rf"(?i)\W*(?:(?:please|can you|could you)\s+)*(?:{EXPLAINING_OPENERS})\b", text):
+    if re.match(rf"(?i)\W*(?:(?:{LEAD_INS})\W+)*(?:{EXPLAINING_OPENERS})\b", text):
+        if is_about_any_such_thing(text):
+            return Route("question", 1, False, "orchestrator")
         on_data = bool(intent.existing and kinds & DATA_KINDS)
         if not on_data and not gives_order("run|execute|compute|calculate", text.replace(" to ", " ")):
             return Route("question", 1, False, "orchestrator", certain=not (intent.existing or has_numbers(text)))
@@ -108,6 +114,13 @@ def likely_route(intent: Intent, kinds: set[str], facts: str, recalled: str) -> 
     if intent.asks_value and is_remembered(text, recalled):
         return Route("question", 1, False, "orchestrator", certain=False)
     return None
+
+
+def is_about_any_such_thing(text: str) -> bool:
+    """In "what is a log file?", the log that happens to lie in the folder is not meant."""
+    asks = r"(?i)\b(?:what(?: is|'s)|define|explain|how (?:do i|to) \w+) an?((?: [a-z]+){1,2})\W*$"
+    found = re.search(asks, text)
+    return bool(found and not has_word(f"{cue_pattern(MEASURE_CUES)}|typical|usual", found[1]))
 
 
 def is_remembered(question: str, recalled: str) -> bool:
