@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.program import python_block
-from support.server import model_entry
+from support.server import Reply, model_entry
 
 SALES = "item;amount\nlamp;1.200,50\ndesk;34,00\n"
 QUESTION = "What is the total amount in sales.csv?"
@@ -104,6 +104,12 @@ def test_a_slip_in_a_file_name_is_asked_about_or_assumed_aloud(program, server):
     question = QUESTION.replace("sales", "sale")
     assert "assumed that you mean sales.csv" in program.task(question).answer["text"]
     assert "Did you mean sales.csv?" in program.type(question, "y", "y").stdout
+
+
+def test_an_answer_is_not_repeated_for_the_sake_of_a_remark(program, server):
+    server.add(Reply("Hello, and welcome to", finish="length"))
+    screen = program.type("hi").stdout
+    assert screen.count("welcome") == screen.count("is cut off") == 1
 
 
 def test_the_model_may_ask_two_rounds_at_most(program, server):

@@ -59,6 +59,7 @@ class UI:
         self._markdown = MarkdownStream(console)
         self._unshown = ""  # the end of long output
         self._withheld = ""  # with `answers`: a reply, which is progress only if code follows it
+        self._said = ""  # the latest reply, if no more work has followed it
         self._flow_chars = 0
         self._label, self._since, self._reported = "", 0.0, 0.0
         self._clock: threading.Thread | None = None
@@ -103,6 +104,8 @@ class UI:
     def _render(self, event: Event) -> None:
         if event.kind not in (self._flow, "reply"):
             self._end_flow()
+        if event.kind in ("route", "step", "phase", "code"):
+            self._said = ""
         if show := getattr(self, "_on_" + event.kind, None):
             show(event.data)
 
@@ -179,6 +182,7 @@ class UI:
     def _on_text(self, data: EventData) -> None:
         self._begin_flow("text")
         text = data["text"] if self._flow_chars else data["text"].lstrip("\r\n")
+        self._said = (self._said if self._flow_chars else "") + text
         self._flow_chars += len(text)
         self._wait("writing" if self.answers or self.console.live else "")
         if self.answers:
@@ -239,7 +243,7 @@ class UI:
         if self.answers:
             self.answers.write(make_visible(text) + "\n" if text else "")
         elif not data.get("streamed"):
-            self._on_text({"text": text})
+            self._on_text({"text": text.removeprefix(self._said.strip() + "\n")})  # only remarks may be new
             self.settle()
         if not text and not data.get("seconds"):  # the turn never began, and an error says why
             return
