@@ -18502,7 +18502,8 @@ class ReasoningEngine:
             self.shop.transcript.turn[start:] = best.messages
             best.loop.attempt.shown = False
         attempt = best.loop.attempt
-        alone = ballot.votes(best) == 1 and count > 2 and (best.doubt.text or best.needs > 1)
+        contested = count > 2 if best.doubt.text else count > 1 and best.needs > 1  # a doubt is passed on as a remark
+        alone = ballot.votes(best) == 1 and contested
         if best.doubt.grave and self.shop.small_model:
             attempt.problem = unreliable(f"I do not trust the result: {best.doubt.text}.", attempt)
             attempt.harmful = True

@@ -151,6 +151,13 @@ def test_a_word_problem_needs_two_attempts_that_agree(program, server):
     assert (done.answer["status"], done.answer["text"]) == ("done", "She has 350.")
 
 
+def test_the_only_two_results_are_not_called_done_if_they_disagree(program, server):
+    server.add(python_block("print(14 + 25)"), "She has 14 boxes x 25 pins = 350 pins.\nSo she has 350 pins.")
+    server.default = python_block("print(14 / 0)")
+    answer = program.task(PINS).answer
+    assert answer["status"] == "failed" and "No two attempts agree" in answer["text"] and "350" in answer["text"]
+
+
 def test_a_saved_function_gets_its_imports_and_may_not_use_unknown_names(program, server):
     program.write({"stats.py": "def middle(values):\n    return values[0]\n"})
     bodies = ["median_of(values)", "statistics.median(values)"]
