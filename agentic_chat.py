@@ -2392,20 +2392,20 @@ class Transcript:
         cancel: threading.Event | None = None,
         alone: bool = False,
         temperature: float = 0,
-    ) -> str:
+    ) -> Reply:
         """Ask a side question on the cached prefix (or, `alone`, after the front), and forget it."""
         start = self.front if alone else self.messages
         messages = [*start, Message("user", instruction if alone or self.turn else self.preamble + instruction)]
         if self.tokens(messages) + max_tokens > self.window:
             raise ContextOverflow("A side question does not fit the window.", "Raise num_ctx with /config.")
         sampling = Sampling(max_tokens, temperature, schema=schema)
-        return self._stream(messages, sampling, "declared", shown=False, cancel=cancel).said.strip()
+        return self._stream(messages, sampling, "declared", shown=False, cancel=cancel)
 
     def branch_json(
         self, instruction: str, schema: dict[str, Any], max_tokens: int, cancel: threading.Event | None = None
     ) -> dict[str, Any]:
         """The reply as an object; empty if it is none. Servers do not always honour a schema, so check its fields."""
-        text = self.branch(instruction, schema=schema, max_tokens=max_tokens, cancel=cancel)
+        text = self.branch(instruction, schema=schema, max_tokens=max_tokens, cancel=cancel).said
         try:
             value = json.loads(text[text.find("{") : text.rfind("}") + 1], strict=False)
         except ValueError:
@@ -18217,7 +18217,7 @@ def code_from_working(working: str, task: str) -> str:
     return "\n".join([*lines, f"print(round({reached[0]}, 2))"]) if reached else ""
 
 
-def ask_for_working(shop: Workshop, job: Job, temperature: float) -> str:
+def ask_for_working(shop: Workshop, job: Job, temperature: float) -> Reply:
     """Asked before this turn's messages, which call for code."""
     transcript = shop.transcript
     turn, transcript.turn = transcript.turn, []
@@ -18227,7 +18227,7 @@ def ask_for_working(shop: Workshop, job: Job, temperature: float) -> str:
             return transcript.branch(question, max_tokens=WORKING_TOKENS, temperature=temperature)
     finally:
         transcript.turn = turn
-    return ""
+    return Reply("", "")
 
 
 # ======================================================================================================================
@@ -18343,10 +18343,8 @@ class ReasoningEngine:
     def analyse(self, goal: str, facts: str) -> None:
         shop = self.shop
         with contextlib.suppress(ContextOverflow):
-            analysis = one_line(
-                shop.transcript.branch(f"{facts}\n\n{goal}\n{ANALYSE_QUERY}".strip(), max_tokens=80), 400
-            )
-            analysis = analysis.partition("```")[0]
+            reply = shop.transcript.branch(f"{facts}\n\n{goal}\n{ANALYSE_QUERY}".strip(), max_tokens=80)
+            analysis = one_line(reply.said, 400).partition("```")[0]
             change = self.phase("Query Analysis", analysis)
             # A small model's analysis is shown, but not fed back: it leads the code away from the worked example.
             if change is not None and (kept := change or analysis * (not shop.small_model)):
@@ -18383,9 +18381,11 @@ class ReasoningEngine:
             loop.attempt.temperature = FRESH_TEMPERATURE * (number > 2)
         elif number % 4 and is_word_problem(job) and shop.may_branch and not switched_off("workings"):
             working = ask_for_working(shop, job, FRESH_TEMPERATURE * (number > 2))
-            code, loop.attempt.worked = code_from_working(working, job.step.text), True
-            if not code and working:
-                shop.say(WORKING_NOTE.format(working=working))
+            code = code_from_working(working.said, job.step.text)
+            is_whole = working.said.strip() and not working.cut_off  # half a working leads it to guess the rest
+            loop.attempt.worked = bool(code or is_whole)
+            if is_whole and not code:
+                shop.say(WORKING_NOTE.format(working=working.said.strip()))
         if code:
             shop.transcript.note_reply(fenced(code))
             loop.act(code)
@@ -18921,7 +18921,7 @@ class ModelScribe:
 
     def _summary(self, instruction: str, alone: bool) -> str:
         self.check()
-        reply = self.transcript.branch(instruction, max_tokens=SUMMARY_TOKENS, cancel=self.cancel, alone=alone)
+        reply = self.transcript.branch(instruction, max_tokens=SUMMARY_TOKENS, cancel=self.cancel, alone=alone).said
         if not any(map(str.isalnum, reply)) or "```" in reply:
             raise ModelError("The model gave no summary.")
         return one_line(reply, 1000)

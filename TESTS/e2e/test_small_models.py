@@ -151,6 +151,13 @@ def test_a_word_problem_needs_two_attempts_that_agree(program, server):
     assert (done.answer["status"], done.answer["text"]) == ("done", "She has 350.")
 
 
+def test_a_working_that_was_cut_off_is_not_followed(program, server):
+    product = python_block("print(14 * 25)")
+    server.add(product, Reply("First find the boxes. Then the total is (14", finish="length"), product, "She has 350.")
+    done = program.task(PINS)
+    assert done.answer["status"] == "done" and "First find" not in server.prompt(2)
+
+
 def test_the_only_two_results_are_not_called_done_if_they_disagree(program, server):
     server.add(python_block("print(14 + 25)"), "She has 14 boxes x 25 pins = 350 pins.\nSo she has 350 pins.")
     server.default = python_block("print(14 / 0)")

@@ -92,10 +92,8 @@ class ReasoningEngine:
     def analyse(self, goal: str, facts: str) -> None:
         shop = self.shop
         with contextlib.suppress(ContextOverflow):
-            analysis = one_line(
-                shop.transcript.branch(f"{facts}\n\n{goal}\n{ANALYSE_QUERY}".strip(), max_tokens=80), 400
-            )
-            analysis = analysis.partition("```")[0]
+            reply = shop.transcript.branch(f"{facts}\n\n{goal}\n{ANALYSE_QUERY}".strip(), max_tokens=80)
+            analysis = one_line(reply.said, 400).partition("```")[0]
             change = self.phase("Query Analysis", analysis)
             # A small model's analysis is shown, but not fed back: it leads the code away from the worked example.
             if change is not None and (kept := change or analysis * (not shop.small_model)):
@@ -132,9 +130,11 @@ class ReasoningEngine:
             loop.attempt.temperature = FRESH_TEMPERATURE * (number > 2)
         elif number % 4 and is_word_problem(job) and shop.may_branch and not switched_off("workings"):
             working = ask_for_working(shop, job, FRESH_TEMPERATURE * (number > 2))
-            code, loop.attempt.worked = code_from_working(working, job.step.text), True
-            if not code and working:
-                shop.say(WORKING_NOTE.format(working=working))
+            code = code_from_working(working.said, job.step.text)
+            is_whole = working.said.strip() and not working.cut_off  # half a working leads it to guess the rest
+            loop.attempt.worked = bool(code or is_whole)
+            if is_whole and not code:
+                shop.say(WORKING_NOTE.format(working=working.said.strip()))
         if code:
             shop.transcript.note_reply(fenced(code))
             loop.act(code)

@@ -115,20 +115,20 @@ class Transcript:
         cancel: threading.Event | None = None,
         alone: bool = False,
         temperature: float = 0,
-    ) -> str:
+    ) -> Reply:
         """Ask a side question on the cached prefix (or, `alone`, after the front), and forget it."""
         start = self.front if alone else self.messages
         messages = [*start, Message("user", instruction if alone or self.turn else self.preamble + instruction)]
         if self.tokens(messages) + max_tokens > self.window:
             raise ContextOverflow("A side question does not fit the window.", "Raise num_ctx with /config.")
         sampling = Sampling(max_tokens, temperature, schema=schema)
-        return self._stream(messages, sampling, "declared", shown=False, cancel=cancel).said.strip()
+        return self._stream(messages, sampling, "declared", shown=False, cancel=cancel)
 
     def branch_json(
         self, instruction: str, schema: dict[str, Any], max_tokens: int, cancel: threading.Event | None = None
     ) -> dict[str, Any]:
         """The reply as an object; empty if it is none. Servers do not always honour a schema, so check its fields."""
-        text = self.branch(instruction, schema=schema, max_tokens=max_tokens, cancel=cancel)
+        text = self.branch(instruction, schema=schema, max_tokens=max_tokens, cancel=cancel).said
         try:
             value = json.loads(text[text.find("{") : text.rfind("}") + 1], strict=False)
         except ValueError:

@@ -10,6 +10,7 @@ from agentic.agents.preflight import parse_python
 from agentic.agents.prompts import ASK_FOR_WORKING
 from agentic.agents.workshop import Job, Workshop
 from agentic.base.errors import ContextOverflow
+from agentic.model.reply import Reply
 
 WORKING_TOKENS = 300
 PLAIN_NUMBER = r"\d+(?:\.\d+)?"
@@ -62,7 +63,7 @@ def code_from_working(working: str, task: str) -> str:
     return "\n".join([*lines, f"print(round({reached[0]}, 2))"]) if reached else ""
 
 
-def ask_for_working(shop: Workshop, job: Job, temperature: float) -> str:
+def ask_for_working(shop: Workshop, job: Job, temperature: float) -> Reply:
     """Asked before this turn's messages, which call for code."""
     transcript = shop.transcript
     turn, transcript.turn = transcript.turn, []
@@ -72,4 +73,4 @@ def ask_for_working(shop: Workshop, job: Job, temperature: float) -> str:
             return transcript.branch(question, max_tokens=WORKING_TOKENS, temperature=temperature)
     finally:
         transcript.turn = turn
-    return ""
+    return Reply("", "")
