@@ -1,10 +1,7 @@
 import errno
 import itertools
 import os
-import random
 import shutil
-import stat
-import subprocess
 import sys
 import threading
 import time
@@ -14,174 +11,19 @@ import pytest
 
 from agentic.base.config import Config
 from agentic.base.errors import StorageError, UsageError
-from agentic.base.events import EventBus, Unattended
+from agentic.base.events import EventBus
 from agentic.base.home import Home
 from agentic.execution.checkpoints import scan, store
 from agentic.execution.checkpoints.store import Checkpoints
 from agentic.execution.checkpoints.undo import UndoHistory
+from support.checkpoints import (
+    Answers,
+    Project,
+    exact_tree,
+    killed_at,
+)
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="these use links, modes and fork")
-needs_git = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
-
-
-class Answers(Unattended):
-    """Gives these answers, and fails on a question too many."""
-
-    def __init__(self, *answers):
-        self.answers, self.questions = list(answers), []
-
-    def confirm(self, question):
-        self.questions.append(question)
-        answer = self.answers.pop(0)
-        return answer() if callable(answer) else answer
-
-
-class Project:
-    def __init__(self, folder):
-        self.folder, self.root, self.config, self.turns = folder, folder / "work", Config(), itertools.count(1)
-        self.root.mkdir(parents=True, exist_ok=True)
-        self.restart()
-
-    def restart(self):
-        self.store = Checkpoints(Home(self.folder / "home"), self.root, self.config, EventBus())
-        self.history = UndoHistory(self.store, "session")
-
-    def write(self, name, content="x"):
-        (self.root / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.root / name).write_bytes(content.encode() if isinstance(content, str) else content)
-
-    def shell(self, command):
-        subprocess.run(command, shell=True, cwd=self.root, check=True, capture_output=True)
-
-    def span(self, action):
-        before = self.store.take()
-        self.shell(action) if isinstance(action, str) else action()
-        return before, self.store.take()
-
-    def turn(self, action):
-        span = self.span(action)
-        self.history.record(next(self.turns), *span)
-        return span
-
-    def texts(self):
-        return {str(path.relative_to(self.root)): path.read_text() for path in self.root.rglob("*") if path.is_file()}
-
-    def stored_bytes(self):
-        return sum(path.stat().st_size for path in self.store.vault.root.rglob("*") if path.is_file())
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
-
-
-def everything_in(root):
-    return [root, *(Path(folder, name) for folder, folders, files in os.walk(root) for name in sorted(folders + files))]
-
-
-def exact_tree(root):
-    def describe(path):
-        status = path.lstat()
-        content = os.readlink(path) if path.is_symlink() else path.read_bytes() if path.is_file() else None
-        return status.st_mode, status.st_mtime_ns, content
-
-    return {str(path.relative_to(root)): describe(path) for path in everything_in(root)}
-
-
-def remove(path):
-    shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
-
-
-def rewrite_unnoticed(path):
-    status = path.stat()
-    path.write_bytes(bytes(byte ^ 1 for byte in path.read_bytes()))
-    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
-
-
-def random_operations(root, chance, count):
-    for _ in range(count):
-        paths = sorted(everything_in(root))
-        folders = [path for path in paths if stat.S_ISDIR(path.lstat().st_mode)]
-        files = [path for path in paths if stat.S_ISREG(path.lstat().st_mode)]
-        new = chance.choice(folders) / chance.choice(["a", "b", "c d", "é\n", "-x"])
-        old, file = chance.choice(paths[1:] or [new]), chance.choice(files or [None])
-        kind = chance.choice(
-            ["write", "write", "folder", "folder", "link", "remove", "move", "mode", "time", "sneak", "append"]
-        )
-        if kind in ("write", "folder", "link", "remove"):
-            remove(old if kind == "remove" else new)
-            {
-                "write": lambda new=new: new.write_bytes(chance.randbytes(chance.choice([0, 3, 5000]))),
-                "folder": new.mkdir,
-                "link": lambda new=new: new.symlink_to(chance.choice(["a", "..", "nowhere", root.parent / "outside"])),
-                "remove": lambda: None,
-            }[kind]()
-        elif kind == "move" and os.path.lexists(old) and not os.path.lexists(new) and old not in new.parents:
-            old.rename(new)
-        elif kind == "mode":
-            chance.choice(files + folders).chmod(chance.choice([0o700, 0o755, 0o711]))
-        elif file and kind == "time":
-            os.utime(file, ns=(0, chance.randrange(10**18)))
-        elif file:
-            rewrite_unnoticed(file) if kind == "sneak" else file.write_bytes(file.read_bytes() + b"+")
-
-
-@pytest.mark.parametrize("seed", range(60))
-def test_undo_and_redo_restore_a_random_tree_exactly(project, seed):
-    chance, outside = random.Random(seed), project.folder / "outside"
-    outside.mkdir()
-    (outside / "a").write_text("not ours")
-    untouched = exact_tree(outside)
-    random_operations(project.root, chance, 25)
-    trees = [exact_tree(project.root)]
-    for number in range(3):
-        project.turn(lambda n=number: (random_operations(project.root, chance, 8), project.write(f"turn{n}")))
-        trees.append(exact_tree(project.root))
-    first = chance.randint(1, 2)
-    for turns, expected in ((first, trees[3 - first]), (3 - first, trees[0])):
-        project.restart()
-        assert project.history.undo(turns, Answers()).kept == []
-        assert exact_tree(project.root) == expected
-    for expected in (trees[3 - first], trees[3]):
-        project.history.redo(Answers())
-        assert exact_tree(project.root) == expected
-    project.history.undo(1, Answers())
-    assert exact_tree(project.root) == trees[2]
-    assert exact_tree(outside) == untouched
-
-
-def killed_at(step, action):
-    """Run in a child that dies, with no clean-up, before its nth change to the disk. False if it had fewer."""
-    if (child := os.fork()) == 0:
-        steps = itertools.count()
-        changing = {"os.rename", "os.remove", "os.rmdir", "os.mkdir", "os.chmod", "os.utime", "os.symlink"}
-        sys.addaudithook(lambda event, _: event in changing and next(steps) == step and os._exit(9))
-        try:
-            action()
-            os._exit(0)
-        finally:
-            os._exit(1)
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    assert status in (0, 9)
-    return status == 9
-
-
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("then", ["undo", "redo"])
-def test_a_kill_at_any_step_of_an_undo_is_finished_or_reversed_exactly(tmp_path, then):
-    for step in itertools.count():
-        project = Project(tmp_path / str(step))
-        project.shell("mkdir -p d/e ro; echo 1 >a; echo 2 >d/b; echo 3 >ro/c; echo 4 >t; ln -s a l; chmod 555 ro")
-        original = exact_tree(project.root)
-        project.turn("echo 5 >a; rm -r d l t; echo 6 >d; mkdir -p t/u; echo 7 >ro/c; touch t/u/v")
-        changed = exact_tree(project.root)
-        if not killed_at(step, lambda project=project: project.history.undo(1, Answers())):
-            break
-        project.restart()
-        if then == "undo" or project.history.interrupted():
-            getattr(project.history, then)(*[1][: then == "undo"], Answers())
-        assert exact_tree(project.root) == (original if then == "undo" else changed), step
-    assert step > 20
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -246,101 +88,6 @@ def test_little_is_read_or_written_when_little_changed(project, monkeypatch):
     assert project.store.changes(first, project.store.take()).changed == ["d/7"]
     assert [path for path in opened if ".git" not in path] == [f"{project.root}/d/7"]
     assert project.stored_bytes() - size < 1000
-
-
-@pytest.mark.parametrize("answer", [True, False, None])
-def test_the_users_later_edit_is_not_overwritten_unasked_and_never_lost(project, answer):
-    project.write("a", "old")
-    project.turn("printf code >a; printf code >b")
-    project.write("a", "mine")
-    project.write("other", "mine")
-    asker = Answers(answer)
-    restored = project.history.undo(1, asker)
-    assert asker.questions[0].startswith("a changed since")
-    assert project.texts() == {"a": "old" if answer else "mine", "other": "mine"}
-    assert restored.line() == ("restored a, b" if answer else "restored b; left a (changed since)")
-    project.turn("printf later >c")
-    project.history.redo(Answers())
-    assert project.texts() == {"a": "mine", "b": "code", "c": "later", "other": "mine"}
-
-
-def test_edits_between_turns_and_during_the_question_are_the_users(project):
-    project.turn("printf 1 >a; printf 1 >b")
-    project.write("a", "mine")
-    project.write("between", "mine")
-    project.turn("printf 2 >a")
-    restored = project.history.undo(2, Answers(lambda: project.write("b", "saved just now")))
-    assert project.texts() == {"a": "2", "b": "saved just now", "between": "mine"}
-    assert restored.reasons == ("changed since", "changed meanwhile")
-
-
-def test_what_a_redo_displaces_comes_back_with_undo(project):
-    project.turn("printf code >a")
-    project.history.undo(1, Answers())
-    project.write("a", "mine")
-    project.history.redo(Answers(True))
-    project.history.undo(1, Answers())
-    assert project.texts() == {"a": "mine"}
-
-
-def test_undo_never_follows_a_link_out_of_the_workspace(project):
-    project.write("d/a", "old")
-    project.turn("printf code >d/a")
-    project.shell("mv d ../outside; ln -s ../outside d")
-    assert project.history.undo(1, Answers(True)).reasons == ("behind a link",)
-    assert (project.folder / "outside/a").read_text() == "code"
-
-
-def test_a_rollback_asks_about_what_the_worker_is_not_known_to_have_written(project):
-    project.write("d/e/a", "old")
-    project.write("edited", "old")
-    span = project.span("mv d moved; mkdir -p out/x; printf 1 >out/x/b; printf mine >edited; printf mine >moved/new")
-    asker = Answers(False)
-    restored = project.store.rollback(*span, frozenset(["d", "moved", "out/x/b"]), asker)
-    assert asker.questions[0].startswith("edited, moved/new changed while")
-    assert project.texts() == {"d/e/a": "old", "edited": "mine", "moved/new": "mine"}
-    assert restored.kept == ["edited", "moved/new"]
-    project.store.rollback(*span, frozenset(), Answers(True), leave=["moved/new"])
-    assert project.texts()["edited"] == "old" and "moved/new" in project.texts()
-    project.history.redo(Answers())
-    assert project.texts()["edited"] == "mine"
-
-
-def test_a_turn_that_was_rolled_back_is_not_one_to_undo(project):
-    project.turn("printf 1 >a")
-    span = project.span("printf 2 >a")
-    project.history.record(2, *span)
-    project.history.record(2, *project.span(lambda: project.store.rollback(*span, None, Answers())))
-    assert [(turn, changes.line()) for turn, changes in project.history.files()] == [(1, "created a")]
-    with pytest.raises(UsageError, match="from 1 to 1"):
-        project.history.undo(2, Answers())
-    with pytest.raises(UsageError, match="nothing to redo"):
-        project.history.redo(Answers())
-
-
-COMMIT = "git add -A && git -c user.name=t -c user.email=t@example.org -c commit.gpgsign=false commit -qm c"
-
-
-@needs_git
-def test_git_is_left_alone_and_a_moved_head_is_asked_about(project):
-    project.shell(f"git init -q && printf 1 >a && {COMMIT}")
-    project.turn(f"printf 2 >a && {COMMIT}")
-    project.turn("printf 3 >a && git pack-refs --all")
-    assert project.history.undo(1, Answers()).reverted == ["a"]
-    repository = exact_tree(project.root / ".git")
-    assert project.history.undo(1, Answers(False)).line() == "left a (HEAD has moved)"
-    assert project.history.undo(1, Answers(True)).reverted == ["a"]
-    assert (project.root / "a").read_text() == "1" and exact_tree(project.root / ".git") == repository
-
-
-@needs_git
-def test_writes_to_hooks_config_and_our_script_raise_alarms(project, monkeypatch):
-    project.shell("git init -q; mkdir -p .git/hooks; touch chat.py")
-    monkeypatch.setattr(store, "__file__", str(project.root / "chat.py"))
-    assert project.store.alarms(*project.span(f"touch a; {COMMIT}")) == []
-    span = project.span("touch .git/hooks/pre-commit; git config a.b c; echo >>chat.py")
-    names = [alarm.split()[0] for alarm in project.store.alarms(*span)]
-    assert names == [".git/config", ".git/hooks/pre-commit", "chat.py"]
 
 
 @pytest.fixture
