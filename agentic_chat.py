@@ -19872,7 +19872,6 @@ class UI:
         self._flow_began = 0.0
         self._markdown = MarkdownStream(console)
         self._unshown = ""  # the end of long output
-        self._withheld = ""  # with `answers`: a reply, which is progress only if code follows it
         self._said = ""  # the latest reply, if no more work has followed it
         self._flow_chars = 0
         self._label, self._since, self._reported = "", 0.0, 0.0
@@ -19918,10 +19917,10 @@ class UI:
     def _render(self, event: Event) -> None:
         if event.kind not in (self._flow, "reply"):
             self._end_flow()
-        if event.kind in ("route", "step", "phase", "code"):
-            self._said = ""
         if show := getattr(self, "_on_" + event.kind, None):
             show(event.data)
+        if event.kind in ("route", "step", "phase", "code", "answer"):
+            self._said = ""
 
     @staticmethod
     def _lines(text: str, style: str, console: Console) -> str:
@@ -19999,9 +19998,7 @@ class UI:
         self._said = (self._said if self._flow_chars else "") + text
         self._flow_chars += len(text)
         self._wait("writing" if self.answers or self.console.live else "")
-        if self.answers:
-            self._withheld = (self._withheld if self._flow_chars > len(text) else "") + text
-        else:
+        if not self.answers:
             self._write_reply(text)
 
     def _write_reply(self, text: str) -> None:
@@ -20009,10 +20006,10 @@ class UI:
         self.console.write(self._markdown.feed(text) if self.console.live else text)
 
     def _on_code(self, data: EventData) -> None:
-        self._write_reply(self._withheld)
+        if self.answers:  # the reply was held back, since it is progress only if code follows it
+            self._write_reply(self._said)
         self.console.write(self._markdown.finish())
         self.console.end_line()
-        self._withheld = ""
         console, dash = self.console, self.console.symbol("─", "-")
         code, width = make_visible(data["code"]).rstrip("\n"), min(console.width, 80)
         length = code.count("\n") + 1  # named at the bottom, when the top may have scrolled away
@@ -20053,7 +20050,7 @@ class UI:
 
     def _on_answer(self, data: EventData) -> None:
         self._wait("")
-        text, status, self._withheld = data["text"].strip("\n"), data["status"], ""
+        text, status = data["text"].strip("\n"), data["status"]
         if self.answers:
             self.answers.write(make_visible(text) + "\n" if text else "")
         elif not data.get("streamed"):
