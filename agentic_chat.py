@@ -2391,15 +2391,19 @@ class Transcript:
         max_tokens: int = 200,
         cancel: threading.Event | None = None,
         alone: bool = False,
-        temperature: float = 0,
     ) -> Reply:
         """Ask a side question on the cached prefix (or, `alone`, after the front), and forget it."""
         start = self.front if alone else self.messages
         messages = [*start, Message("user", instruction if alone or self.turn else self.preamble + instruction)]
-        if self.tokens(messages) + max_tokens > self.window:
+        return self.aside(messages, Sampling(max_tokens, temperature=0, schema=schema), cancel=cancel)
+
+    def aside(
+        self, messages: list[Message], sampling: Sampling, shown: bool = False, cancel: threading.Event | None = None
+    ) -> Reply:
+        """The reply to these messages, which the transcript does not keep."""
+        if self.tokens(messages) + sampling.max_tokens > self.window:
             raise ContextOverflow("A side question does not fit the window.", "Raise num_ctx with /config.")
-        sampling = Sampling(max_tokens, temperature, schema=schema)
-        return self._stream(messages, sampling, "declared", shown=False, cancel=cancel)
+        return self._stream(messages, sampling, "declared", shown, cancel)
 
     def branch_json(
         self, instruction: str, schema: dict[str, Any], max_tokens: int, cancel: threading.Event | None = None
@@ -14115,7 +14119,13 @@ ASK_FOR_QUERY = "Question: {task}\nReply with only the SQLite query."
 QUERY_EXAMPLE = "Example on another table: {task}\n{sql}"
 QUERY_DRAFT = "Start from this query, and correct it only if it needs it:\n{sql};"
 CODE_DRAFT = "Start from this code, and correct it only if it needs it:\n{code}"
-ASK_FOR_WORKING = "{task}\nSolve this step by step in words, without code."
+# Told to work step by step, a small model writes at length and worse. Shown a working, it keeps to that style.
+WORKING_EXAMPLE = (
+    "Ann buys 2 crates of 14 jars at $3 a jar, and breaks 5. How much are the rest worth?",
+    "Ann buys 2 crates of 14 jars each, so she buys a total of 2 * 14 = 28 jars.\n"
+    "She breaks 5 of them, so she has 28 - 5 = 23 jars left.\n"
+    "Each jar is worth $3, so the remaining jars are worth 23 * $3 = $69.\nThe answer is: 69",
+)
 WORKING_NOTE = "Follow this working:\n{working}"
 COMPLETE_CODE = "Complete this code:\n{code}"
 CODE_TO_COMPLETE = "{starter}\n# the rest of the code goes here"
@@ -17083,9 +17093,10 @@ def omissions(job: Job, code: str) -> Iterator[str]:
             yield f"the code does not use {value!r}"
     used = numbers_in(code)
     for number in re.findall(r"(?<![\w.:/-])\d+(?:\.\d+)?(?![\w:/-]|[.,]\d)", asked):
-        forms = (float(number), float(number) / 100, 1 + float(number) / 100, 1 - float(number) / 100)
+        value = float(number)
+        forms = (value, value / 100, 1 + value / 100, 1 - value / 100, value + ("range(" in code))
         is_used = any(abs(form - other) < 1e-9 for form in forms for other in used)
-        if not (is_used or float(number) in (0, 1, 2, 100) or re.search(rf"{number} (?:decimal|places)", asked)):
+        if not (is_used or value in (0, 1, 2, 100) or re.search(rf"{number} (?:decimal|places)", asked)):
             yield f"the code does not use {number}"
     for name, sign in job.example_parts.items():
         if not re.search(sign, code.replace(job.starter.code, "")):
@@ -18010,7 +18021,7 @@ class AgenticLoop:
         elif admits_failure(reply.prose):
             attempt.problem = reply.prose
         elif shop.small_model and self.reviewer.misses_the_point(job, attempt, reply.prose):
-            attempt.answer, attempt.shown = self._plain_answer(), False
+            attempt.answer, attempt.shown = self.plain_answer(), False
         elif findings := " ".join(self.reviewer.unsupported(job, attempt, reply.prose)):
             shop.bus.emit("check", ok=False, text=findings)
             attempt.patience += not attempt.setbacks  # wording an answer again is cheap, and usually works
@@ -18018,7 +18029,7 @@ class AgenticLoop:
         else:
             attempt.answer = reply.prose
 
-    def _plain_answer(self) -> str:
+    def plain_answer(self) -> str:
         changes, output = self.shop.checkpoints.changes(*self.attempt.span), self.attempt.runs[-1].printed.strip()
         shown = fenced(head_and_tail(output, 2000), "text") if "\n" in output or len(output) > 200 else output
         result = f"Result:{chr(10) if shown != output else ' '}{shown}" * bool(output and self.job.intent.wants_output)
@@ -18167,25 +18178,39 @@ def code_for_small_fix(shop: Workshop, job: Job) -> str:
 
 
 WORKING_TOKENS = 300
+WORD_PROBLEM_ATTEMPTS = 3  # further samples agree on wrong results more often than they find the right one
+MOST_TOKENS_READ_AGAIN = 800
+RETRY_TEMPERATURE = 0.7
+# These call for a loop or a function, which a few sums cannot stand in for.
+CODE_WORDS = (
+    r"python|code|script|program|simulate|primes?|digits?|multiples|divis(?:ors|ible)|factorial|fibonacci|integers|"
+    r"(?:all|even|odd|whole|these|the) numbers|(?:square|cube) root|log(?:arithm)?|median|deviation|binary|hex\w*|"
+    r"permutations|combinations|string|vowels"
+)
 PLAIN_NUMBER = r"\d+(?:\.\d+)?"
 SIGN_SPELLINGS = (
-    (r"(?<=\d),(?=\d{3}\b)|[$\u20ac\u00a3]|\*\*|\\[()\[\]]|\\(?:left|right|text)", ""),
+    (r"(?<=\d),(?=\d{3}\b)|\\?[$\u20ac\u00a3]|\*\*|\\[()\[\]]|\\(?:left|right)|<<.*?>>", ""),
+    (r"\\(?:text|boxed)\{([^{}]*)\}", r"\1"),
+    (r"(?<=[\w.]) \([A-Za-z][^()]*\)", ""),  # a remark, as in "7 (on Monday) + 3"
     (r"\\frac\{([^{}]*)\}\{([^{}]*)\}", r"(\1 / \2)"),
     (r"\\times|\\cdot|\u00d7|(?<= )(?:x|times|multiplied by)(?= [\d(])", "*"),
+    (r"(?<=[\d)]) ?\^ ?\{?(\d+)\}?", r" ** \1"),
     (r"\\div|\u00f7|divided by", "/"),
     (r"(?<=\d )plus\b", "+"),
     (r"(?<=\d )minus\b|[\u2212\u2013]", "-"),
     (r"\u2248|\bequals\b", "="),
+    (r"(?m)^([^=\n]+=)([^=\n]*\d[^=\n]*)\n\1(?= *[\d.]+[^-+*/\n]*$)", r"\1\2 ="),  # "Total = 4 * 7", then "Total = 28"
     (rf"({PLAIN_NUMBER})%(?= *(?:of|\*|=))|(?<=\* )({PLAIN_NUMBER})%", r"(\1\2 / 100)"),
     (r"(?<=[\d)]) of (?=\d)", " * "),
-    (r"(?<=[\d)]) ?[A-Za-z]+(?:[ /][A-Za-z]+){0,3}(?= *(?:[-+*=)]|/ *[\d(]))", ""),  # units, as in "4 eggs/day * 7"
+    (r"(?<=[\d)])(?: *|/)[A-Za-z]+(?:[ /][A-Za-z]+){0,3}(?= *(?:[-+*=)]|/ *[\d(]))", ""),  # units: "4 eggs/day * 7"
 )
 
 
 def is_word_problem(job: Job) -> bool:
     """Nothing on the disk can bear its result out, so only a second opinion can."""
     is_told_in_words = len(re.findall(r"[^\W\d]+", job.step.text)) > 11
-    return list(job.example_parts) == ["word-problem"] and job.intent.asks_value and is_told_in_words
+    stands_alone = list(job.example_parts) == ["word-problem"] and not (job.task.attached or job.task.planned)
+    return stands_alone and job.intent.asks_value and is_told_in_words and not has_word(CODE_WORDS, job.step.text)
 
 
 def equations_in(working: str) -> list[tuple[str, float]]:
@@ -18217,17 +18242,30 @@ def code_from_working(working: str, task: str) -> str:
     return "\n".join([*lines, f"print(round({reached[0]}, 2))"]) if reached else ""
 
 
-def ask_for_working(shop: Workshop, job: Job, temperature: float) -> Reply:
-    """Asked before this turn's messages, which call for code."""
+def may_ask_alone(shop: Workshop, job: Job) -> bool:
+    """Without the conversation, which the question may lean on, and which the server then has to read again."""
     transcript = shop.transcript
-    turn, transcript.turn = transcript.turn, []
-    try:
+    has_context = transcript.history or any(mention.entry for mention in shop.memory.mentioned)
+    leans_on_it = has_context and has_word("i|me|my|we|us|our|that|those|same|earlier|above", job.step.text)
+    return not leans_on_it and transcript.tokens(transcript.history) <= MOST_TOKENS_READ_AGAIN
+
+
+def ways_to_ask(shop: Workshop, job: Job) -> list[list[Message]]:
+    """Prompts for a working, the best first. Two prompts make better witnesses than two samples of one."""
+    transcript, question = shop.transcript, job.intent.text
+    example = [Message("user", WORKING_EXAMPLE[0]), Message("assistant", WORKING_EXAMPLE[1])]
+    in_context = [*transcript.front, *transcript.history, *example, Message("user", transcript.preamble + question)]
+    return [[Message("user", question)], in_context] if may_ask_alone(shop, job) else [in_context] * shop.may_branch
+
+
+def ask_for_working(shop: Workshop, job: Job, number: int) -> str:
+    """The working for the attempt of this number, if it is to have one. Half a working would only mislead."""
+    for messages in ways_to_ask(shop, job)[number - 1 : number]:
         with contextlib.suppress(ContextOverflow):
-            question = ASK_FOR_WORKING.format(task=job.step.text)
-            return transcript.branch(question, max_tokens=WORKING_TOKENS, temperature=temperature)
-    finally:
-        transcript.turn = turn
-    return Reply("", "")
+            sampling = Sampling(WORKING_TOKENS, RETRY_TEMPERATURE * shop.vary)
+            reply = shop.transcript.aside(messages, sampling, shown=True)
+            return "" if reply.cut_off else reply.said.strip()
+    return ""
 
 
 # ======================================================================================================================
@@ -18353,6 +18391,8 @@ class ReasoningEngine:
     def solve(self, job: Job, loop: AgenticLoop, start: int) -> Attempt:
         """Try until an attempt stands. `start` is the length of the turn before the first one spoke."""
         ballot, began = Ballot(), time.monotonic()
+        if self._works_in_words(job) and not (job.task.runs or job.task.pending):
+            self._work_in_words(job, loop, 1)
         for number in range(2, self.depth.attempts + 2):
             loop.run(until="result" if self.shop.small_model else self._end_of(job))
             reason = loop.attempt.problem or self._weigh(job, loop, ballot, start) or self._finish(job, loop)
@@ -18366,7 +18406,9 @@ class ReasoningEngine:
             ):
                 break
             loop = AgenticLoop(self.shop, job, self.new_attempt(job, fresh=True))
-            if self.shop.small_model:
+            if self._works_in_words(job):
+                self._work_in_words(job, loop, number)
+            elif self.shop.small_model:
                 self._try_another_way(job, loop, number)
         attempt = self._settle(job, loop, ballot, start)
         return self._hand_over(job, attempt, start) if attempt.problem and not attempt.hopeless else attempt
@@ -18379,18 +18421,28 @@ class ReasoningEngine:
         elif number % 2 == 0 and not switched_off("drafts") and (draft := draft_for(job)):
             shop.say(draft)
             loop.attempt.temperature = FRESH_TEMPERATURE * (number > 2)
-        elif number % 4 and is_word_problem(job) and shop.may_branch and not switched_off("workings"):
-            working = ask_for_working(shop, job, FRESH_TEMPERATURE * (number > 2))
-            code = code_from_working(working.said, job.step.text)
-            is_whole = working.said.strip() and not working.cut_off  # half a working leads it to guess the rest
-            loop.attempt.worked = bool(code or is_whole)
-            if is_whole and not code:
-                shop.say(WORKING_NOTE.format(working=working.said.strip()))
         if code:
             shop.transcript.note_reply(fenced(code))
             loop.act(code)
         if loop.has_result and job.suspects:
             loop.attempt.answer = SMALL_FIX_REMARK
+
+    def _works_in_words(self, job: Job) -> bool:
+        return self.shop.small_model and is_word_problem(job) and not switched_off("workings")
+
+    def _work_in_words(self, job: Job, loop: AgenticLoop, number: int) -> None:
+        """Run the sums of a working. If there is none, the attempt goes on to ask for code."""
+        shop, attempt = self.shop, loop.attempt
+        working = ask_for_working(shop, job, number)
+        attempt.worked = bool(working)
+        if not (job.replies or shop.vary):  # its first code is still to come
+            attempt.temperature = 0
+        if code := code_from_working(working, job.intent.text):
+            shop.transcript.note_reply(fenced(code))
+            loop.act(code)
+            attempt.answer = loop.plain_answer() if loop.has_result else ""
+        elif working:
+            shop.say(WORKING_NOTE.format(working=working))
 
     def _hand_over(self, job: Job, failed: Attempt, start: int) -> Attempt:
         """Let the fallback model take over, if there is one."""
@@ -18433,7 +18485,7 @@ class ReasoningEngine:
         doubt = doubt_about(job, attempt) if doubting else Doubt()
         objection = self._evaluate(job, attempt) if self.depth.phases and not doubt.text else ""
         in_words = doubting and shop.small_model and is_word_problem(job)
-        wary = 3 if doubt.text and shop.small_model else 2 if doubt.text or objection or in_words else 1
+        wary = 2 if in_words else 3 if doubt.text and shop.small_model else 2 if doubt.text or objection else 1
         if objection and not shop.small_model:  # a small model objects to right and wrong alike
             doubt = Doubt(objection)
         outcome = outcome_of(shop.checkpoints, job, attempt)
@@ -18474,6 +18526,7 @@ class ReasoningEngine:
     def _may_try_again(self, job: Job, attempt: Attempt, number: int) -> bool:
         shop = self.shop
         most = self.depth.attempts if shop.small_model else (self.depth.attempts + 1) // 2  # a larger one repairs
+        most = min(most, WORD_PROBLEM_ATTEMPTS) if self._works_in_words(job) else most
         most = min(most, ATTEMPTS_WHEN_ASKING) if shop.gate.asks else most
         if attempt.hopeless or number > most or job.replies >= shop.config.max_iterations or switched_off("resampling"):
             return False

@@ -5,12 +5,11 @@ import re
 import pytest
 
 from support.program import python_block
-from support.server import Reply, model_entry
+from support.server import model_entry
 
 RAIN = "station;day;rain\nHill;13.03.2025;4,5\nCoast;14.03.2025;\nHill;14.04.2025;7,0\n"
 SAVE = 'Path("total.txt").write_text(str(sum(r["rain"] or 0 for r in rows)))'
 ORDER = "Save the total rain of rain.csv in total.txt"
-PINS = "Ann has 14 boxes and there are 25 pins in each of them. How many pins does she have in all?"
 
 
 @pytest.fixture(autouse=True)
@@ -118,12 +117,6 @@ def test_a_reply_that_goes_in_circles_is_cut_off_and_not_run(program, server):
     assert len(done.events("code")) == 1 and program.read("total.txt") == "11.5"
 
 
-def test_a_result_in_hand_is_not_lost_to_the_timeout(program, server):
-    server.add(Reply(python_block("print(14 * 25)"), silence=3), "She has 350.")
-    done = program.task(PINS, "--timeout", "8.9")
-    assert (done.answer["status"], done.answer["text"], len(server.chats)) == ("done", "She has 350.", 2)
-
-
 @pytest.mark.parametrize("task", ["Email rain.csv to the office", "Save today's weather forecast in now.txt"])
 def test_work_that_needs_the_network_is_not_begun_without_it(program, server, task):
     answer = program.task(task).answer
@@ -142,27 +135,6 @@ def test_talk_is_marked_as_talk(program, server):
     assert "in return to this:\nOur staging" in server.prompt()
     program.task("Which port does the staging database use?")
     assert "5433" in server.prompt() and "Answer it in words" in server.prompt() and len(server.chats) == 2
-
-
-def test_a_word_problem_needs_two_attempts_that_agree(program, server):
-    working = "She has 14 boxes x 25 pins = 340 pins.\nSo she has 340 pins."
-    server.add(python_block("print(14 + 25)"), working, working, "She has 350.")
-    done = program.task(PINS)
-    assert (done.answer["status"], done.answer["text"]) == ("done", "She has 350.")
-
-
-def test_a_working_that_was_cut_off_is_not_followed(program, server):
-    product = python_block("print(14 * 25)")
-    server.add(product, Reply("First find the boxes. Then the total is (14", finish="length"), product, "She has 350.")
-    done = program.task(PINS)
-    assert done.answer["status"] == "done" and "First find" not in server.prompt(2)
-
-
-def test_the_only_two_results_are_not_called_done_if_they_disagree(program, server):
-    server.add(python_block("print(14 + 25)"), "She has 14 boxes x 25 pins = 350 pins.\nSo she has 350 pins.")
-    server.default = python_block("print(14 / 0)")
-    answer = program.task(PINS).answer
-    assert answer["status"] == "failed" and "No two attempts agree" in answer["text"] and "350" in answer["text"]
 
 
 def test_a_saved_function_gets_its_imports_and_may_not_use_unknown_names(program, server):

@@ -204,7 +204,7 @@ class AgenticLoop:
         elif admits_failure(reply.prose):
             attempt.problem = reply.prose
         elif shop.small_model and self.reviewer.misses_the_point(job, attempt, reply.prose):
-            attempt.answer, attempt.shown = self._plain_answer(), False
+            attempt.answer, attempt.shown = self.plain_answer(), False
         elif findings := " ".join(self.reviewer.unsupported(job, attempt, reply.prose)):
             shop.bus.emit("check", ok=False, text=findings)
             attempt.patience += not attempt.setbacks  # wording an answer again is cheap, and usually works
@@ -212,7 +212,7 @@ class AgenticLoop:
         else:
             attempt.answer = reply.prose
 
-    def _plain_answer(self) -> str:
+    def plain_answer(self) -> str:
         changes, output = self.shop.checkpoints.changes(*self.attempt.span), self.attempt.runs[-1].printed.strip()
         shown = fenced(head_and_tail(output, 2000), "text") if "\n" in output or len(output) > 200 else output
         result = f"Result:{chr(10) if shown != output else ' '}{shown}" * bool(output and self.job.intent.wants_output)

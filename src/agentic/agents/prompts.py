@@ -31,7 +31,13 @@ ASK_FOR_QUERY = "Question: {task}\nReply with only the SQLite query."
 QUERY_EXAMPLE = "Example on another table: {task}\n{sql}"
 QUERY_DRAFT = "Start from this query, and correct it only if it needs it:\n{sql};"
 CODE_DRAFT = "Start from this code, and correct it only if it needs it:\n{code}"
-ASK_FOR_WORKING = "{task}\nSolve this step by step in words, without code."
+# Told to work step by step, a small model writes at length and worse. Shown a working, it keeps to that style.
+WORKING_EXAMPLE = (
+    "Ann buys 2 crates of 14 jars at $3 a jar, and breaks 5. How much are the rest worth?",
+    "Ann buys 2 crates of 14 jars each, so she buys a total of 2 * 14 = 28 jars.\n"
+    "She breaks 5 of them, so she has 28 - 5 = 23 jars left.\n"
+    "Each jar is worth $3, so the remaining jars are worth 23 * $3 = $69.\nThe answer is: 69",
+)
 WORKING_NOTE = "Follow this working:\n{working}"
 COMPLETE_CODE = "Complete this code:\n{code}"
 CODE_TO_COMPLETE = "{starter}\n# the rest of the code goes here"

@@ -8,7 +8,7 @@ from agentic.agents.aids.code_drafts import draft_code
 from agentic.agents.aids.doubts import Doubt, doubt_about
 from agentic.agents.aids.query_examples import draft_query
 from agentic.agents.aids.small_fix import SMALL_FIX_REMARK, code_for_small_fix
-from agentic.agents.aids.workings import ask_for_working, code_from_working, is_word_problem
+from agentic.agents.aids.workings import WORD_PROBLEM_ATTEMPTS, ask_for_working, code_from_working, is_word_problem
 from agentic.agents.ballot import Ballot, Candidate, outcome_of
 from agentic.agents.loop import AgenticLoop
 from agentic.agents.prompts import (
@@ -102,6 +102,8 @@ class ReasoningEngine:
     def solve(self, job: Job, loop: AgenticLoop, start: int) -> Attempt:
         """Try until an attempt stands. `start` is the length of the turn before the first one spoke."""
         ballot, began = Ballot(), time.monotonic()
+        if self._works_in_words(job) and not (job.task.runs or job.task.pending):
+            self._work_in_words(job, loop, 1)
         for number in range(2, self.depth.attempts + 2):
             loop.run(until="result" if self.shop.small_model else self._end_of(job))
             reason = loop.attempt.problem or self._weigh(job, loop, ballot, start) or self._finish(job, loop)
@@ -115,7 +117,9 @@ class ReasoningEngine:
             ):
                 break
             loop = AgenticLoop(self.shop, job, self.new_attempt(job, fresh=True))
-            if self.shop.small_model:
+            if self._works_in_words(job):
+                self._work_in_words(job, loop, number)
+            elif self.shop.small_model:
                 self._try_another_way(job, loop, number)
         attempt = self._settle(job, loop, ballot, start)
         return self._hand_over(job, attempt, start) if attempt.problem and not attempt.hopeless else attempt
@@ -128,18 +132,28 @@ class ReasoningEngine:
         elif number % 2 == 0 and not switched_off("drafts") and (draft := draft_for(job)):
             shop.say(draft)
             loop.attempt.temperature = FRESH_TEMPERATURE * (number > 2)
-        elif number % 4 and is_word_problem(job) and shop.may_branch and not switched_off("workings"):
-            working = ask_for_working(shop, job, FRESH_TEMPERATURE * (number > 2))
-            code = code_from_working(working.said, job.step.text)
-            is_whole = working.said.strip() and not working.cut_off  # half a working leads it to guess the rest
-            loop.attempt.worked = bool(code or is_whole)
-            if is_whole and not code:
-                shop.say(WORKING_NOTE.format(working=working.said.strip()))
         if code:
             shop.transcript.note_reply(fenced(code))
             loop.act(code)
         if loop.has_result and job.suspects:
             loop.attempt.answer = SMALL_FIX_REMARK
+
+    def _works_in_words(self, job: Job) -> bool:
+        return self.shop.small_model and is_word_problem(job) and not switched_off("workings")
+
+    def _work_in_words(self, job: Job, loop: AgenticLoop, number: int) -> None:
+        """Run the sums of a working. If there is none, the attempt goes on to ask for code."""
+        shop, attempt = self.shop, loop.attempt
+        working = ask_for_working(shop, job, number)
+        attempt.worked = bool(working)
+        if not (job.replies or shop.vary):  # its first code is still to come
+            attempt.temperature = 0
+        if code := code_from_working(working, job.intent.text):
+            shop.transcript.note_reply(fenced(code))
+            loop.act(code)
+            attempt.answer = loop.plain_answer() if loop.has_result else ""
+        elif working:
+            shop.say(WORKING_NOTE.format(working=working))
 
     def _hand_over(self, job: Job, failed: Attempt, start: int) -> Attempt:
         """Let the fallback model take over, if there is one."""
@@ -182,7 +196,7 @@ class ReasoningEngine:
         doubt = doubt_about(job, attempt) if doubting else Doubt()
         objection = self._evaluate(job, attempt) if self.depth.phases and not doubt.text else ""
         in_words = doubting and shop.small_model and is_word_problem(job)
-        wary = 3 if doubt.text and shop.small_model else 2 if doubt.text or objection or in_words else 1
+        wary = 2 if in_words else 3 if doubt.text and shop.small_model else 2 if doubt.text or objection else 1
         if objection and not shop.small_model:  # a small model objects to right and wrong alike
             doubt = Doubt(objection)
         outcome = outcome_of(shop.checkpoints, job, attempt)
@@ -223,6 +237,7 @@ class ReasoningEngine:
     def _may_try_again(self, job: Job, attempt: Attempt, number: int) -> bool:
         shop = self.shop
         most = self.depth.attempts if shop.small_model else (self.depth.attempts + 1) // 2  # a larger one repairs
+        most = min(most, WORD_PROBLEM_ATTEMPTS) if self._works_in_words(job) else most
         most = min(most, ATTEMPTS_WHEN_ASKING) if shop.gate.asks else most
         if attempt.hopeless or number > most or job.replies >= shop.config.max_iterations or switched_off("resampling"):
             return False

@@ -114,15 +114,19 @@ class Transcript:
         max_tokens: int = 200,
         cancel: threading.Event | None = None,
         alone: bool = False,
-        temperature: float = 0,
     ) -> Reply:
         """Ask a side question on the cached prefix (or, `alone`, after the front), and forget it."""
         start = self.front if alone else self.messages
         messages = [*start, Message("user", instruction if alone or self.turn else self.preamble + instruction)]
-        if self.tokens(messages) + max_tokens > self.window:
+        return self.aside(messages, Sampling(max_tokens, temperature=0, schema=schema), cancel=cancel)
+
+    def aside(
+        self, messages: list[Message], sampling: Sampling, shown: bool = False, cancel: threading.Event | None = None
+    ) -> Reply:
+        """The reply to these messages, which the transcript does not keep."""
+        if self.tokens(messages) + sampling.max_tokens > self.window:
             raise ContextOverflow("A side question does not fit the window.", "Raise num_ctx with /config.")
-        sampling = Sampling(max_tokens, temperature, schema=schema)
-        return self._stream(messages, sampling, "declared", shown=False, cancel=cancel)
+        return self._stream(messages, sampling, "declared", shown, cancel)
 
     def branch_json(
         self, instruction: str, schema: dict[str, Any], max_tokens: int, cancel: threading.Event | None = None

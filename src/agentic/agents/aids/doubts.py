@@ -102,9 +102,10 @@ def omissions(job: Job, code: str) -> Iterator[str]:
             yield f"the code does not use {value!r}"
     used = numbers_in(code)
     for number in re.findall(r"(?<![\w.:/-])\d+(?:\.\d+)?(?![\w:/-]|[.,]\d)", asked):
-        forms = (float(number), float(number) / 100, 1 + float(number) / 100, 1 - float(number) / 100)
+        value = float(number)
+        forms = (value, value / 100, 1 + value / 100, 1 - value / 100, value + ("range(" in code))
         is_used = any(abs(form - other) < 1e-9 for form in forms for other in used)
-        if not (is_used or float(number) in (0, 1, 2, 100) or re.search(rf"{number} (?:decimal|places)", asked)):
+        if not (is_used or value in (0, 1, 2, 100) or re.search(rf"{number} (?:decimal|places)", asked)):
             yield f"the code does not use {number}"
     for name, sign in job.example_parts.items():
         if not re.search(sign, code.replace(job.starter.code, "")):

@@ -6,32 +6,47 @@ A small model finds the method more often in words than in code, but gets the su
 import contextlib
 import re
 
+from agentic.agents.intent import has_word
 from agentic.agents.preflight import parse_python
-from agentic.agents.prompts import ASK_FOR_WORKING
+from agentic.agents.prompts import WORKING_EXAMPLE
 from agentic.agents.workshop import Job, Workshop
 from agentic.base.errors import ContextOverflow
-from agentic.model.reply import Reply
+from agentic.model.backend import Message, Sampling
 
 WORKING_TOKENS = 300
+WORD_PROBLEM_ATTEMPTS = 3  # further samples agree on wrong results more often than they find the right one
+MOST_TOKENS_READ_AGAIN = 800
+RETRY_TEMPERATURE = 0.7
+# These call for a loop or a function, which a few sums cannot stand in for.
+CODE_WORDS = (
+    r"python|code|script|program|simulate|primes?|digits?|multiples|divis(?:ors|ible)|factorial|fibonacci|integers|"
+    r"(?:all|even|odd|whole|these|the) numbers|(?:square|cube) root|log(?:arithm)?|median|deviation|binary|hex\w*|"
+    r"permutations|combinations|string|vowels"
+)
 PLAIN_NUMBER = r"\d+(?:\.\d+)?"
 SIGN_SPELLINGS = (
-    (r"(?<=\d),(?=\d{3}\b)|[$\u20ac\u00a3]|\*\*|\\[()\[\]]|\\(?:left|right|text)", ""),
+    (r"(?<=\d),(?=\d{3}\b)|\\?[$\u20ac\u00a3]|\*\*|\\[()\[\]]|\\(?:left|right)|<<.*?>>", ""),
+    (r"\\(?:text|boxed)\{([^{}]*)\}", r"\1"),
+    (r"(?<=[\w.]) \([A-Za-z][^()]*\)", ""),  # a remark, as in "7 (on Monday) + 3"
     (r"\\frac\{([^{}]*)\}\{([^{}]*)\}", r"(\1 / \2)"),
     (r"\\times|\\cdot|\u00d7|(?<= )(?:x|times|multiplied by)(?= [\d(])", "*"),
+    (r"(?<=[\d)]) ?\^ ?\{?(\d+)\}?", r" ** \1"),
     (r"\\div|\u00f7|divided by", "/"),
     (r"(?<=\d )plus\b", "+"),
     (r"(?<=\d )minus\b|[\u2212\u2013]", "-"),
     (r"\u2248|\bequals\b", "="),
+    (r"(?m)^([^=\n]+=)([^=\n]*\d[^=\n]*)\n\1(?= *[\d.]+[^-+*/\n]*$)", r"\1\2 ="),  # "Total = 4 * 7", then "Total = 28"
     (rf"({PLAIN_NUMBER})%(?= *(?:of|\*|=))|(?<=\* )({PLAIN_NUMBER})%", r"(\1\2 / 100)"),
     (r"(?<=[\d)]) of (?=\d)", " * "),
-    (r"(?<=[\d)]) ?[A-Za-z]+(?:[ /][A-Za-z]+){0,3}(?= *(?:[-+*=)]|/ *[\d(]))", ""),  # units, as in "4 eggs/day * 7"
+    (r"(?<=[\d)])(?: *|/)[A-Za-z]+(?:[ /][A-Za-z]+){0,3}(?= *(?:[-+*=)]|/ *[\d(]))", ""),  # units: "4 eggs/day * 7"
 )
 
 
 def is_word_problem(job: Job) -> bool:
     """Nothing on the disk can bear its result out, so only a second opinion can."""
     is_told_in_words = len(re.findall(r"[^\W\d]+", job.step.text)) > 11
-    return list(job.example_parts) == ["word-problem"] and job.intent.asks_value and is_told_in_words
+    stands_alone = list(job.example_parts) == ["word-problem"] and not (job.task.attached or job.task.planned)
+    return stands_alone and job.intent.asks_value and is_told_in_words and not has_word(CODE_WORDS, job.step.text)
 
 
 def equations_in(working: str) -> list[tuple[str, float]]:
@@ -63,14 +78,27 @@ def code_from_working(working: str, task: str) -> str:
     return "\n".join([*lines, f"print(round({reached[0]}, 2))"]) if reached else ""
 
 
-def ask_for_working(shop: Workshop, job: Job, temperature: float) -> Reply:
-    """Asked before this turn's messages, which call for code."""
+def may_ask_alone(shop: Workshop, job: Job) -> bool:
+    """Without the conversation, which the question may lean on, and which the server then has to read again."""
     transcript = shop.transcript
-    turn, transcript.turn = transcript.turn, []
-    try:
+    has_context = transcript.history or any(mention.entry for mention in shop.memory.mentioned)
+    leans_on_it = has_context and has_word("i|me|my|we|us|our|that|those|same|earlier|above", job.step.text)
+    return not leans_on_it and transcript.tokens(transcript.history) <= MOST_TOKENS_READ_AGAIN
+
+
+def ways_to_ask(shop: Workshop, job: Job) -> list[list[Message]]:
+    """Prompts for a working, the best first. Two prompts make better witnesses than two samples of one."""
+    transcript, question = shop.transcript, job.intent.text
+    example = [Message("user", WORKING_EXAMPLE[0]), Message("assistant", WORKING_EXAMPLE[1])]
+    in_context = [*transcript.front, *transcript.history, *example, Message("user", transcript.preamble + question)]
+    return [[Message("user", question)], in_context] if may_ask_alone(shop, job) else [in_context] * shop.may_branch
+
+
+def ask_for_working(shop: Workshop, job: Job, number: int) -> str:
+    """The working for the attempt of this number, if it is to have one. Half a working would only mislead."""
+    for messages in ways_to_ask(shop, job)[number - 1 : number]:
         with contextlib.suppress(ContextOverflow):
-            question = ASK_FOR_WORKING.format(task=job.step.text)
-            return transcript.branch(question, max_tokens=WORKING_TOKENS, temperature=temperature)
-    finally:
-        transcript.turn = turn
-    return Reply("", "")
+            sampling = Sampling(WORKING_TOKENS, RETRY_TEMPERATURE * shop.vary)
+            reply = shop.transcript.aside(messages, sampling, shown=True)
+            return "" if reply.cut_off else reply.said.strip()
+    return ""
