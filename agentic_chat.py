@@ -15791,12 +15791,18 @@ percent-change | report | percent\w*|% & from \W?\d[\d.,]*(?: \w+)? to \W?\d[\d.
     # a price goes from 90 to 99. By what percentage does it change?
     old, new = 90, 99
     print(round((new - old) / old * 100, 2))
+before-discount | report | \d+ ?(?:%|percent) & off|discount|reduc\w+ & (?:what|how much) .*(?:original\w*|before)
+    # a jar costs 90 euros after 9% off. What did it cost before?
+    print(round(90 / (1 - 9 / 100), 2))
+before-tax | report | \d+ ?(?:%|percent) & includ\w+|incl|with & (?:before|without|excluding|net of) (?:the )?(?:tax|vat)
+    # a jar costs 90 euros with 9% tax. What does it cost without?
+    print(round(90 / (1 + 9 / 100), 2))
 percentages | report | \d+ ?(?:%|percent).*\d.*|\d.*\d ?(?:%|percent) & off|discount|tax|vat|tip
     # a 90 euro jar is 9% off, and 6% tax is added. What does it cost?
     price = 90 * (1 - 9 / 100)
     price = price * (1 + 6 / 100)
     print(round(price, 2))
-word-problem | report | \d+[^\d.,].*\d.*|how (?:many|much)
+word-problem | report | \d+[^\d.,].*\d.*|how (?:many|much|old|far)
     # Ann buys 2 crates of 14 jars at $3 a jar, and breaks 5. What are the rest worth?
     jars = 2 * 14
     jars_left = jars - 5
@@ -17396,7 +17402,8 @@ def split_role(query: str) -> tuple[str, str]:
 
 
 def work_route(intent: Intent, kinds: set[str], certain: bool = True) -> Route:
-    steps = len(split_steps(intent.text))
+    has_work = intent.existing or intent.wanted or intent.edits or gives_order(ORDERING_WORDS, intent.text)
+    steps = len(split_steps(intent.text)) if has_work or not intent.asks_value else 1  # a story's "then" is no step
     complexity = min(max(steps, len(intent.wanted)) + (steps > 2) + (len(intent.text) > 600), 5)
     if "python" in kinds or any(name.endswith(".py") for name in intent.wanted):
         kind = "code"
@@ -18181,6 +18188,7 @@ WORKING_TOKENS = 300
 WORD_PROBLEM_ATTEMPTS = 3  # further samples agree on wrong results more often than they find the right one
 MOST_TOKENS_READ_AGAIN = 800
 RETRY_TEMPERATURE = 0.7
+FEWEST_WORDS = {"word-problem": 12, "percentages": 25, "before-discount": 25}  # by worked example; a shorter question just fits that
 # These call for a loop or a function, which a few sums cannot stand in for.
 CODE_WORDS = (
     r"python|code|script|program|simulate|primes?|digits?|multiples|divis(?:ors|ible)|factorial|fibonacci|integers|"
@@ -18208,9 +18216,10 @@ SIGN_SPELLINGS = (
 
 def is_word_problem(job: Job) -> bool:
     """Nothing on the disk can bear its result out, so only a second opinion can."""
-    is_told_in_words = len(re.findall(r"[^\W\d]+", job.step.text)) > 11
-    stands_alone = list(job.example_parts) == ["word-problem"] and not (job.task.attached or job.task.planned)
-    return stands_alone and job.intent.asks_value and is_told_in_words and not has_word(CODE_WORDS, job.step.text)
+    words = len(re.findall(r"[^\W\d]+", job.step.text))
+    is_a_story = any(words >= least for part, least in FEWEST_WORDS.items() if part in job.example_parts)
+    stands_alone = not (job.task.attached or job.task.planned or has_word(CODE_WORDS, job.step.text))
+    return is_a_story and stands_alone and job.intent.asks_value
 
 
 def equations_in(working: str) -> list[tuple[str, float]]:
@@ -18485,6 +18494,8 @@ class ReasoningEngine:
         doubt = doubt_about(job, attempt) if doubting else Doubt()
         objection = self._evaluate(job, attempt) if self.depth.phases and not doubt.text else ""
         in_words = doubting and shop.small_model and is_word_problem(job)
+        if in_words and doubt.text and ballot.candidates and not attempt.worked:
+            return doubt.text  # such code would only second a working that has the same slip
         wary = 2 if in_words else 3 if doubt.text and shop.small_model else 2 if doubt.text or objection else 1
         if objection and not shop.small_model:  # a small model objects to right and wrong alike
             doubt = Doubt(objection)

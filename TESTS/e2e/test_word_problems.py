@@ -73,3 +73,15 @@ def test_a_larger_model_writes_code_at_once(program, server):
     server.models = [model_entry("larger", billions=8)]
     server.add(python_block("print(14 * 25)"), "She has 350.")
     assert program.task(PINS).answer["text"] == "She has 350." and len(server.chats) == 2
+
+
+def test_code_that_leaves_out_a_number_has_no_vote(program, server):
+    server.add("That is 350 * 14 / 4 = 1475 g.", "That is 14 * 350 = 4900 g.", python_block("print(350 * 14)"))
+    answer = program.task("A cake for 4 people takes 350 g of flour. How many grams does one for 14 take?").answer
+    assert answer["status"] == "failed" and "1225" in answer["text"]
+
+
+def test_then_in_a_story_makes_no_plan(program, server):
+    server.add("She has 14 + 25 - 3 = 30 pins.")
+    story = "Eva has 14 pins. Then she buys 25 more, and after that she loses 3 of them. How many are left?"
+    assert program.task(story, "--think", "quick").answer["text"] == "Result: 36"

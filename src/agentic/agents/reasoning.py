@@ -196,6 +196,8 @@ class ReasoningEngine:
         doubt = doubt_about(job, attempt) if doubting else Doubt()
         objection = self._evaluate(job, attempt) if self.depth.phases and not doubt.text else ""
         in_words = doubting and shop.small_model and is_word_problem(job)
+        if in_words and doubt.text and ballot.candidates and not attempt.worked:
+            return doubt.text  # such code would only second a working that has the same slip
         wary = 2 if in_words else 3 if doubt.text and shop.small_model else 2 if doubt.text or objection else 1
         if objection and not shop.small_model:  # a small model objects to right and wrong alike
             doubt = Doubt(objection)

@@ -63,7 +63,8 @@ def split_role(query: str) -> tuple[str, str]:
 
 
 def work_route(intent: Intent, kinds: set[str], certain: bool = True) -> Route:
-    steps = len(split_steps(intent.text))
+    has_work = intent.existing or intent.wanted or intent.edits or gives_order(ORDERING_WORDS, intent.text)
+    steps = len(split_steps(intent.text)) if has_work or not intent.asks_value else 1  # a story's "then" is no step
     complexity = min(max(steps, len(intent.wanted)) + (steps > 2) + (len(intent.text) > 600), 5)
     if "python" in kinds or any(name.endswith(".py") for name in intent.wanted):
         kind = "code"

@@ -65,12 +65,18 @@ percent-change | report | percent\w*|% & from \W?\d[\d.,]*(?: \w+)? to \W?\d[\d.
     # a price goes from 90 to 99. By what percentage does it change?
     old, new = 90, 99
     print(round((new - old) / old * 100, 2))
+before-discount | report | \d+ ?(?:%|percent) & off|discount|reduc\w+ & (?:what|how much) .*(?:original\w*|before)
+    # a jar costs 90 euros after 9% off. What did it cost before?
+    print(round(90 / (1 - 9 / 100), 2))
+before-tax | report | \d+ ?(?:%|percent) & incl\w*|with & (?:before|without|excluding|net of) (?:the )?(?:tax|vat)
+    # a jar costs 90 euros with 9% tax. What does it cost without?
+    print(round(90 / (1 + 9 / 100), 2))
 percentages | report | \d+ ?(?:%|percent).*\d.*|\d.*\d ?(?:%|percent) & off|discount|tax|vat|tip
     # a 90 euro jar is 9% off, and 6% tax is added. What does it cost?
     price = 90 * (1 - 9 / 100)
     price = price * (1 + 6 / 100)
     print(round(price, 2))
-word-problem | report | \d+[^\d.,].*\d.*|how (?:many|much)
+word-problem | report | \d+[^\d.,].*\d.*|how (?:many|much|old|far)
     # Ann buys 2 crates of 14 jars at $3 a jar, and breaks 5. What are the rest worth?
     jars = 2 * 14
     jars_left = jars - 5

@@ -17,6 +17,8 @@ WORKING_TOKENS = 300
 WORD_PROBLEM_ATTEMPTS = 3  # further samples agree on wrong results more often than they find the right one
 MOST_TOKENS_READ_AGAIN = 800
 RETRY_TEMPERATURE = 0.7
+# For each worked example: a question of fewer words simply fits it.
+FEWEST_WORDS = {"word-problem": 12, "percentages": 25, "before-discount": 25}
 # These call for a loop or a function, which a few sums cannot stand in for.
 CODE_WORDS = (
     r"python|code|script|program|simulate|primes?|digits?|multiples|divis(?:ors|ible)|factorial|fibonacci|integers|"
@@ -44,9 +46,10 @@ SIGN_SPELLINGS = (
 
 def is_word_problem(job: Job) -> bool:
     """Nothing on the disk can bear its result out, so only a second opinion can."""
-    is_told_in_words = len(re.findall(r"[^\W\d]+", job.step.text)) > 11
-    stands_alone = list(job.example_parts) == ["word-problem"] and not (job.task.attached or job.task.planned)
-    return stands_alone and job.intent.asks_value and is_told_in_words and not has_word(CODE_WORDS, job.step.text)
+    words = len(re.findall(r"[^\W\d]+", job.step.text))
+    is_a_story = any(words >= least for part, least in FEWEST_WORDS.items() if part in job.example_parts)
+    stands_alone = not (job.task.attached or job.task.planned or has_word(CODE_WORDS, job.step.text))
+    return is_a_story and stands_alone and job.intent.asks_value
 
 
 def equations_in(working: str) -> list[tuple[str, float]]:
