@@ -6,7 +6,7 @@ import math
 import string
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,6 +19,7 @@ from agentic.model.reply import BlockRule, Reply, ReplyParser
 TOKEN_DENSE_BYTES = (string.digits + string.punctuation + "\n").encode() + bytes(range(128, 256))
 TOKENS_PER_PICTURE = 768
 REPLY_TRIES = 3
+STUCK_PIECES = 25  # Ollama hangs up on a model that writes one token some 30 times
 CodeTest = Callable[[str], bool]
 
 
@@ -197,9 +198,7 @@ class Transcript:
         reader = ReplyReader(ReplyParser(blocks), bus, shown, is_futile)
         self.usage.calls += 1
         with contextlib.closing(self.backend.chat(messages, sampling, cancel)) as chunks:
-            for chunk in chunks:
-                if not reader.read(chunk, sampling.max_tokens):
-                    break
+            reader.read_all(chunks, sampling.max_tokens)
         reply, now = reader.finish(), time.monotonic()
         self._last_sent = [*messages, Message("assistant", reply.said)]
         if counted := reader.last.prompt_tokens:
@@ -231,10 +230,20 @@ class ReplyReader:
         self._is_futile = is_futile
         self._calls: list[dict[str, Any]] = []
         self._characters = 0
+        self._repeats = 0  # of the latest piece
         bus.emit("waiting", label="reading")
 
-    def read(self, chunk: Chunk, max_tokens: int) -> bool:
+    def read_all(self, chunks: Iterable[Chunk], max_tokens: int) -> None:
+        try:
+            all(self._read(chunk, max_tokens) for chunk in chunks)
+        except ModelError:
+            if self._repeats < STUCK_PIECES:
+                raise
+            self.last = Chunk(finish="length")  # the fault is the reply's, and asking again would bring it back
+
+    def _read(self, chunk: Chunk, max_tokens: int) -> bool:
         """False when there is no need to read on."""
+        self._repeats = self._repeats + 1 if chunk.text and chunk.text.strip() == self.last.text.strip() else 0
         self.first_at = self.first_at or time.monotonic()
         self.pieces += 1
         self.last = chunk
