@@ -1,6 +1,8 @@
 """A small model answers questions about data in SQL, which is held against the question's words."""
 
+import contextlib
 import json
+import sqlite3
 
 import pytest
 
@@ -170,3 +172,76 @@ def test_a_measure_that_the_model_works_out_by_itself_is_called_a_guess(program,
     program.write({"sold.csv": "item,qty,price\nnut,1,9\nnut,7,2\n"})
     server.default = "SELECT item, SUM(price - qty) FROM sold GROUP BY item;"
     assert "is a guess" in program.task("What is the profit per item in sold.csv?").answer["text"]
+
+
+BILLS = (
+    "client,issued,net,tax,paid\nAcme,2025-01-10,120,70,yes\nBolt,2025-03-02,450,0,no\nAcme,2025-04-02,90,80,no\n"
+    "Bolt,2025-07-02,700,10,yes\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("task", "result"),
+    [
+        ("What is the total net in bills.csv in Q1 2025?", "570"),
+        ("What is the total net in bills.csv in the second quarter?", "90"),
+        ("What is the total net in bills.csv on 2 July?", "700"),
+        ("How many bills in bills.csv have a net between 100 and 500?", "2"),
+        ("How many bills in bills.csv have no tax?", "1"),
+        ("How many bills in bills.csv are over 60 in both net and tax?", "2"),
+        ("What is the total net that is unpaid in bills.csv?", "540"),
+        ("What is the total net that hasn't been paid in bills.csv?", "540"),
+    ],
+)
+def test_the_draft_has_the_filter_that_the_question_means(program, server, task, result):
+    program.write({"bills.csv": BILLS})
+    takes_the_draft(server, "SELECT COUNT(*) FROM bills WHERE net IS NULL;")
+    answer = program.task(task).answer
+    assert (answer["status"], answer["text"]) == ("done", f"Result: {result}")
+
+
+def test_a_filter_that_the_model_made_up_is_doubted(program, server):
+    server.default = "SELECT SUM(rain) FROM rain WHERE station IN ('Hill');"
+    assert "looks for 'Hill'" in program.task(QUESTION).answer["text"]
+
+
+def test_tables_whose_columns_are_named_alike_are_both_shown(program, server):
+    with contextlib.closing(sqlite3.connect(program.workspace / "hr.db")) as database:
+        database.executescript(
+            "CREATE TABLE teams(id, name); INSERT INTO teams VALUES (1, 'Sales'), (2, 'Ops');"
+            "CREATE TABLE staff(id, name, team_id, salary); INSERT INTO staff VALUES (1, 'Al', 2, 50), (2, 'Bo', 1, 9);"
+        )
+    server.default = "I cannot."
+    program.task("What is the average salary in the Ops team? See hr.db", "--think", "quick")
+    assert "join on staff.team_id = teams.id" in server.prompt(0)
+
+
+def test_by_and_a_plural_asks_for_no_groups(program, server):
+    server.add(TOTAL, "It is 20.5.")
+    assert program.task("What is the total rain measured by stations in rain.csv?").answer["status"] == "done"
+
+
+@pytest.mark.parametrize(
+    ("task", "queries"),
+    [
+        ("What was the humidity at Hill in rain.csv?", ["SELECT rain FROM rain WHERE station = 'Hill';"]),
+        (
+            "Who inspected Hill in rain.csv?",
+            ["SELECT inspector FROM rain;", "SELECT * FROM rain WHERE station = 'Hill';"],
+        ),
+    ],
+)
+def test_another_column_does_not_pass_for_the_one_that_is_asked_for(program, server, task, queries):
+    server.add(*queries)
+    server.default = queries[-1]
+    answer = program.task(task).answer
+    assert answer["status"] == "failed" and "has no" in answer["text"]
+
+
+@pytest.mark.parametrize("form", ["[{}] {}: slow", "{}:{}:slow", "- {1} - {0} - slow", "{} [{}] slow"])
+def test_the_parts_of_a_program_are_counted_from_its_log(program, server, form):
+    lines = [("ERROR", "db"), ("INFO", "web"), ("ERROR", "db")]
+    program.write({"app.log": "".join(f"2025-06-01 08:10:00 {form.format(*line)}\n" for line in lines)})
+    server.add("SELECT module, COUNT(*) FROM app GROUP BY module;", "Saved.")
+    program.task("Count the lines per component in app.log and save the counts to counts.json")
+    assert json.loads(program.read("counts.json")) == {"db": 2, "web": 1}

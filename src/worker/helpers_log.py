@@ -8,6 +8,12 @@ from typing import Any
 from worker.helpers_cells import iso_day, make_number
 
 LOG_LEVELS = "TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|ERR|CRITICAL|FATAL|SEVERE"
+LOG_COMPONENTS = (
+    rf"\b(?:{LOG_LEVELS})\]?:? +\[([A-Za-z][\w.-]*)\]",
+    rf"\[([A-Za-z][\w.-]*)\] +(?:{LOG_LEVELS})\b",
+    rf"\b(?:{LOG_LEVELS})(?:\]? +|:)([a-z][\w.-]*):(?!//)",
+    rf" - ([A-Za-z][\w.]*) - (?:{LOG_LEVELS})\b",
+)
 LOG_FIELDS = {
     "time": r"(?:(?<![\d:])|(?<=/\d{4}:))(\d\d:\d\d:\d\d|(?<=[ T])\d\d:\d\d(?=[ \]]))",
     "level": rf"\b({LOG_LEVELS})\b",
@@ -18,7 +24,7 @@ LOG_FIELDS = {
     "bytes": r"HTTP/[\d.]+\" \d{3} (\d+)\b",
     "ms": r"(?<![\w=.])(\d+(?:\.\d+)?) ?ms\b",
     "user": r"\b(?:(?:password|publickey|login) for(?: invalid user| user)?|[Uu]ser:?) '?([\w.@-]*\w)",
-    "component": rf"(?:\b(?:{LOG_LEVELS})\]?:? +\[|\[(?=[\w.-]+\] +(?:{LOG_LEVELS})\b))([A-Za-z][\w.-]*)\]",
+    "component": "|".join(LOG_COMPONENTS),
 }
 LOG_DATES = (
     r"(?P<y>\d{4})[-/](?P<m>\d\d)[-/](?P<d>\d\d)",
@@ -45,7 +51,7 @@ def log_record(line: str) -> dict[str, Any]:
     record: dict[str, Any] = {"date": log_date(line)}
     for name, pattern in LOG_FIELDS.items():
         found = re.search(pattern, line)
-        record[name] = log_value(found[1]) if found else ""
+        record[name] = log_value(found[found.lastindex or 0]) if found else ""
     for key, quoted, bare in re.findall(r'(?<![^\s\[(,])([A-Za-z_]\w*)=(?:"([^"]*)"|([^\s,;\])]+))', line):
         record[key] = log_value(quoted or bare)
     return {name: value for name, value in record.items() if value != ""}

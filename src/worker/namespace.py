@@ -16,10 +16,10 @@ from worker.helpers_api import HELPERS
 
 PREIMPORTED = "os sys json subprocess shutil re math pathlib collections"
 MODULES_ON_DEMAND = """
-    argparse ast asyncio base64 bisect calendar codecs copy csv decimal difflib fnmatch fractions functools getpass glob
-    gzip hashlib heapq html io itertools logging multiprocessing operator pickle platform pprint random secrets shlex
-    socket sqlite3 statistics string struct tarfile tempfile textwrap threading time traceback typing unicodedata
-    unittest uuid zipfile
+    argparse ast asyncio base64 bisect calendar codecs configparser copy csv decimal difflib fnmatch fractions functools
+    getpass glob gzip hashlib heapq html io itertools logging multiprocessing operator pickle platform pprint random
+    secrets shlex socket sqlite3 statistics string struct tarfile tempfile textwrap threading time traceback typing
+    unicodedata unittest uuid zipfile
 """
 NAMES_ON_DEMAND = {
     "pathlib": "Path",

@@ -6,7 +6,7 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from worker.helpers_describe import DELIMITED_SUFFIXES, DESCRIBED_BYTES, is_regular_table, open_read_only
@@ -59,6 +59,15 @@ def speaks_of(task: str, words: str) -> bool:
     return words.lower() in task.lower() and bool(re.search(rf"(?i)(?<![\w.]){re.escape(words)}s?(?!\w|\.\w)", task))
 
 
+def denied_value(task: str, column: str, texts: Iterable[str]) -> list[str]:
+    """For "unpaid" or "not paid", the `no` of a column of yes and no that is called paid."""
+    name = re.escape(re.sub(r"(?i)^(?:is|has)[_ ]|\?$", "", column))
+    cells = {text.lower(): text for text in texts}
+    is_denied = re.search(rf"(?i)(?:\b(?:un|in|non-?)|(?:\bnot|n't) (?:yet |been )*){name}\b", task)
+    is_flag = cells.keys() <= {"yes", "no"} or cells.keys() <= {"true", "false"}
+    return [cells[no] for no in ("no", "false") if no in cells and is_flag and is_denied]
+
+
 def nested_list(row: dict[str, Any], task: str) -> str:
     """The key of a list of records inside each record, if the task is about their fields."""
     for key, value in row.items():
@@ -97,5 +106,8 @@ def cell_facts(cells: Iterator[tuple[str, Any]], task: str) -> dict[str, Any]:
     ]
     labels = [column for column, texts in columns.items() if texts]
     holders = [column for column in labels if any(value in columns[column] for value in values)]
+    for column in labels:
+        if denied := denied_value(task, column, columns[column]):
+            values, holders = values + denied, [*holders, column]
     found = {"columns": list(columns), "labels": labels, "holders": holders, "values": list(dict.fromkeys(values))[:5]}
     return {key: names[:100] for key, names in found.items()}

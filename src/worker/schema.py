@@ -8,7 +8,7 @@ from typing import Any
 
 from worker.helpers_describe import DESCRIBED_BYTES, clipped
 from worker.helpers_sql import opened_files, quoted_name, table_columns
-from worker.outline import OUTLINED_ROWS, speaks_of
+from worker.outline import OUTLINED_ROWS, denied_value, speaks_of
 
 
 def outline_tables(paths: list[str], task: str) -> dict[str, Any]:
@@ -44,7 +44,7 @@ def column_facts(name: str, cells: list[Any], task: str) -> dict[str, Any]:
         "name": name,
         "kind": kind,
         "repeats": len(distinct) < len(filled),
-        "values": spoken_values(texts, task) if kind == "TEXT" else [],
+        "values": denied_value(task, name, texts) or spoken_values(texts, task) if kind == "TEXT" else [],
         "samples": [clipped(text, 70) for text in texts[: samples_due(name, kind, texts, len(filled))]],
         "words": telling_words(filled, task) if is_prose else [],
     }

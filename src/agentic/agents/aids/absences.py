@@ -32,7 +32,8 @@ def note_absence(job: Job, error: str) -> str:
     name = found[1] or found[2] if found else ""
     if not name or name in job.starter.columns or not (job.starter.columns or job.query):
         return ""
-    if not has_word(re.escape(name.removesuffix("s")).replace("_", "[ _]") + "s?", job.step.text):
+    stem = re.escape(re.sub(r"(?<=\w{5})[eo]r$|s$", "", name)).replace("_", "[ _]")  # a director, for "who directed"
+    if not has_word(f"{stem}(?:s|ed|[eo]rs?)?", job.step.text):
         return ""
     if job.query and (is_known_measure(name, job.query.tables) or name.lower() in ("year", "month", "day", "hour")):
         return ""
@@ -63,5 +64,5 @@ def stands_in(job: Job, code: str) -> bool:
 
 def derives(code: str) -> bool:
     if "query_files(" in code:
-        return re.search(r"[\w)] [-+*/] [\w(]", code) is not None
+        return re.search(r"(?i)[\w)] [-+*/] (?!FROM\b)[\w(]", code) is not None
     return any(isinstance(node, ast.BinOp) and isinstance(node.left, ast.Subscript) for node in nodes_in(code))

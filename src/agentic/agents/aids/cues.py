@@ -1,6 +1,7 @@
 """The English words that say which shape of work a task wants. In another language, fewer aids apply."""
 
 import re
+from collections.abc import Iterable
 
 MONTH_PATTERN = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]*(?:ary|ber)|ch|il|e|y|ust|t)?"
 BOUND_NUMBER = r"\W?(\d[\d,]*(?:\.\d+)?)"
@@ -23,6 +24,7 @@ CUE_WORDS = {
     "above": rf"(?:{OVER_WORDS}|at least|>=) ?\W?\d[\d.,]*\w*|\d[\d.,]*(?: \w+)? (?:{OR_MORE_WORDS})",
     "below": rf"(?:{UNDER_WORDS}|at most|<=) ?\W?\d[\d.,]*\w*|\d[\d.,]*(?: \w+)? (?:{OR_LESS_WORDS})",
     "month": rf"(?:in|for|during|from|only|and|about|of|just|the) {MONTH_PATTERN}(?!,? \d\d?\b)",
+    "quarter": "q[1-4]|(?:first|second|third|fourth|1st|2nd|3rd|4th) quarter",
     "sort": r"sort(?:ed)?|order(?:ed)? (?:\w+ )?by|alphabeti\w+|(?:a|de)scending",
     "down": r"high\w*(?! last)(?<!to high)(?<!to highest)|desc\w*|(?<!to )(?:largest|biggest|newest)|most|revers\w+",
     "dedupe": r"duplicate[sd]?|de-?dup\w*|unique|repeat(?:ed|s)|dupes",
@@ -47,6 +49,11 @@ def cue_pattern(cue: str) -> str:
 
 def has_cue(cue: str, text: str) -> bool:
     return re.search(rf"(?i)(?<!\w)(?:{cue_pattern(cue)})(?!\w)", text) is not None
+
+
+def is_denial(values: Iterable[str]) -> bool:
+    """Whether the task means a cell that says no, by a word such as "unpaid"."""
+    return any(value.lower() in ("no", "false") for value in values)
 
 
 def stated_bounds(text: str) -> dict[str, bool]:

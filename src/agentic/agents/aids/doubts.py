@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from agentic.agents.aids.cues import is_denial
 from agentic.agents.aids.example_parts import GUESSED_PARTS
 from agentic.agents.aids.query_slips import slips_in_query
 from agentic.agents.aids.question import unknown_measure
@@ -94,18 +95,18 @@ def omissions(job: Job, code: str) -> Iterator[str]:
     if unknown and not re.search(FORMULA_SIGNS, task):
         yield f"the data has no {unknown!r}, and the query's way of working it out is a guess"
     for text in compared_texts(code) if job.query or job.starter.columns else ():
-        if text.lower()[:4] not in task and task.isascii():
+        if text.lower()[:4] not in task and task.isascii() and text not in spoken_names(job):
             yield f"the code looks for {text!r}, which the task does not name"
     without_files = re.sub(r"[\w-]+\.[a-z]{2,5}(?=[\"'])", "", code).lower()  # a file may be named after the value
     for value in spoken_names(job):
         if value.lower() not in (code.lower() if "." in value else without_files):
             yield f"the code does not use {value!r}"
     used = numbers_in(code)
-    for number in re.findall(r"(?<![\w.:/-])\d+(?:\.\d+)?(?![\w:/-]|[.,]\d)", asked):
-        value = float(number)
-        forms = (value, value / 100, 1 + value / 100, 1 - value / 100, value + ("range(" in code))
+    for number in re.findall(r"(?<![\w.:/-])\d+(?:\.\d+)?(?![\w:/-]|,\d|\.\w)", asked):
+        given = float(number)
+        forms = (given, given / 100, 1 + given / 100, 1 - given / 100, given + ("range(" in code))
         is_used = any(abs(form - other) < 1e-9 for form in forms for other in used)
-        if not (is_used or value in (0, 1, 2, 100) or re.search(rf"{number} (?:decimal|places)", asked)):
+        if not (is_used or given in (0, 1, 2, 100) or re.search(rf"{number} (?:decimal|places)", asked)):
             yield f"the code does not use {number}"
     for name, sign in job.example_parts.items():
         if not re.search(sign, code.replace(job.starter.code, "")):
@@ -121,7 +122,7 @@ def spoken_names(job: Job) -> list[str]:
     columns = () if job.intent.wanted or job.intent.edits else columns  # saving a row uses them all
     words = re.sub(r"\S+\.\w+", " ", job.step.text)
     names = [name for name in (*values, *(c for c in columns if len(c) > 4)) if has_word(f"{re.escape(name)}s?", words)]
-    return names + re.findall(QUOTED_WORDS, job.step.text)
+    return names + [value for value in values if is_denial([value])] + re.findall(QUOTED_WORDS, job.step.text)
 
 
 def nodes_in(code: str) -> Iterator[ast.AST]:
@@ -137,6 +138,7 @@ def compared_texts(code: str) -> list[str]:
     sides = [side for node in nodes_in(code) if isinstance(node, ast.Compare) for side in node.comparators]
     texts = [side.value for side in sides if isinstance(side, ast.Constant) and isinstance(side.value, str)]
     texts += re.findall(r"(?i)\b(?:where|and) [\w.]+ *= *'([^']+)'", code)
+    texts += [text for cells in re.findall(r"\bIN \(('[^()]*')\)", code) for text in re.findall(r"'([^']+)'", cells)]
     return [text for text in texts if text[:1].isalpha()]
 
 

@@ -24,6 +24,7 @@ from agentic.agents.survey import Survey
 QUERIED_KINDS = frozenset({"table", "json", "sqlite", "log", "text"})
 MOST_SCHEMA_CHARS = 1500
 TIMELY_WORDS = r"\d{4}|\d:\d\d|{month}|{date}|years?|months?|days?|dates?|hours?|quarter|q[1-4]|when|before|after|since"
+RANGE_WORDS = "{above}|{below}|{month}|{quarter}|between"
 SUMMARY_WORDS = "summary|summari[sz]e|breakdown|totals"
 LACKING_WORDS = r"never|(?:with|has|have|had|made|placed) no|without|(?:not|\w+n't) (?:\w+ ){1,2}any\w*"
 ITS_FIGURE = "how (?:many|much) (?:was|is|were|did) (?:that|it|they|he|she)"
@@ -68,7 +69,8 @@ class DataQuery(NamedTuple):
         if column.values:
             return f"-- {column.name} can be {', '.join(map(repr, column.values))}"
         if len(column.samples) > 1:
-            explained = any(other.values for other in self.columns) or self.question.group
+            needs_no_names = has_cue(RANGE_WORDS, self.asked) and all(map(str.istitle, column.samples))
+            explained = any(other.values for other in self.columns) or self.question.group or needs_no_names
             return f"-- {column.name} is one of {', '.join(map(repr, column.samples))}" * (not explained)
         timely = column.name == "message" or has_cue(TIMELY_WORDS, self.asked)
         return f"-- {column.name} looks like {column.samples[0]!r}" if column.samples and timely else ""
@@ -76,7 +78,10 @@ class DataQuery(NamedTuple):
     def code(self, sql: str) -> str:
         sql = " ".join(line.strip() for line in sql.split("\n") if not line.strip().startswith("--"))
         call = f"query_files({', '.join(json.dumps(text, ensure_ascii=False) for text in (sql, *self.paths))})"
-        return f"{call}.save({json.dumps(self.target, ensure_ascii=False)})" if self.target else f"print({call})"
+        target = json.dumps(self.target, ensure_ascii=False)
+        if is_mapping(self.target, self.asked):
+            return f"rows = {call}\nPath({target}).write_text(json.dumps(dict(row.values() for row in rows)))"
+        return f"{call}.save({target})" if self.target else f"print({call})"
 
 
 def query_for(intent: Intent, now: str, survey: Survey, outline: Callable[[list[str], str], Any]) -> DataQuery | None:
@@ -88,17 +93,18 @@ def query_for(intent: Intent, now: str, survey: Survey, outline: Callable[[list[
     read = {path: tables for path in paths[:4] if (tables := sql_tables(outline([path], intent.text)))}
     if not read or (survey.named and len(read) < len(survey.named)):
         return None
-    spoken = {path: tables for path, tables in read.items() if spoken_tables(intent.text, tables)}
+    nested = "json" in survey.kinds
+    spoken = {path: tables for path, tables in read.items() if spoken_tables(intent.text, tables, nested)}
     read = read if survey.named or not spoken else spoken
     tables = [table for found in read.values() for table in found]
-    tables = tables if len(read) > 1 else spoken_tables(without_paths(intent.text, read), tables) or tables
+    tables = tables if len(read) > 1 else spoken_tables(without_paths(intent.text, read), tables, nested) or tables
     if len(read) > 1 and (not joins_between(tables) or "sqlite" in survey.kinds):
         return None
     earlier, now = (without_paths(text, read) for text in (intent.text.removesuffix(now), now))
     question = read_question(now, tables)
     if earlier.strip():
         question = varied_question(read_question(earlier, tables), Question() if has_cue(ITS_FIGURE, now) else question)
-    if saves and not suits_saving(intent, question, bool(earlier.strip()), "sqlite" in survey.kinds):
+    if saves and not suits_saving(intent, question, bool(earlier.strip()), survey.kinds):
         return None
     if saves and has_word(SUMMARY_WORDS, now) and not question.group:
         question = Question(question.measure or "SUM", group="column", sure=False)
@@ -120,12 +126,17 @@ def is_about_files(intent: Intent, survey: Survey) -> bool:
     )
 
 
-def suits_saving(intent: Intent, question: Question, follows: bool, from_database: bool) -> bool:
+def is_mapping(target: str, text: str) -> bool:
+    return target.endswith(".json") and not has_word("list|array", text)
+
+
+def suits_saving(intent: Intent, question: Question, follows: bool, kinds: set[str]) -> bool:
     """Python keeps each cell as it was written, so SQL is for summaries, exports, and an earlier question's rows."""
-    is_mapping = intent.wanted[0].endswith(".json") and not has_word("list|array", intent.text)
+    if is_mapping(intent.wanted[0], intent.text):
+        return bool(question.group) and "log" in kinds  # Python would have to parse its lines
     summary = bool(question.group) or has_word(SUMMARY_WORDS, intent.text)
     asked_before = follows and "?" in intent.text.partition("\n")[0]
-    return not is_mapping and (from_database or asked_before or (summary and not intent.wanted[0].endswith(".txt")))
+    return "sqlite" in kinds or asked_before or (summary and not intent.wanted[0].endswith(".txt"))
 
 
 def without_paths(text: str, read: dict[str, list[SqlTable]]) -> str:
@@ -135,7 +146,7 @@ def without_paths(text: str, read: dict[str, list[SqlTable]]) -> str:
     return text
 
 
-def spoken_tables(text: str, tables: list[SqlTable]) -> list[SqlTable]:
+def spoken_tables(text: str, tables: list[SqlTable], nested: bool) -> list[SqlTable]:
     """The tables that the text names, and those that alone have a column or a value that it speaks of."""
 
     def spoken(table: SqlTable) -> set[str]:
@@ -147,7 +158,7 @@ def spoken_tables(text: str, tables: list[SqlTable]) -> list[SqlTable]:
     chosen = [table for table in tables if names_part_of(text, table.name)]
     for table in sorted(tables, key=lambda table: -len(spoken(table))):
         chosen += [table] * bool(spoken(table).difference(*map(spoken, chosen)))
-    widest = [table for table in chosen if not any(is_inside(table, other) for other in chosen)]
+    widest = [table for table in chosen if not (nested and any(is_inside(table, other) for other in chosen))]
     if len(widest) > 1 and len(joins_between(widest)) < len(widest) - 1:
         return tables  # another table links them
     lacks_measure = has_cue("{sum}|{mean}|{most}", text) and not any(c.is_measure for t in widest for c in t.columns)

@@ -2,11 +2,20 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
-from agentic.agents.aids.cues import BOUND_BY_AVERAGE, MONTH_PATTERN, has_cue, stated_bounds
+from agentic.agents.aids.cues import (
+    BOUND_BY_AVERAGE,
+    BOUND_NUMBER,
+    MONTH_PATTERN,
+    cue_pattern,
+    has_cue,
+    is_denial,
+    stated_bounds,
+)
 from agentic.agents.aids.queries import DataQuery, bounding_column, joins_between, telling_words
-from agentic.agents.aids.query_shapes import QueryShape, RowChoice, special_shape, sql_text
+from agentic.agents.aids.query_shapes import QueryShape, RowChoice, special_shape, spoken_measures, sql_text
 from agentic.agents.aids.question import QUANTITY_WORDS, RANK_WORDS, SqlColumn, names_part_of
 from agentic.agents.intent import has_word
 
@@ -27,6 +36,10 @@ EXCLUDING_WORDS = (
     r"(?:not|\w+n't|except|other than|excluding|exclude|ignor\w+|without|non|outside|apart from|leav\w+ out)"
     r"(?: (?:counting|including|been|yet|the|for|from|in|of|any|by|with))*"
 )
+LOG_FIELD_NAMES = {  # what people call the fields that we name for them
+    "path": "url|uri|page|endpoint|route", "ip": "ip_address|client_ip|visitor", "level": "log_level|severity",
+    "status": "status_code", "component": "module|logger|service",
+}  # fmt: skip
 SQL_WEEKDAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
 MONTH_STARTS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
@@ -48,7 +61,7 @@ def value_filters(query: DataQuery) -> Iterator[RowFilter]:
     if named := [column for column in query.columns if column.values]:
         excluded = excluded_values(query)
         plain = all(len(column.values) == 1 for column in named)
-        plain = plain and bool(excluded or not has_cue(NEGATING_WORDS, query.asked))
+        plain = plain and bool(excluded or is_denial(named[0].values) or not has_cue(NEGATING_WORDS, query.asked))
         real = " AND ".join(f"{c.name} {'!' * (c.values[0] in excluded)}= {sql_text(c.values[0])}" for c in named)
         if len(named) == 1 < len(named[0].values) and has_cue("or", query.asked):
             sign, cells = "NOT IN" if excluded else "IN", ", ".join(map(sql_text, named[0].values))
@@ -63,12 +76,29 @@ def value_filters(query: DataQuery) -> Iterator[RowFilter]:
         yield RowFilter("that sank", "message LIKE '%sank%'", real * (len(words) == 1))
 
 
+def measure_that_is_zero(query: DataQuery) -> str:
+    """In "days with no rain", the column of rain."""
+    found = re.search(r"(?i)\b(?:no|zero|(?:did|does)(?: it)?(?: not|n't)(?: it)?) ([a-z]+)", query.asked)
+    named = [c.name for c in query.columns if found and c.is_measure and names_part_of(found[1], c.name)]
+    return named[0] if len(named) == 1 == len(query.tables) else ""
+
+
 def number_filters(query: DataQuery) -> Iterator[RowFilter]:
     text, (sign, bound) = query.asked, bounding_column(query)
     if has_cue("{above}|{below}", text):
         word, sign = ("over", ">") if has_cue("{above}", text) else ("under", "<")
-        bounds = list(stated_bounds(text))
-        yield RowFilter(f"{word} 90", f"size {sign} 90", f"size {sign} {bounds[0]}" if len(bounds) == 1 else "", True)
+        bounds, spoken = list(stated_bounds(text)), spoken_measures(query)
+        if len(bounds) == 1 and len(spoken) == 2 and has_cue("both", text):
+            real = " AND ".join(f"{name} {sign} {bounds[0]}" for name in spoken)
+            yield RowFilter(f"{word} 90 in both size and speed", f"size {sign} 90 AND speed {sign} 90", real)
+        else:
+            real = f"size {sign} {bounds[0]}" if len(bounds) == 1 else ""
+            yield RowFilter(f"{word} 90", f"size {sign} 90", real, is_easy=True)
+    elif ends := re.search(rf"(?i)\bbetween (?!(?:19|20)\d\d\b){BOUND_NUMBER} and {BOUND_NUMBER}(?![\d:/-])", text):
+        real = f"size BETWEEN {ends[1]} AND {ends[2]}".replace(",", "")
+        yield RowFilter("between 80 and 90", "size BETWEEN 80 AND 90", real)
+    elif zero := measure_that_is_zero(query):
+        yield RowFilter("with no cargo", "cargo = 0", f"COALESCE({zero}, 0) = 0")
     elif signed := re.search(r"(?i)\b(?:(negative)|positive)\b", text):
         condition = f"size {'<' if signed[1] else '>'} 0"
         is_cell = any(column.values for column in query.columns)  # as of a test's result
@@ -97,6 +127,13 @@ def named_weekdays(query: DataQuery) -> list[int]:
     return [day for day, name in enumerate(SQL_WEEKDAYS) if has_cue(f"{name}s?", query.asked)]
 
 
+def named_day(text: str) -> tuple[int, int] | None:
+    """The month and day of "on 2 July" or "on July 2nd". With a year, the model writes the date out rightly."""
+    day, month = r"(\d\d?)(?:st|nd|rd|th)?", f"({MONTH_PATTERN})"
+    found = re.search(rf"(?i)\bon (?:the )?(?:{day} (?:of )?{month}|{month} {day})\b(?!,? \d)", text)
+    return (MONTH_STARTS.index((found[2] or found[3])[:3].lower()) + 1, int(found[1] or found[4])) if found else None
+
+
 def date_filters(query: DataQuery) -> Iterator[RowFilter]:
     if not any(column.kind == "DATE" for column in query.columns):
         return
@@ -104,7 +141,15 @@ def date_filters(query: DataQuery) -> Iterator[RowFilter]:
         real = f"strftime('%w', built) IN ({', '.join(sql_text(str(day)) for day in days)})"
         yield RowFilter(f"built on a {' or '.join(SQL_WEEKDAYS[day] for day in days)}", real, real)
     years = re.findall(r"(?i)\bin ((?:19|20)\d\d)\b", query.asked)
-    if has_cue("{month}", query.asked):
+    if quarter := re.search(rf"(?i)\b(?:{cue_pattern('{quarter}')})\b(?:(?: of)? (\d{{4}}))?", query.asked):
+        digit, word = re.search(r"\d", quarter[0][:2]), quarter[0].lower().partition(" ")[0]
+        last = 3 * (int(digit[0]) if digit else RANK_WORDS.index(word) + 1)
+        real = f"MONTH(built) BETWEEN {last - 2} AND {last}" + f" AND YEAR(built) = {quarter[1]}" * bool(quarter[1])
+        yield RowFilter(f"built in {quarter[0]}", real, real)
+    elif day := named_day(query.asked):
+        real = "MONTH(built) = {} AND DAY(built) = {}".format(*day)
+        yield RowFilter("built on 9 May", "MONTH(built) = 5 AND DAY(built) = 9", real)
+    elif has_cue("{month}", query.asked):
         months = re.findall(rf"(?i)\b{MONTH_PATTERN}\b", query.asked)
         real = f"MONTH(built) = {MONTH_STARTS.index(months[0][:3].lower()) + 1}" * (len(months) == 1)
         yield RowFilter("built in May", "MONTH(built) = 5", real)
@@ -198,7 +243,14 @@ def mended_sql(sql: str, query: DataQuery) -> str:
         for copied, meant in stand_ins(query).items():
             if len(meant) == 1 and copied not in own and not has_word(copied, query.asked):
                 sql = re.sub(rf"\b{copied}\b", meant[0], sql)
+        for field, others in LOG_FIELD_NAMES.items():
+            if field in own and {*own, query.tables[0].name.lower()}.isdisjoint(others.split("|")):
+                sql = re.sub(rf"(?i)('[^']*')|\b(?:{others})\b", partial(text_or, field), sql)
     return sql
+
+
+def text_or(name: str, found: re.Match[str]) -> str:
+    return found[1] or name
 
 
 def stand_ins(query: DataQuery) -> dict[str, list[str]]:

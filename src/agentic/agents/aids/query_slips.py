@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from agentic.agents.aids.cues import has_cue
 from agentic.agents.aids.queries import DataQuery, bounding_column, telling_words
 from agentic.agents.aids.query_examples import excluded_values, named_weekdays, own_shape
-from agentic.agents.aids.question import RANK_WORDS
+from agentic.agents.aids.question import RANK_WORDS, unknown_reading
 
 MEASURE_SIGNS = {
     "COUNT": r"COUNT\(|SUM\(", "DISTINCT": "DISTINCT|GROUP BY", "SUM": r"SUM\(|^(?!.*(?:COUNT|AVG|MAX|MIN)\().*WHERE",
@@ -20,6 +20,9 @@ def slips_in_query(query: DataQuery, sql: str) -> Iterator[str]:
     elif not all(re.search(f"(?is){sign}", sql) for sign in shape.signs):
         yield f"the query {shape.slip}"
     yield from slips_in_filters(query, sql)
+    taken = [c.name for c in query.columns if c.is_measure and re.search(rf"(?i)SELECT {c.name} FROM", sql)]
+    if taken and (unknown := unknown_reading(query.asked, query.tables)):
+        yield f"the data has no {unknown!r}, and the query takes {taken[0]} for it"
 
 
 def slips_in_measure(query: DataQuery, sql: str) -> Iterator[str]:
@@ -60,7 +63,9 @@ def slips_in_filters(query: DataQuery, sql: str) -> Iterator[str]:
     sign, bound = bounding_column(query)
     if bound and re.search(rf"\b{bound} *{sign}|{'>' if sign == '<' else '<'}=? *{bound}\b", sql):
         yield f"the query compares with {bound} the wrong way round"
-    if has_cue("{month}", query.asked) and not re.search("(?i)WHERE|CASE|HAVING", sql):
+    if has_cue("both", query.asked) and has_cue("{above}|{below}", query.asked) and re.search(r"\w \+ \w+ *[<>]", sql):
+        yield from ["the query adds up what has to hold for both"] * (not has_cue("{sum}|together", query.asked))
+    if has_cue("{month}|{quarter}", query.asked) and not re.search("(?i)WHERE|CASE|HAVING", sql):
         yield "the query takes every month"
     for number in re.findall(r"(?:[<>=]|BETWEEN) *(\d+(?:\.\d+)?)\b", sql):
         if float(number) > 12 and f"{float(number):g}"[:2] not in query.asked.replace(",", "") and not is_round(number):

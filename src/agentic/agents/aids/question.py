@@ -98,6 +98,8 @@ def read_question(text: str, tables: list[SqlTable]) -> Question:
     if not order or (has_cue("{sort}", text) and not has_cue("top", text)):
         per = re.search(r"(?i)\b(?:per|each|every|(?<!sort )(?<!sorted )by) (\w+)|\b(month|year|hour)ly\b", text)
         group = group_named(per[1] or per[2], tables) if per and measure else ""
+        if group and re.fullmatch(r"(?i)by \w+[^su]s", per[0] if per else ""):  # "songs by bands" asks for no groups
+            return Question(measure, sure=False)
         return Question(measure, group=group)
     subject, limit = asked_subject(text), asked_limit(text)
     group, skips = group_named(subject, tables), asked_rank(text)
@@ -237,6 +239,13 @@ def unknown_measure(text: str, tables: list[SqlTable]) -> str:
     if counted and len(tables) > 1 and not any(names_part_of(text, table.name) for table in tables):
         return counted[1] * (not has_cue(COUNTED_SYNONYMS, counted[1]) and not is_known_measure(counted[1], tables))
     return ""
+
+
+def unknown_reading(text: str, tables: list[SqlTable]) -> str:
+    """In "what was the depth at the pier?", the depth, if no column is called so or anything like it."""
+    found = re.search(r"(?i)\bwhat(?:'s| is| was) the ([a-z]+) (?:in|on|at|for|of)\b", text)
+    asks_nothing_more = found and text.isascii() and read_question(text, tables) == Question()
+    return found[1] * (not is_known_measure(found[1], tables)) if found and asks_nothing_more else ""
 
 
 def money_formula(text: str, tables: list[SqlTable]) -> str:
