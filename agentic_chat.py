@@ -182,6 +182,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import date, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple, NoReturn, Protocol, TextIO, TypeVar, cast
 
@@ -2296,6 +2297,7 @@ class ReplyParser:
 TOKEN_DENSE_BYTES = (string.digits + string.punctuation + "\n").encode() + bytes(range(128, 256))
 TOKENS_PER_PICTURE = 768
 REPLY_TRIES = 3
+STUCK_PIECES = 25  # Ollama hangs up on a model that writes one token some 30 times
 CodeTest = Callable[[str], bool]
 
 
@@ -2474,9 +2476,7 @@ class Transcript:
         reader = ReplyReader(ReplyParser(blocks), bus, shown, is_futile)
         self.usage.calls += 1
         with contextlib.closing(self.backend.chat(messages, sampling, cancel)) as chunks:
-            for chunk in chunks:
-                if not reader.read(chunk, sampling.max_tokens):
-                    break
+            reader.read_all(chunks, sampling.max_tokens)
         reply, now = reader.finish(), time.monotonic()
         self._last_sent = [*messages, Message("assistant", reply.said)]
         if counted := reader.last.prompt_tokens:
@@ -2508,10 +2508,20 @@ class ReplyReader:
         self._is_futile = is_futile
         self._calls: list[dict[str, Any]] = []
         self._characters = 0
+        self._repeats = 0  # of the latest piece
         bus.emit("waiting", label="reading")
 
-    def read(self, chunk: Chunk, max_tokens: int) -> bool:
+    def read_all(self, chunks: Iterable[Chunk], max_tokens: int) -> None:
+        try:
+            all(self._read(chunk, max_tokens) for chunk in chunks)
+        except ModelError:
+            if self._repeats < STUCK_PIECES:
+                raise
+            self.last = Chunk(finish="length")  # the fault is the reply's, and asking again would bring it back
+
+    def _read(self, chunk: Chunk, max_tokens: int) -> bool:
         """False when there is no need to read on."""
+        self._repeats = self._repeats + 1 if chunk.text and chunk.text.strip() == self.last.text.strip() else 0
         self.first_at = self.first_at or time.monotonic()
         self.pieces += 1
         self.last = chunk
@@ -6419,6 +6429,12 @@ def find_small_fix(tests: list[str], modules: list[str]) -> None:
 
 
 LOG_LEVELS = "TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|ERR|CRITICAL|FATAL|SEVERE"
+LOG_COMPONENTS = (
+    rf"\b(?:{LOG_LEVELS})\]?:? +\[([A-Za-z][\w.-]*)\]",
+    rf"\[([A-Za-z][\w.-]*)\] +(?:{LOG_LEVELS})\b",
+    rf"\b(?:{LOG_LEVELS})(?:\]? +|:)([a-z][\w.-]*):(?!//)",
+    rf" - ([A-Za-z][\w.]*) - (?:{LOG_LEVELS})\b",
+)
 LOG_FIELDS = {
     "time": r"(?:(?<![\d:])|(?<=/\d{4}:))(\d\d:\d\d:\d\d|(?<=[ T])\d\d:\d\d(?=[ \]]))",
     "level": rf"\b({LOG_LEVELS})\b",
@@ -6429,7 +6445,7 @@ LOG_FIELDS = {
     "bytes": r"HTTP/[\d.]+\" \d{3} (\d+)\b",
     "ms": r"(?<![\w=.])(\d+(?:\.\d+)?) ?ms\b",
     "user": r"\b(?:(?:password|publickey|login) for(?: invalid user| user)?|[Uu]ser:?) '?([\w.@-]*\w)",
-    "component": rf"(?:\b(?:{LOG_LEVELS})\]?:? +\[|\[(?=[\w.-]+\] +(?:{LOG_LEVELS})\b))([A-Za-z][\w.-]*)\]",
+    "component": "|".join(LOG_COMPONENTS),
 }
 LOG_DATES = (
     r"(?P<y>\d{4})[-/](?P<m>\d\d)[-/](?P<d>\d\d)",
@@ -6456,7 +6472,7 @@ def log_record(line: str) -> dict[str, Any]:
     record: dict[str, Any] = {"date": log_date(line)}
     for name, pattern in LOG_FIELDS.items():
         found = re.search(pattern, line)
-        record[name] = log_value(found[1]) if found else ""
+        record[name] = log_value(found[found.lastindex or 0]) if found else ""
     for key, quoted, bare in re.findall(r'(?<![^\s\[(,])([A-Za-z_]\w*)=(?:"([^"]*)"|([^\s,;\])]+))', line):
         record[key] = log_value(quoted or bare)
     return {name: value for name, value in record.items() if value != ""}
@@ -6728,10 +6744,10 @@ HELPERS: dict[str, Callable[..., Any]] = {
 
 PREIMPORTED = "os sys json subprocess shutil re math pathlib collections"
 MODULES_ON_DEMAND = """
-    argparse ast asyncio base64 bisect calendar codecs copy csv decimal difflib fnmatch fractions functools getpass glob
-    gzip hashlib heapq html io itertools logging multiprocessing operator pickle platform pprint random secrets shlex
-    socket sqlite3 statistics string struct tarfile tempfile textwrap threading time traceback typing unicodedata
-    unittest uuid zipfile
+    argparse ast asyncio base64 bisect calendar codecs configparser copy csv decimal difflib fnmatch fractions functools
+    getpass glob gzip hashlib heapq html io itertools logging multiprocessing operator pickle platform pprint random
+    secrets shlex socket sqlite3 statistics string struct tarfile tempfile textwrap threading time traceback typing
+    unicodedata unittest uuid zipfile
 """
 NAMES_ON_DEMAND = {
     "pathlib": "Path",
@@ -7447,6 +7463,15 @@ def speaks_of(task: str, words: str) -> bool:
     return words.lower() in task.lower() and bool(re.search(rf"(?i)(?<![\w.]){re.escape(words)}s?(?!\w|\.\w)", task))
 
 
+def denied_value(task: str, column: str, texts: Iterable[str]) -> list[str]:
+    """For "unpaid" or "not paid", the `no` of a column of yes and no that is called paid."""
+    name = re.escape(re.sub(r"(?i)^(?:is|has)[_ ]|\?$", "", column))
+    cells = {text.lower(): text for text in texts}
+    is_denied = re.search(rf"(?i)(?:\b(?:un|in|non-?)|(?:\bnot|n't) (?:yet |been )*){name}\b", task)
+    is_flag = cells.keys() <= {"yes", "no"} or cells.keys() <= {"true", "false"}
+    return [cells[no] for no in ("no", "false") if no in cells and is_flag and is_denied]
+
+
 def nested_list(row: dict[str, Any], task: str) -> str:
     """The key of a list of records inside each record, if the task is about their fields."""
     for key, value in row.items():
@@ -7485,6 +7510,9 @@ def cell_facts(cells: Iterator[tuple[str, Any]], task: str) -> dict[str, Any]:
     ]
     labels = [column for column, texts in columns.items() if texts]
     holders = [column for column in labels if any(value in columns[column] for value in values)]
+    for column in labels:
+        if denied := denied_value(task, column, columns[column]):
+            values, holders = values + denied, [*holders, column]
     found = {"columns": list(columns), "labels": labels, "holders": holders, "values": list(dict.fromkeys(values))[:5]}
     return {key: names[:100] for key, names in found.items()}
 
@@ -7732,7 +7760,7 @@ def column_facts(name: str, cells: list[Any], task: str) -> dict[str, Any]:
         "name": name,
         "kind": kind,
         "repeats": len(distinct) < len(filled),
-        "values": spoken_values(texts, task) if kind == "TEXT" else [],
+        "values": denied_value(task, name, texts) or spoken_values(texts, task) if kind == "TEXT" else [],
         "samples": [clipped(text, 70) for text in texts[: samples_due(name, kind, texts, len(filled))]],
         "words": telling_words(filled, task) if is_prose else [],
     }
@@ -13462,6 +13490,7 @@ ALTERING_WORDS = (
 )
 FILE_TYPE_WORDS = r"(?:jpe?g|png|gif|pdf|csv|txt|mp[34]|zip)s"
 COMPLAINT_WORDS = r"crash\w*|broken|bug\w*|traceback|throws|raises|(?:doesn'?t|does not|won'?t|not) (?:run|work\w*)"
+CORRECTING_WORDS = r"(?:wrong|incorrect|typo|outdated)\b.*\b(?:should|must) (?:be|say|read)"
 QUESTION_WORDS = r"what|what's|whats|which|who|whose|when|where"
 REPORTING_WORDS = r"count|show|list|print|calculate|compute|find|give me|report|say"
 QUANTITY_SEEKING_WORDS = r"how (?:many|much|long|old|often|far|big)|tell me|let me know"
@@ -13529,6 +13558,7 @@ def read_intent(text: str, workspace: Path, named: list[str]) -> Intent:
     orders = f"{EDITING_WORDS}|{TURNING_WORDS}|{ALTERING_WORDS}|delete|remove"
     complains = any(name.endswith(".py") for name in named) and has_word(COMPLAINT_WORDS, text)
     edits = gives_order(orders, text) and (bool(named) or "file" in text or has_word(FILE_TYPE_WORDS, text))
+    complains = complains or (bool(named) and has_word(CORRECTING_WORDS, text) and "?" not in text)
     edits = edits or (complains and not has_word(f"why|explain|review|{QUESTION_WORDS}", text))
     only_asks = opens_a_question(text) and not (edits or gives_order(MAKING_WORDS, text))
     roles = {name: role_of_absent_file(name, text, only_asks) for name in absent if not re.search(r"[*?<{]|/$", name)}
@@ -14254,6 +14284,7 @@ CUE_WORDS = {
     "above": rf"(?:{OVER_WORDS}|at least|>=) ?\W?\d[\d.,]*\w*|\d[\d.,]*(?: \w+)? (?:{OR_MORE_WORDS})",
     "below": rf"(?:{UNDER_WORDS}|at most|<=) ?\W?\d[\d.,]*\w*|\d[\d.,]*(?: \w+)? (?:{OR_LESS_WORDS})",
     "month": rf"(?:in|for|during|from|only|and|about|of|just|the) {MONTH_PATTERN}(?!,? \d\d?\b)",
+    "quarter": "q[1-4]|(?:first|second|third|fourth|1st|2nd|3rd|4th) quarter",
     "sort": r"sort(?:ed)?|order(?:ed)? (?:\w+ )?by|alphabeti\w+|(?:a|de)scending",
     "down": r"high\w*(?! last)(?<!to high)(?<!to highest)|desc\w*|(?<!to )(?:largest|biggest|newest)|most|revers\w+",
     "dedupe": r"duplicate[sd]?|de-?dup\w*|unique|repeat(?:ed|s)|dupes",
@@ -14278,6 +14309,11 @@ def cue_pattern(cue: str) -> str:
 
 def has_cue(cue: str, text: str) -> bool:
     return re.search(rf"(?i)(?<!\w)(?:{cue_pattern(cue)})(?!\w)", text) is not None
+
+
+def is_denial(values: Iterable[str]) -> bool:
+    """Whether the task means a cell that says no, by a word such as "unpaid"."""
+    return any(value.lower() in ("no", "false") for value in values)
 
 
 def stated_bounds(text: str) -> dict[str, bool]:
@@ -14393,6 +14429,8 @@ def read_question(text: str, tables: list[SqlTable]) -> Question:
     if not order or (has_cue("{sort}", text) and not has_cue("top", text)):
         per = re.search(r"(?i)\b(?:per|each|every|(?<!sort )(?<!sorted )by) (\w+)|\b(month|year|hour)ly\b", text)
         group = group_named(per[1] or per[2], tables) if per and measure else ""
+        if group and re.fullmatch(r"(?i)by \w+[^su]s", per[0] if per else ""):  # "songs by bands" asks for no groups
+            return Question(measure, sure=False)
         return Question(measure, group=group)
     subject, limit = asked_subject(text), asked_limit(text)
     group, skips = group_named(subject, tables), asked_rank(text)
@@ -14534,6 +14572,13 @@ def unknown_measure(text: str, tables: list[SqlTable]) -> str:
     return ""
 
 
+def unknown_reading(text: str, tables: list[SqlTable]) -> str:
+    """In "what was the depth at the pier?", the depth, if no column is called so or anything like it."""
+    found = re.search(r"(?i)\bwhat(?:'s| is| was) the ([a-z]+) (?:in|on|at|for|of)\b", text)
+    asks_nothing_more = found and text.isascii() and read_question(text, tables) == Question()
+    return found[1] * (not is_known_measure(found[1], tables)) if found and asks_nothing_more else ""
+
+
 def money_formula(text: str, tables: list[SqlTable]) -> str:
     """What revenue or value is, where the tables have only a price and a quantity."""
     measures = [column.name for table in tables for column in table.columns if column.is_measure]
@@ -14553,6 +14598,7 @@ def money_formula(text: str, tables: list[SqlTable]) -> str:
 QUERIED_KINDS = frozenset({"table", "json", "sqlite", "log", "text"})
 MOST_SCHEMA_CHARS = 1500
 TIMELY_WORDS = r"\d{4}|\d:\d\d|{month}|{date}|years?|months?|days?|dates?|hours?|quarter|q[1-4]|when|before|after|since"
+RANGE_WORDS = "{above}|{below}|{month}|{quarter}|between"
 SUMMARY_WORDS = "summary|summari[sz]e|breakdown|totals"
 LACKING_WORDS = r"never|(?:with|has|have|had|made|placed) no|without|(?:not|\w+n't) (?:\w+ ){1,2}any\w*"
 ITS_FIGURE = "how (?:many|much) (?:was|is|were|did) (?:that|it|they|he|she)"
@@ -14597,7 +14643,8 @@ class DataQuery(NamedTuple):
         if column.values:
             return f"-- {column.name} can be {', '.join(map(repr, column.values))}"
         if len(column.samples) > 1:
-            explained = any(other.values for other in self.columns) or self.question.group
+            needs_no_names = has_cue(RANGE_WORDS, self.asked) and all(map(str.istitle, column.samples))
+            explained = any(other.values for other in self.columns) or self.question.group or needs_no_names
             return f"-- {column.name} is one of {', '.join(map(repr, column.samples))}" * (not explained)
         timely = column.name == "message" or has_cue(TIMELY_WORDS, self.asked)
         return f"-- {column.name} looks like {column.samples[0]!r}" if column.samples and timely else ""
@@ -14605,7 +14652,10 @@ class DataQuery(NamedTuple):
     def code(self, sql: str) -> str:
         sql = " ".join(line.strip() for line in sql.split("\n") if not line.strip().startswith("--"))
         call = f"query_files({', '.join(json.dumps(text, ensure_ascii=False) for text in (sql, *self.paths))})"
-        return f"{call}.save({json.dumps(self.target, ensure_ascii=False)})" if self.target else f"print({call})"
+        target = json.dumps(self.target, ensure_ascii=False)
+        if is_mapping(self.target, self.asked):
+            return f"rows = {call}\nPath({target}).write_text(json.dumps(dict(row.values() for row in rows)))"
+        return f"{call}.save({target})" if self.target else f"print({call})"
 
 
 def query_for(intent: Intent, now: str, survey: Survey, outline: Callable[[list[str], str], Any]) -> DataQuery | None:
@@ -14617,17 +14667,18 @@ def query_for(intent: Intent, now: str, survey: Survey, outline: Callable[[list[
     read = {path: tables for path in paths[:4] if (tables := sql_tables(outline([path], intent.text)))}
     if not read or (survey.named and len(read) < len(survey.named)):
         return None
-    spoken = {path: tables for path, tables in read.items() if spoken_tables(intent.text, tables)}
+    nested = "json" in survey.kinds
+    spoken = {path: tables for path, tables in read.items() if spoken_tables(intent.text, tables, nested)}
     read = read if survey.named or not spoken else spoken
     tables = [table for found in read.values() for table in found]
-    tables = tables if len(read) > 1 else spoken_tables(without_paths(intent.text, read), tables) or tables
+    tables = tables if len(read) > 1 else spoken_tables(without_paths(intent.text, read), tables, nested) or tables
     if len(read) > 1 and (not joins_between(tables) or "sqlite" in survey.kinds):
         return None
     earlier, now = (without_paths(text, read) for text in (intent.text.removesuffix(now), now))
     question = read_question(now, tables)
     if earlier.strip():
         question = varied_question(read_question(earlier, tables), Question() if has_cue(ITS_FIGURE, now) else question)
-    if saves and not suits_saving(intent, question, bool(earlier.strip()), "sqlite" in survey.kinds):
+    if saves and not suits_saving(intent, question, bool(earlier.strip()), survey.kinds):
         return None
     if saves and has_word(SUMMARY_WORDS, now) and not question.group:
         question = Question(question.measure or "SUM", group="column", sure=False)
@@ -14649,12 +14700,17 @@ def is_about_files(intent: Intent, survey: Survey) -> bool:
     )
 
 
-def suits_saving(intent: Intent, question: Question, follows: bool, from_database: bool) -> bool:
+def is_mapping(target: str, text: str) -> bool:
+    return target.endswith(".json") and not has_word("list|array", text)
+
+
+def suits_saving(intent: Intent, question: Question, follows: bool, kinds: set[str]) -> bool:
     """Python keeps each cell as it was written, so SQL is for summaries, exports, and an earlier question's rows."""
-    is_mapping = intent.wanted[0].endswith(".json") and not has_word("list|array", intent.text)
+    if is_mapping(intent.wanted[0], intent.text):
+        return bool(question.group) and "log" in kinds  # Python would have to parse its lines
     summary = bool(question.group) or has_word(SUMMARY_WORDS, intent.text)
     asked_before = follows and "?" in intent.text.partition("\n")[0]
-    return not is_mapping and (from_database or asked_before or (summary and not intent.wanted[0].endswith(".txt")))
+    return "sqlite" in kinds or asked_before or (summary and not intent.wanted[0].endswith(".txt"))
 
 
 def without_paths(text: str, read: dict[str, list[SqlTable]]) -> str:
@@ -14664,7 +14720,7 @@ def without_paths(text: str, read: dict[str, list[SqlTable]]) -> str:
     return text
 
 
-def spoken_tables(text: str, tables: list[SqlTable]) -> list[SqlTable]:
+def spoken_tables(text: str, tables: list[SqlTable], nested: bool) -> list[SqlTable]:
     """The tables that the text names, and those that alone have a column or a value that it speaks of."""
 
     def spoken(table: SqlTable) -> set[str]:
@@ -14676,7 +14732,7 @@ def spoken_tables(text: str, tables: list[SqlTable]) -> list[SqlTable]:
     chosen = [table for table in tables if names_part_of(text, table.name)]
     for table in sorted(tables, key=lambda table: -len(spoken(table))):
         chosen += [table] * bool(spoken(table).difference(*map(spoken, chosen)))
-    widest = [table for table in chosen if not any(is_inside(table, other) for other in chosen)]
+    widest = [table for table in chosen if not (nested and any(is_inside(table, other) for other in chosen))]
     if len(widest) > 1 and len(joins_between(widest)) < len(widest) - 1:
         return tables  # another table links them
     lacks_measure = has_cue("{sum}|{mean}|{most}", text) and not any(c.is_measure for t in widest for c in t.columns)
@@ -15794,7 +15850,7 @@ percent-change | report | percent\w*|% & from \W?\d[\d.,]*(?: \w+)? to \W?\d[\d.
 before-discount | report | \d+ ?(?:%|percent) & off|discount|reduc\w+ & (?:what|how much) .*(?:original\w*|before)
     # a jar costs 90 euros after 9% off. What did it cost before?
     print(round(90 / (1 - 9 / 100), 2))
-before-tax | report | \d+ ?(?:%|percent) & includ\w+|incl|with & (?:before|without|excluding|net of) (?:the )?(?:tax|vat)
+before-tax | report | \d+ ?(?:%|percent) & incl\w*|with & (?:before|without|excluding|net of) (?:the )?(?:tax|vat)
     # a jar costs 90 euros with 9% tax. What does it cost without?
     print(round(90 / (1 + 9 / 100), 2))
 percentages | report | \d+ ?(?:%|percent).*\d.*|\d.*\d ?(?:%|percent) & off|discount|tax|vat|tip
@@ -15828,7 +15884,7 @@ rows-before | before | {count} & (?:were|was|you|got) (?:removed|dropped|deleted
 rows-not-value | value | _value & {drop}|not
     # drop the red boats | !=|not
     rows = [r for r in rows if r["colour"] != "red"]
-rows-set-number | value | _value & (?:change|set|update|make).* to \W?\d[\d.]* & \w+ & TO_\w+
+rows-set-number | value | _value & (?:(?:change|set|update|make).* to|should be) \W?\d[\d.]* & \w+ & TO_\w+
     # set the size of the red boats to 9
     for r in rows:
         if r["colour"] == "red":
@@ -16234,6 +16290,11 @@ lines-settings | save | TO_JSON & object|keys?|dict\w*|settings|pairs
         if sign and not key.startswith("#"):
             settings[key.strip()] = value.strip()
     Path("TARGET").write_text(json.dumps(settings))
+lines-sections | save | TO_JSON & _ini & \w+
+    # save its sections as TARGET | onfig[pP]arser|split|partition
+    ini = configparser.ConfigParser(interpolation=None)
+    ini.read_string("\n".join(lines))
+    Path("TARGET").write_text(json.dumps({name: dict(ini[name]) for name in ini.sections()}))
 lines-json | save | TO_JSON & list|array
     # save that as TARGET
     Path("TARGET").write_text(json.dumps(lines))
@@ -16331,14 +16392,14 @@ pair-show | report | -
 # ======================================================================================================================
 # An example takes at most one part of each stage, in the order given here. A part is offered when all of its cues are
 # in the task; the one with the most cues wins, and then the earlier. In the cues, _value stands for a value of the
-# file's cells, _label for a column of text, _second for another table to be joined, TO_CSV for a file of that type to
-# be written, and _alike says that this is of the type that was read. With no cue, as in other languages than English,
-# the stage's plainest part serves. The stage `otherwise` serves where the example would only load and save: shown that,
-# a small model makes a plain copy, whatever the task.
+# file's cells, _label for a column of text, _second for another table to be joined, _ini for an INI file, TO_CSV for
+# a file of that type to be written, and _alike says that this is of the type that was read. With no cue, as in other
+# languages than English, the stage's plainest part serves. The stage `otherwise` serves where the example would only load
+# and save: shown that, a small model makes a plain copy, whatever the task.
 
 
 # An answer that has one of these tells of the example.
-EXAMPLE_NOUNS = ("boats?", "charts", "gull", "tern", "docks?", "storm", "jars")
+EXAMPLE_NOUNS = ("boats?", "charts", "gull", "tern", "docks?", "storm", "jars", "owners?")
 
 
 class ExamplePart(NamedTuple):
@@ -16427,11 +16488,13 @@ def cue_text(text: str, intent: Intent, starter: Starter) -> str:
         text = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", "_file", text) if "." in name else text
     for value in starter.values:
         text = re.sub(rf"(?i)\b{re.escape(value)}s?\b", "_value", text)
+    if is_denial(starter.values):
+        text = re.sub(r"(?i)\bnot\b", "", text) + " _value"
     for column in starter.labels:
         text = re.sub(rf"(?i)\b(by|per|each|every) {re.escape(column)}\b", r"\1 _label", text)
     column = "|".join(map(re.escape, starter.columns)) or "$^"
     text = re.sub(rf"(?i)\b(just|only)(?: the)? (?:{column})(?:,| and) (?:{column})\b", r"\1 columns", text)
-    text += " _second" * bool(starter.second)
+    text += " _second" * bool(starter.second) + " _ini" * any(file_suffix(name) == "ini" for name in intent.existing)
     if not target:
         return text
     same_kind = any(starter.name == "lines" or file_suffix(name) == file_suffix(target) for name in intent.existing)
@@ -16643,6 +16706,10 @@ EXCLUDING_WORDS = (
     r"(?:not|\w+n't|except|other than|excluding|exclude|ignor\w+|without|non|outside|apart from|leav\w+ out)"
     r"(?: (?:counting|including|been|yet|the|for|from|in|of|any|by|with))*"
 )
+LOG_FIELD_NAMES = {  # what people call the fields that we name for them
+    "path": "url|uri|page|endpoint|route", "ip": "ip_address|client_ip|visitor", "level": "log_level|severity",
+    "status": "status_code", "component": "module|logger|service",
+}  # fmt: skip
 SQL_WEEKDAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
 MONTH_STARTS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
@@ -16664,7 +16731,7 @@ def value_filters(query: DataQuery) -> Iterator[RowFilter]:
     if named := [column for column in query.columns if column.values]:
         excluded = excluded_values(query)
         plain = all(len(column.values) == 1 for column in named)
-        plain = plain and bool(excluded or not has_cue(NEGATING_WORDS, query.asked))
+        plain = plain and bool(excluded or is_denial(named[0].values) or not has_cue(NEGATING_WORDS, query.asked))
         real = " AND ".join(f"{c.name} {'!' * (c.values[0] in excluded)}= {sql_text(c.values[0])}" for c in named)
         if len(named) == 1 < len(named[0].values) and has_cue("or", query.asked):
             sign, cells = "NOT IN" if excluded else "IN", ", ".join(map(sql_text, named[0].values))
@@ -16679,12 +16746,29 @@ def value_filters(query: DataQuery) -> Iterator[RowFilter]:
         yield RowFilter("that sank", "message LIKE '%sank%'", real * (len(words) == 1))
 
 
+def measure_that_is_zero(query: DataQuery) -> str:
+    """In "days with no rain", the column of rain."""
+    found = re.search(r"(?i)\b(?:no|zero|(?:did|does)(?: it)?(?: not|n't)(?: it)?) ([a-z]+)", query.asked)
+    named = [c.name for c in query.columns if found and c.is_measure and names_part_of(found[1], c.name)]
+    return named[0] if len(named) == 1 == len(query.tables) else ""
+
+
 def number_filters(query: DataQuery) -> Iterator[RowFilter]:
     text, (sign, bound) = query.asked, bounding_column(query)
     if has_cue("{above}|{below}", text):
         word, sign = ("over", ">") if has_cue("{above}", text) else ("under", "<")
-        bounds = list(stated_bounds(text))
-        yield RowFilter(f"{word} 90", f"size {sign} 90", f"size {sign} {bounds[0]}" if len(bounds) == 1 else "", True)
+        bounds, spoken = list(stated_bounds(text)), spoken_measures(query)
+        if len(bounds) == 1 and len(spoken) == 2 and has_cue("both", text):
+            real = " AND ".join(f"{name} {sign} {bounds[0]}" for name in spoken)
+            yield RowFilter(f"{word} 90 in both size and speed", f"size {sign} 90 AND speed {sign} 90", real)
+        else:
+            real = f"size {sign} {bounds[0]}" if len(bounds) == 1 else ""
+            yield RowFilter(f"{word} 90", f"size {sign} 90", real, is_easy=True)
+    elif ends := re.search(rf"(?i)\bbetween (?!(?:19|20)\d\d\b){BOUND_NUMBER} and {BOUND_NUMBER}(?![\d:/-])", text):
+        real = f"size BETWEEN {ends[1]} AND {ends[2]}".replace(",", "")
+        yield RowFilter("between 80 and 90", "size BETWEEN 80 AND 90", real)
+    elif zero := measure_that_is_zero(query):
+        yield RowFilter("with no cargo", "cargo = 0", f"COALESCE({zero}, 0) = 0")
     elif signed := re.search(r"(?i)\b(?:(negative)|positive)\b", text):
         condition = f"size {'<' if signed[1] else '>'} 0"
         is_cell = any(column.values for column in query.columns)  # as of a test's result
@@ -16713,6 +16797,13 @@ def named_weekdays(query: DataQuery) -> list[int]:
     return [day for day, name in enumerate(SQL_WEEKDAYS) if has_cue(f"{name}s?", query.asked)]
 
 
+def named_day(text: str) -> tuple[int, int] | None:
+    """The month and day of "on 2 July" or "on July 2nd". With a year, the model writes the date out rightly."""
+    day, month = r"(\d\d?)(?:st|nd|rd|th)?", f"({MONTH_PATTERN})"
+    found = re.search(rf"(?i)\bon (?:the )?(?:{day} (?:of )?{month}|{month} {day})\b(?!,? \d)", text)
+    return (MONTH_STARTS.index((found[2] or found[3])[:3].lower()) + 1, int(found[1] or found[4])) if found else None
+
+
 def date_filters(query: DataQuery) -> Iterator[RowFilter]:
     if not any(column.kind == "DATE" for column in query.columns):
         return
@@ -16720,7 +16811,15 @@ def date_filters(query: DataQuery) -> Iterator[RowFilter]:
         real = f"strftime('%w', built) IN ({', '.join(sql_text(str(day)) for day in days)})"
         yield RowFilter(f"built on a {' or '.join(SQL_WEEKDAYS[day] for day in days)}", real, real)
     years = re.findall(r"(?i)\bin ((?:19|20)\d\d)\b", query.asked)
-    if has_cue("{month}", query.asked):
+    if quarter := re.search(rf"(?i)\b(?:{cue_pattern('{quarter}')})\b(?:(?: of)? (\d{{4}}))?", query.asked):
+        digit, word = re.search(r"\d", quarter[0][:2]), quarter[0].lower().partition(" ")[0]
+        last = 3 * (int(digit[0]) if digit else RANK_WORDS.index(word) + 1)
+        real = f"MONTH(built) BETWEEN {last - 2} AND {last}" + f" AND YEAR(built) = {quarter[1]}" * bool(quarter[1])
+        yield RowFilter(f"built in {quarter[0]}", real, real)
+    elif day := named_day(query.asked):
+        real = "MONTH(built) = {} AND DAY(built) = {}".format(*day)
+        yield RowFilter("built on 9 May", "MONTH(built) = 5 AND DAY(built) = 9", real)
+    elif has_cue("{month}", query.asked):
         months = re.findall(rf"(?i)\b{MONTH_PATTERN}\b", query.asked)
         real = f"MONTH(built) = {MONTH_STARTS.index(months[0][:3].lower()) + 1}" * (len(months) == 1)
         yield RowFilter("built in May", "MONTH(built) = 5", real)
@@ -16814,7 +16913,14 @@ def mended_sql(sql: str, query: DataQuery) -> str:
         for copied, meant in stand_ins(query).items():
             if len(meant) == 1 and copied not in own and not has_word(copied, query.asked):
                 sql = re.sub(rf"\b{copied}\b", meant[0], sql)
+        for field, others in LOG_FIELD_NAMES.items():
+            if field in own and {*own, query.tables[0].name.lower()}.isdisjoint(others.split("|")):
+                sql = re.sub(rf"(?i)('[^']*')|\b(?:{others})\b", partial(text_or, field), sql)
     return sql
+
+
+def text_or(name: str, found: re.Match[str]) -> str:
+    return found[1] or name
 
 
 def stand_ins(query: DataQuery) -> dict[str, list[str]]:
@@ -16853,6 +16959,9 @@ def slips_in_query(query: DataQuery, sql: str) -> Iterator[str]:
     elif not all(re.search(f"(?is){sign}", sql) for sign in shape.signs):
         yield f"the query {shape.slip}"
     yield from slips_in_filters(query, sql)
+    taken = [c.name for c in query.columns if c.is_measure and re.search(rf"(?i)SELECT {c.name} FROM", sql)]
+    if taken and (unknown := unknown_reading(query.asked, query.tables)):
+        yield f"the data has no {unknown!r}, and the query takes {taken[0]} for it"
 
 
 def slips_in_measure(query: DataQuery, sql: str) -> Iterator[str]:
@@ -16893,7 +17002,9 @@ def slips_in_filters(query: DataQuery, sql: str) -> Iterator[str]:
     sign, bound = bounding_column(query)
     if bound and re.search(rf"\b{bound} *{sign}|{'>' if sign == '<' else '<'}=? *{bound}\b", sql):
         yield f"the query compares with {bound} the wrong way round"
-    if has_cue("{month}", query.asked) and not re.search("(?i)WHERE|CASE|HAVING", sql):
+    if has_cue("both", query.asked) and has_cue("{above}|{below}", query.asked) and re.search(r"\w \+ \w+ *[<>]", sql):
+        yield from ["the query adds up what has to hold for both"] * (not has_cue("{sum}|together", query.asked))
+    if has_cue("{month}|{quarter}", query.asked) and not re.search("(?i)WHERE|CASE|HAVING", sql):
         yield "the query takes every month"
     for number in re.findall(r"(?:[<>=]|BETWEEN) *(\d+(?:\.\d+)?)\b", sql):
         if float(number) > 12 and f"{float(number):g}"[:2] not in query.asked.replace(",", "") and not is_round(number):
@@ -17091,18 +17202,18 @@ def omissions(job: Job, code: str) -> Iterator[str]:
     if unknown and not re.search(FORMULA_SIGNS, task):
         yield f"the data has no {unknown!r}, and the query's way of working it out is a guess"
     for text in compared_texts(code) if job.query or job.starter.columns else ():
-        if text.lower()[:4] not in task and task.isascii():
+        if text.lower()[:4] not in task and task.isascii() and text not in spoken_names(job):
             yield f"the code looks for {text!r}, which the task does not name"
     without_files = re.sub(r"[\w-]+\.[a-z]{2,5}(?=[\"'])", "", code).lower()  # a file may be named after the value
     for value in spoken_names(job):
         if value.lower() not in (code.lower() if "." in value else without_files):
             yield f"the code does not use {value!r}"
     used = numbers_in(code)
-    for number in re.findall(r"(?<![\w.:/-])\d+(?:\.\d+)?(?![\w:/-]|[.,]\d)", asked):
-        value = float(number)
-        forms = (value, value / 100, 1 + value / 100, 1 - value / 100, value + ("range(" in code))
+    for number in re.findall(r"(?<![\w.:/-])\d+(?:\.\d+)?(?![\w:/-]|,\d|\.\w)", asked):
+        given = float(number)
+        forms = (given, given / 100, 1 + given / 100, 1 - given / 100, given + ("range(" in code))
         is_used = any(abs(form - other) < 1e-9 for form in forms for other in used)
-        if not (is_used or value in (0, 1, 2, 100) or re.search(rf"{number} (?:decimal|places)", asked)):
+        if not (is_used or given in (0, 1, 2, 100) or re.search(rf"{number} (?:decimal|places)", asked)):
             yield f"the code does not use {number}"
     for name, sign in job.example_parts.items():
         if not re.search(sign, code.replace(job.starter.code, "")):
@@ -17118,7 +17229,7 @@ def spoken_names(job: Job) -> list[str]:
     columns = () if job.intent.wanted or job.intent.edits else columns  # saving a row uses them all
     words = re.sub(r"\S+\.\w+", " ", job.step.text)
     names = [name for name in (*values, *(c for c in columns if len(c) > 4)) if has_word(f"{re.escape(name)}s?", words)]
-    return names + re.findall(QUOTED_WORDS, job.step.text)
+    return names + [value for value in values if is_denial([value])] + re.findall(QUOTED_WORDS, job.step.text)
 
 
 def nodes_in(code: str) -> Iterator[ast.AST]:
@@ -17134,6 +17245,7 @@ def compared_texts(code: str) -> list[str]:
     sides = [side for node in nodes_in(code) if isinstance(node, ast.Compare) for side in node.comparators]
     texts = [side.value for side in sides if isinstance(side, ast.Constant) and isinstance(side.value, str)]
     texts += re.findall(r"(?i)\b(?:where|and) [\w.]+ *= *'([^']+)'", code)
+    texts += [text for cells in re.findall(r"\bIN \(('[^()]*')\)", code) for text in re.findall(r"'([^']+)'", cells)]
     return [text for text in texts if text[:1].isalpha()]
 
 
@@ -17174,7 +17286,8 @@ def note_absence(job: Job, error: str) -> str:
     name = found[1] or found[2] if found else ""
     if not name or name in job.starter.columns or not (job.starter.columns or job.query):
         return ""
-    if not has_word(re.escape(name.removesuffix("s")).replace("_", "[ _]") + "s?", job.step.text):
+    stem = re.escape(re.sub(r"(?<=\w{5})[eo]r$|s$", "", name)).replace("_", "[ _]")  # a director, for "who directed"
+    if not has_word(f"{stem}(?:s|ed|[eo]rs?)?", job.step.text):
         return ""
     if job.query and (is_known_measure(name, job.query.tables) or name.lower() in ("year", "month", "day", "hour")):
         return ""
@@ -17205,7 +17318,7 @@ def stands_in(job: Job, code: str) -> bool:
 
 def derives(code: str) -> bool:
     if "query_files(" in code:
-        return re.search(r"[\w)] [-+*/] [\w(]", code) is not None
+        return re.search(r"(?i)[\w)] [-+*/] (?!FROM\b)[\w(]", code) is not None
     return any(isinstance(node, ast.BinOp) and isinstance(node.left, ast.Subscript) for node in nodes_in(code))
 
 
@@ -17692,6 +17805,10 @@ SWAPPED_WORDS = (
 SETTING_LINE = r"""(?m)^[ \t]*([\w.-]+)[ \t]*[=:][ \t]*["']?([^\s"'#]+)"""
 
 
+def destination_folder(text: str) -> str:
+    return "".join("".join(found) for found in re.findall(DESTINATION_FOLDER, text)[-1:])
+
+
 def own_names(job: Job) -> dict[str, str]:
     """For each text in the examples, what it stands for here, where that can be only one thing."""
     starter, intent, words = job.starter, job.intent, re.sub(r"\S+\.\w+", " ", job.step.text)
@@ -17709,7 +17826,7 @@ def own_names(job: Job) -> dict[str, str]:
         "name": labels,
         "storm": picked,
         "STORM": picked,
-        "old": ["".join(found) for found in re.findall(DESTINATION_FOLDER, job.step.text)[-1:]],
+        "old": list(filter(None, [destination_folder(job.step.text)])),
         "port.map": [name for name in intent.existing if "." in name],
         "port.log": [name for name in intent.existing if "." in name],
         "charts": re.findall(r'list_files\("([^"\\]+)"', starter.code),
@@ -17807,6 +17924,7 @@ def mended_code(code: str, job: Job) -> str:
     code = without_definitions(code, re.findall(r"(\w+)\(", job.example_code))
     code = with_path_writes(code)
     code = saving_its_result(with_own_names(code, job), job) if job.example_parts else code
+    code = with_read_dates(with_its_folder(code, job), job.survey.text)
     code = job.starter.put_before(with_stated_bounds(code, job.intent.text) if job.starter.code else code)
     return printing_its_result(code, job.starter.name) if job.intent.asks_value else code
 
@@ -17837,6 +17955,25 @@ def with_path_writes(code: str) -> str:
             path, text = sorted(map(ast.unparse, node.args), key=lambda arg: not re.fullmatch(r"'\S+\.\w+'", arg))
             mended = code.replace(ast.get_source_segment(code, node) or "", f"Path({path}).write_text({text})", 1)
             return with_path_writes(mended)
+    return code
+
+
+def with_its_folder(code: str, job: Job) -> str:
+    """Files that are put into a folder which is not there become one file of that name."""
+    folder = destination_folder(job.step.text)
+    puts_there = folder and re.search(rf"""shutil\.(?:copy2?|move)\(.*, ["']{re.escape(folder)}/?["']\)""", code)
+    return (
+        f'os.makedirs("{folder}", exist_ok=True)\n{code}'
+        if puts_there and not re.search("m(?:k|ake)dir", code)
+        else code
+    )
+
+
+def with_read_dates(code: str, facts: str) -> str:
+    """read_table gives dates as ISO text, which the code then parses by the format that the task speaks of."""
+    for column in re.findall(r"'([^']+)' \(date text\)", facts) if "csv." not in code else ():
+        parsing = rf"""\.strptime\((\w+\[["']{re.escape(column)}["']\]), *["'][^"']*["']\)"""
+        code = re.sub(parsing, r".fromisoformat(\1)", code)
     return code
 
 
@@ -18188,7 +18325,8 @@ WORKING_TOKENS = 300
 WORD_PROBLEM_ATTEMPTS = 3  # further samples agree on wrong results more often than they find the right one
 MOST_TOKENS_READ_AGAIN = 800
 RETRY_TEMPERATURE = 0.7
-FEWEST_WORDS = {"word-problem": 12, "percentages": 25, "before-discount": 25}  # by worked example; a shorter question just fits that
+# For each worked example: a question of fewer words simply fits it.
+FEWEST_WORDS = {"word-problem": 12, "percentages": 25, "before-discount": 25}
 # These call for a loop or a function, which a few sums cannot stand in for.
 CODE_WORDS = (
     r"python|code|script|program|simulate|primes?|digits?|multiples|divis(?:ors|ible)|factorial|fibonacci|integers|"

@@ -1,11 +1,12 @@
 """The aids for a small model, and that a larger one goes without them."""
 
+import json
 import re
 
 import pytest
 
 from support.program import python_block
-from support.server import model_entry
+from support.server import Reply, model_entry
 
 RAIN = "station;day;rain\nHill;13.03.2025;4,5\nCoast;14.03.2025;\nHill;14.04.2025;7,0\n"
 SAVE = 'Path("total.txt").write_text(str(sum(r["rain"] or 0 for r in rows)))'
@@ -259,3 +260,47 @@ def test_a_failed_task_leaves_no_empty_file(program, server):
     server.default = python_block('write_table("moor.csv", [r for r in rows if r["station"] == "Moor"])')
     answer = program.task("Save the rows of rain.csv for Moor as moor.csv").answer
     assert answer["status"] == "failed" and not (program.workspace / "moor.csv").exists()
+
+
+def test_the_folder_that_files_go_into_is_made(program, server):
+    server.add(python_block('for p in files:\n    shutil.copy(p, "backup")'), "Copied.")
+    program.task("copy all the csv files to a backup folder")
+    assert program.read("backup/rain.csv") == RAIN
+
+
+def test_dates_that_were_read_already_are_not_parsed_again(program, server):
+    code = 'for r in rows:\n    r["day"] = datetime.strptime(r["day"], "%d.%m.%Y").strftime("%Y-%m-%d")'
+    server.add(python_block(code), "Changed.")
+    program.task("The dates in rain.csv are DD.MM.YYYY, change them to YYYY-MM-DD")
+    assert "Hill;2025-03-13;4,5" in program.read("rain.csv")
+
+
+def test_a_value_that_is_called_wrong_has_to_change(program, server):
+    server.default = python_block('print("It should be 3.")')
+    answer = program.task("The rain of Coast in rain.csv is wrong, it should be 3").answer
+    assert answer["status"] == "failed" and "did not change" in answer["text"]
+
+
+def test_rows_that_say_no_are_meant_by_a_denial(program, server):
+    program.write({"bills.csv": "id,paid\n1,yes\n2,no\n"})
+    server.add(
+        python_block('write_table("open.csv", rows)'), python_block('rows = [r for r in rows if r["colour"] == "red"]')
+    )
+    server.default = "Saved."
+    program.task("Save the unpaid bills of bills.csv as open.csv")
+    assert program.read("open.csv").split() == ["id,paid", "2,no"]
+
+
+def test_the_example_for_an_ini_file_keeps_its_sections(program, server):
+    program.write({"app.ini": "[db]\nhost = x\nload = 5%\n"})
+    server.respond = lambda body: python_block(server.prompt(0).split("splitlines()\n")[1].partition("```")[0])
+    program.task("convert app.ini to app.json")
+    assert json.loads(program.read("app.json")) == {"db": {"host": "x", "load": "5%"}}
+
+
+def test_a_reply_stuck_on_one_token_is_a_failed_attempt_and_no_fault_of_the_server(program, server):
+    stuck = Reply('```python\nprint("' + " -" * 32, piece=2, done=False)
+    server.add(stuck, python_block(SAVE), "Saved.")
+    done = program.task(ORDER)
+    assert "length limit" in done.texts("phase") and server.chats[1]["options"]["temperature"] > 0
+    assert done.answer["status"] == "done"

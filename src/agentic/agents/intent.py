@@ -27,6 +27,7 @@ ALTERING_WORDS = (
 )
 FILE_TYPE_WORDS = r"(?:jpe?g|png|gif|pdf|csv|txt|mp[34]|zip)s"
 COMPLAINT_WORDS = r"crash\w*|broken|bug\w*|traceback|throws|raises|(?:doesn'?t|does not|won'?t|not) (?:run|work\w*)"
+CORRECTING_WORDS = r"(?:wrong|incorrect|typo|outdated)\b.*\b(?:should|must) (?:be|say|read)"
 QUESTION_WORDS = r"what|what's|whats|which|who|whose|when|where"
 REPORTING_WORDS = r"count|show|list|print|calculate|compute|find|give me|report|say"
 QUANTITY_SEEKING_WORDS = r"how (?:many|much|long|old|often|far|big)|tell me|let me know"
@@ -94,6 +95,7 @@ def read_intent(text: str, workspace: Path, named: list[str]) -> Intent:
     orders = f"{EDITING_WORDS}|{TURNING_WORDS}|{ALTERING_WORDS}|delete|remove"
     complains = any(name.endswith(".py") for name in named) and has_word(COMPLAINT_WORDS, text)
     edits = gives_order(orders, text) and (bool(named) or "file" in text or has_word(FILE_TYPE_WORDS, text))
+    complains = complains or (bool(named) and has_word(CORRECTING_WORDS, text) and "?" not in text)
     edits = edits or (complains and not has_word(f"why|explain|review|{QUESTION_WORDS}", text))
     only_asks = opens_a_question(text) and not (edits or gives_order(MAKING_WORDS, text))
     roles = {name: role_of_absent_file(name, text, only_asks) for name in absent if not re.search(r"[*?<{]|/$", name)}

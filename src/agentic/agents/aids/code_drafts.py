@@ -21,6 +21,10 @@ SWAPPED_WORDS = (
 SETTING_LINE = r"""(?m)^[ \t]*([\w.-]+)[ \t]*[=:][ \t]*["']?([^\s"'#]+)"""
 
 
+def destination_folder(text: str) -> str:
+    return "".join("".join(found) for found in re.findall(DESTINATION_FOLDER, text)[-1:])
+
+
 def own_names(job: Job) -> dict[str, str]:
     """For each text in the examples, what it stands for here, where that can be only one thing."""
     starter, intent, words = job.starter, job.intent, re.sub(r"\S+\.\w+", " ", job.step.text)
@@ -38,7 +42,7 @@ def own_names(job: Job) -> dict[str, str]:
         "name": labels,
         "storm": picked,
         "STORM": picked,
-        "old": ["".join(found) for found in re.findall(DESTINATION_FOLDER, job.step.text)[-1:]],
+        "old": list(filter(None, [destination_folder(job.step.text)])),
         "port.map": [name for name in intent.existing if "." in name],
         "port.log": [name for name in intent.existing if "." in name],
         "charts": re.findall(r'list_files\("([^"\\]+)"', starter.code),

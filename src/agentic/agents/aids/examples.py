@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from agentic.agents.aids.cues import has_cue
+from agentic.agents.aids.cues import has_cue, is_denial
 from agentic.agents.aids.example_parts import EXAMPLE_SUBJECTS, ExamplePart
 from agentic.agents.aids.starter import Starter
 from agentic.agents.intent import Intent, gives_order, split_clauses, whole_file_order
@@ -33,11 +33,13 @@ def cue_text(text: str, intent: Intent, starter: Starter) -> str:
         text = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", "_file", text) if "." in name else text
     for value in starter.values:
         text = re.sub(rf"(?i)\b{re.escape(value)}s?\b", "_value", text)
+    if is_denial(starter.values):
+        text = re.sub(r"(?i)\bnot\b", "", text) + " _value"
     for column in starter.labels:
         text = re.sub(rf"(?i)\b(by|per|each|every) {re.escape(column)}\b", r"\1 _label", text)
     column = "|".join(map(re.escape, starter.columns)) or "$^"
     text = re.sub(rf"(?i)\b(just|only)(?: the)? (?:{column})(?:,| and) (?:{column})\b", r"\1 columns", text)
-    text += " _second" * bool(starter.second)
+    text += " _second" * bool(starter.second) + " _ini" * any(file_suffix(name) == "ini" for name in intent.existing)
     if not target:
         return text
     same_kind = any(starter.name == "lines" or file_suffix(name) == file_suffix(target) for name in intent.existing)

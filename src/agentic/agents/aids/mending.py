@@ -3,7 +3,7 @@
 import ast
 import re
 
-from agentic.agents.aids.code_drafts import with_own_names
+from agentic.agents.aids.code_drafts import destination_folder, with_own_names
 from agentic.agents.aids.cues import stated_bounds
 from agentic.agents.aids.queries import SQL_OPENER
 from agentic.agents.aids.query_examples import mended_sql
@@ -47,6 +47,7 @@ def mended_code(code: str, job: Job) -> str:
     code = without_definitions(code, re.findall(r"(\w+)\(", job.example_code))
     code = with_path_writes(code)
     code = saving_its_result(with_own_names(code, job), job) if job.example_parts else code
+    code = with_read_dates(with_its_folder(code, job), job.survey.text)
     code = job.starter.put_before(with_stated_bounds(code, job.intent.text) if job.starter.code else code)
     return printing_its_result(code, job.starter.name) if job.intent.asks_value else code
 
@@ -77,6 +78,25 @@ def with_path_writes(code: str) -> str:
             path, text = sorted(map(ast.unparse, node.args), key=lambda arg: not re.fullmatch(r"'\S+\.\w+'", arg))
             mended = code.replace(ast.get_source_segment(code, node) or "", f"Path({path}).write_text({text})", 1)
             return with_path_writes(mended)
+    return code
+
+
+def with_its_folder(code: str, job: Job) -> str:
+    """Files that are put into a folder which is not there become one file of that name."""
+    folder = destination_folder(job.step.text)
+    puts_there = folder and re.search(rf"""shutil\.(?:copy2?|move)\(.*, ["']{re.escape(folder)}/?["']\)""", code)
+    return (
+        f'os.makedirs("{folder}", exist_ok=True)\n{code}'
+        if puts_there and not re.search("m(?:k|ake)dir", code)
+        else code
+    )
+
+
+def with_read_dates(code: str, facts: str) -> str:
+    """read_table gives dates as ISO text, which the code then parses by the format that the task speaks of."""
+    for column in re.findall(r"'([^']+)' \(date text\)", facts) if "csv." not in code else ():
+        parsing = rf"""\.strptime\((\w+\[["']{re.escape(column)}["']\]), *["'][^"']*["']\)"""
+        code = re.sub(parsing, r".fromisoformat(\1)", code)
     return code
 
 

@@ -11,7 +11,7 @@ rows-before | before | {count} & (?:were|was|you|got) (?:removed|dropped|deleted
 rows-not-value | value | _value & {drop}|not
     # drop the red boats | !=|not
     rows = [r for r in rows if r["colour"] != "red"]
-rows-set-number | value | _value & (?:change|set|update|make).* to \W?\d[\d.]* & \w+ & TO_\w+
+rows-set-number | value | _value & (?:(?:change|set|update|make).* to|should be) \W?\d[\d.]* & \w+ & TO_\w+
     # set the size of the red boats to 9
     for r in rows:
         if r["colour"] == "red":

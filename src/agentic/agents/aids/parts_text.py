@@ -116,6 +116,11 @@ lines-settings | save | TO_JSON & object|keys?|dict\w*|settings|pairs
         if sign and not key.startswith("#"):
             settings[key.strip()] = value.strip()
     Path("TARGET").write_text(json.dumps(settings))
+lines-sections | save | TO_JSON & _ini & \w+
+    # save its sections as TARGET | onfig[pP]arser|split|partition
+    ini = configparser.ConfigParser(interpolation=None)
+    ini.read_string("\n".join(lines))
+    Path("TARGET").write_text(json.dumps({name: dict(ini[name]) for name in ini.sections()}))
 lines-json | save | TO_JSON & list|array
     # save that as TARGET
     Path("TARGET").write_text(json.dumps(lines))
