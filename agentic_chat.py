@@ -16394,8 +16394,8 @@ pair-show | report | -
 # in the task; the one with the most cues wins, and then the earlier. In the cues, _value stands for a value of the
 # file's cells, _label for a column of text, _second for another table to be joined, _ini for an INI file, TO_CSV for
 # a file of that type to be written, and _alike says that this is of the type that was read. With no cue, as in other
-# languages than English, the stage's plainest part serves. The stage `otherwise` serves where the example would only load
-# and save: shown that, a small model makes a plain copy, whatever the task.
+# languages than English, the stage's plainest part serves. The stage `otherwise` serves where the example would only
+# load and save: shown that, a small model makes a plain copy, whatever the task.
 
 
 # An answer that has one of these tells of the example.
@@ -16913,9 +16913,9 @@ def mended_sql(sql: str, query: DataQuery) -> str:
         for copied, meant in stand_ins(query).items():
             if len(meant) == 1 and copied not in own and not has_word(copied, query.asked):
                 sql = re.sub(rf"\b{copied}\b", meant[0], sql)
-        for field, others in LOG_FIELD_NAMES.items():
-            if field in own and {*own, query.tables[0].name.lower()}.isdisjoint(others.split("|")):
-                sql = re.sub(rf"(?i)('[^']*')|\b(?:{others})\b", partial(text_or, field), sql)
+        for name, others in LOG_FIELD_NAMES.items():
+            if name in own and {*own, query.tables[0].name.lower()}.isdisjoint(others.split("|")):
+                sql = re.sub(rf"(?i)('[^']*')|\b(?:{others})\b", partial(text_or, name), sql)
     return sql
 
 

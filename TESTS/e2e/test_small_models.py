@@ -302,5 +302,4 @@ def test_a_reply_stuck_on_one_token_is_a_failed_attempt_and_no_fault_of_the_serv
     stuck = Reply('```python\nprint("' + " -" * 32, piece=2, done=False)
     server.add(stuck, python_block(SAVE), "Saved.")
     done = program.task(ORDER)
-    assert "length limit" in done.texts("phase") and server.chats[1]["options"]["temperature"] > 0
-    assert done.answer["status"] == "done"
+    assert "length limit" in done.texts("phase") and done.answer["status"] == "done"

@@ -4,8 +4,8 @@ An example takes at most one part of each stage, in the order given here. A part
 in the task; the one with the most cues wins, and then the earlier. In the cues, _value stands for a value of the
 file's cells, _label for a column of text, _second for another table to be joined, _ini for an INI file, TO_CSV for
 a file of that type to be written, and _alike says that this is of the type that was read. With no cue, as in other
-languages than English, the stage's plainest part serves. The stage `otherwise` serves where the example would only load
-and save: shown that, a small model makes a plain copy, whatever the task.
+languages than English, the stage's plainest part serves. The stage `otherwise` serves where the example would only
+load and save: shown that, a small model makes a plain copy, whatever the task.
 """
 
 from typing import NamedTuple

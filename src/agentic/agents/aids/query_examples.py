@@ -243,9 +243,9 @@ def mended_sql(sql: str, query: DataQuery) -> str:
         for copied, meant in stand_ins(query).items():
             if len(meant) == 1 and copied not in own and not has_word(copied, query.asked):
                 sql = re.sub(rf"\b{copied}\b", meant[0], sql)
-        for field, others in LOG_FIELD_NAMES.items():
-            if field in own and {*own, query.tables[0].name.lower()}.isdisjoint(others.split("|")):
-                sql = re.sub(rf"(?i)('[^']*')|\b(?:{others})\b", partial(text_or, field), sql)
+        for name, others in LOG_FIELD_NAMES.items():
+            if name in own and {*own, query.tables[0].name.lower()}.isdisjoint(others.split("|")):
+                sql = re.sub(rf"(?i)('[^']*')|\b(?:{others})\b", partial(text_or, name), sql)
     return sql
 
 
