@@ -7762,6 +7762,7 @@ def column_facts(name: str, cells: list[Any], task: str) -> dict[str, Any]:
         "repeats": len(distinct) < len(filled),
         "values": denied_value(task, name, texts) or spoken_values(texts, task) if kind == "TEXT" else [],
         "samples": [clipped(text, 70) for text in texts[: samples_due(name, kind, texts, len(filled))]],
+        "parts": words_within(texts, task) if kind == "TEXT" else [],
         "words": telling_words(filled, task) if is_prose else [],
     }
 
@@ -7781,6 +7782,12 @@ def spoken_values(texts: list[str], task: str) -> list[str]:
         if named or (text == "WARN" and speaks_of(task, "warning")):
             spoken.setdefault(text.lower(), text)
     return list(spoken.values())[:4]
+
+
+def words_within(texts: list[str], task: str) -> list[str]:
+    cells = {text.lower() for text in texts}
+    words = set(re.findall(r"\w+", " ".join(cells))) - cells
+    return sorted(words.intersection(re.findall(r"\w{3,}", task.lower())))
 
 
 def telling_words(messages: list[Any], task: str) -> list[str]:
@@ -13496,7 +13503,7 @@ REPORTING_WORDS = r"count|show|list|print|calculate|compute|find|give me|report|
 QUANTITY_SEEKING_WORDS = r"how (?:many|much|long|old|often|far|big)|tell me|let me know"
 MEASURING_WORDS = (
     r"total|combined|sum|add up|average|avg|mean|median|number of|top \d+|highest|lowest|biggest|largest|smallest|"
-    r"standard deviation"
+    r"standard deviation|^names of"
 )
 PRESENT_TIME_WORDS = r"current|latest|live|right now|today(?:'s)?|tomorrow(?:'s)?"
 LIVE_DATA_WORDS = r"weather|exchange rates?|(?:stock|share) price|news|online|the (?:web|internet)"
@@ -14367,6 +14374,7 @@ class SqlColumn(NamedTuple):
     repeats: bool
     values: list[str]  # the cells that the task names
     words: list[str]  # the task's words that only some of its messages have
+    parts: list[str]  # the task's words that are part of some cells, and the whole of none
     samples: list[str]  # all its values, if they are few; else one, if its format matters
 
     @property
@@ -14438,6 +14446,8 @@ def read_question(text: str, tables: list[SqlTable]) -> Question:
         group or limit > 1 or skips or has_cue("{which}|when|what", re.sub(r"(?i)\bwhat(?:'s| is| was| are)", "", text))
     ):
         named = any(names_part_of(subject, column.name) for column in columns if column.kind == "TEXT")
+        aged = re.search(r"(?i)\b(?:oldest|newest|youngest) (\w+)", text)
+        named = named or bool(aged and not any(names_part_of(aged[1], column.name) for column in columns))
         if not (named or has_cue("cheapest|priciest|most expensive|(?:best|highest|lowest).paid", text)):
             return Question(measure, order, sure=False)
     return picking_question(text, columns, Question(measure, order, True, group, limit, skips=skips))
@@ -16908,6 +16918,9 @@ def mended_sql(sql: str, query: DataQuery) -> str:
     sql = re.sub(r"(?i)EXTRACT\((\w+) FROM ", r"\1(", "".join(parts))
     sql = re.sub(r"(?i)(strftime\('%[mdHY]', [\w.]+\) *= *)'?(\d+)'?", lambda found: f"{found[1]}'{found[2]:0>2}'", sql)
     sql = re.sub(r"(?i)(\b(?:MONTH|YEAR|DAY|HOUR)\([\w.]+\) *= *)'0?(\d+)'", r"\1\2", sql)
+    for column in query.columns:
+        for word in column.parts:
+            sql = re.sub(rf"(?i)(\b{re.escape(column.name)}) *= *'{word}'", rf"\1 LIKE '%{word}%'", sql)
     if len(query.tables) == 1:
         own = {column.name.lower() for column in query.columns}
         for copied, meant in stand_ins(query).items():
@@ -16987,9 +17000,8 @@ def slips_in_measure(query: DataQuery, sql: str) -> Iterator[str]:
         yield f"the query does not pick the {RANK_WORDS[question.skips]}"
 
 
-def is_round(number: str) -> bool:
-    """Such as the ends of a range of status codes."""
-    return number[1:] in ("00", "99")
+def bounds_status_codes(number: str, query: DataQuery) -> bool:
+    return number[1:] in ("00", "99") and any(re.search("(?i)status|code", column.name) for column in query.columns)
 
 
 def slips_in_filters(query: DataQuery, sql: str) -> Iterator[str]:
@@ -17007,7 +17019,8 @@ def slips_in_filters(query: DataQuery, sql: str) -> Iterator[str]:
     if has_cue("{month}|{quarter}", query.asked) and not re.search("(?i)WHERE|CASE|HAVING", sql):
         yield "the query takes every month"
     for number in re.findall(r"(?:[<>=]|BETWEEN) *(\d+(?:\.\d+)?)\b", sql):
-        if float(number) > 12 and f"{float(number):g}"[:2] not in query.asked.replace(",", "") and not is_round(number):
+        is_named = f"{float(number):g}"[:2] in query.asked.replace(",", "") or bounds_status_codes(number, query)
+        if float(number) > 12 and not (is_named or number.endswith("00") and has_cue(r"\d\w*|hundred", query.asked)):
             yield f"the query compares with {number}, which the task does not name"
 
 
@@ -17208,10 +17221,10 @@ def omissions(job: Job, code: str) -> Iterator[str]:
     for value in spoken_names(job):
         if value.lower() not in (code.lower() if "." in value else without_files):
             yield f"the code does not use {value!r}"
-    used = numbers_in(code)
+    used, is_exclusive = numbers_in(code), "range(" in code or has_word("after", asked)  # it then has the next number
     for number in re.findall(r"(?<![\w.:/-])\d+(?:\.\d+)?(?![\w:/-]|,\d|\.\w)", asked):
         given = float(number)
-        forms = (given, given / 100, 1 + given / 100, 1 - given / 100, given + ("range(" in code))
+        forms = (given, given / 100, 1 + given / 100, 1 - given / 100, given + is_exclusive)
         is_used = any(abs(form - other) < 1e-9 for form in forms for other in used)
         if not (is_used or given in (0, 1, 2, 100) or re.search(rf"{number} (?:decimal|places)", asked)):
             yield f"the code does not use {number}"
@@ -17935,6 +17948,8 @@ def with_stated_bounds(code: str, task: str) -> str:
         signs = {">": ">=", "<": "<"} if upper else {">": ">", "<": "<="}
         comparison = rf"(?<![<>-])([<>])=?(?= *{re.escape(number)}(?:\.0+)?(?![\w.]| *[-+*/]))"
         code = re.sub(comparison, lambda found, signs=signs: signs[found[1]], code)  # type: ignore[misc]
+    for year in re.findall(r"(?i)(?<!or )\bafter ((?:19|20)\d\d)(?![\w/-])", task):  # not after its first day
+        code = re.sub(rf""">=? *(["']){year}(?:-01-01)?\1""", rf">= \g<1>{int(year) + 1}-01-01\1", code)
     return code
 
 

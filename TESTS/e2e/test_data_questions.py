@@ -245,3 +245,35 @@ def test_the_parts_of_a_program_are_counted_from_its_log(program, server, form):
     server.add("SELECT module, COUNT(*) FROM app GROUP BY module;", "Saved.")
     program.task("Count the lines per component in app.log and save the counts to counts.json")
     assert json.loads(program.read("counts.json")) == {"db": 2, "web": 1}
+
+
+FILMS = "title,year,seen,note,minutes\nDrift,1998,2021-07-15,long drama,150\nRook,2021,2022-01-01,drama at sea,90\n"
+
+
+@pytest.mark.parametrize(
+    ("task", "query", "result"),
+    [
+        ("Total minutes of drama in films.csv?", "SELECT SUM(minutes) FROM films WHERE note = 'Drama';", "240"),
+        (
+            "names of the films seen after 2021 in films.csv",
+            "SELECT title FROM films WHERE seen > '2021-01-01';",
+            "Rook",
+        ),
+    ],
+)
+def test_a_comparison_is_mended_to_what_the_question_means(program, server, task, query, result):
+    program.write({"films.csv": FILMS})
+    server.add(query, "I found it.")
+    assert program.task(task).answer["text"] == f"Result: {result}"
+
+
+def test_the_oldest_thing_is_named_and_not_only_dated(program, server):
+    program.write({"films.csv": "title,year\nRook,2021\nDrift,1998\n"})
+    server.default = "SELECT MIN(year) FROM films;"
+    assert "does not pick" in program.task("What's the oldest movie in films.csv?").answer["text"]
+
+
+def test_a_bound_that_the_model_made_up_is_not_trusted(program, server):
+    program.write({"films.csv": FILMS})
+    server.default = "SELECT COUNT(*) FROM films WHERE minutes < 100;"
+    assert program.task("How many of the films in films.csv are cartoons?").answer["status"] == "failed"

@@ -46,6 +46,7 @@ def column_facts(name: str, cells: list[Any], task: str) -> dict[str, Any]:
         "repeats": len(distinct) < len(filled),
         "values": denied_value(task, name, texts) or spoken_values(texts, task) if kind == "TEXT" else [],
         "samples": [clipped(text, 70) for text in texts[: samples_due(name, kind, texts, len(filled))]],
+        "parts": words_within(texts, task) if kind == "TEXT" else [],
         "words": telling_words(filled, task) if is_prose else [],
     }
 
@@ -65,6 +66,12 @@ def spoken_values(texts: list[str], task: str) -> list[str]:
         if named or (text == "WARN" and speaks_of(task, "warning")):
             spoken.setdefault(text.lower(), text)
     return list(spoken.values())[:4]
+
+
+def words_within(texts: list[str], task: str) -> list[str]:
+    cells = {text.lower() for text in texts}
+    words = set(re.findall(r"\w+", " ".join(cells))) - cells
+    return sorted(words.intersection(re.findall(r"\w{3,}", task.lower())))
 
 
 def telling_words(messages: list[Any], task: str) -> list[str]:

@@ -33,7 +33,7 @@ REPORTING_WORDS = r"count|show|list|print|calculate|compute|find|give me|report|
 QUANTITY_SEEKING_WORDS = r"how (?:many|much|long|old|often|far|big)|tell me|let me know"
 MEASURING_WORDS = (
     r"total|combined|sum|add up|average|avg|mean|median|number of|top \d+|highest|lowest|biggest|largest|smallest|"
-    r"standard deviation"
+    r"standard deviation|^names of"
 )
 PRESENT_TIME_WORDS = r"current|latest|live|right now|today(?:'s)?|tomorrow(?:'s)?"
 LIVE_DATA_WORDS = r"weather|exchange rates?|(?:stock|share) price|news|online|the (?:web|internet)"

@@ -101,10 +101,10 @@ def omissions(job: Job, code: str) -> Iterator[str]:
     for value in spoken_names(job):
         if value.lower() not in (code.lower() if "." in value else without_files):
             yield f"the code does not use {value!r}"
-    used = numbers_in(code)
+    used, is_exclusive = numbers_in(code), "range(" in code or has_word("after", asked)  # it then has the next number
     for number in re.findall(r"(?<![\w.:/-])\d+(?:\.\d+)?(?![\w:/-]|,\d|\.\w)", asked):
         given = float(number)
-        forms = (given, given / 100, 1 + given / 100, 1 - given / 100, given + ("range(" in code))
+        forms = (given, given / 100, 1 + given / 100, 1 - given / 100, given + is_exclusive)
         is_used = any(abs(form - other) < 1e-9 for form in forms for other in used)
         if not (is_used or given in (0, 1, 2, 100) or re.search(rf"{number} (?:decimal|places)", asked)):
             yield f"the code does not use {number}"

@@ -58,6 +58,8 @@ def with_stated_bounds(code: str, task: str) -> str:
         signs = {">": ">=", "<": "<"} if upper else {">": ">", "<": "<="}
         comparison = rf"(?<![<>-])([<>])=?(?= *{re.escape(number)}(?:\.0+)?(?![\w.]| *[-+*/]))"
         code = re.sub(comparison, lambda found, signs=signs: signs[found[1]], code)  # type: ignore[misc]
+    for year in re.findall(r"(?i)(?<!or )\bafter ((?:19|20)\d\d)(?![\w/-])", task):  # not after its first day
+        code = re.sub(rf""">=? *(["']){year}(?:-01-01)?\1""", rf">= \g<1>{int(year) + 1}-01-01\1", code)
     return code
 
 

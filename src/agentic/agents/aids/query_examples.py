@@ -238,6 +238,9 @@ def mended_sql(sql: str, query: DataQuery) -> str:
     sql = re.sub(r"(?i)EXTRACT\((\w+) FROM ", r"\1(", "".join(parts))
     sql = re.sub(r"(?i)(strftime\('%[mdHY]', [\w.]+\) *= *)'?(\d+)'?", lambda found: f"{found[1]}'{found[2]:0>2}'", sql)
     sql = re.sub(r"(?i)(\b(?:MONTH|YEAR|DAY|HOUR)\([\w.]+\) *= *)'0?(\d+)'", r"\1\2", sql)
+    for column in query.columns:
+        for word in column.parts:
+            sql = re.sub(rf"(?i)(\b{re.escape(column.name)}) *= *'{word}'", rf"\1 LIKE '%{word}%'", sql)
     if len(query.tables) == 1:
         own = {column.name.lower() for column in query.columns}
         for copied, meant in stand_ins(query).items():

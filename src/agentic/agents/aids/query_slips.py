@@ -48,9 +48,8 @@ def slips_in_measure(query: DataQuery, sql: str) -> Iterator[str]:
         yield f"the query does not pick the {RANK_WORDS[question.skips]}"
 
 
-def is_round(number: str) -> bool:
-    """Such as the ends of a range of status codes."""
-    return number[1:] in ("00", "99")
+def bounds_status_codes(number: str, query: DataQuery) -> bool:
+    return number[1:] in ("00", "99") and any(re.search("(?i)status|code", column.name) for column in query.columns)
 
 
 def slips_in_filters(query: DataQuery, sql: str) -> Iterator[str]:
@@ -68,5 +67,6 @@ def slips_in_filters(query: DataQuery, sql: str) -> Iterator[str]:
     if has_cue("{month}|{quarter}", query.asked) and not re.search("(?i)WHERE|CASE|HAVING", sql):
         yield "the query takes every month"
     for number in re.findall(r"(?:[<>=]|BETWEEN) *(\d+(?:\.\d+)?)\b", sql):
-        if float(number) > 12 and f"{float(number):g}"[:2] not in query.asked.replace(",", "") and not is_round(number):
+        is_named = f"{float(number):g}"[:2] in query.asked.replace(",", "") or bounds_status_codes(number, query)
+        if float(number) > 12 and not (is_named or number.endswith("00") and has_cue(r"\d\w*|hundred", query.asked)):
             yield f"the query compares with {number}, which the task does not name"

@@ -36,6 +36,7 @@ class SqlColumn(NamedTuple):
     repeats: bool
     values: list[str]  # the cells that the task names
     words: list[str]  # the task's words that only some of its messages have
+    parts: list[str]  # the task's words that are part of some cells, and the whole of none
     samples: list[str]  # all its values, if they are few; else one, if its format matters
 
     @property
@@ -107,6 +108,8 @@ def read_question(text: str, tables: list[SqlTable]) -> Question:
         group or limit > 1 or skips or has_cue("{which}|when|what", re.sub(r"(?i)\bwhat(?:'s| is| was| are)", "", text))
     ):
         named = any(names_part_of(subject, column.name) for column in columns if column.kind == "TEXT")
+        aged = re.search(r"(?i)\b(?:oldest|newest|youngest) (\w+)", text)
+        named = named or bool(aged and not any(names_part_of(aged[1], column.name) for column in columns))
         if not (named or has_cue("cheapest|priciest|most expensive|(?:best|highest|lowest).paid", text)):
             return Question(measure, order, sure=False)
     return picking_question(text, columns, Question(measure, order, True, group, limit, skips=skips))
