@@ -101,6 +101,8 @@ Contents:
         aids/example_parts.py
         aids/examples.py
         aids/query_shapes.py
+        aids/query_filters.py
+        aids/query_mending.py
         aids/query_examples.py
         aids/query_slips.py
         grounding.py
@@ -16694,32 +16696,16 @@ def special_shape(query: DataQuery, rows: RowChoice) -> QueryShape | None:
 
 
 # ======================================================================================================================
-# agents/aids/query_examples.py
-# An example query in the shape of the question, and the way from its names to the real ones.
+# agents/aids/query_filters.py
+# Which rows a question is about: by a cell's value, a number or a date.
 # ======================================================================================================================
 
 
-EXAMPLE_MEASURES = {
-    "": ("size", "size"),
-    "COUNT": ("number of boats", "COUNT(*)"),
-    "DISTINCT": ("number of different owners", "COUNT(DISTINCT owner)"),
-    "SUM": ("total size", "SUM(size)"),
-    "AVG": ("average size", "AVG(size)"),
-    "MEDIAN": ("median size", "MEDIAN(size)"),
-}
-EXAMPLE_GROUPS = {
-    "column": "owner", "year": "YEAR(built)", "month": "substr(built, 1, 7)", "day": "substr(built, 1, 10)",
-    "date": "substr(built, 1, 10)", "hour": "HOUR(time)",
-}  # fmt: skip
 NEGATING_WORDS = r"not|\w+n't|except|other than|excluding|without|non|instead"
 EXCLUDING_WORDS = (
     r"(?:not|\w+n't|except|other than|excluding|exclude|ignor\w+|without|non|outside|apart from|leav\w+ out)"
     r"(?: (?:counting|including|been|yet|the|for|from|in|of|any|by|with))*"
 )
-LOG_FIELD_NAMES = {  # what people call the fields that we name for them
-    "path": "url|uri|page|endpoint|route", "ip": "ip_address|client_ip|visitor", "level": "log_level|severity",
-    "status": "status_code", "component": "module|logger|service",
-}  # fmt: skip
 SQL_WEEKDAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
 MONTH_STARTS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
@@ -16841,6 +16827,82 @@ def row_filters(query: DataQuery) -> list[RowFilter]:
     return [*value_filters(query), *number_filters(query), *date_filters(query)]
 
 
+# ======================================================================================================================
+# agents/aids/query_mending.py
+# Mending a small model's query: its dialect, and the names that it copied or guessed.
+# ======================================================================================================================
+
+
+LOG_FIELD_NAMES = {  # what people call the fields that we name for them
+    "path": "url|uri|page|endpoint|route", "ip": "ip_address|client_ip|visitor", "level": "log_level|severity",
+    "status": "status_code", "component": "module|logger|service",
+}  # fmt: skip
+
+
+def mended_sql(sql: str, query: DataQuery) -> str:
+    """In SQLite's dialect, with no whole-number division, and on the right table."""
+    sql = re.match(r"(?:'[^']*'|[^;])*", sql.strip())[0]  # type: ignore[index]
+    parts = re.split(r"('[^']*')", sql)
+    parts[::2] = [re.sub(r"(?i)\bILIKE\b", "LIKE", part).replace("/", "* 1.0 /") for part in parts[::2]]
+    sql = re.sub(r"(?i)EXTRACT\((\w+) FROM ", r"\1(", "".join(parts))
+    sql = re.sub(r"(?i)(strftime\('%[mdHY]', [\w.]+\) *= *)'?(\d+)'?", lambda found: f"{found[1]}'{found[2]:0>2}'", sql)
+    sql = re.sub(r"(?i)(\b(?:MONTH|YEAR|DAY|HOUR)\([\w.]+\) *= *)'0?(\d+)'", r"\1\2", sql)
+    for column in query.columns:
+        for word in column.parts:
+            sql = re.sub(rf"(?i)(\b{re.escape(column.name)}) *= *'{word}'", rf"\1 LIKE '%{word}%'", sql)
+    if len(query.tables) == 1:
+        own = {column.name.lower() for column in query.columns}
+        for copied, meant in stand_ins(query).items():
+            if len(meant) == 1 and copied not in own and not has_word(copied, query.asked):
+                sql = re.sub(rf"\b{copied}\b", meant[0], sql)
+        for name, others in LOG_FIELD_NAMES.items():
+            if name in own and {*own, query.tables[0].name.lower()}.isdisjoint(others.split("|")):
+                sql = re.sub(rf"(?i)('[^']*')|\b(?:{others})\b", partial(text_or, name), sql)
+    return sql
+
+
+def text_or(name: str, found: re.Match[str]) -> str:
+    return found[1] or name
+
+
+def stand_ins(query: DataQuery) -> dict[str, list[str]]:
+    """For each name in the example, the names that a query which copies it may mean."""
+
+    def spoken_first(columns: list[SqlColumn]) -> list[str]:
+        names = [column.name for column in columns]
+        return [name for name in names if names_part_of(query.asked, name)] or names
+
+    labels = [column for column in query.columns if column.kind == "TEXT"]
+    return {
+        "boats": [query.tables[0].name],
+        "owner": spoken_first([column for column in labels if column.repeats and not column.values]),
+        "name": spoken_first([column for column in labels if not column.repeats]),
+        "colour": [column.name for column in labels if column.values],
+        "size": query.units or spoken_first([column for column in query.columns if column.is_measure]),
+        "built": spoken_first([column for column in query.columns if column.kind == "DATE"]),
+    }
+
+
+# ======================================================================================================================
+# agents/aids/query_examples.py
+# An example query in the shape of the question, and a draft of it with the real names.
+# ======================================================================================================================
+
+
+EXAMPLE_MEASURES = {
+    "": ("size", "size"),
+    "COUNT": ("number of boats", "COUNT(*)"),
+    "DISTINCT": ("number of different owners", "COUNT(DISTINCT owner)"),
+    "SUM": ("total size", "SUM(size)"),
+    "AVG": ("average size", "AVG(size)"),
+    "MEDIAN": ("median size", "MEDIAN(size)"),
+}
+EXAMPLE_GROUPS = {
+    "column": "owner", "year": "YEAR(built)", "month": "substr(built, 1, 7)", "day": "substr(built, 1, 10)",
+    "date": "substr(built, 1, 10)", "hour": "HOUR(time)",
+}  # fmt: skip
+
+
 def own_shape(query: DataQuery) -> QueryShape | None:
     if not (filters := row_filters(query)):
         return special_shape(query, RowChoice())
@@ -16908,50 +16970,6 @@ def shaped_query(query: DataQuery, which: str, conditions: list[str]) -> tuple[s
     if question.order:
         return f"What is the {most} size{among}?", f"SELECT {function}(size) FROM {source};"
     return f"Name the boats {which}".strip() + ".", f"SELECT name FROM {source};"
-
-
-def mended_sql(sql: str, query: DataQuery) -> str:
-    """In SQLite's dialect, with no whole-number division, and on the right table."""
-    sql = re.match(r"(?:'[^']*'|[^;])*", sql.strip())[0]  # type: ignore[index]
-    parts = re.split(r"('[^']*')", sql)
-    parts[::2] = [re.sub(r"(?i)\bILIKE\b", "LIKE", part).replace("/", "* 1.0 /") for part in parts[::2]]
-    sql = re.sub(r"(?i)EXTRACT\((\w+) FROM ", r"\1(", "".join(parts))
-    sql = re.sub(r"(?i)(strftime\('%[mdHY]', [\w.]+\) *= *)'?(\d+)'?", lambda found: f"{found[1]}'{found[2]:0>2}'", sql)
-    sql = re.sub(r"(?i)(\b(?:MONTH|YEAR|DAY|HOUR)\([\w.]+\) *= *)'0?(\d+)'", r"\1\2", sql)
-    for column in query.columns:
-        for word in column.parts:
-            sql = re.sub(rf"(?i)(\b{re.escape(column.name)}) *= *'{word}'", rf"\1 LIKE '%{word}%'", sql)
-    if len(query.tables) == 1:
-        own = {column.name.lower() for column in query.columns}
-        for copied, meant in stand_ins(query).items():
-            if len(meant) == 1 and copied not in own and not has_word(copied, query.asked):
-                sql = re.sub(rf"\b{copied}\b", meant[0], sql)
-        for name, others in LOG_FIELD_NAMES.items():
-            if name in own and {*own, query.tables[0].name.lower()}.isdisjoint(others.split("|")):
-                sql = re.sub(rf"(?i)('[^']*')|\b(?:{others})\b", partial(text_or, name), sql)
-    return sql
-
-
-def text_or(name: str, found: re.Match[str]) -> str:
-    return found[1] or name
-
-
-def stand_ins(query: DataQuery) -> dict[str, list[str]]:
-    """For each name in the example, the names that a query which copies it may mean."""
-
-    def spoken_first(columns: list[SqlColumn]) -> list[str]:
-        names = [column.name for column in columns]
-        return [name for name in names if names_part_of(query.asked, name)] or names
-
-    labels = [column for column in query.columns if column.kind == "TEXT"]
-    return {
-        "boats": [query.tables[0].name],
-        "owner": spoken_first([column for column in labels if column.repeats and not column.values]),
-        "name": spoken_first([column for column in labels if not column.repeats]),
-        "colour": [column.name for column in labels if column.values],
-        "size": query.units or spoken_first([column for column in query.columns if column.is_measure]),
-        "built": spoken_first([column for column in query.columns if column.kind == "DATE"]),
-    }
 
 
 # ======================================================================================================================
@@ -17977,11 +17995,8 @@ def with_its_folder(code: str, job: Job) -> str:
     """Files that are put into a folder which is not there become one file of that name."""
     folder = destination_folder(job.step.text)
     puts_there = folder and re.search(rf"""shutil\.(?:copy2?|move)\(.*, ["']{re.escape(folder)}/?["']\)""", code)
-    return (
-        f'os.makedirs("{folder}", exist_ok=True)\n{code}'
-        if puts_there and not re.search("m(?:k|ake)dir", code)
-        else code
-    )
+    lacks_folder = puts_there and not re.search("m(?:k|ake)dir", code)
+    return f'os.makedirs("{folder}", exist_ok=True)\n{code}' if lacks_folder else code
 
 
 def with_read_dates(code: str, facts: str) -> str:

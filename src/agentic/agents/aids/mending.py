@@ -6,7 +6,7 @@ import re
 from agentic.agents.aids.code_drafts import destination_folder, with_own_names
 from agentic.agents.aids.cues import stated_bounds
 from agentic.agents.aids.queries import SQL_OPENER
-from agentic.agents.aids.query_examples import mended_sql
+from agentic.agents.aids.query_mending import mended_sql
 from agentic.agents.intent import has_word
 from agentic.agents.preflight import WRITING_CALLS, parse_python
 from agentic.agents.workshop import Job
@@ -87,11 +87,8 @@ def with_its_folder(code: str, job: Job) -> str:
     """Files that are put into a folder which is not there become one file of that name."""
     folder = destination_folder(job.step.text)
     puts_there = folder and re.search(rf"""shutil\.(?:copy2?|move)\(.*, ["']{re.escape(folder)}/?["']\)""", code)
-    return (
-        f'os.makedirs("{folder}", exist_ok=True)\n{code}'
-        if puts_there and not re.search("m(?:k|ake)dir", code)
-        else code
-    )
+    lacks_folder = puts_there and not re.search("m(?:k|ake)dir", code)
+    return f'os.makedirs("{folder}", exist_ok=True)\n{code}' if lacks_folder else code
 
 
 def with_read_dates(code: str, facts: str) -> str:

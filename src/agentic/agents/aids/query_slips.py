@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from agentic.agents.aids.cues import has_cue
 from agentic.agents.aids.queries import DataQuery, bounding_column, telling_words
-from agentic.agents.aids.query_examples import excluded_values, named_weekdays, own_shape
+from agentic.agents.aids.query_examples import own_shape
+from agentic.agents.aids.query_filters import excluded_values, named_weekdays
 from agentic.agents.aids.question import RANK_WORDS, unknown_reading
 
 MEASURE_SIGNS = {
