@@ -184,7 +184,6 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import date, datetime, timedelta
-from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple, NoReturn, Protocol, TextIO, TypeVar, cast
 
@@ -16793,11 +16792,15 @@ def named_weekdays(query: DataQuery) -> list[int]:
     return [day for day, name in enumerate(SQL_WEEKDAYS) if has_cue(f"{name}s?", query.asked)]
 
 
+def month_number(name: str) -> int:
+    return MONTH_STARTS.index(name[:3].lower()) + 1
+
+
 def named_day(text: str) -> tuple[int, int] | None:
     """The month and day of "on 2 July" or "on July 2nd". With a year, the model writes the date out rightly."""
     day, month = r"(\d\d?)(?:st|nd|rd|th)?", f"({MONTH_PATTERN})"
     found = re.search(rf"(?i)\bon (?:the )?(?:{day} (?:of )?{month}|{month} {day})\b(?!,? \d)", text)
-    return (MONTH_STARTS.index((found[2] or found[3])[:3].lower()) + 1, int(found[1] or found[4])) if found else None
+    return (month_number(found[2] or found[3]), int(found[1] or found[4])) if found else None
 
 
 def date_filters(query: DataQuery) -> Iterator[RowFilter]:
@@ -16817,7 +16820,7 @@ def date_filters(query: DataQuery) -> Iterator[RowFilter]:
         yield RowFilter("built on 9 May", "MONTH(built) = 5 AND DAY(built) = 9", real)
     elif has_cue("{month}", query.asked):
         months = re.findall(rf"(?i)\b{MONTH_PATTERN}\b", query.asked)
-        real = f"MONTH(built) = {MONTH_STARTS.index(months[0][:3].lower()) + 1}" * (len(months) == 1)
+        real = f"MONTH(built) = {month_number(months[0])}" * (len(months) == 1)
         yield RowFilter("built in May", "MONTH(built) = 5", real)
     elif years:
         yield RowFilter("built in 1990", "YEAR(built) = 1990", f"YEAR(built) = {years[0]}" * (len(years) == 1))
@@ -16842,9 +16845,9 @@ LOG_FIELD_NAMES = {  # what people call the fields that we name for them
 def mended_sql(sql: str, query: DataQuery) -> str:
     """In SQLite's dialect, with no whole-number division, and on the right table."""
     sql = re.match(r"(?:'[^']*'|[^;])*", sql.strip())[0]  # type: ignore[index]
-    parts = re.split(r"('[^']*')", sql)
-    parts[::2] = [re.sub(r"(?i)\bILIKE\b", "LIKE", part).replace("/", "* 1.0 /") for part in parts[::2]]
-    sql = re.sub(r"(?i)EXTRACT\((\w+) FROM ", r"\1(", "".join(parts))
+    sql = sub_outside_quotes(r"(?i)\bILIKE\b", "LIKE", sql)
+    sql = sub_outside_quotes("/", "* 1.0 /", sql)
+    sql = re.sub(r"(?i)EXTRACT\((\w+) FROM ", r"\1(", sql)
     sql = re.sub(r"(?i)(strftime\('%[mdHY]', [\w.]+\) *= *)'?(\d+)'?", lambda found: f"{found[1]}'{found[2]:0>2}'", sql)
     sql = re.sub(r"(?i)(\b(?:MONTH|YEAR|DAY|HOUR)\([\w.]+\) *= *)'0?(\d+)'", r"\1\2", sql)
     for column in query.columns:
@@ -16857,12 +16860,14 @@ def mended_sql(sql: str, query: DataQuery) -> str:
                 sql = re.sub(rf"\b{copied}\b", meant[0], sql)
         for name, others in LOG_FIELD_NAMES.items():
             if name in own and {*own, query.tables[0].name.lower()}.isdisjoint(others.split("|")):
-                sql = re.sub(rf"(?i)('[^']*')|\b(?:{others})\b", partial(text_or, name), sql)
+                sql = sub_outside_quotes(rf"(?i)\b(?:{others})\b", name, sql)
     return sql
 
 
-def text_or(name: str, found: re.Match[str]) -> str:
-    return found[1] or name
+def sub_outside_quotes(pattern: str, replacement: str, sql: str) -> str:
+    parts = re.split(r"('[^']*')", sql)
+    parts[::2] = [re.sub(pattern, replacement, part) for part in parts[::2]]
+    return "".join(parts)
 
 
 def stand_ins(query: DataQuery) -> dict[str, list[str]]:
@@ -17228,15 +17233,15 @@ def made_up_value(job: Job, code: str) -> str:
 
 def omissions(job: Job, code: str) -> Iterator[str]:
     """What the task's words have and the code seems to lack. It may only have put it another way."""
-    asked, task = job.step.text, job.intent.text.lower()
+    asked, task, spoken = job.step.text, job.intent.text.lower(), spoken_names(job)
     unknown = job.query and unknown_measure(job.query.asked, job.query.tables)
     if unknown and not re.search(FORMULA_SIGNS, task):
         yield f"the data has no {unknown!r}, and the query's way of working it out is a guess"
     for text in compared_texts(code) if job.query or job.starter.columns else ():
-        if text.lower()[:4] not in task and task.isascii() and text not in spoken_names(job):
+        if text.lower()[:4] not in task and task.isascii() and text not in spoken:
             yield f"the code looks for {text!r}, which the task does not name"
     without_files = re.sub(r"[\w-]+\.[a-z]{2,5}(?=[\"'])", "", code).lower()  # a file may be named after the value
-    for value in spoken_names(job):
+    for value in spoken:
         if value.lower() not in (code.lower() if "." in value else without_files):
             yield f"the code does not use {value!r}"
     used, is_exclusive = numbers_in(code), "range(" in code or has_word("after", asked)  # it then has the next number
@@ -18079,6 +18084,11 @@ class AgenticLoop:
                 shop.notes += [RUN_EDITED.format(code=fenced(run.code))] * (run.code != code)
                 self.observe(run, result)
 
+    def act_as_if_replied(self, code: str) -> None:
+        """Run code that an aid wrote, which the model is to take for its own."""
+        self.shop.transcript.note_reply(fenced(code))
+        self.act(code)
+
     def observe(self, run: StepRun, result: ToolResult) -> None:
         shop, job, attempt = self.shop, self.job, self.attempt
         shop.memory.note_work(*task_context(job.task).values())
@@ -18354,7 +18364,6 @@ def code_for_small_fix(shop: Workshop, job: Job) -> str:
 WORKING_TOKENS = 300
 WORD_PROBLEM_ATTEMPTS = 3  # further samples agree on wrong results more often than they find the right one
 MOST_TOKENS_READ_AGAIN = 800
-RETRY_TEMPERATURE = 0.7
 # For each worked example: a question of fewer words simply fits it.
 FEWEST_WORDS = {"word-problem": 12, "percentages": 25, "before-discount": 25}
 # These call for a loop or a function, which a few sums cannot stand in for.
@@ -18435,12 +18444,11 @@ def ways_to_ask(shop: Workshop, job: Job) -> list[list[Message]]:
     return [[Message("user", question)], in_context] if may_ask_alone(shop, job) else [in_context] * shop.may_branch
 
 
-def ask_for_working(shop: Workshop, job: Job, number: int) -> str:
+def ask_for_working(shop: Workshop, job: Job, number: int, temperature: float) -> str:
     """The working for the attempt of this number, if it is to have one. Half a working would only mislead."""
     for messages in ways_to_ask(shop, job)[number - 1 : number]:
         with contextlib.suppress(ContextOverflow):
-            sampling = Sampling(WORKING_TOKENS, RETRY_TEMPERATURE * shop.vary)
-            reply = shop.transcript.aside(messages, sampling, shown=True)
+            reply = shop.transcript.aside(messages, Sampling(WORKING_TOKENS, temperature), shown=True)
             return "" if reply.cut_off else reply.said.strip()
     return ""
 
@@ -18599,8 +18607,7 @@ class ReasoningEngine:
             shop.say(draft)
             loop.attempt.temperature = FRESH_TEMPERATURE * (number > 2)
         if code:
-            shop.transcript.note_reply(fenced(code))
-            loop.act(code)
+            loop.act_as_if_replied(code)
         if loop.has_result and job.suspects:
             loop.attempt.answer = SMALL_FIX_REMARK
 
@@ -18610,13 +18617,12 @@ class ReasoningEngine:
     def _work_in_words(self, job: Job, loop: AgenticLoop, number: int) -> None:
         """Run the sums of a working. If there is none, the attempt goes on to ask for code."""
         shop, attempt = self.shop, loop.attempt
-        working = ask_for_working(shop, job, number)
+        working = ask_for_working(shop, job, number, FRESH_TEMPERATURE * shop.vary)
         attempt.worked = bool(working)
         if not (job.replies or shop.vary):  # its first code is still to come
             attempt.temperature = 0
         if code := code_from_working(working, job.intent.text):
-            shop.transcript.note_reply(fenced(code))
-            loop.act(code)
+            loop.act_as_if_replied(code)
             attempt.answer = loop.plain_answer() if loop.has_result else ""
         elif working:
             shop.say(WORKING_NOTE.format(working=working))

@@ -88,6 +88,11 @@ class AgenticLoop:
                 shop.notes += [RUN_EDITED.format(code=fenced(run.code))] * (run.code != code)
                 self.observe(run, result)
 
+    def act_as_if_replied(self, code: str) -> None:
+        """Run code that an aid wrote, which the model is to take for its own."""
+        self.shop.transcript.note_reply(fenced(code))
+        self.act(code)
+
     def observe(self, run: StepRun, result: ToolResult) -> None:
         shop, job, attempt = self.shop, self.job, self.attempt
         shop.memory.note_work(*task_context(job.task).values())

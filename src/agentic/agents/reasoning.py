@@ -133,8 +133,7 @@ class ReasoningEngine:
             shop.say(draft)
             loop.attempt.temperature = FRESH_TEMPERATURE * (number > 2)
         if code:
-            shop.transcript.note_reply(fenced(code))
-            loop.act(code)
+            loop.act_as_if_replied(code)
         if loop.has_result and job.suspects:
             loop.attempt.answer = SMALL_FIX_REMARK
 
@@ -144,13 +143,12 @@ class ReasoningEngine:
     def _work_in_words(self, job: Job, loop: AgenticLoop, number: int) -> None:
         """Run the sums of a working. If there is none, the attempt goes on to ask for code."""
         shop, attempt = self.shop, loop.attempt
-        working = ask_for_working(shop, job, number)
+        working = ask_for_working(shop, job, number, FRESH_TEMPERATURE * shop.vary)
         attempt.worked = bool(working)
         if not (job.replies or shop.vary):  # its first code is still to come
             attempt.temperature = 0
         if code := code_from_working(working, job.intent.text):
-            shop.transcript.note_reply(fenced(code))
-            loop.act(code)
+            loop.act_as_if_replied(code)
             attempt.answer = loop.plain_answer() if loop.has_result else ""
         elif working:
             shop.say(WORKING_NOTE.format(working=working))

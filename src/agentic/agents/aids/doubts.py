@@ -90,15 +90,15 @@ def made_up_value(job: Job, code: str) -> str:
 
 def omissions(job: Job, code: str) -> Iterator[str]:
     """What the task's words have and the code seems to lack. It may only have put it another way."""
-    asked, task = job.step.text, job.intent.text.lower()
+    asked, task, spoken = job.step.text, job.intent.text.lower(), spoken_names(job)
     unknown = job.query and unknown_measure(job.query.asked, job.query.tables)
     if unknown and not re.search(FORMULA_SIGNS, task):
         yield f"the data has no {unknown!r}, and the query's way of working it out is a guess"
     for text in compared_texts(code) if job.query or job.starter.columns else ():
-        if text.lower()[:4] not in task and task.isascii() and text not in spoken_names(job):
+        if text.lower()[:4] not in task and task.isascii() and text not in spoken:
             yield f"the code looks for {text!r}, which the task does not name"
     without_files = re.sub(r"[\w-]+\.[a-z]{2,5}(?=[\"'])", "", code).lower()  # a file may be named after the value
-    for value in spoken_names(job):
+    for value in spoken:
         if value.lower() not in (code.lower() if "." in value else without_files):
             yield f"the code does not use {value!r}"
     used, is_exclusive = numbers_in(code), "range(" in code or has_word("after", asked)  # it then has the next number

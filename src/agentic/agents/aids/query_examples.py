@@ -2,9 +2,7 @@
 
 import re
 
-from agentic.agents.aids.cues import (
-    has_cue,
-)
+from agentic.agents.aids.cues import has_cue
 from agentic.agents.aids.queries import DataQuery, joins_between
 from agentic.agents.aids.query_filters import row_filters
 from agentic.agents.aids.query_mending import mended_sql, stand_ins

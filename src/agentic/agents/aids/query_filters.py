@@ -109,11 +109,15 @@ def named_weekdays(query: DataQuery) -> list[int]:
     return [day for day, name in enumerate(SQL_WEEKDAYS) if has_cue(f"{name}s?", query.asked)]
 
 
+def month_number(name: str) -> int:
+    return MONTH_STARTS.index(name[:3].lower()) + 1
+
+
 def named_day(text: str) -> tuple[int, int] | None:
     """The month and day of "on 2 July" or "on July 2nd". With a year, the model writes the date out rightly."""
     day, month = r"(\d\d?)(?:st|nd|rd|th)?", f"({MONTH_PATTERN})"
     found = re.search(rf"(?i)\bon (?:the )?(?:{day} (?:of )?{month}|{month} {day})\b(?!,? \d)", text)
-    return (MONTH_STARTS.index((found[2] or found[3])[:3].lower()) + 1, int(found[1] or found[4])) if found else None
+    return (month_number(found[2] or found[3]), int(found[1] or found[4])) if found else None
 
 
 def date_filters(query: DataQuery) -> Iterator[RowFilter]:
@@ -133,7 +137,7 @@ def date_filters(query: DataQuery) -> Iterator[RowFilter]:
         yield RowFilter("built on 9 May", "MONTH(built) = 5 AND DAY(built) = 9", real)
     elif has_cue("{month}", query.asked):
         months = re.findall(rf"(?i)\b{MONTH_PATTERN}\b", query.asked)
-        real = f"MONTH(built) = {MONTH_STARTS.index(months[0][:3].lower()) + 1}" * (len(months) == 1)
+        real = f"MONTH(built) = {month_number(months[0])}" * (len(months) == 1)
         yield RowFilter("built in May", "MONTH(built) = 5", real)
     elif years:
         yield RowFilter("built in 1990", "YEAR(built) = 1990", f"YEAR(built) = {years[0]}" * (len(years) == 1))

@@ -1,7 +1,6 @@
 """Mending a small model's query: its dialect, and the names that it copied or guessed."""
 
 import re
-from functools import partial
 
 from agentic.agents.aids.queries import DataQuery
 from agentic.agents.aids.question import SqlColumn, names_part_of
@@ -16,9 +15,9 @@ LOG_FIELD_NAMES = {  # what people call the fields that we name for them
 def mended_sql(sql: str, query: DataQuery) -> str:
     """In SQLite's dialect, with no whole-number division, and on the right table."""
     sql = re.match(r"(?:'[^']*'|[^;])*", sql.strip())[0]  # type: ignore[index]
-    parts = re.split(r"('[^']*')", sql)
-    parts[::2] = [re.sub(r"(?i)\bILIKE\b", "LIKE", part).replace("/", "* 1.0 /") for part in parts[::2]]
-    sql = re.sub(r"(?i)EXTRACT\((\w+) FROM ", r"\1(", "".join(parts))
+    sql = sub_outside_quotes(r"(?i)\bILIKE\b", "LIKE", sql)
+    sql = sub_outside_quotes("/", "* 1.0 /", sql)
+    sql = re.sub(r"(?i)EXTRACT\((\w+) FROM ", r"\1(", sql)
     sql = re.sub(r"(?i)(strftime\('%[mdHY]', [\w.]+\) *= *)'?(\d+)'?", lambda found: f"{found[1]}'{found[2]:0>2}'", sql)
     sql = re.sub(r"(?i)(\b(?:MONTH|YEAR|DAY|HOUR)\([\w.]+\) *= *)'0?(\d+)'", r"\1\2", sql)
     for column in query.columns:
@@ -31,12 +30,14 @@ def mended_sql(sql: str, query: DataQuery) -> str:
                 sql = re.sub(rf"\b{copied}\b", meant[0], sql)
         for name, others in LOG_FIELD_NAMES.items():
             if name in own and {*own, query.tables[0].name.lower()}.isdisjoint(others.split("|")):
-                sql = re.sub(rf"(?i)('[^']*')|\b(?:{others})\b", partial(text_or, name), sql)
+                sql = sub_outside_quotes(rf"(?i)\b(?:{others})\b", name, sql)
     return sql
 
 
-def text_or(name: str, found: re.Match[str]) -> str:
-    return found[1] or name
+def sub_outside_quotes(pattern: str, replacement: str, sql: str) -> str:
+    parts = re.split(r"('[^']*')", sql)
+    parts[::2] = [re.sub(pattern, replacement, part) for part in parts[::2]]
+    return "".join(parts)
 
 
 def stand_ins(query: DataQuery) -> dict[str, list[str]]:

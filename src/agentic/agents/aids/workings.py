@@ -16,7 +16,6 @@ from agentic.model.backend import Message, Sampling
 WORKING_TOKENS = 300
 WORD_PROBLEM_ATTEMPTS = 3  # further samples agree on wrong results more often than they find the right one
 MOST_TOKENS_READ_AGAIN = 800
-RETRY_TEMPERATURE = 0.7
 # For each worked example: a question of fewer words simply fits it.
 FEWEST_WORDS = {"word-problem": 12, "percentages": 25, "before-discount": 25}
 # These call for a loop or a function, which a few sums cannot stand in for.
@@ -97,11 +96,10 @@ def ways_to_ask(shop: Workshop, job: Job) -> list[list[Message]]:
     return [[Message("user", question)], in_context] if may_ask_alone(shop, job) else [in_context] * shop.may_branch
 
 
-def ask_for_working(shop: Workshop, job: Job, number: int) -> str:
+def ask_for_working(shop: Workshop, job: Job, number: int, temperature: float) -> str:
     """The working for the attempt of this number, if it is to have one. Half a working would only mislead."""
     for messages in ways_to_ask(shop, job)[number - 1 : number]:
         with contextlib.suppress(ContextOverflow):
-            sampling = Sampling(WORKING_TOKENS, RETRY_TEMPERATURE * shop.vary)
-            reply = shop.transcript.aside(messages, sampling, shown=True)
+            reply = shop.transcript.aside(messages, Sampling(WORKING_TOKENS, temperature), shown=True)
             return "" if reply.cut_off else reply.said.strip()
     return ""
