@@ -45,6 +45,13 @@ def test_results_that_all_disagree_are_not_called_done(program, server):
     assert len(server.chats) == 3
 
 
+def test_the_only_two_results_are_not_called_done_if_they_disagree(program, server):
+    server.add(SLIP, WRONG)
+    server.default = python_block("print(14 / 0)")
+    answer = program.task(PINS).answer
+    assert answer["status"] == "failed" and "No two attempts agree" in answer["text"] and "350" in answer["text"]
+
+
 def test_a_working_that_was_cut_off_is_not_followed(program, server):
     server.add(Reply("First find the boxes. Then it is (14", finish="length"), python_block("print(14 * 25)"), SLIP)
     assert program.task(PINS).answer["status"] == "done" and "First find" not in server.prompt(1)
