@@ -2394,11 +2394,11 @@ class Transcript:
         max_tokens: int = 200,
         cancel: threading.Event | None = None,
         alone: bool = False,
-    ) -> Reply:
+    ) -> str:
         """Ask a side question on the cached prefix (or, `alone`, after the front), and forget it."""
         start = self.front if alone else self.messages
         messages = [*start, Message("user", instruction if alone or self.turn else self.preamble + instruction)]
-        return self.aside(messages, Sampling(max_tokens, temperature=0, schema=schema), cancel=cancel)
+        return self.aside(messages, Sampling(max_tokens, temperature=0, schema=schema), cancel=cancel).said
 
     def aside(
         self, messages: list[Message], sampling: Sampling, shown: bool = False, cancel: threading.Event | None = None
@@ -2412,7 +2412,7 @@ class Transcript:
         self, instruction: str, schema: dict[str, Any], max_tokens: int, cancel: threading.Event | None = None
     ) -> dict[str, Any]:
         """The reply as an object; empty if it is none. Servers do not always honour a schema, so check its fields."""
-        text = self.branch(instruction, schema=schema, max_tokens=max_tokens, cancel=cancel).said
+        text = self.branch(instruction, schema=schema, max_tokens=max_tokens, cancel=cancel)
         try:
             value = json.loads(text[text.find("{") : text.rfind("}") + 1], strict=False)
         except ValueError:
@@ -2514,7 +2514,9 @@ class ReplyReader:
 
     def read_all(self, chunks: Iterable[Chunk], max_tokens: int) -> None:
         try:
-            all(self._read(chunk, max_tokens) for chunk in chunks)
+            for chunk in chunks:
+                if not self._read(chunk, max_tokens):
+                    break
         except ModelError:
             if self._repeats < STUCK_PIECES:
                 raise
@@ -18567,7 +18569,7 @@ class ReasoningEngine:
         shop = self.shop
         with contextlib.suppress(ContextOverflow):
             reply = shop.transcript.branch(f"{facts}\n\n{goal}\n{ANALYSE_QUERY}".strip(), max_tokens=80)
-            analysis = one_line(reply.said, 400).partition("```")[0]
+            analysis = one_line(reply, 400).partition("```")[0]
             change = self.phase("Query Analysis", analysis)
             # A small model's analysis is shown, but not fed back: it leads the code away from the worked example.
             if change is not None and (kept := change or analysis * (not shop.small_model)):
@@ -19159,7 +19161,7 @@ class ModelScribe:
 
     def _summary(self, instruction: str, alone: bool) -> str:
         self.check()
-        reply = self.transcript.branch(instruction, max_tokens=SUMMARY_TOKENS, cancel=self.cancel, alone=alone).said
+        reply = self.transcript.branch(instruction, max_tokens=SUMMARY_TOKENS, cancel=self.cancel, alone=alone)
         if not any(map(str.isalnum, reply)) or "```" in reply:
             raise ModelError("The model gave no summary.")
         return one_line(reply, 1000)

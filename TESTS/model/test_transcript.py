@@ -59,5 +59,5 @@ def test_a_side_question_extends_the_prefix_and_is_then_dropped():
     transcript.say(TASK)
     transcript.reply(Sampling(10))
     before = transcript.messages
-    assert transcript.branch("And?").said == "Noted."
+    assert transcript.branch("And?") == "Noted."
     assert backend.accepted[-1][:-1] == before == transcript.messages

@@ -93,7 +93,7 @@ class ReasoningEngine:
         shop = self.shop
         with contextlib.suppress(ContextOverflow):
             reply = shop.transcript.branch(f"{facts}\n\n{goal}\n{ANALYSE_QUERY}".strip(), max_tokens=80)
-            analysis = one_line(reply.said, 400).partition("```")[0]
+            analysis = one_line(reply, 400).partition("```")[0]
             change = self.phase("Query Analysis", analysis)
             # A small model's analysis is shown, but not fed back: it leads the code away from the worked example.
             if change is not None and (kept := change or analysis * (not shop.small_model)):

@@ -83,7 +83,7 @@ class ModelScribe:
 
     def _summary(self, instruction: str, alone: bool) -> str:
         self.check()
-        reply = self.transcript.branch(instruction, max_tokens=SUMMARY_TOKENS, cancel=self.cancel, alone=alone).said
+        reply = self.transcript.branch(instruction, max_tokens=SUMMARY_TOKENS, cancel=self.cancel, alone=alone)
         if not any(map(str.isalnum, reply)) or "```" in reply:
             raise ModelError("The model gave no summary.")
         return one_line(reply, 1000)

@@ -115,11 +115,11 @@ class Transcript:
         max_tokens: int = 200,
         cancel: threading.Event | None = None,
         alone: bool = False,
-    ) -> Reply:
+    ) -> str:
         """Ask a side question on the cached prefix (or, `alone`, after the front), and forget it."""
         start = self.front if alone else self.messages
         messages = [*start, Message("user", instruction if alone or self.turn else self.preamble + instruction)]
-        return self.aside(messages, Sampling(max_tokens, temperature=0, schema=schema), cancel=cancel)
+        return self.aside(messages, Sampling(max_tokens, temperature=0, schema=schema), cancel=cancel).said
 
     def aside(
         self, messages: list[Message], sampling: Sampling, shown: bool = False, cancel: threading.Event | None = None
@@ -133,7 +133,7 @@ class Transcript:
         self, instruction: str, schema: dict[str, Any], max_tokens: int, cancel: threading.Event | None = None
     ) -> dict[str, Any]:
         """The reply as an object; empty if it is none. Servers do not always honour a schema, so check its fields."""
-        text = self.branch(instruction, schema=schema, max_tokens=max_tokens, cancel=cancel).said
+        text = self.branch(instruction, schema=schema, max_tokens=max_tokens, cancel=cancel)
         try:
             value = json.loads(text[text.find("{") : text.rfind("}") + 1], strict=False)
         except ValueError:
@@ -235,7 +235,9 @@ class ReplyReader:
 
     def read_all(self, chunks: Iterable[Chunk], max_tokens: int) -> None:
         try:
-            all(self._read(chunk, max_tokens) for chunk in chunks)
+            for chunk in chunks:
+                if not self._read(chunk, max_tokens):
+                    break
         except ModelError:
             if self._repeats < STUCK_PIECES:
                 raise
