@@ -35,6 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--host", default=os.environ.get("OLLAMA_HOST", "127.0.0.1:11434"))
     add("--model", default="smollm2:1.7b")
     add("--limit", type=float, default=150, metavar="SECONDS", help="for a chore, follow-ups included")
+    add("--per-message", action="store_true", help="give ours the limit anew for each message")
     add("--reuse", type=Path, metavar="FOLDER", help="keep the model's replies here, and reuse them: times are rough")
     add("--out", type=Path, metavar="FILE", help="the results; name an existing file to resume its run")
     add("--transcripts", type=Path, default=BENCH / "transcripts", metavar="FOLDER")
@@ -43,6 +44,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"--set {args.set} needs --data FILE")
     if args.agent == "bare" and args.set in OWN_SETS:
         parser.error("the bare model cannot touch files: it runs on gsm8k and mbpp")
+    if args.per_message and args.agent != "ours":
+        parser.error("--per-message is for our agent only")
     args.without = ",".join(args.without)
     args.out = args.out or BENCH / "scratch-results" / f"{args.agent}-{args.set}-{time.strftime('%m%d-%H%M%S')}.json"
     return args
@@ -62,6 +65,7 @@ def choose_chores(args: argparse.Namespace) -> list[Chore]:
 def open_results(args: argparse.Namespace) -> Json:
     settings = {key: getattr(args, key) for key in ("agent", "set", "model", "think", "without", "limit")}
     settings |= {"reuses replies": True} if args.reuse else {}
+    settings |= {"per message": True} if args.per_message else {}
     stored = {"settings": {**settings, "window": WINDOW}, "hardware": hardware(), "results": {}}
     earlier: Json = json.loads(args.out.read_text("utf-8")) if args.out.exists() else stored
     if earlier["settings"] != stored["settings"]:
@@ -71,16 +75,17 @@ def open_results(args: argparse.Namespace) -> Json:
     return earlier
 
 
-def run_chore(chore: Chore, agent: Agent, workspace: Path, limit: float, transcripts: Path) -> Json:
+def run_chore(chore: Chore, agent: Agent, workspace: Path, limit: float, per_message: bool, transcripts: Path) -> Json:
     before = chore.lay_out(workspace)
     if store := agent.proxy.store:
         store.begin_chore()
     seen, started = len(agent.proxy.calls), time.monotonic()
-    attempt = agent.attempt(chore.messages, workspace, limit)
+    attempt = (agent.attempt_each if per_message else agent.attempt)(chore.messages, workspace, limit)
+    limit *= len(chore.messages) if per_message else 1
     seconds = min(time.monotonic() - started + (store.saved_seconds if store else 0), limit)
     calls = agent.proxy.calls[seen:]
     if seconds >= limit:
-        attempt.answer, attempt.status = "", "timeout"
+        attempt.time_out()
     run = functools.partial(passes_confined, agent.python)
     fault = chore.fault(workspace, before, attempt.answer, attempt.status, run)
     result = {
@@ -89,6 +94,7 @@ def run_chore(chore: Chore, agent: Agent, workspace: Path, limit: float, transcr
         "solved": not fault,
         "fault": fault,
         "status": attempt.status,
+        "checked": attempt.checked,
         "seconds": round(seconds, 2),
         "calls": len(calls),
         "evaluated_tokens": round(sum(call.evaluated for call in calls)),
@@ -121,7 +127,7 @@ def run_set(args: argparse.Namespace, scratch: Path) -> None:
         opening = agent.opening_request(scratch / "opening" / "work")
         for number, chore in enumerate(chores, 1):
             proxy.chat(opening, 1800)  # off the clock: the server finishes what it was doing, and caches the prompt
-            result = run_chore(chore, agent, scratch / str(number) / "work", args.limit, transcripts)
+            result = run_chore(chore, agent, scratch / str(number) / "work", args.limit, args.per_message, transcripts)
             stored["results"][chore.id] = {**result, "script": script}
             args.out.with_suffix(".part").write_text(json.dumps(stored, indent=1) + "\n", "utf-8")
             args.out.with_suffix(".part").replace(args.out)

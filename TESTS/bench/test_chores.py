@@ -6,10 +6,10 @@ import pytest
 
 from chores.checks import admits_failure, concludes, day, names, number
 from chores.chore import block
-from chores.sets import HELD_OUT, PRACTICE, SAMPLE, TUNING
+from chores.sets import EVERYDAY, HELD_OUT, PRACTICE, SAMPLE, TUNING
 from support import chore_reference
 
-every_chore = pytest.mark.parametrize("chore", TUNING + PRACTICE + HELD_OUT, ids=lambda chore: chore.id)
+every_chore = pytest.mark.parametrize("chore", TUNING + PRACTICE + EVERYDAY + HELD_OUT, ids=lambda chore: chore.id)
 
 
 def run_reference_test(code, folder):

@@ -129,7 +129,8 @@ def test_the_bare_models_code_is_held_to_the_asserts(tmp_path):
 WRITE_NAMES = "import os\nwith open('high.txt', 'w') as file:\n    file.write('Dalia\\nFarah\\nIvo')"
 
 
-def test_our_script_is_run_as_a_users_script_would_run_it(tmp_path):
+@pytest.mark.parametrize("flags", [[], ["--per-message"]])
+def test_our_script_is_run_as_a_users_script_would_run_it(tmp_path, flags):
     with scripted() as server:
         warm = server.respond
 
@@ -144,7 +145,7 @@ def test_our_script_is_run_as_a_users_script_would_run_it(tmp_path):
             return "Farah."
 
         server.respond = respond
-        done = bench(tmp_path, server, "--script", SCRIPT, "--only", "save-those", "--think", "quick")
+        done = bench(tmp_path, server, "--script", SCRIPT, "--only", "save-those", "--think", "quick", *flags)
     result = results(tmp_path)["save-those"]
     assert (result["solved"], result["status"]) == (True, "done"), done.stdout
     assert result["calls"] == len(server.chats) - 1  # all but the one that caches the prompt

@@ -61,6 +61,11 @@ def sql(path, query):
         return connection.execute(query).fetchone()[0]
 
 
+def change(path, statement):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript(statement)
+
+
 def sheet(path):
     with zipfile.ZipFile(path) as archive:
         strings = re.findall("<t>(.*?)</t>", archive.read("xl/sharedStrings.xml").decode())

@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 
 from chores import (
+    everyday_files,
+    everyday_tables,
     held_out_files,
     held_out_questions,
     practice_files,
@@ -19,7 +21,8 @@ TUNING = tuning_questions.CHORES + tuning_files.CHORES + tuning_code.CHORES
 PRACTICE = practice_questions.CHORES + practice_files.CHORES
 HELD_OUT = held_out_questions.CHORES + held_out_files.CHORES
 SAMPLE = [chore for chore in HELD_OUT if chore.id != "held-13"]  # one of a kind that has two, so every kind stays
-OWN_SETS = {"tuning": TUNING, "practice": PRACTICE, "held-out": HELD_OUT, "sample": SAMPLE}
+EVERYDAY = everyday_tables.CHORES + everyday_files.CHORES
+OWN_SETS = {"tuning": TUNING, "practice": PRACTICE, "everyday": EVERYDAY, "held-out": HELD_OUT, "sample": SAMPLE}
 SOLUTION = "solution.py"
 
 

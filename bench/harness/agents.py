@@ -25,13 +25,19 @@ class Attempt:
     events: list[Json] = field(default_factory=list)
     errors: str = ""
     peak_mb: float = 0
+    checked: str = "none"  # how the agent says that it checked its last answer
+
+    def time_out(self) -> None:
+        self.answer, self.status, self.checked = "", "timeout", "none"
 
     def add(self, finished: Finished, answers_due: int) -> None:
+        seen = len(self.events)
         for line in finished.output.splitlines():
             with contextlib.suppress(ValueError):
                 self.events.append(json.loads(line))
-        answers = [event for event in self.events if event["event"] == "answer"][answers_due - 1 :]
+        answers = [event for event in self.events[seen:] if event["event"] == "answer"][answers_due - 1 :]
         self.answer, self.status = (answers[-1]["text"], answers[-1]["status"]) if answers else ("", "crashed")
+        self.checked = answers[-1].get("checked", "none") if answers else "none"
         self.errors += finished.errors
         self.peak_mb = max(self.peak_mb, finished.peak_mb)
 
@@ -51,8 +57,23 @@ class Agent:
         run = self.run_peer if self.name in PEERS else self.run_bare if self.name == "bare" else self.run_ours
         attempt = run(messages, workspace, deadline)
         if time.monotonic() >= deadline:
-            attempt.answer, attempt.status = "", "timeout"
+            attempt.time_out()
         return attempt
+
+    def attempt_each(self, messages: list[str], workspace: Path, seconds: float) -> Attempt:
+        """Ours, with the limit for each message. One that runs out of time does not stop the conversation."""
+        attempt = Attempt()
+        for number, message in enumerate(messages, 1):
+            deadline = time.monotonic() + seconds
+            self.send(attempt, message, number, workspace, seconds)
+            if time.monotonic() >= deadline:
+                attempt.time_out()
+        return attempt
+
+    def send(self, attempt: Attempt, message: str, number: int, workspace: Path, seconds: float) -> None:
+        command, env = self.our_command(workspace)
+        command += ["-p", message, "--timeout", f"{seconds + 0.1:.1f}", *(["--resume"] if number > 1 else [])]
+        attempt.add(run_process(command, workspace.parent / "ours", seconds + GRACE_SECONDS, env), 1)
 
     def our_command(self, workspace: Path) -> tuple[list[str], dict[str, str]]:
         home = workspace.parent / "home"
@@ -63,12 +84,11 @@ class Agent:
         return self.launcher + flags, {**os.environ, **variables}
 
     def run_ours(self, messages: list[str], workspace: Path, deadline: float) -> Attempt:
-        attempt, (command, env) = Attempt(), self.our_command(workspace)
+        attempt = Attempt()
         for number, message in enumerate(messages, 1):
             if (left := deadline - time.monotonic()) <= 0:
                 break
-            turn = ["-p", message, "--timeout", f"{left + 0.1:.1f}", *["--resume"] * (number > 1)]
-            attempt.add(run_process(command + turn, workspace.parent / "ours", left + GRACE_SECONDS, env), number)
+            self.send(attempt, message, number, workspace, left)
         return attempt
 
     def run_peer(self, messages: list[str], workspace: Path, deadline: float) -> Attempt:
