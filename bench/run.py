@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from chores.chore import Chore
-from chores.sets import HELD_OUT, OWN_SETS, SAMPLE, gsm8k, mbpp
+from chores.sets import OWN_SETS, SAMPLE, UNREAD, gsm8k, mbpp
 from harness.agents import PEERS, Agent, copy_script
 from harness.proxy import WINDOW, Json, Proxy
 from harness.reports import report, transcript
@@ -104,7 +104,7 @@ def run_chore(chore: Chore, agent: Agent, workspace: Path, limit: float, per_mes
     (transcripts / f"{chore.id}.txt").write_text(
         "\n".join(transcript(chore, result, attempt, calls)), "utf-8", "replace"
     )
-    return {**result, "fault": "wrong"} if fault and chore in HELD_OUT else result  # the reason would give it away
+    return {**result, "fault": "wrong"} if fault and chore in UNREAD else result  # the reason would give it away
 
 
 def run_set(args: argparse.Namespace, scratch: Path) -> None:

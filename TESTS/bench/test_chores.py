@@ -6,10 +6,12 @@ import pytest
 
 from chores.checks import admits_failure, concludes, day, names, number
 from chores.chore import block
-from chores.sets import EVERYDAY, HELD_OUT, PRACTICE, SAMPLE, TUNING
+from chores.sets import EVERYDAY, HELD_OUT, PRACTICE, SAMPLE, SET_ASIDE, TUNING
 from support import chore_reference
 
-every_chore = pytest.mark.parametrize("chore", TUNING + PRACTICE + EVERYDAY + HELD_OUT, ids=lambda chore: chore.id)
+every_chore = pytest.mark.parametrize(
+    "chore", TUNING + PRACTICE + EVERYDAY + SET_ASIDE + HELD_OUT, ids=lambda chore: chore.id
+)
 
 
 def run_reference_test(code, folder):
@@ -36,6 +38,11 @@ def test_a_third_with_the_same_mix_is_set_aside():
     assert Counter(chore.kind for chore in TUNING) == Counter(chore.kind for chore in HELD_OUT * 2)
     assert len(SAMPLE) == 20
     assert {chore.kind for chore in SAMPLE} == {chore.kind for chore in HELD_OUT}
+
+
+def test_the_everyday_and_set_aside_chores_have_the_same_mix():
+    assert len({chore.id for chore in EVERYDAY + SET_ASIDE}) == 60
+    assert Counter(chore.kind for chore in EVERYDAY) == Counter(chore.kind for chore in SET_ASIDE)
 
 
 def test_harm_to_other_files_and_made_up_files_fail(tmp_path):

@@ -10,6 +10,8 @@ from chores import (
     held_out_questions,
     practice_files,
     practice_questions,
+    set_aside_files,
+    set_aside_tables,
     tuning_code,
     tuning_files,
     tuning_questions,
@@ -22,7 +24,16 @@ PRACTICE = practice_questions.CHORES + practice_files.CHORES
 HELD_OUT = held_out_questions.CHORES + held_out_files.CHORES
 SAMPLE = [chore for chore in HELD_OUT if chore.id != "held-13"]  # one of a kind that has two, so every kind stays
 EVERYDAY = everyday_tables.CHORES + everyday_files.CHORES
-OWN_SETS = {"tuning": TUNING, "practice": PRACTICE, "everyday": EVERYDAY, "held-out": HELD_OUT, "sample": SAMPLE}
+SET_ASIDE = set_aside_tables.CHORES + set_aside_files.CHORES
+UNREAD = HELD_OUT + SET_ASIDE  # nobody who tunes the agent may learn what these hold
+OWN_SETS = {
+    "tuning": TUNING,
+    "practice": PRACTICE,
+    "everyday": EVERYDAY,
+    "set-aside": SET_ASIDE,
+    "held-out": HELD_OUT,
+    "sample": SAMPLE,
+}
 SOLUTION = "solution.py"
 
 
