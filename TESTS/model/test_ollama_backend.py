@@ -26,7 +26,7 @@ def test_connecting_takes_two_requests_and_a_chat_sends_only_what_is_needed(conn
     assert "".join(chunk.text for chunk in chunks) == "Hi, 世界"
     assert [chunk.finish for chunk in chunks] == ["", "", "stop"] and chunks[-1].prompt_tokens == 9
     (body,) = server.chats
-    assert body["options"] == {"num_ctx": 4096, "num_predict": 50, "repeat_penalty": 1.0}
+    assert body["options"] == {"num_ctx": 4096, "num_predict": 50, "repeat_penalty": 1.0, "presence_penalty": 0}
     assert body["truncate"] is body["shift"] is False and not {"think", "tools", "format"} & set(body)
 
 

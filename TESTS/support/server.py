@@ -38,11 +38,16 @@ class Reply:
     endless: bool = False  # repeat the text until the client hangs up, whatever the token limit
     piece: int = 4  # characters in a chunk
     delay: float = 0  # seconds between chunks
+    logprob: float | None = None  # of each chunk, sent when the request asks for log probabilities
 
 
 def count_tokens(messages):
     """Four characters a token, and a few for each message's frame."""
     return sum(math.ceil(len(str(message.get("content", ""))) / 4) + 4 for message in messages) + 3
+
+
+def logprobs_of(reply, text):
+    return None if reply.logprob is None else [{"token": text, "logprob": reply.logprob}]
 
 
 def embedding_of(text):
@@ -217,6 +222,8 @@ class Handler(BaseHTTPRequestHandler):
         """The next reply, cut at the token limit as a real server would cut it."""
         reply = self.script.next_reply(body)
         self.pause(reply.silence)
+        if not body.get("logprobs"):
+            reply = replace(reply, logprob=None)
         room = max(4 * token_limit - len(reply.thinking), 0)
         return replace(reply, text=reply.text[:room], finish="length") if len(reply.text) > room else reply
 
@@ -272,7 +279,7 @@ class Handler(BaseHTTPRequestHandler):
 
         with self.stream() as write:
             for field, text in self.pieces(reply):
-                write(line(**{field: text}))
+                write({**line(**{field: text}), "logprobs": logprobs_of(reply, text)})
             for index, call in enumerate(reply.calls):
                 write(line(tool_calls=[{"id": f"call_{index:08}", "function": {"index": index, **call}}]))
             if reply.error:
@@ -332,12 +339,13 @@ class Handler(BaseHTTPRequestHandler):
         if reply.status != 200:
             return self.send(reply.status, {"error": {"message": reply.error, "type": "api_error"}})
 
-        def chunk(finish=None, **delta):
-            return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+        def chunk(finish=None, logprobs=None, **delta):
+            return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish, "logprobs": logprobs}]}
 
         with self.stream("data: {}\n\n") as write:
             for field, text in self.pieces(reply):
-                write(chunk(**{field.replace("thinking", "reasoning"): text}))
+                logprobs = {"content": logprobs_of(reply, text)}
+                write(chunk(logprobs=logprobs, **{field.replace("thinking", "reasoning"): text}))
             for index, call in enumerate(reply.calls):
                 arguments = json.dumps(call["arguments"])
                 for part in ({"name": call["name"], "arguments": arguments[:5]}, {"arguments": arguments[5:]}):

@@ -23,6 +23,7 @@ class Sampling:
     seed: int | None = None
     schema: dict[str, Any] | None = None
     think: ThinkEffort = "off"
+    logprobs: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Chunk:
     finish: str = ""
     prompt_tokens: int = 0
     reply_tokens: int = 0
+    logprobs: tuple[float, ...] = ()  # of this piece's tokens
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class ModelInfo:
     family: str = ""
     billions: float = 0  # of parameters; 0 when the server does not say
     rewinds_cheaply: bool = True  # False when a side question would cost the cached prefix
+    continues: bool = True  # False when a trailing assistant message is known to start a new turn
+    always_thinks: bool = False
 
 
 class Backend(Protocol):

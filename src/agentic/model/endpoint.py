@@ -1,6 +1,7 @@
 """The server's address and key, and its faults as errors that name a remedy."""
 
 import contextlib
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from _new_ollama import (
     OllamaNotFound,
     OllamaOverflow,
     OllamaUnreachable,
+    objects_in,
     parse_ollama_host,
 )
 from agentic.base.config import Config
@@ -89,3 +91,8 @@ def json_count(item: dict[str, Any], key: str) -> int:
 def json_string(item: dict[str, Any], key: str) -> str:
     value = item.get(key)
     return value if isinstance(value, str) else ""
+
+
+def token_logprobs(entries: object) -> tuple[float, ...]:
+    values = (entry.get("logprob") for entry in objects_in(entries))
+    return tuple(value for value in values if isinstance(value, int | float) and math.isfinite(value))

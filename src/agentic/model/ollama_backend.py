@@ -10,7 +10,7 @@ from typing import Any
 from _new_ollama import OllamaClient, objects_in
 from agentic.base.errors import ModelUnavailable
 from agentic.model.backend import Chunk, Message, ModelInfo, Sampling
-from agentic.model.endpoint import json_count, json_section, json_string, server_faults
+from agentic.model.endpoint import json_count, json_section, json_string, server_faults, token_logprobs
 from agentic.model.sizing import (
     InstalledModel,
     affordable_window,
@@ -57,6 +57,8 @@ class OllamaBackend:
             or billions_in(json_string(details, "parameter_size"))
             or model.billions,
             rewinds_cheaply=not (recurrent or re.match(FORWARD_ONLY_FAMILIES, family)),
+            continues=template_continues(family, json_string(shown, "template")),
+            always_thinks=family in HARMONY_FAMILIES,
         )
         if "completion" not in self.info.capabilities:
             raise ModelUnavailable(f"{model.name} is not a chat model.", "Choose another with /model or --model.")
@@ -92,6 +94,7 @@ class OllamaBackend:
             "num_ctx": self.info.window,
             "num_predict": max(sampling.max_tokens, 1),  # 0 would mean no limit
             "repeat_penalty": 1.0,  # older servers default to 1.1, which punishes code for repeating its names
+            "presence_penalty": 0.0,  # as does this, which some models' own settings raise
             "temperature": sampling.temperature,
             "seed": sampling.seed,
         }
@@ -105,6 +108,7 @@ class OllamaBackend:
             options={key: value for key, value in options.items() if value is not None},
             format=sampling.schema or None,
             think=self._think_field(sampling),
+            logprobs=sampling.logprobs or None,
             **self._fixed_fields,
         )
         with server_faults(self.client, self.info.name), contextlib.closing(stream):
@@ -120,6 +124,12 @@ def shown_capabilities(shown: dict[str, Any]) -> frozenset[str]:
     return frozenset(map(str, listed if listed and isinstance(listed, list) else ["completion"]))
 
 
+def template_continues(family: str, template: str) -> bool:
+    """A Go template that loops over the messages can leave the last one open only if it tells it from the rest."""
+    closes_every_message = re.search(r"range[^}]*\.Messages", template) and not re.search(r"\b(len|slice)\b", template)
+    return not (closes_every_message or family in (*HARMONY_FAMILIES, "gemma4"))
+
+
 def ollama_chunk(line: dict[str, Any]) -> Chunk:
     message = json_section(line, "message")
     functions = [json_section(call, "function") for call in objects_in(message.get("tool_calls"))]
@@ -130,4 +140,5 @@ def ollama_chunk(line: dict[str, Any]) -> Chunk:
         ("length" if line.get("done_reason") == "length" else "stop") if line.get("done") else "",
         json_count(line, "prompt_eval_count"),
         json_count(line, "eval_count"),
+        token_logprobs(line.get("logprobs")),
     )

@@ -13,7 +13,7 @@ from agentic.base.config import Config
 from agentic.base.errors import ModelUnavailable
 from agentic.base.events import EventBus
 from agentic.model.backend import Chunk, Message, ModelInfo, Sampling
-from agentic.model.endpoint import json_count, json_section, json_string, server_client, server_faults
+from agentic.model.endpoint import json_count, json_section, json_string, server_client, server_faults, token_logprobs
 from agentic.model.sizing import billions_in, installed_model, rank_models, same_model
 
 ASSUMED_OPENAI_WINDOW = 4096
@@ -81,7 +81,8 @@ class OpenAIBackend:
                     parts[1] += json_string(json_section(call, "function"), "arguments")
                 thinking = json_string(delta, "reasoning") or json_string(delta, "reasoning_content")
                 if thinking or json_string(delta, "content"):
-                    yield Chunk(json_string(delta, "content"), thinking)
+                    logprobs = token_logprobs(json_section(choice, "logprobs").get("content"))
+                    yield Chunk(json_string(delta, "content"), thinking, logprobs=logprobs)
             if not finish:
                 raise OllamaError("the answer broke off before its end")
         yield Chunk(
@@ -115,6 +116,7 @@ class OpenAIBackend:
             "max_tokens": max(sampling.max_tokens, 1),
             "temperature": sampling.temperature,
             "seed": sampling.seed,
+            "logprobs": sampling.logprobs or None,
             **extras,
         }
         if sampling.schema:

@@ -22,6 +22,7 @@ class Reply(NamedTuple):
     prose: str
     code: str = ""
     cut_off: bool = False  # the token limit ended it
+    confidence: float | None = None  # the mean log probability of its tokens, if the server gave any
 
 
 def fenced(code: str, label: str = "python") -> str:
@@ -68,6 +69,11 @@ class ReplyParser:
     def code_so_far(self) -> str:
         """The whole lines of the block that is being written."""
         return self._code or ""
+
+    @property
+    def unread(self) -> str:
+        """Once complete, what came after the closing fence."""
+        return self._unread
 
     def feed(self, text: str) -> tuple[str, str]:
         """Return the new prose and the new thinking."""

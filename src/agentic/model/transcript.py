@@ -6,21 +6,21 @@ import math
 import string
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from agentic.base.errors import ContextOverflow, ModelError
 from agentic.base.events import EventBus
 from agentic.base.text import head_and_tail
-from agentic.model.backend import Backend, Chunk, Message, Sampling
-from agentic.model.reply import BlockRule, Reply, ReplyParser
+from agentic.model.backend import Backend, Message, Sampling
+from agentic.model.reader import CodeTest, ReplyReader
+from agentic.model.reply import BlockRule, Reply
+from agentic.model.thinking import request_thinks, with_room_to_think
 
 TOKEN_DENSE_BYTES = (string.digits + string.punctuation + "\n").encode() + bytes(range(128, 256))
 TOKENS_PER_PICTURE = 768
 REPLY_TRIES = 3
-STUCK_PIECES = 25  # Ollama hangs up on a model that writes one token some 30 times
-CodeTest = Callable[[str], bool]
 
 
 def rough_tokens(message: Message) -> float:
@@ -81,18 +81,29 @@ class Transcript:
         return self.window - self.tokens()
 
     def reply(
-        self, sampling: Sampling, blocks: BlockRule = "any", quiet: bool = False, is_futile: CodeTest | None = None
+        self,
+        sampling: Sampling,
+        blocks: BlockRule = "any",
+        quiet: bool = False,
+        is_futile: CodeTest | None = None,
+        opening: str = "",
+        cancel: threading.Event | None = None,
     ) -> Reply:
         """Stream the model's next reply and append it. An empty or broken one is asked for again.
 
-        Once `is_futile` holds for the code so far, the reply is cut off.
+        Once `is_futile` holds for the code so far, the reply is cut off. The model goes on from `opening` where
+        it can, and the reply then begins with it.
         """
         for tries_left in reversed(range(REPLY_TRIES)):
-            self.make_room(min(sampling.max_tokens, self.window // 5))
-            limit = min(sampling.max_tokens, max(self.room(), 16))
+            info = self.backend.info
+            if not info.continues or request_thinks(info, sampling):
+                opening = ""
+            begun = [Message("assistant", opening)] if opening else []
+            drawn = with_room_to_think(info, sampling)
+            self.make_room(min(drawn.max_tokens, self.window // 5) + self.tokens(begun))
             try:
-                limited = replace(sampling, max_tokens=limit)
-                reply = self._stream(self.messages, limited, blocks, shown=not quiet, is_futile=is_futile)
+                reader = ReplyReader(self.bus, blocks, not quiet, is_futile, opening)
+                reply = self._stream([*self.messages, *begun], drawn, reader, cancel)
                 if not (reply.prose or reply.code or (reply.cut_off and reply.said.strip())):
                     sampling = replace(sampling, think="off", temperature=0.7)
                     raise ModelError("The model gave an empty reply.", "Try again, or pick another with /model.")
@@ -101,6 +112,8 @@ class Transcript:
                     raise
                 if isinstance(error, ContextOverflow):  # then the prompt was at least a whole window
                     self._scale *= 1.4 * max(self.window / self.tokens(), 1)
+                else:
+                    opening = ""  # some servers refuse one
                 self.bus.notice(f"{error.cause} Asking again.")
             else:
                 break
@@ -127,7 +140,8 @@ class Transcript:
         """The reply to these messages, which the transcript does not keep."""
         if self.tokens(messages) + sampling.max_tokens > self.window:
             raise ContextOverflow("A side question does not fit the window.", "Raise num_ctx with /config.")
-        return self._stream(messages, sampling, "declared", shown, cancel)
+        reader = ReplyReader(self.bus if cancel is None else EventBus(), "declared", shown)  # idle work is silent
+        return self._stream(messages, with_room_to_think(self.backend.info, sampling), reader, cancel)
 
     def branch_json(
         self, instruction: str, schema: dict[str, Any], max_tokens: int, cancel: threading.Event | None = None
@@ -144,7 +158,7 @@ class Transcript:
         """Have the server read the prefix now, while the user types."""
         messages = self.messages
         if self._last_sent[: len(messages)] != messages and self.room() > 1:
-            self._stream(messages, Sampling(1), "declared", shown=False, cancel=cancel)
+            self._stream(messages, Sampling(1), ReplyReader(EventBus(), "declared", shown=False), cancel)
 
     def make_room(self, tokens: int) -> None:
         """Free room for a reply, by the gentlest means that is enough. The turn's task always stays."""
@@ -186,27 +200,20 @@ class Transcript:
         return "the middle of a long message was cut for the model"
 
     def _stream(
-        self,
-        messages: list[Message],
-        sampling: Sampling,
-        blocks: BlockRule,
-        shown: bool,
-        cancel: threading.Event | None = None,
-        is_futile: CodeTest | None = None,
+        self, messages: list[Message], sampling: Sampling, reader: ReplyReader, cancel: threading.Event | None
     ) -> Reply:
-        bus = self.bus if cancel is None else EventBus()  # idle work is silent
-        reader = ReplyReader(ReplyParser(blocks), bus, shown, is_futile)
+        sampling = replace(sampling, max_tokens=min(sampling.max_tokens, max(self.window - self.tokens(messages), 16)))
         self.usage.calls += 1
         with contextlib.closing(self.backend.chat(messages, sampling, cancel)) as chunks:
-            reader.read_all(chunks, sampling.max_tokens)
-        reply, now = reader.finish(), time.monotonic()
-        self._last_sent = [*messages, Message("assistant", reply.said)]
+            reply = reader.read(chunks, sampling.max_tokens)
+        now = time.monotonic()
+        self._last_sent = [*messages[: -1 if reader.has_opening else None], Message("assistant", reply.said)]
         if counted := reader.last.prompt_tokens:
             self._scale = min(max(1.03 * counted / sum(map(rough_tokens, messages)), 0.6), 4)
         written = reader.last.reply_tokens or reader.pieces
         self.usage.reply_tokens += written
         self.usage.writing_seconds += now - (reader.first_at or now)
-        bus.emit(
+        reader.bus.emit(
             "reply",
             seconds=round(now - reader.started, 3),
             first_token_seconds=round((reader.first_at or now) - reader.started, 3),
@@ -214,60 +221,3 @@ class Transcript:
             reply_tokens=written,
         )
         return reply
-
-
-class ReplyReader:
-    """Passes one reply's chunks through the parser and on to the listeners."""
-
-    def __init__(self, parser: ReplyParser, bus: EventBus, shown: bool, is_futile: CodeTest | None) -> None:
-        self.started = time.monotonic()
-        self.first_at = 0.0
-        self.pieces = 0
-        self.last = Chunk()
-        self._parser = parser
-        self._bus = bus
-        self._shown = shown
-        self._is_futile = is_futile
-        self._calls: list[dict[str, Any]] = []
-        self._characters = 0
-        self._repeats = 0  # of the latest piece
-        bus.emit("waiting", label="reading")
-
-    def read_all(self, chunks: Iterable[Chunk], max_tokens: int) -> None:
-        try:
-            for chunk in chunks:
-                if not self._read(chunk, max_tokens):
-                    break
-        except ModelError:
-            if self._repeats < STUCK_PIECES:
-                raise
-            self.last = Chunk(finish="length")  # the fault is the reply's, and asking again would bring it back
-
-    def _read(self, chunk: Chunk, max_tokens: int) -> bool:
-        """False when there is no need to read on."""
-        self._repeats = self._repeats + 1 if chunk.text and chunk.text.strip() == self.last.text.strip() else 0
-        self.first_at = self.first_at or time.monotonic()
-        self.pieces += 1
-        self.last = chunk
-        self._calls += chunk.calls
-        self._characters += len(chunk.text) + len(chunk.thinking)
-        was_writing = self._parser.writing_code
-        prose, thought = self._parser.feed(chunk.text)
-        if thinking := chunk.thinking + thought:
-            self._bus.emit("thinking", text=thinking)
-        self._show(prose)
-        if self._parser.writing_code and not was_writing:
-            self._bus.emit("waiting", label="writing code")
-        futile = self._is_futile and "\n" in chunk.text and self._is_futile(self._parser.code_so_far)
-        if futile or self._characters > 2000 + 10 * max_tokens:  # a server may ignore the limit
-            self.last = Chunk(finish="length")
-        return not self._parser.complete and self.last is chunk
-
-    def finish(self) -> Reply:
-        rest, reply = self._parser.finish(self.last.finish == "length", self._calls)
-        self._show(rest)
-        return reply
-
-    def _show(self, prose: str) -> None:
-        if prose and self._shown:
-            self._bus.emit("text", text=prose)

@@ -1,0 +1,93 @@
+"""How a reply is drawn through either back end: openings, confidence, room to think and cancelling."""
+
+import threading
+
+import pytest
+
+from agentic.base.errors import Cancelled
+from agentic.base.events import EventBus
+from agentic.model.backend import Sampling
+from agentic.model.transcript import Transcript
+from support.server import FOREVER, Reply, ScriptedServer, model_entry
+
+OPENING = "```python\nrows = load()\n"
+THINKER = ("completion", "thinking")
+
+
+@pytest.fixture
+def talk(connect):
+    def talk(server, path="", events=None):
+        bus = EventBus(([] if events is None else events).append)
+        transcript = Transcript(connect(server.url + path), bus, [])
+        transcript.say("Count the rows.")
+        return transcript
+
+    return talk
+
+
+@pytest.mark.parametrize("piece", [1, 1000])
+def test_an_opening_is_continued_or_gives_way_to_a_new_reply(talk, piece):
+    cases = [
+        ("print(rows)\n```\nIt prints", OPENING + "print(rows)\n```", "rows = load()\nprint(rows)"),
+        ("\nprint(rows)\n```", OPENING + "print(rows)\n```", "rows = load()\nprint(rows)"),
+        ("print(rows", "print(rows", ""),
+        ("print(rows\n```", OPENING + "print(rows\n```", "rows = load()\nprint(rows"),
+        ("print(rows)", OPENING + "print(rows)", "rows = load()\nprint(rows)"),
+        ("print('```x')\n```", OPENING + "print('```x')\n```", "rows = load()\nprint('```x')"),
+        ("```", OPENING + "```", "rows = load()"),
+        ("```python\nx = 1\n```", "```python\nx = 1\n```", "x = 1"),
+        (OPENING + "x = 1\n```", OPENING + "x = 1\n```", "rows = load()\nx = 1"),
+        ("I'll count.\n```python\nx = 1\n```", "I'll count.\n```python\nx = 1\n```", "x = 1"),
+        ("Like so:\n```\nx = 1\n```", "Like so:\n```\nx = 1\n```", "x = 1"),
+        ("There are 3 (three) rows.", "There are 3 (three) rows.", ""),
+        ("42", "42", ""),
+    ]
+    with ScriptedServer() as server:
+        transcript = talk(server)
+        for text, said, code in cases:
+            server.add(Reply(text, piece=piece))
+            reply = transcript.reply(Sampling(99), opening=OPENING)
+            assert server.chats[-1]["messages"][-1] == {"role": "assistant", "content": OPENING}
+            assert (reply.said, reply.code, transcript.turn.pop().content) == (said, code, said)
+
+
+def test_a_continuation_that_is_futile_or_cut_off_does_not_run(talk):
+    with ScriptedServer(Reply("x = 1\n", endless=True), Reply("x = 1\n", finish="length")) as server:
+        for is_futile in (lambda code: code.count("x = 1") > 3, None):
+            reply = talk(server).reply(Sampling(999), is_futile=is_futile, opening=OPENING)
+            assert reply.cut_off and not reply.code and len(reply.said) < 70
+
+
+def test_no_opening_is_sent_where_it_cannot_work(talk):
+    with ScriptedServer(default="Yes.", models=[model_entry("g", family="gemma4")]) as server:
+        talk(server).reply(Sampling(9), opening=OPENING)
+        assert OPENING not in server.prompt()
+    with ScriptedServer("Yes.", Reply(status=400, error="no prefill"), "Yes.", capabilities=THINKER) as server:
+        for think in ("low", "off"):
+            assert talk(server).reply(Sampling(9, think=think), opening=OPENING).said == "Yes."
+            assert OPENING not in server.prompt()
+
+
+@pytest.mark.parametrize("path", ["", "/v1"])
+def test_confidence_is_the_mean_log_probability(talk, path):
+    with ScriptedServer(default=Reply("Three rows in all.", logprob=-0.25)) as server:
+        assert talk(server, path).reply(Sampling(9, logprobs=True)).confidence == -0.25
+        assert talk(server, path).reply(Sampling(9)).confidence is None
+
+
+def test_only_a_request_that_thinks_gets_warmth_and_room(talk):
+    with ScriptedServer(default="Yes.", capabilities=THINKER) as server:
+        for think in ("off", "low"):
+            talk(server).reply(Sampling(50, 0, think=think))
+    sent = [(chat["options"]["temperature"], chat["options"]["num_predict"]) for chat in server.chats]
+    assert sent == [(0, 50), (0.6, 1074)]
+
+
+def test_a_cancelled_reply_was_heard_and_is_not_kept(talk):
+    events, cancel = [], threading.Event()
+    with ScriptedServer(Reply("Well now", stall=FOREVER)) as server:
+        transcript = talk(server)
+        transcript.bus = EventBus(lambda event: (events.append(event), "Well" in str(event.data) and cancel.set()))
+        with pytest.raises(Cancelled):
+            transcript.reply(Sampling(9), cancel=cancel)
+    assert events and len(transcript.turn) == 1
