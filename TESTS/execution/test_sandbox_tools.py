@@ -4,7 +4,9 @@ import functools
 import http.server
 import os
 import shutil
+import subprocess
 import threading
+import venv
 import zipfile
 
 import pytest
@@ -75,6 +77,26 @@ def test_pip_installs_for_this_project_once_the_network_is_allowed(rig, package_
     assert list(rig.home.root.rglob("made_up.py")) and not os.listdir(rig.workspace)
     assert rig.open().missing_modules(["made_up"]) == []
     assert rig.open(workspace=rig.outside).missing_modules(["made_up"]) == ["made_up"]
+
+
+def test_a_package_installed_after_the_start_is_found(rig, package_index):
+    pytest.importorskip("pip")
+    tool = rig.open()
+    assert tool.missing_modules(["made_up", "linked"]) == ["made_up", "linked"]
+    subprocess.run(tool.install_command("made-up"), check=True, capture_output=True)
+    (installed,) = rig.home.root.rglob("made_up.py")
+    (rig.outside / "linked.py").touch()
+    installed.with_name("editable.pth").write_text(str(rig.outside))
+    assert tool.missing_modules(["made_up", "linked"]) == []
+    assert rig.prints("import made_up, linked; made_up.answer") == "42"
+
+
+def test_an_environment_without_pip_is_given_packages_by_uv(rig, monkeypatch):
+    venv.create(rig.workspace / ".venv", symlinks=True)
+    (uv := rig.outside / "uv").touch(0o755)
+    monkeypatch.setenv("PATH", f"{rig.outside}{os.pathsep}{os.environ['PATH']}")
+    python = str(rig.workspace / ".venv/bin/python")
+    assert rig.open().install_command("x") == [str(uv), "pip", "install", "--python", python, "--", "x"]
 
 
 def test_an_environment_that_code_makes_keeps_its_own_packages(rig):

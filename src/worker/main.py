@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import gc
-import importlib.util
 import os
 import signal
 import sys
@@ -17,24 +16,12 @@ from worker.helpers_api import HELPERS
 from worker.namespace import SUPPLIED_NAMES, Namespace
 from worker.observer import Observer
 from worker.outline import outline_file
+from worker.packages import missing_imports, package_install_command
 from worker.rewind import VariableMark
 from worker.runner import Runner
 from worker.schema import outline_tables
 from worker.state import restore_variables, save_variables
 from worker.surroundings import prepare_surroundings
-
-
-def is_importable(name: str) -> bool:
-    top = name.partition(".")[0]
-    try:
-        return top in sys.modules or importlib.util.find_spec(top) is not None
-    except (ImportError, ValueError):
-        return False
-
-
-def missing_imports(names: list[str]) -> dict[str, Any]:
-    importlib.invalidate_caches()
-    return {"names": [name for name in names if not is_importable(name)]}
 
 
 def helper_lines() -> dict[str, Any]:
@@ -60,6 +47,7 @@ def serve(settings: dict[str, Any]) -> None:
     actions: dict[str, Callable[..., dict[str, Any]]] = {
         "run": runner.run,
         "missing": missing_imports,
+        "install_command": package_install_command,
         "helpers": helper_lines,
         "outline": outline_file,
         "tables": outline_tables,

@@ -73,7 +73,8 @@ class Observer:
     def begin(self) -> None:
         self.written: set[str] = set()
         self.refused: dict[str, None] = {}
-        self.spawned = self.outside = self.opened_for_writing = False
+        self.outside: dict[str, None] = {}  # phrases for effects that no checkpoint holds
+        self.spawned = self.opened_for_writing = False
 
     def account(self) -> dict[str, Any]:
         files = {name + suffix for name in self.databases for suffix in ("", "-journal", "-wal", "-shm")}
@@ -82,7 +83,7 @@ class Observer:
             "written": written,
             "refused": list(self.refused)[:50],
             "spawned": self.spawned,
-            "outside": self.outside,
+            "outside": list(self.outside)[:50],
         }
 
     def refuse(self, wish: str, path: str | None = None) -> None:
@@ -108,7 +109,7 @@ class Observer:
         elif event in ("socket.connect", "socket.sendto") and self.is_private_address(arguments[1]):
             pass
         elif self.settings["network"]:
-            self.outside = True
+            self.outside["used the network"] = None
         else:
             self.refuse("net")
 
@@ -171,4 +172,4 @@ class Observer:
             self.written.add(path)
             self.on_write(path)
         else:
-            self.outside = True
+            self.outside[f"wrote {path}"] = None

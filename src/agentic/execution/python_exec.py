@@ -110,24 +110,28 @@ class PythonExec:
             return result
 
     def missing_modules(self, names: Iterable[str]) -> list[str]:
-        return strings_in(self._ask("missing", names=list(names)).get("names"))
+        return strings_in(self.ask_worker("missing", names=list(names)).get("names"))
+
+    def install_command(self, package: str) -> list[str]:
+        """The command that would install a package where code can import it. Nothing is run."""
+        return strings_in(self.ask_worker("install_command", package=package).get("command"))
 
     def defined_names(self) -> set[str]:
         """The worker's globals, with the names that it supplies on demand."""
-        return set(strings_in(self._ask("names").get("names"))) | set(self.functions)
+        return set(strings_in(self.ask_worker("names").get("names"))) | set(self.functions)
 
     def mark(self) -> None:
         """Note the variables as they are, for rewind()."""
-        self._marked = strings_in(self._ask("mark").get("names"))
+        self._marked = strings_in(self.ask_worker("mark").get("names"))
 
     def rewind(self) -> list[str]:
         """Put the variables back to the mark. Returns the names of those that could not be."""
-        lost = self._ask("rewind").get("lost")
+        lost = self.ask_worker("rewind").get("lost")
         return self._marked if lost is None else strings_in(lost)
 
     def save_state(self, path: Path) -> None:
         """Write plain data, imports and function definitions as JSON. With no worker there is nothing newer."""
-        if self._worker and (state := self._ask("save").get("state")):
+        if self._worker and (state := self.ask_worker("save").get("state")):
             write_atomic(path, json.dumps(state))
 
     def restore_state(self, path: Path) -> tuple[list[str], list[str]]:
@@ -139,17 +143,17 @@ class PythonExec:
         except (OSError, ValueError, RecursionError):
             self.bus.warn(f"The variables saved in {path} are unreadable, so none came back.")
             return [], []
-        reply = self._ask("restore", state=state)
+        reply = self.ask_worker("restore", state=state)
         return strings_in(reply.get("returned")), strings_in(reply.get("lost"))
 
     def restart(self) -> list[str]:
         """Apply the present policy and settings, carrying over what can be. Returns the names that were lost."""
         with self._lock:
-            state = self._ask("save").get("state") if self._worker else None
+            state = self.ask_worker("save").get("state") if self._worker else None
             self._stop_worker()
             if not state:
                 return []
-            lost = strings_in(self._ask("restore", state=state).get("lost"))
+            lost = strings_in(self.ask_worker("restore", state=state).get("lost"))
             self.mark()
             self._note += f"[Python restarted. No longer defined: {one_line(', '.join(lost), 200)}]\n" * bool(lost)
             return lost
@@ -180,23 +184,25 @@ class PythonExec:
 
     def describe_file(self, path: str | Path, max_chars: int = 600) -> str:
         """A file's size, shape and head. The worker reads it, so the sandbox's rules and caps apply."""
-        reply = self._ask("describe", path=str(path), most=max_chars) if self.can_read(path) else {}
+        reply = self.ask_worker("describe", path=str(path), most=max_chars) if self.can_read(path) else {}
         return str(reply.get("text", ""))[: max_chars + 200]
 
     def outline_file(self, path: str, task: str) -> dict[str, Any]:
         """How code can load a data file, its columns, and the values in it that the task speaks of."""
-        reply = self._ask("outline", path=path, task=task[:2000]) if self.can_read(path) else {}
+        reply = self.ask_worker("outline", path=path, task=task[:2000]) if self.can_read(path) else {}
         return reply if "load" in reply else {}
 
     def outline_tables(self, paths: list[str], task: str) -> Any:
         """The files' tables as SQL sees them. None if they cannot be read as tables."""
         return (
-            self._ask("tables", paths=paths, task=task[:2000]).get("tables") if all(map(self.can_read, paths)) else None
+            self.ask_worker("tables", paths=paths, task=task[:2000]).get("tables")
+            if all(map(self.can_read, paths))
+            else None
         )
 
     def helpers(self) -> list[str]:
         """A line about each of the worker's own helper functions."""
-        return strings_in(self._ask("helpers").get("lines"))
+        return strings_in(self.ask_worker("helpers").get("lines"))
 
     def add_function(self, name: str, function: Callable[..., Any], signature: str = "", doc: str = "") -> None:
         """Let code call a function that runs in this process, outside the sandbox. Values travel as JSON."""
@@ -252,7 +258,7 @@ class PythonExec:
         self._requests += 1
         worker.send({"action": action, "id": self._requests, "fields": fields})
 
-    def _ask(self, action: str, **fields: Any) -> dict[str, Any]:
+    def ask_worker(self, action: str, **fields: Any) -> dict[str, Any]:
         """A request that runs none of the model's code. The reply is empty if the worker failed."""
         with self._lock:
             worker = self._running_worker()
@@ -274,7 +280,7 @@ class PythonExec:
         with contextlib.suppress(WorkerGone):
             while (message := worker.receive(deadline, output)).get("id") != self._requests:
                 if "call" in message and not (result.interrupted or result.timed_out):
-                    result.irreversible = True
+                    result.add_lasting(f"called {one_line(str(message['call']), 80)}")
                     worker.send(self.functions.answer(message))
                 elif len(refusals) < 50:
                     refusals += [claim for claim in strings_in(message.get("refused")) if claim not in refusals]
@@ -290,7 +296,7 @@ class PythonExec:
                 worker.interrupt()
                 if reply := self._follow(worker, time.monotonic() + INTERRUPT_GRACE_SECONDS, output, result, refusals):
                     worker.drain(output)
-                    self._ask("end_children")
+                    self.ask_worker("end_children")
                 return reply if self._worker else None
         return None
 
@@ -319,7 +325,8 @@ class PythonExec:
             output.add(b"[Python restarted. All earlier variables are gone.]\n" * result.restarted)
         result.output = output.finish()
         unconfined = "write" not in self._probe["blocked"] or self.policy.network or self.policy.paths("write")
-        result.irreversible |= result.spawned and bool(unconfined)
+        if result.spawned and unconfined:
+            result.add_lasting("ran a program that may have acted outside the workspace")
         if self.policy.enabled:
             refusals += strings_in((reply or {}).get("refused"))
             refusals += self.rules.refusals_in(result.output) if result.spawned else []
@@ -336,7 +343,7 @@ def read_run_reply(reply: dict[str, Any], result: ToolResult) -> None:
     """Copy the worker's account of a run, whatever shape it came in."""
     result.error, result.hint = (one_line(str(reply.get(key) or "")[:2000], 400) for key in ("error", "hint"))
     result.spawned = bool(reply.get("spawned"))
-    result.irreversible |= bool(reply.get("outside"))
+    result.add_lasting(*(one_line(effect[:400], 200) for effect in strings_in(reply.get("outside"))))
     paths = strings_in(reply.get("written"))
     result.written = frozenset(path for path in paths if not {"", ".."} & set(path.split("/")) and "\0" not in path)
     if isinstance(variables := reply.get("variables"), dict):

@@ -7,6 +7,8 @@ from typing import Protocol
 from agentic.base.errors import UsageError
 from agentic.execution.policy import Grant
 
+MOST_LASTING_EFFECTS = 20
+
 
 @dataclass
 class ToolResult:
@@ -23,8 +25,13 @@ class ToolResult:
     written: frozenset[str] = frozenset()  # workspace paths that it is known to have written, moved or removed
     spawned: bool = False  # it started processes, whose writes are not in `written`
     refused: list[Grant] = field(default_factory=list)  # grants that would have let it through
-    irreversible: bool = False  # it may have had effects that a rollback cannot take back
+    irreversible: bool = False  # true when `lasting` is not empty
     variables: dict[str, str] = field(default_factory=dict)  # name -> short description
+    lasting: tuple[str, ...] = ()  # its effects outside the checkpoints, such as "used the network"
+
+    def add_lasting(self, *effects: str) -> None:
+        self.lasting = tuple(dict.fromkeys((*self.lasting, *effects)))[:MOST_LASTING_EFFECTS]
+        self.irreversible = bool(self.lasting)
 
 
 class Tool(Protocol):

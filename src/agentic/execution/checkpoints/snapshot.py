@@ -100,24 +100,3 @@ def shown_paths(paths: Iterable[str], *snapshots: Snapshot) -> list[str]:
 def name_paths(paths: list[str], most: int = 5) -> str:
     names = ", ".join(make_visible(path).replace("\n", "\\n") for path in paths[:most])
     return names + (f" and {len(paths) - most:,} more" if len(paths) > most else "")
-
-
-class Changes(NamedTuple):
-    """Relative posix paths. An empty folder ends in a slash."""
-
-    created: list[str]
-    changed: list[str]
-    deleted: list[str]
-
-    def __bool__(self) -> bool:
-        return any(self)
-
-    def line(self, most: int = 5) -> str:
-        return "; ".join(f"{verb} {name_paths(paths, most)}" for verb, paths in self._asdict().items() if paths)
-
-
-def changes_between(before: Snapshot, after: Snapshot) -> Changes:
-    paths = shown_paths(differing_paths(before, after, times=False), before, after)
-    created = [path for path in paths if path.rstrip("/") not in before.entries]
-    deleted = [path for path in paths if path.rstrip("/") not in after.entries]
-    return Changes(created, sorted(set(paths).difference(created, deleted)), deleted)

@@ -13,15 +13,14 @@ from agentic.base.config import Config
 from agentic.base.errors import AgenticError, StorageError
 from agentic.base.events import Asker, EventBus
 from agentic.base.home import Home
+from agentic.execution.checkpoints.changes import Changes, changes_between, lasting_changes
 from agentic.execution.checkpoints.report import diff_entries, names_in_code, paths_named
 from agentic.execution.checkpoints.restore import Restored, RestorePlan, Restorer
 from agentic.execution.checkpoints.scan import WorkspaceScan
 from agentic.execution.checkpoints.snapshot import (
     WORKSPACE_ROOT,
-    Changes,
     Snapshot,
     TreeEntry,
-    changes_between,
     differing_paths,
     folders_above,
     name_paths,
@@ -139,6 +138,11 @@ class Checkpoints:
 
     def changes(self, before: str, after: str) -> Changes:
         return changes_between(self.snapshot(before), self.snapshot(after))
+
+    def lasting(self, before: str, after: str, written: Iterable[str] = ()) -> list[str]:
+        """The changes that a rollback cannot take back. Only `written` shows those deep in a folder like .venv."""
+        largest = self._config.checkpoint_file_mb * 10**6
+        return lasting_changes(self.snapshot(before), self.snapshot(after), written, largest)
 
     def files(self, checkpoint: str) -> list[str]:
         return [path for path, entry in self.snapshot(checkpoint).entries.items() if not entry.is_folder]

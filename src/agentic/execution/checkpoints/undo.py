@@ -9,8 +9,9 @@ from agentic.base.errors import UsageError
 from agentic.base.events import Asker
 from agentic.base.files import read_text, set_aside, write_atomic
 from agentic.base.text import count_of
+from agentic.execution.checkpoints.changes import Changes
 from agentic.execution.checkpoints.restore import Restored
-from agentic.execution.checkpoints.snapshot import Changes, differing_paths
+from agentic.execution.checkpoints.snapshot import differing_paths
 from agentic.execution.checkpoints.store import Checkpoints, CheckpointSpan
 from agentic.execution.checkpoints.vault import CheckpointGone, short_digest
 

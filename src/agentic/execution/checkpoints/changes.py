@@ -1,0 +1,90 @@
+"""The difference between two checkpoints, as people count it."""
+
+import stat
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from agentic.base.text import format_size
+from agentic.execution.checkpoints.snapshot import (
+    Snapshot,
+    TreeEntry,
+    differing_paths,
+    folders_above,
+    is_unseen,
+    name_paths,
+    same_content,
+    shown_paths,
+)
+
+PathMove = tuple[str, str]
+
+
+class Changes(NamedTuple):
+    """Relative posix paths. An empty folder, or one that is counted whole, ends in a slash."""
+
+    created: list[str]
+    changed: list[str]
+    deleted: list[str]
+    moved: tuple[PathMove, ...] = ()  # each is also among the deleted and the created
+
+    def __bool__(self) -> bool:
+        return any(self)
+
+    def line(self, most: int = 5, verbs: tuple[str, str, str] = ("created", "changed", "deleted")) -> str:
+        ends = {path for move in self.moved for path in move}
+        groups = {"moved": [f"{source} to {target}" for source, target in self.moved]}
+        for verb, paths in zip(verbs, (self.created, self.changed, self.deleted), strict=True):
+            groups.setdefault(verb, []).extend(path for path in paths if path not in ends)
+        return "; ".join(f"{verb} {name_paths(sorted(paths), most)}" for verb, paths in groups.items() if paths)
+
+
+def changes_between(before: Snapshot, after: Snapshot) -> Changes:
+    return changes_among(differing_paths(before, after, times=False), before, after)
+
+
+def changes_among(differing: Iterable[str], before: Snapshot, after: Snapshot) -> Changes:
+    paths = shown_paths(differing, before, after)
+    gone = {path: before.entries[path.rstrip("/")] for path in paths if path.rstrip("/") not in after.entries}
+    new = {path: after.entries[path.rstrip("/")] for path in paths if path.rstrip("/") not in before.entries}
+    changed = [path for path in paths if path not in gone and path not in new]
+    return Changes(list(new), changed, list(gone), pair_moves(gone, new))
+
+
+def pair_moves(gone: dict[str, TreeEntry], new: dict[str, TreeEntry]) -> tuple[PathMove, ...]:
+    """What was renamed, then what was copied and deleted. Empty files are alike without being the same."""
+    moves: dict[str, str] = {}
+    for key_of in (lambda entry: (entry.inode, entry.mtime, entry.content), lambda entry: entry.size and entry.digest):
+        taken, targets = set(moves.values()), dict[object, list[str]]()
+        for path in reversed(new):
+            if path not in taken and (key := key_of(new[path])):
+                targets.setdefault(key, []).append(path)
+        for path, entry in gone.items():
+            if path not in moves and (candidates := targets.get(key_of(entry))):
+                moves[path] = candidates.pop()
+    return tuple(sorted(moves.items()))
+
+
+def lasting_changes(before: Snapshot, after: Snapshot, written: Iterable[str], largest: int) -> list[str]:
+    """A phrase for each change that no stored copy, and no renaming, can take back."""
+    old, new = before.entries, after.entries
+    paths = [path for path in differing_paths(before, after) if not same_content(old.get(path), new.get(path))]
+    departed = {old[path].identity for path in paths if path in old}
+    arrived = {new[path].identity for path in paths if path in new}
+    found: dict[str, tuple[str, TreeEntry]] = {}
+    for path in paths:
+        if path in old and not old[path].content and old[path].identity not in arrived:
+            found[path] = ("changed" if path in new else "deleted", old[path])
+        elif path in new and not new[path].content and new[path].identity not in departed:
+            found[path] = ("changed" if path in old else "created", new[path])
+    unseen = [path for path, entry in old.items() if entry.is_folder and not entry.content and path in new]
+    entered = {folder for path in written if is_unseen(path, before) for folder in folders_above(path)}
+    for path in unseen:
+        if path in entered or old[path].mtime != new[path].mtime:
+            found.setdefault(path, ("changed", old[path]))
+    return [describe_lasting(verb, path, entry, largest) for path, (verb, entry) in sorted(found.items())]
+
+
+def describe_lasting(verb: str, path: str, entry: TreeEntry, largest: int) -> str:
+    if stat.S_ISREG(entry.mode) and entry.size > largest:
+        return f"{verb} {name_paths([path])}, which is over {format_size(largest)}"
+    return f"{verb} {name_paths([path + '/' if entry.is_folder else path])}, which /undo does not cover"
