@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 from chores.chore import Chore
+from chores.public_tables import CASES, TABLE_SETS, table_questions
 from chores.sets import OWN_SETS, SAMPLE, UNREAD, gsm8k, mbpp
 from harness.agents import PEERS, Agent, copy_script
 from harness.proxy import WINDOW, Json, Proxy
@@ -24,8 +25,9 @@ BENCH = Path(__file__).resolve().parent
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--set", default="tuning", choices=[*OWN_SETS, "gsm8k", "mbpp"], help="sample is 20 of the held-out chores")
-    add("--data", type=Path, help="the file of a public set")
+    add("--set", default="tuning", choices=[*OWN_SETS, "gsm8k", "mbpp", *TABLE_SETS])
+    add("--data", type=Path, help="the file or folder of a public set")
+    add("--count", type=int, help="how many of a public set's first cases to take")
     add("--agent", default="ours", choices=["ours", "bare", *PEERS])
     add("--only", default="", metavar="IDS", help="ids or kinds, comma-separated")
     add("--think", default="", metavar="LEVEL")
@@ -40,22 +42,37 @@ def parse_arguments() -> argparse.Namespace:
     add("--out", type=Path, metavar="FILE", help="the results; name an existing file to resume its run")
     add("--transcripts", type=Path, default=BENCH / "transcripts", metavar="FOLDER")
     args = parser.parse_args()
-    if args.set not in OWN_SETS and not (args.data and args.data.is_file()):
-        parser.error(f"--set {args.set} needs --data FILE")
-    if args.agent == "bare" and args.set in OWN_SETS:
-        parser.error("the bare model cannot touch files: it runs on gsm8k and mbpp")
-    if args.per_message and args.agent != "ours":
-        parser.error("--per-message is for our agent only")
+    if problem := misuse(args):
+        parser.error(problem)
     args.without = ",".join(args.without)
     args.out = args.out or BENCH / "scratch-results" / f"{args.agent}-{args.set}-{time.strftime('%m%d-%H%M%S')}.json"
+    args.transcripts /= args.out.stem
     return args
 
 
-def choose_chores(args: argparse.Namespace) -> list[Chore]:
+def misuse(args: argparse.Namespace) -> str:
+    if args.set in TABLE_SETS and not (args.data and (args.data / CASES).is_file()):
+        return f"--set {args.set} needs --data FOLDER, with {CASES} in it"
+    if args.set in ("gsm8k", "mbpp") and not (args.data and args.data.is_file()):
+        return f"--set {args.set} needs --data FILE"
+    if args.count is not None and (args.count < 1 or args.set in OWN_SETS):
+        return "--count takes a number from 1, and a public set"
+    if args.agent == "bare" and args.set not in ("gsm8k", "mbpp"):
+        return "the bare model cannot touch files: it runs on gsm8k and mbpp"
+    return "--per-message is for our agent only" if args.per_message and args.agent != "ours" else ""
+
+
+def load_set(args: argparse.Namespace) -> list[Chore]:
     if args.set in OWN_SETS:
-        chores = OWN_SETS[args.set]
-    else:
-        chores = gsm8k(args.data) if args.set == "gsm8k" else mbpp(args.data, bare=args.agent == "bare")
+        return OWN_SETS[args.set]
+    count = {"count": args.count} if args.count else {}
+    if args.set in TABLE_SETS:
+        return table_questions(args.set, args.data, **count)
+    return gsm8k(args.data, **count) if args.set == "gsm8k" else mbpp(args.data, bare=args.agent == "bare", **count)
+
+
+def choose_chores(args: argparse.Namespace) -> list[Chore]:
+    chores = load_set(args)
     only = set(filter(None, args.only.split(",")))
     if unknown := only - {name for chore in chores for name in (chore.id, chore.kind)}:
         raise SystemExit(f"Not an id or a kind in {args.set}: {', '.join(sorted(unknown))}.")
@@ -75,17 +92,30 @@ def open_results(args: argparse.Namespace) -> Json:
     return earlier
 
 
-def run_chore(chore: Chore, agent: Agent, workspace: Path, limit: float, per_message: bool, transcripts: Path) -> Json:
+def run_chore(chore: Chore, agent: Agent, opening: Json, scratch: Path, args: argparse.Namespace) -> Json:
+    """With --reuse, the first try has only kept replies. If it lacks one, the chore starts again with the server."""
+    proxy, may_ask = agent.proxy, not args.reuse
+    too_short: set[Path] = set()
+    while True:
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        proxy.store = None
+        if may_ask:
+            proxy.chat(opening, 1800)  # off the clock: the server finishes what it was doing, and caches the prompt
+        else:
+            proxy.note(opening)  # so that the same tokens count as cached
+        proxy.store = ReplyStore(args.reuse, folder, may_ask, too_short) if args.reuse else None
+        result = try_chore(chore, agent, folder / "work", args)
+        if not (proxy.store and proxy.store.gave_up):
+            return result
+        may_ask = True
+
+
+def try_chore(chore: Chore, agent: Agent, workspace: Path, args: argparse.Namespace) -> Json:
     before = chore.lay_out(workspace)
-    if store := agent.proxy.store:
-        store.begin_chore()
     seen, started = len(agent.proxy.calls), time.monotonic()
-    attempt = (agent.attempt_each if per_message else agent.attempt)(chore.messages, workspace, limit)
-    limit *= len(chore.messages) if per_message else 1
-    seconds = min(time.monotonic() - started + (store.saved_seconds if store else 0), limit)
-    calls = agent.proxy.calls[seen:]
-    if seconds >= limit:
-        attempt.time_out()
+    attempt = (agent.attempt_each if args.per_message else agent.attempt)(chore.messages, workspace, args.limit)
+    ended, calls = agent.proxy.now(), agent.proxy.calls[seen:]
+    seconds = min(ended - started, args.limit * len(chore.messages) if args.per_message else args.limit)
     run = functools.partial(passes_confined, agent.python)
     fault = chore.fault(workspace, before, attempt.answer, attempt.status, run)
     result = {
@@ -96,12 +126,13 @@ def run_chore(chore: Chore, agent: Agent, workspace: Path, limit: float, per_mes
         "status": attempt.status,
         "checked": attempt.checked,
         "seconds": round(seconds, 2),
+        "first_result_seconds": round(min((attempt.first_result_at or ended) - started, seconds), 2),
         "calls": len(calls),
         "evaluated_tokens": round(sum(call.evaluated for call in calls)),
         "startup_seconds": round(calls[0].started - started, 3) if calls else None,
         "peak_mb": round(attempt.peak_mb, 1),
     }
-    (transcripts / f"{chore.id}.txt").write_text(
+    (args.transcripts / f"{chore.id}.txt").write_text(
         "\n".join(transcript(chore, result, attempt, calls)), "utf-8", "replace"
     )
     return {**result, "fault": "wrong"} if fault and chore in UNREAD else result  # the reason would give it away
@@ -117,17 +148,15 @@ def run_set(args: argparse.Namespace, scratch: Path) -> None:
     python = environment(args.agent) if args.agent in PEERS else (args.python or environment("plain")).absolute()
     launcher = copy_script(args.script, scratch) if args.agent == "ours" else []
     script = hashlib.sha256(Path(launcher[1]).read_bytes()).hexdigest()[:8] if launcher else ""
-    transcripts = args.transcripts / args.out.stem
-    for folder in (transcripts, args.out.parent):
+    for folder in (args.transcripts, args.out.parent):
         folder.mkdir(parents=True, exist_ok=True)
-    print(f"{len(chores)} to run; results in {args.out}; transcripts in {transcripts}", flush=True)
-    with Proxy(args.host, scratch / "proxy", ReplyStore(args.reuse) if args.reuse else None) as proxy:
+    print(f"{len(chores)} to run; results in {args.out}; transcripts in {args.transcripts}", flush=True)
+    with Proxy(args.host, scratch / "proxy") as proxy:
         launcher += ["--think", args.think] if args.think else []
         agent = Agent(args.agent, args.model, proxy, python, launcher, args.without)
         opening = agent.opening_request(scratch / "opening" / "work")
         for number, chore in enumerate(chores, 1):
-            proxy.chat(opening, 1800)  # off the clock: the server finishes what it was doing, and caches the prompt
-            result = run_chore(chore, agent, scratch / str(number) / "work", args.limit, args.per_message, transcripts)
+            result = run_chore(chore, agent, opening, scratch, args)
             stored["results"][chore.id] = {**result, "script": script}
             args.out.with_suffix(".part").write_text(json.dumps(stored, indent=1) + "\n", "utf-8")
             args.out.with_suffix(".part").replace(args.out)

@@ -90,7 +90,7 @@ def test_a_run_is_resumed_and_reported(tmp_path):
         bench(tmp_path, server, *arguments, "--only", "gsm8k-1")
         done = bench(tmp_path, server, *arguments)
         refused = bench(tmp_path, server, *arguments, "--limit", "9")
-    assert "| run | 1/2 (50%) | 1/2 (50%) | 1/2 (50%) | 0 |" in done.stdout
+    assert "| run | 1/2 (50%) | 9% to 91% | 1/2 (50%) | 1/2 (50%) | - | 0/1 (0%) | 0 |" in done.stdout
     assert "It is 5." in (tmp_path / "run" / "gsm8k-2.txt").read_text()
     assert "other settings" in refused.stderr
 

@@ -6,13 +6,12 @@ import os
 import re
 import shutil
 import sys
-import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from chores.sets import SOLUTION
 from harness.proxy import WINDOW, Json, Proxy
-from harness.system import Finished, confined, run_process
+from harness.system import Command, Finished, confined, run_process
 
 PEERS = ("smolagents", "open-interpreter")
 GRACE_SECONDS = 10  # for ours to stop by itself after its --timeout
@@ -26,20 +25,28 @@ class Attempt:
     errors: str = ""
     peak_mb: float = 0
     checked: str = "none"  # how the agent says that it checked its last answer
+    first_result_at: float | None = None  # on the proxy's clock
 
     def time_out(self) -> None:
         self.answer, self.status, self.checked = "", "timeout", "none"
 
     def add(self, finished: Finished, answers_due: int) -> None:
         seen = len(self.events)
-        for line in finished.output.splitlines():
+        for moment, line in finished.lines:
             with contextlib.suppress(ValueError):
                 self.events.append(json.loads(line))
+                if self.first_result_at is None and is_result(self.events[-1]):
+                    self.first_result_at = moment
         answers = [event for event in self.events[seen:] if event["event"] == "answer"][answers_due - 1 :]
         self.answer, self.status = (answers[-1]["text"], answers[-1]["status"]) if answers else ("", "crashed")
         self.checked = answers[-1].get("checked", "none") if answers else "none"
         self.errors += finished.errors
         self.peak_mb = max(self.peak_mb, finished.peak_mb)
+
+
+def is_result(event: Json) -> bool:
+    """Whether the user now has something to read: an answer, or what code that ran without an error gave."""
+    return bool(event["event"] == "answer" or (event["event"] == "result" and event["ok"]))
 
 
 @dataclass
@@ -53,10 +60,10 @@ class Agent:
 
     def attempt(self, messages: list[str], workspace: Path, seconds: float) -> Attempt:
         """The workspace's parent is scratch space. An answer that comes after the limit does not count."""
-        deadline = time.monotonic() + seconds
+        deadline = self.proxy.now() + seconds
         run = self.run_peer if self.name in PEERS else self.run_bare if self.name == "bare" else self.run_ours
         attempt = run(messages, workspace, deadline)
-        if time.monotonic() >= deadline:
+        if self.proxy.now() >= deadline:
             attempt.time_out()
         return attempt
 
@@ -64,16 +71,24 @@ class Agent:
         """Ours, with the limit for each message. One that runs out of time does not stop the conversation."""
         attempt = Attempt()
         for number, message in enumerate(messages, 1):
-            deadline = time.monotonic() + seconds
-            self.send(attempt, message, number, workspace, seconds)
-            if time.monotonic() >= deadline:
+            deadline = self.proxy.now() + seconds
+            self.send(attempt, message, number, workspace, deadline)
+            if self.proxy.now() >= deadline:
                 attempt.time_out()
         return attempt
 
-    def send(self, attempt: Attempt, message: str, number: int, workspace: Path, seconds: float) -> None:
+    def send(self, attempt: Attempt, message: str, number: int, workspace: Path, deadline: float) -> None:
+        if (left := deadline - self.proxy.now()) <= 0 or self.proxy.should_stop(deadline):
+            return
         command, env = self.our_command(workspace)
-        command += ["-p", message, "--timeout", f"{seconds + 0.1:.1f}", *(["--resume"] if number > 1 else [])]
-        attempt.add(run_process(command, workspace.parent / "ours", seconds + GRACE_SECONDS, env), 1)
+        command += ["-p", message, "--timeout", f"{left + 0.1:.1f}", *(["--resume"] if number > 1 else [])]
+        attempt.add(self.run(command, workspace.parent / "ours", deadline, GRACE_SECONDS, env), 1)
+
+    def run(
+        self, command: Command, log: Path, deadline: float, grace: float = 0, env: dict[str, str] | None = None
+    ) -> Finished:
+        seconds = deadline - self.proxy.now() + grace
+        return run_process(command, log, seconds, env, self.proxy.now, lambda: self.proxy.should_stop(deadline))
 
     def our_command(self, workspace: Path) -> tuple[list[str], dict[str, str]]:
         home = workspace.parent / "home"
@@ -86,9 +101,7 @@ class Agent:
     def run_ours(self, messages: list[str], workspace: Path, deadline: float) -> Attempt:
         attempt = Attempt()
         for number, message in enumerate(messages, 1):
-            if (left := deadline - time.monotonic()) <= 0:
-                break
-            self.send(attempt, message, number, workspace, left)
+            self.send(attempt, message, number, workspace, deadline)
         return attempt
 
     def run_peer(self, messages: list[str], workspace: Path, deadline: float) -> Attempt:
@@ -96,7 +109,7 @@ class Agent:
         arguments = [str(driver), self.name, self.model, str(WINDOW), str(self.proxy.socket_path), *messages]
         command = confined(self.python, arguments, workspace, driver, self.proxy.socket_path)
         attempt = Attempt()
-        attempt.add(run_process(command, workspace.parent / "peer", deadline - time.monotonic()), len(messages))
+        attempt.add(self.run(command, workspace.parent / "peer", deadline), len(messages))
         return attempt
 
     def run_bare(self, messages: list[str], workspace: Path, deadline: float) -> Attempt:
@@ -104,13 +117,13 @@ class Agent:
         options = {"num_ctx": WINDOW, "temperature": 0, "repeat_penalty": 1.0, "num_predict": 1024}
         body = {"model": self.model, "messages": [{"role": "user", "content": messages[0]}], "options": options}
         try:
-            reply = self.proxy.chat(body, deadline - time.monotonic())
+            reply = self.proxy.chat(body, deadline - self.proxy.now())
         except OSError as error:
             return Attempt(errors=str(error))
         blocks = re.findall(r"```[^\n]*\n(.*?)(?:```|\Z)", reply, re.DOTALL) or [reply]
         if code := next((block for block in blocks if "def " in block), ""):
             (workspace / SOLUTION).write_text(code, "utf-8")
-        return Attempt(reply, "done")
+        return Attempt(reply, "done", first_result_at=self.proxy.now())
 
     def opening_request(self, workspace: Path) -> Json:
         """A one-token request with the messages that open all of this agent's prompts. The model is not asked."""

@@ -7,6 +7,7 @@ import contextlib
 import http.client
 import json
 import os
+import select
 import socket
 import socketserver
 import threading
@@ -22,6 +23,7 @@ from harness.reuse import ReplyStore
 
 Json = dict[str, Any]
 WINDOW = 8192
+HANG_UP_SECONDS = 5  # for a client to leave a kept reply where it left it before
 PASSED_ON = ("/", "/api/version", "/api/tags", "/api/ps", "/api/show", "/api/embed", "/api/chat")
 OPENAI_OPTIONS = {"max_tokens": "num_predict", "temperature": "temperature", "top_p": "top_p", "stop": "stop"}
 
@@ -35,7 +37,8 @@ class Call:
     started: float
     ended: float = 0
     reply: str = ""
-    end: Json = field(default_factory=dict)  # how the server said that the reply ended
+    chunks: list[Json] = field(default_factory=list)
+    failed: bool = False
 
     @property
     def evaluated(self) -> float:
@@ -46,12 +49,12 @@ class Call:
 class Proxy:
     """`calls` grows with each chat request. While `refusing`, they are noted and answered with an error."""
 
-    def __init__(self, host: str, socket_path: Path, store: ReplyStore | None = None) -> None:
+    def __init__(self, host: str, socket_path: Path) -> None:
         address = urlsplit(host if "//" in host else f"//{host}")
         self.upstream = (address.hostname or "127.0.0.1", address.port or 11434)
         self.calls: list[Call] = []
         self.refusing = False
-        self.store = store
+        self.store: ReplyStore | None = None
         self.tokens_per_char = 0.25
         self.socket_path = socket_path  # the one way out of a peer's confinement
         web = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay)
@@ -69,6 +72,15 @@ class Proxy:
         for server in self.servers:
             server.shutdown()
             server.server_close()
+
+    def now(self) -> float:
+        """A clock that charges each reused reply the seconds that it first took."""
+        return time.monotonic() + (self.store.saved_seconds if self.store else 0)
+
+    def should_stop(self, deadline: float) -> bool:
+        """Whether the agent must be stopped for a reason that it cannot see."""
+        store = self.store
+        return store is not None and (store.gave_up or (store.saved_seconds > 0 and self.now() >= deadline))
 
     def note(self, body: Json) -> Call:
         prompt = "".join(f"<|{one['role']}|>\n{one.get('content', '')}<|end|>\n" for one in body["messages"])
@@ -131,40 +143,67 @@ class Relay(BaseHTTPRequestHandler):
             path, data = "/api/chat", json.dumps(native_request(openai)).encode()
         body = json.loads(data) if path == "/api/chat" else {}
         call = self.proxy.note(body) if body.get("messages") else None
-        upstream, store = http.client.HTTPConnection(*self.proxy.upstream), self.proxy.store
-        place = store.place_of(body) if store and call and not openai else None
-        with contextlib.suppress(OSError, http.client.HTTPException), contextlib.closing(upstream):
+        with contextlib.suppress(OSError, http.client.HTTPException):
             if path not in PASSED_ON or (call and self.proxy.refusing):
-                self.answer(400, "application/json", iter([b'{"error": "refused by the benchmark"}']))
-            elif call and store and place and (lines := store.recall(place)):
-                place = None
-                self.answer(200, "application/x-ndjson", self.counted(iter(lines), call))
+                self.refuse()
+            elif call and self.proxy.store:
+                self.reuse(self.proxy.store, data, call, openai)
             else:
-                self.forward(upstream, path, data, call, openai)
+                self.forward(path, data, call, openai)
         if call:
             call.ended = call.ended or time.monotonic()
-        if call and store and place:
-            store.keep(place, call.reply, call.end, call.ended - call.started)
         self.close_connection = True
 
     do_GET = do_POST = relay
 
-    def forward(
-        self, upstream: http.client.HTTPConnection, path: str, data: bytes, call: Call | None, openai: Json | None
-    ) -> None:
-        try:
-            upstream.request(self.command, path, data or None, {"Content-Type": "application/json"})
-        except OSError as error:
-            return self.answer(502, "application/json", iter([json.dumps({"error": str(error)}).encode()]))
-        threading.Thread(target=self.pass_on_hang_up, args=(upstream.sock,), daemon=True).start()
-        with upstream.getresponse() as response:
-            lines, kind = iter(response.readline, b""), response.getheader("Content-Type", "application/json")
-            if call and response.status == 200:
-                lines = self.counted(lines, call)
-                if openai:
-                    lines = openai_reply(lines, call, bool(openai.get("stream")))
-                    kind = "text/event-stream" if openai.get("stream") else "application/json"
-            return self.answer(response.status, kind, lines)
+    def refuse(self) -> None:
+        self.answer(400, "application/json", iter([b'{"error": "refused by the benchmark"}']))
+
+    def reuse(self, store: ReplyStore, data: bytes, call: Call, openai: Json | None) -> None:
+        place = store.place_of(call.body)
+        if (chunks := store.recall(place)) is not None:
+            self.deliver(self.replayed(chunks, store, place), call, openai)
+        elif store.may_ask and not store.gave_up:
+            with contextlib.suppress(OSError, http.client.HTTPException):  # the client may leave early on purpose
+                self.forward("/api/chat", data, call, openai)
+            if not call.failed:
+                store.keep(place, call.chunks, (call.ended or time.monotonic()) - call.started)
+        else:
+            store.gave_up = True
+            self.refuse()
+
+    def replayed(self, chunks: list[Json], store: ReplyStore, place: Path) -> Iterator[bytes]:
+        yield from (json.dumps(chunk).encode() + b"\n" for chunk in chunks)
+        is_whole = any(chunk.get("done") for chunk in chunks)
+        if not is_whole and not select.select([self.connection], [], [], HANG_UP_SECONDS)[0]:
+            store.too_short.add(place)
+            store.gave_up = True
+
+    def forward(self, path: str, data: bytes, call: Call | None, openai: Json | None) -> None:
+        with contextlib.closing(http.client.HTTPConnection(*self.proxy.upstream)) as upstream:
+            try:
+                upstream.request(self.command, path, data or None, {"Content-Type": "application/json"})
+            except OSError as error:
+                return self.pass_on(502, "application/json", iter([json.dumps({"error": str(error)}).encode()]), call)
+            threading.Thread(target=self.pass_on_hang_up, args=(upstream.sock,), daemon=True).start()
+            with upstream.getresponse() as response:
+                lines = iter(response.readline, b"")
+                if call and response.status == 200:
+                    return self.deliver(lines, call, openai)
+                return self.pass_on(response.status, response.getheader("Content-Type", "text/plain"), lines, call)
+
+    def pass_on(self, status: int, kind: str, lines: Iterator[bytes], call: Call | None) -> None:
+        """Anything that is not a model's reply."""
+        if call:
+            call.failed = True
+        self.answer(status, kind, lines)
+
+    def deliver(self, lines: Iterator[bytes], call: Call, openai: Json | None) -> None:
+        lines, kind = self.counted(lines, call), "application/x-ndjson"
+        if openai:
+            lines = openai_reply(lines, call, bool(openai.get("stream")))
+            kind = "text/event-stream" if openai.get("stream") else "application/json"
+        self.answer(200, kind, lines)
 
     def pass_on_hang_up(self, upstream: socket.socket) -> None:
         """The server stops generating only when its connection closes, and it may be silent for minutes."""
@@ -177,10 +216,11 @@ class Relay(BaseHTTPRequestHandler):
         for line in lines:
             with contextlib.suppress(ValueError):
                 chunk = json.loads(line)
+                call.chunks.append(chunk)
+                call.failed |= "error" in chunk
                 call.reply += chunk.get("message", {}).get("content", "")
                 if chunk.get("prompt_eval_count"):
                     call.tokens, call.ended = chunk["prompt_eval_count"], time.monotonic()
-                    call.end = {key: chunk.get(key) for key in ("done_reason", "prompt_eval_count", "eval_count")}
                     self.proxy.tokens_per_char = call.tokens / len(call.prompt)
             yield line
 

@@ -1,6 +1,7 @@
 """What people read: a chore's transcript, and the table over result files."""
 
 import json
+import math
 import statistics
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -11,8 +12,8 @@ from harness.proxy import Call, Json
 
 STREAMED = ("text", "thinking", "output", "waiting")  # the calls show these already
 COLUMNS = (
-    "run | solved | one-step | done but wrong | timed out | median s | s per solved | model calls | "
-    "prompt tokens evaluated | start-up s | peak MB"
+    "run | solved | 95% interval | one-step | done but wrong | checked and right | solved and checked | timed out | "
+    "median s | median s to first result | s per solved | model calls | prompt tokens evaluated | start-up s | peak MB"
 )
 
 
@@ -39,19 +40,34 @@ def share(part: Sequence[Json], key: str = "solved") -> str:
     return f"{count}/{len(part)} ({count / len(part):.0%})" if part else "-"
 
 
+def wilson_interval(successes: int, trials: int) -> str:
+    if not trials:
+        return "-"
+    z = statistics.NormalDist().inv_cdf(0.975)
+    middle = (successes + z * z / 2) / (trials + z * z)
+    reach = z * math.sqrt(successes * (trials - successes) / trials + z * z / 4) / (trials + z * z)
+    return f"{max(middle - reach, 0):.0%} to {middle + reach:.0%}"
+
+
 def table_row(name: str, results: list[Json]) -> str:
     def column(key: str) -> list[float]:
         return [result[key] for result in results if result[key] is not None] or [0]
 
-    solved = sum(column("solved"))
+    results = [{**result, "checked": result.get("checked", "none") != "none"} for result in results]
+    solved = [result for result in results if result["solved"]]
+    waits = [result["first_result_seconds"] for result in results if "first_result_seconds" in result]
     cells = [
         name,
         share(results),
+        wilson_interval(len(solved), len(results)),
         share([result for result in results if result["one_step"]]),
         share([result for result in results if result["status"] == "done"], "fault"),
+        share([result for result in results if result["checked"]]),
+        share(solved, "checked"),
         str(sum(result["status"] == "timeout" for result in results)),
         f"{statistics.median(column('seconds')):.1f}",
-        f"{sum(column('seconds')) / solved:.1f}" if solved else "-",
+        f"{statistics.median(waits):.1f}" if waits else "-",
+        f"{sum(column('seconds')) / len(solved):.1f}" if solved else "-",
         f"{statistics.mean(column('calls')):.1f}",
         f"{statistics.mean(column('evaluated_tokens')):.0f}",
         f"{statistics.median(column('startup_seconds')):.2f}",

@@ -10,10 +10,11 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 DATA_PACKAGES = ("numpy", "matplotlib")  # open-interpreter depends on these, so every agent's code gets them
@@ -22,6 +23,7 @@ REQUIREMENTS = {
     "smolagents": ("smolagents[openai]==1.26.0",),
     "open-interpreter": ("open-interpreter==0.4.3", "setuptools<81"),  # it imports pkg_resources
 }
+OUTPUT_BYTES = 1 << 24  # the most that is read from a process
 Command = Sequence[str | Path]
 
 
@@ -74,33 +76,50 @@ def passes_confined(python: Path, code: str, folder: Path) -> bool:
         "import resource as r; r.setrlimit(r.RLIMIT_AS, (1 << 32,) * 2); r.setrlimit(r.RLIMIT_FSIZE, (1 << 24,) * 2)"
     )
     command = confined(python, ["-B", "-c", f"{limits}; del r\n{script}"], folder)
-    return proof in run_process(command, folder.parent / "check", 20).output
+    return any(proof in line for _, line in run_process(command, folder.parent / "check", 20).lines)
 
 
 class Finished(NamedTuple):
-    output: str
+    lines: list[tuple[float, str]]  # of its output, each with the time when it came
     errors: str
-    timed_out: bool
     peak_mb: float
 
 
-def run_process(command: Command, log: Path, seconds: float, env: Mapping[str, str] | None = None) -> Finished:
-    out, err, peak = log.with_suffix(".out"), log.with_suffix(".err"), 0.0
-    deadline = time.monotonic() + seconds
-    with out.open("wb") as stdout, err.open("wb") as stderr:
+def run_process(
+    command: Command,
+    log: Path,
+    seconds: float,
+    env: Mapping[str, str] | None = None,
+    clock: Callable[[], float] = time.monotonic,
+    should_stop: Callable[[], bool] = lambda: False,
+) -> Finished:
+    err, peak, deadline = log.with_suffix(".err"), 0.0, time.monotonic() + seconds
+    with err.open("wb") as stderr:
         process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, env=env, start_new_session=True
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=stderr, env=env, start_new_session=True
         )
+    lines: list[tuple[float, str]] = []
+    reader = threading.Thread(target=read_lines, args=(process.stdout, clock, lines), daemon=True)
+    reader.start()
     try:
-        while process.poll() is None and time.monotonic() < deadline:
+        while process.poll() is None and time.monotonic() < deadline and not should_stop():
             peak = max(peak, *peaks_mb(process.pid))
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(0.2)
     finally:
-        if timed_out := process.poll() is None:
+        if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()
-    return Finished(out.read_text("utf-8", "replace"), err.read_text("utf-8", "replace"), timed_out, peak)
+    reader.join(5)  # a child that outlives the process may hold the pipe open
+    return Finished(lines, err.read_text("utf-8", "replace"), peak)
+
+
+def read_lines(pipe: IO[bytes], clock: Callable[[], float], lines: list[tuple[float, str]]) -> None:
+    room = OUTPUT_BYTES
+    with pipe:
+        while line := pipe.readline(room):
+            lines.append((clock(), line.decode("utf-8", "replace")))
+            room -= len(line)
 
 
 def peaks_mb(pid: int) -> list[float]:
