@@ -18,6 +18,8 @@ from worker.namespace import describe_value
 
 Scope = Any  # the failing line's variables, by name
 LOOKUP_NODES = ("Name", "Subscript", "Attribute", "Constant", "Index", "Load", "UnaryOp", "USub")
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp)
+MOST_ITEMS_TRIED = 200
 FIXED_HINTS = {  # by a pattern in the error's type and message
     r"^EOFError: (input|EOF when|$)": "Do not ask for input: put the values in the code.",
     r"^UnicodeDecodeError": "The file is not UTF-8: read it with read_text(path), or read_table(path) for a table.",
@@ -49,7 +51,25 @@ def hint_for(error: BaseException, line: str, scope: Scope) -> str:
         OSError: file_hint,
         ValueError: value_hint,
     }
-    return next((make for kind, make in makers.items() if isinstance(error, kind)), database_hint)(error, line, scope)
+    make = next((make for kind, make in makers.items() if isinstance(error, kind)), database_hint)
+    if sys.version_info >= (3, 12) and make in (key_hint, index_hint, type_hint, attribute_hint):
+        # From 3.12 a comprehension has no frame, and its variables are gone by now. So each item is tried in turn.
+        loops = next((node.generators for node in nodes_of_line(line) if isinstance(node, COMPREHENSIONS)), [])
+        for inner in itertools.islice(scopes_inside(loops, scope), MOST_ITEMS_TRIED):
+            if hint := make(error, line, inner):
+                return hint
+    return make(error, line, scope)
+
+
+def scopes_inside(loops: list[ast.comprehension], scope: Scope) -> Iterator[Scope]:
+    """The scope as each round of a comprehension saw it, as far as its loops are over plain containers."""
+    for _, items in values_of([ast.Expr(loop.iter) for loop in loops[:1]], scope):
+        target = loops[0].target
+        if isinstance(target, ast.Name) and isinstance(items, (list, tuple, set, dict)):
+            for item in items:
+                inner = {**scope, target.id: item}
+                yield from scopes_inside(loops[1:], inner)
+                yield inner
 
 
 def nearest_of(wanted: object, choices: Iterable[Any]) -> list[str]:
@@ -61,7 +81,7 @@ def nearest_of(wanted: object, choices: Iterable[Any]) -> list[str]:
 
 def some_of(items: Iterable[Any]) -> str:
     first = [repr(item)[:40] for item in itertools.islice(items, 13)]
-    return ", ".join(first[:12]) + ", ..." * (len(first) > 12)
+    return ", ".join([*first[:12], "..."] if len(first) > 12 else first)
 
 
 def nodes_of_line(line: str) -> list[ast.AST]:
@@ -110,7 +130,7 @@ def index_hint(error: IndexError, line: str, scope: Scope) -> str:
         return "There are no command-line arguments: put the values in the code."
     for value, index in subscripted(line, scope):
         if type(value) in (list, tuple, str) and not (isinstance(index, int) and index < len(value)):
-            shown = f": {some_of(value)}" * (0 < len(value) < 6 and type(value[0]) is str)
+            shown = f": {some_of(value)}" if 0 < len(value) < 6 and type(value[0]) is str else ""
             return f"The {type(value).__name__} has length {len(value)}{shown}."
     return ""
 
@@ -140,12 +160,14 @@ def attribute_hint(error: AttributeError, line: str, scope: Scope) -> str:
     for name in re.findall(r"no attribute '(\w+)'", str(error)):
         uses = (node for node in nodes_of_line(line) if isinstance(node, ast.Attribute) and node.attr == name)
         for _, value in values_of(uses, scope):
+            if name in dir(value):
+                continue
             if isinstance(value, dict) and name in value:
                 return f"This is a dict: write [{name!r}]."
             if near := nearest_of(name, (other for other in dir(value) if not other.startswith("_"))):
                 return f"Use .{near[0]} instead."
             return "" if isinstance(value, types.ModuleType) else f"The value is {describe_value(value)}."
-    return "A call returned None: check its result before you use it." * ("NoneType" in str(error))
+    return "A call returned None: check its result before you use it." if "NoneType" in str(error) else ""
 
 
 def import_hint(error: ImportError, line: str, scope: Scope) -> str:
@@ -155,7 +177,7 @@ def import_hint(error: ImportError, line: str, scope: Scope) -> str:
     if near := nearest_of(error.name, (name[:-3] for name in os.listdir() if name.endswith(".py"))):
         return f"The workspace has {near[0]}.py: import {near[0]}."
     instead = "read_table(path)" if error.name in ("pandas", "openpyxl", "xlrd") else "the standard library"
-    return f"{error.name} is not installed: use {instead}." * isinstance(error, ModuleNotFoundError)
+    return f"{error.name} is not installed: use {instead}." if isinstance(error, ModuleNotFoundError) else ""
 
 
 def nearby_files() -> Iterator[str]:
