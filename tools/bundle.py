@@ -20,6 +20,13 @@ Contents:
 {contents}
 """
 '''
+VERSION_CHECK = """import sys
+
+if sys.version_info < (3, 10):  # noqa: UP036
+    sys.exit(f"agentic-chat needs Python 3.10 or later, and {sys.executable} is {sys.version.split()[0]}.")
+
+"""
+OLDEST_SYNTAX = (3, 8)  # an older Python has to parse the whole script before it can reach the version check
 FOOTER = '\n\n\nif __name__ == "__main__":\n    sys.exit(main())\n'
 EMBEDDING = re.compile(r'program_source\("(\w+)"\)')
 
@@ -38,10 +45,22 @@ class Module:
     defines: set[str]
 
 
+def parse_oldest_syntax(name: str, text: str) -> ast.Module:
+    try:
+        tree = ast.parse(text, feature_version=OLDEST_SYNTAX)
+    except SyntaxError as error:
+        raise BundleError(f"{name}:{error.lineno}: Python 3.8 must be able to parse it: {error.msg}") from None
+    lines = text.split("\n")
+    for node in ast.walk(tree):  # newer parsers let this form through, and the formatter writes it
+        if isinstance(node, ast.With) and lines[node.lineno - 1].strip() == "with (" and node.items[1:]:
+            raise BundleError(f"{name}:{node.lineno}: Python 3.8 must be able to parse it: nest the `with` statements")
+    return tree
+
+
 def parse_module(path: Path, source: Path) -> Module:
     name = ".".join(path.relative_to(source).with_suffix("").parts)
     text = path.read_text(encoding="utf-8")
-    tree = ast.parse(text)
+    tree = parse_oldest_syntax(name, text)
     module = Module(name, (ast.get_docstring(tree) or "").partition("\n")[0], "", [], set(), set(defined_names(tree)))
     if not module.summary:
         raise BundleError(f"{name} needs a docstring, for the table of contents")
@@ -142,7 +161,12 @@ def import_block(modules: list[Module]) -> str:
 
 def load_package(package: str, source: Path) -> list[Module]:
     paths = [path for path in sorted((source / package).rglob("*.py")) if path.name != "__init__.py"]
-    modules = in_dependency_order({module.name: module for module in (parse_module(path, source) for path in paths)})
+    found = {module.name: module for module in (parse_module(path, source) for path in paths)}
+    # A self-contained program gets its own copy of a base module that it imports.
+    shared = {need for module in found.values() for need in module.needs if need.startswith("agentic.base.")}
+    for name in shared - found.keys():
+        found[name] = parse_module(source / f"{name.replace('.', '/')}.py", source)
+    modules = in_dependency_order(found)
     refuse_clashes(modules)
     return modules
 
@@ -169,6 +193,13 @@ def program_literal(package: str, source: Path) -> str:
     return f"r'''\n{text}'''"
 
 
+def with_version_check(body: str) -> str:
+    """The check comes before every import but that of __future__, since an import may itself need a newer Python."""
+    future = body[: body.index("\n\n") + 2] if body.startswith("from __future__") else ""
+    imports, gap, rest = body[len(future) :].partition("\n\n")
+    return future + VERSION_CHECK + "\n".join(line for line in imports.split("\n") if line != "import sys") + gap + rest
+
+
 def build_script(source: Path = ROOT / "src") -> str:
     modules = load_package("agentic", source)
     layers: dict[str, list[str]] = {}
@@ -180,7 +211,7 @@ def build_script(source: Path = ROOT / "src") -> str:
         for layer, names in layers.items()
     )
     body = EMBEDDING.sub(lambda found: program_literal(found[1], source), join_modules(modules))
-    return HEADER.format(contents=contents) + "\n" + body + FOOTER
+    return HEADER.format(contents=contents) + "\n" + with_version_check(body) + FOOTER
 
 
 def main() -> int:

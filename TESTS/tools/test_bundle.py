@@ -1,5 +1,8 @@
 """The bundler, and the rules of layout that it holds."""
 
+import subprocess
+import sys
+
 import pytest
 
 from bundle import ROOT, BundleError, build_script
@@ -17,6 +20,8 @@ def test_the_committed_script_is_the_source():
         ("import requests", "", "not in the standard library"),
         ("value = 1", "import agentic.base.low", "import name"),
         ("value = 1", "from agentic.base.low import value as other", "no alias"),
+        ("match 1:\n    case _: pass", "", r"low:\d: Python 3.8"),
+        ("with (\n    open('a') as a,\n    open('b') as b,\n):\n    pass", "", r"low:\d: Python 3.8"),
     ],
 )
 def test_what_one_script_cannot_express_is_refused(tmp_path, low, high, fault):
@@ -25,3 +30,10 @@ def test_what_one_script_cannot_express_is_refused(tmp_path, low, high, fault):
         path.write_text(f'"""A module."""\n{text}\n')
     with pytest.raises(BundleError, match=fault):
         build_script(tmp_path)
+
+
+def test_an_old_python_is_told_which_one_is_needed(tmp_path):
+    (tmp_path / "script.py").write_text(build_script(), encoding="utf-8")
+    code = "import runpy, sys; sys.version_info = (3, 9, 0); runpy.run_path('script.py', run_name='__main__')"
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1 and done.stderr.startswith("agentic-chat needs Python 3.10 or later")

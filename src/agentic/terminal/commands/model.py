@@ -34,19 +34,19 @@ def model_command(chat: CommandContext, argument: str) -> None:
     A switch lasts until you leave; /config model NAME makes it the default.
     """
     agent = chat.agent
-    match argument.split():
-        case [] | ["list"]:
-            current = agent.backend.info.name if agent.connected else agent.config.model
-            rows = [model_row(model, current) for model in list_models(agent.config)]
-            chat.show(two_columns(rows) if rows else "No model is installed. /model pull NAME gets one.")
-        case ["pull", name]:
-            name = pull_model(agent.config, agent.home, agent.bus, agent.asker, name, agree=agent.options.agree)
-            chat.show(f"{name} is installed. /model {name} switches to it.")
-        case ["switch", name] | [name] if name not in ("pull", "switch"):
-            agent.switch_model(name)
-            chat.show(f"The model is {agent.backend.info.name}, with a window of {agent.backend.info.window:,} tokens.")
-        case _:
-            raise UsageError("/model takes one name.", "Use /model, /model NAME or /model pull NAME.")
+    words = argument.split()
+    if words in ([], ["list"]):
+        current = agent.backend.info.name if agent.connected else agent.config.model
+        rows = [model_row(model, current) for model in list_models(agent.config)]
+        chat.show(two_columns(rows) if rows else "No model is installed. /model pull NAME gets one.")
+    elif words[:-1] == ["pull"]:
+        name = pull_model(agent.config, agent.home, agent.bus, agent.asker, words[-1], agree=agent.options.agree)
+        chat.show(f"{name} is installed. /model {name} switches to it.")
+    elif words[:-1] in ([], ["switch"]) and words[-1] not in ("pull", "switch"):
+        agent.switch_model(words[-1])
+        chat.show(f"The model is {agent.backend.info.name}, with a window of {agent.backend.info.window:,} tokens.")
+    else:
+        raise UsageError("/model takes one name.", "Use /model, /model NAME or /model pull NAME.")
 
 
 def model_row(model: InstalledModel, current: str) -> tuple[str, str]:
@@ -87,21 +87,24 @@ def doctor_command(chat: CommandContext, argument: str) -> None:
 
 def diagnose_model(agent: Agent) -> Diagnosis:
     info = agent.backend.info
-    facts = [info.name, *[f"{info.billions:.3g}B"] * bool(info.billions), *sorted(info.capabilities - {"completion"})]
-    too_small = 0 < info.billions < LEAST_USEFUL_BILLIONS
-    return ", ".join(facts), "A model this small fails most tasks. Try /model qwen3:1.7b or larger." * too_small
+    size = [f"{info.billions:.3g}B"] if info.billions else []
+    found = ", ".join([info.name, *size, *sorted(info.capabilities - {"completion"})])
+    if 0 < info.billions < LEAST_USEFUL_BILLIONS:
+        return found, "A model this small fails most tasks. Try /model qwen3:1.7b or larger."
+    return found, ""
 
 
 def diagnose_window(agent: Agent) -> Diagnosis:
     window = agent.backend.info.window
     remedy = f"That is little room for code and its output. Use /config num_ctx {2 * LEAST_USEFUL_WINDOW}, or /model."
-    return f"{window:,} tokens, about {agent.transcript.tokens():,} in use", remedy * (window < LEAST_USEFUL_WINDOW)
+    found = f"{window:,} tokens, about {agent.transcript.tokens():,} in use"
+    return found, remedy if window < LEAST_USEFUL_WINDOW else ""
 
 
 def diagnose_sandbox(agent: Agent) -> Diagnosis:
     status = agent.tool.sandbox()
     remedy = "Code runs with your own rights, so read it before you approve it, or run agentic-chat in a container."
-    return status.summary, remedy * (not status.holds)
+    return status.summary, "" if status.holds else remedy
 
 
 def diagnose_speed(agent: Agent) -> Diagnosis:
@@ -120,7 +123,7 @@ def diagnose_speed(agent: Agent) -> Diagnosis:
         return found, ""
     speed = (tokens - 1) / (times[-1] - times[0])
     remedy = "Close other programs, choose a smaller model with /model, or point --host at a faster machine."
-    return f"{found}, then {speed:,.1f} tokens a second", remedy * (speed < LEAST_USEFUL_TOKENS_PER_SECOND)
+    return f"{found}, then {speed:,.1f} tokens a second", remedy if speed < LEAST_USEFUL_TOKENS_PER_SECOND else ""
 
 
 @command("/benchmark [prompt]", "Model")
