@@ -11,26 +11,42 @@ from agentic.base.files import open_private, storing, write_atomic
 
 Record = dict[str, Any]
 JOURNAL_BLOCK_BYTES = 1 << 16
+DEEPEST_STORED_JSON = 32
 
 
 def encode_record(record: Record) -> bytes:
     return json.dumps(record, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "backslashreplace") + b"\n"
 
 
+def parse_stored_json(text: str | bytes) -> Any:
+    """None for what is not JSON, or is nested so deeply that walking or writing it could overflow the stack."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    level = [value]
+    for _ in range(DEEPEST_STORED_JSON):
+        containers = [item.values() if type(item) is dict else item for item in level if type(item) in (dict, list)]
+        if not (level := [child for container in containers for child in container]):
+            return value
+    return None
+
+
 def decode_record(line: bytes) -> Record | None:
     """None for a line that a crash tore."""
-    try:
-        record = json.loads(line)
-    except ValueError:
-        return None
-    return record if isinstance(record, dict) and "type" in record else None
+    record = parse_stored_json(line)
+    return record if isinstance(record, dict) and isinstance(record.get("type"), str) else None
 
 
 class Journal:
-    """Each record has a `type`. Readers pass over types that they do not know."""
+    """Each record has a `type`. Readers pass over types that they do not know.
 
-    def __init__(self, path: Path) -> None:
+    Each record that is read goes through `mend`, which returns what can be used of it, or None.
+    """
+
+    def __init__(self, path: Path, mend: Callable[[Record], Record | None] = lambda record: record) -> None:
         self.path = path
+        self._mend = mend
         self._writing = threading.Lock()
 
     def size(self) -> int:
@@ -62,16 +78,15 @@ class Journal:
     def rewrite(self, change: Callable[[Record], Record | None]) -> None:
         """Replace each record with what `change` returns; None drops it. For erasing, and nothing else."""
         with self._writing:
-            kept = filter(None, map(change, self.read()))
+            kept = filter(None, map(change, Journal(self.path).read()))  # unmended, so that nothing else is lost
             write_atomic(self.path, b"".join(map(encode_record, kept)), sync=True)
 
-    @staticmethod
-    def _decode(lines: Iterator[bytes], types: tuple[str, ...]) -> Iterator[Record]:
+    def _decode(self, lines: Iterator[bytes], types: tuple[str, ...]) -> Iterator[Record]:
         marks = [f'"{name}"'.encode() for name in types]  # spares parsing most lines of other types
         for line in lines:
             if not marks or any(mark in line for mark in marks):
                 record = decode_record(line)
-                if record and (not types or record["type"] in types):
+                if record and (not types or record["type"] in types) and (record := self._mend(record)):
                     yield record
 
     def _lines_backwards(self) -> Iterator[bytes]:

@@ -11,12 +11,14 @@ from agentic.base.errors import StorageError, UsageError
 from agentic.base.files import FileLock, read_text, set_aside, storing, write_atomic
 from agentic.base.home import PRIVATE_PROJECT, Home
 from agentic.base.text import one_line
-from agentic.session.journal import Journal, Record
+from agentic.session.journal import Journal, Record, parse_stored_json
+from agentic.session.soundness import has_type, is_sound, sound_part
 from agentic.session.turn import Turn, timestamp
 
 FORMAT_VERSION = 1
 STATE_FILE = "session_state.json"
 JOURNAL_FILE = "journal.jsonl"
+SESSION_RECORD_FIELDS = ("format_version", "project", "title", "created", "updated", "archived")
 
 
 @dataclass
@@ -34,7 +36,8 @@ class SessionState:
 
     def apply(self, record: Record) -> None:
         if record["type"] == "session":
-            vars(self).update({key: value for key, value in record.items() if key in vars(self)})
+            sound = [key for key in SESSION_RECORD_FIELDS if type(record.get(key)) is type(getattr(self, key))]
+            vars(self).update({key: record[key] for key in sound})
         elif record["type"] == "turn":
             self.turns = max(self.turns, record.get("number", 0))
             self.updated = record.get("time", self.updated)
@@ -48,15 +51,17 @@ class SessionState:
 
 
 def read_saved_state(folder: Path) -> SessionState | None:
-    """None when the file is missing or unreadable."""
+    """None when the file is missing, unreadable or not as we write it."""
     try:
-        stored = json.loads(read_text(folder / STATE_FILE))
+        stored = parse_stored_json(read_text(folder / STATE_FILE) if (folder / STATE_FILE).is_file() else "")
         refuse_newer_format(folder, stored["format_version"])
-        defaults = vars(SessionState())
-        known = {key: stored[key] for key in defaults if key in stored}
+        state = SessionState(**{key: stored[key] for key in vars(SessionState()) if key in stored})
     except (OSError, ValueError, TypeError, KeyError):
         return None
-    return SessionState(**known) if all(type(known[key]) is type(defaults[key]) for key in known) else None
+    if not has_type(state, SessionState) or min(state.turns, state.tool_calls, state.journal_size) < 0:
+        return None
+    sound = (is_sound({**task, "type": "task"}) and task["id"] == name for name, task in state.tasks.items())
+    return state if all(sound) else None
 
 
 def refuse_newer_format(folder: Path, version: int) -> None:
@@ -69,7 +74,7 @@ def refuse_newer_format(folder: Path, version: int) -> None:
 
 def read_session_state(folder: Path) -> SessionState:
     """The saved state, brought up to date from the journal. Takes no lock and writes nothing."""
-    journal = Journal(folder / JOURNAL_FILE)
+    journal = Journal(folder / JOURNAL_FILE, sound_part)
     state, size = read_saved_state(folder) or SessionState(), journal.size()
     if state.journal_size > size:  # the journal was cut or rewritten: read it all again
         state = SessionState(project=state.project, title=state.title, created=state.created, updated=state.updated)
@@ -87,7 +92,7 @@ class Session:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.id = folder.name
-        self.journal = Journal(folder / JOURNAL_FILE)
+        self.journal = Journal(folder / JOURNAL_FILE, sound_part)
         self.kept_aside: list[Path] = []  # unreadable files, for the user to be told of
         read_saved_state(folder)  # refuses a newer format before even a lock file is made
         self._lock = FileLock(folder / ".lock")

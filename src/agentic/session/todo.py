@@ -23,18 +23,27 @@ class Todo(NamedTuple):
 
 def split_due_date(text: str, today: date) -> tuple[str, date]:
     """Take "in 7d", "in 2 weeks", "tomorrow", "on friday" or "on 2027-03-01" off the end."""
-    if found := re.fullmatch(r"(?is)(.*?)\s*\bin (\d{1,4}) ?(d|w|m)(?:ays?|eeks?|onths?)?", text):
-        return found[1], today + timedelta(int(found[2]) * DAYS_IN_UNIT[found[3].lower()])
-    if found := re.fullmatch(r"(?is)(.*?)\s*\btomorrow", text):
-        return found[1], today + timedelta(1)
-    if found := re.fullmatch(rf"(?is)(.*?)\s*\bon ({'|'.join(WEEKDAY_NAMES)})", text):
-        return found[1], today + timedelta((WEEKDAY_NAMES.index(found[2].lower()) - today.weekday() - 1) % 7 + 1)
-    if found := re.fullmatch(r"(?is)(.*?)\s*\bon (\d+[-/.]\d+[-/.]\d+)", text):
+    if found := re.fullmatch(r"(?is)(.*)\bin (\d{1,4}) ?(d|w|m)(?:ays?|eeks?|onths?)?", text):
+        return found[1].rstrip(), today + timedelta(int(found[2]) * DAYS_IN_UNIT[found[3].lower()])
+    if found := re.fullmatch(r"(?is)(.*)\btomorrow", text):
+        return found[1].rstrip(), today + timedelta(1)
+    if found := re.fullmatch(rf"(?is)(.*)\bon ({'|'.join(WEEKDAY_NAMES)})", text):
+        days = (WEEKDAY_NAMES.index(found[2].lower()) - today.weekday() - 1) % 7 + 1
+        return found[1].rstrip(), today + timedelta(days)
+    if found := re.fullmatch(r"(?is)(.*)\bon (\d+[-/.]\d+[-/.]\d+)", text):
         try:
-            return found[1], datetime.strptime(found[2], "%Y-%m-%d").date()
+            return found[1].rstrip(), datetime.strptime(found[2], "%Y-%m-%d").date()
         except ValueError:
             raise UsageError(f"{found[2]} is not a date that reads only one way.", "Write YYYY-MM-DD.") from None
     return text, today
+
+
+def leading_date(text: str) -> date:
+    """The date with which the text begins, or else today."""
+    try:
+        return date.fromisoformat(text[:10])
+    except ValueError:
+        return date.today()
 
 
 def urgency(text: str, since: date, blocked: bool = False) -> float:
@@ -45,7 +54,7 @@ def urgency(text: str, since: date, blocked: bool = False) -> float:
 
 def task_urgency(task: Task) -> float:
     """Work that has begun counts for a point more than a to-do."""
-    return 1 + urgency(task.goal, date.fromisoformat(task.updated[:10]), task.step_with("blocked") is not None)
+    return 1 + urgency(task.goal, leading_date(task.updated), task.step_with("blocked") is not None)
 
 
 class TodoList:
@@ -70,17 +79,10 @@ class TodoList:
         for line in read_text(self.path).split("\n"):
             item, project = parse_plan_item(line.strip()), re.search(r"<!--.* project (\w+)", line)
             if item and item.status != "completed" and (not project or project[1] == self._project):
-                todos.append(Todo(item.text, self._due(line), line))
+                todos.append(Todo(item.text, leading_date(line.partition("<!-- due ")[2]), line))
         return todos
 
     def tick(self, todo: Todo) -> None:
         with self._lock:
             ticked = f"- [x] {todo.text} {''.join(todo.line.partition('<!--')[1:])}".rstrip()
             write_atomic(self.path, read_text(self.path).replace(todo.line, ticked, 1), sync=True)
-
-    @staticmethod
-    def _due(line: str) -> date:
-        try:
-            return date.fromisoformat(line.partition("<!-- due ")[2][:10])
-        except ValueError:
-            return date.today()
