@@ -69,6 +69,24 @@ def test_stars_that_are_not_markup_stay(text):
     assert render(text) == text + "\n"
 
 
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        *(
+            (text, text)
+            for text in ("f(**a) or g(**b)", "{**a,**b}", "**kw, 2**3", "**kw, x**(n)", "**/a/**", "*a,*(b)")
+        ),
+        ("**kw is `**kw`", "**kw is **kw"),
+        ("**kw is **vital**", "**kw is vital"),
+        ("**use `**kw` here**", "use **kw here"),
+        ("**Note:** *args", "Note: *args"),
+        ("`<think>` and ``a`b``", "<think> and a`b"),
+    ],
+)
+def test_code_in_prose_is_shown_whole_however_it_is_cut(text, shown):
+    assert bare(render(text)) == bare(render(*text)) == shown + "\n"
+
+
 def test_list_items_wrap_under_their_text():
     lines = bare(render("1. " + "seven " * 12)).splitlines()
     assert len(lines) == 2 and lines[1].startswith("   seven") and max(map(len, lines)) <= 40

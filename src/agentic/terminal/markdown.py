@@ -10,10 +10,12 @@ PYTHON_TOKEN = (
     r"|(?P<green>(?P<long>\"{3}|'{3})(?s:\\.|.)*?(?:(?P=long)|\Z)|(?P<quote>[\"'])(?:\\(?s:.)|[^\\\n])*?(?P=quote))"
     r"|(?P<cyan>\b\d[\w.]*)|(?P<magenta>\w+)"
 )
+# Stars are markup only where the closing ones cannot begin something, as they do in f(**a, **b), 2**3 or src/**.
 MARKDOWN_SPAN = (
-    r"(?<!`)(?P<ticks>`+)(?P<cyan>[^`].*?)(?P=ticks)(?!`)"
-    r"|(?<![0-9A-Za-z*)])\*\*(?P<bold>[^\s*](?:.*?\S)??)\*\*"
-    r"|(?<![\w*)/])\*(?P<italic>\w(?:[^*`]*[^\s*/])?)\*(?![\w*])"
+    r"(?<!`)(?P<ticks>`+)(?P<cyan>[^`].{0,1000}?)(?<!`)(?P=ticks)(?!`)"
+    r"|(?<![0-9A-Za-z*)\]/])\*\*(?P<bold>(?![\s*])(?:[^*`]|\*(?!\*)|`[^`]*`)+)(?<![\s(\[{/])"
+    r"\*\*(?![0-9A-Za-z_*(\[{]|[-.]\d)"
+    r"|(?<![\w*)\]/])\*(?P<italic>\w[^*`]*)(?<![\s(\[{/])\*(?![\w*(\[{]|[-.]\w)"
 )
 MARKDOWN_OPENER = r"`|(?<![0-9A-Za-z*)])\*+[^\s*]"
 MARKDOWN_LEAD = r" *(?:(?P<heading>#{1,6} +)|(?P<bullet>[-*+] +)|(?P<quote>> ?)|\d+[.)] +)?"
