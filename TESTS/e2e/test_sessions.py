@@ -1,6 +1,7 @@
 """Sessions: finding, moving and deleting them, and opening them whatever state their files are in."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -81,6 +82,37 @@ def test_a_session_copied_to_another_machine_opens(program, server, session, tmp
     assert "--workspace" in other.run("--resume", session.name, "-p", "hi").stderr
     done = other.task("Which port does staging use?", "--resume", session.name, "--workspace", other.workspace)
     assert done.status == 0 and "5433" in server.prompt() and "It is there." in server.prompt()
+
+
+def test_resume_in_a_renamed_folder_points_to_its_session(program, server, session, tmp_path):
+    renamed = program.workspace.rename(tmp_path / "new name")
+    refused = program.run("--resume", "-p", "hi", cwd=renamed)
+    assert refused.status == 2 and f'"Create a.txt", which was in {program.workspace}' in refused.stderr
+    flags = re.search(r"--resume \w+ --workspace .+", refused.stderr)[0].split()
+    assert "5433" in program.run(*flags, "-p", "/memory", cwd=renamed).stdout
+    assert program.run("--resume", "-p", "hi", cwd=renamed).status == 0 and "It is there." in server.prompt()
+    (tmp_path / "other").mkdir()
+    assert "without --resume" in program.run("--resume", "-p", "hi", cwd=tmp_path / "other").stderr
+
+
+@pytest.mark.parametrize("state", ["[" * 100_000, '{"format_version": 1, "tasks": {"t1": {"id": 3}}}', None])
+def test_a_session_with_ill_typed_records_opens_with_what_is_sound(program, session, state):
+    lines = [
+        '{"type": "turn", "number": null}',
+        '{"type": "turn", "number": 3, "query": "kept words", "answer": "kept too", "runs": 7, "time": []}',
+        '{"type": "turn", "number": 4, "query": "deep", "memory": {"a": ' + "[" * 900 + "]" * 900 + "}}",
+        '{"type": "task", "id": ["t1"], "status": "paused"}',
+        '{"type": "session", "project": null, "tasks": 1, "format_version": "2"}',
+        '{"type": []}',
+        "[" * 100_000,
+    ]
+    with open(session / "journal.jsonl", "a") as journal:
+        journal.writelines(line + "\n" for line in lines)
+    if state:
+        (session / "session_state.json").write_text(state)
+    done = program.type("/sessions", "/tasks", "/progress", "/export all.md", "hello", "/history", flags=["--resume"])
+    assert done.status == 0 and not done.stderr and "3 turns" in done.stdout
+    assert all(words in program.read("all.md") for words in ("It is there.", "kept words", "kept too"))
 
 
 def test_the_last_bytes_of_every_file_may_be_missing(program, session):

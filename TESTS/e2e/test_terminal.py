@@ -4,9 +4,11 @@ import json
 import re
 import subprocess
 import sys
+import threading
 
 import pytest
 
+from agentic.terminal.commands.table import SHOWING_COMMANDS, SHOWING_WHEN_BARE
 from support.program import Program, python_block
 from support.server import FOREVER, Reply, ScriptedServer
 from support.terminal import APPROVAL, PROMPT, Terminal
@@ -95,6 +97,62 @@ def test_a_paste_is_one_message(program, server, editor, bracketed):
         terminal.send("\x04")
         assert terminal.leave() == 0
     assert queries(program) == [message] and not (program.workspace / "made.txt").exists()
+
+
+def type_during_a_turn(terminal, server, *bursts):
+    """Returns when the turn may end."""
+    typed = threading.Event()
+    server.respond = lambda body: None if body.get("format") or typed.wait(30) else "Too late."
+    terminal.enter("hi")
+    terminal.expect(" 1 s")
+    for keys in bursts:
+        terminal.send(keys)
+        terminal.wait_until_read()
+    typed.set()
+
+
+def test_lines_typed_during_a_turn_are_a_message_each_and_a_paste_is_one(program, server, editor):
+    with Terminal(program, env=editor) as terminal:
+        type_during_a_turn(terminal, server, "hello\r", "thanks\r", "good\rmorning\r", "good\rnighx")
+        terminal.expect("> good\nnighx")
+        terminal.send("\x7ft\r")
+        assert terminal.leave() == 0
+    assert queries(program) == ["hi", "hello", "thanks", "good\nmorning", "good\nnight"]
+
+
+def test_a_command_that_only_shows_leaves_the_question_open(program, server):
+    server.add(WRITE, "It is written.")
+    signs = {"/why": "Tokens, estimated", "/plan": TASK, "/HELP why": "what memory gave", "/wyh": "no command /wyh"}
+    with Terminal(program) as terminal:
+        terminal.enter(TASK)
+        terminal.expect(APPROVAL)
+        for line, sign in [*signs.items(), *((f"/{name}", "") for name in SHOWING_COMMANDS + SHOWING_WHEN_BARE)]:
+            terminal.send(line + "\r")
+            assert sign in terminal.expect(APPROVAL)
+        terminal.send("y\r")
+        terminal.expect("It is written.")
+        assert terminal.leave() == 0
+    assert program.read("made.txt") == "x" and queries(program) == [TASK]
+    assert terminal.text.count("There is no command") == 1
+
+
+def test_a_stop_in_mid_turn_says_how_to_resume_and_resuming_shows_the_last_exchange(program, server):
+    server.respond = lambda body: Reply(silence=FOREVER)
+    server.side = lambda body: Reply(silence=FOREVER)
+    with Terminal(program, columns=200) as terminal:
+        terminal.enter(TASK)
+        server.wait_for(lambda: any(TASK in str(body) for body in server.chats))
+        terminal.process.terminate()  # the signal that --timeout sends
+        assert terminal.wait() == 143
+    flags = re.search(r"start with (--resume \w+) and type /resume", terminal.text)[1].split()
+    server.respond, server.side = None, lambda body: "{}"
+    server.add(WRITE, "It is written.")
+    with Terminal(program, *flags, "--yolo") as terminal:
+        terminal.expect(f"The last exchange:\n> {TASK}\nPaused")
+        terminal.enter("/resume")
+        terminal.expect("It is written.")
+        assert terminal.leave() == 0
+    assert program.read("made.txt") == "x"
 
 
 def test_ctrl_c_stops_the_step_and_never_the_program(program, server):

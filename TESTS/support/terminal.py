@@ -30,6 +30,7 @@ class Terminal:
             preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
             **{"stdin": slave, "stdout": slave, "stderr": slave, **options},
         )
+        self.name = os.ttyname(slave)
         os.close(slave)
         self.raw = b""
         self._seen = 0
@@ -74,6 +75,18 @@ class Terminal:
         while data:
             data = data[os.write(self.master, data[:512]) :]
             self.read(0)
+
+    def wait_until_read(self):
+        """Until the program has taken what was sent, and a pause has passed that no paste would have."""
+        slave = os.open(self.name, os.O_RDONLY | os.O_NOCTTY)
+        try:
+            deadline = time.monotonic() + 30
+            time.sleep(0.05)
+            while select.select([slave], [], [], 0)[0]:
+                assert time.monotonic() < deadline and self.read(0.02), f"not read:\n{self.text}"
+            time.sleep(0.2)
+        finally:
+            os.close(slave)
 
     def enter(self, line):
         """Wait for the prompt, and type a line."""

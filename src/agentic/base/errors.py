@@ -46,4 +46,5 @@ class Stopped(KeyboardInterrupt):
     def __init__(self, reason: str, exit_status: int = 3) -> None:
         super().__init__(reason)
         self.reason = reason
+        self.remedy = ""
         self.exit_status = exit_status

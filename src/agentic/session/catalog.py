@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from agentic.base.errors import StorageError, UsageError
-from agentic.base.home import Home
+from agentic.base.home import PRIVATE_PROJECT, Home
+from agentic.base.text import one_line
 from agentic.session.board import UNFINISHED_MARK
 from agentic.session.session import JOURNAL_FILE, STATE_FILE, SessionState, read_session_state
 from agentic.session.task import Task
@@ -53,7 +55,7 @@ def find_session(home: Home, project: str, wanted: str) -> Path:
     if not wanted:
         latest = next((entry for entry in list_sessions(home, project) if not entry.state.archived), None)
         if latest is None:
-            raise UsageError("This project has no session to resume.", "Start one without --resume.")
+            raise UsageError("This project has no session to resume.", pointer_to_moved(home, project))
         return latest.folder
     if wanted.isascii() and wanted.isdigit() and len(wanted) < 4:
         listed = listed_sessions(home, project)
@@ -65,6 +67,26 @@ def find_session(home: Home, project: str, wanted: str) -> Path:
     if names:
         raise UsageError(f"{len(names)} sessions match {wanted!r}: {', '.join(names[:4])}.", "Give more of the id.")
     raise UsageError(f"There is no session {wanted!r}.", "/sessions lists them.")
+
+
+def pointer_to_moved(home: Home, project: str) -> str:
+    """The remedy for a project with no session. Only the user knows whether a folder that is gone became this one."""
+    latest: dict[str, SessionEntry] = {}
+    for entry in list_sessions(home, None) if project != PRIVATE_PROJECT else ():
+        former = entry.state.project
+        if former != PRIVATE_PROJECT and not entry.state.archived and not os.path.isdir(former):
+            latest.setdefault(former, entry)
+    if not latest:
+        return "Start one without --resume."
+    here = Path(project)
+    likeliest = sorted(latest, key=lambda former: Path(former).name != here.name and Path(former).parent != here.parent)
+    workspace = "." if os.path.samefile(project, ".") else shlex.quote(project)
+    lines = [
+        f"  --resume {latest[former].folder.name} --workspace {workspace}"
+        f'\n    for "{one_line(latest[former].state.title, 40)}", which was in {former}'
+        for former in likeliest[:3]
+    ]
+    return "\n".join(["If its folder was renamed or moved, start with:", *lines])
 
 
 def paused_tasks(home: Home, project: str | None) -> list[PausedTask]:

@@ -1,8 +1,8 @@
-"""A session as one Markdown file."""
+"""A session for reading: all of it as one Markdown file, or where it left off."""
 
 import re
 
-from agentic.base.text import make_visible
+from agentic.base.text import head_and_tail, make_visible, one_line
 from agentic.model.reply import fenced
 from agentic.session.plan_file import checklist_line, plain_line
 from agentic.session.session import Session
@@ -13,6 +13,14 @@ from agentic.session.turn import Turn
 def block_quote(text: str) -> str:
     """Inside a quote, a heading or an open fence cannot reach the rest of the file. Nor can HTML, once escaped."""
     return "\n".join(f"> {line}".rstrip() for line in re.sub("<(?=[!/A-Za-z])", "&lt;", text).split("\n"))
+
+
+def last_exchange(session: Session) -> str:
+    """Empty before the first turn."""
+    if not (record := next(session.journal.backwards("turn"), None)):
+        return ""
+    turn = Turn.from_record(record)
+    return f"The last exchange:\n> {one_line(turn.query, 300)}\n{head_and_tail(turn.answer, 1200)}".rstrip()
 
 
 def session_as_markdown(session: Session) -> str:

@@ -1,13 +1,14 @@
 """Questions for the user. Only a deliberate answer agrees: never Enter alone, type-ahead or a paste."""
 
 import re
+from collections.abc import Callable
 
 from agentic.base.errors import UsageError
 from agentic.base.events import Approval, Event, EventBus
 from agentic.base.text import make_visible
-from agentic.terminal.commands.table import COMMANDS
+from agentic.terminal.commands.table import COMMAND_ALIASES, COMMANDS
 from agentic.terminal.console import wrap_line
-from agentic.terminal.keyboard import PlainLine, Typed, discard_type_ahead, unbuffered_keys
+from agentic.terminal.keyboard import PlainLine, Typed, discard_type_ahead, keys_waiting, unbuffered_keys
 from agentic.terminal.lines import LineSource, edit_text, open_in_editor
 from agentic.terminal.ui import UI
 
@@ -78,8 +79,8 @@ class LineAsker:
         return edited
 
     def _defer_command(self, typed: Typed) -> bool:
-        found = re.match(r"/(\S+)", typed.text.strip())
-        if typed.pasted or not found or found[1] not in COMMANDS:
+        found = re.match(r"/(\S+)", typed.text.strip().lower())
+        if typed.pasted or not found or COMMAND_ALIASES.get(found[1], found[1]) not in COMMANDS:
             return False
         self.lines.put_back.append(typed.text)
         return True
@@ -100,6 +101,10 @@ class TerminalAsker(LineAsker):
 
     _explained = False
 
+    def __init__(self, lines: LineSource, bus: EventBus, ui: UI) -> None:
+        super().__init__(lines, bus, ui)
+        self.show_meanwhile: Callable[[str], bool] = lambda line: False  # True if the line was dealt with
+
     def approve(self, code: str) -> Approval:
         if self.ui not in self.bus.listeners:
             self.ui(Event("code", {"code": code}))
@@ -110,10 +115,18 @@ class TerminalAsker(LineAsker):
         return super().approve(code)
 
     def _answer(self, question: str) -> Typed | None:
-        console = self.ui.console
+        """A command that only shows something runs at once, and the question is asked again."""
+        while (typed := self._read_answer(question)) and self.show_meanwhile(typed.text.strip()):
+            pass
+        return typed
+
+    def _read_answer(self, question: str) -> Typed | None:
+        console, taken = self.ui.console, self.lines.type_ahead.discard()
         try:
             with unbuffered_keys():
-                if discard_type_ahead():
+                if taken:
+                    keys_waiting(0.4)  # the hand may not have finished
+                if discard_type_ahead() or taken:
                     self._hint("What was typed before this question was ignored.")
                 with self.ui.yielding():
                     lines = (wrap_line(line, console.width - 4) for line in make_visible(question).split("\n"))

@@ -35,7 +35,7 @@ FLAGS = (
     Flag("--yes", "", "Agree to the downloads of first-run set-up. It approves no code."),
     Flag("--python", "FILE", "The interpreter that runs code."),
     Flag("--timeout", "SECONDS", "Pause the task and exit after this long."),
-    Flag("--read-only", "", "Let code write nothing in the workspace, and run it without asking."),
+    Flag("--read-only", "", "Let code write nothing in the workspace, and run it without asking if the sandbox holds."),
     Flag("--allow-net", "", "Let code use the network."),
     Flag("--allow-read", "PATH", "Let code read this too. May be repeated."),
     Flag("--allow-write", "PATH", "Let code write here too. May be repeated."),

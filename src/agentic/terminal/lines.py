@@ -4,7 +4,6 @@ import contextlib
 import io
 import json
 import os
-import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +14,7 @@ from agentic.base.files import open_private, read_text, write_atomic
 from agentic.base.home import Home
 from agentic.base.text import decode_text, make_visible, sniff_encoding
 from agentic.memory.statements import mask_secrets
+from agentic.terminal.external import split_command
 from agentic.terminal.keyboard import (
     PASTE_GAP_SECONDS,
     PlainLine,
@@ -23,6 +23,7 @@ from agentic.terminal.keyboard import (
     read_key_burst,
     unbuffered_keys,
 )
+from agentic.terminal.type_ahead import TypeAhead
 from agentic.terminal.ui import UI
 
 HISTORY_ENTRIES = 1000
@@ -42,6 +43,7 @@ class LineSource:
 
     def __init__(self) -> None:
         self.put_back: list[str] = []  # commands that were given in place of an answer
+        self.type_ahead = TypeAhead()  # started only for a chat in a terminal
 
     def read(self, prompt: str) -> str | None:
         """The next line or paste. None at the end of the input."""
@@ -155,9 +157,10 @@ class TerminalLines(LineSource):
         self._last = text
 
     def _next(self, prompt: str) -> str | None:
+        self.type_ahead.stop()
         try:
             with self.ui.yielding():
-                text = self._edit(prompt) if self._readline else self._edit_plainly(prompt)
+                text = self._take_line(prompt)
         except EOFError:
             return None
         worth_keeping = text.strip() and text != self._last and len(text) <= LONGEST_HISTORY_ENTRY
@@ -167,9 +170,17 @@ class TerminalLines(LineSource):
                 self._history.add(text)
         return text
 
-    def _edit_plainly(self, prompt: str) -> str:
+    def _take_line(self, prompt: str) -> str:
+        ahead = self.type_ahead
+        if ahead.messages:
+            self.ui.console.send(f"{prompt}{make_visible(ahead.messages[0])}\n")
+            return ahead.messages.pop(0)
+        if self._readline and not ahead.unfinished:
+            return self._edit(prompt)
+        line = PlainLine(self.ui.console)
+        line.text, ahead.unfinished = ahead.unfinished, ""
         with unbuffered_keys():
-            return PlainLine(self.ui.console).read(prompt).text
+            return line.read(prompt + make_visible(line.text).replace("\t", " ")).text
 
     def _edit(self, prompt: str) -> str:
         text = self._input(prompt)
@@ -205,16 +216,15 @@ def open_in_editor(path: str, ui: UI | None) -> None:
     import subprocess
 
     usual = ("notepad",) if sys.platform == "win32" else ("editor", "nano", "vi")
-    chosen = os.environ.get("VISUAL") or os.environ.get("EDITOR")
+    chosen = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip()
     if not chosen and not (ui and sys.stdin.isatty()):
         raise UsageError("An editor needs a terminal.", "Run this in one, or set EDITOR to a program that needs none.")
     editor = chosen or next(filter(shutil.which, usual), usual[-1])
     screen = ui.console.stream if ui and ui.console.is_terminal else subprocess.DEVNULL
     keys = None if sys.stdin.isatty() else subprocess.DEVNULL
     try:
-        words = [word.strip('"') for word in shlex.split(editor, posix=sys.platform != "win32")]
         with ui.yielding() if ui else contextlib.nullcontext():
-            status = subprocess.call([*words, path], stdin=keys, stdout=screen)
+            status = subprocess.call([*split_command(editor), path], stdin=keys, stdout=screen)
     except (OSError, ValueError) as error:
         raise UsageError(f"Cannot start the editor {editor!r}: {error}.", "Set EDITOR to one that works.") from error
     if status:

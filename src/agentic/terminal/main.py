@@ -25,6 +25,7 @@ from agentic.terminal.asking import LineAsker, TerminalAsker
 from agentic.terminal.console import Console, prepare_stream
 from agentic.terminal.flags import flag_help, parse_flags
 from agentic.terminal.lines import InputHistory, LineSource, PipedLines, TerminalLines, repair_text
+from agentic.terminal.read_only import approve_by_read_only
 from agentic.terminal.repl import AgenticChat, report_error
 from agentic.terminal.ui import UI, JsonLines
 
@@ -54,10 +55,10 @@ def main(argv: Sequence[str] | None = None, setup: Callable[[Chat], None] | None
         finally:
             ui.settle()
     except KeyboardInterrupt as interrupt:
-        stop = interrupt if isinstance(interrupt, Stopped) else Stopped("Interrupted.", INTERRUPTED_STATUS)
+        stop = as_stop(interrupt)
         with contextlib.suppress(KeyboardInterrupt):
             if out.is_open:
-                bus.emit("error", text=stop.reason, remedy="")
+                bus.emit("error", text=stop.reason, remedy=stop.remedy)
         return stop.exit_status
 
 
@@ -120,11 +121,41 @@ def run_program(flags: dict[str, Any], bus: EventBus, ui: UI, setup: Callable[[C
     try:
         ui.workspace = lambda: agent.workspace
         repl = AgenticChat(agent, lines, screen)
+        if isinstance(asker, TerminalAsker):
+            asker.show_meanwhile = repl.show_meanwhile
         if setup:
             setup(public_view(repl))
-        return run_repl(repl, bool(flags["ephemeral"])) if task is None else run_one_task(repl, task)
+        if flags["read_only"] and not flags["yolo"]:
+            repl.approved_by_read_only = approve_by_read_only(agent)
+        return run_to_the_end(repl, task)
     finally:
+        lines.type_ahead.stop()
         agent.close()
+
+
+def run_to_the_end(repl: AgenticChat, task: str | None) -> int:
+    """However the program ends, it says how to go on with what was left unfinished."""
+    try:
+        status = run_repl(repl) if task is None else run_one_task(repl, task)
+    except KeyboardInterrupt as interrupt:
+        stop = as_stop(interrupt)
+        stop.remedy = how_to_resume(repl.agent)
+        raise stop from None
+    asked = repl.agent.last_turn is not None and repl.ui in repl.agent.bus.listeners  # with --json, `answer` ends a run
+    if asked and repl.agent.session.state.tasks and (remedy := how_to_resume(repl.agent)):
+        repl.agent.bus.notice(remedy)
+    return status
+
+
+def as_stop(interrupt: KeyboardInterrupt) -> Stopped:
+    return interrupt if isinstance(interrupt, Stopped) else Stopped("Interrupted.", INTERRUPTED_STATUS)
+
+
+def how_to_resume(agent: Agent) -> str:
+    state = agent.session.state
+    if agent.options.ephemeral or not (state.turns or state.tasks):
+        return ""
+    return f"To go on, start with --resume {agent.session.id}" + (" and type /resume." if state.tasks else "")
 
 
 def user_path(name: str) -> Path:
@@ -174,9 +205,10 @@ def run_one_task(repl: AgenticChat, task: str) -> int:
     return repl.handle(task, shell=False)
 
 
-def run_repl(repl: AgenticChat, ephemeral: bool) -> int:
-    if isinstance(repl.lines, TerminalLines):
-        repl.lines.use_readline(None if ephemeral else InputHistory(repl.agent.home), repl.complete)
+def run_repl(repl: AgenticChat) -> int:
     reached = repl.greet()
+    if isinstance(repl.lines, TerminalLines):
+        repl.lines.use_readline(None if repl.agent.options.ephemeral else InputHistory(repl.agent.home), repl.complete)
+        repl.agent.bus.listeners.append(repl.lines.type_ahead)
     status = repl.run()
     return status if reached or repl.agent.connected else ModelUnavailable.exit_status

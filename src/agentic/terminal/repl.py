@@ -11,14 +11,15 @@ from agentic.base.errors import AgenticError, ModelUnavailable, Stopped, UsageEr
 from agentic.base.events import EventBus
 from agentic.base.home import PRIVATE_PROJECT, VERSION
 from agentic.memory.forgetting import Forgetting
+from agentic.session.export import last_exchange
 from agentic.terminal.attachments import Attachments, run_shell_command
-from agentic.terminal.commands.table import COMMANDS, Command
+from agentic.terminal.commands.table import COMMAND_ALIASES, COMMANDS, Command
 from agentic.terminal.commands.user import load_prompt_commands
 from agentic.terminal.console import two_columns
 from agentic.terminal.lines import InputHistory, LineSource, open_in_editor
+from agentic.terminal.read_only import approve_by_read_only, read_only_gap
 from agentic.terminal.ui import UI
 
-COMMAND_ALIASES = {"exit": "quit", "q": "quit", "?": "help", "": "help"}
 TURN_EXIT_STATUS = {"done": 0, "failed": 1, "paused": 3}
 TRIPLE_QUOTES = '"' * 3
 ROLE_NAMES = ("@planner", "@coder", "@reviewer")
@@ -62,12 +63,15 @@ class AgenticChat:
         self.added_commands: dict[str, Command] = {}
         self.piped_input: int | None = None  # a descriptor whose data goes with the next message
         self.leaving = False
+        self.question_open = False
+        self.approved_by_read_only = False
         self._status = 0
 
     def show(self, text: str) -> None:
         self.agent.bus.emit("info", text=text)
 
     def edit_file(self, path: str) -> None:
+        self.lines.type_ahead.stop()
         open_in_editor(path, self.ui)
 
     def commands(self) -> dict[str, Command]:
@@ -99,6 +103,7 @@ class AgenticChat:
                 if isinstance(interrupt, Stopped) or not self.lines.interactive:
                     raise
                 interrupted = True
+                self.lines.type_ahead.discard()  # as the terminal drops what it holds
         return 0 if self.lines.interactive else self._status
 
     def turn_status(self) -> int:
@@ -128,6 +133,26 @@ class AgenticChat:
             self.lines.forget(argument)  # what was typed holds it too, this very line included
             InputHistory(self.agent.home).forget(argument)
 
+    def show_meanwhile(self, line: str) -> bool:
+        """Run a command that only shows something, while a question waits. False for any other line."""
+        if not self.ui or not self._is_command(line):
+            return False
+        word, *rest = line.split(None, 1)
+        bus, argument = self.agent.bus, "".join(rest)
+        listeners, bus.listeners = bus.listeners, [UI(self.ui.console)]  # to the screen, wherever the turn's events go
+        try:
+            entry = self.find_command(word)
+            if not entry.only_shows(argument):
+                return False
+            self.question_open = True
+            with self.ui.yielding():
+                entry.run(self, argument)
+        except Exception as error:
+            report_error(bus, error)
+        finally:
+            bus.listeners, self.question_open = listeners, False
+        return True
+
     def send(self, text: str, mentions: bool = True) -> None:
         """Give the agent a message, with all that it attaches."""
         attachments = Attachments(self.agent)
@@ -153,6 +178,8 @@ class AgenticChat:
             self.ui.line(f"agentic-chat {VERSION}", "bold")
             self.ui.line(two_columns(self.facts()))
             self.ui.line("/help lists the commands. Ctrl-C stops a step, Ctrl-D leaves.", "dim")
+            if exchange := last_exchange(agent.session):
+                self.ui.line("\n" + exchange)
         if paused := agent.paused_line():
             agent.bus.warn(paused)
         return reached
@@ -195,7 +222,9 @@ class AgenticChat:
     def _step(self) -> None:
         if self.ui:
             self.ui.settle()
-        if not self.lines.put_back:
+        if self.approved_by_read_only and read_only_gap(self.agent):  # as after /allow
+            self.approved_by_read_only = approve_by_read_only(self.agent)
+        if not self.lines.put_back and not self.lines.type_ahead.messages:
             self._attempt(self.agent.idle)
         if self.lines.interactive and self.ui:
             self.ui.console.write("\n")

@@ -11,7 +11,7 @@ from agentic.base.errors import UsageError
 from agentic.base.files import write_atomic
 from agentic.base.text import count_of, one_line
 from agentic.session.catalog import SessionEntry, find_session, list_sessions, listed_sessions
-from agentic.session.export import session_as_markdown
+from agentic.session.export import last_exchange, session_as_markdown
 from agentic.session.session import Session
 from agentic.terminal.commands.table import CommandContext, command
 from agentic.terminal.console import two_columns
@@ -95,6 +95,8 @@ def load_command(chat: CommandContext, wanted: str) -> None:
     if folder != agent.session.folder:
         agent.switch_session(Session(folder))
     chat.show(f"Opened {folder.name}: {session_summary(SessionEntry(folder, agent.session.state))}")
+    if exchange := last_exchange(agent.session):
+        chat.show(exchange)
 
 
 @command("/rename TITLE", "Sessions")
@@ -140,6 +142,8 @@ def export_command(chat: CommandContext, name: str) -> None:
     path = Path(path, f"session-{agent.session.id}.md") if path.is_dir() else path
     if not path.parent.is_dir():
         raise UsageError(f"There is no folder {path.parent}.", "Create it, or name another file.")
+    if path.exists() and not path.is_file():
+        raise UsageError(f"{path} is a device or a pipe.", "Name a file.")
     if os.path.lexists(path) and not agent.asker.confirm(f"Replace {os.path.realpath(path)}?"):
         raise UsageError(f"{path} exists.", "Name another file.")
     write_atomic(path, session_as_markdown(agent.session))

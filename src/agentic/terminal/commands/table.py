@@ -7,12 +7,20 @@ from typing import Protocol
 from agentic.agents.agent import Agent
 
 COMMAND_GROUPS = ("Chat", "Tasks", "Safety", "Memory", "Sessions", "Model", "Program", "Yours")
+COMMAND_ALIASES = {"exit": "quit", "q": "quit", "?": "help", "": "help"}
+# These change nothing, so they can run while a question waits. The second kind does so only with no argument.
+SHOWING_COMMANDS = (
+    "help", "status", "tools", "diff", "files", "progress", "session", "sessions", "agents", "rl",
+    "summary", "conversation", "memory", "episodes", "history", "context", "archive", "global", "search", "why",
+)  # fmt: skip
+SHOWING_WHEN_BARE = ("config", "workspace", "model", "think", "allow", "plan", "tasks", "next", "goal", "scratch")
 
 
 class CommandContext(Protocol):
     """What a command may use of the running program."""
 
     agent: Agent
+    question_open: bool  # a turn waits for an answer, so its task must be left as it is
 
     def show(self, text: str) -> None:
         """Give the user a command's output, as an `info` event."""
@@ -33,6 +41,9 @@ class Command:
     help: str  # the first line is the summary
     run: CommandHandler
     complete: ArgumentCompleter | None = None
+
+    def only_shows(self, argument: str) -> bool:
+        return self.name in SHOWING_COMMANDS or (self.name in SHOWING_WHEN_BARE and not argument)
 
 
 COMMANDS: dict[str, Command] = {}

@@ -42,13 +42,13 @@ def find_paused_task(agent: Agent, wanted: str) -> PausedTask:
 
 
 def task_summary(task: Task) -> str:
-    return f"{one_line(task.goal, 60)} ({task.progress()}; {task.reason or 'it was cut off, or is running elsewhere'})"
+    return f"{one_line(task.goal, 60)} ({task.progress()}; {task.reason or 'it was cut off, or is running'})"
 
 
-def current_task(agent: Agent) -> Task | None:
-    board = agent.desk.board
+def current_task(chat: CommandContext) -> Task | None:
+    board = chat.agent.desk.board
     task = next(reversed(board.unfinished()), None) or board.last_recorded()
-    if task and task.status in ("paused", "in_progress"):
+    if task and task.status in ("paused", "in_progress") and not chat.question_open:
         board.take_edits(task)
     return task
 
@@ -104,7 +104,7 @@ def plan_command(chat: CommandContext, text: str) -> None:
     """Show the current plan, or plan TEXT without running it."""
     if text:
         chat.agent.plan(text)
-    elif task := current_task(chat.agent):
+    elif task := current_task(chat):
         path = chat.agent.session.folder / "PLAN.md"
         chat.show(
             "\n".join([f"{task.id}: {one_line(task.goal)}", *map(checklist_line, task.steps), f"Edit it in {path}"])
@@ -116,7 +116,7 @@ def plan_command(chat: CommandContext, text: str) -> None:
 @command("/progress", "Tasks")
 def progress_command(chat: CommandContext, _: str) -> None:
     """Show how far the current task has got, and what each step found."""
-    if not (task := current_task(chat.agent)):
+    if not (task := current_task(chat)):
         chat.show("There is no task yet.")
         return
     rows = [(task.id, f"{task.status}, {task.progress()}")]
