@@ -29,7 +29,11 @@ ANSWER_SECONDS = 30  # for questions that need no model; a reply may be silent f
 POLL_SECONDS = 0.05
 LONGEST_LINE = 64 << 20
 OVERFLOW_WORDS = r"(?i)(exceeds?|longer than|greater than|overflows).{0,40}context|maximum context length"
-LOAD_FAILURE_WORDS = r"requires more system memory|unable to load model|error loading model|does not support chat"
+LOAD_FAILURE_WORDS = (
+    r"requires more system memory|unable to load model|error loading model|does not support chat"
+    r"|process has terminated|runner has unexpectedly stopped|signal: killed|out of memory"
+)
+LONGEST_WAIT_SECONDS = 60  # a server that asks for a longer pause is not tried again
 
 
 class OllamaError(Exception):
@@ -38,6 +42,7 @@ class OllamaError(Exception):
     def __init__(self, message: str, status: int = 0) -> None:
         super().__init__(message)
         self.status = status
+        self.retry_after = 0.0  # the pause, in seconds, that the server asked for
 
     @property
     def transient(self) -> bool:
@@ -83,9 +88,23 @@ class OllamaAddress(NamedTuple):
         return bool(re.fullmatch(r"(.+\.)?localhost\.?|(::ffff:)?127(\.\d+){1,3}|[0:]*:0*1", self.host))
 
 
+def split_login(text: str) -> tuple[str, str]:
+    """An address without its USER:PASSWORD@, and that login. The last @ ends it, whatever the password holds."""
+    found = re.fullmatch(r"""(?s)([\s"']*(?:\w+://)?)(.*)@(.*)""", text)
+    return (found[1] + found[3], found[2]) if found else (text, "")
+
+
+def basic_authorization(login: str) -> str:
+    import base64
+    import urllib.parse
+
+    pair = login if ":" in login else f"{login}:"
+    return f"Basic {base64.b64encode(urllib.parse.unquote_to_bytes(os.fsencode(pair))).decode()}"
+
+
 def parse_ollama_host(text: str, *, strict_port: bool = False) -> OllamaAddress:
     """Read an address by Ollama's own rules for OLLAMA_HOST. ValueError says what is wrong with it."""
-    text = text.strip().strip("\"'").strip()
+    text = split_login(text)[0].strip().strip("\"'").strip()
     scheme, separator, rest = ("https://ollama.com" if text == "ollama.com" else text).partition("://")
     scheme, rest = (scheme.lower(), rest) if separator else ("http", text)
     if scheme not in ("http", "https"):
@@ -120,6 +139,18 @@ def error_from(problem: object, status: int) -> OllamaError:
     if re.search(LOAD_FAILURE_WORDS, message):
         return OllamaCannotLoad(message, status)
     return (OllamaNotFound if status == 404 else OllamaError)(message, status)
+
+
+def seconds_until(retry_after: str) -> float:
+    """Read a Retry-After header: a number of seconds, or a date."""
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", retry_after.strip()):
+        return float(retry_after)
+    import email.utils
+
+    try:
+        return max(email.utils.parsedate_to_datetime(retry_after).timestamp() - time.time(), 0)
+    except (ValueError, OverflowError):
+        return 0
 
 
 def decode_object(line: bytes) -> Json:
@@ -160,18 +191,27 @@ class PatientReader(io.RawIOBase):
 
 
 class OllamaClient:
-    """One server. Each call makes its own connection, so threads can share a client."""
+    """One server. Each call makes its own connection, so threads can share a client.
+
+    `login` is USER:PASSWORD for Basic authentication, unless the address holds one. It is sent in place of `api_key`.
+    """
 
     retry_pauses: Sequence[float] = (0.2, 0.8)
 
-    def __init__(self, host: str | OllamaAddress | None = None, api_key: str = "") -> None:
+    def __init__(self, host: str | OllamaAddress | None = None, api_key: str = "", login: str = "") -> None:
         host = os.environ.get("OLLAMA_HOST", "") if host is None else host
         self.address = parse_ollama_host(host) if isinstance(host, str) else host
+        self.on_wait: Callable[[float], None] = lambda seconds: None  # told of a pause that the server asked for
         self._api_key = api_key
+        self._login = (split_login(host)[1] if isinstance(host, str) else "") or login
+
+    @property
+    def has_login(self) -> bool:
+        return bool(self._login)
 
     def at(self, path: str) -> OllamaClient:
         """A client for another path prefix on the same server."""
-        return OllamaClient(self.address._replace(path=path), self._api_key)
+        return OllamaClient(self.address._replace(path=path), self._api_key, self._login)
 
     def version(self) -> str:
         """The server's version, or "" if it does not say."""
@@ -250,8 +290,11 @@ class OllamaClient:
                         yield item
                 return
             except OllamaError as error:
-                if started or pause is None or not error.transient:
+                if started or pause is None or not error.transient or error.retry_after > LONGEST_WAIT_SECONDS:
                     raise
+                if error.retry_after > pause:
+                    pause = error.retry_after
+                    self.on_wait(pause)
                 time.sleep(pause) if cancel is None else cancel.wait(pause)
 
     def lines(
@@ -274,8 +317,8 @@ class OllamaClient:
             headers = {"Content-Type": "application/json"}
         else:
             content, headers = body, {"Content-Length": str(size)} if body is not None else {}
-        if self._api_key:
-            headers["Authorization"] = f"Bearer {self._api_key}"
+        if self._login or self._api_key:
+            headers["Authorization"] = basic_authorization(self._login) if self._login else f"Bearer {self._api_key}"
         connection, prefix, route_headers = self._connect()
         try:
             connection.sock.settimeout(patience)
@@ -284,7 +327,9 @@ class OllamaClient:
             response = http.client.HTTPResponse(reader, method=method)
             response.begin()
             if response.status >= 300:
-                raise error_from(response.read(65536).decode("utf-8", "replace"), response.status)
+                refusal = error_from(response.read(65536).decode("utf-8", "replace"), response.status)
+                refusal.retry_after = seconds_until(response.getheader("Retry-After", "0"))
+                raise refusal
             while line := response.readline(LONGEST_LINE):
                 if line.strip():
                     yield line
@@ -330,7 +375,6 @@ def objects_in(value: object) -> list[Json]:
 
 def proxy_for(address: OllamaAddress) -> tuple[str, int, dict[str, str]] | None:
     """The host, port and credentials of the proxy that the environment names for an address."""
-    import base64
     import urllib.parse
     import urllib.request
 
@@ -338,5 +382,5 @@ def proxy_for(address: OllamaAddress) -> tuple[str, int, dict[str, str]] | None:
     if not url or urllib.request.proxy_bypass(address.netloc):
         return None
     proxy = urllib.parse.urlsplit(url if "://" in url else f"http://{url}")
-    login = base64.b64encode(urllib.parse.unquote(f"{proxy.username}:{proxy.password or ''}").encode()).decode()
-    return proxy.hostname or "", proxy.port or 80, {"Proxy-Authorization": f"Basic {login}"} if proxy.username else {}
+    login = proxy.netloc.rpartition("@")[0]
+    return proxy.hostname or "", proxy.port or 80, {"Proxy-Authorization": basic_authorization(login)} if login else {}

@@ -16,9 +16,8 @@ THINKER = ("completion", "thinking")
 
 @pytest.fixture
 def talk(connect):
-    def talk(server, path="", events=None):
-        bus = EventBus(([] if events is None else events).append)
-        transcript = Transcript(connect(server.url + path), bus, [])
+    def talk(server, path=""):
+        transcript = Transcript(connect(server.url + path), EventBus(), [])
         transcript.say("Count the rows.")
         return transcript
 
@@ -75,19 +74,51 @@ def test_confidence_is_the_mean_log_probability(talk, path):
         assert talk(server, path).reply(Sampling(9)).confidence is None
 
 
-def test_only_a_request_that_thinks_gets_warmth_and_room(talk):
+@pytest.mark.parametrize("path", ["", "/v1"])
+def test_only_a_request_that_thinks_gets_warmth_and_room(talk, path):
     with ScriptedServer(default="Yes.", capabilities=THINKER) as server:
         for think in ("off", "low"):
-            talk(server).reply(Sampling(50, 0, think=think))
-    sent = [(chat["options"]["temperature"], chat["options"]["num_predict"]) for chat in server.chats]
+            talk(server, path).reply(Sampling(50, 0, think=think))
+    options = [chat.get("options", chat) for chat in server.chats]
+    sent = [(each["temperature"], each.get("num_predict") or each["max_tokens"]) for each in options]
     assert sent == [(0, 50), (0.6, 1074)]
 
 
+@pytest.mark.parametrize(
+    ("shown", "think"),
+    [
+        ({"template": "{{ if $.IsThinkSet }}{{ .Thinking }}{{ end }}assistant\n<think>\n"}, True),
+        ({"template": "{{ if not $.Think }}<think></think>{{ end }}"}, False),
+        ({"template": "{% if earlier %}<think>{{ earlier }}</think>{% endif %}assistant"}, False),
+        ({"modelfile": "FROM x\nPARSER qwen3-vl-thinking\n"}, True),
+        ({"thinking": {"values": [True]}}, True),
+        ({"thinking": {"values": ["low", "high"]}}, "low"),
+        ({"thinking": {"values": [False, True]}, "template": "<think>"}, False),
+    ],
+)
+def test_the_draft_of_a_model_that_cannot_stop_thinking_is_not_run(talk, shown, think):
+    draft, final = "Perhaps\n```python\ndraft()\n```\n" * 9, "```python\nfinal()\n```"
+    with ScriptedServer(models=[model_entry("m", shown=shown)], capabilities=THINKER) as server:
+        unparsed = f"{draft}</think>{final}" if think else final
+        server.respond = lambda body: Reply(final, draft) if body["think"] else unparsed
+        assert talk(server).reply(Sampling(20), opening=OPENING).code == "final()"
+    assert [body["think"] for body in server.chats] == [think]
+
+
+@pytest.mark.parametrize("reply", [Reply('{"a": 1}', "hmm " * 50), "<think>" + "hmm " * 50 + '</think>{"a": 1}'])
+def test_a_model_that_thinks_unasked_gets_room_from_then_on(talk, reply):
+    with ScriptedServer() as server:
+        server.side = lambda body: reply
+        transcript = talk(server, "/v1")
+        assert [transcript.branch_json("Well?", {"type": "object"}, 12) for _ in range(2)] == [{"a": 1}] * 2
+    assert [body["max_tokens"] for body in server.chats] == [12, 1036, 1036]
+
+
 def test_a_cancelled_reply_was_heard_and_is_not_kept(talk):
-    events, cancel = [], threading.Event()
+    cancel = threading.Event()
     with ScriptedServer(Reply("Well now", stall=FOREVER)) as server:
         transcript = talk(server)
-        transcript.bus = EventBus(lambda event: (events.append(event), "Well" in str(event.data) and cancel.set()))
+        transcript.bus.listeners.append(lambda event: event.kind == "text" and cancel.set())
         with pytest.raises(Cancelled):
             transcript.reply(Sampling(9), cancel=cancel)
-    assert events and len(transcript.turn) == 1
+    assert len(transcript.turn) == 1

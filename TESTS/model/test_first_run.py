@@ -22,6 +22,7 @@ OLLAMA = f"""#!{sys.executable}
 import os, sys, time
 sys.path.insert(0, {str(Path(__file__).parent.parent)!r})
 from support.server import ScriptedServer
+print("cache", os.environ["LLAMA_ARG_CACHE_RAM"], flush=True)
 with ScriptedServer(port=int(os.environ["OLLAMA_HOST"].rpartition(":")[2])):
     time.sleep(60)
 """
@@ -55,7 +56,8 @@ def test_ollama_is_installed_after_a_yes_started_and_found_again(connect, heard,
         assert connect(f"127.0.0.1:{free_port()}", asker).info.name == "scripted:latest"
     (question,) = asker.questions
     assert re.search(r"micromamba.*\d+ MB", question)
-    assert [Path(log).exists() for log in re.findall(r"process \d+, log (.+?)\)", heard.notices)] == [True, True]
+    _, log = re.findall(r"process \d+, log (.+?)\)", heard.notices)
+    assert re.fullmatch(r"cache [1-9]\d+\n", Path(log).read_text())
 
 
 @linux_only

@@ -23,8 +23,9 @@ class HubHandler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, name = self.server.hub, self.path.partition("/resolve/main/")[2]
         start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if hub.ranges else 0
-        data = hub.files[name][start:] if name else json.dumps(listing(hub.files)).encode()
-        self.send_response(404 if "absent" in self.path else 206 if start else 200)
+        files = hub.gguf if "-GGUF/" in self.path else hub.files
+        data = files[name][start:] if name else json.dumps(listing(files)).encode()
+        self.send_response(404 if "absent" in self.path or not files else 206 if start else 200)
         self.send_header("Content-Length", str(len(data)))
         self.end_headers()
         if name == "model.safetensors":
@@ -44,7 +45,7 @@ def hub(monkeypatch):
     files = {"config.json": b"{}", "model.safetensors": WEIGHTS, "README.md": b"unused", "../tokenizer.json": b"{ }"}
     files["tokenizer_config.json"] = json.dumps({"chat_template": CHATML}).encode()
     with LoopbackServer(("127.0.0.1", 0), HubHandler) as server:
-        server.hub = SimpleNamespace(files=files, cuts=[], starts=[], ranges=True)
+        server.hub = SimpleNamespace(files=files, gguf={}, cuts=[], starts=[], ranges=True)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_address[1]}")
         yield server.hub
@@ -58,7 +59,7 @@ def server():
 
 
 def created(server):
-    return next(request.body for request in server.requests if request.path == "/api/create")
+    return next(request.body for request in reversed(server.requests) if request.path == "/api/create")
 
 
 def test_an_import_is_asked_for_shown_and_done_once(connect, heard, hub, server, tmp_path):
@@ -81,6 +82,16 @@ def test_smollm_is_offered_when_the_registry_is_out_of_reach(connect, hub, serve
     asker = Confirming(True, True)
     assert connect(server.url, asker).info.name == "smollm2:1.7b"
     assert "out of reach" in asker.questions[1] and "SmolLM2-1.7B-Instruct" in asker.questions[1]
+
+
+def test_an_ollama_that_cannot_convert_gets_the_publishers_gguf_or_no_download(connect, hub, server):
+    server.version = "0.34.1"
+    with pytest.raises(ModelUnavailable, match="0.34.1 cannot convert.*hf.co/"):
+        connect(server.url, agree=True)
+    hub.gguf = {"mmproj-q8_0.gguf": b"eyes", "smol-f16.gguf": b"large", "smol-Q4_K_M.gguf": b"small"}
+    assert connect(server.url, agree=True).info.name == "smollm2:1.7b"
+    assert list(server.blobs.values()) == [b"small"] and not hub.starts
+    assert "<|im_start|>" in created(server)["template"]
 
 
 @pytest.mark.parametrize("ranges", [True, False])
@@ -126,6 +137,7 @@ def test_an_embedding_model_needs_no_template(connect, hub, server):
         ("a/b", {"tokenizer_config.json": b'{"chat_template": "[INST]"}'}, True, "no chat template"),
         ("a/b", {"tokenizer_config.json": b"[]"}, True, "no chat template"),
         ("a/b", {"config.json": None}, True, "hf.co/a/b"),
+        ("a/b", {"config.json": b'{"architectures": ["Qwen3ForCausalLM"]}'}, True, "cannot convert a/b.*hf.co/"),
         ("a/absent", {}, True, "Check the name"),
         ("a/b", {}, False, "--yes"),
     ],

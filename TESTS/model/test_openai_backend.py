@@ -19,7 +19,7 @@ def test_a_reply_streams_with_thinking_calls_and_counts(connect, monkeypatch):
     assert "".join(chunk.thinking + chunk.text for chunk in chunks) == "hmmhello"
     assert (chunks[-1].calls, chunks[-1].finish, chunks[-1].reply_tokens) == ((call,), "stop", 2)
     assert {request.headers["Authorization"] for request in server.requests} == {"Bearer sk-test"}
-    assert all(request.path.startswith("/v1/") for request in server.requests)
+    assert all("/v1/" in request.path for request in server.requests)
     assert server.chats[0]["messages"][0]["content"][0]["image_url"]["url"] == "data:image/jpeg;base64,/9j/AA"
     assert "temperature" not in server.chats[0]
 
@@ -53,12 +53,65 @@ def test_silent_trimming_is_noticed_and_the_window_lowered(connect, heard):
     assert "missed part" in heard.notices and backend.info.window == 2048
 
 
-def test_fields_that_a_strict_server_refuses_are_dropped(connect):
+def optional_fields(body):
+    names = ("chat_template_kwargs", "logprobs")
+    return body.get("reasoning_effort"), *(name in body for name in names), len(body["messages"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("refuses", "kept"),
+    [
+        (lambda body: body.get("reasoning_effort") == "none", ("low", True, True, True)),
+        (lambda body: "reasoning_effort" in body, (None, True, True, True)),
+        (lambda body: "chat_template_kwargs" in body, ("none", False, True, True)),
+        (lambda body: "chat_template_kwargs" in body or "reasoning_effort" in body, (None, False, True, True)),
+        (lambda body: "logprobs" in body, ("none", True, False, True)),
+        (lambda body: len(body["messages"]) == 2, ("none", True, True, False)),
+    ],
+)
+def test_only_what_a_server_refuses_is_given_up_and_only_once(connect, refuses, kept):
+    talk, sampling = [*HELLO, Message("assistant", "```python\n")], Sampling(9, logprobs=True)
     with ScriptedServer(default="ok") as server:
-        server.respond = lambda body: Reply(status=400, error="unknown field") if "reasoning_effort" in body else None
+        server.respond = lambda body: Reply(status=400, error="unknown field") if refuses(body) else None
         backend = connect(server.url + "/v1")
-        assert [list(backend.chat(HELLO, Sampling(9)))[0].text for _ in range(2)] == ["ok", "ok"]
-    assert len(server.chats) == 3
+        assert list(backend.chat(talk, sampling))[0].text == "ok"
+        server.chats.clear()
+        list(backend.chat(talk, sampling))
+    assert list(map(optional_fields, server.chats)) == [kept] and backend.info.continues == kept[-1]
+
+
+def test_a_refusal_for_another_reason_changes_nothing(connect):
+    with ScriptedServer(default=Reply(status=400, error="bad image")) as server:
+        backend = connect(server.url + "/v1")
+        with pytest.raises(ModelError, match="bad image"):
+            list(backend.chat(HELLO, Sampling(9)))
+        server.default = "ok"
+        list(backend.chat(HELLO, Sampling(9)))
+    assert server.chats[-1] == server.chats[0]
+
+
+def test_vllm_is_told_to_continue_an_opening(connect):
+    with ScriptedServer(default="ok") as server:
+        server.routes["/v1/models"] = (200, {"data": [{"id": "m", "owned_by": "vllm"}]})
+        for talk in (HELLO, [*HELLO, Message("assistant", "```python\n")]):
+            list(connect(server.url + "/v1").chat(talk, Sampling(9)))
+    sent = [(body.get("continue_final_message"), body.get("add_generation_prompt")) for body in server.chats]
+    assert sent == [(None, None), (True, False)]
+
+
+def test_lm_studios_loaded_model_is_used_with_its_window(connect, heard):
+    loaded = {
+        "type": "llm",
+        "key": "small-3b",
+        "loaded_instances": [{"id": "small-3b", "config": {"context_length": 9000}}],
+    }
+    loaded["capabilities"] = {"vision": False, "reasoning": {"allowed_options": ["on"]}}
+    with ScriptedServer() as server:
+        server.routes["/v1/models"] = (200, {"data": [{"id": "large-70b"}, {"id": "small-3b"}]})
+        server.routes["/api/v1/models"] = (200, {"models": [{"type": "llm", "key": "large-70b"}, loaded]})
+        info = connect(server.url + "/v1").info
+    assert (info.name, info.window, info.always_thinks) == ("small-3b", 9000, True)
+    assert "vision" not in info.capabilities and "assumed" not in heard.notices
 
 
 @pytest.mark.parametrize(

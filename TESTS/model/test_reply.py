@@ -51,6 +51,22 @@ def test_a_thought_is_neither_shown_nor_run(thought, size):
     assert (shown, reply.said, reply.code) == ("Hello.", "Hello.", "")
 
 
+@pytest.mark.parametrize("size", [1, 1000])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Qwen opens with `<think>` and then answers.",
+        "Strip all from `<think>` to `</think>`, with `**kwargs`.",
+        "`</think>` ends it.",
+        "Use ``a ` <thinking> b </thinking>`` here.",
+        "The <think> tag opens a thought.\nThat is all.",
+    ],
+)
+def test_a_tag_that_is_only_named_is_shown(text, size):
+    shown, reply = parse(text, size)
+    assert shown == reply.prose == reply.said == text
+
+
 @given(st.integers(0, 34))
 def test_code_that_was_cut_off_never_runs(end):
     assert not parse("```python\nfirst()\nsecond()\nthird()\n```"[:end], cut_off=True)[1].code

@@ -38,6 +38,7 @@ class Reply:
     endless: bool = False  # repeat the text until the client hangs up, whatever the token limit
     piece: int = 4  # characters in a chunk
     delay: float = 0  # seconds between chunks
+    retry_after: str = ""  # a header, with a status other than 200
     logprob: float | None = None  # of each chunk, sent when the request asks for log probabilities
 
 
@@ -60,7 +61,7 @@ def embedding_of(text):
 
 
 def model_entry(name, size=1_000_000_000, billions=1.7, family="llama", **extra):
-    """An installed model. `capabilities` and `window` in `extra` override the server's."""
+    """An installed model. `capabilities` and `window` in `extra` override the server's; `shown` joins /api/show."""
     details = {"family": family, "parameter_size": f"{billions}B", "quantization_level": "Q8_0"}
     name = name if ":" in name else name + ":latest"
     return {"name": name, "model": name, "size": size, "digest": "0" * 64, "details": details, **extra}
@@ -180,9 +181,11 @@ class Handler(BaseHTTPRequestHandler):
 
     do_GET = do_POST = do_HEAD = serve
 
-    def send(self, status, body):
+    def send(self, status, body, retry_after=""):
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
+        if retry_after:
+            self.send_header("Retry-After", retry_after)
         self.send_header("Content-Length", str(len(data)))
         self.end_headers()
         self.wfile.write(b"" if self.command == "HEAD" else data)
@@ -238,7 +241,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send(200, {"version": self.script.version})
 
     def _api_tags(self, _):
-        hidden = ("capabilities", "window", "model_info")
+        hidden = ("capabilities", "window", "model_info", "shown")
         self.send(200, {"models": [{k: v for k, v in m.items() if k not in hidden} for m in self.script.models]})
 
     def _api_ps(self, _):
@@ -249,7 +252,7 @@ class Handler(BaseHTTPRequestHandler):
         if model := self.model(body):
             family = model["details"]["family"]
             facts = {"general.architecture": family, f"{family}.context_length": model["window"]}
-            shown = {"details": model["details"], "capabilities": list(model["capabilities"])}
+            shown = {"details": model["details"], "capabilities": list(model["capabilities"]), **model.get("shown", {})}
             self.send(200, {**shown, "model_info": {**facts, **model.get("model_info", {})}})
 
     def _api_chat(self, body):
@@ -270,7 +273,7 @@ class Handler(BaseHTTPRequestHandler):
         limit = limit if limit > 0 else 10 * window
         reply = self.draw(body, min(limit, window - tokens) if body.get("shift") is False else limit)
         if reply.status != 200:
-            return self.send(reply.status, {"error": reply.error or "scripted failure"})
+            return self.send(reply.status, {"error": reply.error or "scripted failure"}, reply.retry_after)
         return self.stream_chat(body["model"], reply, min(tokens, window))
 
     def stream_chat(self, name, reply, prompt_tokens):
@@ -316,10 +319,17 @@ class Handler(BaseHTTPRequestHandler):
         return self.send(201, b"")
 
     def _api_create(self, body):
+        if body.get("quantize") == "q8_0" and tuple(map(int, self.script.version.split("."))) >= (0, 34, 1):
+            return self.send(400, {"error": "unsupported quantize type"})
         with self.stream() as write:
             if not set(body["files"].values()) <= set(self.script.blobs):
                 return write({"error": "no such file or directory"})
             write({"status": "converting model"})
+            if config := body["files"].get("config.json"):
+                if b"Qwen3ForCausalLM" in self.script.blobs[config]:
+                    return write({"error": 'unsupported architecture "Qwen3ForCausalLM"'})
+                if body["files"].get("model.safetensors") == config:
+                    return write({"error": "unknown tokenizer format"})
             self.script.models.append(model_entry(body["model"]))
             return write({"status": "success"})
 
@@ -337,7 +347,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.send(404, {"error": {"message": f"model '{body['model']}' not found"}})
         reply = self.draw(body, body.get("max_tokens", 10**6))
         if reply.status != 200:
-            return self.send(reply.status, {"error": {"message": reply.error, "type": "api_error"}})
+            return self.send(reply.status, {"error": {"message": reply.error, "type": "api_error"}}, reply.retry_after)
 
         def chunk(finish=None, logprobs=None, **delta):
             return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish, "logprobs": logprobs}]}

@@ -10,11 +10,11 @@ from agentic.base.events import Asker, EventBus
 from agentic.base.home import Home
 from agentic.base.text import count_of, format_size
 from agentic.model.backend import Backend
-from agentic.model.endpoint import declared_api, server_client, server_faults
+from agentic.model.endpoint import announce_waits, declared_api, server_client, server_faults
 from agentic.model.first_run import FirstRun, start_ollama
 from agentic.model.hub_import import hub_model_name
 from agentic.model.ollama_backend import OllamaBackend, server_memory, shown_capabilities
-from agentic.model.openai_backend import connect_openai, openai_models
+from agentic.model.openai_models import connect_openai, openai_models
 from agentic.model.pulling import fetch_model, fetch_starter_model
 from agentic.model.recording import RecordingBackend, ReplayBackend, start_recording
 from agentic.model.sizing import InstalledModel, fits_in_memory, installed_model, rank_models, same_model
@@ -37,6 +37,7 @@ def connect_model(
     if replay:
         return ReplayBackend(replay, model)
     setup = FirstRun(server_client(config), home, bus, asker, agree)
+    announce_waits(setup.client, bus)
     name = model or config.model
     if not name.isprintable() or " " in name and declared_api(config) != "openai":
         raise UsageError(f"{name!r} is not a model's name.", "Write it as NAME:TAG or hf:OWNER/NAME.")
@@ -103,7 +104,7 @@ def reach_ollama(config: Config, setup: FirstRun) -> list[InstalledModel] | None
     except OllamaUnreachable as error:
         plain_and_local = address.is_loopback and address.scheme == "http" and not address.path and address.port
         silent = isinstance(error.__cause__, TimeoutError | None)  # then something holds the port
-        if silent or not plain_and_local:
+        if silent or not plain_and_local or setup.client.has_login:  # a login is for a proxy, not for Ollama
             raise
     start_ollama(setup)
     return ollama_models(config, setup.client)

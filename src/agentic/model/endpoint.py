@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import re
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,20 +18,25 @@ from _new_ollama import (
     OllamaUnreachable,
     objects_in,
     parse_ollama_host,
+    split_login,
 )
 from agentic.base.config import Config
-from agentic.base.errors import Cancelled, ContextOverflow, ModelError, ModelUnavailable, UsageError
+from agentic.base.errors import AgenticError, Cancelled, ContextOverflow, ModelError, ModelUnavailable, UsageError
+from agentic.base.events import EventBus
 
 
 def server_client(config: Config, api: str = "") -> OllamaClient:
     """A client for the configured address. For OpenAI's API, the address includes the version, as in /v1."""
-    if "@" in config.host:
-        raise UsageError("The host cannot hold a user name or password.", "Put the key in AGENTIC_CHAT_API_KEY.")
+    own, login = split_login(os.environ.get("OLLAMA_HOST", "").strip())
+    host, typed_login = split_login(config.host)
+    if typed_login and (host, typed_login) != (own, login):  # it would be saved, or seen in the list of processes
+        remedy = "Put the whole address in OLLAMA_HOST, or a key in AGENTIC_CHAT_API_KEY."
+        raise UsageError("The host setting cannot hold a user name or password.", remedy)
     try:
         # Ollama ignores a bad port in its own variable. Anywhere else, it is a slip to point out.
-        address = parse_ollama_host(config.host, strict_port=config.host != os.environ.get("OLLAMA_HOST", "").strip())
+        address = parse_ollama_host(host, strict_port=host != own)
     except ValueError as error:
-        raise UsageError(f"The host {config.host!r} is not valid: {error}.", "Write it as http://HOST:PORT.") from error
+        raise UsageError(f"The host {host!r} is not valid: {error}.", "Write it as http://HOST:PORT.") from error
     if api == "openai" and not address.path:
         address = address._replace(path="/v1")
     usual = "OPENAI_API_KEY" if api == "openai" else "OLLAMA_API_KEY"
@@ -38,7 +44,20 @@ def server_client(config: Config, api: str = "") -> OllamaClient:
     key = os.environ.get(variable, "").strip()
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"{variable} holds characters that a key cannot.", "Set it again.")
-    return OllamaClient(address, key)
+    return OllamaClient(address, key, login if host == own else "")  # a login goes only to its own address
+
+
+def announce_waits(client: OllamaClient, bus: EventBus) -> None:
+    client.on_wait = lambda seconds: bus.notice(f"The server is busy, and asks for a pause of {seconds:.0f} s.")
+
+
+def certificate_remedy(problem: object) -> str:
+    """What to do if the problem is a certificate that Python does not trust; else nothing."""
+    if "CERTIFICATE_VERIFY_FAILED" not in str(problem):
+        return ""
+    if sys.platform == "darwin":  # python.org's build does not read the keychain
+        return "If Python is from python.org, run `Install Certificates.command` in its folder in /Applications."
+    return "If you trust the server, name its authority's certificate in SSL_CERT_FILE."
 
 
 def declared_api(config: Config) -> str:
@@ -58,22 +77,32 @@ def server_faults(client: OllamaClient, model: str = "") -> Iterator[None]:
     except OllamaOverflow as error:
         raise ContextOverflow(f"The prompt does not fit the window: {error}.", "Use /compact or /clear.") from error
     except OllamaUnreachable as error:
-        remedy = "Start it, or name another with --host."
+        remedy = certificate_remedy(error) or "Start it, or name another with --host."
         raise ModelUnavailable(f"No server answers at {url}: {error}.", remedy) from error
     except OllamaCannotLoad as error:
-        remedy = "Choose another with /model or --model; if memory is short, lower num_ctx."
+        remedy = "If memory is short, close other programs or lower num_ctx; or choose another with /model or --model."
         raise ModelUnavailable(f"The server cannot run {model}: {error}.", remedy) from error
     except OllamaError as error:
-        if error.status in (401, 403):
-            remedy = "If it needs a key, set AGENTIC_CHAT_API_KEY."
-            raise ModelUnavailable(f"The server at {url} refused access: {error}.", remedy) from error
-        if not model:
-            remedy = "Check --host; an OpenAI-compatible server's address ends in /v1."
-            raise ModelUnavailable(f"{url} does not answer as a model server: {error}.", remedy) from error
-        if isinstance(error, OllamaNotFound):
-            remedy = f"Get it with /model pull {model}, or choose another with /model or --model."
-            raise ModelUnavailable(f"The server at {url} does not have {model}.", remedy) from error
-        raise ModelError(f"The server failed: {error}.", "Try again; /doctor checks the set-up.") from error
+        raise refusal_of(error, url, model) from error
+
+
+def refusal_of(error: OllamaError, url: str, model: str) -> AgenticError:
+    """Only a ModelError is worth another try."""
+    if error.status in (401, 403):
+        remedy = (
+            "If it needs a key, set AGENTIC_CHAT_API_KEY; a login goes in OLLAMA_HOST, as https://USER:PASSWORD@HOST."
+        )
+        return ModelUnavailable(f"The server at {url} refused access: {error}.", remedy)
+    if error.status == 429 or error.retry_after:
+        remedy = f"Try again in {error.retry_after:,.0f} s." if error.retry_after >= 1 else "Try again later."
+        return ModelUnavailable(f"The server at {url} is busy: {error}.", remedy)
+    if not model:
+        remedy = "Check --host; an OpenAI-compatible server's address ends in /v1."
+        return ModelUnavailable(f"{url} does not answer as a model server: {error}.", remedy)
+    if isinstance(error, OllamaNotFound):
+        remedy = f"Get it with /model pull {model}, or choose another with /model or --model."
+        return ModelUnavailable(f"The server at {url} does not have {model}.", remedy)
+    return ModelError(f"The server failed: {error}.", "Try again; /doctor checks the set-up.")
 
 
 def json_section(item: dict[str, Any], key: str) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from agentic.base.events import Asker, EventBus
 from agentic.base.files import open_private, read_text, storing
 from agentic.base.home import Home
 from agentic.base.text import format_size, one_line
+from agentic.model.sizing import prompt_cache_megabytes
 
 OLLAMA_START_SECONDS = 60
 OLLAMA_DOWNLOAD_PAGE = "https://ollama.com/download"
@@ -158,7 +159,7 @@ def spawn_ollama(program: str, address: str, log: Path) -> "subprocess.Popen[byt
         try:
             return subprocess.Popen(
                 [os.path.abspath(program), "serve"],
-                env={**os.environ, "OLLAMA_HOST": address},
+                env={"LLAMA_ARG_CACHE_RAM": str(prompt_cache_megabytes()), **os.environ, "OLLAMA_HOST": address},
                 cwd=log.parent,
                 stdin=subprocess.DEVNULL,
                 stdout=output,

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from _new_ollama import objects_in, parse_ollama_host
 from agentic.base.errors import ModelUnavailable
 from agentic.base.files import storing
-from agentic.model.endpoint import json_count, json_section, json_string
+from agentic.model.endpoint import certificate_remedy, json_count, json_section, json_string
 
 HUB_BLOCK_BYTES = 1 << 20
 HUB_FRUITLESS_TRIES = 3
@@ -105,4 +105,6 @@ class HubRepository:
 
     def _unreachable(self, reason: object) -> ModelUnavailable:
         remedy = "Check the network and run again; the download goes on where it stopped."
-        return ModelUnavailable(f"Cannot download from {self.endpoint}: {reason}.", remedy)
+        return ModelUnavailable(
+            f"Cannot download from {self.endpoint}: {reason}.", certificate_remedy(reason) or remedy
+        )

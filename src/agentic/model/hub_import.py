@@ -1,4 +1,4 @@
-"""Importing a model from Hugging Face into Ollama, at q8_0."""
+"""Importing a model from Hugging Face into Ollama."""
 
 import contextlib
 import json
@@ -27,7 +27,10 @@ HUB_MODEL_FILES = (
     r"model(-\d+-of-\d+)?\.safetensors|tokenizer\.model"
     r"|(config|generation_config|tokenizer|tokenizer_config|special_tokens_map|added_tokens|modules|1_Pooling/config)\.json"
 )
+GGUF_QUANTIZATIONS = ("q8_0", "q4_k_m")  # best first
+FIRST_WITHOUT_CONVERSION = (0, 34, 1)  # from this version on, Ollama makes no GGUF out of safetensors
 IMPORT_SPACE_FACTOR = 2.6  # the server's copy of the weights, their conversion, and the q8_0 result
+GGUF_REMEDY = "Name a repository of GGUF files instead, as --model hf.co/OWNER/NAME:Q8_0."
 # Marks in the repository's own template: (what opens a turn, what closes it).
 HUB_CHAT_FORMATS = {
     ("<|im_start|>", "<|im_sep|>"): ("<|im_start|>ROLE<|im_sep|>", "<|im_end|>"),
@@ -67,11 +70,11 @@ def ollama_chat_fields(repository: str, own_template: str) -> dict[str, Any]:
         + "{{ end }}{{ end }}{{ end }}"
     )
     stops = [closing.strip(), opening.partition("ROLE")[0]]
-    return {"template": template, "parameters": {"stop": stops}, "quantize": "q8_0"}
+    return {"template": template, "parameters": {"stop": stops}}
 
 
-def plan_hub_import(hub: HubRepository) -> tuple[list[HubFile], dict[str, Any]]:
-    """The files to copy and the fields of /api/create. What cannot work is refused before any weights are fetched."""
+def plan_hub_import(hub: HubRepository, version: str) -> tuple[HubRepository, list[HubFile], dict[str, Any]]:
+    """Where to copy from, which files, and the fields of /api/create. What cannot work is refused here."""
     files = hub.files()
     if not any(re.fullmatch(r"model.*\.safetensors", name) for name in files) or "config.json" not in files:
         remedy = f"If it holds GGUF files, use --model hf.co/{hub.name}."
@@ -84,29 +87,59 @@ def plan_hub_import(hub: HubRepository) -> tuple[list[HubFile], dict[str, Any]]:
             with contextlib.suppress(ValueError, LookupError, TypeError):
                 template = str(json.loads(hub.read("tokenizer_config.json"))["chat_template"])
         fields = ollama_chat_fields(hub.name, template)
-    return [file for name, file in files.items() if re.fullmatch(HUB_MODEL_FILES, name)], fields
+        if tuple(map(int, re.findall(r"\d+", version)[:3])) >= FIRST_WITHOUT_CONVERSION:
+            return *published_gguf(hub, version), {} if "<think>" in template else fields  # ours has no switch for it
+        fields["quantize"] = "q8_0"
+    return hub, [file for name, file in files.items() if re.fullmatch(HUB_MODEL_FILES, name)], fields
+
+
+def published_gguf(hub: HubRepository, version: str) -> tuple[HubRepository, list[HubFile]]:
+    """The weights as their publisher converted them, in the repository that is by custom named NAME-GGUF."""
+    converted = HubRepository(f"{hub.name}-GGUF")
+    cause = f"Ollama {version} cannot convert the safetensors of {hub.name}"
+    try:
+        files = converted.files()
+    except ModelUnavailable as error:
+        raise ModelUnavailable(f"{cause}. {error.cause}", GGUF_REMEDY) from error
+    for quantization in GGUF_QUANTIZATIONS:
+        for name, file in files.items():
+            if re.fullmatch(rf"(?i)(?!.*mmproj)[\w.-]*{quantization}\.gguf", name, re.ASCII):
+                return converted, [file]
+    raise ModelUnavailable(f"{cause}, and {converted.name} has no single Q8_0 or Q4_K_M file.", GGUF_REMEDY)
+
+
+def require_known_architecture(setup: FirstRun, repository: str, name: str, config_digest: str) -> None:
+    """Ollama reads the architecture before the weights, so an import without any tells whether it can convert them."""
+    try:
+        list(setup.client.create(name, dict.fromkeys(("config.json", "model.safetensors"), config_digest)))
+    except OllamaError as error:
+        if re.search("(unsupported|unknown) architecture", str(error)):
+            raise ModelUnavailable(f"This Ollama cannot convert {repository}: {error}.", GGUF_REMEDY) from error
 
 
 def import_from_hub(setup: FirstRun, repository: str, situation: str = "") -> str:
-    """Ask, download, and have Ollama convert. Returns the model's name there."""
-    name, hub = hub_model_name(repository), HubRepository(repository)
-    files, fields = plan_hub_import(hub)
+    """Ask, download, and have Ollama make a model of the files. Returns the model's name there."""
+    name = hub_model_name(repository)
+    hub, files, fields = plan_hub_import(HubRepository(repository), setup.client.version())
     size = sum(file.size for file in files)
-    question = f"Download {repository} from {hub.endpoint.partition('://')[2]} ({format_size(size)}) as {name}?"
+    question = f"Download {hub.name} from {hub.endpoint.partition('://')[2]} ({format_size(size)}) as {name}?"
     setup.consent(situation, question, "name an installed model with --model")
     folder = setup.home.folder("cache", "downloads")
     lock = FileLock(folder / "import.lock")
     if not lock.acquire():
         raise ModelUnavailable("Another agentic-chat is importing a model.", "Wait for it to finish.")
     try:
-        setup.require_model_space(size * IMPORT_SPACE_FACTOR)
-        digests = {file.name: copy_hub_file(setup, hub, file, folder / f"{file.version}.part") for file in files}
+        setup.require_model_space(size * (IMPORT_SPACE_FACTOR if hub.name == repository else 1))
+        digests = {}
+        for file in sorted(files, key=lambda file: file.name != "config.json"):
+            digests[file.name] = copy_hub_file(setup, hub, file, folder / f"{file.version}.part")
+            if file.name == "config.json":
+                require_known_architecture(setup, repository, name, digests[file.name])
         report_transfer(setup.bus, f"Importing {name}", setup.client.create(name, digests, **fields))
     except OllamaUnreachable:
         raise
     except OllamaError as error:
-        remedy = "Update Ollama, or choose another model with --model."
-        raise ModelUnavailable(f"Ollama could not import {repository}: {error}.", remedy) from error
+        raise ModelUnavailable(f"Ollama could not import {repository}: {error}.", GGUF_REMEDY) from error
     finally:
         lock.release()
     setup.bus.notice(f"Imported {repository} as {name}.")

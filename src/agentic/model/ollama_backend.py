@@ -20,6 +20,7 @@ from agentic.model.sizing import (
     physical_memory,
     same_model,
 )
+from agentic.model.thinking import request_thinks, template_opens_thought
 
 # Recurrent state and short sliding windows cannot be wound back, so a dropped branch costs the cached prefix.
 FORWARD_ONLY_FAMILIES = r"qwen3\.?5|qwen3next|lfm2|nemotron_h|mamba|rwkv|gemma[23]|olmo3|laguna"
@@ -58,8 +59,9 @@ class OllamaBackend:
             or model.billions,
             rewinds_cheaply=not (recurrent or re.match(FORWARD_ONLY_FAMILIES, family)),
             continues=template_continues(family, json_string(shown, "template")),
-            always_thinks=family in HARMONY_FAMILIES,
+            always_thinks=cannot_stop_thinking(family, shown),
         )
+        self._levels = ("low", "medium", "high") if family in HARMONY_FAMILIES else think_values(shown)
         if "completion" not in self.info.capabilities:
             raise ModelUnavailable(f"{model.name} is not a chat model.", "Choose another with /model or --model.")
         self._fixed_fields: dict[str, Any] = {}
@@ -82,10 +84,10 @@ class OllamaBackend:
     def _think_field(self, sampling: Sampling) -> bool | str | None:
         if "thinking" not in self.info.capabilities:
             return None
-        level = "off" if sampling.schema else sampling.think  # a schema binds only after the thinking has ended
-        if self.info.family in HARMONY_FAMILIES:
-            return "low" if level == "off" else level
-        return level != "off"
+        if not request_thinks(self.info, sampling):
+            return False
+        level = "low" if sampling.think == "off" or sampling.schema else sampling.think
+        return level if level in self._levels else True
 
     def chat(
         self, messages: Sequence[Message], sampling: Sampling, cancel: threading.Event | None = None
@@ -122,6 +124,23 @@ class OllamaBackend:
 def shown_capabilities(shown: dict[str, Any]) -> frozenset[str]:
     listed = shown.get("capabilities")
     return frozenset(map(str, listed if listed and isinstance(listed, list) else ["completion"]))
+
+
+def think_values(shown: dict[str, Any]) -> Sequence[object]:
+    """What `think` may be for this model. Only newer servers tell, and only of models that they know."""
+    values = json_section(shown, "thinking").get("values")
+    return values if isinstance(values, list) else []
+
+
+def cannot_stop_thinking(family: str, shown: dict[str, Any]) -> bool:
+    """For such a model `think: false` only stops the server from telling its thoughts from its answer."""
+    if "thinking" not in shown_capabilities(shown):
+        return False
+    if values := think_values(shown):
+        return False not in values
+    no_switch = template_opens_thought(json_string(shown, "template"))
+    thinking_renderer = re.search(r"(?m)^(RENDERER|PARSER) \S+-think", json_string(shown, "modelfile"))
+    return family in HARMONY_FAMILIES or no_switch or bool(thinking_renderer)
 
 
 def template_continues(family: str, template: str) -> bool:

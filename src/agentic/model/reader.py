@@ -22,6 +22,7 @@ class ReplyReader:
     ) -> None:
         self.bus = bus
         self.has_opening = bool(opening)
+        self.has_thought = False
         self.started = time.monotonic()
         self.first_at = 0.0
         self.pieces = 0
@@ -60,7 +61,7 @@ class ReplyReader:
         self._calls += chunk.calls
         self._characters += len(chunk.text) + len(chunk.thinking)
         if chunk.thinking:
-            self.bus.emit("thinking", text=chunk.thinking)
+            self._think(chunk.thinking)
         else:
             self._logprobs += chunk.logprobs
         self._parse(chunk.text)
@@ -79,10 +80,14 @@ class ReplyReader:
             text, self._opening = settled, None
         prose, thought = self._parser.feed(text)
         if thought:
-            self.bus.emit("thinking", text=thought)
+            self._think(thought)
         self._show(prose)
         if self._parser.writing_code:
             self._say_writing()
+
+    def _think(self, thought: str) -> None:
+        self.has_thought = self.has_thought or not thought.isspace()
+        self.bus.emit("thinking", text=thought)
 
     def _say_writing(self) -> None:
         if not self._said_writing:

@@ -36,8 +36,16 @@ def ends_inside_string(code: str) -> bool:
 
 def ends_inside_text(code: str) -> bool:
     """Whether backticks that follow this code would be part of a string or a comment."""
-    bare = re.sub(STRINGS_AND_COMMENTS, lambda found: "#" * found[0].startswith("#"), code)
+    bare = re.sub(STRINGS_AND_COMMENTS, lambda found: "#" if found[0].startswith("#") else "", code)
     return ends_inside_string(code) or re.search(r"""["'#][^\n]*\Z""", bare) is not None
+
+
+def ends_inside_backticks(line: str) -> bool:
+    """Whether what follows is inside a Markdown code span, which only a run of the same length closes."""
+    opened = ""
+    for run in re.findall("`+", line):
+        opened = "" if run == opened else opened or run
+    return bool(opened)
 
 
 class ReplyParser:
@@ -49,6 +57,7 @@ class ReplyParser:
         self._unread = ""  # may end in half a tag
         self._thinking = False
         self._thought = ""
+        self._maybe_prose = ""  # a thought that began in mid-sentence: if it never ends, the tag was only named
         self._restart()
 
     def _restart(self) -> None:
@@ -87,6 +96,9 @@ class ReplyParser:
         """Return the prose that was held back, and the whole reply."""
         if not self.complete:
             self._take(self._unread)
+            if self._maybe_prose and not cut_off:
+                self._said += self._maybe_prose
+                self._prose, self._line = self._prose + self._line + self._maybe_prose, ""
             self._end_line()
         code = self._block_code(cut_off)
         if not code and not cut_off:
@@ -106,11 +118,13 @@ class ReplyParser:
 
     def _read_some(self) -> bool:
         """Consume up to the next tag or line end. False when only half a tag is left."""
-        if self._unread[0] == "<" and (self._thinking or not self._fence):
+        if self._unread[0] == "<" and (self._thinking or not (self._fence or ends_inside_backticks(self._line))):
             start = self._unread[:12].lower()
             if tag := next((tag for tag in THOUGHT_TAGS if start.startswith(tag)), ""):
                 if tag[1] == "/" and not self._thinking:  # the template opened the thought for the model
                     self._restart()
+                mid_sentence = tag[1] != "/" and self._line.strip()
+                self._maybe_prose = self._unread[: len(tag)] if mid_sentence else ""
                 self._thinking, self._unread = tag[1] != "/", self._unread[len(tag) :]
                 return True
             if any(tag.startswith(start) for tag in THOUGHT_TAGS):
@@ -124,6 +138,8 @@ class ReplyParser:
     def _take(self, piece: str) -> None:
         if self._thinking:
             self._thought += piece
+            if self._maybe_prose:
+                self._maybe_prose += piece
             return
         self._said += piece
         self._line += piece

@@ -13,6 +13,7 @@ from agentic.model.endpoint import json_count, json_section, json_string
 
 WINDOW_CHOICES = (16384, 8192, 4096)  # a larger one takes too long to read on a laptop
 MODEL_MEMORY_SHARE = 0.65  # the rest is for the system and the user's own programs
+PROMPT_CACHE_SHARE = 0.05
 USUAL_CACHE_BYTES = 150_000  # for each token of the window, in a model of 4B to 8B
 # (memory needed, model, download), largest first. qwen3:4b itself cannot stop thinking.
 STARTER_MODELS = (
@@ -51,6 +52,11 @@ def physical_memory() -> int:
     with contextlib.suppress(OSError, ValueError):
         total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
     return total
+
+
+def prompt_cache_megabytes() -> int:
+    """For displaced prompts. Left to itself, llama-server keeps 8 GiB of them, which Ollama does not count."""
+    return min(int(physical_memory() * PROMPT_CACHE_SHARE) >> 20, 8192)
 
 
 def billions_in(text: str) -> float:

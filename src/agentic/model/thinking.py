@@ -1,11 +1,18 @@
 """What changes about a request when the model is going to think."""
 
+import re
 from dataclasses import replace
 
 from agentic.model.backend import ModelInfo, Sampling
 
 LEAST_THINKING_TEMPERATURE = 0.6  # below it, thoughts tend to go round in circles
 THOUGHT_TOKENS = {"off": 1024, "low": 1024, "medium": 2048, "high": 4096}  # "off" is for a model that cannot stop
+
+
+def template_opens_thought(template: str) -> bool:
+    """Whether a chat template, in Go or Jinja, starts every reply inside a thought and has no switch for it."""
+    left_open = template.rfind("<think>") > template.rfind("</think>")
+    return left_open and not re.search(r"\.Think\b|enable_thinking|\bif[^%}]*\bthinking\b", template)
 
 
 def request_thinks(info: ModelInfo, sampling: Sampling) -> bool:

@@ -13,7 +13,7 @@ from typing import Any
 from agentic.base.errors import ContextOverflow, ModelError
 from agentic.base.events import EventBus
 from agentic.base.text import head_and_tail
-from agentic.model.backend import Backend, Message, Sampling
+from agentic.model.backend import Backend, Message, ModelInfo, Sampling
 from agentic.model.reader import CodeTest, ReplyReader
 from agentic.model.reply import BlockRule, Reply
 from agentic.model.thinking import request_thinks, with_room_to_think
@@ -51,6 +51,13 @@ class Transcript:
         self.shorten_history: Callable[[int], None] = lambda characters: None
         self._scale = 1.0  # the server's count over our rough one
         self._last_sent: list[Message] = []
+        self._thought_unasked: set[str] = set()  # names of models
+
+    @property
+    def info(self) -> ModelInfo:
+        """What the server tells of the model, and what its replies have shown."""
+        info = self.backend.info
+        return replace(info, always_thinks=True) if info.name in self._thought_unasked else info
 
     @property
     def window(self) -> int:
@@ -95,7 +102,7 @@ class Transcript:
         it can, and the reply then begins with it.
         """
         for tries_left in reversed(range(REPLY_TRIES)):
-            info = self.backend.info
+            info = self.info
             if not info.continues or request_thinks(info, sampling):
                 opening = ""
             begun = [Message("assistant", opening)] if opening else []
@@ -113,7 +120,7 @@ class Transcript:
                 if isinstance(error, ContextOverflow):  # then the prompt was at least a whole window
                     self._scale *= 1.4 * max(self.window / self.tokens(), 1)
                 else:
-                    opening = ""  # some servers refuse one
+                    opening = ""  # it may be the cause
                 self.bus.notice(f"{error.cause} Asking again.")
             else:
                 break
@@ -140,8 +147,12 @@ class Transcript:
         """The reply to these messages, which the transcript does not keep."""
         if self.tokens(messages) + sampling.max_tokens > self.window:
             raise ContextOverflow("A side question does not fit the window.", "Raise num_ctx with /config.")
+        had_room = request_thinks(self.info, sampling)
         reader = ReplyReader(self.bus if cancel is None else EventBus(), "declared", shown)  # idle work is silent
-        return self._stream(messages, with_room_to_think(self.backend.info, sampling), reader, cancel)
+        reply = self._stream(messages, with_room_to_think(self.info, sampling), reader, cancel)
+        if reply.cut_off and reader.has_thought and not had_room:  # it has room now that this is known
+            return self.aside(messages, sampling, shown, cancel)
+        return reply
 
     def branch_json(
         self, instruction: str, schema: dict[str, Any], max_tokens: int, cancel: threading.Event | None = None
@@ -176,19 +187,19 @@ class Transcript:
         for index, message in enumerate(before[1:-1], 1):
             if message.role == "user":
                 self.turn[index] = message._replace(content=head_and_tail(message.content, 500))
-        return "earlier output was shortened" * (before != self.turn)
+        return "earlier output was shortened" if before != self.turn else ""
 
     def _drop_history(self, tokens: int) -> str:
         had = len(self.history)
         while self.history and (self.room() < tokens or self.history[0].role != "user"):
             del self.history[0]
-        return "the model does not see the oldest messages, which /search still finds" * (had > 0)
+        return "the model does not see the oldest messages, which /search still finds" if had else ""
 
     def _drop_old_steps(self, tokens: int) -> str:
         had = len(self.turn)
         while len(self.turn) > 4 and self.room() < tokens:
             del self.turn[1:3]
-        return "the model does not see this task's earlier runs" * (had > len(self.turn))
+        return "the model does not see this task's earlier runs" if had > len(self.turn) else ""
 
     def _clip_longest(self, tokens: int) -> str:
         self.preamble = head_and_tail(self.preamble, self.chars(self.window // 8))
@@ -207,6 +218,8 @@ class Transcript:
         with contextlib.closing(self.backend.chat(messages, sampling, cancel)) as chunks:
             reply = reader.read(chunks, sampling.max_tokens)
         now = time.monotonic()
+        if reader.has_thought and not request_thinks(self.info, sampling):
+            self._thought_unasked.add(self.info.name)
         self._last_sent = [*messages[: -1 if reader.has_opening else None], Message("assistant", reply.said)]
         if counted := reader.last.prompt_tokens:
             self._scale = min(max(1.03 * counted / sum(map(rough_tokens, messages)), 0.6), 4)
