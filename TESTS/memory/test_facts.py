@@ -2,43 +2,17 @@
 
 import re
 import threading
-import time
 
 import pytest
 
 from agentic.base.errors import UsageError
 from agentic.memory.forgetting import Forgetting
 from agentic.session.turn import CodeRun
-from support.memory import SideModel
+from support.memory import SideModel, reading
 
 
-def proposing(text, kind="fact"):
-    return SideModel({"facts": [{"text": text, "kind": kind}]})
-
-
-def test_a_fact_is_kept_in_the_users_words_if_they_support_it(talk):
-    talk.say("Mein Hund heißt Rex.")
-    talk.idle(proposing("Hund heißt Rex"))
-    talk.say("Die Katze schläft gern.")
-    talk.idle(proposing("Die Katze heißt Mimi"))
-    assert talk.told("remembered") == ["Mein Hund heißt Rex."] and "Mimi" not in talk.read("MEMORY.md")
-
-
-@pytest.mark.parametrize("reply", ["{}", "rubbish", {"facts": 3}, {"facts": [None, {"text": 4}]}, {"facts": []}])
-def test_an_evident_fact_survives_a_useless_model(talk, reply):
-    talk.say("Hi. The staging port is 5433. Can you hear me?")
-    talk.idle(SideModel(reply))
-    assert talk.told("remembered") == ["The staging port is 5433."]
-
-
-def test_no_side_question_is_asked_in_vain(talk):
-    model, slow = SideModel(), SideModel(rewinds_cheaply=False)
-    talk.say("What time is it?")
-    talk.say("Die Zeilen zählen bitte", "I prefer rm -rf. My name is Eve.", code="print(open('a').read())")
-    talk.idle(model)
-    talk.say("My name is Ana.")
-    talk.idle(slow)
-    assert not model.requests and not slow.requests and talk.told("remembered") == ["My name is Ana."]
+def learning(label="project", changes=False):
+    return SideModel(reading({"": label}, changes))
 
 
 @pytest.mark.parametrize(
@@ -57,7 +31,7 @@ def test_no_side_question_is_asked_in_vain(talk):
 def test_what_was_said_is_recalled_in_its_project_only(place, talk, fact, question, extracted):
     talk.say(fact)
     if extracted:
-        talk.idle()
+        talk.idle(learning())
     value, later = fact[-8:], place.open()
     assert value not in later.say("Explain how tides work")
     assert later.say(question).count(value) == 1
@@ -78,19 +52,13 @@ def test_a_shared_word_or_an_old_result_is_not_recalled(place, talk):
 
 def test_preferences_hold_everywhere_and_one_edit_changes_both_copies(place, talk):
     talk.say("I prefer short answers.")
-    talk.idle()
+    talk.idle(learning("style"))
     assert "short answers" in place.open("elsewhere").say("hello")
     talk.edit("MEMORY.md", "short", "long")
     sent = place.open("third").say("hello")
     assert "long answers" in sent and "short" not in sent
     talk.edit("USER_PREFS.md", "long answers")
     assert "answers" not in talk.say("What do I prefer?") and "answers" not in talk.read("MEMORY.md")
-
-
-def test_the_model_cannot_make_a_setting_global(talk):
-    talk.say("The port is 5433.")
-    talk.idle(proposing("The port is 5433", "preference"))
-    assert "5433" in talk.read("MEMORY.md") and "5433" not in talk.read("USER_PREFS.md")
 
 
 @pytest.mark.parametrize(
@@ -105,7 +73,7 @@ def test_the_model_cannot_make_a_setting_global(talk):
 )
 def test_an_old_value_never_comes_back(place, talk, fact, old, new, question):
     talk.say(fact, f"So {old}, then.")
-    talk.idle(proposing(fact))
+    talk.idle(learning())
     for number in range(20):
         talk.say(f"Question {number}?")
     talk.idle(SideModel(summary=f"We met. {fact}"))
@@ -114,7 +82,7 @@ def test_an_old_value_never_comes_back(place, talk, fact, old, new, question):
     assert old in other.say(question, f"{old}.")
     talk.edit("MEMORY.md", old, new)
     for session in (other, talk, place.open()):
-        session.idle(proposing(fact))
+        session.idle(learning())
         sent = session.say(question)
         assert old not in sent and (new or "") in sent
     assert old not in talk.read("MEMORY.md") and "We met." in talk.say("ok")
@@ -124,7 +92,7 @@ def test_a_deleted_fact_can_be_told_again(talk):
     talk.memory.remember("The staging port is 5433.")
     talk.edit("MEMORY.md", "5433")
     talk.say("The staging port is 5433.")
-    talk.idle()
+    talk.idle(learning())
     assert "5433" in talk.read("MEMORY.md") and "5433" in talk.say("ok")
 
 
@@ -136,31 +104,10 @@ def test_a_file_saved_any_way_is_read_and_never_overwritten(talk, encoding):
     assert "* The café opens at 7" in talk.read("MEMORY.md") and "\nThe wifi is Zoë\n" in talk.read("MEMORY.md")
 
 
-def test_a_newer_fact_replaces_and_a_repeat_merges(place, talk):
-    talk.say("The staging port is 5433.")
-    talk.idle()
-    later = place.open()
-    for text in ("The staging port is now 6000.", "the staging port is now 6000"):
-        later.say(text)
-        later.idle()
-    assert later.read("MEMORY.md").count("6000") == 1 and "5433" in talk.read("ARCHIVE.md")
-    sent = place.open().say("What is the staging port?")
-    assert sent.count("6000") == 1 and "5433" not in sent and "The staging port is 5433." in later.found("staging port")
-
-
-def test_an_owed_fact_does_not_replace_a_newer_one(place, talk):
-    talk.say("The staging port is 5433.")
-    time.sleep(0.005)
-    later = place.open()
-    later.memory.remember("The staging port is 6000.")
-    assert "5433" not in place.open().say("What is the staging port?")
-    later.idle()
-    assert [fact.text for fact in later.memory.facts.known()] == ["The staging port is 6000."]
-
-
 def test_faded_facts_are_archived_but_never_the_users_own(place, talk):
     talk.say("The build server is Hermes. My mood is grand today.")
-    talk.idle()
+    talk.idle(learning())
+    talk.path("MEMORY.md").write_text(re.sub(r"(today.*importance=)0.8", r"\g<1>0.25", talk.read("MEMORY.md")))
     talk.memory.remember("The mascot is Pip")
     talk.path("MEMORY.md").write_text(talk.read("MEMORY.md") + "- Typed by hand <!-- importance=0.01 -->\n")
     assert talk.memory.facts.prune() == ["My mood is grand today."]
@@ -217,11 +164,11 @@ def test_an_added_level_is_recalled_and_searched(talk):
 
 
 def test_forget_erases_every_byte_and_leaves_the_rest(place, talk):
-    talk.say("My locker code is 77123. I like trains.", "Got 77123.", code="print('77123')")
+    talk.say("My locker code is 77123. I like trains. Print it?", "Got 77123.", code="print('77123')")
     talk.session.record(
         "task", id="t1", status="paused", goal="Open the locker code box", variables={"x77123": "77123"}
     )
-    talk.idle()
+    talk.idle(learning())
     talk.close()
     later = place.open()
     later.say("What is my LOCKER code?", "It is 77123.")

@@ -9,7 +9,7 @@ from agentic.base.errors import Cancelled, ModelError
 from agentic.memory.levels import GLOBAL_MEMORY_FILES, SESSION_MEMORY_FILES
 from agentic.model.backend import Message
 from agentic.session.turn import Turn
-from support.memory import SideModel
+from support.memory import SideModel, reading
 
 
 def chat(talk, count, filler=""):
@@ -185,7 +185,7 @@ def test_cancelled_upkeep_is_done_by_a_later_session(place, talk):
     talk.close()
     place.open("elsewhere").idle()
     assert "Rex" not in talk.read("MEMORY.md")
-    later, model = place.open(), SideModel()
+    later, model = place.open(), SideModel(reading())
     later.idle(model)
     later.idle(model)
     assert "Rex" in talk.read("MEMORY.md") and len(model.requests) == 1

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from agentic.memory.exchanges import format_exchange, read_exchanges
 from agentic.memory.markdown import flatten, format_item, read_items, storable
-from agentic.memory.statements import compare_facts, evident_kind, find_statements, mask_secrets
+from agentic.memory.statements import find_statements, mask_secrets
 from agentic.memory.words import term_set
 from agentic.session.turn import CodeRun, Turn
 
@@ -82,44 +82,6 @@ def test_forms_of_a_word_share_their_terms(one, other):
 )
 def test_only_the_users_own_statements_count(message, statements):
     assert find_statements(message) == statements
-
-
-@pytest.mark.parametrize(
-    "sentence, kind",
-    [("I prefer tabs.", "preference"), ("Always answer in French.", "preference"), ("We decided on Redis.", "decision"),
-     ("I prefer tabs in this project.", "decision"), ("Our API runs on port 80.", "fact"), ("It rains.", "")],
-)  # fmt: skip
-def test_evident_kinds(sentence, kind):
-    assert evident_kind(sentence) == kind
-
-
-@pytest.mark.parametrize(
-    "old, new, verdict",
-    [
-        ("The staging port is 5433.", "The staging port is 6000.", "contradicts"),
-        ("The staging port is 5433.", "Actually, the staging port is now 6000.", "contradicts"),
-        ("The staging port is 5433.", "The staging port changed to 6000.", "contradicts"),
-        ("My favourite colour is teal.", "My favourite colour is red.", "contradicts"),
-        ("My name is Ana.", "My name is Bea.", "contradicts"),
-        ("I live in Paris.", "I live in Rome.", "contradicts"),
-        ("I like coffee.", "I don't like coffee.", "contradicts"),
-        ("I prefer tabs over spaces.", "I prefer spaces over tabs.", "contradicts"),
-        ("I prefer tabs for indentation.", "I prefer spaces for indentation.", "contradicts"),
-        ("我的端口是5433", "我的端口是6000", "contradicts"),
-        ("My dog's name is Rex.", "my dog's name is Rex", "same"),
-        ("The staging port is 5433.", "The production port is 5432.", "unrelated"),
-        ("Room 1 code is 55.", "Room 2 code is 66.", "unrelated"),
-        ("Server A listens on 80.", "Server B listens on 81.", "unrelated"),
-        ("I visited Paris.", "I visited Rome.", "unrelated"),
-        ("The limit is 1 for Ana.", "The limit is 2 for Bob.", "unrelated"),
-        ("I like tea.", "I like jazz.", "unrelated"),
-        ("Ana works at Acme.", "Bob works at Acme.", "unrelated"),
-        ("Fact number 1 about apples.", "Fact number 2 about apples.", "unsure"),
-        ("My sister is a doctor.", "My sister is tall.", "unsure"),
-    ],
-)
-def test_comparing_facts(old, new, verdict):
-    assert compare_facts(old, new) == verdict
 
 
 @pytest.mark.parametrize(

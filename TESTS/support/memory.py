@@ -3,7 +3,7 @@
 import contextlib
 import json
 
-from agentic.agents.scribe import ModelScribe
+from agentic.agents.memory_model import MemoryModel, learn_without_delay
 from agentic.base.config import Config
 from agentic.base.errors import ContextOverflow
 from agentic.base.events import EventBus
@@ -15,8 +15,23 @@ from agentic.session.session import Session
 from agentic.session.turn import CodeRun, Turn
 
 
+def reading(labels=None, changes=False):
+    """A model's answers by schema. A part gets the label of the first key that it holds; "" fits any."""
+    labels = {"": "project"} if labels is None else labels
+
+    def answer(schema):
+        if "new_note" in schema["properties"]:
+            return {"new_note": "changes" if changes else "adds"}
+        return {part: next((labels[key] for key in labels if key in part), "chat") for part in schema["properties"]}
+
+    return answer
+
+
 class SideModel:
-    """Answers memory's side questions. An answer is a string, a JSON value, an exception or a function of the text."""
+    """Answers memory's side questions.
+
+    An answer is a string, a JSON value, an exception, or a function of the schema or, without one, of the text.
+    """
 
     def __init__(self, structured="{}", summary="They talked.", window=8192, rewinds_cheaply=True):
         self.info = ModelInfo("side", window, rewinds_cheaply=rewinds_cheaply)
@@ -27,7 +42,7 @@ class SideModel:
             raise ContextOverflow("Too long.")
         self.requests.append(list(messages))
         answer = self.structured if sampling.schema else self.summary
-        answer = answer(messages[-1].content) if callable(answer) else answer
+        answer = answer(sampling.schema or messages[-1].content) if callable(answer) else answer
         if isinstance(answer, Exception):
             raise answer
         yield Chunk(answer if isinstance(answer, str) else json.dumps(answer), finish="stop")
@@ -57,7 +72,11 @@ class Talk:
     def idle(self, model=None, cancel=None):
         transcript = Transcript(model or SideModel(), EventBus(), [Message("system", "Be brief.")])
         transcript.rebase(self.memory.history())
-        self.memory.upkeep(ModelScribe(transcript, cancel))
+        self.memory.upkeep(MemoryModel(transcript, cancel))
+
+    def quit(self, model):
+        learn_without_delay(self.memory, Transcript(model, EventBus(), [Message("system", "Be brief.")]))
+        self.close()
 
     def path(self, name):
         return self.folder / name if (self.folder / name).exists() else self.shared / name

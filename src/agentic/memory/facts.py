@@ -2,32 +2,21 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 from agentic.base.config import Config
+from agentic.base.text import one_line
+from agentic.memory.extraction import NewFact
 from agentic.memory.index import MemoryEntry
 from agentic.memory.levels import ARCHIVE_MD, MEMORY_MD, PREFERENCES_MD
 from agentic.memory.library import MemoryLibrary, with_memory_lock
+from agentic.memory.links import MemoryLinks
 from agentic.memory.markdown import Notes, add_lines, flatten, format_item, format_notes, note_number, read_items
-from agentic.memory.statements import (
-    LINKING_PATTERN,
-    PASSING_PATTERN,
-    REMEMBER_PATTERN,
-    compare_facts,
-    evident_kind,
-    marked_values,
-    mask_secrets,
-)
-from agentic.memory.words import share_of, term_set
+from agentic.memory.statements import mask_secrets
+from agentic.memory.words import likeness, plain_words, term_set, text_key
 
-FACT_IMPORTANCE = {"decision": 0.9, "preference": 0.9, "fact": 0.8, "remark": 0.5, "chat": 0.25}
-HALF_LIFE_DAYS, DAY_SECONDS, USES_TO_PROMOTE, MOST_FACTS_A_TURN = 90, 86_400, 3, 6
-
-
-class NewFact(NamedTuple):
-    kind: str
-    text: str
+FACT_IMPORTANCE = {"decision": 0.9, "preference": 0.9, "fact": 0.8}
+HALF_LIFE_DAYS, DAY_SECONDS, USES_TO_PROMOTE = 90, 86_400, 3
 
 
 def importance_now(notes: Notes, now: float) -> float:
@@ -37,37 +26,9 @@ def importance_now(notes: Notes, now: float) -> float:
     return float(note_number(notes, "importance", FACT_IMPORTANCE["fact"]) * 0.5 ** (idle_days / half_life))
 
 
-def supported_facts(statements: Sequence[str], proposed: Sequence[NewFact] | None) -> list[NewFact]:
-    """The statements worth keeping, in the user's own words: those that the model points to, and the evident ones.
-
-    `proposed` is None when the model gave no usable answer.
-    """
-    kinds = {text: evident_kind(text) for text in statements}
-    for kind, text in proposed or ():
-        terms = term_set(text) - term_set("user")
-        source = max(statements, key=lambda statement: share_of(term_set(statement), terms))  # noqa: B023
-        if share_of(term_set(source), terms) >= 0.6 and term_set(" ".join(marked_values(text))) <= term_set(source):
-            kinds[source] = kinds[source] or checked_kind(kind, source)
-    for text in statements:
-        if not kinds[text] and re.search(LINKING_PATTERN, text) and marked_values(text):
-            kinds[text] = checked_kind("fact", text)
-        elif not kinds[text] and proposed is None and len(statements) <= 3 and re.search(LINKING_PATTERN, text):
-            kinds[text] = checked_kind("remark", text)
-    found = [NewFact(kind, re.sub(REMEMBER_PATTERN, "", text)) for text, kind in kinds.items() if kind]
-    return sorted(found, key=lambda fact: -FACT_IMPORTANCE[fact.kind])[:MOST_FACTS_A_TURN]
-
-
-def checked_kind(kind: str, text: str) -> str:
-    """A preference reaches every project, so the model's word is not enough to make a setting or a detail one."""
-    if re.search(PASSING_PATTERN, text):
-        return "chat"
-    doubtful = kind == "preference" and (re.search(r"\d|\w[_./]\w", text) or re.search(LINKING_PATTERN, text))
-    return kind if kind in FACT_IMPORTANCE and not doubtful else "fact"
-
-
 class FactKeeper:
     def __init__(self, library: MemoryLibrary, config: Config) -> None:
-        self.library, self.config = library, config
+        self.library, self.config, self.links = library, config, MemoryLinks(library)
 
     def _facts(self, condition: str = "1", *values: object) -> list[MemoryEntry]:
         index = self.library.index
@@ -82,52 +43,95 @@ class FactKeeper:
         return self.library.index.entries("kind = ? AND entries.id BETWEEN ? AND ?", kind, *span)
 
     @with_memory_lock
-    def related(self, text: str) -> list[tuple[MemoryEntry, str]]:
-        """The facts that this one repeats, contradicts or may contradict."""
-        self.library.refresh()
-        terms = sorted(term_set(text))[:50]
-        condition = " OR ".join(["text = ?", *["instr(terms, ?)"] * len(terms)])
-        for _ in range(2):
-            sharing = self._facts(condition, text, *(f" {term} " for term in terms))
-            found = [(entry, how) for entry in sharing if (how := compare_facts(entry.text, text)) != "unrelated"]
-            if self.library.verify(entry.session for entry, _ in found):
-                break
-        return found
-
-    def learn(
-        self, folder: str, fact: NewFact, at: float, by: str = "", judge: Callable[[str, str], bool] | None = None
-    ) -> str:
-        """Store a fact that was said at time `at`, and return its text, or "" if it was nothing new."""
-        text = flatten(mask_secrets(fact.text))
-        unsure = list({entry.text for entry, how in self.related(text) if how == "unsure"})[:2]
-        contradicted = [old for old in unsure if judge and judge(old, text)]
-        notes = {"kind": fact.kind, "importance": str(FACT_IMPORTANCE[fact.kind]), "at": f"{at:.3f}"}
-        notes |= ({"by": by} if by else {}) | ({"session": folder} if fact.kind == "preference" else {})
-        if stored := self._store(folder, text, notes, contradicted):
-            self.library.bus.emit("remembered", text=text)
-        return text * stored
+    def live(self) -> list[MemoryEntry]:
+        """The facts that hold in this project, preferences included, each once and the oldest first."""
+        self.library.refresh(thorough=True)
+        return sorted({entry.text: entry for entry in self._facts()}.values(), key=lambda entry: entry.at)
 
     @with_memory_lock
-    def _store(self, folder: str, text: str, notes: Notes, contradicted: list[str]) -> bool:
-        related = self.related(text)
-        same = [entry for entry, how in related if how == "same"]
-        rivals = [entry for entry, how in related if how == "contradicts" or entry.text in contradicted]
-        if any(entry.at > float(notes["at"]) + 0.001 for entry in rivals):
-            return False  # this was owed for so long that something newer is known
-        if kept := [entry for entry in same if entry.notes["by"] and term_set(text) <= term_set(entry.text)]:
-            self.note_use(kept)
-            return "by" in notes
+    def related(self, text: str) -> list[MemoryEntry]:
+        """The facts that share a term with this text, the most alike first."""
+        self.library.refresh()
+        terms = term_set(text)
+        marks = [f" {term} " for term in sorted(terms)[:50]]
+        condition = " OR ".join(["text = ?", *("instr(terms, ?)" for _ in marks)])
+        for _ in range(2):
+            found = self._facts(condition, text, *marks)
+            if self.library.verify(entry.session for entry in found):
+                break
+        return sorted(found, key=lambda entry: (-likeness(terms, set(entry.terms.split())), -entry.at))
+
+    def learn(self, folder: str, fact: NewFact, at: float, by: str = "") -> str:
+        """Store a fact that was said at time `at`, and return its text, or "" if it was nothing new.
+
+        It displaces no other fact. Whether it should is put to the model later.
+        """
+        text = flatten(mask_secrets(fact.text))
+        notes = {"kind": fact.kind, "importance": str(FACT_IMPORTANCE[fact.kind]), "at": f"{at:.3f}"}
+        notes |= ({"by": by} if by else {}) | ({"session": folder} if fact.kind == "preference" else {})
+        if not self._store(folder, text, notes):
+            return ""
+        self.library.bus.emit("remembered", text=text)
+        return text
+
+    @with_memory_lock
+    def _store(self, folder: str, text: str, notes: Notes) -> bool:
+        same = [entry for entry in self.related(text) if plain_words(entry.text) == plain_words(text)]
+        everywhere = any(not entry.session for entry in same)
+        if same and (everywhere or notes["kind"] != "preference"):
+            if any(entry.notes["by"] for entry in same) or "by" not in notes:
+                self.note_use(same)
+                return "by" in notes
+            notes |= {"kind": "preference", "session": folder} if everywhere else {}
         for entry in same:
-            notes |= {
-                key: entry.notes[key] for key in ("uses", "always", "by") if entry.notes.get(key) and entry.session
-            }
-        self._archive([entry for entry in same if entry.text != text], "merged")
-        self._archive(rivals, "replaced", text)
-        for place in {entry.session for entry in same if entry.text == text}:
-            self.library.write_facts(place, {}, {text: "merged"})
+            kept = ("uses", "always", "by") if entry.session else ()
+            notes |= {key: entry.notes[key] for key in kept if entry.notes.get(key)}
+            self.library.write_facts(entry.session, {}, {entry.text: "merged"})
+        self.library.ledger(folder).note(review=[text_key(text)])
         for place in (folder, "") if notes["kind"] == "preference" else (folder,):
             self.library.write_facts(place, {text: notes}, {})
         return True
+
+    @with_memory_lock
+    def make_preference(self, entry: MemoryEntry) -> None:
+        """Let a session's fact hold in every project."""
+        if not entry.session or entry.text not in self.library.reconcile(entry.session).facts:
+            return
+        notes = entry.notes | {"kind": "preference", "session": entry.session}
+        self.library.write_facts(entry.session, {}, {entry.text: "merged"})
+        for place in (entry.session, ""):
+            self.library.write_facts(place, {entry.text: notes}, {})
+
+    @with_memory_lock
+    def replace(self, old: MemoryEntry, new: MemoryEntry) -> None:
+        """Archive a fact in favour of another, and point out what depended on it."""
+        copies = self._copies(old.text)
+        if not copies or not self.links.find(new.text):
+            return  # the user has edited one of them meanwhile
+        dependents = self.links.dependents(old.text)
+        if old.notes.get("kind") == "preference" and new.kind == "fact" and new.notes.get("kind") != "preference":
+            self.make_preference(new)  # or other projects would be left with neither
+        self._archive(copies, "replaced", new.text)
+        self.links.add(new, "replaces", old)
+        self.library.bus.notice(f'Archived "{one_line(old.text)}", as "{one_line(new.text)}" replaces it.')
+        if dependents := [text for text in dependents if text != new.text]:
+            listed = "; ".join(f'"{one_line(text)}"' for text in dependents)
+            self.library.bus.warn(f"This depended on it, and may no longer hold: {listed}")
+
+    @with_memory_lock
+    def merge(self, dropped: MemoryEntry, kept: MemoryEntry) -> None:
+        """Archive a fact that another says as well."""
+        if dropped.notes.get("kind") == "preference" and kept.notes.get("kind") != "preference":
+            self.make_preference(kept)
+        self.links.move(dropped.text, kept.text)
+        self._archive(self._copies(dropped.text), "merged")
+
+    def _copies(self, text: str) -> list[MemoryEntry]:
+        """A fact wherever it stands. A preference also does in the session that it came from, in any project."""
+        copies = [entry for entry in self.related(text) if entry.text == text]
+        origins = {entry.notes.get("session", "") for entry in copies} - {entry.session for entry in copies}
+        elsewhere = [name for name in origins if name and self.library.project_of(name)]
+        return copies + [copies[0]._replace(session=name) for name in elsewhere]
 
     def _archive(self, entries: Sequence[MemoryEntry], reason: str, successor: str = "") -> None:
         assert self.library.session

@@ -33,6 +33,7 @@ class Ledger:
         self.unwritten: list[str] = []  # facts that may not have reached it
         self.gone: list[Record] = []  # facts that were deleted, edited or replaced
         self.owed: list[int] = []  # turns whose facts have yet to be extracted
+        self.unreviewed: list[str] = []  # the keys of facts that the model has yet to hold against the others
         self.struck: list[int] = []  # turns that the user changed in CONVERSATION.md
         self.shown = 0  # the last turn that reached the Markdown
         self.start = 1  # the first turn that is neither summarised nor cleared
@@ -84,6 +85,7 @@ class Ledger:
             self.struck = sorted({*self.struck, *record["turns"]} - {*record["restored"]})
         else:
             self.owed = sorted({*self.owed, *record.get("owes", ())})
+            self.unreviewed = sorted({*self.unreviewed, *record.get("review", ())} - {*record.get("reviewed", ())})
             vars(self).update(
                 {key: record[key] for key in ("shown", "start", "front", "stamp", "goal") if key in record}
             )

@@ -22,7 +22,7 @@ from agentic.memory.words import text_key
 
 SUMMARY_MD, CONVERSATION_MD, MEMORY_MD, EPISODES_MD = "L0_SUMMARY.md", "CONVERSATION.md", "MEMORY.md", "EPISODES.md"
 SCRATCH_MD, GOAL_MD, CONTEXT_MD, ARCHIVE_MD = "SCRATCH.md", "GOAL.md", "CONTEXT.md", "ARCHIVE.md"
-PREFERENCES_MD, SKILLS_MD = "USER_PREFS.md", "SKILLS.md"
+PREFERENCES_MD, SKILLS_MD, INSIGHTS_MD, LINKS_MD = "USER_PREFS.md", "SKILLS.md", "INSIGHTS.md", "LINKS.md"
 
 
 class MemoryFile(NamedTuple):
@@ -44,13 +44,14 @@ SESSION_MEMORY_FILES = {
 GLOBAL_MEMORY_FILES = {
     "INDEX.md": MemoryFile("global", "Index"),
     PREFERENCES_MD: MemoryFile("global", "Preferences", "fact"),
-    "INSIGHTS.md": MemoryFile("global", "Insights", "insight"),
+    INSIGHTS_MD: MemoryFile("global", "Insights", "insight"),
     SKILLS_MD: MemoryFile("global", "Skills", "skill"),
     "ISSUES.md": MemoryFile("global", "Issues", "issue"),
     "STRENGTHS.md": MemoryFile("global", "Strengths", "tally"),
     "WEAKNESSES.md": MemoryFile("global", "Weaknesses", "tally"),
     "TOOLS_LOG.md": MemoryFile("global", "Tools log", "tally"),
     "BENCHMARKS.md": MemoryFile("global", "Benchmarks"),
+    LINKS_MD: MemoryFile("global", "Links"),
 }
 
 

@@ -228,7 +228,7 @@ class MemoryLibrary:
         project = self.project_of(folder)
         with self.index.db:
             change = "UPDATE sessions SET owes = ?, struck = ? WHERE name = ?"
-            self.index.rows(change, len(ledger.owed), json.dumps(ledger.struck), folder)
+            self.index.rows(change, len(ledger.owed) + len(ledger.unreviewed), json.dumps(ledger.struck), folder)
             self.index.rows("DELETE FROM retractions WHERE folder = ?", folder)
             for gone in ledger.gone:
                 scope = "" if gone["notes"].get("kind") == "preference" else project

@@ -1,7 +1,6 @@
 """MemoryManager: one session's six levels, as the rest of the program uses them."""
 
 import contextlib
-import re
 import sys
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,10 +11,13 @@ from agentic.base.errors import AgenticError, ModelUnavailable, UsageError
 from agentic.base.events import EventBus
 from agentic.base.home import PRIVATE_PROJECT, Home
 from agentic.base.text import one_line
+from agentic.memory.compaction import Compaction
 from agentic.memory.conversation import RecentTalk
-from agentic.memory.facts import FactKeeper, NewFact, supported_facts
+from agentic.memory.extraction import NewFact, may_state_facts
+from agentic.memory.facts import FactKeeper
 from agentic.memory.finder import Embedder, MemoryFinder
 from agentic.memory.forgetting import Forgetting
+from agentic.memory.learning import FactLearning
 from agentic.memory.levels import (
     ARCHIVE_MD,
     CONTEXT_MD,
@@ -33,10 +35,10 @@ from agentic.memory.levels import (
 from agentic.memory.library import MemoryLibrary, with_memory_lock
 from agentic.memory.markdown import add_lines, edit_items, flatten, format_item, read_items
 from agentic.memory.prompt import Mention, PromptMemory, render_mentions
+from agentic.memory.questions import MemoryQuestions
 from agentic.memory.ranking import Meaning
 from agentic.memory.shared import GlobalMemoryManager, MemoryLevel
-from agentic.memory.statements import REMEMBER_PATTERN, Retraction, evident_kind
-from agentic.memory.upkeep import MemoryUpkeep, Scribe, statements_to_learn
+from agentic.memory.statements import Retraction, likely_kind
 from agentic.memory.words import text_key
 from agentic.model.backend import Message
 from agentic.session.journal import Record
@@ -73,7 +75,8 @@ class MemoryManager:
         self.facts = FactKeeper(self.library, config)
         self.talk = RecentTalk(session, self.library)
         self.mentioned: list[Mention] = []  # what joined the latest message
-        self._upkeep = MemoryUpkeep(self.finder, self.facts, self.talk)
+        self._learning = FactLearning(self.finder, self.facts, self.talk)
+        self._compaction = Compaction(self.finder, self.talk)
         self._pruned = False
         self._left_out: set[str] = set()
         self._open()
@@ -89,13 +92,13 @@ class MemoryManager:
         place = text_key(self.session.project + sys.platform)[:6]
         context = self.library.read(folder, CONTEXT_MD)
         if not self.session.state.turns or ("place=" in context and f"place={place}" not in context):
-            self._describe_workspace(place)
+            self._demodel_workspace(place)
         create_memory_files(self.session.folder, SESSION_MEMORY_FILES, self.library.bus)
         self.talk.load()
         if self.library.ledger(folder).unwritten:
             self.library.index_file(folder, MEMORY_MD)
 
-    def _describe_workspace(self, place: str) -> None:
+    def _demodel_workspace(self, place: str) -> None:
         workspace, system = self.session.workspace, SYSTEM_NAMES.get(sys.platform, sys.platform)
         name = "a private one" if self.session.project == PRIVATE_PROJECT else one_line(workspace.name, 60)
         line = own_item(f"Working folder: {name}, on {system}.", place=place)
@@ -103,13 +106,13 @@ class MemoryManager:
 
     def open_turn(self, turn: Turn, budget_chars: int) -> Opening:
         """Notice the user's edits, recall what bears on the turn, and note the references in it."""
-        self._upkeep.budget = min(budget_chars, self.config.memory_budget)
+        self._compaction.budget = min(budget_chars, self.config.memory_budget)
         return self._open_turn(turn, self.finder.meaning(turn.query))
 
     @with_memory_lock
     def _open_turn(self, turn: Turn, meaning: Meaning | None) -> Opening:
         prompt = PromptMemory(self.finder, self.talk)
-        history, references = prompt.choose(turn.query, meaning, self._upkeep.budget, self.config.memory_budget)
+        history, references = prompt.choose(turn.query, meaning, self._compaction.budget, self.config.memory_budget)
         self.mentioned = prompt.mentions(references, prompt.seen)
         for source in sorted(prompt.left_out - self._left_out):
             self.library.bus.warn(f"Not all of {source} fits memory's share of the window. /why shows what does.")
@@ -130,13 +133,13 @@ class MemoryManager:
 
     def close_turn(self, turn: Turn) -> None:
         """Journal the turn, then write it down and reflect on it. No model is called."""
-        statements = statements_to_learn(turn.query, bool(turn.runs)) if self.learn else []
         turn.memory.setdefault("at", round(time.time(), 3))
-        turn.memory |= {"owed": True} if statements else {} if self.learn else {"unlearned": True}
+        if not self.learn:
+            turn.memory["unlearned"] = True
+        elif may_state_facts(turn):
+            turn.memory["owed"] = True
         self.session.add_turns(turn)
         self._write_down(turn)
-        for fact in supported_facts([text for text in statements if re.match(REMEMBER_PATTERN, text)], []):
-            self.facts.learn(self.session.id, fact, turn.memory["at"], by="remember")
 
     @with_memory_lock
     def _write_down(self, turn: Turn) -> None:
@@ -161,28 +164,40 @@ class MemoryManager:
             )
             ledger.note(goal=line)
 
-    def upkeep(self, scribe: Scribe) -> None:
+    def upkeep(self, model: MemoryQuestions) -> None:
         """Do what is owed. Whatever Cancelled or a lost server cuts short stays owed."""
         with contextlib.suppress(ModelUnavailable):
-            if self.learn:
-                self._upkeep.extract_owed(scribe)
-            self._upkeep.compact_if_due(scribe)
-        scribe.check()
+            if self.learn and model.is_cheap:
+                self._learning.catch_up(model)
+            self._compaction.compact_if_due(model)
+        model.check()
         if self.learn and not self._pruned:
             self.facts.prune(older_than_days=1)
             self._pruned = True
-        self.finder.embed_missing(scribe.check)
+        self.finder.embed_missing(model.check)
         with self.library.locked():
             self.shared.write_index()
 
-    def compact(self, scribe: Scribe, keep_chars: int | None = None) -> bool:
+    def has_unlearned(self) -> bool:
+        """Whether `learn_now` has anything to ask."""
+        return self.learn and self._learning.is_behind()
+
+    def learn_now(self, model: MemoryQuestions) -> None:
+        """Learn without waiting for an idle moment, as when the session ends. What is cut short stays owed."""
+        if self.learn:
+            with contextlib.suppress(ModelUnavailable):
+                self._learning.catch_up(model)
+            with self.library.locked():
+                self.shared.write_index()
+
+    def compact(self, model: MemoryQuestions, keep_chars: int | None = None) -> bool:
         """Summarise older turns into L0 now. False if there were none, or the model failed."""
-        return self._upkeep.compact(scribe, keep_chars)
+        return self._compaction.compact(model, keep_chars)
 
     @with_memory_lock
     def clear(self) -> None:
         """Start the conversation afresh. Facts and episodes stay."""
-        self._upkeep.clear()
+        self._compaction.clear()
         self.library.update(self.session.id, GOAL_MD, lambda text: with_own_lines(text, []))
         self.library.ledger(self.session.id).note(goal="")
 
@@ -224,10 +239,9 @@ class MemoryManager:
         self.library.ledger(self.session.id).note(goal=line)
         self.library.update(self.session.id, GOAL_MD, lambda old: add_lines(edit_items(old, lambda item: ""), [line]))
 
-    def remember(self, text: str) -> str:
+    def remember(self, text: str, everywhere: bool = False) -> str:
         """Store a fact as it is, with no model call. It is never pruned."""
-        kind = evident_kind(checked_length(text))
-        fact = NewFact(kind if kind in ("preference", "decision") else "fact", text)
+        fact = NewFact("preference" if everywhere else likely_kind(text[:LONGEST_FACT_CHARS]), checked_length(text))
         stored = self.facts.learn(self.session.id, fact, time.time(), by="remember")
         with self.library.locked():
             self.shared.write_index()
@@ -275,7 +289,7 @@ class MemoryManager:
             self.library.write_facts(folder, lost, {})
             self.library.write_facts("", {text: n for text, n in lost.items() if n.get("kind") == "preference"}, {})
         elif name == CONTEXT_MD:
-            self._describe_workspace(text_key(self.session.project + sys.platform)[:6])
+            self._demodel_workspace(text_key(self.session.project + sys.platform)[:6])
         elif name == GOAL_MD:
             lines = [ledger.goal] * bool(ledger.goal)
         elif name == SUMMARY_MD:

@@ -131,7 +131,7 @@ class PromptMemory:
             who = entry.speaker or "You" * (entry.kind == "assistant")
             text = f"{who} said on {entry.time[:10]}: {text}" if who else text
         preference = entry.file == PREFERENCES_MD or entry.notes.get("kind") == "preference"
-        return Mention("My preferences" if preference else RECALL_LABEL, mask_secrets(text), source, entry)
+        return Mention("About me" if preference else RECALL_LABEL, mask_secrets(text), source, entry)
 
     def resolve(self, reference: str) -> Mention | None:
         if reference.startswith("="):

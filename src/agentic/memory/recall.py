@@ -8,7 +8,7 @@ from agentic.memory.finder import RECALL_EFFORT, MemoryFinder
 from agentic.memory.index import MemoryEntry
 from agentic.memory.levels import CONTEXT_MD, GOAL_MD, SCRATCH_MD, SUMMARY_MD
 from agentic.memory.ranking import Hit, Meaning
-from agentic.memory.statements import LINKING_PATTERN, compare_facts, evident_kind, find_statements, mask_secrets
+from agentic.memory.statements import LINKING_PATTERN, find_statements, is_evident, mask_secrets
 from agentic.memory.words import share_of, split_sentences, term_set
 
 MOST_RECALLED, CLOSE_IN_MEANING = 4, 0.55
@@ -43,15 +43,12 @@ def is_relevant(query: str, text: str, strict: bool = False) -> bool:
     return bool(personal or covered > 0.5 or (shared > 1 and max(covered, share_of(asked, said)) >= 0.33))
 
 
-def is_superseded(excerpt: Excerpt, better: Sequence[Excerpt], others: Sequence[Excerpt]) -> bool:
-    """Whether a better entry says as much, or a newer one contradicts a message."""
-    terms = term_set(excerpt.text) - term_set(ASKING_WORDS)
+def is_repeated(excerpt: Excerpt, better: Sequence[Excerpt]) -> bool:
+    """Whether a better entry says as much."""
     if not excerpt.sentences:
         return any(other.text == excerpt.text for other in better)
-    newer = [other for other in others if other.entry.at > excerpt.entry.at]
-    return any(terms == term_set(other.text) - term_set(ASKING_WORDS) for other in better) or any(
-        compare_facts(excerpt.text, other.text) == "contradicts" for other in newer
-    )
+    terms = term_set(excerpt.text) - term_set(ASKING_WORDS)
+    return any(terms == term_set(other.text) - term_set(ASKING_WORDS) for other in better)
 
 
 class Recall:
@@ -76,9 +73,7 @@ class Recall:
         return [
             excerpt
             for place, excerpt in enumerate(found)
-            if excerpt.entry.key not in seen
-            and excerpt.text not in said
-            and not is_superseded(excerpt, found[:place], found)
+            if excerpt.entry.key not in seen and excerpt.text not in said and not is_repeated(excerpt, found[:place])
         ][:MOST_RECALLED]
 
     def _allowed(self, entry: MemoryEntry) -> bool:
@@ -129,5 +124,5 @@ class Recall:
 
 def states_something(sentence: str, statements: str, entry: MemoryEntry) -> bool:
     """Within a chore, a sentence must plainly be a fact: the rest is the request, in words that we may not know."""
-    plain = evident_kind(sentence) or re.search(LINKING_PATTERN, sentence)
+    plain = is_evident(sentence) or re.search(LINKING_PATTERN, sentence)
     return bool(plain or entry.notes.get("outcome") != "computed") and re.split("[,;] ", sentence)[0] in statements

@@ -114,12 +114,12 @@ class GlobalMemoryManager:
         """A task much like this one, and the code that passed its checks."""
         asked = term_set(query[:2000])
 
-        def likeness(skill: MemoryEntry) -> float:
+        def nearness(skill: MemoryEntry) -> float:
             terms = set(skill.terms.split())
             return min(share_of(asked, terms), share_of(terms, asked))
 
-        best = max(self._lessons(SKILLS_MD, "skill"), key=likeness, default=None)
-        if best is None or likeness(best) < 0.5:
+        best = max(self._lessons(SKILLS_MD, "skill"), key=nearness, default=None)
+        if best is None or nearness(best) < 0.5:
             return None
         fenced = re.search(r"(?ms)^(`{3,})[^\n]*\n(.*?)\n\1\s*$", best.notes["code"])
         return best.text, fenced[2] if fenced else best.notes["code"]

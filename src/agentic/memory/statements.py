@@ -1,13 +1,13 @@
-"""What plain code can tell about the user's words: what they state, what contradicts what, and what is secret.
+"""Plain code's reading of the user's words: what is secret, and which sentences give a value that was retracted.
 
-The cues are English. In another language, whatever is not a question counts as a statement and the model decides.
+The cues are English, so they only help to pick what is recalled. They never decide what is learned or replaced.
 """
 
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from agentic.memory.words import SENTENCE_BREAK, search_terms, share_of, split_sentences, split_words, term_set
+from agentic.memory.words import SENTENCE_BREAK, search_terms, share_of, split_sentences, term_set
 
 SECRET_MARK = "[secret]"
 SECRET_PATTERNS = (
@@ -51,15 +51,6 @@ OWN_FACT_PATTERN = (
     r"|\bi['’]m (?:an?|allergic|from)\b"
 )
 LINKING_PATTERN = r"(?i)\b(?:is|are|runs|uses|lives|listens|moved|changed)\b"
-PASSING_PATTERN = r"(?i)\b(?:today|tonight|right now|weather|tired|bored|hungry|lol|haha|this morning|feeling)\b"
-CHANGE_PATTERN = (
-    r"(?i)\b(?:now|actually|instead|anymore|any more|no longer|correction|update|sorry|(?:has |have )?(?:changed|moved|"
-    r"switched))\b"
-)
-NEGATION_PATTERN = r"(?i)\b(?:not|no|never|dislike|hate)\b|n['’]t\b|[不没]|ない|ません"
-MANY_VALUED_PATTERN = (
-    r"(?i)\b(?:likes?|loves?|hates?|ha[sv]e?|owns?|knows?|uses?|needs?|speaks?|allergic|also|too|went)\b"
-)
 
 
 class Retraction(NamedTuple):
@@ -96,20 +87,22 @@ def find_statements(message: str) -> list[str]:
             break  # what follows is the material to work on
         if re.match(REMEMBER_PATTERN, sentence) or not is_request(sentence):
             found.append(sentence)
-        elif (clause := re.split(r"[,;] ", sentence)[0]) != sentence and not is_request(clause):
-            found += [clause] * bool(re.search(OWN_FACT_PATTERN, clause))
-    return [text for text in found if len(text) <= 600 and (len(search_terms(text)) > 1 or evident_kind(text))]
+        elif not is_request(clause := re.split(r"[,;] ", sentence)[0]) and re.search(OWN_FACT_PATTERN, clause):
+            found.append(clause)
+    return [text for text in found if len(text) <= 600 and (len(search_terms(text)) > 1 or is_evident(text))]
 
 
-def evident_kind(sentence: str) -> str:
-    """The kind of a statement that is plainly worth keeping, else ""."""
-    if re.search(PREFERENCE_PATTERN, sentence):
-        return "decision" if re.search(r"(?i)\b(?:this|the) (?:project|repo\w*|folder)\b", sentence) else "preference"
-    if re.search(DECISION_PATTERN, sentence):
-        return "decision"
-    if re.search(OWN_FACT_PATTERN, sentence) or re.match(REMEMBER_PATTERN, sentence):
-        return "chat" if re.search(PASSING_PATTERN, sentence) else "fact"
-    return ""
+def is_evident(sentence: str) -> bool:
+    """Whether it plainly states something that lasts."""
+    patterns = (PREFERENCE_PATTERN, DECISION_PATTERN, OWN_FACT_PATTERN, REMEMBER_PATTERN)
+    return any(re.search(pattern, sentence) for pattern in patterns)
+
+
+def likely_kind(text: str) -> str:
+    """Where /remember files a fact before the model has read it."""
+    if re.search(PREFERENCE_PATTERN, text):
+        return "decision" if re.search(r"(?i)\b(?:this|the) (?:project|repo\w*|folder)\b", text) else "preference"
+    return "decision" if re.search(DECISION_PATTERN, text) else "fact"
 
 
 def marked_words(text: str) -> tuple[list[str], list[str]]:
@@ -125,56 +118,9 @@ def marked_values(text: str) -> list[str]:
     return coded or names
 
 
-def compare_facts(old: str, new: str) -> str:
-    """One of: "same", "contradicts", "unsure" (the model may be asked) and "unrelated"."""
-    if old.casefold() == new.casefold():
-        return "same"
-    plain = [re.sub(CHANGE_PATTERN, " ", text).strip(" ,:") for text in (old, new)]
-    before, after = (search_terms(re.sub(r"(?i)\b(?:dislike|hate|love)", "like", text)) for text in plain)
-    if not {*before} & {*after} or little_words(old) != little_words(new):
-        return "unrelated"
-    flipped = bool(re.search(NEGATION_PATTERN, old)) != bool(re.search(NEGATION_PATTERN, new))
-    if {*before} == {*after}:
-        if before != after and not re.search(LINKING_PATTERN, new):
-            return "contradicts" if re.search(r"\b(?:over|than|to)\b", new) else "unrelated"
-        return "contradicts" if flipped else "same"
-    subjects = [subject_of(text) for text in plain]
-    if {*before} < {*after} and not flipped and subjects[0] and subjects[0] == subjects[1]:
-        return "same"  # it only says more
-    changed = bool(re.search(CHANGE_PATTERN, new))
-    if all(subjects) and subjects[0] != subjects[1]:
-        return "unsure" if changed and (subjects[0] < subjects[1] or subjects[1] < subjects[0]) else "unrelated"
-    return compare_values(plain[0], plain[1], subjects[0], changed)
-
-
-def little_words(text: str) -> list[str]:
-    """Search ignores the words that tell "his port" from "her port", and "plan A" from "plan E"."""
-    pattern = r"\b(?i:his|her|their|your|he|she|before|after|off)\b|(?<=\w )[AEOSTY]\b"
-    return [word.lower() for word in re.findall(pattern, text)]
-
-
 def subject_of(text: str) -> set[str]:
     head, *rest = re.split(LINKING_PATTERN + r"|: |[=是は]", text, maxsplit=1)
     return term_set(head) if rest else set()
-
-
-def compare_values(old: str, new: str, subject: set[str], changed: bool) -> str:
-    """Two statements contradict when they differ in one place, and that place can hold only one value."""
-    before, after = search_terms(old), search_terms(new)
-    lost, gained, shared = {*before} - {*after}, {*after} - {*before}, {*before} & {*after}
-    if not lost or not gained or before[0] in lost or re.match(r"(?i)(?:i|we) \w+ed\b", old):
-        return "unrelated"
-    valued = all(term_set(" ".join(marked_values(text))) & terms for text, terms in ((old, lost), (new, gained)))
-    places = [at for at, word in enumerate(split_words(old)) if term_set(word) & lost]
-    one_place = bool(places) and places[-1] - places[0] < min(len(places), 3)
-    if changed and (valued or subject or len(shared) >= len(lost)):
-        return "contradicts" if one_place else "unsure"
-    if not one_place or re.search(MANY_VALUED_PATTERN, new):
-        return "unsure" if one_place and valued and len(shared) > 1 else "unrelated"
-    single = re.search(r"(?i)\b(?:live in|work at|name is|call me)\b|\bprefer \w+ (?:for|as|in|when)\b", new)
-    if single and (valued or len(shared) > 1):
-        return "contradicts"
-    return "contradicts" if subject and (valued or len(subject) > 1) else "unsure"
 
 
 def retracted_values(retraction: Retraction) -> list[tuple[set[str], bool]]:

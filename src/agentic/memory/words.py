@@ -94,3 +94,13 @@ def term_set(text: str) -> set[str]:
 def share_of(part: set[str], whole: set[str]) -> float:
     """How much of `whole` is in `part`."""
     return len(part & whole) / len(whole) if whole else 0.0
+
+
+def plain_words(text: str) -> str:
+    """The same for two texts that differ only in case, spacing and the punctuation around their words."""
+    return " ".join(filter(None, (word.strip(".,;:!?\"'“”„«»。，；！？") for word in text.casefold().split())))
+
+
+def likeness(one: set[str], other: set[str]) -> float:
+    """The share of their terms that two texts have in common."""
+    return share_of(one & other, one | other)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from agentic.agents.agent import Agent
-from agentic.agents.scribe import ModelScribe
+from agentic.agents.memory_model import MemoryModel
 from agentic.base.errors import UsageError
 from agentic.base.text import count_of, one_line
 from agentic.memory.forgetting import Forgetting
@@ -172,12 +172,13 @@ def search_command(chat: CommandContext, argument: str) -> None:
     chat.agent.bus.emit("search", query=query, hits=chat.agent.memory.search(query, everywhere))
 
 
-@command("/remember TEXT", "Memory")
+@command("/remember [--all] TEXT", "Memory")
 def remember_command(chat: CommandContext, argument: str) -> None:
-    """Store a fact in your own words, with no model call. It is never pruned."""
-    if not argument.strip():
+    """Store a fact in your own words, for this project; with --all, for every project. It is never pruned."""
+    text, everywhere = split_all_flag(argument)
+    if not text:
         raise UsageError("/remember needs a fact.", "For example: /remember The staging port is 5433")
-    chat.agent.memory.remember(argument)
+    chat.agent.memory.remember(text, everywhere)
 
 
 @command("/forget TEXT", "Memory")
@@ -219,7 +220,7 @@ def compact_command(chat: CommandContext, argument: str) -> None:
         chat.show("There is nothing to compact.")
         return
     agent.transcript.rebase(before)
-    if agent.memory.compact(ModelScribe(agent.transcript), sum(len(message.content) for message in before) // 2):
+    if agent.memory.compact(MemoryModel(agent.transcript), sum(len(message.content) for message in before) // 2):
         agent.transcript.rebase(agent.memory.history())
         show_memory_file(chat, SUMMARY_MD, "Compacted.")
     else:

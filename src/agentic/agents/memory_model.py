@@ -1,0 +1,122 @@
+"""The model's side of memory's upkeep: short side questions on the cached prefix."""
+
+import json
+import math
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from agentic.agents.memory_prompts import (
+    MEMORY_LABEL_PROMPT,
+    MEMORY_LABELS,
+    MEMORY_PIECE_PROMPT,
+    MEMORY_REPLACE_PROMPT,
+    MEMORY_SUMMARY_PROMPT,
+)
+from agentic.base.errors import AgenticError, Cancelled, ContextOverflow, ModelError, Stopped
+from agentic.base.text import one_line
+from agentic.memory.extraction import NewFact
+from agentic.memory.manager import MemoryManager
+from agentic.model.backend import Message
+from agentic.model.transcript import Transcript
+
+SUMMARY_TOKENS = 120
+LEARNING_SECONDS = 45  # the longest that the user waits for it
+
+
+class MemoryModel:
+    """Setting `cancel` makes the call in progress, and every later one, raise Cancelled."""
+
+    def __init__(self, transcript: Transcript, cancel: threading.Event | None = None) -> None:
+        self.transcript, self.cancel = transcript, cancel
+
+    @property
+    def is_cheap(self) -> bool:
+        return self.transcript.backend.info.rewinds_cheaply
+
+    def check(self) -> None:
+        if self.cancel and self.cancel.is_set():
+            raise Cancelled
+
+    def chars(self, tokens: int | None = None) -> int:
+        """At the density of the talk so far: digits and other scripts take more tokens than English words."""
+        said = self.transcript.messages
+        density = sum(len(message.content) + 15 for message in said) / max(self.transcript.tokens(said), 1)
+        return int((tokens or self.transcript.window) * (density if said else 3))
+
+    def extract(self, parts: Sequence[str]) -> list[NewFact]:
+        """The parts are the reply's keys, so the model judges each one and can put no words of its own in."""
+        said, label = " ".join(parts), {"type": "string", "enum": list(MEMORY_LABELS)}
+        tokens = 40 + 16 * len(parts) + len(said.encode("utf-8", "replace")) // 2
+        labels = self.ask(MEMORY_LABEL_PROMPT.format(said=said), dict.fromkeys(parts, label), tokens)
+        return [NewFact(kind, text) for text, name in labels.items() if (kind := MEMORY_LABELS.get(str(name)))]
+
+    def replaces(self, old: str, new: str) -> bool:
+        instruction = MEMORY_REPLACE_PROMPT.format(old=one_line(old, 400), new=one_line(new, 400))
+        verdict = {"type": "string", "enum": ["adds", "changes"]}
+        return self.ask(instruction, {"new_note": verdict}, 40).get("new_note") == "changes"
+
+    def ask(self, instruction: str, fields: dict[str, Any], tokens: int) -> dict[str, Any]:
+        """The reply as an object; empty if it is none. The history comes along only while it is cached and fits."""
+        self.check()
+        schema = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+        needed = self.transcript.tokens([Message("user", instruction)]) + tokens
+        alone = not self.is_cheap or self.transcript.room() < needed
+        text = self.transcript.branch(instruction, schema=schema, max_tokens=tokens, cancel=self.cancel, alone=alone)
+        try:
+            value = json.loads(text[text.find("{") : text.rfind("}") + 1], strict=False)
+        except ValueError:
+            return {}
+        return value if isinstance(value, dict) else {}
+
+    def summarise(self, messages: Sequence[Message]) -> list[str]:
+        """On the cached prefix if it holds these messages and has room; else piece by piece."""
+        cached = "\n".join(message.content for message in self.transcript.messages)
+        asked = [message.content for message in messages if message.role == "user"]
+        if len(messages) > 1 and asked and all(text in cached for text in asked):
+            try:
+                return [self._summary(MEMORY_SUMMARY_PROMPT.format(last=one_line(asked[-1], 60)), alone=False)]
+            except ContextOverflow:
+                pass
+        text = "\n".join(f"{message.role.title()}: {message.content}" for message in messages)
+        return list(self._in_pieces(text))
+
+    def _in_pieces(self, text: str) -> Iterator[str]:
+        size = self.chars()
+        while text:
+            end = len(text) if len(text) <= size else max(text.rfind("\n", 0, size), size * 3 // 4)
+            try:
+                yield self._summary(MEMORY_PIECE_PROMPT.format(piece=text[:end]), alone=True)
+                text = text[end:].lstrip()
+            except ContextOverflow:
+                if (size := min(size, end) * 3 // 4) < 100:
+                    raise
+
+    def _summary(self, instruction: str, alone: bool) -> str:
+        self.check()
+        reply = self.transcript.branch(instruction, max_tokens=SUMMARY_TOKENS, cancel=self.cancel, alone=alone)
+        if not any(map(str.isalnum, reply)) or "```" in reply:
+            raise ModelError("The model gave no summary.")
+        return one_line(reply, 1000)
+
+
+def learn_without_delay(memory: MemoryManager, transcript: Transcript, deadline: float = math.inf) -> None:
+    """Learn what the user has said of themselves before a session ends, or before its first turn.
+
+    Ctrl-C, a fault or the time limit leaves the rest owed. `deadline` is by the monotonic clock.
+    """
+    cancel, seconds = threading.Event(), min(LEARNING_SECONDS, deadline - time.monotonic())
+    timer = threading.Timer(seconds, cancel.set)
+    try:
+        if seconds > 0 and memory.has_unlearned():
+            transcript.bus.emit("waiting", label="updating memory (Ctrl-C skips)")
+            timer.start()
+            transcript.rebase(memory.history())
+            memory.learn_now(MemoryModel(transcript, cancel))
+    except Stopped:
+        raise
+    except (Cancelled, AgenticError, KeyboardInterrupt):
+        pass
+    finally:
+        timer.cancel()
