@@ -20,8 +20,8 @@ def reading(labels=None, changes=False):
     labels = {"": "project"} if labels is None else labels
 
     def answer(schema):
-        if "new_note" in schema["properties"]:
-            return {"new_note": "changes" if changes else "adds"}
+        if "so" in schema["properties"]:
+            return {"so": "replaces" if changes else "adds"}
         return {part: next((labels[key] for key in labels if key in part), "chat") for part in schema["properties"]}
 
     return answer

@@ -53,9 +53,10 @@ class MemoryModel:
         return [NewFact(kind, text) for text, name in labels.items() if (kind := MEMORY_LABELS.get(str(name)))]
 
     def replaces(self, old: str, new: str) -> bool:
+        """The model first names what each is about. Asked for the verdict alone, a small one always gives the same."""
         instruction = MEMORY_REPLACE_PROMPT.format(old=one_line(old, 400), new=one_line(new, 400))
-        verdict = {"type": "string", "enum": ["adds", "changes"]}
-        return self.ask(instruction, {"new_note": verdict}, 40).get("new_note") == "changes"
+        topic, verdict = {"type": "string", "maxLength": 30}, {"type": "string", "enum": ["adds", "replaces"]}
+        return self.ask(instruction, {"A": topic, "B": topic, "so": verdict}, 70).get("so") == "replaces"
 
     def ask(self, instruction: str, fields: dict[str, Any], tokens: int) -> dict[str, Any]:
         """The reply as an object; empty if it is none. The history comes along only while it is cached and fits."""

@@ -10,23 +10,17 @@ MEMORY_LABELS = {
 }
 # Told only what the labels mean, a 3B model gives every text the same one. It needs the examples.
 MEMORY_LABEL_PROMPT = """\
-Label each part of a message, as JSON. Examples:
-make it a chart: request
-where was i born: request
-ok cool: chat
-im a nurse: personal
-always use metric: style
-our server is in Oslo: project
-we chose Redis: decision
+Label each part of a message, as in:
+{{"hey im Tom":"personal","make it a chart":"request","i have two kids":"personal","ok cool":"chat",\
+"always use metric":"style","where was i born":"request","our server is in Oslo":"project","we chose Redis":"decision"}}
 Message: {said}"""
 MEMORY_REPLACE_PROMPT = """\
-Does the new note add to the old one, or change it? Examples:
-Old: I play chess. New: I play golf too. -> adds
-Old: The meeting is at 3. New: The meeting is at 5. -> changes
-Old: My car is red. New: My car is a Fiat. -> adds
-Old: I work at Acme. New: I work at Bolt now. -> changes
-Answer in JSON.
-Old: {old} New: {new} ->"""
+Does B replace A?
+A: The meeting is at 3. B: The meeting is at 5. {{"A":"time","B":"time","so":"replaces"}}
+A: My car is red. B: My car is a Fiat. {{"A":"colour","B":"make","so":"adds"}}
+A: I play chess. B: I play golf too. {{"A":"hobby","B":"another hobby","so":"adds"}}
+A: I work at Acme. B: I work at Bolt now. {{"A":"employer","B":"employer","so":"replaces"}}
+A: {old} B: {new}"""
 MEMORY_SUMMARY_RULE = "in at most 60 words of plain text. Keep names, numbers and decisions."
 MEMORY_SUMMARY_PROMPT = 'Summarise our conversation up to my message "{last}" ' + MEMORY_SUMMARY_RULE
 MEMORY_PIECE_PROMPT = "{piece}\n\nSummarise the conversation above " + MEMORY_SUMMARY_RULE

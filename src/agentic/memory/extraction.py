@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from agentic.memory.statements import mask_secrets
+from agentic.memory.statements import mask_secrets, without_quotations
 from agentic.memory.words import UNSPACED_SCRIPTS, plain_words, split_sentences, split_words, term_set
 from agentic.session.turn import Turn
 
@@ -33,7 +33,7 @@ def word_count(text: str) -> int:
     return max(len(split_words(text)), unspaced // 2)
 
 
-def split_clauses(sentence: str) -> list[str]:
+def clauses_of_sentence(sentence: str) -> list[str]:
     """A single word, as in a list, stays with its neighbour."""
     clauses: list[str] = []
     for clause in filter(None, re.split(CLAUSE_BREAK, sentence)):
@@ -48,11 +48,11 @@ def split_clauses(sentence: str) -> list[str]:
 def message_parts(message: str) -> list[MessagePart]:
     """The clauses that may state something, from both ends of a long message. Code and quotations are left out."""
     message = message if len(message) <= 20_000 else f"{message[:10_000]}\n{message[-10_000:]}"
-    prose = re.sub(r"(?ms)^\s*(```|~~~).*?(?:^\s*\1|\Z)|^(?:>|    |\t)[^\n]*", "", message)
+    prose = without_quotations(message)
     parts = [
         MessagePart(clause, number)
         for number, sentence in enumerate(split_sentences(mask_secrets(prose)))
-        for clause in split_clauses(sentence[:2000])
+        for clause in clauses_of_sentence(sentence[:2000])
         if len(clause) <= MOST_PART_CHARS and (word_count(clause) > 1 or clause.endswith(":"))
     ]
     if len(parts) > MOST_PARTS:
@@ -76,7 +76,8 @@ def may_state_facts(turn: Turn) -> bool:
 def supported_facts(message: str, proposed: Sequence[NewFact], code: str = "") -> list[NewFact]:
     """The parts of the message that the model took for lasting. `code` is what ran in answer to it."""
     kinds = {plain_words(text): kind for kind, text in proposed if kind in LASTING_KINDS}
-    parts, facts, kept = message_parts(message), [], 0
+    parts, kept = message_parts(message), 0
+    facts: list[NewFact] = []
     last: MessagePart | None = None
     for at, part in enumerate(parts):
         kind = "" if re.search(QUESTION_END, part.text) else kinds.get(plain_words(part.text), "")

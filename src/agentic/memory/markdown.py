@@ -11,7 +11,7 @@ from agentic.base.files import read_text, set_aside, write_atomic
 Notes = dict[str, str]  # the bookkeeping in a trailing comment, as key=value words
 HEADING_PATTERN = r" {0,3}(#{1,6})(?:\s+(.*?))?(?:\s+#+)?\s*$"
 BULLET_PATTERN = r"\s*(?:[-*+>]\s+|[-*+]$|[•◦▪‣·–—・]\s*|\(?\d{1,3}[.)]\s+)"
-RULE_PATTERN = r"\s*(?:[-=*_|: ]{3,}|(?:```|~~~)[`~]*\w*)\s*$"
+RULE_PATTERN = r"[-=*_|: ]{3,}|(?:```|~~~)[`~]*\w*"
 
 
 class ListItem(NamedTuple):
@@ -94,7 +94,7 @@ def read_items(text: str) -> list[ListItem]:
         body = " ".join(line[bullet.end() if bullet else 0 :].split())
         if titled or (body and not bullet and not open_bullet and re.fullmatch(r"(===+|---+)\s*", below)):
             heading, open_bullet = (titled[2] or "") if titled else body, False
-        elif not body or (not notes and re.match(RULE_PATTERN, line)):
+        elif not body or (not notes and re.fullmatch(RULE_PATTERN, line.strip())):
             open_bullet = False
         elif open_bullet and not bullet and line[0].isspace():
             last = items.pop()

@@ -78,11 +78,15 @@ def is_request(sentence: str) -> bool:
     )
 
 
+def without_quotations(message: str) -> str:
+    """Code and quotations are someone else's words."""
+    return re.sub(r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|^(?:>|    |\t)[^\n]*", "", message)
+
+
 def find_statements(message: str) -> list[str]:
-    """The user's own sentences that may state something. Code and quotations are someone else's words."""
-    prose = re.sub(r"(?ms)^\s*(```|~~~).*?(?:^\s*\1|\Z)|^(?:>|    |\t)[^\n]*", "", message[:20_000])
+    """The user's own sentences that may state something."""
     found = []
-    for sentence in split_sentences(mask_secrets(prose)):
+    for sentence in split_sentences(mask_secrets(without_quotations(message[:20_000]))):
         if is_request(sentence) and sentence.endswith(":"):
             break  # what follows is the material to work on
         if re.match(REMEMBER_PATTERN, sentence) or not is_request(sentence):

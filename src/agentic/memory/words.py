@@ -44,7 +44,7 @@ def split_sentences(text: str) -> list[str]:
 def stem_word(word: str) -> str:
     """Strip English endings. The stem need not be a word, only the same for its relatives."""
     word = IRREGULAR_FORMS.get(word, word)
-    if len(word) < 4 or not word.isalpha():
+    if not 4 <= len(word) <= 40 or not word.isalpha():
         return word
     word = re.sub(r"(?<=..)ies$", "y", word)
     word = re.sub(r"(?<![su])(?<!..[sx]i)s$", "", word)

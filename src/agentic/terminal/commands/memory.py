@@ -58,7 +58,7 @@ def show_memory_file(chat: CommandContext, name: str, empty: str) -> None:
 
 
 def split_all_flag(argument: str) -> tuple[str, bool]:
-    rest = re.sub(r"^--all(\s+|$)|\s+--all$", "", argument.strip())
+    rest = re.sub(r"^--all(\s+|$)|(?<!\s)\s+--all$", "", argument.strip())
     return rest, rest != argument.strip()
 
 
