@@ -47,6 +47,13 @@ class Config:
     memory_budget: int = setting(16_000, "characters of memory in a prompt", low=0)
     compaction_token_threshold: int = setting(8000, "tokens of recent talk before it is summarised", low=200)
     memory_archive_threshold: float = setting(0.3, "importance under which a fact is archived", low=0, high=1)
+    voice_transcriber: str = setting("", "whisper.cpp's program, or a transcription URL; empty finds whisper-cli")
+    voice_model: str = setting("", "a ggml Whisper file, or the model at that URL; empty looks in Home's voice/")
+    voice_language: str = setting("", "the spoken language, such as en or de; empty detects it")
+    voice_speaker: str = setting("", "a piper .onnx voice, a command that speaks its input, or off; empty finds one")
+    voice_recorder: str = setting("", "a command that prints 16 kHz 16-bit mono sound, or off; empty finds one")
+    voice_pause: float = setting(0.8, "seconds of silence that end what you say", low=0.2, high=10)
+    voice_interrupt: str = setting("speech", "what stops the voice: speech or a key", choices=("speech", "key"))
     mcp_servers: dict[str, Any] = field(default_factory=dict)  # "mcpServers" in config.json
 
     def set(self, key: str, value: object, origin: str = "") -> None:
