@@ -7,6 +7,7 @@ import pytest
 
 from agentic.base.errors import UsageError
 from agentic.memory.forgetting import Forgetting
+from agentic.session.task import Task
 from agentic.session.turn import CodeRun
 from support.memory import SideModel, reading
 
@@ -165,9 +166,8 @@ def test_an_added_level_is_recalled_and_searched(talk):
 
 def test_forget_erases_every_byte_and_leaves_the_rest(place, talk):
     talk.say("My locker code is 77123. I like trains. Print it?", "Got 77123.", code="print('77123')")
-    talk.session.record(
-        "task", id="t1", status="paused", goal="Open the locker code box", variables={"x77123": "77123"}
-    )
+    task = Task("Open the locker code box", "t1", "paused", variables={"x77123": "77123"})
+    talk.session.record("task", **task.to_record())
     talk.idle(learning())
     talk.close()
     later = place.open()

@@ -205,3 +205,38 @@ def test_a_paused_turn_without_messages_is_left_out_of_history(talk):
     talk.memory.open_turn(turn, 4000)
     talk.memory.close_turn(turn)
     assert "Today is" in talk.say("hello") and len(talk.sent) == 1
+
+
+def test_undecodable_output_costs_no_file(place, talk):
+    printed = ("é" * 300).encode("cp1252").decode("utf-8", "replace")
+    talk.say("Show the file", printed, code=f"print('{printed}')")
+    talk = place.reopen(talk)
+    assert "Show the file" in talk.say("again") and talk.found("show file")
+    assert not list(place.home.root.rglob("*.unreadable-*"))
+
+
+def test_instructions_are_read_up_to_the_root_of_the_repository(place):
+    (place.root / "repo/.git").mkdir(parents=True)
+    (place.root / "repo/app/ui").mkdir(parents=True)
+    for folder, text in (("", "Outside rule."), ("repo", "Root rule."), ("repo/app/ui", "Near rule.")):
+        (place.root / folder / "AGENTS.md").write_text(text)
+    (place.root / "repo/app/AGENTS.md").symlink_to(place.root / "AGENTS.md")
+    sent = place.open("repo/app/ui").say("hello")
+    assert "Root rule." in sent and "Near rule." in sent and "Outside" not in sent
+    assert "Outside" not in place.open("plain").say("hello")
+
+
+@pytest.mark.parametrize(
+    "line",
+    ['{"type":"memory","start":null}', '{"type":"fact","text":"x","notes":3}', '{"type":"fact_gone","text":1}',
+     '{"type":"summary","lines":7}', '{"type":"struck","turns":["a"],"restored":[]}'],
+)  # fmt: skip
+def test_a_spoiled_record_is_passed_over(place, talk, line):
+    talk.memory.remember("The mascot is Pip")
+    talk.close()
+    with open(talk.folder / "journal.jsonl", "a") as journal:
+        journal.write(line + "\n")
+    (talk.folder / ".memory_state.json").write_text("[" * 100_000)
+    talk = place.open(folder=talk.folder)
+    talk.memory.rebuild()
+    assert "Pip" in talk.say("Who is the mascot?")

@@ -111,7 +111,9 @@ class FactKeeper:
         dependents = self.links.dependents(old.text)
         if old.notes.get("kind") == "preference" and new.kind == "fact" and new.notes.get("kind") != "preference":
             self.make_preference(new)  # or other projects would be left with neither
-        self._archive(copies, "replaced", new.text)
+        # The old fact's journal gets only the words that still hold, as the new one's session may be deleted.
+        still_true = " ".join(word for word in old.text.split() if term_set(word) <= term_set(new.text))
+        self._archive(copies, "replaced", still_true)
         self.links.add(new, "replaces", old)
         self.library.bus.notice(f'Archived "{one_line(old.text)}", as "{one_line(new.text)}" replaces it.')
         if dependents := [text for text in dependents if text != new.text]:

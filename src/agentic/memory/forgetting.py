@@ -10,15 +10,16 @@ from typing import Any
 from agentic.base.errors import AgenticError, UsageError
 from agentic.base.files import read_text, write_atomic
 from agentic.memory.ledger import LEDGER_FILE
-from agentic.memory.levels import MEMORY_MD, PREFERENCES_MD
+from agentic.memory.levels import MEMORY_MD, PREFERENCES_MD, SKILLS_MD
 from agentic.memory.library import MemoryLibrary, with_memory_lock
-from agentic.memory.markdown import BULLET_PATTERN, read_items, split_notes
+from agentic.memory.markdown import BULLET_PATTERN, read_items, split_notes, without_sections
 from agentic.memory.statements import marked_values
 from agentic.memory.words import SENTENCE_BREAK, UNSPACED_SCRIPTS
 from agentic.session.journal import Journal, Record
 from agentic.session.session import JOURNAL_FILE, STATE_FILE, Session, read_session_state
 
 FORGOTTEN_MARK = "[forgotten]"
+ERASED_CODE = 'raise RuntimeError("/forget erased this code. Write it again.")'
 # The values of these keys are ours, and a record without them could not be read.
 STRUCTURAL_KEYS = (
     "type", "id", "status", "time", "created", "updated", "project", "workspace", "route", "role", "kind", "reason",
@@ -32,6 +33,16 @@ def unescaped(line: str) -> str:
         return str(json.loads(line))
     except ValueError:
         return line
+
+
+def without_altered_code(task: Record, scrubbed: Record) -> Record:
+    """Code that lost a line may do something else, so none of it is left for a resumed task to run."""
+    if scrubbed.get("pending") != task.get("pending"):
+        scrubbed["pending"] = ""
+    cut_off = scrubbed.get("running")
+    if isinstance(cut_off, list) and cut_off[:1] != task["running"][:1]:
+        scrubbed["running"] = [ERASED_CODE, *task["running"][1:3], *cut_off[3:]]  # it keeps its checkpoints
+    return scrubbed
 
 
 class Forgetting:
@@ -63,7 +74,7 @@ class Forgetting:
         self.library.refresh(thorough=True, everywhere=True)
         for folder in self._folders():
             items = read_items(self.library.read(folder, MEMORY_MD if folder else PREFERENCES_MD))
-            former = Journal(self.library.path(folder, JOURNAL_FILE)).read("fact_gone")
+            former = self.library.ledger(folder).journal.read("fact_gone")
             for text in (*(item.text for item in items), *(record["text"] for record in former)):
                 if re.search(self.phrase, text):
                     values = [value for value in marked_values(text) if len(value) > 2]
@@ -130,7 +141,10 @@ class Forgetting:
             with contextlib.suppress(ValueError):
                 scrubbed = self._scrub(stored := json.loads(text))
                 return None if scrubbed == stored else json.dumps(scrubbed, indent=1, ensure_ascii=False) + "\n"
-        after = "\n".join(line for line in map(self._scrub_line, text.split("\n")) if line is not None)
+        whole = text
+        if path.name == SKILLS_MD and re.search(self._pattern, text):  # code with a hole in it is no example
+            whole = without_sections(text, lambda skill: bool(re.search(self._pattern, f"{skill.title}\n{skill.text}")))
+        after = "\n".join(line for line in map(self._scrub_line, whole.split("\n")) if line is not None)
         return None if after == text else after
 
     def _scrub_line(self, line: str) -> str | None:
@@ -147,9 +161,10 @@ class Forgetting:
         return "".join(FORGOTTEN_MARK if "\0" in part else part for part in parts)
 
     def _scrub_record(self, record: Record) -> Record | None:
-        if record["type"] in ("fact", "fact_gone") and re.search(self._pattern, record.get("text", "")):
+        if record["type"] in ("fact", "fact_gone") and re.search(self._pattern, str(record.get("text"))):
             return None
-        return dict(self._scrub(record))
+        scrubbed = dict(self._scrub(record))
+        return without_altered_code(record, scrubbed) if record["type"] == "task" else scrubbed
 
     def _scrub(self, value: Any, key: str = "") -> Any:
         if key in STRUCTURAL_KEYS or value in ("user", "assistant"):

@@ -179,6 +179,7 @@ class SearchIndex:
             self._remove([row[0] for row in self.rows(held, name)])
             self.rows("DELETE FROM files WHERE folder = ?", name)
             self.rows("DELETE FROM sessions WHERE name = ?", name)
+            self.rows("DELETE FROM retractions WHERE folder = ?", name)
 
     def entries(self, where: str, *values: object) -> list[MemoryEntry]:
         found = self.rows(

@@ -6,11 +6,39 @@ from pathlib import Path
 
 from agentic.base.files import read_text, write_atomic
 from agentic.memory.markdown import Notes
-from agentic.session.journal import Journal, Record
+from agentic.session.journal import Journal, Record, parse_stored_json
 from agentic.session.session import JOURNAL_FILE
+from agentic.session.soundness import has_type
 
 LEDGER_FILE = ".memory_state.json"
-LEDGER_RECORDS = ("fact", "fact_gone", "facts_written", "memory", "extracted", "struck")
+# Our records: the fields that each must have, and the types of all that it may have.
+LEDGER_RECORDS = {
+    "fact": ("text", "notes"),
+    "fact_gone": ("text", "reason", "at"),
+    "facts_written": (),
+    "memory": (),
+    "extracted": ("turn",),
+    "struck": ("turns", "restored"),
+}
+LEDGER_FIELD_TYPES: dict[str, object] = {
+    **dict.fromkeys(("text", "new", "reason", "stamp", "goal"), str),
+    **dict.fromkeys(("turn", "shown", "start", "offset"), int),
+    **dict.fromkeys(("turns", "restored", "owes", "owed", "struck"), list[int]),
+    **dict.fromkeys(("front", "review", "reviewed", "unreviewed"), list[str]),
+    "at": float,
+    "notes": Notes,
+    "facts": dict[str, Notes],
+}
+
+
+def is_well_typed(fields: Record) -> bool:
+    return all(has_type(value, LEDGER_FIELD_TYPES[key]) for key, value in fields.items() if key in LEDGER_FIELD_TYPES)
+
+
+def sound_ledger_record(record: Record) -> Record | None:
+    """None for a record of ours that a hand or another program has spoiled. Other records pass."""
+    needed = LEDGER_RECORDS.get(record["type"])
+    return record if needed is None or (all(key in record for key in needed) and is_well_typed(record)) else None
 
 
 class Ledger:
@@ -18,11 +46,12 @@ class Ledger:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.journal = Journal(folder / JOURNAL_FILE)
+        self.journal = Journal(folder / JOURNAL_FILE, sound_ledger_record)
         self._start_over()
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            saved = json.loads(read_text(folder / LEDGER_FILE))
-            if all(type(saved[key]) is type(value) for key, value in self._state().items()):
+            saved = parse_stored_json(read_text(folder / LEDGER_FILE))
+            shaped = all(type(saved[key]) is type(value) for key, value in self._state().items())
+            if shaped and is_well_typed(saved) and all(map(sound_ledger_record, saved["gone"])):
                 vars(self).update({key: saved[key] for key in self._state()})
         self._saved_offset = self.offset
         self.refresh()
@@ -56,8 +85,7 @@ class Ledger:
             self._start_over()
         if size > self.offset:
             for record in self.journal.read(*LEDGER_RECORDS, start=self.offset):
-                with contextlib.suppress(KeyError, TypeError):
-                    self._apply(record)
+                self._apply(record)
         self.offset = size
 
     def save(self) -> None:
@@ -72,11 +100,13 @@ class Ledger:
         kind = record["type"]
         if kind == "fact":
             self.facts[record["text"]] = record["notes"]
-            self.unwritten += [record["text"]] * bool(record.get("unwritten"))
+            if record.get("unwritten"):
+                self.unwritten.append(record["text"])
             self.gone = [gone for gone in self.gone if gone["text"] != record["text"]]
         elif kind == "fact_gone":
             notes = self.facts.pop(record["text"], {})
-            self.gone += [{**record, "notes": notes}] * (record["reason"] not in ("pruned", "merged"))
+            if record["reason"] not in ("pruned", "merged"):
+                self.gone.append({**record, "notes": notes})
         elif kind == "facts_written":
             self.unwritten = []
         elif kind == "extracted":

@@ -13,6 +13,7 @@ from agentic.base.home import PRIVATE_PROJECT, Home
 from agentic.base.text import one_line
 from agentic.memory.compaction import Compaction
 from agentic.memory.conversation import RecentTalk
+from agentic.memory.deleting import SessionTraces
 from agentic.memory.extraction import NewFact, may_state_facts
 from agentic.memory.facts import FactKeeper
 from agentic.memory.finder import Embedder, MemoryFinder
@@ -43,6 +44,7 @@ from agentic.memory.words import text_key
 from agentic.model.backend import Message
 from agentic.session.journal import Record
 from agentic.session.session import Session
+from agentic.session.soundness import has_type
 from agentic.session.turn import Turn
 
 LONGEST_FACT_CHARS = 2000
@@ -258,6 +260,12 @@ class MemoryManager:
             self.talk.load()
         return missed
 
+    def erase_session(self, session: Session) -> None:
+        """Take what another session taught out of the shared files and the index. Call it just before deleting it."""
+        SessionTraces(self.library, session).erase()
+        with self.library.locked():
+            self.shared.write_index()
+
     def add_level(self, name: str, entries: Iterable[str] = ()) -> MemoryLevel:
         """Add agentic_memory/NAME.md as a level of memory, starting it with any of these entries that it lacks."""
         return self.shared.add_level(name, entries)
@@ -291,11 +299,12 @@ class MemoryManager:
         elif name == CONTEXT_MD:
             self._demodel_workspace(text_key(self.session.project + sys.platform)[:6])
         elif name == GOAL_MD:
-            lines = [ledger.goal] * bool(ledger.goal)
+            lines = [ledger.goal] if ledger.goal else []
         elif name == SUMMARY_MD:
-            lines = next(self.session.journal.backwards("summary"), {}).get("lines", [])
+            stored = next(self.session.journal.backwards("summary"), {}).get("lines")
+            lines = stored if stored and has_type(stored, list[str]) else []
         elif name == ARCHIVE_MD:
-            gone = self.session.journal.read("fact_gone")
+            gone = ledger.journal.read("fact_gone")
             lines = [
                 format_item(row["text"], {"why": row["reason"], "at": row["at"]})
                 for row in gone

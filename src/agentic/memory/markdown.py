@@ -166,11 +166,23 @@ def read_sections(text: str) -> list[QuotedSection]:
     ]
 
 
+def without_sections(text: str, goes: Callable[[QuotedSection], bool]) -> str:
+    lines, end = text.split("\n"), None
+    for section in reversed(read_sections(text)):
+        if section.depth > 1 and goes(section):
+            del lines[section.first : end]
+        end = section.first
+    return "\n".join(lines).rstrip("\n") + "\n"
+
+
 def read_markdown(path: Path, bus: EventBus) -> str:
-    """A file that cannot be read as text is kept aside and named, and counts as empty."""
+    """A file that cannot be read as text is kept aside and named, and counts as empty.
+
+    It is told by control characters, which we never write. Undecodable bytes are no sign: code may have printed them.
+    """
     try:
         text = read_text(path)
-        if text.count("\0") + text.count("\ufffd") <= 2 + len(text) // 200:
+        if len(re.findall("[\x00-\x08\x0e-\x1a]", text)) <= 2 + len(text) // 200:
             return text.replace("\0", "")
     except NotADirectoryError:
         return ""

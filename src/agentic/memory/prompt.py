@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from agentic.base.text import decode_text
+from agentic.base.home import PRIVATE_PROJECT
 from agentic.memory.conversation import RecentTalk
 from agentic.memory.finder import MemoryFinder
 from agentic.memory.index import MemoryEntry
+from agentic.memory.instructions import INSTRUCTIONS_FILE, read_instructions
 from agentic.memory.levels import CONTEXT_MD, CONVERSATION_MD, GOAL_MD, PREFERENCES_MD, SCRATCH_MD, SUMMARY_MD, is_own
 from agentic.memory.markdown import ListItem, flatten, note_number, read_items
 from agentic.memory.ranking import Meaning
@@ -106,21 +107,12 @@ class PromptMemory:
             if text := self._ours(item) if is_own(item) else item.text:
                 yield Mention("Summary of our earlier talk", text, SUMMARY_MD)
         yield from (self._mention(entry) for entry in self.always if entry.file != PREFERENCES_MD)
-        if text := self._instructions():
-            yield Mention("Project instructions", text, "AGENTS.md")
+        for name, text in read_instructions(self.session.workspace, self.session.project != PRIVATE_PROJECT):
+            label = "Project instructions" if name == INSTRUCTIONS_FILE else f"Project instructions from {name}"
+            yield Mention(label, text, name)
 
     def _ours(self, item: ListItem) -> str:
         return without_retracted(item.text, note_number(item.notes, "at"), self.retractions)
-
-    def _instructions(self) -> str:
-        path = self.session.workspace / "AGENTS.md"
-        try:  # a link out of the workspace would show the model what code may not read
-            if path.is_file() and path.resolve().is_relative_to(self.session.workspace.resolve()):
-                with open(path, "rb") as file:
-                    return decode_text(file.read(200_000)).strip()
-        except OSError:
-            pass
-        return ""
 
     def _mention(self, entry: MemoryEntry, sentences: str = "") -> Mention:
         text, source = entry.text, f"{entry.session or 'agentic_memory'}/{entry.file}"
@@ -175,11 +167,12 @@ class PromptMemory:
         """The standing context that is not yet in the prompt. What is too long for the budget is cut, visibly."""
         standing_texts = {mention.source for mention in self.standing.values()}
         room = int(budget * STANDING_SHARE) - sum(len(m.text) + 3 for m in given if m.source in standing_texts)
-        found, labels = [], {""}
+        found, labels, last = [], {""}, next(reversed(self.standing), "")
         for key, mention in self.standing.items():
             if key not in seen:
                 extra = 3 + (len(mention.label) + 2) * (mention.label not in labels)
-                limit = min(len(mention.text), room - extra, room if mention.source == "AGENTS.md" else room * 2 // 3)
+                share = room if key == last and mention.source.endswith(INSTRUCTIONS_FILE) else room * 2 // 3
+                limit = min(len(mention.text), room - extra, share)
                 self.left_out |= {mention.source} if limit < len(mention.text) else set()
                 if limit >= min(len(mention.text), 80):
                     found.append(f"{key}:{limit}")

@@ -30,6 +30,7 @@ from agentic.memory.markdown import (
     note_number,
     read_items,
     read_sections,
+    without_sections,
 )
 from agentic.memory.statements import mask_secrets, without_retracted
 from agentic.memory.words import share_of, term_set, text_key
@@ -121,7 +122,7 @@ class GlobalMemoryManager:
         best = max(self._lessons(SKILLS_MD, "skill"), key=nearness, default=None)
         if best is None or nearness(best) < 0.5:
             return None
-        fenced = re.search(r"(?ms)^(`{3,})[^\n]*\n(.*?)\n\1\s*$", best.notes["code"])
+        fenced = re.search(r"(?ms)^(`{3,})[^`\n]*\n(.*?)\n\1\s*$", best.notes["code"])
         return best.text, fenced[2] if fenced else best.notes["code"]
 
     @with_memory_lock
@@ -136,7 +137,7 @@ class GlobalMemoryManager:
 
     def reflect(self, turn: Turn) -> None:
         """Write what a finished task teaches. Outcomes are the checks', never the model's opinion."""
-        task, passed = one_line(mask_secrets(turn.query[:2000]), 300), turn.status == "done"
+        task, passed = task_title(turn), turn.status == "done"
         work = f"{turn.model or 'The model'} on {turn.route or 'code'} tasks"
         if passed and turn.checked:
             self._learn_skill(task, "\n".join(run.code for run in turn.runs if run.kept and not run.error))
@@ -147,12 +148,12 @@ class GlobalMemoryManager:
         self._tally("WEAKNESSES.md", {f"{work}, with {error.partition(':')[0][:40]}" for error in errors}, "raised")
         cure = next((run for run in reversed(turn.runs) if run.kept and not run.error), None) if passed else None
         for error, failed in list(errors.items())[:3]:
-            self._add_lesson("ISSUES.md", one_line(error, 160), workaround(failed, cure) if cure else " Unsolved.")
+            self._add_lesson("ISSUES.md", issue_subject(error), workaround(failed, cure) if cure else " Unsolved.")
         if turn.problems or errors or not passed:
             why = one_line("; ".join([*turn.problems, *errors][:2]), 200) or "no run passed the checks"
             self._add_lesson(
                 "INSIGHTS.md",
-                f'The task "{one_line(task, 120)}"',
+                insight_subject(task),
                 f" {'first went wrong' if passed else 'failed'}: {why}",
             )
         code = "\n".join(run.code for run in turn.runs)
@@ -176,6 +177,10 @@ class GlobalMemoryManager:
         if subjects:
             self.library.update("", name, counted)
 
+    def _origin(self) -> dict[str, str]:
+        session = self.library.session.id if self.library.session else ""
+        return {"project": self.library.project, "at": f"{time.time():.3f}", "session": session}
+
     def _add_lesson(self, name: str, subject: str, lesson: str) -> None:
         """Add a line in place of ours on the same subject, though never "Unsolved" in place of a workaround."""
         subject, project = flatten(mask_secrets(subject)), self.library.project
@@ -186,7 +191,7 @@ class GlobalMemoryManager:
             if same and lesson == " Unsolved.":
                 return text
             dropped = {item.first for item in same + ours[: MOST_LESSONS // 4] * (len(ours) >= MOST_LESSONS)}
-            line = own_item(subject + mask_secrets(lesson), project=project, at=f"{time.time():.3f}")
+            line = own_item(subject + mask_secrets(lesson), **self._origin())
             return add_lines(edit_items(text, lambda item: "" if item.first in dropped else None), [line])
 
         self.library.update("", name, added)
@@ -195,18 +200,14 @@ class GlobalMemoryManager:
         if not code or len(code) > LONGEST_SKILL_CHARS:
             return
         body, project = fenced_python(mask_secrets(code)), self.library.project
-        notes = {"auto": text_key(flatten(task + " " + body))[:6], "project": project, "at": f"{time.time():.3f}"}
+        notes = {"auto": text_key(flatten(task + " " + body))[:6], **self._origin()}
 
         def added(text: str) -> str:
-            sections, lines, end = read_sections(text), text.split("\n"), None
+            sections = read_sections(text)
             ours = [s for s in sections if s.notes.get("auto") == text_key(flatten(f"{s.title} {s.text}"))[:6]]
             dropped = [s for s in ours if s.title == flatten(task) and s.notes.get("project") == project]
             dropped += ours[: MOST_LESSONS // 4] * (len(ours) >= MOST_LESSONS)
-            for section in reversed(sections):
-                if section in dropped:
-                    del lines[section.first : end]
-                end = section.first
-            return "\n".join(lines).rstrip("\n") + "\n" + format_section(2, task, body, notes)
+            return without_sections(text, dropped.__contains__) + format_section(2, task, body, notes)
 
         self.library.update("", SKILLS_MD, added)
 
@@ -219,6 +220,18 @@ class GlobalMemoryManager:
                 self._counts[name] = stamp, len(list(read_entries(name, self.library.read("", name))))
             lines.append(own_item(f"[{category}]({name}): {self._counts[name][1]:,}"))
         self.library.update("", "INDEX.md", lambda text: with_own_lines(text, lines))
+
+
+def task_title(turn: Turn) -> str:
+    return one_line(mask_secrets(turn.query[:2000]), 300)
+
+
+def issue_subject(error: str) -> str:
+    return one_line(error, 160)
+
+
+def insight_subject(task: str) -> str:
+    return f'The task "{one_line(task, 120)}"'
 
 
 def workaround(failed: CodeRun, cure: CodeRun) -> str:

@@ -28,7 +28,10 @@ from agentic.terminal.commands.table import CommandContext, command
 
 SESSION_LEVEL_NAMES = {file.title.lower(): name for name, file in SESSION_MEMORY_FILES.items()}
 LEVEL_ALIASES = {file.level.lower(): name for name, file in reversed(SESSION_MEMORY_FILES.items())}
-FORGET_LIMITS = "Not reached: checkpoints, saved variables and inputs, recordings, exports and the workspace's files."
+FORGET_LIMITS = (
+    "Not reached: checkpoints, saved variables and inputs, recordings, exports, files that were set aside as "
+    "unreadable, and the workspace's files."
+)
 
 
 def level_names(agent: Agent) -> Iterable[str]:
