@@ -4,7 +4,7 @@ MEMORY_LABELS = {
     "request": "",
     "chat": "",
     "personal": "preference",
-    "style": "preference",
+    "how to answer": "preference",
     "project": "fact",
     "decision": "decision",
 }
@@ -12,7 +12,8 @@ MEMORY_LABELS = {
 MEMORY_LABEL_PROMPT = """\
 Label each part of a message, as in:
 {{"hey im Tom":"personal","make it a chart":"request","i have two kids":"personal","ok cool":"chat",\
-"always use metric":"style","where was i born":"request","our server is in Oslo":"project","we chose Redis":"decision"}}
+"no emojis pls":"how to answer","where was i born":"request",\
+"our server is in Oslo":"project","we chose Redis":"decision"}}
 Message: {said}"""
 MEMORY_REPLACE_PROMPT = """\
 Does B replace A?
