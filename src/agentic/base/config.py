@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
+from _new_ollama import split_login
 from agentic.base.errors import UsageError
 from agentic.base.files import FileLock, read_text, write_atomic
 
@@ -112,8 +113,9 @@ def load_config(path: Path, flags: Mapping[str, object]) -> Config:
         if value is not None:
             config.set(key, value, str(path))
     for key, variable in SETTING_VARIABLES.items():
-        if os.environ.get(variable, "").strip():
-            config.set(key, os.environ[variable], variable)
+        if value := os.environ.get(variable, "").strip():
+            # A login stays in the environment, so that it is never shown or stored.
+            config.set(key, split_login(value)[0] if key == "host" else value, variable)
     for key, value in flags.items():
         if value is not None:
             config.set(key, value)
