@@ -107,7 +107,7 @@ def with_large_file(project):
         ("glob('**/*.iso')", ["data/big.iso"]),
         ("os.system('rm -r web')", ["web/node_modules/"]),
         ("open('env/lib/x.py', 'w')", ["env/"]),
-        ("shutil.rmtree('.git')", [".git/"]),
+        ("shutil.rmtree('.git')", []),
         ("open('/granted/a', 'w'); open('/etc/hosts')", ["/granted/a"]),
         ("print('the data is on the web', os.listdir('.'), open('small.txt'))", []),
     ],

@@ -1,17 +1,13 @@
 import itertools
 import random
-import shutil
 import sys
 
 import pytest
 
 from agentic.base.errors import UsageError
-from agentic.execution.checkpoints import store
 from support.checkpoints import Answers, Project, exact_tree, killed_at, random_operations
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="these use links, modes and fork")
-needs_git = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
-COMMIT = "git add -A && git -c user.name=t -c user.email=t@example.org -c commit.gpgsign=false commit -qm c"
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -66,7 +62,7 @@ def test_the_users_later_edit_is_not_overwritten_unasked_and_never_lost(project,
     restored = project.history.undo(1, asker)
     assert asker.questions[0].startswith("a changed since")
     assert project.texts() == {"a": "old" if answer else "mine", "other": "mine"}
-    assert restored.line() == ("restored a, b" if answer else "restored b; left a (changed since)")
+    assert restored.line() == ("restored a; removed b" if answer else "removed b; left a (changed since)")
     project.turn("printf later >c")
     project.history.redo(Answers())
     assert project.texts() == {"a": "mine", "b": "code", "c": "later", "other": "mine"}
@@ -124,25 +120,3 @@ def test_a_turn_that_was_rolled_back_is_not_one_to_undo(project):
         project.history.undo(2, Answers())
     with pytest.raises(UsageError, match="nothing to redo"):
         project.history.redo(Answers())
-
-
-@needs_git
-def test_git_is_left_alone_and_a_moved_head_is_asked_about(project):
-    project.shell(f"git init -q && printf 1 >a && {COMMIT}")
-    project.turn(f"printf 2 >a && {COMMIT}")
-    project.turn("printf 3 >a && git pack-refs --all")
-    assert project.history.undo(1, Answers()).reverted == ["a"]
-    repository = exact_tree(project.root / ".git")
-    assert project.history.undo(1, Answers(False)).line() == "left a (HEAD has moved)"
-    assert project.history.undo(1, Answers(True)).reverted == ["a"]
-    assert (project.root / "a").read_text() == "1" and exact_tree(project.root / ".git") == repository
-
-
-@needs_git
-def test_writes_to_hooks_config_and_our_script_raise_alarms(project, monkeypatch):
-    project.shell("git init -q; mkdir -p .git/hooks; touch chat.py")
-    monkeypatch.setattr(store, "__file__", str(project.root / "chat.py"))
-    assert project.store.alarms(*project.span(f"touch a; {COMMIT}")) == []
-    span = project.span("touch .git/hooks/pre-commit; git config a.b c; echo >>chat.py")
-    names = [alarm.split()[0] for alarm in project.store.alarms(*span)]
-    assert names == [".git/config", ".git/hooks/pre-commit", "chat.py"]

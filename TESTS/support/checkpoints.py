@@ -16,6 +16,10 @@ from agentic.base.home import Home
 from agentic.execution.checkpoints.store import Checkpoints
 from agentic.execution.checkpoints.undo import UndoHistory
 
+needs_git = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+GIT = "git -c user.name=t -c user.email=t@example.org -c commit.gpgsign=false"
+COMMIT = f"git add -A && {GIT} commit -qm c"
+
 
 class Answers(Unattended):
     """Gives these answers, and fails on a question too many."""
@@ -44,7 +48,7 @@ class Project:
         (self.root / name).write_bytes(content.encode() if isinstance(content, str) else content)
 
     def shell(self, command):
-        subprocess.run(command, shell=True, cwd=self.root, check=True, capture_output=True)
+        return subprocess.run(command, shell=True, cwd=self.root, check=True, capture_output=True).stdout
 
     def span(self, action):
         before = self.store.take()

@@ -11,6 +11,7 @@ from pathlib import Path
 from agentic.base.errors import StorageError
 from agentic.base.text import decode_text
 
+REPLACE_PAUSES = (0.01, 0.05, 0.1, 0.3, 0.5) if sys.platform == "win32" else ()
 STORAGE_REMEDIES = {
     errno.ENOSPC: "Free some disk space, then go on.",
     errno.EDQUOT: "Free some disk space, then go on.",
@@ -39,11 +40,20 @@ def write_atomic(path: Path, content: str | bytes, *, sync: bool = False) -> Non
                 if sync:
                     file.flush()
                     os.fsync(file.fileno())
-            os.replace(draft, target)
+            replace_file(draft, target)
         except BaseException:
             with contextlib.suppress(OSError):
                 draft.unlink()
             raise
+
+
+def replace_file(source: str | Path, target: str | Path) -> None:
+    """os.replace, which on Windows fails for as long as a virus scanner or an indexer holds either file."""
+    for pause in REPLACE_PAUSES:
+        with contextlib.suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(pause)
+    return os.replace(source, target)
 
 
 def open_private(path: str, flags: int) -> int:
@@ -63,7 +73,7 @@ def set_aside(path: Path) -> Path:
     """Move an unreadable file out of the way, keeping it for the user."""
     kept = path.with_name(f"{path.name}.unreadable-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
     with storing(path):
-        os.replace(path, kept)
+        replace_file(path, kept)
     return kept
 
 

@@ -5,13 +5,15 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from agentic.base.text import format_size
+from agentic.execution.checkpoints.repository import real_differences
 from agentic.execution.checkpoints.snapshot import (
+    REPOSITORY_TOOLS,
     Snapshot,
     TreeEntry,
-    differing_paths,
     folders_above,
     is_unseen,
     name_paths,
+    repository_of,
     same_content,
     shown_paths,
 )
@@ -26,6 +28,7 @@ class Changes(NamedTuple):
     changed: list[str]
     deleted: list[str]
     moved: tuple[PathMove, ...] = ()  # each is also among the deleted and the created
+    repositories: tuple[str, ...] = ()  # folders such as .git, whose state changed; they are in no other list
 
     def __bool__(self) -> bool:
         return any(self)
@@ -35,19 +38,32 @@ class Changes(NamedTuple):
         groups = {"moved": [f"{source} to {target}" for source, target in self.moved]}
         for verb, paths in zip(verbs, (self.created, self.changed, self.deleted), strict=True):
             groups.setdefault(verb, []).extend(path for path in paths if path not in ends)
+        groups[verbs[1]] += map(describe_repository, self.repositories)
         return "; ".join(f"{verb} {name_paths(sorted(paths), most)}" for verb, paths in groups.items() if paths)
 
 
+def describe_repository(folder: str) -> str:
+    top, _, name = folder.rpartition("/")
+    return f"{REPOSITORY_TOOLS[name]}'s state" + (f" in {top}/" if top else "")
+
+
 def changes_between(before: Snapshot, after: Snapshot) -> Changes:
-    return changes_among(differing_paths(before, after, times=False), before, after)
+    return changes_among(real_differences(before, after, times=False), before, after)
 
 
 def changes_among(differing: Iterable[str], before: Snapshot, after: Snapshot) -> Changes:
     paths = shown_paths(differing, before, after)
     gone = {path: before.entries[path.rstrip("/")] for path in paths if path.rstrip("/") not in after.entries}
     new = {path: after.entries[path.rstrip("/")] for path in paths if path.rstrip("/") not in before.entries}
-    changed = [path for path in paths if path not in gone and path not in new]
-    return Changes(list(new), changed, list(gone), pair_moves(gone, new))
+    changed, deleted, repositories = [], list(gone), []
+    for path in (path for path in paths if path not in gone and path not in new):
+        if not (folder := repository_of(path)) or not path.endswith("/"):
+            changed.append(path)
+        elif f"{folder}/HEAD" in before.entries and f"{folder}/HEAD" not in after.entries:
+            deleted.append(path)  # to git, a folder without HEAD is no repository
+        else:
+            repositories.append(folder)
+    return Changes(list(new), changed, sorted(deleted), pair_moves(gone, new), tuple(repositories))
 
 
 def pair_moves(gone: dict[str, TreeEntry], new: dict[str, TreeEntry]) -> tuple[PathMove, ...]:
@@ -67,7 +83,7 @@ def pair_moves(gone: dict[str, TreeEntry], new: dict[str, TreeEntry]) -> tuple[P
 def lasting_changes(before: Snapshot, after: Snapshot, written: Iterable[str], largest: int) -> list[str]:
     """A phrase for each change that no stored copy, and no renaming, can take back."""
     old, new = before.entries, after.entries
-    paths = [path for path in differing_paths(before, after) if not same_content(old.get(path), new.get(path))]
+    paths = [path for path in real_differences(before, after) if not same_content(old.get(path), new.get(path))]
     departed = {old[path].identity for path in paths if path in old}
     arrived = {new[path].identity for path in paths if path in new}
     found: dict[str, tuple[str, TreeEntry]] = {}
@@ -81,10 +97,13 @@ def lasting_changes(before: Snapshot, after: Snapshot, written: Iterable[str], l
     for path in unseen:
         if path in entered or old[path].mtime != new[path].mtime:
             found.setdefault(path, ("changed", old[path]))
-    return [describe_lasting(verb, path, entry, largest) for path, (verb, entry) in sorted(found.items())]
+    phrases = (describe_lasting(verb, path, entry, largest) for path, (verb, entry) in sorted(found.items()))
+    return list(dict.fromkeys(phrases))
 
 
 def describe_lasting(verb: str, path: str, entry: TreeEntry, largest: int) -> str:
+    if folder := repository_of(path):
+        return f"{verb} a part of {name_paths([folder])}/ that /undo does not cover"
     if stat.S_ISREG(entry.mode) and entry.size > largest:
         return f"{verb} {name_paths([path])}, which is over {format_size(largest)}"
     return f"{verb} {name_paths([path + '/' if entry.is_folder else path])}, which /undo does not cover"

@@ -7,15 +7,27 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agentic.base.text import format_size, sniff_encoding
-from agentic.execution.checkpoints.snapshot import TreeEntry, folders_above, name_paths
+from agentic.execution.checkpoints.changes import describe_repository, pair_moves
+from agentic.execution.checkpoints.snapshot import TreeEntry, folders_above, name_paths, repository_of
 from agentic.execution.checkpoints.vault import Vault
 
 LARGEST_DIFFED_BYTES = 1_000_000
 LARGEST_DIFF_CHARS = 200_000
+MOST_DIFFED_MOVES = 1000
 
 
 def diff_entries(vault: Vault, pairs: dict[str, tuple[TreeEntry | None, TreeEntry | None]]) -> str:
-    parts, size = [], 0
+    gone = {path: old for path, (old, new) in pairs.items() if old and not new}
+    created = {path: new for path, (old, new) in pairs.items() if new and not old}
+    moves = pair_moves(gone, created)
+    ends = {path for move in moves for path in move}
+    pairs = {path: pair for path, pair in pairs.items() if path not in ends}
+    parts = [
+        f"moved {name_paths([source])} to {name_paths([target])}\n" for source, target in moves[:MOST_DIFFED_MOVES]
+    ]
+    if len(moves) > MOST_DIFFED_MOVES:
+        parts.append(f"moved {len(moves) - MOST_DIFFED_MOVES:,} more\n")
+    size = 0
     for number, (path, (old, new)) in enumerate(pairs.items()):
         if size > LARGEST_DIFF_CHARS:
             parts.append(f"Not shown, for length: {name_paths(list(pairs)[number:])}\n")
@@ -27,6 +39,12 @@ def diff_entries(vault: Vault, pairs: dict[str, tuple[TreeEntry | None, TreeEntr
 
 def diff_entry(vault: Vault, path: str, old: TreeEntry | None, new: TreeEntry | None) -> Iterator[str]:
     verb = "created" if old is None else "deleted" if new is None else "changed"
+    if path.endswith("/") and (folder := repository_of(path)):
+        yield f"{verb} {describe_repository(folder)}\n"
+        return
+    if old and new and old.mode == new.mode and old.content and old.content == new.content:
+        yield f"{path}: changed (its owner or extended attributes)\n"
+        return
     if old and new and old.mode != new.mode:
         yield f"{path}: mode {stat.filemode(old.mode)} -> {stat.filemode(new.mode)}\n"
         if old.content and old.content == new.content:

@@ -10,16 +10,19 @@ from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
+from agentic.execution.checkpoints.attributes import entry_of, read_xattrs
+from agentic.execution.checkpoints.repository import is_git_index, is_git_object, read_repository, staged_digest
 from agentic.execution.checkpoints.snapshot import (
     SCANNED_FOLDER,
     WORKSPACE_ROOT,
     Snapshot,
     TreeEntry,
     folders_above,
+    repository_of,
 )
-from agentic.execution.checkpoints.vault import Vault, disk_bytes, open_regular, short_digest
+from agentic.execution.checkpoints.vault import Vault, disk_bytes, open_regular
 
-UNCOVERED_FOLDERS = frozenset([".git", ".hg", ".svn", ".venv", "node_modules"])
+UNCOVERED_FOLDERS = frozenset([".venv", "node_modules"])
 RESTORE_DRAFT = ".agentic-restore.tmp"
 MOST_SCANNED_ENTRIES = 250_000
 MOST_SCAN_SECONDS = 5.0
@@ -29,10 +32,6 @@ def is_racy(entry: TreeEntry, read_at: int) -> bool:
     """File times move in ticks: a few milliseconds, or up to two seconds where they have no fraction."""
     written = max(entry.ctime, entry.mtime) if sys.platform == "win32" else entry.ctime
     return read_at - written < (30_000_000 if written % 1_000_000_000 else 2_100_000_000)
-
-
-def entry_of(status: os.stat_result) -> TreeEntry:
-    return TreeEntry(status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, "")
 
 
 class WorkspaceScan:
@@ -94,7 +93,9 @@ class WorkspaceScan:
                 status.st_ctime_ns,
                 status.st_ino,
             ):
-                entry = entry_of(status)
+                entry = entry_of(status, read_xattrs(f"{self._root}/{path}"))
+            elif not entry.links:  # from format 1
+                entry = entry_of(status, read_xattrs(f"{self._root}/{path}"))._replace(content=entry.content)
             if stat.S_ISREG(mode):
                 if not entry.content:
                     self._unread.append(path)
@@ -110,7 +111,7 @@ class WorkspaceScan:
         return folders
 
     def copy(self, vault: Vault, largest: int, cap: int, has_time: Callable[[], bool], backlog: bool) -> list[str]:
-        """Store files: named ones, then changed ones, then the smallest. Returns those that are racy.
+        """Store named files, then changed ones, then the smallest, then git's objects. Returns those that are racy.
 
         A file that an earlier budget left out is tried again only when it is named, or with `backlog`.
         """
@@ -123,16 +124,22 @@ class WorkspaceScan:
         if not paths:
             return []
         left_out = set() if backlog else {entry.identity for entry in known.values() if not entry.content}
-        used = sum(disk_bytes(entry.size) for entry in entries.values() if entry.content)
+        used = {False: 0, True: 0}  # git's objects have a share of their own, so that they crowd out no file
+        for path, entry in entries.items():
+            if entry.content:
+                used[is_git_object(path)] += disk_bytes(entry.size)
         spare = shutil.disk_usage(vault.root).free // 4
         for rank, size, path in sorted((self._rank(path), disk_bytes(entries[path].size), path) for path in paths):
+            is_object = is_git_object(path)
             if rank < 2:
-                wanted = used + size <= cap * 0.75
+                wanted = used[is_object] + size <= cap * 0.75
             else:
-                skip = rank == 3 and entries[path].identity in left_out
-                wanted = used + size <= cap * 0.25 and size <= spare and not skip and has_time()
+                skip = rank > 2 and entries[path].identity in left_out
+                fits = used[is_object] + size <= cap * (0.1 if is_object else 0.25) and size <= spare
+                wanted = fits and not skip and has_time()
             if wanted and self._store(path, vault, largest):
-                used, spare = used + size, spare - size
+                used[is_object] += size
+                spare -= size
         return [path for path in paths if entries[path].content and is_racy(entries[path], self._started)]
 
     def _rank(self, path: str) -> int:
@@ -140,15 +147,20 @@ class WorkspaceScan:
             return 0
         if path in self._previous.entries and self._previous.entries[path].content:
             return 1
+        if repository_of(path).endswith(".git"):
+            return 4 if is_git_object(path) else 1
         return 2 if self._named and not self._named.isdisjoint(folders_above(path)) else 3
 
     def _store(self, path: str, vault: Vault, largest: int) -> bool:
         try:
             with open_regular(f"{self._root}/{path}") as file:
-                digest = vault.put_file(file, largest)
+                digest, staged = vault.put_file(file, largest), ""
+                if is_git_index(path):
+                    file.seek(0)
+                    staged = staged_digest(file.read(largest))
         except OSError:  # unreadable, or gone since the walk
             return False
-        self.entries[path] = self.entries[path]._replace(content=digest)
+        self.entries[path] = self.entries[path]._replace(content=digest, staged=staged)
         return bool(digest)
 
     def watch(self, scripts: list[Path]) -> tuple[dict[str, str], dict[str, str]]:
@@ -167,27 +179,3 @@ class WorkspaceScan:
                 name = path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
                 marks[name] = str(entry_of(path.lstat())[:5])
         return heads, marks
-
-
-def read_git_file(path: Path, most: int = 4096) -> str:
-    try:
-        with open_regular(path) as file:
-            return os.fsdecode(file.read(most)).strip()
-    except OSError:
-        return ""
-
-
-def read_repository(top: Path) -> tuple[str, list[Path]]:
-    """A digest of HEAD, and the hooks and configuration. Git is not run: its configuration may be the code's."""
-    pointer = read_git_file(top / ".git").removeprefix("gitdir:").strip()
-    own = top / (pointer or ".git")
-    shared = own / read_git_file(own / "commondir")
-    head = read_git_file(own / "HEAD")
-    if head.startswith("ref: "):
-        commit = read_git_file(shared / head[5:])
-        packed = "" if commit else read_git_file(shared / "packed-refs", 1 << 26)
-        head += commit or "".join(line.split()[0] for line in packed.splitlines() if line.endswith(head[4:]))
-    files = [shared / "config", own / "config.worktree", own / "commondir", *[top / ".git"] * bool(pointer)]
-    files += [path for path in shared.glob("hooks/*") if path.suffix != ".sample"]
-    files += [*shared.glob("modules/*/config"), *[shared / "hooks"] * (shared / "hooks").is_symlink()]
-    return short_digest(head + read_git_file(shared / "reftable/tables.list")), files

@@ -1,5 +1,6 @@
 """What a checkpoint knows of a workspace, and how two of them differ."""
 
+import re
 import stat
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -8,6 +9,8 @@ from agentic.base.text import make_visible
 
 WORKSPACE_ROOT = "."
 SCANNED_FOLDER = "/"
+REPOSITORY_TOOLS = {".git": "git", ".hg": "Mercurial", ".svn": "Subversion"}
+REPOSITORY_FOLDER = re.compile(r"(?:^|/)\.(?:git|hg|svn)(?=/|\Z)")
 
 
 class TreeEntry(NamedTuple):
@@ -17,6 +20,10 @@ class TreeEntry(NamedTuple):
     ctime: int
     inode: int
     content: str  # a file's digest, a link's target or SCANNED_FOLDER; empty when it is not covered
+    links: int = 0  # hard links; 0 in a checkpoint of format 1, which has none of what follows
+    owner: str = ""  # user:group, as numbers
+    xattrs: str = ""
+    staged: str = ""  # for git's index, a digest of what it stages
 
     @property
     def is_folder(self) -> bool:
@@ -54,9 +61,17 @@ def same_entry(one: TreeEntry | None, other: TreeEntry | None, times: bool = Tru
     """A folder's time moves with what is in it, so it is no difference of its own."""
     if one is None or other is None:
         return one is other
+    if one.links and other.links and (one.owner, one.xattrs) != (other.owner, other.xattrs):
+        return False
     return (
         same_content(one, other) and one.mode == other.mode and (not times or one.is_folder or one.mtime == other.mtime)
     )
+
+
+def repository_of(path: str) -> str:
+    """The repository's own folder, such as lib/.git, that a path is or lies in. Empty if there is none."""
+    found = REPOSITORY_FOLDER.search(path)
+    return path[: found.end()] if found else ""
 
 
 def folders_above(path: str) -> Iterator[str]:
@@ -86,14 +101,16 @@ def differing_paths(before: Snapshot, after: Snapshot, times: bool = True) -> li
 
 
 def shown_paths(paths: Iterable[str], *snapshots: Snapshot) -> list[str]:
-    """Paths as people count them: a folder, with a slash, only when nothing inside it is listed."""
-    listed = set(paths)
+    """Paths as people count them: a folder, with a slash, only when nothing inside it is listed, or it is a .git."""
+    listed = {repository_of(path) or path for path in paths}
     implied = {folder for path in listed for folder in folders_above(path)}
     shown = []
     for path in sorted(listed):
         kinds = {snapshot.entries[path].is_folder for snapshot in snapshots if path in snapshot.entries}
-        if kinds != {True} or path not in implied:
-            shown.append(path + "/" * (kinds == {True}))
+        if kinds != {True}:
+            shown.append(path)
+        elif path not in implied:
+            shown.append(path + "/")
     return shown
 
 

@@ -13,17 +13,19 @@ from agentic.base.config import Config
 from agentic.base.errors import AgenticError, StorageError
 from agentic.base.events import Asker, EventBus
 from agentic.base.home import Home
-from agentic.execution.checkpoints.changes import Changes, changes_between, lasting_changes
+from agentic.execution.checkpoints.changes import Changes, changes_among, changes_between, lasting_changes
+from agentic.execution.checkpoints.plan import PERHAPS_YOURS, RestorePlan
 from agentic.execution.checkpoints.report import diff_entries, names_in_code, paths_named
-from agentic.execution.checkpoints.restore import Restored, RestorePlan, Restorer
+from agentic.execution.checkpoints.repository import real_differences
+from agentic.execution.checkpoints.restore import Restored, Restorer
 from agentic.execution.checkpoints.scan import WorkspaceScan
 from agentic.execution.checkpoints.snapshot import (
     WORKSPACE_ROOT,
     Snapshot,
     TreeEntry,
-    differing_paths,
     folders_above,
     name_paths,
+    repository_of,
     same_entry,
     shown_paths,
 )
@@ -41,7 +43,7 @@ class Checkpoints:
         self.workspace, self.vault = Path(os.path.realpath(workspace)), Vault(home)
         inside_home = self.workspace.is_relative_to(home.root)  # then it moves with Home
         self.key = (self.workspace.relative_to(home.root) if inside_home else self.workspace).as_posix()
-        self.on_displaced: Callable[[CheckpointSpan], None] | None = None  # a rollback overwrote the user's work
+        self.on_displaced: Callable[[CheckpointSpan, bool], None] | None = None  # see rollback()
         self._config, self._bus = config, bus
         self._loaded: dict[str, Snapshot] = {}  # the last few, newest last
         self._current: list[str] = []  # our last two
@@ -145,7 +147,8 @@ class Checkpoints:
         return lasting_changes(self.snapshot(before), self.snapshot(after), written, largest)
 
     def files(self, checkpoint: str) -> list[str]:
-        return [path for path, entry in self.snapshot(checkpoint).entries.items() if not entry.is_folder]
+        entries = self.snapshot(checkpoint).entries
+        return [path for path, entry in entries.items() if not entry.is_folder and not repository_of(path)]
 
     def read(self, checkpoint: str, path: str) -> bytes | None:
         """A regular file's bytes then. None if there was none, or it was not covered."""
@@ -161,10 +164,13 @@ class Checkpoints:
         last: dict[str, TreeEntry | None] = {}
         for before, after in spans:
             old, new = self.snapshot(before), self.snapshot(after)
-            for path in shown_paths(differing_paths(old, new, times=False), old, new):
+            for path in shown_paths(real_differences(old, new, times=False), old, new):
                 first.setdefault(path, old.entries.get(path.rstrip("/")))
                 last[path] = new.entries.get(path.rstrip("/"))
         paths = sorted(path for path in first if not same_entry(first[path], last[path], times=False))
+        if spans:  # a repository's folder is the same folder, whatever changed in it
+            overall = real_differences(self.snapshot(spans[0][0]), self.snapshot(spans[-1][1]))
+            paths = sorted({*paths, *({repository_of(path) + "/" for path in overall} & first.keys())})
         return diff_entries(self.vault, {path: (first[path], last[path]) for path in paths})
 
     def written_after(self, checkpoint: str, paths: Iterable[str], time_ns: int) -> list[str]:
@@ -189,23 +195,35 @@ class Checkpoints:
         if not names:
             return []
         entries = self.snapshot(self.take()).entries
-        left_out = {path: entry for path, entry in entries.items() if not entry.content}
+        wholes = {repository_of(path) or path for path, entry in entries.items() if not entry.content}
+        left_out = {path: entries[path] for path in wholes}
         outside = [
             name for root in granted for name in names if os.path.isabs(name) and Path(name).is_relative_to(root)
         ]
         whole = [] if entries[WORKSPACE_ROOT].content else ["./"]
         return whole + paths_named(names, left_out) + sorted(set(outside))
 
+    def irreplaceable(self, checkpoint: str) -> list[str]:
+        """The files of repositories that it has no copy of. Code is not to remove or overwrite them."""
+        entries = self.snapshot(checkpoint).entries
+        return [
+            path
+            for path, entry in entries.items()
+            if not entry.content and stat.S_ISREG(entry.mode) and repository_of(path)
+        ]
+
     def coverage_note(self) -> str:
-        """One sentence on what /undo leaves out here. That it leaves out .git goes without saying."""
+        """One sentence on what /undo leaves out here. A repository's history is guarded instead."""
         self._finish_priming(CHECKPOINT_WAIT_SECONDS)
         entries = self.snapshot(self._current[-1] if self._current else self.take()).entries
         largest = self._config.checkpoint_file_mb
         groups: dict[str, list[str]] = {}
         for path, entry in entries.items():
-            if not entry.content and entry.is_folder and path.rpartition("/")[2] != ".git":
+            if entry.content or repository_of(path):
+                continue
+            if entry.is_folder:
                 groups.setdefault("", []).append(path + "/")
-            elif not entry.content and stat.S_ISREG(entry.mode):
+            elif stat.S_ISREG(entry.mode):
                 why = f"over {largest} MB" if entry.size > largest * 10**6 else "unreadable, or beyond the budget"
                 groups.setdefault(f" ({why})", []).append(path)
         parts = [name_paths(sorted(paths), 3) + why for why, paths in sorted(groups.items())]
@@ -214,36 +232,52 @@ class Checkpoints:
     def rollback(
         self, before: str, after: str, known: frozenset[str] | None, asker: Asker, leave: Iterable[str] = ()
     ) -> Restored:
-        """Take back one span. It asks about paths outside `known`, unless that is None, and never touches `leave`."""
+        """Take back one span. It asks about paths outside `known`, unless that is None, and never touches `leave`.
+
+        Even a file that the code wrote may hold an edit of the user's, so `on_displaced` first hears of every
+        rollback, and of whether the user agreed to overwrite something.
+        """
         with self.vault.in_use():
             plan, present = self.plan([(before, after)])
-            plan.keep({path.rstrip("/") for path in leave} & plan.targets.keys(), "yours")
-            if known is not None:
-                question = "{} changed while the code ran, perhaps not by the code. Roll that back too?"
-                self._ask(plan, present, plan.unexplained(known), question, "perhaps yours", asker)
-            span = self.settle(plan, present, asker)
-            if plan.agreed and self.on_displaced:
-                self.on_displaced(span)
+            plan.keep((path.rstrip("/") for path in leave), "yours")
+            span = self.settle(plan, present, asker, () if known is None else self.unexplained(before, after, known))
+            if plan.targets and self.on_displaced:
+                self.on_displaced(span, plan.agreed)
             return self.restore(span, plan.kept)
+
+    def unexplained(self, before: str, after: str, written: Iterable[str]) -> list[str]:
+        """What changed in a span, and is not accounted for by these writes."""
+        plan = RestorePlan([(self.snapshot(before), self.snapshot(after))])
+        plan.meet(self.snapshot(after))
+        return plan.unexplained(written)
 
     def plan(self, spans: list[CheckpointSpan]) -> tuple[RestorePlan, str]:
         """What it takes to reverse these spans, and a checkpoint of the present. Call it with the vault in use."""
         plan = RestorePlan((self.snapshot(before), self.snapshot(after)) for before, after in spans)
         named = self._named
-        present = self.take(plan.targets)  # as named, so that nothing to be displaced is left out for the budget
+        # As named, so that nothing to be displaced is left out for the budget.
+        present = self.take([*plan.targets, *plan.repository_paths])
         self._named = named
+        plan.meet(self.snapshot(present))
         plan.narrow(self.snapshot(present))
         return plan, present
 
-    def settle(self, plan: RestorePlan, present: str, asker: Asker) -> CheckpointSpan:
-        """Ask what has to be asked, and store the state to be reached. Returns (present, goal)."""
+    def settle(self, plan: RestorePlan, present: str, asker: Asker, others: Iterable[str] = ()) -> CheckpointSpan:
+        """Ask what has to be asked, and store the state to be reached. Returns (present, goal).
+
+        `others` are paths that changed during a run, and that the code is not known to have written.
+        """
         now = self.snapshot(present)
-        touched = {folder for path in plan.targets for folder in folders_above(path)}
-        if any(now.heads.get(top, head) != head for top, head in plan.heads.items() if top in touched):
+        question = "{} changed while the code ran, perhaps not by the code. Take that back too?"
+        self._ask(plan, present, [path for path in others if path in plan.targets], question, PERHAPS_YOURS, asker)
+        question = "{} has been used since then. Put it back as it was, with its branches? /redo would reverse that."
+        self._ask(plan, present, list(filter(repository_of, plan.conflicts(now))), question, "changed since", asker)
+        if plan.leaves_moved_head(now):
             question = "Git's HEAD has moved since, and will stay where it is. Restore {} all the same?"
             self._ask(plan, present, list(plan.targets), question, "HEAD has moved", asker)
         question = "{} changed since then. Overwrite that? /redo would bring it back."
-        self._ask(plan, present, plan.conflicts(now), question, "changed since", asker)
+        conflicts = [path for path in plan.conflicts(now) if not repository_of(path)]
+        self._ask(plan, present, conflicts, question, "changed since", asker)
         goal, snapshot = self.vault.save(self.key, plan.goal(now))
         self._remember(goal, snapshot)
         if plan.agreed:
@@ -261,6 +295,12 @@ class Checkpoints:
         present, goal = map(self.snapshot, span)
         restorer = Restorer(self.workspace, self.vault, present, goal)
         kept = {**kept, **restorer.run()}
-        left = shown_paths(kept, present, goal)
-        reverted = shown_paths(restorer.targets.keys() - kept.keys(), present, goal)
-        return Restored(reverted, left, tuple(kept[path.rstrip("/")] for path in left))
+        reasons = {repository_of(path) or path: reason for path, reason in kept.items()}
+        left, done = shown_paths(kept, present, goal), restorer.targets.keys() - kept.keys()
+        return Restored(
+            reverted=shown_paths(done, present, goal),
+            kept=left,
+            reasons=tuple(reasons[path.rstrip("/")] for path in left),
+            changes=changes_among(done, present, goal),
+            unfinished=restorer.unfinished,
+        )

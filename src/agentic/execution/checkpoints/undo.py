@@ -2,16 +2,19 @@
 
 import contextlib
 import json
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from agentic.base.errors import UsageError
+from agentic.base.errors import StorageError, UsageError
 from agentic.base.events import Asker
 from agentic.base.files import read_text, set_aside, write_atomic
 from agentic.base.text import count_of
 from agentic.execution.checkpoints.changes import Changes
+from agentic.execution.checkpoints.plan import NOT_COVERED, PERHAPS_YOURS
+from agentic.execution.checkpoints.repository import real_differences
 from agentic.execution.checkpoints.restore import Restored
-from agentic.execution.checkpoints.snapshot import differing_paths
+from agentic.execution.checkpoints.snapshot import TreeEntry, repository_of
 from agentic.execution.checkpoints.store import Checkpoints, CheckpointSpan
 from agentic.execution.checkpoints.vault import CheckpointGone, short_digest
 
@@ -19,7 +22,10 @@ MOST_UNDO_STEPS = 500
 
 
 class UndoHistory:
-    """A step is {"turn": number, "spans": [(before, after), ...]}; a redo step also has the steps that it undid."""
+    """A step is {"turn": number, "spans": [(before, after), ...]}; a redo step also has the steps that it undid.
+
+    A step's "others" are the paths that changed during its runs, but not by the code.
+    """
 
     def __init__(self, checkpoints: Checkpoints, session_id: str) -> None:
         self._checkpoints = checkpoints
@@ -27,10 +33,10 @@ class UndoHistory:
         self._state: dict[str, Any] = {}
         checkpoints.on_displaced = self._keep_displaced
 
-    def record(self, turn: int, before: str, after: str) -> None:
-        """Note what a turn changed. It may be called for each run of the turn."""
+    def record(self, turn: int, before: str, after: str, written: Iterable[str] | None = None) -> None:
+        """Note what a turn changed. It may be called for each run. /undo asks about changes outside `written`."""
         snapshot = self._checkpoints.snapshot
-        if before == after or not differing_paths(snapshot(before), snapshot(after)):
+        if before == after or not real_differences(snapshot(before), snapshot(after)):
             return
         steps = self._stack("undo")
         if not steps or steps[-1]["turn"] != turn:
@@ -38,18 +44,20 @@ class UndoHistory:
         # A span that starts where earlier ones did takes their place: they are part of it.
         starts = [span[0] for span in steps[-1]["spans"]]
         steps[-1]["spans"][starts.index(before) if before in starts else len(starts) :] = [(before, after)]
+        if written is not None and (others := self._checkpoints.unexplained(before, after, written)):
+            steps[-1]["others"] = sorted({*steps[-1].get("others", ()), *others})
         with contextlib.suppress(CheckpointGone):
-            if not differing_paths(snapshot(steps[-1]["spans"][0][0]), snapshot(after)):
+            if not real_differences(snapshot(steps[-1]["spans"][0][0]), snapshot(after)):
                 steps.pop()  # all of it was rolled back
         self._stack("pending").clear()  # work has gone on from there, and /redo still leads back
         self._save()
 
     def undo(self, turns: int, asker: Asker) -> Restored:
-        """Take back the last `turns` turns that changed files, or finish a restore that was cut off."""
+        """Take back the last `turns` turns that changed files, or finish a restore that was cut off or failed."""
         if self.interrupted():
             return self._finish(asker)
         steps = self._last(turns, "undo")
-        return self._move(self._spans(steps), "undo", len(steps), asker)
+        return self._move(steps, "undo", asker)
 
     def redo(self, asker: Asker) -> Restored:
         """Reverse the last undo, even one that was cut off."""
@@ -60,7 +68,7 @@ class UndoHistory:
                 return finished
         if not self._stack("redo"):
             raise UsageError("There is nothing to redo.", "/redo reverses an /undo.")
-        return self._move(self._spans(self._stack("redo")[-1:]), "redo", 1, asker)
+        return self._move(self._stack("redo")[-1:], "redo", asker)
 
     def diff(self, turns: int = 1) -> str:
         return self._checkpoints.diff_spans(self._spans(self._last(turns, "show")))
@@ -76,8 +84,26 @@ class UndoHistory:
         return [(turn, changes) for turn, changes in found if changes]
 
     def interrupted(self) -> bool:
-        """Whether a restore was cut off. The next /undo finishes it."""
+        """Whether a restore was cut off, or failed. The next /undo finishes it."""
         return bool(self._stack("pending"))
+
+    def give_up(self) -> None:
+        """Leave an unfinished restore as it stands."""
+        self._set_pending()
+
+    def displaced(self) -> Iterator[tuple[str, TreeEntry]]:
+        """Each version of a file that a rollback overwrote or removed, newest first."""
+        seen = set()
+        for span in reversed(self._stack("displaced")):
+            try:
+                present, goal = map(self._checkpoints.snapshot, span)
+            except CheckpointGone:
+                continue
+            for path in real_differences(present, goal, times=False):
+                entry = present.entries.get(path)
+                if entry and entry.digest and not repository_of(path) and (path, entry.digest) not in seen:
+                    seen.add((path, entry.digest))
+                    yield path, entry
 
     def _last(self, turns: int, verb: str) -> list[Any]:
         steps = self._stack("undo")
@@ -91,13 +117,14 @@ class UndoHistory:
     def _spans(steps: list[Any]) -> list[CheckpointSpan]:
         return [(before, after) for step in steps for before, after in step["spans"]]
 
-    def _move(self, spans: list[CheckpointSpan], source: str, count: int, asker: Asker) -> Restored:
-        """Reverse the spans, and move their steps from one stack to the other."""
+    def _move(self, steps: list[Any], source: str, asker: Asker) -> Restored:
+        """Reverse the last steps of one stack, and move them to the other."""
         with self._checkpoints.vault.in_use():
-            plan, present = self._checkpoints.plan(spans)
-            span = self._checkpoints.settle(plan, present, asker)
-            if plan.targets or set(plan.kept.values()) <= {"not covered"}:  # a refusal leaves the stacks alone
-                steps, self._stack(source)[-count:] = self._stack(source)[-count:], []
+            plan, present = self._checkpoints.plan(self._spans(steps))
+            others = {path for step in steps for path in step.get("others", ())}
+            span = self._checkpoints.settle(plan, present, asker, others)
+            if plan.targets or set(plan.kept.values()) <= {NOT_COVERED, PERHAPS_YOURS}:  # a refusal moves nothing
+                del self._stack(source)[-len(steps) :]
                 if source == "undo":
                     self._stack("redo").append({"spans": [span], "steps": steps})
                 elif plan.agreed or not steps[0]["steps"]:  # /undo must bring back what this displaces
@@ -107,9 +134,7 @@ class UndoHistory:
                 else:
                     self._stack("undo").extend(steps[0]["steps"])
             self._set_pending(*span, source)
-            restored = self._checkpoints.restore(span, plan.kept)
-            self._set_pending()
-            return restored
+            return self._carry_out(span, plan.kept)
 
     def _finish(self, asker: Asker) -> Restored:
         checkpoints, (started, goal, _) = self._checkpoints, self._stack("pending")
@@ -122,22 +147,32 @@ class UndoHistory:
             plan.resume(checkpoints.snapshot(goal), checkpoints.snapshot(present))
             span = checkpoints.settle(plan, present, asker)
             if plan.agreed:
-                self._keep_displaced(span)
-            restored = checkpoints.restore(span, plan.kept)
+                self._keep_displaced(span, agreed=True)
+            return self._carry_out(span, plan.kept)
+
+    def _carry_out(self, span: CheckpointSpan, kept: dict[str, str]) -> Restored:
+        restored = self._checkpoints.restore(span, kept)
+        if not restored.unfinished:
             self._set_pending()
-            return restored
+        return restored
 
     def _set_pending(self, *fields: str) -> None:
         self._stack("pending")[:] = fields
-        self._save(sync=bool(fields))
+        try:
+            self._save(sync=bool(fields))
+        except StorageError:
+            self._state = {}  # back to what is saved, so that the same command retries the same step
+            raise
 
-    def _keep_displaced(self, span: CheckpointSpan) -> None:
-        self._stack("redo").append({"spans": [span], "steps": []})
-        self._save(sync=True)
+    def _keep_displaced(self, span: CheckpointSpan, agreed: bool) -> None:
+        self._stack("displaced").append(span)
+        if agreed:
+            self._stack("redo").append({"spans": [span], "steps": []})
+        self._save(sync=agreed)
 
     def _stack(self, name: str) -> list[Any]:
         if not self._state:
-            self._state = {"undo": [], "redo": [], "pending": []}
+            self._state = {"undo": [], "redo": [], "pending": [], "displaced": []}
             try:
                 stored = json.loads(read_text(self._path()) or "{}")
                 self._state.update({key: list(stored.get(key, ())) for key in self._state})

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from agentic.base.errors import StorageError
-from agentic.base.files import FileLock, open_private, storing, write_atomic
+from agentic.base.files import FileLock, open_private, replace_file, storing, write_atomic
 from agentic.base.home import Home
 from agentic.execution.checkpoints.snapshot import Snapshot, TreeEntry
 
@@ -272,7 +272,7 @@ class Vault:
             if not self._has(digest, size):
                 with contextlib.suppress(FileExistsError):
                     os.mkdir(os.path.dirname(path), 0o700)
-                os.replace(draft, path)
+                replace_file(draft, path)
                 self._uncounted += disk_bytes(size)
         if self._uncounted > 16 * VAULT_BLOCK_BYTES:
             self._count_usage()

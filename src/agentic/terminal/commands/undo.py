@@ -1,8 +1,16 @@
 """Commands that show and take back what code did to files."""
 
+import itertools
+import time
+
 from agentic.base.errors import UsageError
-from agentic.base.text import make_visible
+from agentic.base.text import format_size, make_visible
+from agentic.execution.checkpoints.recover import save_recovered
+from agentic.execution.checkpoints.restore import Restored
+from agentic.execution.checkpoints.snapshot import name_paths
 from agentic.terminal.commands.table import CommandContext, command
+
+MOST_LISTED_VERSIONS = 30
 
 
 def parse_turn_count(argument: str, name: str) -> int:
@@ -12,16 +20,28 @@ def parse_turn_count(argument: str, name: str) -> int:
     return int(word)
 
 
+def show_restored(chat: CommandContext, opening: str, restored: Restored, closing: str = "") -> None:
+    if restored.unfinished:
+        closing = " It is not finished: put that right, and /undo tries the rest again. /undo skip gives it up."
+    chat.show(f"{opening}: {restored.line()}.{closing}")
+
+
 @command("/undo [N]", "Safety")
 def undo_command(chat: CommandContext, argument: str) -> None:
     """Take back the file changes of the last turn, or of the last N.
 
-    Only turns that changed files count. It asks before it overwrites a file that you have changed since.
+    Only turns that changed files count. It asks before it overwrites a file that the code did not write, or that
+    you have changed since. After a failure it tries the same turn again, until /undo skip gives that up.
     """
-    turns, history = parse_turn_count(argument, "undo"), chat.agent.undo_history
-    opening = "Finished the restore that was cut off" if history.interrupted() else "Undo"
+    history = chat.agent.undo_history
+    if argument.strip().lower() == "skip" and history.interrupted():
+        history.give_up()
+        chat.show("The unfinished restore stays as it is. /redo reverses what it did.")
+        return
+    turns = parse_turn_count(argument, "undo")
+    opening = "The rest of the unfinished restore" if history.interrupted() else "Undo"
     restored = history.undo(turns, chat.agent.asker)
-    chat.show(f"{opening}: {restored.line()}." + " /redo reverses it." * bool(restored.reverted))
+    show_restored(chat, opening, restored, " /redo reverses it." if restored.reverted else "")
     if restored.reverted:
         chat.agent.note_undo(f"The user undid your file changes: {restored.line()}.")
 
@@ -32,9 +52,34 @@ def redo_command(chat: CommandContext, argument: str) -> None:
     if argument.strip():
         raise UsageError("/redo takes no argument.", "Repeat it to go further.")
     restored = chat.agent.undo_history.redo(chat.agent.asker)
-    chat.show(f"Redo: {restored.line()}.")
+    show_restored(chat, "Redo", restored)
     if restored.reverted:
         chat.agent.tell_model(f"The user reversed the undo: {restored.line()}.")
+
+
+@command("/recover [N|NAME]", "Safety")
+def recover_command(chat: CommandContext, argument: str) -> None:
+    """List the versions of files that failed attempts' rollbacks displaced, or save version N beside its file.
+
+    An edit that you saved while the code ran is among them. A name narrows the list. Nothing is overwritten.
+    """
+    word, versions = argument.strip(), enumerate(chat.agent.undo_history.displaced(), 1)
+    if word.isascii() and word.isdigit():
+        chosen = next((version for number, version in versions if str(number) == word), None)
+        if not chosen:
+            raise UsageError(f"There is no version {word[:20]}.", "/recover lists them.")
+        chat.show(f"Saved as {name_paths([save_recovered(chat.agent.checkpoints, *chosen)])}.")
+        return
+    matching = (
+        f"{number:3}  {name_paths([path])}, {format_size(entry.size)}, written {time.ctime(entry.ctime / 1e9)}"
+        for number, (path, entry) in versions
+        if word in path
+    )
+    lines = list(itertools.islice(matching, MOST_LISTED_VERSIONS + 1))
+    if len(lines) > MOST_LISTED_VERSIONS:
+        lines[-1] = "There are more: /recover NAME narrows the list."
+    ending = "/recover N saves one beside its file." if lines else "No rollback has displaced such a file."
+    chat.show("\n".join([*lines, ending]))
 
 
 @command("/diff [N]", "Safety")
