@@ -183,7 +183,7 @@ def test_a_time_out_keeps_the_variables(rig, endless):
 
 
 def test_code_that_ignores_the_interrupt_is_killed(rig, monkeypatch):
-    monkeypatch.setattr("agentic.execution.python_exec.INTERRUPT_GRACE_SECONDS", 0.1)
+    monkeypatch.setattr("agentic.execution.run.INTERRUPT_GRACE_SECONDS", 0.1)
     tool = rig.open()
     pid = int(rig.prints("import signal; kept = os.getpid(); kept"))
     tool.config.python_exec_timeout = 0.5
@@ -197,10 +197,12 @@ def test_ctrl_c_stops_the_code_and_its_children(rig):
         rig.bus.listeners.remove(press)
         raise KeyboardInterrupt
 
-    rig.run("kid = subprocess.Popen('trap \"\" INT; echo; exec sleep 99', shell=True, stdout=-1); kid.stdout.read(1)")
+    start = (
+        "kid = subprocess.Popen('trap \"\" INT TERM; echo; exec sleep 99', shell=True, stdout=-1); kid.stdout.read(1)"
+    )
     rig.bus.listeners.append(press)
     with pytest.raises(KeyboardInterrupt):
-        rig.run("print('waiting'); kid.wait()")
+        rig.run(f"{start}; print('waiting'); kid.wait()")
     assert rig.tools[0].last_result.interrupted
     assert all_end([int(rig.prints("kid.pid"))])
 
@@ -282,3 +284,9 @@ def test_the_registry_finds_a_tool_in_any_case(rig):
     assert registry.get("Python_Exec") is tool and list(registry) == [tool]
     with pytest.raises(UsageError, match="python_exec"):
         registry.get("bash")
+
+
+def test_two_versions_of_a_table_are_compared(shared_rig):
+    tool, before = shared_rig.tools[0], b"name,n\na,1\nb,2\n"
+    assert tool.table_change("t.csv", before, b"name,n\na,1\n")["text"] == "1 row removed"
+    assert tool.table_change("t.txt", before, b"") == tool.table_change("t.csv", before, before * 300_000) == {}

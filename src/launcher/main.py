@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 
+from launcher.effects import EffectLog
 from launcher.landlock import apply_landlock, drop_privileges, landlock_abi
 from launcher.probe import Probe
 from launcher.referee import referee_calls
@@ -25,7 +26,9 @@ def launch(plan: Plan) -> None:
     scratch = os.path.realpath(tempfile.mkdtemp(prefix="agentic-", dir="/tmp" if sys.platform == "darwin" else None))
     temp = os.path.join(scratch, "tmp")
     os.mkdir(temp)
-    os.environ.update(TMPDIR=temp, TEMP=temp, TMP=temp, PYTHONDONTWRITEBYTECODE="1", PYTHONIOENCODING="utf-8")
+    os.environ.update(TMPDIR=temp, TEMP=temp, TMP=temp, PYTHONDONTWRITEBYTECODE="1")
+    os.environ.update(PYTHONIOENCODING="utf-8", PYTHONUTF8="1")  # else open() uses the locale's code page
+    plan["temp"] = temp
     plan["writable"].append(temp)
     plan["hidden"].append(scratch)
     plan["protected"] = [os.getpid(), plan["program"]]
@@ -57,14 +60,16 @@ def run_confined(plan: Plan, scratch: str) -> int:
     if probe:
         probe.close()  # the child has its own copies, until it becomes the worker
     os.close(0)
+    effects = EffectLog(plan)
     for listener in socket.recv_fds(ours, 1, 1)[1]:
-        threading.Thread(target=referee_calls, args=(listener, plan), daemon=True).start()
-    return watch_over(worker, plan["lifeline"])
+        threading.Thread(target=referee_calls, args=(listener, plan, effects), daemon=True).start()
+    return watch_over(worker, plan["lifeline"], effects)
 
 
 def become_worker(plan: Plan, probe: Probe | None, warden: socket.socket) -> None:
     os.setpgid(0, 0)
     os.close(plan["lifeline"])
+    os.close(plan["effects"])
     means = confine(plan, warden) if probe else ""
     warden.close()
     blocked = probe.blocked() if probe else []

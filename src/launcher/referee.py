@@ -9,19 +9,31 @@ import ctypes
 import errno
 import os
 import select
-import socket
 import struct
 
+from launcher.caller import CURRENT_FOLDER, named_path, real_path, socket_path
+from launcher.effects import EffectLog
 from launcher.landlock import SHARED_MEMORY
-from launcher.seccomp import BY_DESCRIPTOR, BY_FOLDER, BY_LINK, syscall_numbers
+from launcher.seccomp import (
+    BY_DESCRIPTOR,
+    BY_FOLDER,
+    BY_LINK,
+    CREATING,
+    OPENING,
+    REMOVING,
+    RENAMING,
+    WRITING_FLAGS,
+    syscall_numbers,
+)
 from launcher.system import Plan, call_c, is_under, report
 
 RECEIVE_CALL, ANSWER_CALL, GIVE_DESCRIPTOR, LET_IT_GO_ON = 0xC0502100, 0xC0182101, 0x40182103, 1
 SET_FLAGS, WAKE_ON_SAME_PROCESSOR = 0x40082104, 1
-CURRENT_FOLDER, DO_NOT_FOLLOW = -100, 0x100
+DO_NOT_FOLLOW = 0x100
+WATCHED_CALLS = frozenset((*OPENING, *REMOVING, *CREATING, *RENAMING))
 
 
-def referee_calls(listener: int, plan: Plan) -> None:
+def referee_calls(listener: int, plan: Plan, effects: EffectLog) -> None:
     folders = folders_above_hidden(plan["hidden"])
     names = {number: name for name, number in syscall_numbers().items()}
     with contextlib.suppress(OSError):  # since Linux 6.6, and only for speed
@@ -33,10 +45,12 @@ def referee_calls(listener: int, plan: Plan) -> None:
             call = ctypes.create_string_buffer(80)
             call_c("ioctl", listener, RECEIVE_CALL, call)
             ticket, pid, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", call)
-            if names[number] == "openat":
+            if names[number] == "openat" and not arguments[2] & WRITING_FLAGS:
                 value, error = open_for_listing(listener, ticket, pid, arguments, folders), 0
+            elif names[number] in WATCHED_CALLS:
+                value, error = None, effects.watch(names[number], pid, arguments)
             else:
-                value, error = None, judge_call(names[number], pid, arguments, plan)
+                value, error = None, judge_call(names[number], pid, arguments, plan, effects)
             flags = LET_IT_GO_ON * (value is None and not error)
             call_c("ioctl", listener, ANSWER_CALL, struct.pack("QqiI", ticket, value or 0, -error, flags))
 
@@ -68,8 +82,12 @@ def open_for_listing(
     return None
 
 
-def judge_call(name: str, pid: int, arguments: list[int], plan: Plan) -> int:
+def judge_call(name: str, pid: int, arguments: list[int], plan: Plan, effects: EffectLog) -> int:
     """The error number to fail it with, or 0."""
+    if plan["network"] and name in ("socket", "connect"):
+        if name == "socket" or reaches_outside(pid, arguments, plan):
+            effects.note("network")
+        return 0
     if name == "socket":
         report(refused=["net"])
         return errno.EACCES
@@ -77,7 +95,11 @@ def judge_call(name: str, pid: int, arguments: list[int], plan: Plan) -> int:
         path = socket_path(pid, arguments) if name == "connect" else changed_path(name, pid, arguments)
     except (OSError, ValueError, OverflowError):
         return errno.EACCES
+    if name == "truncate" and effects.refuses(path, unlinking=False):
+        return errno.EACCES
     if is_under(path, [*plan["writable"], SHARED_MEMORY]):
+        if name != "connect":
+            effects.note_write(path)
         return 0
     if not os.path.lexists(path):
         return errno.ENOENT
@@ -86,35 +108,18 @@ def judge_call(name: str, pid: int, arguments: list[int], plan: Plan) -> int:
     return errno.EACCES
 
 
-def read_memory(pid: int, address: int, size: int) -> bytes:
-    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        return os.pread(memory.fileno(), size, address)
-
-
-def socket_path(pid: int, arguments: list[int]) -> str:
-    address = read_memory(pid, arguments[1], min(arguments[2] & 0xFFFF, 110))
-    name = os.fsdecode(address[2:].partition(b"\0")[0])
-    if address[:2] != struct.pack("H", socket.AF_UNIX) or not name:
-        raise ValueError("not a socket with a path")
-    return os.path.realpath(os.path.join(f"/proc/{pid}/cwd", name))
-
-
-def named_path(pid: int, folder: int, address: int) -> str:
-    """A path by which we reach what the caller named."""
-    given = os.fsdecode(read_memory(pid, address, 4096).partition(b"\0")[0]) if address else ""
-    folder = ctypes.c_int(folder).value
-    start = f"/proc/{pid}/cwd" if folder == CURRENT_FOLDER else f"/proc/{pid}/fd/{folder}"
-    return os.path.join(start, given.replace("/proc/self/", f"/proc/{pid}/", 1))
+def reaches_outside(pid: int, arguments: list[int], plan: Plan) -> bool:
+    try:
+        path = socket_path(pid, arguments)
+    except (OSError, ValueError, OverflowError):
+        return True
+    return os.path.exists(path) and not is_under(path, plan["writable"])
 
 
 def changed_path(name: str, pid: int, arguments: list[int]) -> str:
     folder, address, follow = CURRENT_FOLDER, arguments[0], name not in BY_LINK
-    if name in BY_DESCRIPTOR or name in BY_FOLDER:
-        folder, address = arguments[0], arguments[1] * (name in BY_FOLDER)
+    if name in ("ioctl", *BY_DESCRIPTOR, *BY_FOLDER):
+        folder, address = arguments[0], arguments[1] if name in BY_FOLDER else 0
         flags = BY_FOLDER.get(name)
         follow = not (flags and arguments[flags] & DO_NOT_FOLLOW)
-    path = named_path(pid, folder, address)
-    parent, last = os.path.split(path)
-    if follow or last in ("", ".", ".."):
-        return os.path.realpath(path)
-    return os.path.join(os.path.realpath(parent), last)
+    return real_path(named_path(pid, folder, address), follow)

@@ -1,13 +1,17 @@
 """Waits outside the sandbox, and leaves nothing running when the worker or the program ends."""
 
 import contextlib
+import json
 import os
 import select
 import shutil
 import signal
 import sys
 import threading
+from typing import Any
 
+from launcher.effects import EffectLog
+from launcher.leftovers import descendants, end_leftovers
 from launcher.system import call_c
 
 
@@ -25,20 +29,22 @@ def signal_worker(worker: int, number: int) -> None:
             os.kill(worker, number)
 
 
-def watch_over(worker: int, lifeline: int) -> int:
+def watch_over(worker: int, lifeline: int, effects: EffectLog) -> int:
     """Returns the worker's exit status, as a shell would give it."""
     program = os.getppid()
 
-    def wait_for_program() -> None:
-        # A fork of the program may hold the pipe open after the program has gone.
-        while not select.select([lifeline], [], [], 1)[0] and os.getppid() == program:
-            pass
+    def serve_program() -> None:
+        with contextlib.suppress(OSError, ValueError), open(lifeline, "rb", closefd=False) as requests:
+            while os.getppid() == program:  # a fork of the program may hold the line open after the program has gone
+                if select.select([lifeline], [], [], 1)[0]:
+                    answer = carry_out(json.loads(requests.readline()), worker, effects)
+                    os.write(lifeline, json.dumps(answer).encode() + b"\n")
         with contextlib.suppress(OSError):
             os.kill(worker, signal.SIGKILL)
 
     signal.signal(signal.SIGINT, lambda *_: signal_worker(worker, signal.SIGINT))
     signal.signal(signal.SIGTERM, lambda *_: signal_worker(worker, signal.SIGKILL))
-    threading.Thread(target=wait_for_program, daemon=True).start()
+    threading.Thread(target=serve_program, daemon=True).start()
     while (ended := os.wait())[0] != worker:
         pass
     with contextlib.suppress(OSError):
@@ -48,16 +54,23 @@ def watch_over(worker: int, lifeline: int) -> int:
     return status if status >= 0 else 128 - status
 
 
+def carry_out(request: dict[str, Any], worker: int, effects: EffectLog) -> list[str]:
+    """The program asks one thing at a time, and waits for the answer."""
+    if "guard" in request:
+        effects.guard(request["guard"])
+        return []
+    return end_leftovers([worker, *request["spare"]], request["grace"])
+
+
 def end_adopted_children() -> None:
     """Each one that dies hands us its own children, so go on until there are none."""
-    with contextlib.suppress(ChildProcessError, FileNotFoundError):
+    with contextlib.suppress(ChildProcessError):
         while True:
             if os.waitpid(-1, os.WNOHANG)[0]:
                 continue
-            for name in filter(str.isdigit, os.listdir("/proc")):
-                with contextlib.suppress(OSError), open(f"/proc/{name}/stat", "rb") as status:
-                    if int(status.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                        os.kill(int(name), signal.SIGKILL)
+            for pid in descendants([]):
+                with contextlib.suppress(OSError):
+                    os.kill(pid, signal.SIGKILL)
             os.wait()
 
 

@@ -5,12 +5,10 @@ from __future__ import annotations
 import contextlib
 import gc
 import os
-import signal
-import sys
-import time
 from collections.abc import Callable
 from typing import Any
 
+from worker.background import end_process_group
 from worker.channel import Channel
 from worker.helpers_api import HELPERS
 from worker.namespace import SUPPLIED_NAMES, Namespace
@@ -22,6 +20,7 @@ from worker.runner import Runner
 from worker.schema import outline_tables
 from worker.state import restore_variables, save_variables
 from worker.surroundings import prepare_surroundings
+from worker.table_changes import describe_table_change
 
 
 def helper_lines() -> dict[str, Any]:
@@ -29,14 +28,10 @@ def helper_lines() -> dict[str, Any]:
     return {"lines": [f"{name}: {summary}" for name, summary in summaries.items()]}
 
 
-def end_children() -> dict[str, Any]:
-    """After an interrupt, end the processes that paid it no heed."""
-    if sys.platform != "win32" and os.getpgrp() == os.getpid():
-        previous = signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        os.killpg(0, signal.SIGTERM)
-        signal.signal(signal.SIGTERM, previous)
-        time.sleep(0.02)
-    return {}
+def compare_tables(name: str, before: str, after: str) -> dict[str, Any]:
+    import base64
+
+    return {"change": describe_table_change(name, base64.b64decode(before), base64.b64decode(after))}
 
 
 def serve(settings: dict[str, Any]) -> None:
@@ -51,13 +46,14 @@ def serve(settings: dict[str, Any]) -> None:
         "helpers": helper_lines,
         "outline": outline_file,
         "tables": outline_tables,
+        "table_change": compare_tables,
         "describe": lambda path, most: {"text": HELPERS["describe_file"](path, most)},
         "names": lambda: {"names": [*names.values, *SUPPLIED_NAMES]},
         "mark": mark.take,
         "rewind": mark.rewind,
         "save": lambda: {"state": save_variables(names, runner.sources, settings["workspace"])},
         "restore": lambda state: restore_variables(state, names, runner.register),
-        "end_children": end_children,
+        "end_children": end_process_group,
     }
     gc.freeze()  # so that looking for files left open need not go through our own objects
     channel.send({"ready": True})

@@ -61,7 +61,7 @@ class Observer:
         }
         self.databases: set[str] = set()  # they stay open, and SQLite writes without an event
         self.watching = False
-        self.begin()
+        self.begin([])
         handlers = self.handlers
 
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
@@ -70,7 +70,9 @@ class Observer:
 
         sys.addaudithook(hook)
 
-    def begin(self) -> None:
+    def begin(self, guarded: list[str]) -> None:
+        self.guarded = set(guarded)  # files that no checkpoint could bring back
+        self.saved: list[str] = []  # those of them that code went for
         self.written: set[str] = set()
         self.refused: dict[str, None] = {}
         self.outside: dict[str, None] = {}  # phrases for effects that no checkpoint holds
@@ -82,6 +84,7 @@ class Observer:
         return {
             "written": written,
             "refused": list(self.refused)[:50],
+            "guarded": [path[len(self.workspace) + 1 :] for path in self.saved[:5]],
             "spawned": self.spawned,
             "outside": list(self.outside)[:50],
         }
@@ -91,6 +94,13 @@ class Observer:
             self.refused[wish] = None
         if self.enforcing:
             raise PermissionError(13, "Permission denied", path)
+
+    def guard(self, path: str, whole_tree: bool = False) -> None:
+        """Code is about to destroy what is at `path`. Where the launcher watches calls, it guards against children."""
+        hit = next((file for file in self.guarded if is_inside(file, [path])), "") if whole_tree and path else path
+        if hit in self.guarded:
+            self.saved.append(hit)
+            raise PermissionError(13, "Permission denied", hit)
 
     def note_denial(self, name: Any) -> None:
         """The error that ended a run: a closed folder, or a file made beside one after the rules were set."""
@@ -127,6 +137,7 @@ class Observer:
             self.connected(os.fsdecode(arguments[0]), path)
         elif event == "open" and arguments[2] & WRITING_FLAGS:
             self.opened_for_writing = True
+            self.guard(path)
             self.writing(path, path)
         elif path and self.is_hidden(path) and os.path.exists(path):
             # A walk passes closed folders without wanting them.
@@ -150,6 +161,8 @@ class Observer:
                 path = event_path(arguments[index], folder and arguments[folder], event in CONTENT_EVENTS)
             except (TypeError, ValueError, OSError):
                 continue
+            if event in ("os.remove", "os.truncate", "shutil.rmtree") or (event, index) == ("os.rename", 1):
+                self.guard(path, whole_tree=event == "shutil.rmtree")
             if not (event == "os.mkdir" and os.path.lexists(path)):
                 self.writing(path, path if event in CONTENT_EVENTS else os.path.dirname(path))
                 if event == "os.rename" and path:

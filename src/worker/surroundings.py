@@ -49,6 +49,7 @@ def prepare_surroundings(settings: dict[str, Any]) -> None:
     for variable in ("XDG_CACHE_HOME", "MPLCONFIGDIR", "PIP_CACHE_DIR", "RUFF_CACHE_DIR", "MYPY_CACHE_DIR"):
         os.environ[variable] = os.path.join(cache, variable.partition("_")[0].lower())
     os.environ.update(MPLBACKEND="Agg", PYTHONUNBUFFERED="1", GIT_TERMINAL_PROMPT="0", PAGER="cat", NO_COLOR="1")
+    os.environ["GIT_OPTIONAL_LOCKS"] = "0"  # `git status` is not to rewrite the index
     os.environ.update(PIP_DISABLE_PIP_VERSION_CHECK="1", PIP_NO_INPUT="1", PIP_ROOT_USER_ACTION="ignore")
     if not settings["network"]:
         os.environ["PIP_RETRIES"] = "0"

@@ -1,5 +1,6 @@
 """What code may touch: the policy, the user's grants, and the places that stay closed."""
 
+import contextlib
 import os
 import re
 import sys
@@ -69,8 +70,28 @@ class SandboxPolicy:
 
 
 def lies_within(path: Path, roots: Iterable[Path]) -> bool:
-    """By comparing text, which is many times faster than Path.is_relative_to."""
-    return (os.path.normcase(path) + os.sep).startswith(tuple(os.path.normcase(root) + os.sep for root in roots))
+    """By comparing text, which is many times faster than Path.is_relative_to.
+
+    Where only letter case or the form of an accent differs, the disk is asked whether it is the same folder.
+    """
+    text = os.path.join(path, "")
+    folded = fold_name(text)
+    for root in (os.path.join(root, "") for root in roots):
+        if os.path.normcase(text).startswith(os.path.normcase(root)):
+            return True
+        if folded.startswith(fold_name(root)):
+            with contextlib.suppress(OSError):
+                if os.path.samefile(Path(*path.parts[: len(Path(root).parts)]), root):
+                    return True
+    return False
+
+
+def fold_name(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    import unicodedata
+
+    return unicodedata.normalize("NFD", text).casefold()
 
 
 def resolve_fully(path: str | Path) -> Path:
@@ -95,12 +116,11 @@ def is_home_data(path: Path, home: Home) -> bool:
 
 def refuse_wide_folder(path: Path, home: Home, role: str, remedy: str) -> None:
     """The sandbox opens a folder whole, so one that holds something closed cannot be opened."""
-    if home.root.is_relative_to(path):
+    if lies_within(home.root, [path]):
         cause = f"{role} {path} holds agentic-chat's Home ({home.root}), which code must not touch."
         raise UsageError(cause, f"{remedy}, move Home with AGENTIC_CHAT_HOME, or start with --no-sandbox.")
-    inside = os.path.join(path, "")
     for store in credential_stores():
-        if str(store).startswith(inside) and os.path.exists(store):
+        if lies_within(store, [path]) and not lies_within(path, [store]) and os.path.exists(store):
             cause = f"{role} {path} holds {store}, which code must not read."
             raise UsageError(cause, f"{remedy}, or start with --no-sandbox.")
 
@@ -124,7 +144,7 @@ def checked_grant(grant: Grant, workspace: Path, home: Home) -> Grant:
         raise UsageError(f"{path} does not exist.", "Create it first, or name the folder that will hold it.")
     if not path.is_relative_to(workspace):
         refuse_wide_folder(path, home, "The folder", "Name a file or folder inside it")
-        if path.is_relative_to(home.root):
+        if lies_within(path, [home.root]):
             raise UsageError(f"{path} is in agentic-chat's Home, which code must not touch.", "Use a copy elsewhere.")
     return Grant(grant.kind, path)
 

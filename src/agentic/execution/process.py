@@ -6,13 +6,15 @@ import json
 import os
 import select
 import signal
+import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+from agentic.execution.countdown import Countdown
 from agentic.execution.embedded import LAUNCHER_SOURCE, WORKER_SOURCE
 
 WORKER_MESSAGE_BYTES = 32_000_000
@@ -61,13 +63,16 @@ class CapturedOutput:
 class WorkerProcess:
     """A launcher and the worker under it. Requests go to stdin, replies come on stdout and code prints to stderr."""
 
-    def __init__(self, python: Path, settings: dict[str, Any], environment: dict[str, str]) -> None:
+    def __init__(self, python: Path, settings: dict[str, Any], environment: dict[str, str], log: BinaryIO) -> None:
         worker = f"{WORKER_SOURCE}\nserve({settings!a})".encode()
-        # The launcher ends everything when this pipe closes, which it does however we die.
-        watched, self._lifeline = os.pipe()
-        plan = {**settings, "lifeline": watched, "command": [str(python), "-c", PROGRAM_LOADER, str(len(worker))]}
+        # The launcher ends everything when this line closes, which it does however we die.
+        (self._lifeline, watched), self._log = socket.socketpair(), log
+        self._guarded: list[str] = []
+        self._effects = b""
+        shared = {"lifeline": watched.fileno(), "effects": log.fileno()}
+        plan = {**settings, **shared, "command": [str(python), "-c", PROGRAM_LOADER, str(len(worker))]}
         launcher = f"{LAUNCHER_SOURCE}\nlaunch({plan!a})".encode()
-        apart: dict[str, Any] = {"start_new_session": True, "pass_fds": [watched]}
+        apart: dict[str, Any] = {"start_new_session": True, "pass_fds": list(shared.values())}
         if sys.platform == "win32":
             apart = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
         command = [os.path.realpath(sys.executable), "-I", "-S", "-c", PROGRAM_LOADER, str(len(launcher))]
@@ -75,10 +80,11 @@ class WorkerProcess:
         try:
             self.process = subprocess.Popen(command, cwd=settings["workspace"], env=environment, **apart)
         except OSError:
-            os.close(self._lifeline)
+            self._lifeline.close()
+            log.close()
             raise
         finally:
-            os.close(watched)
+            watched.close()
         self._pipes = [pipe for pipe in (self.process.stdin, self.process.stdout, self.process.stderr) if pipe]
         self._requests, self._replies, self._printed = (pipe.fileno() for pipe in self._pipes)
         self._sources = [self._printed, self._replies]
@@ -90,11 +96,10 @@ class WorkerProcess:
         """Queue a message. receive() writes it, so that a worker that does not read cannot block us."""
         self._outbox += b"\n" + json.dumps(message).encode() + b"\n"
 
-    def receive(self, deadline: float, output: CapturedOutput) -> dict[str, Any]:
+    def receive(self, limit: Countdown, output: CapturedOutput) -> dict[str, Any]:
         """The next message, passing on whatever is printed meanwhile. Raises TimeoutError or WorkerGone."""
         while True:
-            if (seconds := deadline - time.monotonic()) <= 0:
-                raise TimeoutError
+            seconds = limit.next_wait()
             if (end := self._inbox.find(b"\n")) >= 0:
                 line = self._inbox[:end]
                 del self._inbox[: end + 1]
@@ -105,7 +110,7 @@ class WorkerProcess:
                 raise WorkerGone
             else:
                 self._write_some()
-                for source in self._readable(self._sources, min(seconds, 60)):
+                for source in self._readable(self._sources, seconds):
                     (self._inbox.extend if source == self._replies else output.add)(self._read(source))
 
     def drain(self, output: CapturedOutput) -> None:
@@ -115,6 +120,31 @@ class WorkerProcess:
                 return
             output.add(self._read(self._printed))
 
+    def begin_run(self, guarded: list[str]) -> None:
+        """Empty the log of effects, and name the files that code must not destroy."""
+        self._log.truncate(0)
+        self._log.seek(0)  # the launcher shares our position
+        if guarded or self._guarded:
+            self._ask_launcher(guard=guarded)
+        self._guarded = guarded
+
+    def end_leftovers(self, spare: list[int], grace: float) -> list[str]:
+        """End the processes that are still running after `grace` seconds. Returns their commands."""
+        return self._ask_launcher(spare=spare, grace=grace)
+
+    def _ask_launcher(self, **request: Any) -> list[str]:
+        if sys.platform != "win32":
+            with contextlib.suppress(OSError, ValueError), self._lifeline.makefile("rb") as answers:
+                self._lifeline.sendall(json.dumps(request).encode() + b"\n")
+                return list(json.loads(answers.readline()))
+        return []
+
+    def logged_effects(self) -> bytes:
+        if not self._log.closed:
+            self._log.seek(0)
+            self._effects = self._log.read()
+        return self._effects
+
     def interrupt(self) -> None:
         if sys.platform == "win32":
             self.process.send_signal(signal.CTRL_BREAK_EVENT)
@@ -123,12 +153,13 @@ class WorkerProcess:
 
     def close(self) -> int:
         """End the worker and all that it started. Returns its exit status."""
-        os.close(self._lifeline)
+        self._lifeline.close()
         self._pipes[0].close()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(0.3 if sys.platform == "win32" else 10)
         self.process.kill()
-        for pipe in self._pipes:
+        self.logged_effects()
+        for pipe in (*self._pipes, self._log):
             pipe.close()
         return self.process.wait()
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -15,6 +16,8 @@ from agentic.base.events import EventBus
 from agentic.base.files import storing, write_atomic
 from agentic.base.home import Home
 from agentic.base.text import one_line
+from agentic.execution.countdown import Countdown
+from agentic.execution.effects import open_effect_log
 from agentic.execution.functions import OutsideFunctions
 from agentic.execution.policy import (
     Grant,
@@ -26,11 +29,12 @@ from agentic.execution.policy import (
     resolve_fully,
 )
 from agentic.execution.process import CapturedOutput, WorkerGone, WorkerProcess
+from agentic.execution.run import LEFTOVER_GRACE_SECONDS, WorkerRun, strings_in
 from agentic.execution.sandbox import SandboxRules, SandboxStatus
 from agentic.execution.tool import ToolResult
 
+LARGEST_COMPARED_TABLE_BYTES = 4_000_000
 WORKER_PATIENCE_SECONDS = 60  # for a start, and for requests that run none of the model's code
-INTERRUPTS, INTERRUPT_GRACE_SECONDS = 3, 0.4  # code may swallow one, in a bare `except` or in os.system
 
 
 class PythonExec:
@@ -83,8 +87,11 @@ class PythonExec:
         with self._lock:
             self._stop_worker()
 
-    def run(self, code: str, limit: int) -> ToolResult:
-        """Run code, streaming `output` events. Ctrl-C stops the code and is then raised again."""
+    def run(self, code: str, limit: int, guarded: Iterable[str] = ()) -> ToolResult:
+        """Run code, streaming `output` events. Ctrl-C stops the code and is then raised again.
+
+        `guarded` are files of the workspace that the code may not remove or overwrite.
+        """
         with self._lock:
             self.last_result = result = ToolResult(False)
             worker, began = self._running_worker(), time.monotonic()
@@ -92,21 +99,26 @@ class PythonExec:
             output.add(self._note.encode())
             functions = {} if self._announced else {name: added.line() for name, added in self.functions.items()}
             self._note, self._announced = "", True
-            refusals: list[str] = []
-            self._send(worker, "run", code=code, functions=functions)
-            reply: dict[str, Any] | None = None
+            paths = [str(self.workspace / path) for path in guarded]
             try:
-                reply = self._follow(worker, began + self.config.python_exec_timeout, output, result, refusals)
+                worker.begin_run(paths)
+            except BaseException:  # the launcher's answer would be taken for the next one
+                self._lose_worker()
+                raise
+            self._send(worker, "run", code=code, functions=functions, guarded=paths, grace=LEFTOVER_GRACE_SECONDS)
+            run = WorkerRun(worker, self._requests, output, result)
+            try:
+                run.follow(self.config.python_exec_timeout, self.functions)
             except TimeoutError:
                 result.timed_out = True
-                reply = self._interrupt(worker, output, result, refusals)
+                run.interrupt()
             except BaseException:
                 result.interrupted = True
-                reply = self._interrupt(worker, output, result, refusals)
+                run.interrupt()
                 raise
             finally:
                 result.seconds = time.monotonic() - began
-                self._conclude(worker, reply, output, result, refusals)
+                self._conclude(run)
             return result
 
     def missing_modules(self, names: Iterable[str]) -> list[str]:
@@ -200,6 +212,16 @@ class PythonExec:
             else None
         )
 
+    def table_change(self, name: str, before: bytes, after: bytes) -> dict[str, Any]:
+        """How a table's rows and columns differ between two versions. Empty for other files, and for large ones."""
+        import base64
+
+        if max(len(before), len(after)) > LARGEST_COMPARED_TABLE_BYTES:
+            return {}
+        old, new = (base64.b64encode(data).decode() for data in (before, after))
+        change = self.ask_worker("table_change", name=name, before=old, after=new).get("change")
+        return change if isinstance(change, dict) else {}
+
     def helpers(self) -> list[str]:
         """A line about each of the worker's own helper functions."""
         return strings_in(self.ask_worker("helpers").get("lines"))
@@ -225,10 +247,10 @@ class PythonExec:
         environment = environment_without_secrets() if self.policy.enabled else dict(os.environ)
         try:
             settings = {**self.rules.settings(python, self.config), "end_stamp": str(self.end_stamp or "")}
-            worker = WorkerProcess(python, settings, environment)
+            worker = WorkerProcess(python, settings, environment, open_effect_log(self.end_stamp))
         except OSError as error:
             raise AgenticError(f"Cannot run code in {self.workspace}: {error}.", "Choose another /workspace.") from None
-        output, deadline = CapturedOutput(2000), time.monotonic() + WORKER_PATIENCE_SECONDS
+        output, deadline = CapturedOutput(2000), Countdown(WORKER_PATIENCE_SECONDS)
         try:
             # Only the launcher writes before the first report, so that one can be believed.
             while "blocked" not in (probe := worker.receive(deadline, output)):
@@ -263,7 +285,7 @@ class PythonExec:
         with self._lock:
             worker = self._running_worker()
             self._send(worker, action, **fields)
-            deadline, output = time.monotonic() + WORKER_PATIENCE_SECONDS, CapturedOutput(1000)
+            deadline, output = Countdown(WORKER_PATIENCE_SECONDS), CapturedOutput(1000)
             try:
                 while (reply := worker.receive(deadline, output)).get("id") != self._requests:
                     pass
@@ -273,83 +295,47 @@ class PythonExec:
             self._note = (self._note + output.finish())[-2000:]  # printed by something left running
             return reply
 
-    def _follow(
-        self, worker: WorkerProcess, deadline: float, output: CapturedOutput, result: ToolResult, refusals: list[str]
-    ) -> dict[str, Any] | None:
-        """Serve a run until its reply. None means that the worker died."""
-        with contextlib.suppress(WorkerGone):
-            while (message := worker.receive(deadline, output)).get("id") != self._requests:
-                if "call" in message and not (result.interrupted or result.timed_out):
-                    result.add_lasting(f"called {one_line(str(message['call']), 80)}")
-                    worker.send(self.functions.answer(message))
-                elif len(refusals) < 50:
-                    refusals += [claim for claim in strings_in(message.get("refused")) if claim not in refusals]
-            return message
-        return None
-
-    def _interrupt(
-        self, worker: WorkerProcess, output: CapturedOutput, result: ToolResult, refusals: list[str]
-    ) -> dict[str, Any] | None:
-        """Ask the code to stop, so that variables survive. None means that it must be killed."""
-        for _ in range(INTERRUPTS):
-            with contextlib.suppress(TimeoutError):
-                worker.interrupt()
-                if reply := self._follow(worker, time.monotonic() + INTERRUPT_GRACE_SECONDS, output, result, refusals):
-                    worker.drain(output)
-                    self.ask_worker("end_children")
-                return reply if self._worker else None
-        return None
-
-    def _conclude(
-        self,
-        worker: WorkerProcess,
-        reply: dict[str, Any] | None,
-        output: CapturedOutput,
-        result: ToolResult,
-        refusals: list[str],
-    ) -> None:
+    def _conclude(self, run: WorkerRun) -> None:
+        """The result is filled in even if Ctrl-C comes again."""
         try:
-            if self._worker:
-                worker.drain(output)
+            run.worker.drain(run.output)
+            self._end_background(run)
+        except BaseException:
+            self._lose_worker()
+            raise
         finally:
-            status = self._stop_worker() if reply is None else 0
-        read_run_reply(reply or {"error": describe_worker_exit(status), "spawned": True}, result)
+            run.read_reply(self._stop_worker() if run.reply is None else 0)
+            self._explain(run)
+
+    def _end_background(self, run: WorkerRun) -> None:
+        reply = run.reply or {}
+        run.end_leftovers()
+        if reply.get("threads"):  # a thread ends only with its process
+            self.restart()
+            run.say("[Stopped threads that the code ended without waiting for.]")
+        elif reply.get("spawned") and sys.platform != "linux":
+            self.ask_worker("end_children")
+
+    def _explain(self, run: WorkerRun) -> None:
+        result, blocked = run.result, self._probe["blocked"]
+        run.read_effects(self.workspace, logged=sys.platform == "linux" and {"write", "metadata"} <= set(blocked))
         if result.timed_out:
             result.error = f"TimeoutError: the code was stopped after {self.config.python_exec_timeout:g} seconds"
             result.hint = "Make the code finish sooner, with no endless loop and no waiting."
         elif result.interrupted:
             result.error = "KeyboardInterrupt: the user stopped the code"
-        result.ok, result.restarted = not result.error, reply is None
+        result.ok, result.restarted = not result.error, run.reply is None
         if result.timed_out or result.restarted:
-            output.add(f"\n{result.error}\n".encode())
-            output.add(b"[Python restarted. All earlier variables are gone.]\n" * result.restarted)
-        result.output = output.finish()
-        unconfined = "write" not in self._probe["blocked"] or self.policy.network or self.policy.paths("write")
-        if result.spawned and unconfined:
+            run.say(result.error)
+        if result.restarted:
+            run.say("[Python restarted. All earlier variables are gone.]")
+        result.output = run.output.finish()
+        unconfined = "write" not in blocked or self.policy.network or self.policy.paths("write")
+        if result.spawned and unconfined and not result.watched:
             result.add_lasting("ran a program that may have acted outside the workspace")
+        result.watched |= not result.spawned
         if self.policy.enabled:
-            refusals += strings_in((reply or {}).get("refused"))
-            refusals += self.rules.refusals_in(result.output) if result.spawned else []
-            result.refused = self.rules.grants_for(refusals)
+            complaints = self.rules.refusals_in(result.output) if result.spawned else []
+            result.refused = self.rules.grants_for(run.refusals + complaints)
             if result.refused and not result.ok:
                 result.hint = f"The sandbox does not let code {result.refused[0].wish()} unless the user allows it."
-
-
-def strings_in(value: object) -> list[str]:
-    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
-
-
-def read_run_reply(reply: dict[str, Any], result: ToolResult) -> None:
-    """Copy the worker's account of a run, whatever shape it came in."""
-    result.error, result.hint = (one_line(str(reply.get(key) or "")[:2000], 400) for key in ("error", "hint"))
-    result.spawned = bool(reply.get("spawned"))
-    result.add_lasting(*(one_line(effect[:400], 200) for effect in strings_in(reply.get("outside"))))
-    paths = strings_in(reply.get("written"))
-    result.written = frozenset(path for path in paths if not {"", ".."} & set(path.split("/")) and "\0" not in path)
-    if isinstance(variables := reply.get("variables"), dict):
-        result.variables = {name[:80]: one_line(str(text)[:400]) for name, text in list(variables.items())[-50:]}
-
-
-def describe_worker_exit(status: int) -> str:
-    how = f"was ended by signal {status - 128}" if 128 < status < 160 else f"exited with status {status}"
-    return f"Crash: the Python process {how}"

@@ -23,11 +23,12 @@ class ToolResult:
     interrupted: bool = False
     restarted: bool = False  # the worker died, and its variables with it
     written: frozenset[str] = frozenset()  # workspace paths that it is known to have written, moved or removed
-    spawned: bool = False  # it started processes, whose writes are not in `written`
+    spawned: bool = False  # it started processes
     refused: list[Grant] = field(default_factory=list)  # grants that would have let it through
     irreversible: bool = False  # true when `lasting` is not empty
     variables: dict[str, str] = field(default_factory=dict)  # name -> short description
     lasting: tuple[str, ...] = ()  # its effects outside the checkpoints, such as "used the network"
+    watched: bool = False  # `written` also holds what its processes wrote, so any other change is someone else's
 
     def add_lasting(self, *effects: str) -> None:
         self.lasting = tuple(dict.fromkeys((*self.lasting, *effects)))[:MOST_LASTING_EFFECTS]

@@ -1,0 +1,95 @@
+"""One run of code in a worker: following it, stopping it and all that it started, and putting its result together."""
+
+import contextlib
+import sys
+from pathlib import Path
+from typing import Any
+
+from agentic.base.text import one_line
+from agentic.execution.countdown import Countdown
+from agentic.execution.effects import effect_phrase, parse_effects
+from agentic.execution.functions import OutsideFunctions
+from agentic.execution.process import CapturedOutput, WorkerGone, WorkerProcess
+from agentic.execution.tool import ToolResult
+
+INTERRUPTS, INTERRUPT_GRACE_SECONDS = 3, 0.4  # code may swallow one, in a bare `except` or in os.system
+LEFTOVER_GRACE_SECONDS = 1.0  # for threads and processes that the code did not wait for
+
+
+class WorkerRun:
+    def __init__(self, worker: WorkerProcess, request: int, output: CapturedOutput, result: ToolResult) -> None:
+        self.worker, self.output, self.result = worker, output, result
+        self.reply: dict[str, Any] | None = None  # it stays None if the worker dies, or has to be killed
+        self.refusals: list[str] = []
+        self._request = request
+
+    def follow(self, seconds: float, functions: OutsideFunctions | None = None) -> None:
+        """Serve the run until its reply, or the worker's death. Raises TimeoutError."""
+        limit = Countdown(seconds)
+        with contextlib.suppress(WorkerGone):
+            while (message := self.worker.receive(limit, self.output)).get("id") != self._request:
+                if "call" in message and functions is not None:
+                    self.result.add_lasting(effect_phrase(f"called {message['call']}"))
+                    self.worker.send(functions.answer(message))
+                    limit.count_gap()
+                elif len(self.refusals) < 50:
+                    self.refusals += [
+                        claim for claim in strings_in(message.get("refused")) if claim not in self.refusals
+                    ]
+            self.reply = message
+
+    def interrupt(self) -> None:
+        """Ask the code to stop, so that variables survive."""
+        for _ in range(INTERRUPTS):
+            with contextlib.suppress(TimeoutError):
+                self.worker.interrupt()
+                return self.follow(INTERRUPT_GRACE_SECONDS)
+        return None
+
+    def end_leftovers(self) -> None:
+        """Leave no process that could change a file after the closing checkpoint."""
+        reply, result = self.reply or {}, self.result
+        if sys.platform == "linux" and (reply.get("spawned") or reply.get("children")):
+            failed = reply.get("error") or result.timed_out or result.interrupted
+            spare = reply["helpers"][:5] if isinstance(reply.get("helpers"), list) else []
+            commands = self.worker.end_leftovers(spare, 0 if failed else LEFTOVER_GRACE_SECONDS)
+            self.worker.drain(self.output)
+            if commands and not failed:
+                self.say(f"[Stopped, as the code ended without waiting for it: {effect_phrase(commands[0])}]")
+
+    def say(self, text: str) -> None:
+        """Add a line of our own to the output."""
+        self.output.add((text + "\n" if self.output.tail[-1:] in ("", "\n") else f"\n{text}\n").encode())
+
+    def read_reply(self, exit_status: int) -> None:
+        """Copy the worker's account, whatever shape it came in."""
+        reply, result = self.reply or {"error": describe_worker_exit(exit_status), "spawned": True}, self.result
+        result.error, result.hint = (one_line(str(reply.get(key) or "")[:2000], 400) for key in ("error", "hint"))
+        result.spawned = bool(reply.get("spawned"))
+        result.add_lasting(*map(effect_phrase, strings_in(reply.get("outside"))))
+        paths = strings_in(reply.get("written"))
+        result.written = frozenset(path for path in paths if not {"", ".."} & set(path.split("/")) and "\0" not in path)
+        if isinstance(variables := reply.get("variables"), dict):
+            result.variables = {name[:80]: one_line(str(text)[:400]) for name, text in list(variables.items())[-50:]}
+        self.refusals += strings_in(reply.get("refused"))
+
+    def read_effects(self, workspace: Path, logged: bool) -> None:
+        """Add the launcher's account. `logged` says whether this system lets it keep one."""
+        effects, result = parse_effects(self.worker.logged_effects(), workspace), self.result
+        result.written |= effects.written
+        result.watched = logged and effects.whole
+        result.add_lasting(*effects.lasting)
+        if guarded := [*effects.guarded, *strings_in((self.reply or {}).get("guarded"))]:
+            what = effect_phrase(guarded[0])
+            result.error = f"PermissionError: code may not destroy {what}, as /undo could not bring it back"
+            result.hint = "Leave the repository's own folder alone."
+            self.say(result.error)
+
+
+def strings_in(value: object) -> list[str]:
+    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
+
+
+def describe_worker_exit(status: int) -> str:
+    how = f"was ended by signal {status - 128}" if 128 < status < 160 else f"exited with status {status}"
+    return f"Crash: the Python process {how}"
