@@ -7,8 +7,10 @@ import pytest
 
 from worker.helpers_describe import describe_file
 from worker.helpers_edit import append_line, replace_function, replace_text
-from worker.helpers_table import write_table
+from worker.helpers_sql import query_files
+from worker.helpers_table import read_table
 from worker.helpers_text import list_files, read_text, search_files
+from worker.helpers_write import write_table
 
 MODULE = """\
 \"\"\"Café.\"\"\"
@@ -31,11 +33,6 @@ class Box:
 if __name__ == "__main__":
     print(area(1, 2))
 """
-
-
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def save(name, content):
@@ -190,3 +187,23 @@ def test_files_are_listed_without_regard_to_case_and_without_hidden_ones():
 def test_a_cell_stays_text_in_a_markdown_table():
     write_table("t.md", [{"name": "a|b\nc"}])
     assert Path("t.md").read_text() == "| name |\n| --- |\n| a\\|b c |\n"
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_no_helper_opens_a_pipe():
+    os.mkfifo("p.csv")
+    assert describe_file("p.csv") == "p.csv: not a regular file"
+    for helper, *arguments in (
+        (read_text, "p.csv"),
+        (read_table, "p.csv"),
+        (write_table, "p.csv", [{"a": 1}]),
+        (query_files, "SELECT * FROM p", "p.csv"),
+        (append_line, "p.csv", "x"),
+        (replace_text, "p.csv", "x", "y"),
+    ):
+        with pytest.raises(ValueError, match="a pipe or a device"):
+            helper(*arguments)
+
+
+def test_curly_quotes_in_cp1252_are_not_taken_for_another_code_page():
+    assert read_text(save("q.txt", "He said “hello” today".encode("cp1252"))) == "He said “hello” today"

@@ -1,22 +1,20 @@
 import json
+import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from worker import sql_sources, sql_store, table_json, table_text
 from worker.helpers_sql import query_files
+from worker.schema import outline_tables
 
 ACCESS = """\
 10.0.0.1 - - [03/Mar/2025:10:00:01 +0000] "GET /a HTTP/1.1" 404 10
 10.0.0.2 - - [04/Mar/2025:11:00:01 +0000] "POST /b HTTP/1.1" 200 404
 """
 JOBS = "2025-03-03 10:00:01 ERROR [mail] timed out job=7\n2025-03-03 10:00:02 INFO [mail] sent in 12 ms\n"
-
-
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -60,3 +58,150 @@ def test_a_value_that_is_not_there_has_no_sum_but_a_count(capsys):
         query_files("SELECT SUM(n) FROM t WHERE kind = 'bolt'", "t.csv")
     assert str(query_files("SELECT COUNT(*) FROM t WHERE kind = 'bolt'", "t.csv")) == "0"
     assert "no 'bolt'" in capsys.readouterr().err
+
+
+def answer(sql, text, name="t.csv"):
+    Path(name).write_text(text, "utf-8")
+    return str(query_files(sql, name))
+
+
+PRICES = "Item,Unit Price,qty\nnut,10.00,4\nbolt,3,2\n"
+DEALS = [{"buyer": {"name": "Al", "city": "Ulm"}, "seller": {"name": "Bo", "city": "Rom", "vat": 7}}]
+
+
+@pytest.mark.parametrize(
+    ("sql", "printed"),
+    [
+        ("SELECT Unit_Price / qty FROM t LIMIT 1", "2.5"),
+        ("SELECT 100 * SUM(qty > 3) / COUNT(*) / 4, 'a/b' FROM t /* a/b */", "12.5, a/b"),
+        ('SELECT SUM("Unit Price") FROM t', "13"),
+        ("SELECT SUM('Unit Price'), MAX([unit price]), MIN(x.`Unit Price`) FROM t x", "13, 10, 3"),
+        ('SELECT qty AS "how many" FROM "t.csv" WHERE item = "NUT" ORDER BY "how many"', "4"),
+        ('SELECT SUM(UnitPrice) FROM t.csv WHERE Item IN ("nut", "bolt")', "13"),
+    ],
+)
+def test_a_query_means_what_its_writer_meant(sql, printed):
+    assert answer(sql, PRICES).split("\n")[-1] == printed
+
+
+@pytest.mark.parametrize(
+    ("sql", "said"),
+    [
+        ('SELECT SUM("Unit Prise") FROM t', "no such column: Unit Prise; did you mean Unit_Price?"),
+        ('SELECT Item, "Colour" FROM t', "no such column: Colour; the columns are Item, Unit_Price, qty"),
+        ('SELECT Item FROM t WHERE qty < "Unit Prices"', "no such column: Unit Prices; did you mean Unit_Price?"),
+        ("SELECT * FROM sales", "no such table: sales; the tables are t"),
+    ],
+)
+def test_an_unknown_name_is_an_error_that_gives_the_nearest(sql, said):
+    with pytest.raises(sqlite3.OperationalError) as error:
+        answer(sql, PRICES)
+    assert str(error.value) == said
+
+
+def test_numbers_stored_as_text_compare_as_numbers_and_strays_are_reported(capsys):
+    records = [{"n": "9"}, {"n": "10"}, {"n": 100}, {"n": "lost"}]
+    assert answer("SELECT MAX(n), SUM(n > 9) FROM t", json.dumps(records), "t.json") == "100, 2"
+    assert "'lost'" in capsys.readouterr().err
+    assert answer("SELECT MAX(n) FROM t", "k,n\na,9\nb,due\nc,due\nd,due\ne,10\n") == "10"
+    assert "'due'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("codes", [["1", "2", "3", "4A", "10"], ["1", "01", "2"]])
+def test_codes_are_kept_apart_and_in_order(codes):
+    text = "k,code\n" + "".join(f"x,{code}\n" for code in reversed(codes))
+    assert answer("SELECT code FROM t GROUP BY code ORDER BY code", text).split() == codes
+    assert answer("SELECT COUNT(*) FROM t WHERE code = 1", text) == "1"
+
+
+def test_nested_fields_are_kept_apart():
+    sql = "SELECT buyer.name || seller_name || buyer_city || seller.city || vat || seller_vat FROM t"
+    assert answer(sql, json.dumps(DEALS), "t.json") == "AlBoUlmRom77"
+    with pytest.raises(sqlite3.OperationalError, match="did you mean buyer_city or seller_city"):
+        query_files("SELECT city FROM t", "t.json")
+    orders = json.dumps({"orders": [{"id": 1, "tax": 2, "items": [{"id": 7, "n": 3}, {"id": 8, "n": 4}]}]})
+    assert answer("SELECT SUM(n * tax), MAX(id) - MAX(orders_id) FROM items", orders, "t.json") == "14, 7"
+
+
+def test_a_saved_result_keeps_its_cells_text():
+    Path("t.csv").write_text("name,phone,cut,due\nBob,+441632960961,5%,13.03.2025\nAl,+441632960962,N/A,01.02.2025\n")
+    query_files("SELECT * FROM t ORDER BY due", "t.csv").save("o.csv")
+    header, bob, al = Path("t.csv").read_text().splitlines()
+    assert Path("o.csv").read_text().splitlines() == [header, al, bob]
+    query_files("SELECT name, cut / 2 AS cut FROM t WHERE name = 'Bob'", "t.csv").save("p.csv")
+    query_files("SELECT name FROM t WHERE cut > 9", "t.csv").save("q.csv")
+    assert (Path("p.csv").read_text(), Path("q.csv").read_text()) == ("name,cut\nBob,2.5\n", "name\n")
+
+
+def test_files_are_found_by_pattern_or_by_the_query_and_united_by_name():
+    for folder, text in {"jan": "k,n\na,1\n", "feb": "n,k,more\n2,b,x\n"}.items():
+        Path(folder).mkdir()
+        Path(folder, "s.csv").write_text(text)
+    Path("s.csv").write_text("k,n\nc,7\n")
+    assert str(query_files("SELECT SUM(n), MAX(more) FROM s", "*/s.csv")) == "3, x"
+    assert str(query_files("SELECT SUM(n) FROM s")) == "7"
+    assert str(query_files(["jan/s.csv"], "SELECT SUM(n) FROM s")) == "1"
+
+
+def test_a_load_is_reused_until_its_file_changes(monkeypatch):
+    loads, load = [], sql_store.file_batches
+    monkeypatch.setattr(sql_store, "file_batches", lambda path, *rest: loads.append(path) or load(path, *rest))
+    monkeypatch.setattr(sql_store, "KEPT_FILES", 1)
+    assert answer("SELECT n FROM t", "k,n\na,1\n") == "1"
+    assert answer("SELECT n FROM u", "k,n\na,5\n", "u.csv") == "5"
+    assert str(query_files("SELECT t.n + u.n FROM t, u", "t.csv", "u.csv")) == "6"
+    assert loads == ["t.csv", "u.csv"]
+    with pytest.raises(sqlite3.OperationalError, match="no such table: u"):
+        query_files("SELECT n FROM u", "t.csv")
+    with pytest.raises(sqlite3.OperationalError, match="readonly"):
+        query_files("DELETE FROM t", "t.csv")
+    assert answer("SELECT n FROM t", "k,n\na,2\n") == "2"
+    assert answer("SELECT n FROM v", "k,n\na,3\n", "v.csv") == "3"
+    assert str(query_files("SELECT n FROM u", "u.csv")) == "5"
+    assert loads[2:] == ["t.csv", "v.csv", "u.csv"]
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    for module in (table_text, table_json, sql_sources):
+        monkeypatch.setattr(module, "TEXT_BLOCK", 3000)
+
+
+@pytest.mark.parametrize(
+    ("usual", "last", "sql", "printed"),
+    [
+        ("a;1", "z;01", "SELECT COUNT(DISTINCT v) FROM t", "2"),
+        ("a;1.500", "z;0.5", "SELECT SUM(v) FROM t", "3000.5"),
+        ("a;01/02/2024", "z;01/25/2024", "SELECT MIN(v) FROM t", "2024-01-02"),
+        ("a;", "z;9\ny;10", "SELECT MAX(v) FROM t", "10"),
+        ("a;1", "z;1;extra", "SELECT MAX(column3), COUNT(*) FROM t", "extra, 2001"),
+        ("a;1,5 €", "Total;3.000 €\n\nSource: the shop", "SELECT SUM(v), COUNT(*) FROM t", "3000.0, 2000"),
+        ('"a\nb";2', "Total Wine;5", "SELECT SUM(v), COUNT(*) FROM t", "4005, 2001"),
+    ],
+)
+def test_the_end_of_a_long_file_counts_as_much_as_its_start(small_batches, usual, last, sql, printed):
+    assert answer(sql, "k;v\n" + f"{usual}\n" * 2000 + f"{last}\n") == printed
+
+
+def test_json_and_logs_are_streamed_with_progress(small_batches, monkeypatch, capsys):
+    monkeypatch.setattr(sql_store, "PROGRESS_SECONDS", 0)
+    records = [{"n": n, "note": "],"} for n in range(500)] + [{"n": 0, "late": {"x": 1}}]
+    assert answer("SELECT SUM(n), SUM(x) FROM t", json.dumps(records, indent=1), "t.json") == "124750, 1"
+    assert answer("SELECT SUM(n), SUM(x) FROM t", "\n".join(map(json.dumps, records)), "t.jsonl") == "124750, 1"
+    assert answer("SELECT SUM(ms) FROM t", JOBS * 100, "t.log") == "1200"
+    assert "Loading t.log: 100%" in capsys.readouterr().err
+    with pytest.raises(ValueError, match="not valid JSON"):
+        answer("SELECT * FROM t", json.dumps(records)[:-9], "t.json")
+    assert str(query_files("SELECT COUNT(*) FROM t", "t.jsonl")) == "501"
+
+
+def test_the_outline_lists_few_values_and_those_that_the_task_holds():
+    rows = zip(["São Paulo", "Zürich", "New York", "Lisbon"], "abab", strict=True)
+    Path("t.csv").write_text("City,kind,n\n" + "".join(f"{city},{kind},1.5\n" for city, kind in rows), "utf-8")
+    (table,) = outline_tables(["t.csv"], "sum for sao paulo, York and Lisbom")["tables"]
+    city, kind, number = table["columns"]
+    assert (city["samples"], city["values"]) == (["São Paulo"], ["São Paulo", "New York", "Lisbon"])
+    assert (kind["samples"], kind["complete"], city["complete"], number["kind"]) == (["a", "b"], True, False, "REAL")
+    Path("t.csv").write_text("kind,n\n" + f"a,{'x' * 999}\n" * 300)
+    os.truncate("t.csv", 10**9)
+    assert not outline_tables(["t.csv"], "")["tables"][0]["columns"][0]["complete"]

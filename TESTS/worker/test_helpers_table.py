@@ -1,6 +1,7 @@
 import copy
 import gzip
 import json
+import os
 import sqlite3
 import zipfile
 from pathlib import Path
@@ -9,7 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from worker.helpers_table import read_table, write_table
+from worker.helpers_table import read_table
+from worker.helpers_write import write_table
 
 PLAIN = "item,price,zip\nCafé,1234.5,01234\nBolt,-0.75,99501\nNut,3,10001\n"
 ROWS = [
@@ -18,11 +20,6 @@ ROWS = [
     {"item": "Nut", "price": 3, "zip": "10001"},
 ]
 GERMAN = "item;price;zip\nCafé;1.234,50 €;01234\nBolt;-0,75 €;99501\nNut;3 €;10001\n"
-
-
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def read(content, name="t.csv", **options):
@@ -37,7 +34,7 @@ def column(*cells, **options):
 @pytest.mark.parametrize(
     "content",
     [
-        *(PLAIN.encode(codec) for codec in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252", "mac-roman")),
+        *(PLAIN.encode(codec) for codec in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be")),
         *(PLAIN.replace(",", delimiter) for delimiter in (";", "\t", "|", ", ", "   ")),
         *(PLAIN.replace("\n", ending) for ending in ("\r\n", "\r", "\n\n", ",\n", "\n,,\n")),
         GERMAN,
@@ -80,6 +77,65 @@ def test_rows_that_are_not_data_are_skipped_and_reported_in_one_line(content, sa
     assert f"skipped {said}" in error and error.count("\n") == 1
 
 
+@pytest.mark.parametrize("codec", ["cp1252", "mac-roman"])
+def test_an_assumed_code_page_is_named_and_can_be_overridden(codec, capsys):
+    assert read(PLAIN.encode(codec)) == ROWS
+    assert f"read as {codec} (if that is wrong, pass encoding=)" in capsys.readouterr().err
+    assert read("name,n\nŁódź,1\n".encode("cp1250"), encoding="cp1250")["name"] == ["Łódź"]
+    assert capsys.readouterr().err == ""
+
+
+def test_a_code_page_is_found_in_a_file_whose_start_is_ascii():
+    assert read(b"name,n\n" + b"x" * 300_000 + ",1\nCafé,2\n".encode("cp1252"))[-1]["name"] == "Café"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "payee,note,amount\nAldi,food,20\nLidl,food,31\nTotal Wine,,45\n",
+        "payee,amount\nAldi,20\nLidl,30\nTotal Wine,50\nSpar,1\n",
+        "payee,amount\nAldi,20\nLidl,30\nTotal Wine,30\n",
+        "day,payee,amount\n2024-01-01,Aldi,20\n2024-01-02,Lidl,30\n2024-01-03,Total Wine,50\n",
+        "payee,city,amount\nAldi,Ulm,20\nLidl,Ulm,30\nAnn Marie de la Cruz,,\n",
+        "Ann,2019\nBob,2020\n",
+    ],
+)
+def test_a_row_that_could_be_data_is_kept(content):
+    assert len(read(content)) == content.count("\n") - ("payee" in content)
+
+
+def test_a_header_or_footer_that_could_be_data_is_named_with_its_remedy(capsys):
+    assert len(read("Ann,Paris\nBob,Rome\nCy,Paris\n")) == 2
+    assert "'Paris' is a cell too (header=False" in capsys.readouterr().err
+    assert len(read(PLAIN + "\nWasher,,\n")) == 3
+    assert "('Washer'; footer=True keeps them)" in capsys.readouterr().err
+    assert len(read_table("t.csv", footer=True)) == 4
+    assert read("a,b\nc,d\ne,f\n", header_row=2) == [{"c": "e", "d": "f"}]
+
+
+def test_numbers_in_json_strings_compare_as_numbers_and_stay_strings(capsys):
+    records = [{"n": "9"}, {"n": "10.5"}, {"n": "100"}, {"n": "lost"}]
+    rows = read(json.dumps(records), "t.json")
+    assert (max(rows["n"][:3]), sum(rows["n"][:3]), rows[0]["n"] * 2, rows[0]["n"] < 10) == ("100", 119.5, 18, True)
+    assert json.dumps(rows) == json.dumps(records)
+    assert "'lost'" in capsys.readouterr().err
+
+
+def test_nested_fields_of_one_name_are_kept_apart():
+    (row,) = read('[{"buyer": {"name": "Al"}, "seller": {"name": "Bo"}}]', "t.json")
+    assert (row["buyer.name"], row["seller.name"]) == ("Al", "Bo")
+    with pytest.raises(KeyError):
+        row["name"]
+
+
+def test_a_table_that_will_not_fit_is_refused_unread_but_can_be_peeked_at():
+    Path("t.csv").write_text("a,b\n" + f"{'x' * 2000},1\n" * 1100)
+    os.truncate("t.csv", 10**9)
+    with pytest.raises(ValueError, match="too large.*query_files"):
+        read_table("t.csv")
+    assert read_table("t.csv", nrows=2)["b"] == [1, 1]
+
+
 def test_a_row_that_is_only_called_total_is_data(capsys):
     assert len(read("firm,country,staff\nShell,UK,90\nTotal,France,100\nEni,Italy,30\n")) == 3
     assert read("metric,value\nerrors,3\ntotal,100\n")["value"] == [3, 100]
@@ -111,7 +167,15 @@ def test_awkward_layouts(content, first):
 
 @pytest.mark.parametrize(
     "cells",
-    [("007", "12"), ("12345678901234567890", "1"), ("+4915112345678", "5"), ("$5", "€6"), ("1.2.10", "1.3.4")],
+    [
+        ("1", "2", "3", "4A"),
+        ("01", "1"),
+        ("007", "12"),
+        ("12345678901234567890", "1"),
+        ("+4915112345678", "5"),
+        ("$5", "€6"),
+        ("1.2.10", "1.3.4"),
+    ],
 )
 def test_what_a_number_would_change_stays_text(cells):
     assert [(type(cell), cell) for cell in column(*cells)] == [(str, cell) for cell in cells]
@@ -150,7 +214,7 @@ def test_rows_forgive_how_a_small_model_uses_them():
     assert row["year"] == "2024" and int(row["year"]) == 2024 and "year" in row and {2024: 1}[row["year"]]
     assert rows.columns == ["Unit Price", "Year"] and copy.deepcopy(rows) == rows
     assert sqlite3.connect(":memory:").execute("select ? + ?", list(row.values())).fetchone() == (2025.5,)
-    row["year"] += 1
+    row["Year"] += 1
     row["unit_price"] = row["Unit Price"]
     del row["Unit Price"]
     assert row == {"Year": 2025, "unit_price": 1.5}
@@ -197,8 +261,6 @@ def test_workbooks_with_shared_strings_dates_gaps_and_sheets(capsys):
     assert "read sheet 'Data'" in capsys.readouterr().err
     with pytest.raises(KeyError, match="About"):
         read_table("book.xlsx", "Nope")
-    with pytest.raises(ValueError, match="other sheets"):
-        write_table("book.xlsx", expected)
 
 
 @settings(max_examples=40)

@@ -9,9 +9,10 @@ from worker.helpers_describe import describe_file
 from worker.helpers_edit import append_line, replace_function, replace_text
 from worker.helpers_repair import find_small_fix
 from worker.helpers_sql import query_files
-from worker.helpers_table import read_table, write_table
+from worker.helpers_table import read_table
 from worker.helpers_tests import run_asserts, run_script, run_tests
 from worker.helpers_text import list_files, read_text, search_files
+from worker.helpers_write import write_table
 
 HELPERS: dict[str, Callable[..., Any]] = {
     "read_table": read_table,

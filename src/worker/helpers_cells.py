@@ -1,10 +1,10 @@
-"""Turning a table's text into numbers and dates, one whole column at a time."""
+"""A table's cells: values that remember their text, and what a text can mean."""
 
 from __future__ import annotations
 
 import datetime
+import functools
 import re
-from collections.abc import Iterable
 from typing import Any
 
 MISSING_WORDS = frozenset(["", "-", "--", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "null", "none", "?"])
@@ -25,6 +25,7 @@ DATE_CELL = (
 )
 MONTH_NAMES = "january february march april may june july august september october november december"
 ISO_DAY = r"\d{4}-\d\d-\d\d"
+PLAIN_NUMBER = r"-?(?:[1-9]\d{0,14}|0)(?:\.\d+)?"
 
 
 class TextLikeNumber:
@@ -52,10 +53,75 @@ class CellInt(TextLikeNumber, int):
     __hash__ = int.__hash__
 
 
+class SpelledInt(CellInt):
+    """One such as $1,200. It is a class apart because an int with an attribute takes ten times the memory."""
+
+    text: str
+
+
 class CellFloat(TextLikeNumber, float):
     __slots__ = ("text",)  # 10.50 is written back as 10.50
     __hash__ = float.__hash__
     text: str
+
+
+class CellDuration(CellFloat):
+    """A number of hours, which prints as 36:30:00."""
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        return self.text
+
+    def total_seconds(self) -> float:
+        return round(self * 3600, 3)
+
+
+class CellText(str):
+    """Text that the file spells otherwise: with spaces around it, or as N/A for an empty cell."""
+
+    __slots__ = ("text",)
+    text: str
+
+
+class CsvFormula(CellText):
+    """A cell of a text file that starts like a formula, or is guarded against being one."""
+
+    __slots__ = ()
+
+
+class NoResult(str):
+    """The empty value of a workbook's formula that was saved without its result."""
+
+    __slots__ = ()
+
+
+def numeric_method(name: str) -> Any:
+    def method(self: NumberText, other: Any) -> Any:
+        other = getattr(other, "number", other)
+        if not isinstance(other, (int, float)):
+            return getattr(str, name, lambda *_: NotImplemented)(self, other)
+        mine = self.number if isinstance(other, int) else float(self.number)
+        return getattr(mine, name)(other)
+
+    return method
+
+
+class NumberText(str):
+    """A number that JSON holds as a string. It compares and computes as the number, and is saved as the string."""
+
+    __slots__ = ("number",)
+    __hash__ = str.__hash__
+    number: Any
+    __eq__, __ne__, __lt__, __le__, __gt__, __ge__ = map(
+        numeric_method, ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__")
+    )
+    __add__, __radd__, __sub__, __rsub__ = map(numeric_method, ("__add__", "__radd__", "__sub__", "__rsub__"))
+    __mul__, __rmul__ = map(numeric_method, ("__mul__", "__rmul__"))
+    __truediv__, __rtruediv__ = map(numeric_method, ("__truediv__", "__rtruediv__"))
+
+    def __float__(self) -> float:
+        return float(self.number)
 
 
 class CellDate(str):
@@ -64,26 +130,76 @@ class CellDate(str):
     __slots__ = ("text",)  # 13.03.2025 is written back as 13.03.2025
     text: str
 
+    def strip(self, characters: str | None = None) -> str:
+        stripped = str.strip(self, characters)
+        return self if stripped == self else stripped
+
     def __getattr__(self, name: str) -> Any:
         if name not in ("year", "month", "day", "weekday", "isoweekday", "isocalendar", "strftime"):
             raise AttributeError(f"a date is text such as {self[:10]!r}, and has no {name!r}")
         return getattr(datetime.date.fromisoformat(self[:10]), name)
 
 
-def make_number(text: str) -> CellInt | CellFloat:
-    if text.lstrip("+-").isdigit():
-        return CellInt(text)
-    number = CellFloat(text)
-    number.text = text
-    return number
+def spelled(kind: Any, value: Any, text: str) -> Any:
+    cell = kind(value)
+    cell.text = text
+    return cell
 
 
-def make_date(cell: str, iso: str) -> CellDate:
-    day = CellDate(cell if re.match(ISO_DAY, cell) else iso)
-    day.text = cell
-    return day
+def make_number(plain: str, text: str = "") -> Any:
+    """The number that Python spells as `plain`, and the file as `text`."""
+    text = text or plain
+    if not plain.lstrip("+-").isdigit():
+        return spelled(CellFloat, plain, text)
+    number = CellInt(plain)
+    return number if str(number) == text else spelled(SpelledInt, number, text)
 
 
+def make_duration(seconds: float) -> Any:
+    minutes, rest = divmod(round(abs(seconds)), 60)
+    text = f"{'-' if seconds < 0 else ''}{minutes // 60}:{minutes % 60:02}:{rest:02}"
+    return spelled(CellDuration, seconds / 3600, text)
+
+
+def is_as_read(value: Any) -> bool:
+    return isinstance(value, (TextLikeNumber, CellDate, CellText, NumberText))
+
+
+def cell_text(value: Any) -> str:
+    """As it was read, or else plainly: a float without the noise of binary arithmetic, and nothing for None."""
+    if isinstance(value, (SpelledInt, CellFloat, CellDate, CellText)):
+        return value.text
+    if isinstance(value, float):
+        return repr(float(f"{value:.15g}")) if value == value else ""
+    if isinstance(value, datetime.timedelta):
+        return str(make_duration(value.total_seconds()))
+    return "" if value is None else str(value)
+
+
+def clean_cell(cell: Any) -> Any:
+    """Without outer spaces, and without the ="007" or '=1+2 by which a spreadsheet is told that it is text."""
+    if type(cell) is not str:
+        return cell
+    cell = cell.strip()
+    if cell[:1] in ("=", "'"):
+        cell = re.sub(r"""^="(.*)"$|^'(?=[-=+@].)""", r"\1", cell)
+    return cell.replace("\u00a0", " ").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def clean_cells(cells: Any) -> Any:
+    """`clean_cell` for a whole column, at the speed of its few searches where there is nothing to do."""
+    try:
+        joined = "\0".join(cells)
+    except TypeError:
+        return list(map(clean_cell, cells))
+    if "\u00a0" in joined or "\r" in joined or '="' in joined or "\0'" in joined or joined[:1] == "'":
+        return list(map(clean_cell, cells))
+    if joined.isascii() and not any(space in joined for space in " \t\n"):
+        return cells
+    return [cell and cell.strip() for cell in cells]
+
+
+@functools.lru_cache(maxsize=4096)
 def number_readings(cell: str) -> tuple[dict[str, str], str]:
     """A cell as Python would spell it, under each decimal mark that can read it; and its unit."""
     match = re.fullmatch(NUMBER_CELL, cell.translate(NUMBER_SPELLINGS))
@@ -98,11 +214,20 @@ def number_readings(cell: str) -> tuple[dict[str, str], str]:
     return {mark: text + (match[6] or "") for mark, text in readings.items()}, match[3] + match[7]
 
 
+def guarded_text(text: str) -> str:
+    """With an apostrophe before what a spreadsheet would run. A sign before a number or a phone number is harmless."""
+    start = text.lstrip()
+    if len(start) < 2 or start[0] not in "=@+-":
+        return text
+    return text if number_readings(start)[0] or re.fullmatch(r"[-+][-\d ().,:/%]*", start) else "'" + text
+
+
 def is_identifier_text(cell: str) -> bool:
     """Leading zeros, long ids, phone numbers and codes such as 12E3, which a number would change."""
     return bool(re.fullmatch(r"0\d[\d ]*|\d{16,}|\+\d[\d ]{8,}|\d+[eE]\d+", cell))
 
 
+@functools.lru_cache(maxsize=16384)
 def date_readings(cell: str) -> dict[str, str]:
     """A cell as an ISO date, under each order ("day" or "month" first) that can read it."""
     match = re.fullmatch(DATE_CELL, cell)
@@ -122,9 +247,8 @@ def date_readings(cell: str) -> dict[str, str]:
     return {order: day + time for order, day in days.items() if day}
 
 
+@functools.lru_cache(maxsize=16384)
 def iso_day(year: str, month: str, day: str) -> str:
-    import datetime
-
     named = [str(n) for n, name in enumerate(MONTH_NAMES.split(), 1) if name.startswith(month.lower())]
     try:
         century = {2: 2000 if int(year) < 69 else 1900, 4: 0}[len(year)]
@@ -139,90 +263,5 @@ def cell_kind(cell: Any) -> str:
     return "number" if number_readings(cell)[0] else "date" if date_readings(cell) else "text" if cell else ""
 
 
-def common_choices(readings: Iterable[dict[str, str]], choices: Iterable[str]) -> set[str]:
-    return set(choices).intersection(*readings)
-
-
-class TableColumn:
-    """What one column's distinct cells could mean. `choices` are the decimal marks or date orders that fit all."""
-
-    def __init__(self, name: str, cells: list[Any]) -> None:
-        self.name, self.kind, self.unit = name, "text", ""
-        self.readings: dict[str, dict[str, str]] = {}
-        self.choices: set[str] = set()
-        self.texts = [cell for cell in dict.fromkeys(cells) if isinstance(cell, str)]
-        self.typed = any(isinstance(cell, (int, float)) for cell in cells)  # a workbook's own numbers
-        filled = [cell for cell in self.texts if cell.lower() not in MISSING_WORDS]
-        if self.typed or any(map(cell_kind_is_value, filled[:20])):
-            self._try_numbers(filled)
-            if self.kind == "text":
-                self._try_dates(filled)
-
-    def _try_numbers(self, filled: list[str]) -> None:
-        plain = re.compile(r"-?(?:[1-9]\d{0,14}|0)(\.\d\d?)?").fullmatch  # most cells, read without the long way
-        readings, units = {}, set()
-        for cell in filled:
-            match = plain(cell)
-            if match:
-                readings[cell] = {".": cell} if match[1] else {".": cell, ",": cell}
-            elif is_identifier_text(cell):
-                return
-            else:
-                readings[cell], unit = number_readings(cell)
-                units.add(unit)
-        readings = {cell: found for cell, found in readings.items() if found}
-        if len(units - {""}) <= 1 and (self.typed or len(readings) > len(filled) * 0.6):  # never add $ to €
-            self.kind, self.readings, self.unit = "number", readings, max(units, default="")
-            self.choices = common_choices(readings.values(), ".,")
-
-    def _try_dates(self, filled: list[str]) -> None:
-        readings = {cell: date_readings(cell) for cell in filled}
-        readings = {cell: found for cell, found in readings.items() if found}
-        if len(readings) > len(filled) * 0.6:
-            self.kind, self.readings = "date", readings
-            self.choices = common_choices(readings.values(), ("day", "month"))
-
-    def doubtful_cell(self) -> str:
-        """A cell that has two meanings, which the column itself does not settle."""
-        doubts = (cell for cell, found in self.readings.items() if len(set(found.values())) > 1)
-        return next(doubts, "") if len(self.choices) != 1 else ""
-
-    def values(self, choice: str) -> dict[str, Any]:
-        """What each text becomes; `choice` settles what the column leaves open."""
-        choice = min(self.choices) if len(self.choices) == 1 else choice
-        spelled = {cell: found.get(choice) or min(found.values()) for cell, found in self.readings.items()}
-        if self.kind == "date":
-            return {cell: make_date(cell, text) for cell, text in spelled.items()}
-        missing = {cell: "" for cell in self.texts if cell.lower() in MISSING_WORDS} if self.kind == "number" else {}
-        return {**missing, **{cell: make_number(text) for cell, text in spelled.items()}}
-
-
 def cell_kind_is_value(cell: Any) -> bool:
     return cell_kind(cell) in ("number", "date")
-
-
-def settle_column(column: TableColumn, others: list[TableColumn], given: str, usual_mark: str) -> tuple[Any, str]:
-    """A column's values, and a note on whatever had to be assumed."""
-    shown = {min(other.choices) for other in others if other.kind == column.kind and len(other.choices) == 1}
-    choice = given or (min(shown) if len(shown) == 1 and column.choices else "")
-    doubt = "" if choice else column.doubtful_cell()
-    if column.kind == "date" and re.match(r"\d+\.", doubt):  # with dots, the day comes first
-        choice, doubt = "day", ""
-    if doubt and column.kind == "date":
-        return {}, f"{column.name} is kept as written, as {doubt} has two readings (pass dayfirst=True or False)"
-    values = column.values(choice or usual_mark)
-    if doubt:
-        other = "," if usual_mark == "." else "."
-        return values, f"{doubt} in {column.name} is read as {values[doubt]} (if that is wrong, pass decimal={other!r})"
-    strays = [cell for cell in column.texts if cell not in column.readings and cell.lower() not in MISSING_WORDS]
-    if strays and column.kind != "text":
-        return values, f"{column.name} holds text that is not a {column.kind}, such as {strays[0][:30]!r}"
-    if column.kind == "number" and re.search(r"(?i)(\b|_)(date|datum)(\b|_)", column.name) and values:
-        days = [value for value in values.values() if value != ""]
-        if days and all(20_000 < day < 60_000 for day in days):
-            return values, f"{column.name} seems to count days from 1899-12-30, as Excel does"
-    blanked = [cell for cell, value in values.items() if cell and value == ""]
-    if blanked:
-        return values, f"{blanked[0]!r} in {column.name} is read as empty"
-    respelled = column.kind == "date" and any(cell != value for cell, value in values.items())
-    return values, f"dates in {column.name} are now YYYY-MM-DD" * respelled

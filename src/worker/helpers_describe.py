@@ -11,9 +11,12 @@ import re
 import time
 from typing import Any
 
-from worker.helpers_cells import TableColumn
-from worker.helpers_table import JSON_SUFFIXES, TableFile, parse_json_text
-from worker.helpers_text import guess_encoding, helper_path, looks_binary, plain_text, read_unzipped
+from agentic.base.encoding import guess_encoding
+from worker.helpers_table import TableFile
+from worker.helpers_text import clipped, format_suffix, helper_path, looks_binary, plain_text, read_unzipped
+from worker.helpers_xlsx import WORKBOOK_SUFFIXES
+from worker.table_columns import TableColumn
+from worker.table_json import JSON_SUFFIXES, closed_json, parse_json_text
 
 DESCRIBED_BYTES = 256_000
 DESCRIBED_JSON_BYTES = 4_000_000
@@ -44,10 +47,6 @@ def short_size(size: float) -> str:
     return f"{size:.1f} GB"
 
 
-def clipped(text: str, most: int) -> str:
-    return text if len(text) <= most else text[:most] + "..."
-
-
 def joined_within(items: list[str], room: int, separator: str = ", ") -> str:
     """As many items as fit, and how many did not."""
     sizes = list(itertools.accumulate(len(item) + len(separator) for item in items))
@@ -66,11 +65,11 @@ def describe_folder(path: str, room: int) -> str:
 
 def describe_content(path: str, room: int) -> str:
     data, size = read_unzipped(path, DESCRIBED_BYTES + 1), os.path.getsize(path)
-    suffix = os.path.splitext(re.sub(r"\.gz$", "", path.lower()))[1]
+    suffix = format_suffix(path)
     if data.startswith(b"SQLite format 3\0"):
         return describe_database(path, room)
     if data.startswith(b"PK\x03\x04"):
-        return describe_workbook(path, room) if suffix in (".xlsx", ".xlsm") else describe_archive(path, room)
+        return describe_workbook(path, room) if suffix in WORKBOOK_SUFFIXES else describe_archive(path, room)
     if not data or looks_binary(data) or data.startswith(b"%PDF"):
         return f"{path} ({'binary, ' + short_size(size) if data else 'empty'})"
     encoding, whole = guess_encoding(data), len(data) <= DESCRIBED_BYTES
@@ -136,7 +135,9 @@ def describe_table(name: str, table: TableFile, facts: list[str], room: int) -> 
     facts += [f"delimiter {table.delimiter!r}"] * (table.delimiter not in ("", ","))
     facts += ["decimal comma"] * (table.decimal == ",")
     facts += [
-        re.sub(r" \(.*", "", note).replace("skipped ", "") for note in table.notes if re.search(r"\brows?\b", note)
+        re.sub(r" \(.*", "", note).replace("skipped ", "")
+        for note in table.notes
+        if re.match(r"skip|kept|row|no h", note)
     ][:3]
     head = f"{name} ({', '.join(facts)}) columns: "
     room -= len(head)
@@ -197,19 +198,6 @@ def describe_json(path: str, facts: list[str], room: int) -> str:
     return head + next((shape for shape in shapes if len(shape) <= min(room - len(head), 450)), shapes[-1])
 
 
-def closed_json(text: str) -> str:
-    """The start of a long document, cut after a whole item and closed so that it parses."""
-    closers, end, ending = "", 0, ""
-    for token in re.finditer(r'"(?:[^"\\]|\\.)*(?:"|$)|[][{},]', text[: 1 << 16]):
-        if token[0] in ("[", "{"):
-            closers = {"[": "]", "{": "}"}[token[0]] + closers
-        elif token[0] in ("]", "}"):
-            closers = closers[1:]
-        elif token[0] == "," and (not end or len(closers) <= len(ending) or token.start() < 1 << 15):
-            end, ending = token.start(), closers
-    return text[:end] + ending
-
-
 def json_shape(values: list[Any], depth: int) -> str:
     """The shape that these values share, with one example of each leaf."""
     dicts, lists = [v for v in values if isinstance(v, dict)], [v for v in values if isinstance(v, list)]
@@ -243,7 +231,7 @@ def open_read_only(path: str) -> Any:
 
     # With no log beside it, `immutable` keeps SQLite from making -wal and -shm files in the workspace.
     options = "?mode=ro" if os.path.exists(path + "-wal") else "?mode=ro&immutable=1"
-    database = sqlite3.connect(pathlib.Path(path).resolve().as_uri() + options, 0.2, uri=True)
+    database = sqlite3.connect(pathlib.Path(path).resolve().as_uri() + options, timeout=0.2, uri=True)
     database.text_factory = lambda data: data.decode("utf-8", "replace")
     return database
 

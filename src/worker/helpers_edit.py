@@ -7,7 +7,8 @@ import os
 import re
 from typing import Any
 
-from worker.helpers_text import guess_encoding, helper_note, helper_path
+from agentic.base.encoding import guess_encoding
+from worker.helpers_text import helper_note, helper_path, regular_path
 
 FUNCTION_NODES = (ast.FunctionDef, ast.AsyncFunctionDef)
 
@@ -16,7 +17,7 @@ class EditedFile:
     """A file's text with plain newlines, saved again with its own encoding and line endings."""
 
     def __init__(self, path: Any) -> None:
-        self.path = helper_path(path)
+        self.path = regular_path(helper_path(path))
         with open(self.path, "rb") as file:
             data = file.read()
         declared = re.match(rb"(?:#.*\n)?#.*?coding[:=][ \t]*([-\w.]+)", data) if self.path.endswith(".py") else None
@@ -61,7 +62,7 @@ def replace_text(path: Any, old: str, new: str, count: int = -1) -> int:
 
 def append_line(path: Any, line: str) -> None:
     """append_line(path, line): add a line at the end of a file, whether or not its last one was ended."""
-    open(helper_path(path), "ab").close()
+    open(regular_path(helper_path(path)), "ab").close()
     file = EditedFile(path)
     file.save(file.text + "\n" * (file.text[-1:] not in ("", "\n")) + str(line).rstrip("\n") + "\n")
 
@@ -116,7 +117,7 @@ def source_lines(source: Any) -> list[str]:
         import inspect
 
         source = inspect.getsource(source)
-    text = re.sub(r"\A\s*```\w*\n|\n\s*```\s*\Z", "", str(source).replace("\r\n", "\n"))
+    text = re.sub(r"\A\s*```\w*\n|\n[ \t]*```\s*\Z", "", str(source).replace("\r\n", "\n"))
     lines = re.sub(r"\A\s*\n", "", text).rstrip().split("\n")
     margin = indent_of(lines[0])
     return [line[len(margin) :] if line.startswith(margin) else line for line in lines]

@@ -1,57 +1,13 @@
-"""Finding the table in a file: its delimiter, its header, and the rows that are not data."""
+"""Finding the table among a file's rows: its header, and the remarks above and below it."""
 
 from __future__ import annotations
 
-import io
 import itertools
 import re
 from collections import Counter
 from typing import Any
 
-from worker.helpers_cells import MISSING_WORDS, cell_kind, cell_kind_is_value, number_readings
-
-TOTAL_LABEL = (
-    r"(?i)\W*(grand |sub-? ?|sous-)?(totals?|sum|summe|gesamt(summe)?|zwischensumme|totaal|totale|totaux|totalt|suma"
-    r"|итого|合计|合計)(\W.*)?|.* (sub)?total\W*"
-)
-SUMMARY_LABEL = r"(?i)(average|mean|count|min|max|median)\W*"
-
-
-def split_rows(text: str, delimiter: str, most: int | None = None) -> list[list[str]]:
-    """Cells, without their outer spaces. A delimiter of " " is any run of spaces, and "" is none."""
-    import csv
-
-    csv.field_size_limit(2**31 - 1)
-    if delimiter == " ":
-        text = re.sub(r'(?m)("[^"\n]*")|^[ \t]+|[ \t]+$|([ \t]+)', lambda found: found[1] or " " * bool(found[2]), text)
-    edge = rf"(?m)(?:^|{re.escape(delimiter)})'[^'\n]*'(?={re.escape(delimiter)}|$)"
-    quote = "'" if '"' not in text and re.search(edge, text[: text.find("\n")]) else '"'
-    escape = "\\" if re.search(r'\\"[^\n,;\t|"]', text) and '""' not in text.replace('\\"', "_") else None
-    lines = io.StringIO(text.replace("\0", "").replace("\u00a0", " "))
-    reader = csv.reader(lines, delimiter=delimiter or "\x1f", quotechar=quote, escapechar=escape, skipinitialspace=True)
-    rows = [[cell.strip() for cell in row] for row in itertools.islice(reader, most)]
-    if '="' in text:  # how Excel is told to keep leading zeros
-        rows = [[re.sub(r'^="(.*)"$', r"\1", cell) for cell in row] for row in rows]
-    return rows
-
-
-def guess_delimiter(text: str) -> str:
-    """The one that gives the most rows of one width."""
-    sample = text[:200_000]
-    lines = [line for line in sample.split("\n")[:200] if line.strip() and line[0] != "#"]
-    numbers = sum(bool(number_readings(line.strip())[0]) for line in lines)
-    if numbers > len(lines) / 2 - 1 and not any(re.search(r"[^\d\s][,;\t|]|[;\t|]", line) for line in lines):
-        return ""  # one column of decimal commas
-    best, most = "", 0.4 * len(lines)
-    for delimiter in "\t;|,":
-        widths = Counter(len(row) for row in split_rows(sample, delimiter, 200) if len(row) > 1)
-        width, score = max(widths.items(), key=lambda pair: pair[::-1], default=(0, 0))
-        rows = score + (sum(widths.values()) - score) / 2 + width / 1000 * (delimiter != ",")
-        if widths and (rows > most or (not best and lines and delimiter in lines[0])):
-            best, most = delimiter, rows
-    spaced = split_rows(sample, " ", 50) if not best else []
-    aligned = len({len(row) for row in spaced if row}) == 1 and len(lines) > 1
-    return " " if aligned and any(cell_kind_is_value(cell) for row in spaced[1:3] for cell in row) else best
+from worker.helpers_cells import MISSING_WORDS, cell_kind, cell_kind_is_value
 
 
 def filled_cells(row: list[Any]) -> list[Any]:
@@ -116,8 +72,9 @@ def single_column_header(rows: list[tuple[int, list[Any]]]) -> tuple[int, bool]:
 def looks_like_data(row: list[Any], below: list[Any]) -> bool:
     """Years may name columns; other numbers and dates above more of the same are data."""
     values = [place for place, cell in enumerate(row) if cell_kind_is_value(cell)]
-    if all(re.fullmatch(r"(19|20)\d\d", str(row[place])) for place in values):
-        return False
+    is_year = re.compile(r"(19|20)\d\d").fullmatch
+    if all(is_year(str(row[place])) for place in values):
+        return bool(values) and row is not below and all(is_year("".join(map(str, below[n : n + 1]))) for n in values)
     return all(place >= len(below) or cell_kind(below[place]) in ("", cell_kind(row[place])) for place in values)
 
 
@@ -140,58 +97,21 @@ def column_names(header: list[Any], width: int) -> list[str]:
     return list(names)
 
 
-def split_footer(rows: list[list[Any]]) -> list[list[Any]]:
-    """Take off the remarks under a table: a lone cell in a last row, where data rows are fuller."""
+def footer_start(rows: list[list[Any]]) -> int:
+    """Where the remarks under a table start: lone cells of text, where data rows are fuller.
+
+    Such a row could be data, so it needs a second sign: a blank row above it, a remark's mark, or no delimiters.
+    """
     end = len(rows)
     while end and len(rows) - end < 10 and list(map(cell_kind, filled_cells(rows[end - 1]))) in ([], ["text"]):
         end -= 1
-    data = [row for row in rows[max(end - 200, 0) : end] if row_extent(row)]
+    data = [row for row in rows[:end] if row_extent(row)]
     if not data or any(len(filled_cells(row)) == 1 for row in data):
-        return []
-    for place in range(end, len(rows)):
-        text = "".join(map(str, rows[place]))
-        if not text or (rows[place][0] != "" and re.search(r"^[#*(]|: |(\s\S+){3}|(?i:^end of|\brows\b)", text)):
-            footer, rows[place:] = rows[place:], []
-            return [row for row in footer if row_extent(row)]
-    return []
-
-
-def is_total_row(row: list[Any], above: list[list[Any]], last: bool) -> bool:
-    """A row labelled as a total that adds up the rows above it, or that leaves their other text blank."""
-    texts = [cell for cell in filled_cells(row) if cell_kind(cell) != "number"]
-    if len(texts) > 2 or len(texts) == len(filled_cells(row)) or not above:
-        return False
-    for place, cell in enumerate(row):
-        for mark in ".,":
-            total = cell_number(cell, mark)
-            if total is not None:
-                sums = itertools.accumulate(cell_number(other[place], mark) or 0 for other in reversed(above))
-                if any(abs(part - total) < 0.011 for part in itertools.islice(sums, len(texts) - 1, None)):
-                    return True
-    blanks = [place for place, cell in enumerate(row) if cell == ""]
-    return any(all(other[place] != "" for other in above[-20:]) for place in blanks) or (
-        last and len(texts) == 1 and bool(re.fullmatch(r"(?i)\W*(grand )?totals?\W*", texts[0])) and len(row) > 2
-    )
-
-
-def cell_number(cell: Any, mark: str) -> float | None:
-    text = number_readings(str(cell))[0].get(mark if isinstance(cell, str) else ".")
-    return float(text) if text else None
-
-
-def split_totals(rows: list[list[Any]]) -> tuple[list[list[Any]], list[str], list[str]]:
-    """The data rows; the labels of the total rows; and those of rows that only look like totals."""
-    data: list[list[Any]] = []
-    totals: list[str] = []
-    doubtful: list[str] = []
-    is_total, is_summary = re.compile(TOTAL_LABEL).fullmatch, re.compile(SUMMARY_LABEL).fullmatch
-    for number, row in enumerate(rows, 1):
-        label = next((cell for cell in row[:3] if isinstance(cell, str) and len(cell) < 40 and is_total(cell)), "")
-        if label and len(doubtful) < 20 and is_total_row(row, data, number == len(rows)):
-            totals.append(label)
-        elif totals and number > len(rows) - 5 and is_summary(str(row[0])):
-            totals.append(row[0])
-        else:
-            doubtful += [label] * bool(label)
-            data.append(row)
-    return data, totals, doubtful if data and rows[-1] is data[-1] and doubtful[-1:] == [rows[-1][0]] else []
+        return len(rows)
+    for place, row in enumerate(rows[end:], end):
+        text = "".join(map(str, row))
+        is_marked = re.search(r"^(?:[#*] |\(.*\)$|[^:]{1,20}: )", text)
+        is_bare = len(row) == 1 and re.search(r"^[#*(]|: |(\s\S+){3}|(?i:^end of|\brows\b)", text)
+        if not text or (row[0] != "" and (is_marked or is_bare)):
+            return place
+    return len(rows)

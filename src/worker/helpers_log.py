@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from worker.helpers_cells import iso_day, make_number
@@ -57,16 +58,15 @@ def log_record(line: str) -> dict[str, Any]:
     return {name: value for name, value in record.items() if value != ""}
 
 
-def log_records(text: str) -> list[dict[str, Any]]:
-    """A record for each line, with the fields that it has and its `message`. None, if the text is not a log."""
-    lines = [line for line in text.split("\n") if line.strip()]
+def log_reader(lines: list[str]) -> Callable[[str], dict[str, Any]] | None:
+    """What makes a record of each line of a log that starts so. None, if these lines are not a log's."""
     fields = [log_record(line[:2000]) for line in lines[:200]]
     if sum(len(record) > 1 or "level" in record for record in fields) <= len(fields) * 0.6:
-        return []
-    fields += [log_record(line[:2000]) for line in lines[200:]]
-    if all("bytes" in record for record in fields[:200]):  # a web server's line has no words of its own
-        return fields
-    return [
-        {**record, "message": record.get("message") or re.sub(LOG_STAMP, "", line)}
-        for record, line in zip(fields, lines)  # noqa: B905
-    ]
+        return None
+    has_words = not all("bytes" in record for record in fields)  # a web server's line has none of its own
+
+    def read(line: str) -> dict[str, Any]:
+        record = log_record(line[:2000])
+        return {**record, "message": record.get("message") or re.sub(LOG_STAMP, "", line)} if has_words else record
+
+    return read

@@ -91,7 +91,7 @@ def run_tests(paths: list[str]) -> None:
         _, heading, calls = run_python("-c", TEST_LOADER + CALL_TRACER, *paths)[1].rpartition("The failing test made")
         print(heading + calls if heading else "")
         raise AssertionError("the tests fail")
-    if re.search(r"[1-9]\d* skipped", output) and not re.search(r"[1-9]\d* passed", output):
+    if re.search(r"\b[1-9]\d* skipped", output) and not re.search(r"\b[1-9]\d* passed", output):
         raise AssertionError("every test was skipped")
 
 

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import os
 import re
 import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-TEXT_MARKS = ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be")
+from agentic.base.encoding import guess_encoding
+
 UNSEARCHED_FOLDERS = ("node_modules", "__pycache__", "venv", "site-packages")
 MOST_SEARCH_HITS = 100_000
 
@@ -29,38 +31,14 @@ def helper_path(source: Any) -> str:
     return os.path.expanduser(os.fsdecode(source))
 
 
-def guess_encoding(data: bytes) -> str:
-    """A codec for bytes that may end in mid-character. It leaves a byte order mark in the text."""
-    for codec in TEXT_MARKS:
-        if data.startswith("\ufeff".encode(codec)):
-            return codec
-    even, odd = data[:4096:2].count(0), data[1:4096:2].count(0)
-    if max(even, odd) > len(data[:4096]) / 5 and min(even, odd) < max(even, odd) / 4:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    if data.isascii():
-        return "utf-8"
-    text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(data, len(data) < 4096)
-    invalid = len(re.findall("[\udc80-\udcff]", text))
-    valid = len(text) - len(text.encode("ascii", "ignore")) - invalid
-    return "utf-8" if invalid <= valid else guess_code_page(data[:200_000])
-
-
-def guess_code_page(data: bytes) -> str:
-    """Western text has an accent here and there; other scripts come in runs of high bytes."""
-    runs = re.findall(b"[\x80-\xff]+", data)
-    high = b"".join(runs)
-    if sum(len(run) for run in runs if len(run) > 3) > len(high) / 2:
-        if sum(byte >= 0xE0 for byte in high) > len(high) * 0.6:
-            return "cp1251"
-        if re.search("[\u3041-\u30ff]{2}", data.decode("cp932", "ignore")):
-            return "cp932"
-        if "\ufffd" not in data.decode("gb18030", "replace")[:-1]:
-            return "gb18030"
-    # Inside a word, these are punctuation or nothing in cp1252, and the common accents of the Mac and of DOS.
-    for codec, letters in (("cp850", b"\x81\x82\x84\x94"), ("mac-roman", b"\x87\x88\x8d\x8e\x8f\x9f")):
-        if re.search(b"[a-z][" + letters + b"]|[A-Z][" + letters + b"][a-z]", data) and max(high) < 0xE2:
-            return codec
-    return "cp1252"
+def chosen_encoding(data: bytes, given: Any) -> tuple[str, list[str]]:
+    """The codec, and a note if it was assumed. Valid Unicode outweighs a `given` one, which models pass by habit."""
+    guess = guess_encoding(data)
+    if guess.startswith("utf") and not (guess == "utf-8" and "\ufffd" in data.decode("utf-8", "replace")[:-1]):
+        return guess, []
+    if given and not codecs.lookup(given).name.startswith("utf-8"):
+        return given, []
+    return guess, [f"not valid UTF-8, and read as {guess} (if that is wrong, pass encoding=)"]
 
 
 def plain_text(data: bytes, encoding: str) -> str:
@@ -73,19 +51,52 @@ def looks_binary(data: bytes) -> bool:
     return "\0" in text and len(re.findall("[\0-\x08\x0e-\x19]", text)) > max(len(text) / 20, 1)
 
 
-def read_text(path: Any, *_: Any, **__: Any) -> str:
+def read_text(path: Any, encoding: Any = None, *_: Any, **__: Any) -> str:
     """read_text(path): the text of a file, in any encoding."""
-    data = read_unzipped(helper_path(path))
-    return plain_text(data, guess_encoding(data))
+    path = helper_path(path)
+    data = read_unzipped(path)
+    codec, notes = chosen_encoding(data, None if encoding in ("r", "rt", "rb") else encoding)
+    helper_note(path, notes)
+    return plain_text(data, codec)
+
+
+def regular_path(path: str) -> str:
+    """Opening a pipe would wait for ever, and a device may never end."""
+    if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
+        raise ValueError(f"{path} is a pipe or a device, not a file")
+    return path
+
+
+def is_gzipped(path: str) -> bool:
+    with open(regular_path(path), "rb") as file:
+        return file.read(2) == b"\x1f\x8b"
+
+
+@contextlib.contextmanager
+def opened_unzipped(path: str) -> Iterator[Any]:
+    if is_gzipped(path):
+        import gzip
+
+        with gzip.open(path) as unzipped:
+            yield unzipped
+    else:
+        with open(path, "rb") as file:
+            yield file
 
 
 def read_unzipped(path: str, most: int = -1) -> bytes:
-    with open(path, "rb") as file:
-        if file.peek(2)[:2] != b"\x1f\x8b":
-            return file.read(most)
-        import gzip
+    with opened_unzipped(path) as file:
+        data: bytes = file.read(most)
+    return data
 
-        return gzip.GzipFile(fileobj=file).read(most)
+
+def format_suffix(path: str) -> str:
+    """The suffix that names a file's format: .csv for a.CSV.gz."""
+    return os.path.splitext(re.sub(r"\.gz$", "", path.lower()))[1]
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else text[:most] + "..."
 
 
 class SearchHit(NamedTuple):

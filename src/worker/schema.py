@@ -1,85 +1,83 @@
-"""The tables in some files as SQL sees them, and what a task's words touch in them."""
+"""The tables in some files as SQL sees them, from the start of each file, and the cells that a task's text holds."""
 
 from __future__ import annotations
 
-import os
+import contextlib
 import re
 from typing import Any
 
-from worker.helpers_describe import DESCRIBED_BYTES, clipped
-from worker.helpers_sql import opened_files, quoted_name, table_columns
-from worker.outline import OUTLINED_ROWS, denied_value, speaks_of
+from worker.helpers_describe import DESCRIBED_BYTES
+from worker.helpers_sql import opened_files, table_columns
+from worker.helpers_text import clipped
+from worker.sql_names import quoted_name
+from worker.sql_store import SqlStore
+
+SCHEMA_ROWS, SCHEMA_TABLES = 5000, 60
+LISTED_VALUES, LISTED_LENGTH, SPOKEN_VALUES = 8, 24, 3
 
 
 def outline_tables(paths: list[str], task: str) -> dict[str, Any]:
-    if any(path.lower().endswith(".json") and os.path.getsize(path) > 10**7 for path in paths):
-        return {}  # it would have to be parsed whole
-    with opened_files(paths, DESCRIBED_BYTES) as (database, _):
-        tables = []
-        for name, columns in table_columns(database).items():
-            rows = database.execute(f"SELECT * FROM {quoted_name(name)} LIMIT {OUTLINED_ROWS}").fetchall()
+    tables = []
+    with contextlib.closing(SqlStore(DESCRIBED_BYTES)) as store, opened_files(store, paths, {}) as (database, files):
+        cut = {table.name for file in files for table in file.tables if not table.table.whole}
+        for name, names in list(table_columns(database).items())[:SCHEMA_TABLES]:
+            rows = database.execute(f"SELECT * FROM {quoted_name(name)} LIMIT {SCHEMA_ROWS}").fetchall()
             links = database.execute(f"PRAGMA foreign_key_list({quoted_name(name)})").fetchall()
-            tables.append(
-                {
-                    "name": name,
-                    "columns": [
-                        column_facts(column, [row[n] for row in rows], task) for n, column in enumerate(columns)
-                    ],
-                    "links": [f"{name}.{link[3]} = {link[2]}.{link[4] or 'id'}" for link in links],
-                }
-            )
+            is_whole = name not in cut and len(rows) < SCHEMA_ROWS
+            columns = [column_facts(column, [row[n] for row in rows], task, is_whole) for n, column in enumerate(names)]
+            joins = [f"{name}.{link[3]} = {link[2]}.{link[4] or 'id'}" for link in links]
+            tables.append({"name": name, "columns": columns, "links": joins})
     return {"tables": tables}
 
 
-def column_facts(name: str, cells: list[Any], task: str) -> dict[str, Any]:
+def column_facts(name: str, cells: list[Any], task: str, is_whole: bool) -> dict[str, Any]:
+    """`complete` says that the samples are all the values that the column has."""
     filled = [cell for cell in cells if cell is not None]
     distinct = list(dict.fromkeys(filled))
     texts = [cell for cell in distinct if isinstance(cell, str)]
     if len(texts) * 2 <= len(distinct):
         kind = "BOOLEAN" if set(distinct) == {0, 1} else "REAL" if float in map(type, distinct) else "INT"
-    else:
-        kind = "DATE" if all(re.match(r"\d{4}-\d\d", text) for text in texts) else "TEXT"
-    is_prose = name == "message" and sum(" " in text for text in texts) * 2 > len(texts)
+        return {"name": name, "kind": kind, "samples": [], "complete": False, "values": []}
+    kind = "DATE" if all(re.match(r"\d{4}-\d\d", text) for text in texts) else "TEXT"
+    is_few = len(texts) <= min(LISTED_VALUES, len(filled) - 1) and all(len(text) <= LISTED_LENGTH for text in texts)
+    is_listed = kind == "TEXT" and is_few
     return {
         "name": name,
         "kind": kind,
-        "repeats": len(distinct) < len(filled),
-        "values": denied_value(task, name, texts) or spoken_values(texts, task) if kind == "TEXT" else [],
-        "samples": [clipped(text, 70) for text in texts[: samples_due(name, kind, texts, len(filled))]],
-        "parts": words_within(texts, task) if kind == "TEXT" else [],
-        "words": telling_words(filled, task) if is_prose else [],
+        "samples": texts if is_listed else [clipped(texts[0], 70)],
+        "complete": is_listed and is_whole,
+        "values": spoken_values(texts, task) if kind == "TEXT" else [],
     }
 
 
-def samples_due(name: str, kind: str, texts: list[str], cells: int) -> int:
-    """A small model filters by whatever cell it is shown, so it sees all of a column's values or only a format."""
-    if kind == "TEXT" and len(texts) <= 4 and cells > len(texts) * 1.5 and all(len(text) < 20 for text in texts):
-        return len(texts)
-    return int(kind == "DATE" or name == "message" or all(re.fullmatch(r"[\d:/. -]+", text) for text in texts))
+def folded_text(text: str) -> str:
+    """Without case and accents."""
+    import unicodedata
+
+    if text.isascii():
+        return text.lower()
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
 
 
 def spoken_values(texts: list[str], task: str) -> list[str]:
-    """The cells that the task names. "IT" and "no" are words too, so a short one has to be written just so."""
-    spoken: dict[str, str] = {}
-    for text in texts:
-        named = 1 < len(text) < 60 and not text.isdigit() and speaks_of(task, text) and (len(text) > 3 or text in task)
-        if named or (text == "WARN" and speaks_of(task, "warning")):
-            spoken.setdefault(text.lower(), text)
-    return list(spoken.values())[:4]
+    """The cells that the task holds, then those that hold one of its words, then those that nearly are one."""
+    import difflib
 
-
-def words_within(texts: list[str], task: str) -> list[str]:
-    cells = {text.lower() for text in texts}
-    words = set(re.findall(r"\w+", " ".join(cells))) - cells
-    return sorted(words.intersection(re.findall(r"\w{3,}", task.lower())))
-
-
-def telling_words(messages: list[Any], task: str) -> list[str]:
-    """The task's words that some messages have and others lack, as the messages spell them."""
-    found = []
-    for word in dict.fromkeys(re.findall(r"[^\W\d_]{4,}", task.lower())):
-        stem = re.sub(r"(?<=....)(?:ed|ing|ures?|s)$", "", word)
-        hits = [hit for hit in (re.search(rf"(?i)\b{stem}(?:ed|ing|ure|s)?\b", str(text)) for text in messages) if hit]
-        if 0 < len(hits) < len(messages):
-            found.append(hits[0][0])
-    return found
+    said, cells = folded_text(task), {folded_text(text): text for text in reversed(texts) if 1 < len(text) < 60}
+    words = list(dict.fromkeys(re.findall(r"[^\W\d_]{4,}", said)))[:40]
+    # Only scripts that put spaces between words have word boundaries. "IT" is a word too, so it must be written so.
+    held = [
+        cell
+        for cell in cells
+        if cell in said
+        and not cell.isdigit()
+        and (len(cell) > 2 or cells[cell] in task)
+        and re.search(rf"(?<![a-z0-9]){re.escape(cell)}(?![a-z0-9])", said)
+    ]
+    found = sorted(held, key=len, reverse=True)
+    words = [word for word in words if not any(word in cell for cell in held)]
+    found += [cell for cell in reversed(list(cells)) if any(word in cell for word in words)][:SPOKEN_VALUES]
+    for word in words if len(found) < SPOKEN_VALUES else ():
+        alike = [cell for cell in cells if cell[0] == word[0] and abs(len(cell) - len(word)) < 3]
+        found += difflib.get_close_matches(word, alike, 1, 0.8)
+    return [cells[cell] for cell in dict.fromkeys(found)][:SPOKEN_VALUES]
