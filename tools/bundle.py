@@ -53,7 +53,7 @@ def parse_oldest_syntax(name: str, text: str) -> ast.Module:
     lines = text.split("\n")
     for node in ast.walk(tree):  # newer parsers let this form through, and the formatter writes it
         if isinstance(node, ast.With) and lines[node.lineno - 1].strip() == "with (" and node.items[1:]:
-            raise BundleError(f"{name}:{node.lineno}: Python 3.8 must be able to parse it: nest the `with` statements")
+            raise BundleError(f"{name}:{node.lineno}: Python 3.8 must be able to parse it: keep `with` on one line")
     return tree
 
 

@@ -1,5 +1,6 @@
 """MCP servers as functions in python_exec."""
 
+import functools
 import http.server
 import importlib.util
 import json
@@ -12,8 +13,9 @@ from pathlib import Path
 import pytest
 
 from agentic.base.events import Unattended
-from agentic.execution.mcp import connect_mcp_servers
-from support import mcp_scripted
+from agentic.execution.mcp import begin_without_session, connect_mcp_servers
+from agentic.execution.mcp_transport import McpRefusal
+from support import mcp_scripted, mcp_sessionless
 from support.worker import all_end
 
 SCRIPTED = {"command": sys.executable, "args": [mcp_scripted.__file__]}
@@ -135,22 +137,82 @@ def test_http(rig, monkeypatch, content_type):
         server.shutdown()
 
 
+class SessionlessTwin(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.seen.append(self.headers)
+        answer = mcp_sessionless.answer(request, self.server.version)
+        self.send_response(400 if "error" in answer else 200)
+        self.end_headers()
+        if request["params"].get("name") == "hang":
+            self.rfile.read()
+            self.server.hung_up.set()
+        else:
+            self.wfile.write(json.dumps(answer).encode())
+
+
+@pytest.fixture
+def sessionless():
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), SessionlessTwin) as server:
+        server.seen, server.version, server.hung_up = [], "2026-07-28", threading.Event()
+        server.definition = {"url": f"http://127.0.0.1:{server.server_port}/"}
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def sessionless_on_stdio(version):
+    return {"command": sys.executable, "args": [mcp_sessionless.__file__, version]}
+
+
+def test_a_server_without_sessions_on_stdio(rig):
+    with connect(rig, sessionless_on_stdio("2026-07-28")):
+        assert rig.prints("echo(fast=True), later(fast=False)") == "({'fast': True}, {'fast': False})"
+        assert "more input" in rig.run("ask()").error and "no result" in rig.run("never()").error
+
+
+def test_a_server_without_sessions_on_http(rig, sessionless):
+    with connect(rig, sessionless.definition):
+        assert rig.prints("echo({'city': 'Köln'}, True)['fast']") == "True"
+        names = ("MCP-Protocol-Version", "Mcp-Method", "Mcp-Name", "Mcp-Param-City", "Mcp-Param-Fast")
+        sent = [sessionless.seen[-1][name] for name in names]
+        assert sent == ["2026-07-28", "tools/call", "echo", "=?base64?S8O2bG4=?=", "true"]
+        assert "'broken' of demo is left out" in warnings_of(rig) and "broken" not in rig.tools[0].functions
+        rig.tools[0].config.python_exec_timeout = 1
+        assert rig.run("hang()").timed_out and sessionless.hung_up.wait(20)
+
+
+def test_a_server_of_an_unknown_revision_is_quoted(rig, sessionless):
+    sessionless.version = "2099-01-01"
+    for definition in (sessionless.definition, sessionless_on_stdio("2098-01-01")):
+        connect(rig, definition).close()
+    assert "(it speaks 2099-01-01)" in warnings_of(rig) and "(it speaks 2098-01-01)" in warnings_of(rig)
+
+
+@pytest.fixture(params=["2025-06-18", "2026-07-28"])
+def either_revision(request, monkeypatch):
+    """The SDK speaks both, so the newer one is reached only by leaving out the handshake."""
+    if request.param == "2026-07-28":
+        without = functools.partial(begin_without_session, refusal=McpRefusal("no handshake"))
+        monkeypatch.setattr("agentic.execution.mcp.agree_on_mcp_version", without)
+
+
 def check_official(rig, definition):
     with connect(rig, definition):
         assert not warnings_of(rig)
-        assert rig.prints("stock_level('bolt')['count'], divide(a=1, b=4)") == "(7, 0.25)"
+        assert rig.prints("stock_level('écrou')['count'], divide(a=1, b=4)") == "(7, 0.25)"
         assert "divide failed" in rig.run("divide(1, 0)").error
         (line,) = rig.tools[0].relevant_functions("How many bolts are in stock?")
         assert line == "stock_level(item: str, warehouse: str = None): Count an item in a warehouse."
 
 
 @needs_sdk
-def test_the_official_sdk_on_stdio(rig):
+def test_the_official_sdk_on_stdio(rig, either_revision):
     check_official(rig, {"command": sys.executable, "args": [OFFICIAL]})
 
 
 @needs_sdk
-def test_the_official_sdk_on_http(rig):
+def test_the_official_sdk_on_http(rig, either_revision):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         server = subprocess.Popen([sys.executable, OFFICIAL, str(listener.fileno())], pass_fds=[listener.fileno()])
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"

@@ -2,15 +2,19 @@
 
 import socket
 import sys
+from typing import Annotated
 
 import uvicorn
 from mcp.server.mcpserver import MCPServer
+from pydantic import Field
 
 server = MCPServer("shop")
 
 
 @server.tool()
-def stock_level(item: str, warehouse: str = "north") -> dict[str, int | str]:
+def stock_level(
+    item: Annotated[str, Field(json_schema_extra={"x-mcp-header": "Item"})], warehouse: str = "north"
+) -> dict[str, int | str]:
     """Count an item in a warehouse."""
     return {"item": item, "warehouse": warehouse, "count": 7}
 

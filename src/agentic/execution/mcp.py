@@ -14,10 +14,14 @@ from agentic.base.events import Asker, EventBus
 from agentic.base.files import read_text, write_atomic
 from agentic.base.home import VERSION, Home
 from agentic.base.text import make_visible, one_line
-from agentic.execution.mcp_transport import McpError, McpHttp, McpSessionLost, McpStdio, McpTransport
+from agentic.execution.mcp_http import McpHttp
+from agentic.execution.mcp_transport import McpError, McpRefusal, McpSessionLost, McpStdio, McpTransport
 from agentic.execution.python_exec import PythonExec
 
 MCP_PROTOCOL_VERSION = "2025-06-18"
+MCP_SESSIONLESS_VERSION = "2026-07-28"
+MCP_CLIENT_INFO = {"name": "agentic-chat", "version": VERSION}
+MCP_MOST_ROUNDS = 10  # of one call that the server puts off
 MCP_START_SECONDS = 60
 MCP_PYTHON_TYPES = {
     "string": "str", "integer": "int", "number": "float", "boolean": "bool", "array": "list", "object": "dict",
@@ -43,12 +47,8 @@ class McpServer:
             self.transport = McpStdio([wanted["command"], *wanted.get("args", [])], wanted.get("env", {}), folder)
         else:
             self.transport = McpHttp(wanted["url"], wanted.get("headers", {}))
-        client = {"name": "agentic-chat", "version": VERSION}
-        greeting = {"protocolVersion": MCP_PROTOCOL_VERSION, "capabilities": {}, "clientInfo": client}
         try:
-            agreed = self.transport.request("initialize", greeting, MCP_START_SECONDS)
-            self.transport.version = str(agreed.get("protocolVersion", MCP_PROTOCOL_VERSION))
-            self.transport.deliver({"jsonrpc": "2.0", "method": "notifications/initialized"})
+            agree_on_mcp_version(self.transport)
         except BaseException:
             self.close()
             raise
@@ -72,16 +72,55 @@ class McpServer:
         arguments = dict(zip(names, args, strict=False)) | {spelled.get(key, key): kwargs[key] for key in kwargs}
         optional = {name for name, (_, required) in mcp_parameters(tool).items() if not required}
         arguments = {name: value for name, value in arguments.items() if value is not None or name not in optional}
-        request = ("tools/call", {"name": tool["name"], "arguments": arguments}, self.config.python_exec_timeout)
         try:
-            return mcp_value(self.connected().request(*request))
+            return mcp_value(self._result_of(tool, arguments))
         except McpSessionLost:
-            return mcp_value(self.connected().request(*request))
+            return mcp_value(self._result_of(tool, arguments))
+
+    def _result_of(self, tool: dict[str, Any], arguments: dict[str, Any]) -> dict[str, Any]:
+        """A server may answer with its state so far, to be asked again with it."""
+        transport, state = self.connected(), dict[str, Any]()
+        transport.admit(tool)
+        for _ in range(MCP_MOST_ROUNDS):
+            params = {"name": tool["name"], "arguments": arguments, **state}
+            result = transport.request("tools/call", params, self.config.python_exec_timeout)
+            if result.get("resultType") != "input_required":
+                return result
+            if result.get("inputRequests") or "requestState" not in result:
+                raise McpError("it asks for more input, which this client cannot give")
+            state = {"requestState": result["requestState"]}
+        raise McpError(f"it gave no result in {MCP_MOST_ROUNDS} rounds")
 
     def close(self) -> None:
         transport, self.transport = self.transport, None
         if transport:
             transport.close()
+
+
+def agree_on_mcp_version(transport: McpTransport) -> None:
+    """The handshake comes first: a server without it has to refuse it, while an older one may ignore a probe."""
+    greeting = {"protocolVersion": MCP_PROTOCOL_VERSION, "capabilities": {}, "clientInfo": MCP_CLIENT_INFO}
+    try:
+        agreed = transport.request("initialize", greeting, MCP_START_SECONDS)
+    except McpRefusal as refusal:
+        begin_without_session(transport, refusal)
+    else:
+        transport.version = str(agreed.get("protocolVersion", MCP_PROTOCOL_VERSION))
+        transport.deliver({"jsonrpc": "2.0", "method": "notifications/initialized"})
+
+
+def begin_without_session(transport: McpTransport, refusal: McpRefusal) -> None:
+    facts = {"protocolVersion": MCP_SESSIONLESS_VERSION, "clientCapabilities": {}, "clientInfo": MCP_CLIENT_INFO}
+    transport.version = MCP_SESSIONLESS_VERSION
+    transport.meta = {f"io.modelcontextprotocol/{key}": value for key, value in facts.items()}
+    try:
+        spoken = transport.request("server/discover", {}, MCP_START_SECONDS).get("supportedVersions")
+    except McpError as error:
+        if error.cause == refusal.cause:
+            raise
+        raise McpError(f"{refusal.cause}; and for revision {MCP_SESSIONLESS_VERSION}, {error.cause}") from error
+    if isinstance(spoken, list) and MCP_SESSIONLESS_VERSION not in spoken:
+        raise McpError(one_line(f"it speaks only {', '.join(map(str, spoken))}", 300))
 
 
 def check_mcp_definition(definition: Any) -> None:
@@ -113,7 +152,7 @@ def expand_mcp_variables(value: Any) -> Any:
 
 def python_name_for(name: str) -> str:
     plain = re.sub(r"\W|^(?=\d)|^$", "_", name, flags=re.ASCII)
-    return plain + "_" * keyword.iskeyword(plain)
+    return f"{plain}_" if keyword.iskeyword(plain) else plain
 
 
 def mcp_parameters(tool: dict[str, Any]) -> dict[str, tuple[str, bool]]:
@@ -132,7 +171,7 @@ def mcp_parameters(tool: dict[str, Any]) -> dict[str, tuple[str, bool]]:
 
 def mcp_signature(tool: dict[str, Any]) -> str:
     parts = [
-        python_name_for(name) + f": {kind}" * bool(kind) + " = None" * (not required)
+        python_name_for(name) + (f": {kind}" if kind else "") + ("" if required else " = None")
         for name, (kind, required) in mcp_parameters(tool).items()
     ]
     return f"({', '.join(parts)})"
@@ -169,9 +208,14 @@ def is_mcp_server_trusted(name: str, definition: dict[str, Any], home: Home, ask
     return True
 
 
-def add_mcp_functions(server_name: str, server: McpServer, tool: PythonExec) -> None:
+def add_mcp_functions(server_name: str, server: McpServer, tool: PythonExec, bus: EventBus) -> None:
     taken = tool.defined_names() | set(dir(builtins))
     for offered in server.tools():
+        try:
+            server.connected().admit(offered)
+        except ValueError as error:
+            bus.warn(f"The tool {offered['name']!r} of {server_name} is left out: {error}.")
+            continue
         name = python_name_for(offered["name"])
         while name in taken:
             name = python_name_for(f"{server_name}_{name}")
@@ -192,7 +236,7 @@ def connect_mcp_servers(
                 server = servers.enter_context(contextlib.closing(McpServer(definition, home, config)))
                 if is_mcp_server_trusted(name, definition, home, asker):
                     bus.emit("waiting", label=f"starting {name}")
-                    add_mcp_functions(name, server, tool)
+                    add_mcp_functions(name, server, tool, bus)
                 else:
                     bus.warn(f"The MCP server {name} is not trusted, so it is left out. The chat asks at its start.")
             except McpError as error:

@@ -1,4 +1,4 @@
-"""JSON-RPC to an MCP server, over a child's stdio or streamable HTTP."""
+"""JSON-RPC to an MCP server, and its transport over a child's stdio."""
 
 import contextlib
 import json
@@ -9,7 +9,6 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
 from typing import Any
 
 from agentic.base.errors import AgenticError
@@ -27,6 +26,20 @@ class McpSessionLost(McpError):
     """The server no longer knows us, and did not act on the request."""
 
 
+class McpRefusal(McpError):
+    """The server understood that it was asked something, and answered with an error."""
+
+
+def mcp_problem_text(problem: object) -> str:
+    """A JSON-RPC error in one line, with the protocol versions that it names."""
+    if not isinstance(problem, dict):
+        return "a bad reply"
+    text, data = str(problem.get("message")), problem.get("data")
+    if isinstance(data, dict) and isinstance(data.get("supported"), list):
+        text += f" (it speaks {', '.join(map(str, data['supported']))})"
+    return one_line(text, 300)
+
+
 class McpTransport:
     """Messages arrive on other threads, so that a wait can always be timed out or interrupted."""
 
@@ -35,6 +48,7 @@ class McpTransport:
 
         self.arrivals: queue.Queue[dict[str, Any] | McpError] = queue.Queue(1000)
         self.version = ""  # of the protocol, once agreed
+        self.meta: dict[str, Any] = {}  # what each request carries where there is no session
         self.alive = True
         self._requests = 0
 
@@ -44,6 +58,12 @@ class McpTransport:
     def close(self) -> None:
         raise NotImplementedError
 
+    def admit(self, tool: dict[str, Any]) -> None:
+        """Get ready to call a tool. ValueError if this transport cannot."""
+
+    def abandon(self, number: int) -> None:
+        self.send(method="notifications/cancelled", params={"requestId": number})
+
     def send(self, **message: Any) -> None:
         threading.Thread(target=self.deliver, args=({"jsonrpc": "2.0", **message},), daemon=True).start()
 
@@ -52,7 +72,7 @@ class McpTransport:
 
         self._requests += 1
         number, deadline = self._requests, time.monotonic() + seconds
-        self.send(id=number, method=method, params=params)
+        self.send(id=number, method=method, params={**params, "_meta": self.meta} if self.meta else params)
         try:
             while True:
                 message = self.arrivals.get(timeout=max(deadline - time.monotonic(), 0))
@@ -61,14 +81,13 @@ class McpTransport:
                 if message.get("id") == number:
                     break
         except (queue.Empty, KeyboardInterrupt) as error:
-            self.send(method="notifications/cancelled", params={"requestId": number})
+            self.abandon(number)
             if isinstance(error, KeyboardInterrupt):
                 raise
             raise McpError(f"it did not answer in {seconds:g} s") from None
         if isinstance(result := message.get("result"), dict):
             return result
-        problem = message.get("error")
-        raise McpError(one_line(str(problem.get("message") if isinstance(problem, dict) else "a bad reply"), 300))
+        raise McpRefusal(mcp_problem_text(message.get("error")))
 
     def accept(self, text: bytes) -> bool:
         """Take one message from the server. True if it answers a request of ours."""
@@ -129,7 +148,7 @@ class McpStdio(McpTransport):
         self.alive = False
         complaint = one_line(b"".join(self._complaints).decode(errors="replace"), 200)
         reason = "it sent more than 16 MB" if len(line) == MCP_MESSAGE_BYTES else "it exited"
-        self.arrivals.put(McpError(reason + f": {complaint}" * bool(complaint)))
+        self.arrivals.put(McpError(f"{reason}: {complaint}" if complaint else reason))
 
     def close(self) -> None:
         assert self.process.stdin
@@ -143,69 +162,3 @@ class McpStdio(McpTransport):
                 os.killpg(self.process.pid, signal.SIGKILL)
         self.process.kill()
         self.process.wait()
-
-
-class McpHttp(McpTransport):
-    """A server at an address. Each message is a POST, answered with JSON or with a stream of events."""
-
-    def __init__(self, url: str, headers: dict[str, str]) -> None:
-        super().__init__()
-        self.url, self.headers, self.session = url, headers, ""
-
-    def _open(self, method: str, body: bytes | None, seconds: float) -> Any:
-        import urllib.parse
-        import urllib.request
-
-        headers = {**self.headers, "Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
-        known = {"Mcp-Session-Id": self.session, "MCP-Protocol-Version": self.version}
-        headers.update({name: value for name, value in known.items() if value})
-        host = urllib.parse.urlsplit(self.url).hostname or ""
-        # Built by hand to follow no redirect, which would take the headers to an address that nobody trusted.
-        opener = urllib.request.OpenerDirector()
-        if host not in ("localhost", "::1") and not host.startswith("127."):
-            opener.add_handler(urllib.request.ProxyHandler())
-        opener.add_handler(urllib.request.HTTPHandler())
-        opener.add_handler(urllib.request.HTTPSHandler())
-        return opener.open(urllib.request.Request(self.url, body, headers, method=method), timeout=seconds)
-
-    def deliver(self, message: dict[str, Any]) -> None:
-        import http.client
-
-        is_request = "id" in message and "method" in message
-        try:
-            with self._open("POST", json.dumps(message).encode(), 3600 if is_request else 10) as response:
-                self._check(response)
-                if is_request and not any(map(self.accept, http_messages(response))):
-                    raise McpError("it ended its reply without an answer")
-        except (McpError, OSError, ValueError, http.client.HTTPException) as error:
-            if is_request and message["id"] == self._requests:  # else nobody waits for it any more
-                self.arrivals.put(error if isinstance(error, McpError) else McpError(f"cannot reach it: {error}"))
-
-    def _check(self, response: Any) -> None:
-        if response.status == 404 and self.session:
-            self.alive = False
-            raise McpSessionLost("it has forgotten this session")
-        if response.status >= 300:
-            moved = f", to {response.headers['Location']}" if response.headers["Location"] else ""
-            raise McpError(f"it answered HTTP {response.status} {response.reason}{moved}")
-        self.session = self.session or response.headers.get("Mcp-Session-Id", "")
-
-    def close(self) -> None:
-        if self.session and self.alive:
-            with contextlib.suppress(Exception):  # a courtesy
-                self._open("DELETE", None, 1).close()
-
-
-def http_messages(response: Any) -> Iterator[bytes]:
-    if response.headers.get_content_type() != "text/event-stream":
-        yield response.read(MCP_MESSAGE_BYTES)
-        return
-    data = b""
-    for line in iter(lambda: response.readline(MCP_MESSAGE_BYTES), b""):
-        if line.startswith(b"data:"):
-            data += line[5:]
-        elif not line.strip():
-            yield data
-            data = b""
-        if len(data) > MCP_MESSAGE_BYTES - 6:
-            raise McpError("it sent more than 16 MB")
