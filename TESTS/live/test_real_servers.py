@@ -1,5 +1,6 @@
 """What the client and the scripted server assume about real servers."""
 
+import hashlib
 import json
 import threading
 
@@ -11,6 +12,9 @@ from agentic.base.events import Unattended
 from agentic.base.home import Home
 from agentic.model.backend import Message, Sampling
 from agentic.model.connect import connect_model, describe_server, list_models
+from agentic.model.first_run import FirstRun
+from agentic.model.hub_import import require_known_architecture
+from agentic.model.transcript import Transcript
 from support.listening import KeepingBus
 
 pytestmark = pytest.mark.live
@@ -37,6 +41,15 @@ def check_answers(backend):
     assert list(json.loads(reply(backend, QUESTION, 40, schema=SCHEMA)[0])) == ["sure"]
 
 
+def check_opening(backend):
+    transcript = Transcript(backend, KeepingBus(), [])
+    transcript.say("Write Python that prints the sum of the numbers 1, 2 and 3.")
+    opening = "```python\nmy_own_list = [1, 2, 3]\n"
+    answer = transcript.reply(Sampling(80, temperature=0, logprobs=True), opening=opening)
+    assert answer.said.startswith(opening) and answer.said.count(opening) == 1 and answer.said.count("```") == 2
+    assert "sum" in answer.code and -3 < answer.confidence < 0
+
+
 def test_the_first_run_leaves_a_described_model(ollama):
     info = ollama.backend.info
     assert (info.name, info.family, info.window, round(info.billions, 2)) == ("smollm2:135m", "llama", 2048, 0.13)
@@ -49,6 +62,25 @@ def test_the_first_run_leaves_a_described_model(ollama):
 def test_ollama_answers_in_the_window_that_we_chose(ollama):
     check_answers(ollama.backend)
     assert [model["context_length"] for model in ollama.backend.client.loaded()] == [2048]
+
+
+def test_ollama_continues_an_opening_and_gives_log_probabilities(ollama):
+    check_opening(ollama.backend)
+
+
+def test_ollama_tells_what_it_can_convert_before_it_has_the_weights(ollama, tmp_path):
+    setup = FirstRun(ollama.backend.client, Home(tmp_path), KeepingBus(), Unattended())
+
+    def check(architecture):
+        config = json.dumps({"architectures": [architecture]}).encode()
+        digest = f"sha256:{hashlib.sha256(config).hexdigest()}"
+        setup.client.push_blob(digest, [config], len(config))
+        require_known_architecture(setup, "a/b", "trial", digest)
+
+    check("LlamaForCausalLM")
+    with pytest.raises(ModelUnavailable, match="cannot convert"):
+        check("UnheardOfForCausalLM")
+    assert "trial:latest" not in [model.name for model in list_models(ollama.config)]
 
 
 def test_ollama_refuses_to_trim(ollama):
@@ -93,5 +125,6 @@ def test_llama_server_is_recognised_and_tells_its_window(llama_server, tmp_path)
     backend = connect(tmp_path, host=llama_server)
     assert backend.info.window == 1024 and "vision" not in backend.info.capabilities
     check_answers(backend)
+    check_opening(backend)
     with pytest.raises(ContextOverflow):
         reply(backend, TOO_LONG)
