@@ -50,9 +50,41 @@ def test_only_effects_that_happened_are_called_lasting(rig):
             assert result.lasting == ("used the network",) and result.irreversible
 
 
+@pytest.mark.parametrize("save", ["echo mine >>a", "echo mine >../a; mv ../a a"])
+@pytest.mark.parametrize("code", ["append(); print(); wait()", "print(); wait(); append()"])
+def test_a_save_of_a_file_that_the_code_also_writes_is_noticed(rig, save, code):
+    def user_saves(event):
+        time.sleep(0.02)  # a tick of the files' clock
+        subprocess.run(f"{save}; touch ../outside/go", shell=True, cwd=rig.workspace, check=True)
+
+    rig.run("def append(): print('code', file=open('a', 'a'))")
+    rig.run("def wait():\n    while not os.path.exists('../outside/go'): time.sleep(0.01)")
+    rig.bus.listeners.append(user_saves)
+    result = rig.run(f"open('b', 'w').close(); {code}")
+    assert result.lasting == ("wrote a while someone else saved it too",) and result.written == {"b"}
+    assert not result.watched
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "for _ in range(3): open('a', 'a').close(); open('a').close()",
+        "os.system('for i in 1 2; do echo >t; mv t a; sed -i s/a/b/ a; ln -f a l; echo >>l; echo >>a; done')",
+        "os.system('mkdir d; echo >d/x; echo >d/x; mv d e; echo >e/x; mkdir d; echo >d/x; echo >e/x; echo >e/x')",
+        "held.write('x'); held.flush(); open('held', 'a').close(); held.close()",
+        "db.execute('create table t(a)'); db.commit(); sqlite3.connect('db').execute('vacuum'); db.close()",
+        "f = tempfile.NamedTemporaryFile(dir='.', delete=False); f.close(); os.replace(f.name, 'a'); os.utime('a')",
+    ],
+)
+def test_the_codes_own_writes_are_never_taken_for_anothers(shared_rig, code):
+    shared_rig.prints("held, db = open('held', 'w'), sqlite3.connect('db')")
+    result = shared_rig.run(code)
+    assert result.ok and result.watched and not result.lasting
+    shared_rig.prints("held.close(); db.close(); os.system('rm -rf *')")
+
+
 def test_a_child_that_cannot_be_watched_may_have_done_anything(rig):
     rig.open(SandboxPolicy(enabled=False))
-    assert rig.run("pass").watched
     result = rig.run("os.system('true')")
     assert not result.watched and result.lasting == ("ran a program that may have acted outside the workspace",)
 

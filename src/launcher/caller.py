@@ -31,6 +31,13 @@ def named_path(pid: int, folder: int, address: int) -> str:
 
 def real_path(path: str, follow: bool) -> str:
     parent, last = os.path.split(path)
-    if follow or last in ("", ".", ".."):
+    if last in ("", ".", "..") or (follow and os.path.islink(path)):
         return os.path.realpath(path)
-    return os.path.join(os.path.realpath(parent), last)
+    try:
+        folder = os.open(parent, os.O_PATH | os.O_DIRECTORY)  # the kernel resolves it many times faster than realpath
+    except OSError:
+        return os.path.join(os.path.realpath(parent), last)
+    try:
+        return os.path.join(os.readlink(f"/proc/self/fd/{folder}"), last)
+    finally:
+        os.close(folder)

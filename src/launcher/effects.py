@@ -8,9 +8,11 @@ import errno
 import json
 import os
 import struct
+import threading
 from collections.abc import Iterator
 
 from launcher.caller import CURRENT_FOLDER, named_path, read_memory, real_path
+from launcher.others import OtherWriters
 from launcher.seccomp import CREATING, OPENING, REMOVING, RENAMING, WRITING_FLAGS
 from launcher.system import Plan, is_under
 
@@ -18,31 +20,46 @@ RENAME_EXCHANGE = 2
 
 
 class EffectLog:
-    def __init__(self, plan: Plan) -> None:
+    """The referee and the warden are two threads, and use it under its lock."""
+
+    def __init__(self, plan: Plan, watching: bool) -> None:
+        self._watching, self._others, self.lock = watching, OtherWriters(), threading.Lock()
         self._file, self._workspace = plan["effects"], plan["workspace"]
         self._kept = [path for path in plan["writable"] if path not in (plan["project"], plan["temp"])]
+        self._held: dict[str, tuple[int, ...]] = {}  # left open by earlier runs, and so written with no watched call
         self._noted: set[tuple[str, str]] = set()
         self._guarded: dict[tuple[int, int], str] = {}  # by device and inode, which a rename leaves alone
 
-    def guard(self, paths: list[str]) -> None:
-        guarded = {}
-        for path in paths:
+    def begin_run(self, worker: int, guarded: list[str]) -> None:
+        self._noted, self._guarded = set(), {}
+        for path in guarded:
             with contextlib.suppress(OSError):
                 status = os.lstat(path)
-                guarded[status.st_dev, status.st_ino] = path
-        self._guarded = guarded
+                self._guarded[status.st_dev, status.st_ino] = path
+        if self._watching:
+            held = files_open_for_writing(worker)
+            self._others.begin(held)
+            self._held = {path: change_stamp(path) for path in held}
+            self.note("watching")
+
+    def end_run(self) -> None:
+        for path, stamp in self._held.items():
+            if change_stamp(path) != stamp:
+                self.note_write(path)
+        self._held = {}
+        for path in sorted(self._others.found()):
+            self.note("shared", path)
 
     def note(self, kind: str, path: str = "") -> None:
-        with contextlib.suppress(OSError):
-            if not os.fstat(self._file).st_size:  # the program empties it before each run
-                self._noted.clear()
-            if (kind, path) not in self._noted:
+        if (kind, path) not in self._noted:
+            with contextlib.suppress(OSError):
                 os.write(self._file, json.dumps([kind, path]).encode() + b"\n")
                 self._noted.add((kind, path))
 
     def note_write(self, path: str) -> None:
         if is_under(path, self._kept):
             self.note("wrote", path)
+            self._others.expect(path)
 
     def watch(self, name: str, pid: int, arguments: list[int]) -> int:
         """The error number to fail a call with, or 0 to leave it to Landlock."""
@@ -91,6 +108,24 @@ class EffectLog:
         if os.path.lexists(path):
             return ([path], [path]) if name in REMOVING else ([], [])
         return ([] if name in REMOVING else [path]), []
+
+
+def files_open_for_writing(pid: int) -> list[str]:
+    paths = []
+    with contextlib.suppress(OSError):
+        for link in list(os.scandir(f"/proc/{pid}/fd")):
+            with contextlib.suppress(OSError):
+                if os.lstat(link).st_mode & 0o200 and link.is_file():
+                    paths.append(os.readlink(link))
+    return paths
+
+
+def change_stamp(path: str) -> tuple[int, ...]:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 def paths_inside(folder: str) -> Iterator[str]:

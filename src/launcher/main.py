@@ -60,8 +60,9 @@ def run_confined(plan: Plan, scratch: str) -> int:
     if probe:
         probe.close()  # the child has its own copies, until it becomes the worker
     os.close(0)
-    effects = EffectLog(plan)
-    for listener in socket.recv_fds(ours, 1, 1)[1]:
+    listeners = socket.recv_fds(ours, 1, 1)[1]
+    effects = EffectLog(plan, watching=bool(listeners))
+    for listener in listeners:
         threading.Thread(target=referee_calls, args=(listener, plan, effects), daemon=True).start()
     return watch_over(worker, plan["lifeline"], effects)
 

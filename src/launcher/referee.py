@@ -47,10 +47,12 @@ def referee_calls(listener: int, plan: Plan, effects: EffectLog) -> None:
             ticket, pid, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", call)
             if names[number] == "openat" and not arguments[2] & WRITING_FLAGS:
                 value, error = open_for_listing(listener, ticket, pid, arguments, folders), 0
-            elif names[number] in WATCHED_CALLS:
-                value, error = None, effects.watch(names[number], pid, arguments)
             else:
-                value, error = None, judge_call(names[number], pid, arguments, plan, effects)
+                with effects.lock:
+                    if names[number] in WATCHED_CALLS:
+                        value, error = None, effects.watch(names[number], pid, arguments)
+                    else:
+                        value, error = None, judge_call(names[number], pid, arguments, plan, effects)
             flags = LET_IT_GO_ON * (value is None and not error)
             call_c("ioctl", listener, ANSWER_CALL, struct.pack("QqiI", ticket, value or 0, -error, flags))
 

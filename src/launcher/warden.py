@@ -50,6 +50,8 @@ def watch_over(worker: int, lifeline: int, effects: EffectLog) -> int:
     with contextlib.suppress(OSError):
         os.killpg(worker, signal.SIGKILL)
     end_adopted_children()
+    with effects.lock:
+        effects.end_run()
     status = os.waitstatus_to_exitcode(ended[1])
     return status if status >= 0 else 128 - status
 
@@ -57,9 +59,13 @@ def watch_over(worker: int, lifeline: int, effects: EffectLog) -> int:
 def carry_out(request: dict[str, Any], worker: int, effects: EffectLog) -> list[str]:
     """The program asks one thing at a time, and waits for the answer."""
     if "guard" in request:
-        effects.guard(request["guard"])
+        with effects.lock:
+            effects.begin_run(worker, request["guard"])
         return []
-    return end_leftovers([worker, *request["spare"]], request["grace"])
+    commands = end_leftovers([worker, *request["spare"]], request["grace"]) if request["children"] else []
+    with effects.lock:
+        effects.end_run()
+    return commands
 
 
 def end_adopted_children() -> None:

@@ -17,7 +17,7 @@ from typing import Any
 
 from worker.background import has_children, helper_processes, outlasting_threads, stop_pools_and_timers
 from worker.channel import Channel
-from worker.fresh import FreshModules, file_stamp, is_workspace_source
+from worker.fresh import FreshModules, is_workspace_source
 from worker.hints import hint_for
 from worker.namespace import Namespace
 from worker.observer import Observer
@@ -56,7 +56,6 @@ class Runner:
     def run(self, code: str, functions: dict[str, str], guarded: list[str], grace: float) -> dict[str, Any]:
         self.names.give(**{name: self.channel.stand_in(name, doc) for name, doc in functions.items()})
         self.observer.begin(guarded)
-        held = self.held_files()
         failure = None
         try:
             try:
@@ -72,23 +71,12 @@ class Runner:
         threads = outlasting_threads(0 if failure else grace, self.is_models)
         stop_pools_and_timers()
         self.tidy()
-        for path in (path for path, stamp in held.items() if file_stamp(path) != stamp):
-            self.observer.writing(path, path)
         if isinstance(failure, PermissionError):
             self.observer.note_denial(failure.filename)
         explained = self.explain(failure) if failure is not None else {}
         failure = None  # lets go of the frames, and so closes their files
         left = {"threads": threads, "children": has_children(), "helpers": helper_processes()}
         return {**explained, **self.observer.account(), **left, "variables": self.names.describe()}
-
-    def held_files(self) -> dict[str, tuple[int, ...]]:
-        """The files that earlier runs left open, which code can write with no event."""
-        paths = []
-        for file in list(self.open_files):
-            with contextlib.suppress(AttributeError, TypeError, ValueError):  # it has no name, or was detached
-                if not file.closed:
-                    paths.append(os.path.realpath(os.fsdecode(file.name)))
-        return {path: file_stamp(path) for path in paths}
 
     def execute(self, code: str) -> None:
         sys.argv = ["script.py"]

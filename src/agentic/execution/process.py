@@ -67,7 +67,6 @@ class WorkerProcess:
         worker = f"{WORKER_SOURCE}\nserve({settings!a})".encode()
         # The launcher ends everything when this line closes, which it does however we die.
         (self._lifeline, watched), self._log = socket.socketpair(), log
-        self._guarded: list[str] = []
         self._effects = b""
         shared = {"lifeline": watched.fileno(), "effects": log.fileno()}
         plan = {**settings, **shared, "command": [str(python), "-c", PROGRAM_LOADER, str(len(worker))]}
@@ -124,13 +123,16 @@ class WorkerProcess:
         """Empty the log of effects, and name the files that code must not destroy."""
         self._log.truncate(0)
         self._log.seek(0)  # the launcher shares our position
-        if guarded or self._guarded:
-            self._ask_launcher(guard=guarded)
-        self._guarded = guarded
+        self._ask_launcher(guard=guarded)
 
-    def end_leftovers(self, spare: list[int], grace: float) -> list[str]:
-        """End the processes that are still running after `grace` seconds. Returns their commands."""
-        return self._ask_launcher(spare=spare, grace=grace)
+    def log_call(self, name: str) -> None:
+        """Note a call of an added function, for the case that we are killed before the run ends."""
+        with contextlib.suppress(OSError):
+            self._log.write(json.dumps(["called", name]).encode() + b"\n")
+
+    def end_run(self, children: bool, spare: list[int], grace: float) -> list[str]:
+        """Complete the log, and end the children that still run after `grace` seconds. Returns their commands."""
+        return self._ask_launcher(children=children, spare=spare, grace=grace)
 
     def _ask_launcher(self, **request: Any) -> list[str]:
         if sys.platform != "win32":

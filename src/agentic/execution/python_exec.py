@@ -309,7 +309,8 @@ class PythonExec:
 
     def _end_background(self, run: WorkerRun) -> None:
         reply = run.reply or {}
-        run.end_leftovers()
+        if run.reply is not None:  # else they end with the worker
+            run.end_leftovers()
         if reply.get("threads"):  # a thread ends only with its process
             self.restart()
             run.say("[Stopped threads that the code ended without waiting for.]")
@@ -318,7 +319,7 @@ class PythonExec:
 
     def _explain(self, run: WorkerRun) -> None:
         result, blocked = run.result, self._probe["blocked"]
-        run.read_effects(self.workspace, logged=sys.platform == "linux" and {"write", "metadata"} <= set(blocked))
+        run.read_effects(self.workspace, confined="write" in blocked)
         if result.timed_out:
             result.error = f"TimeoutError: the code was stopped after {self.config.python_exec_timeout:g} seconds"
             result.hint = "Make the code finish sooner, with no endless loop and no waiting."
@@ -331,9 +332,8 @@ class PythonExec:
             run.say("[Python restarted. All earlier variables are gone.]")
         result.output = run.output.finish()
         unconfined = "write" not in blocked or self.policy.network or self.policy.paths("write")
-        if result.spawned and unconfined and not result.watched:
+        if result.spawned and unconfined and not run.seen_whole:
             result.add_lasting("ran a program that may have acted outside the workspace")
-        result.watched |= not result.spawned
         if self.policy.enabled:
             complaints = self.rules.refusals_in(result.output) if result.spawned else []
             result.refused = self.rules.grants_for(run.refusals + complaints)

@@ -21,6 +21,7 @@ class WorkerRun:
         self.worker, self.output, self.result = worker, output, result
         self.reply: dict[str, Any] | None = None  # it stays None if the worker dies, or has to be killed
         self.refusals: list[str] = []
+        self.seen_whole = False  # the launcher saw each call of each process
         self._request = request
 
     def follow(self, seconds: float, functions: OutsideFunctions | None = None) -> None:
@@ -30,6 +31,7 @@ class WorkerRun:
             while (message := self.worker.receive(limit, self.output)).get("id") != self._request:
                 if "call" in message and functions is not None:
                     self.result.add_lasting(effect_phrase(f"called {message['call']}"))
+                    self.worker.log_call(str(message["call"])[:200])
                     self.worker.send(functions.answer(message))
                     limit.count_gap()
                 elif len(self.refusals) < 50:
@@ -49,13 +51,13 @@ class WorkerRun:
     def end_leftovers(self) -> None:
         """Leave no process that could change a file after the closing checkpoint."""
         reply, result = self.reply or {}, self.result
-        if sys.platform == "linux" and (reply.get("spawned") or reply.get("children")):
-            failed = reply.get("error") or result.timed_out or result.interrupted
-            spare = reply["helpers"][:5] if isinstance(reply.get("helpers"), list) else []
-            commands = self.worker.end_leftovers(spare, 0 if failed else LEFTOVER_GRACE_SECONDS)
-            self.worker.drain(self.output)
-            if commands and not failed:
-                self.say(f"[Stopped, as the code ended without waiting for it: {effect_phrase(commands[0])}]")
+        children = sys.platform == "linux" and bool(reply.get("spawned") or reply.get("children"))
+        failed = reply.get("error") or result.timed_out or result.interrupted
+        spare = reply["helpers"][:5] if isinstance(reply.get("helpers"), list) else []
+        commands = self.worker.end_run(children, spare, 0 if failed else LEFTOVER_GRACE_SECONDS)
+        self.worker.drain(self.output)
+        if commands and not failed:
+            self.say(f"[Stopped, as the code ended without waiting for it: {effect_phrase(commands[0])}]")
 
     def say(self, text: str) -> None:
         """Add a line of our own to the output."""
@@ -73,11 +75,12 @@ class WorkerRun:
             result.variables = {name[:80]: one_line(str(text)[:400]) for name, text in list(variables.items())[-50:]}
         self.refusals += strings_in(reply.get("refused"))
 
-    def read_effects(self, workspace: Path, logged: bool) -> None:
-        """Add the launcher's account. `logged` says whether this system lets it keep one."""
+    def read_effects(self, workspace: Path, confined: bool) -> None:
+        """Add the launcher's account. Unless writes are `confined`, some may lie beyond what it watches."""
         effects, result = parse_effects(self.worker.logged_effects(), workspace), self.result
-        result.written |= effects.written
-        result.watched = logged and effects.whole
+        result.written = (result.written | effects.written) - effects.shared
+        self.seen_whole = confined and effects.whole
+        result.watched = self.seen_whole and not effects.shared
         result.add_lasting(*effects.lasting)
         if guarded := [*effects.guarded, *strings_in((self.reply or {}).get("guarded"))]:
             what = effect_phrase(guarded[0])

@@ -28,7 +28,7 @@ class ToolResult:
     irreversible: bool = False  # true when `lasting` is not empty
     variables: dict[str, str] = field(default_factory=dict)  # name -> short description
     lasting: tuple[str, ...] = ()  # its effects outside the checkpoints, such as "used the network"
-    watched: bool = False  # `written` also holds what its processes wrote, so any other change is someone else's
+    watched: bool = False  # the kernel showed each write of each process, so a change outside `written` is another's
 
     def add_lasting(self, *effects: str) -> None:
         self.lasting = tuple(dict.fromkeys((*self.lasting, *effects)))[:MOST_LASTING_EFFECTS]
