@@ -66,3 +66,15 @@ def test_a_task_replays_in_another_folder_and_time_zone_and_a_miss_fails(tmp_pat
 def test_with_no_server_and_nobody_to_ask_the_status_is_4(tmp_path):
     finished = Program(tmp_path, PATH=str(tmp_path)).run("-p", "hi")
     assert finished.status == 4 and "--yes" in finished.stderr
+
+
+def test_the_password_in_ollama_host_is_sent_and_never_shown_or_stored(tmp_path):
+    with ScriptedServer("Use `<think>` and `</think>` as tags.", default=Reply(status=401)) as server:
+        program = Program(tmp_path, server, OLLAMA_HOST=server.url.replace("//", "//me:heliotrope@"))
+        lines = ("hi", "/status", "/config", "/config host", "/config num_ctx 4096", "/doctor", "/model", "hi")
+        output = program.type(*lines, flags=["--record", tmp_path / "run.jsonl"]).output
+    assert {request.headers["Authorization"] for request in server.requests} == {"Basic bWU6aGVsaW90cm9wZQ=="}
+    assert "</think>" in output and "as tags" in output and "refused access" in output
+    output += program.type(*lines).output  # with the server gone
+    stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert "No server answers" in output and not re.search(rb"heliotrope|bWU6aGVs", output.encode() + stored)
