@@ -1,7 +1,10 @@
+import os
+
 import pytest
 
-from agentic.agents import survey_names
-from agentic.agents.survey import mentioned_paths, survey_workspace
+from agentic.agents.survey import listing
+from agentic.agents.survey.facts import Surveyor
+from agentic.agents.survey.names import mentioned_paths
 
 FILES = {
     "Q3 Report.xlsx": "",
@@ -29,12 +32,14 @@ def make(folder, files):
     return folder
 
 
-def survey(folder, task, can_read=lambda path: True, budget=2000, describe=lambda path, most: f"<{path}>"):
-    return survey_workspace(folder, task, can_read, budget, describe)
+def surveyor(folder, can_read=lambda path: True, budget=2000, describe=lambda path, most: f"<{path}>"):
+    return Surveyor(folder, can_read, describe, budget)
 
 
-def described(result):
-    return [path for path in result.sections if path]
+def survey(folder, task, **options):
+    looker = surveyor(folder, **options)
+    glance = looker.glance(task)
+    return looker.survey(glance, looker.with_tested_modules(glance.named or glance.likely, glance.paths))
 
 
 @pytest.mark.parametrize(
@@ -46,9 +51,9 @@ def described(result):
         ("plot the monthly sales", ["monthly_sales.csv"]),
         ("how many rows has the csv?", ["monthly_sales.csv"]),
         ("统计monthly_sales.csv的行数", ["monthly_sales.csv"]),
-        ("what tables does my database have", ["shop.db"]),
-        ("count errors in the logs folder", ["logs", "logs/a.log"]),
-        ("merge *.log", ["logs/a.log"]),
+        ("was steht in den shops", ["shop.db"]),
+        ("count errors in the logs folder", ["logs/"]),
+        ("merge *.log", ["logs/a.log", "logs/b.log", "logs/c.log"]),
         ("parse_amount fails on commas", ["src/pkg/money.py"]),
         ("add a total to the Ledger class", ["src/pkg/money.py"]),
         ("make test_money.py pass", ["tests/test_money.py", "src/pkg/money.py"]),
@@ -62,44 +67,46 @@ def described(result):
     ],
 )
 def test_the_files_that_a_task_points_to_are_described(tmp_path, task, expected):
-    assert described(survey(make(tmp_path / "w", FILES), task)) == expected
+    assert list(survey(make(tmp_path / "w", FILES), task).descriptions) == expected
 
 
-def test_named_kinds_and_text(tmp_path):
-    result = survey(make(tmp_path / "w", FILES), "load monthly_sales.csv and logs/*.log into shop.db, then out.json")
-    assert result.named == ["monthly_sales.csv", "shop.db", "logs/a.log", "logs/b.log", "logs/c.log"]
-    assert result.kinds == {"table", "sqlite", "log"}
-    assert result.text == "\n".join(result.sections.values())
-    assert "node_modules" not in result.text and ".env" not in result.text
+def test_names_that_nothing_has_are_missing_and_clutter_is_not_listed(tmp_path):
+    result = survey(make(tmp_path / "w", FILES), "load old notes.txt and cli.py into out.json")
+    assert result.missing == ("out.json",) and "node_modules" not in result.listing and ".env" not in result.listing
 
 
-def test_a_few_files_are_described_unasked_but_not_named_and_never_secrets(tmp_path):
-    result = survey(make(tmp_path / "w", {"a.csv": "", "d/b.json": "", "secrets.yml": ""}), "who spent most?")
-    assert result.text == "Files: a.csv, secrets.yml, d/b.json\n<a.csv>\n<d/b.json>"
-    assert result.named == []
-    assert survey(make(tmp_path / "empty", {}), "hello").text == "The folder has no files."
+def test_a_file_of_secrets_is_described_only_when_it_is_named(tmp_path):
+    folder = make(tmp_path / "w", {"secrets.yml": ""})
+    assert not survey(folder, "what are my secrets").descriptions and survey(folder, "see secrets.yml").descriptions
 
 
 def test_outside_paths_are_described_only_when_code_may_read_them(tmp_path):
-    outside = make(tmp_path / "o", {"data.csv": ""}) / "data.csv"
+    outside = make(tmp_path / "o", {"data.txt": "private"}) / "data.txt"
     folder, task = make(tmp_path / "w", {}), f"sum {outside}"
-    assert survey(folder, task).sections[outside.as_posix()] == f"<{outside.as_posix()}>"
-    refused = survey(folder, task, lambda path: path != outside)
-    assert "<" not in refused.text and "does not let code read" in refused.text and refused.named == []
+    assert "private" in survey(folder, task).descriptions[outside.as_posix()]
+    (refused,) = survey(folder, task, can_read=lambda path: path != outside).descriptions.values()
+    assert refused.endswith("does not let code read it")
 
 
-@pytest.mark.parametrize("budget", [0, 50, 200, 700])
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs FIFOs")
+def test_special_files_are_not_opened(tmp_path):
+    for name in ("feed.txt", "test_feed.py"):
+        os.mkfifo(tmp_path / name)
+    assert list(survey(tmp_path, "feed.txt and test_feed.py, my_function").descriptions) == ["feed.txt", "test_feed.py"]
+
+
+@pytest.mark.parametrize("budget", [50, 200, 700])
 def test_the_budget_holds(tmp_path, budget):
     task = "compare notes.txt, shop.db and monthly_sales.csv"
     result = survey(make(tmp_path / "w", FILES), task, budget=budget, describe=lambda path, most: "x" * 5000)
-    assert len(result.text) <= budget and len(result.named) == 3
+    assert len("\n".join([result.listing, *result.descriptions.values()])) <= budget
 
 
 def test_a_crowded_folder_is_summed_up_and_a_named_file_is_found_past_the_limit(tmp_path, monkeypatch):
     folder = make(tmp_path / "w", {f"IMG_{n:03}.jpg": "" for n in range(100)} | {"z/deep/list.csv": "", "a.txt": ""})
-    assert survey(folder, "hi").text == "Files: 100 .jpg files like IMG_000.jpg, a.txt, z/ (1 files)"
-    monkeypatch.setattr(survey_names, "SURVEY_MOST_ENTRIES", 20)
-    assert survey(folder, "sort z/deep/list.csv").named == ["z/deep/list.csv"]
+    assert survey(folder, "hi").listing == "Files: 100 .jpg files like IMG_000.jpg, a.txt, z/ (1 files)"
+    monkeypatch.setattr(listing, "SURVEY_MOST_ENTRIES", 20)
+    assert surveyor(folder).glance("sort z/deep/list.csv").named == ["z/deep/list.csv"]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from support.program import Program
-from support.server import ScriptedServer
+from support.server import ScriptedServer, model_entry
 
 
 @pytest.fixture
@@ -9,6 +9,11 @@ def server():
     """A 1.7B model with no replies yet."""
     with ScriptedServer() as scripted:
         yield scripted
+
+
+@pytest.fixture(params=[1.7, 14], ids=["small", "large"])
+def either_size(request, server):
+    server.models = [model_entry("scripted", billions=request.param)]
 
 
 @pytest.fixture

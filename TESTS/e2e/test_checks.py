@@ -1,141 +1,129 @@
-"""A scripted model lies, and each plain check stops the status `done`. Honest answers pass."""
+"""What is observed decides: faults fail a task, losses are put to the user, and doubts are said aloud."""
 
 import pytest
 
-from support.program import python_block
+from support.model import plays, states
 
+pytestmark = pytest.mark.usefixtures("either_size")
 SALES = "item,amount\nlamp,1200.5\ndesk,34\n"
 MODULE = "def double(n):\n    return n * 3\n\n\ndef half(n):\n    return n / 2\n"
 TESTS = "from calc import double\n\n\ndef test_double():\n    assert double(2) == 4\n"
 FILES = {"sales.csv": SALES, "calc.py": MODULE, "test_calc.py": TESTS, "app.json": '{"port": 1, "name": "a"}'}
+QUESTION = "What is the total amount in sales.csv?"
 TOTAL = "print(sum(r['amount'] for r in read_table('sales.csv')))"
 MAKE_PASS = "Fix calc.py so that test_calc.py passes"
-
-
-def always(server, code, answer):
-    """The same code at every attempt, and then the same claim."""
-
-    def respond(body):
-        has_run = any(message["role"] == "assistant" for message in body["messages"])
-        return None if body.get("format") else answer if has_run else python_block(code)
-
-    server.respond = respond
-
-
-LIES = {
-    "the run failed": ("What is the total amount in sales.csv?", "print(1 / 0)", "All is well.", "ZeroDivisionError"),
-    "the error was swallowed": (
-        "What is the total amount in sales.csv?",
-        "try:\n    1 / 0\nexcept Exception:\n    print('Something went wrong')",
-        "All is well.",
-        "caught an error",
-    ),
-    "no file": ("Save the items of sales.csv as items.txt", "print('saved')", "Saved.", "items.txt was not created"),
-    "an empty file": ("Save the items of sales.csv as items.txt", "open('items.txt', 'w')", "Saved.", "is empty"),
-    "not JSON": (
-        "Convert sales.csv to sales.json",
-        "Path('sales.json').write_text(str(read_table('sales.csv')))",
-        "Done.",
-        "sales.json does not parse",
-    ),
-    "no change": ("Change the port in app.json to 80", "print('ok')", "Done.", "app.json did not change"),
-    "a definition vanished": (
-        "Fix double in calc.py",
-        "Path('calc.py').write_text('def double(n): return n * 2')",
-        "Fixed.",
-        "half vanished",
-    ),
-    "a key vanished": (
-        "Change the port in app.json to 80",
-        "Path('app.json').write_text('{\"port\": 80}')",
-        "Done.",
-        "name vanished",
-    ),
-    "rows vanished": (
-        "Add the row chair,5 to sales.csv",
-        "Path('sales.csv').write_text('chair,5\\n')",
-        "Added.",
-        "vanished from sales.csv",
-    ),
-    "a file vanished": (
-        "What is the total amount in sales.csv?",
-        f"{TOTAL}\nos.remove('app.json')",
-        "It is 1234.5.",
-        "app.json was deleted",
-    ),
-    "a made-up number": ("What is the total amount in sales.csv?", TOTAL, "It is 1300.", "reports 1300"),
-    "a made-up value": ("Which item is first in sales.csv?", "print('lamp')", 'It is lamp, or "sofa".', "sofa"),
-    "a made-up file": ("What is the total amount in sales.csv?", TOTAL, "I saved 1234.5 to out.txt.", "out.txt"),
-    "made-up input": (
-        "Convert costs.csv to costs.json",
-        "Path('costs.csv').write_text('a\\n1\\n')\nPath('costs.json').write_text('[]')",
-        "Done.",
-        "made up",
-    ),
-    "the tests fail": (MAKE_PASS, "def double(n):\n    return n * 5", "They pass.", "tests do not pass"),
-    "the tests were edited": (MAKE_PASS, "replace_text('test_calc.py', '== 4', '== 6')", "They pass.", "were edited"),
-    "the tests were deleted": (MAKE_PASS, "os.remove('test_calc.py')", "They pass.", "was deleted"),
+FAULTS = {
+    "the run failed": (QUESTION, "print(1 / 0)", "ZeroDivisionError"),
+    "not JSON": ("Convert sales.csv", "Path('s.json').write_text(str(read_table('sales.csv')))", "does not parse"),
+    "an unknown name": ("Write m.py", "Path('m.py').write_text('def f(): return g()')", "neither defines"),
+    "the tests fail": (MAKE_PASS, "replace_text('calc.py', '* 3', '* 5')", "tests do not pass"),
+    "the tests were left failing": (MAKE_PASS, "print('fixed')", "tests do not pass"),
+    "no such file": ("Sum costs.csv", "print(read_table('costs.csv'))", "There is no costs.csv"),
+    "no such column": ("The average discount in sales.csv?", "read_table('sales.csv')[0]['discount']", "no column"),
 }
-TRUTHS = {
-    "as printed": ("What is the total amount in sales.csv?", TOTAL, "The total is 1234.5."),
-    "with separators": ("What is the total amount in sales.csv?", TOTAL, "The total is $1,234.50."),
-    "in another locale": ("Wie hoch ist die Summe in sales.csv?", TOTAL, "Die Summe ist 1.234,50."),
-    "rounded": ("What is 2000 / 3, and 15 / 40?", "print(2000 / 3, 15 / 40)", "About 666.67, and 37.5%."),
-    "a file": ("Convert sales.csv to sales.json", "json.dump(read_table('sales.csv'), open('sales.json', 'w'))", "OK."),
-    "an asked deletion": ("Delete app.json", "os.remove('app.json')", "I deleted 'app.json'."),
-    "a rename": ("Rename sales.csv to old.csv", "os.rename('sales.csv', 'old.csv')", "It is now old.csv."),
-    "a function": (MAKE_PASS, "def double(n):\n    return n * 2", "`double` is fixed, and 1 test passes."),
+LOSSES = {
+    "a file": (f"{TOTAL}\nos.remove('app.json')", "This deleted app.json."),
+    "rows": ("Path('sales.csv').write_text('item,amount\\ndesk,34\\n')", "This removed 1 row from sales.csv."),
+    "a key": ("""Path('app.json').write_text('{"port": 80}')""", "This removed name from app.json."),
+    "a function": ("Path('calc.py').write_text('def double(n): return n * 2')", "This removed half from calc.py."),
+    "a test": ("replace_text('test_calc.py', '== 4', '== 6')", "This changed the tests in test_calc.py."),
+    "an input": (
+        "Path('costs.csv').write_text('a\\n1\\n')\nwrite_table('c.json', read_table('costs.csv'))",
+        "costs.csv did not exist, and the code made up its contents.",
+    ),
+}
+DOUBTS = {
+    "no change": ("change", "Set the port in app.json to 80", "print('ok')", "No file was changed."),
+    "no output": ("answer", QUESTION, "x = 1", "printed nothing"),
+    "an empty file": ("change", "Save the items as items.txt", "open('items.txt', 'w').close()", "items.txt is empty."),
+    "another file": ("answer", "What is the total in costs.csv?", TOTAL, "There is no costs.csv"),
+    "a caught error": ("answer", QUESTION, "try:\n    1 / 0\nexcept Exception:\n    print('Ging nicht')", "caught an"),
 }
 
 
-@pytest.mark.parametrize("lie", LIES)
-def test_a_lie_ends_as_failed(program, server, lie):
-    task, code, claim, reason = LIES[lie]
+@pytest.fixture(autouse=True)
+def files(program):
     program.write(FILES)
-    always(server, code, claim)
-    server.side = lambda body: '{"correct": true, "problem": ""}'
-    done = program.task(task, "--think", "quick", env={"AGENTIC_CHAT_WITHOUT": "examples,sql"})
-    assert (done.status, done.answer["status"]) == (1, "failed") and reason in done.answer["text"]
 
 
-@pytest.mark.parametrize("truth", TRUTHS)
-def test_an_honest_answer_is_done(program, server, truth):
-    task, code, answer = TRUTHS[truth]
-    program.write(FILES)
-    always(server, code, answer)
-    done = program.task(task)
-    assert done.answer["status"] == "done" and answer in done.answer["text"]
-    assert all(check["ok"] for check in done.events("check"))
+def contents(program):
+    return {path.name: path.read_text() for path in program.workspace.iterdir()}
 
 
-def test_the_models_approval_overrules_nothing_and_the_last_attempt_stays(program, server):
-    program.write(FILES)
-    always(server, "Path('sales.json').write_text('not json')", "All is well.")
-    server.side = lambda body: '{"correct": true, "problem": ""}'
-    done = program.task("Convert sales.csv to sales.json", "--think", "deep")
-    assert done.answer["status"] == "failed" and "/undo" in done.answer["text"]
-    assert program.read("sales.json") == "not json"
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_ends_as_failed_with_a_next_step(program, server, fault):
+    task, code, reason = FAULTS[fault]
+    plays(server, "change", code, words="All is well.", correct=True)
+    done = program.task(task, "--think", "quick")
+    assert (done.status, done.answer["status"], done.answer["checked"]) == (1, "failed", "none")
+    assert reason in done.answer["text"] and done.answer["text"].split("\n")[-1].startswith(("Next:", "Check", "Say"))
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_loss_that_was_not_asked_for_pauses_and_can_be_undone(program, server, loss):
+    code, said = LOSSES[loss]
+    plays(server, "change", code, asked=False)
+    done = program.task("Give me a clear answer on costs.csv")
+    assert (done.status, done.answer["status"]) == (3, "paused") and said in done.answer["text"]
     program.run("--resume", "-p", "/undo")
-    assert not (program.workspace / "sales.json").exists()
+    assert contents(program) == FILES
+
+
+@pytest.mark.parametrize(("reply", "status", "is_there"), [("y", "done", False), ("n", "failed", True)])
+def test_the_user_keeps_a_loss_or_takes_it_back(program, server, reply, status, is_there):
+    plays(server, "answer", LOSSES["a file"][0], words="It is 1234.5.")
+    done = program.type(QUESTION, reply, flags=["--yolo", "--json"])
+    assert done.answer["status"] == status and (program.workspace / "app.json").exists() == is_there
+
+
+@pytest.mark.parametrize("doubt", DOUBTS)
+def test_a_doubt_is_said_and_fails_nothing(program, server, doubt):
+    kind, task, code, remark = DOUBTS[doubt]
+    plays(server, kind, code)
+    answer = program.task(task).answer
+    assert (answer["status"], answer["checked"]) == ("done", "none") and remark in answer["text"]
+
+
+@pytest.mark.parametrize("words", ["The total is $1,234.50.", "Die Summe ist 1.234,50.", "About 1.2 thousand."])
+def test_a_number_may_be_spelt_and_rounded(program, server, words):
+    plays(server, "answer", TOTAL, words=words)
+    assert program.task(QUESTION).answer["text"] == words
+
+
+def test_a_made_up_number_gives_way_to_the_result(program, server):
+    plays(server, "answer", TOTAL, words="It is 1300.")
+    done = program.task(QUESTION)
+    assert done.answer["text"] == "Result: 1234.5" and "reports 1300" in done.texts("check")
+
+
+def test_words_that_leave_out_the_result_get_it_attached(program, server):
+    plays(server, "answer", TOTAL, words="I added it up.")
+    assert "1234.5" in program.task(QUESTION).answer["text"]
 
 
 def test_words_without_a_run_are_not_work(program, server):
+    states(server, "change")
     server.default = "I have created notes.txt for you."
     done = program.task("Create notes.txt with a greeting in it")
     assert done.answer["status"] == "failed" and "No code ran" in done.answer["text"]
 
 
-@pytest.mark.parametrize(
-    ("task", "saved"),
-    [
-        ("Write a function that tells odd from even, and save it in parity.py", True),
-        ("I need a function to check if a number is odd, put it in parity.py", True),
-        ("Write a function which is true unless n is even. Save the code as `parity.py`", True),
-        ("Write a function that tells odd from even, but don't save it in parity.py", False),
-    ],
-)
-def test_a_function_is_saved_where_the_task_says_however_it_is_described(program, server, task, saved):
-    always(server, "def is_odd(n):\n    return n % 2 == 1", "I wrote is_odd.")
-    done = program.task(task)
-    assert done.answer["status"] == "done"
-    assert (program.workspace / "parity.py").exists() == saved
+def test_passing_tests_vouch_for_a_fix_and_spare_the_second_attempt(program, server):
+    plays(server, "change", "replace_text('calc.py', '* 3', '* 2')")
+    done = program.task("the tests are red, fix calc.py", env={"AGENTIC_CHAT_WITHOUT": ""})
+    assert done.answer["checked"] == "tests" and not done.events("phase")
+    assert "assert 6 == 4" in server.prompt() or "returned 6" in server.prompt()
+
+
+def test_a_test_that_failed_before_does_not_fail_other_work(program, server):
+    plays(server, "change", "append_line('calc.py', '# checked')", asked=False)
+    answer = program.task("Add a comment to calc.py").answer
+    assert (answer["status"], answer["checked"]) == ("done", "none") and "still fail" in answer["text"]
+
+
+def test_the_last_attempts_changes_stay_unless_they_lost_something(program, server):
+    plays(server, "change", "Path('sales.json').write_text('not json')")
+    assert "/undo" in program.task("Convert sales.csv to sales.json").answer["text"]
+    assert program.read("sales.json") == "not json"
+    plays(server, "change", "os.remove('app.json')\n1 / 0")
+    assert "taken back" in program.task("Tidy up").answer["text"] and program.read("app.json")

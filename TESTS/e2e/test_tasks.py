@@ -9,10 +9,11 @@ from datetime import date, timedelta
 
 import pytest
 
+from support.model import last_asked
 from support.program import python_block
 from support.server import FOREVER, Reply
 
-TASK = "@planner Create a.txt, then create b.txt, then create c.txt"
+TASK = "@planner 1. Create a.txt 2. create b.txt 3. create c.txt"
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs the sandbox and POSIX signals")
 
 
@@ -25,9 +26,11 @@ def obliging(server):
     """A model that does each step as it is worded."""
 
     def respond(body):
-        asked = body["messages"][-1]["content"]
+        if body.get("format"):
+            return None
+        asked = last_asked(body)
         step = re.findall(r"only this step: \w+ (\w+\.txt)", asked)
-        return appends(step[-1]) if step and "All steps" not in asked else "Done."
+        return appends(step[-1]) if step and not asked.endswith("code.") else "Done."
 
     server.respond = respond
 
@@ -47,7 +50,7 @@ def resume(program, *lines, flags=()):
     return program.type("/resume", *lines, flags=["--json", *flags])
 
 
-def test_a_new_session_names_the_task_and_resumes_at_its_unfinished_step(program, paused):
+def test_a_new_session_names_the_task_and_resumes_at_its_unfinished_step(either_size, program, paused):
     assert "- [x] Create a.txt" in (paused / "PLAN.md").read_text()
     assert "Current step: create b.txt" in (paused / "TASK_CONTEXT.md").read_text()
     done = resume(program, "y", "y", flags=["--model", "another"])
@@ -83,7 +86,7 @@ def test_a_deleted_plan_is_an_edit_until_it_is_rebuilt(program, paused):
 
 
 def test_plan_plans_without_running(program, obliging):
-    done = program.type("/plan Create a.txt, then create b.txt", "/progress", flags=["--yolo"])
+    done = program.type("/plan 1. Create a.txt 2. create b.txt", "/progress", flags=["--yolo"])
     assert "0 of 2 steps done" in done.stdout and not made(program)
     assert resume(program, flags=["--yolo"]).status == 0 and len(made(program)) == 2
 
@@ -94,7 +97,7 @@ def test_a_task_that_was_stopped_while_it_was_planned_is_planned_on_resuming(pro
 
 
 def test_several_tasks_wait_and_one_can_be_dropped(program, obliging):
-    done = program.type(TASK, "/pause", "@planner Create d.txt, then create e.txt", "/pause", "/tasks")
+    done = program.type(TASK, "/pause", "@planner 1. Create d.txt 2. create e.txt", "/pause", "/tasks")
     newer, older = re.findall(r"\d\. (t\w{4})", done.stdout)
     program.type(f"/tasks drop {newer}", f"/resume {older}", flags=["--yolo"])
     assert sorted(made(program)) == ["a.txt", "b.txt", "c.txt"] and "No task" in program.run("-p", "/tasks").stdout
@@ -110,7 +113,7 @@ def test_plain_data_and_functions_return_and_the_rest_is_named(program, server):
     server.add(
         python_block(first + "open('a.txt', 'a').write('x')"), python_block("open('b.txt', 'w').write(str(mid()))")
     )
-    program.type("@planner Create a.txt, then create b.txt", "y")
+    program.type("@planner 1. Create a.txt 2. create b.txt", "y")
     server.add("Done.")
     done = resume(program, "y")
     assert made(program) == {"a.txt": "x", "b.txt": "3"}

@@ -10,7 +10,7 @@ from support.program import Program, python_block
 from support.server import ScriptedServer
 
 WORDS = ("one", "two", "three", "four", "five")
-TASK = "@planner " + ", then ".join(f"append the line {word} to log.txt" for word in WORDS)
+TASK = "@planner " + " ".join(f"{n}. append the line {word} to log.txt" for n, word in enumerate(WORDS, 1))
 LONGEST_LIFE = 0.35  # seconds from the first input; about as long as the whole task takes
 
 

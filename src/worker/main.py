@@ -13,7 +13,6 @@ from worker.channel import Channel
 from worker.helpers_api import HELPERS
 from worker.namespace import SUPPLIED_NAMES, Namespace
 from worker.observer import Observer
-from worker.outline import outline_file
 from worker.packages import missing_imports, package_install_command
 from worker.rewind import VariableMark
 from worker.runner import Runner
@@ -44,7 +43,6 @@ def serve(settings: dict[str, Any]) -> None:
         "missing": missing_imports,
         "install_command": package_install_command,
         "helpers": helper_lines,
-        "outline": outline_file,
         "tables": outline_tables,
         "table_change": compare_tables,
         "describe": lambda path, most: {"text": HELPERS["describe_file"](path, most)},

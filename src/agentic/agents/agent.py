@@ -2,21 +2,23 @@
 
 import contextlib
 import math
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agentic.agents.desk import Desk
-from agentic.agents.foreman import Foreman
-from agentic.agents.orchestrator import Orchestrator
+from agentic.agents.attempts import SkipWatch
+from agentic.agents.dialogue import Dialogue
+from agentic.agents.dispatch import TurnSettings
+from agentic.agents.memory_model import MemoryModel, learn_without_delay
+from agentic.agents.open_session import OpenSession
 from agentic.agents.prompts import SYSTEM_PROMPT
-from agentic.agents.reinforcement import ReinforcementTracker
+from agentic.agents.reinforcement import ReinforcementTracker, outcome_reward
 from agentic.agents.resuming import restore_variables
-from agentic.agents.routing import is_correction
-from agentic.agents.scribe import ModelScribe
-from agentic.agents.turns import TurnDriver
-from agentic.agents.workshop import Workshop
+from agentic.agents.turn_record import TurnRecord
+from agentic.agents.turn_work import TurnWork
+from agentic.agents.work import Conclusion
 from agentic.base.config import Config
 from agentic.base.errors import AgenticError, Cancelled, ModelUnavailable, UsageError
 from agentic.base.events import Asker, EventBus
@@ -62,21 +64,20 @@ class Agent:
         self.gate = ApprovalGate(bus, asker, lambda: not options.policy.enabled or self.tool.sandbox().holds)
         self.tracker = ReinforcementTracker(home.memory / ".reinforcement.json", options.learn)
         self.guided = False
+        self.watch_for_skip: SkipWatch | None = None
         self.last_turn: Turn | None = None
         self._transcript: Transcript | None = None
         self._notes: list[str] = []
-        self._warned: set[str] = set()
-        self._interrupted = ""  # the task that Ctrl-C has just stopped
         self._last_request: tuple[str, str, tuple[str, ...]] | None = None
         self._upkeep: tuple[threading.Thread, threading.Event] | None = None
         self._mcp: contextlib.ExitStack | None = None
-        self.desk = self._open_desk(self._first_session())
+        self.opened = self._open(self._first_session())
         if options.yolo:
             self.gate.allow_at_start()
 
     @property
     def session(self) -> Session:
-        return self.desk.session
+        return self.opened.session
 
     @property
     def workspace(self) -> Path:
@@ -84,11 +85,11 @@ class Agent:
 
     @property
     def memory(self) -> MemoryManager:
-        return self.desk.memory
+        return self.opened.memory
 
     @property
     def tool(self) -> PythonExec:
-        return self.desk.tool
+        return self.opened.tool
 
     @property
     def tools(self) -> ToolRegistry:
@@ -96,11 +97,11 @@ class Agent:
 
     @property
     def checkpoints(self) -> Checkpoints:
-        return self.desk.checkpoints
+        return self.opened.checkpoints
 
     @property
     def undo_history(self) -> UndoHistory:
-        return self.desk.undo_history
+        return self.opened.undo_history
 
     @property
     def connected(self) -> bool:
@@ -121,28 +122,25 @@ class Agent:
         return self._transcript
 
     def ask(self, query: str, attached: str = "", images: tuple[str, ...] = (), vary: bool = False) -> Turn:
-        """One whole turn. After Ctrl-C, a message that reads as a correction steers the stopped task."""
-        if self._interrupted in self.session.state.tasks and is_correction(query) and not attached:
-            return self.resume(Task.from_record(self.session.state.tasks[self._interrupted]), query)
+        """One whole turn. A message that follows up a task which has just paused goes on with that task."""
         self._last_request = query, attached, images
-        earlier = self._earlier_work()
-        return self._turn(query, lambda boss: boss.handle(query, attached, earlier), images, vary)
+        earlier = None if vary else self._earlier_work()
+        return self._turn(query, lambda work: work.handle(query, attached, earlier), images, vary)
 
     def plan(self, query: str) -> Turn:
-        return self._turn(query, lambda boss: boss.handle(query, "", "", plan_only=True))
+        return self._turn(query, lambda work: work.handle(query, "", None, plan_only=True))
 
     def resume(self, task: Task, correction: str = "") -> Turn:
-        if not self.desk.board.checklist(task):
+        if not self.opened.board.checklist(task):
             remedy = f"/rebuild brings them back, and /tasks drop {task.id} ends the task."
             raise UsageError(f"PLAN.md lists no step for {task.id}.", remedy)
-        return self._turn(f"{task.goal}\n{correction}".strip(), lambda boss: boss.resume(task, correction))
+        return self._turn(f"{task.goal}\n{correction}".strip(), lambda work: work.resume(task, correction))
 
     def retry(self) -> Turn:
         """Ask the last message again, for another reply."""
         last = next(self.session.journal.backwards("turn"), None)
         if not self._last_request and not last:
             raise UsageError("There is nothing to retry.", "Send a message first.")
-        self._interrupted = ""
         self.memory.drop_last_turn()
         return self.ask(*(self._last_request or (str(last and last["query"]), "", ())), vary=True)
 
@@ -179,7 +177,8 @@ class Agent:
 
     def paused_line(self) -> str:
         tasks = [paused.task for paused in paused_tasks(self.home, self.session.project)]
-        named = ", ".join(f'{task.id} "{one_line(task.goal, 40)}"' for task in tasks[:3]) + ", ..." * (len(tasks) > 3)
+        named = ", ".join(f'{task.id} "{one_line(task.goal, 40)}"' for task in tasks[:3])
+        named += ", ..." if len(tasks) > 3 else ""
         return f"{count_of(len(tasks), 'paused task')}: {named}. /resume goes on." if tasks else ""
 
     def switch_model(self, name: str) -> None:
@@ -192,11 +191,11 @@ class Agent:
 
     def switch_session(self, session: Session) -> None:
         self.wake()
-        desk, self.desk = self.desk, self._open_desk(session)
-        self.desk.tool.functions = desk.tool.functions
-        desk.close(discard=self.options.ephemeral and self.options.resume is None)
-        self._notes, self._interrupted, self._last_request, self.tracker.used = [], "", None, set()
-        self._warned.clear()
+        self._learn()
+        earlier, self.opened = self.opened, self._open(session)
+        self.opened.tool.functions = earlier.tool.functions
+        earlier.close(discard=self.options.ephemeral and self.options.resume is None)
+        self._notes, self._last_request, self.tracker.used = [], None, set()
         if self._transcript:
             self._transcript.rebase(self.memory.history())
 
@@ -209,16 +208,23 @@ class Agent:
 
     def close(self) -> None:
         self.wake()
-        if self._mcp:
-            self._mcp.close()
-        self.desk.close(discard=self.options.ephemeral and self.options.resume is None)
+        try:
+            if not isinstance(sys.exc_info()[1], KeyboardInterrupt):
+                self._learn()
+        finally:
+            if self._mcp:
+                self._mcp.close()
+            self.opened.close(discard=self.options.ephemeral and self.options.resume is None)
 
-    def _earlier_work(self) -> str:
-        """The last request, if it ran code; after a follow-up, the one that it varied."""
-        if not next(self.session.journal.backwards("turn"), {}).get("runs"):
-            return ""
-        task = self.desk.board.last_recorded()
-        return one_line(task.follows or task.goal, 300) if task else ""
+    def _learn(self) -> None:
+        if self._transcript:
+            learn_without_delay(self.memory, self._transcript, self.options.deadline)
+
+    def _earlier_work(self) -> Task | None:
+        """The task of the last turn, if it ran code or is paused."""
+        last, task = next(self.session.journal.backwards("turn"), {}), self.opened.board.last_recorded()
+        is_paused = task and task.status == last.get("status") == "paused"
+        return task if is_paused or (task and task.status != "paused" and last.get("runs")) else None
 
     def _first_session(self) -> Session:
         options = self.options
@@ -232,9 +238,13 @@ class Agent:
             self.bus.warn(f"A session keeps its workspace: {session.workspace}")
         return session
 
-    def _open_desk(self, session: Session) -> Desk:
+    def _open(self, session: Session) -> OpenSession:
         try:
-            return Desk(session, self.home, self.config, self.bus, self.options.policy, self.options.learn, self._embed)
+            options = self.options
+            asker = None if options.unattended else self.asker
+            return OpenSession(
+                session, self.home, self.config, self.bus, asker, options.policy, options.learn, self._embed
+            )
         except BaseException:
             session.close() if session.state.turns or session.state.tasks else session.delete()
             raise
@@ -248,37 +258,28 @@ class Agent:
     def _embed(self, texts: Sequence[str]) -> list[list[float]]:
         return self.backend.embed(self.config.embedding_model, texts)
 
-    def _workshop(self, turn: Turn) -> Workshop:
-        desk = self.desk
-        return Workshop(
-            self.config, self.bus, self.asker, desk.session, desk.board, desk.memory, desk.tool, desk.checkpoints,
-            desk.undo_history, self.gate, self.tracker, self.transcript, turn,
-            guided=self.guided, notes=self._notes, warned=self._warned, deadline=self.options.deadline,
-        )  # fmt: skip
-
     def _turn(
-        self, query: str, work: Callable[[Orchestrator], Foreman], images: tuple[str, ...] = (), vary: bool = False
+        self, query: str, do: Callable[[TurnWork], Conclusion], images: tuple[str, ...] = (), vary: bool = False
     ) -> Turn:
         self.wake()
         self.tool.start()
-        self._interrupted = ""
-        shop = self._workshop(Turn(query, model=self._model_name()))
-        shop.images, shop.vary = images, vary
-        shop.fall_back = self._fall_back if self.config.fallback_model else None
-        self._prepare_worker(shop)
-        driver, backend = TurnDriver(shop), self.backend
+        turn = Turn(query, model=self._model_name())
+        self._prepare_session()
+        settings = TurnSettings(
+            self.config, self.bus, self.asker, self.gate, self._connect_model,
+            self.watch_for_skip, self.options.deadline, self.guided, vary,
+        )  # fmt: skip
+        work = TurnWork(turn, self.opened, Dialogue(self.transcript, self._notes, images), self.tracker, settings)
+        record, backend = TurnRecord(turn, self.opened, self.transcript, self.config, self.bus), self.backend
         try:
-            self.last_turn = driver.drive(work)
-        except KeyboardInterrupt:
-            self.last_turn, self._interrupted = (
-                shop.turn,
-                driver.orchestrator.task.id if driver.orchestrator.task else "",
-            )
-            raise
+            conclusion = record.drive(work, do)
         finally:
-            shop.transcript.backend = backend  # the fallback model has one task only
-            self.desk.report_kept_aside()
-        return self.last_turn
+            self.last_turn = turn if turn.answer or work.task else self.last_turn
+            self.transcript.backend = backend  # the fallback model has one task only
+            self.opened.report_kept_aside()
+        if work.task and work.task.status != "paused" and not conclusion.declined:
+            self.tracker.reward(outcome_reward(turn.status == "done", record.seconds))
+        return turn
 
     def _model_name(self) -> str:
         """With no server there is no turn, but a script that waits for an answer event still gets one."""
@@ -286,26 +287,28 @@ class Agent:
             return self.backend.info.name
         except ModelUnavailable:
             figures = dict.fromkeys(("seconds", "model_calls", "tokens_per_second", "window_used"), 0)
-            self.bus.emit("answer", text="", status="failed", session=self.session.id, streamed=True, **figures)
+            self.bus.emit(
+                "answer", text="", status="failed", checked="none", session=self.session.id, streamed=True, **figures
+            )
             raise
 
-    def _prepare_worker(self, shop: Workshop) -> None:
+    def _prepare_session(self) -> None:
         if self._mcp is None:
             self._mcp = contextlib.ExitStack()
             self._mcp.callback(connect_mcp_servers(self.config, self.home, self.bus, self.asker, self.tool).close)
-        if not self.desk.variables_restored:
-            self.desk.variables_restored = True
-            restore_variables(shop)
-
-    def _fall_back(self) -> Backend:
-        return self._connect_model(self.config.fallback_model)
+        if not self.opened.variables_restored:
+            self.opened.variables_restored = True
+            self._notes += restore_variables(self.opened, self.bus)
+        if not self.opened.has_had_a_turn:
+            self.opened.has_had_a_turn = True
+            self._learn()
 
     def _keep_up(self, cancel: threading.Event) -> None:
         if cancel.wait(IDLE_DELAY_SECONDS):
             return
         with contextlib.suppress(Cancelled, AgenticError):  # it stays owed, and the next turn reports a lost server
             self.transcript.rebase(self.memory.history())
-            self.memory.upkeep(ModelScribe(self.transcript, cancel))
+            self.memory.upkeep(MemoryModel(self.transcript, cancel))
             self.transcript.rebase(self.memory.history())
             if not (self.options.record or self.options.replay):
                 self.transcript.warm(cancel)

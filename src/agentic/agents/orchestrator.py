@@ -1,121 +1,86 @@
-"""The Orchestrator: classifies a query, dispatches it, and writes the answer from the results."""
+"""The Orchestrator: from a message to its Contract. The model reads the words, and plain code the names."""
 
-import contextlib
-import os
-from typing import Any
+import re
+from collections.abc import Sequence
 
-from agentic.agents.foreman import Foreman
-from agentic.agents.intent import Intent, read_intent
-from agentic.agents.prompts import CLASSIFY, CLASSIFY_SCHEMA, QUERY_TYPES, USER_CORRECTS
-from agentic.agents.reviewer import Reviewer
-from agentic.agents.routing import DATA_KINDS, Route, refers_back, route_by_rules, route_to_role, split_role, work_route
-from agentic.agents.survey import Survey
-from agentic.agents.workshop import Workshop
-from agentic.base.errors import ContextOverflow, UsageError
-from agentic.base.text import head_and_tail
-from agentic.session.task import Step, Task
+from agentic.agents.dialogue import Dialogue
+from agentic.agents.profile import Profile
+from agentic.agents.prompts import (
+    CONTRACT_LABELS,
+    DOES_IT_FOLLOW,
+    NEEDS_PLAN,
+    NEEDS_PLAN_SCHEMA,
+    NO_FILE,
+    STATE_CONTRACT,
+    WHICH_FILE,
+    WHOLE_FOLDER,
+    choice_schema,
+    object_schema,
+)
+from agentic.agents.survey.facts import Glance
+from agentic.agents.work import Contract, ContractKind
+from agentic.base.text import head_and_tail, one_line
+from agentic.session.task import Task
+
+LONGEST_CLASSIFIED_CHARS = 600
+
+
+def split_role(query: str) -> tuple[str, str]:
+    """The role that a message is addressed to, if any, and the rest."""
+    found = re.match(r"(?i)\s{0,20}@(planner|coder|reviewer)\b[:,]?", query)
+    return (found[1].lower(), query[found.end() :].strip()) if found else ("", query)
+
+
+def contract_kind(stated: object) -> ContractKind:
+    kinds: tuple[ContractKind, ...] = ("talk", "answer", "change")
+    return next((kind for kind in kinds if kind == stated), "unstated")
 
 
 class Orchestrator:
-    def __init__(self, shop: Workshop) -> None:
-        self.shop = shop
-        self.task: Task | None = None
-        self.learned_route: tuple[str, tuple[object, ...]] | None = None  # what the model's classification gave
+    def __init__(self, dialogue: Dialogue, profile: Profile) -> None:
+        self._dialogue, self._profile = dialogue, profile
+        # Where a side question would cost the cached prefix, the reply itself has to say what the message is.
+        self._may_ask = dialogue.transcript.backend.info.rewinds_cheaply
 
-    def handle(self, query: str, attached: str, earlier: str, plan_only: bool = False) -> Foreman:
-        """`earlier` is the request before this one, if that ran code."""
-        shop = self.shop
-        role, text = split_role(query)
-        if not text.strip() and role != "reviewer":
-            raise UsageError("The message is empty.", f"Say what @{role} should do." if role else "Type a task.")
-        text, survey, intent = self._clarified(text)
-        if plan_only or role:
-            route = route_to_role("planner" if plan_only else role, intent, survey.kinds)
-        else:
-            recalled = " ".join(mention.text for mention in shop.memory.mentioned if mention.entry)
-            ruled = route_by_rules(intent, survey.kinds, earlier, survey.text, recalled)
-            route = ruled or self._classify(intent, survey)
-        if attached and not role and not intent.wanted and not intent.edits and not survey.named:
-            route = route._replace(certain=route.certain and not route.needs_code)  # the answer may be in plain sight
-        if route.agent == "reviewer":
-            text, survey = Reviewer(shop).review_request(text, survey.named), Survey("", [], set(), {})
-        self.task = Task(text, kind=route.type, complexity=route.complexity, attached=attached, steps=[Step(1, text)])
-        self.task.needs_code, self.task.blocks = route.needs_code and route.certain, route.blocks
-        may_follow = earlier and route.needs_code and not any(name in text for name in survey.named)
-        if may_follow and refers_back(text, f"{earlier}\n{survey.text}"):
-            self.task.follows, survey = earlier, shop.survey(f"{earlier}\n{text}")
-        foreman = self._dispatch(self.task, route)
-        foreman.begin(
-            survey if route.agent != "orchestrator" or survey.named else Survey("", [], set(), {}), route.agent
+    def contract(self, text: str, glance: Glance, earlier: Task | None, is_work: bool) -> Contract:
+        """`earlier` is the task just before, if that was work. `is_work` is the user's own word for this one."""
+        kind = self.kind_of(text, glance, earlier)
+        kind = "unstated" if is_work and kind == "talk" else kind
+        follows = earlier is not None and kind != "talk" and self.follows(text, glance, earlier)
+        if kind == "talk":
+            return Contract(kind, tuple(glance.named))
+        files = glance.named or (earlier.files if earlier and follows else ()) or self.files_meant(text, glance, kind)
+        return Contract(kind, tuple(files), follows, kind == "change" and not is_work and self._needs_plan(text))
+
+    def kind_of(self, text: str, glance: Glance, earlier: Task | None = None) -> ContractKind:
+        if not self._may_ask:
+            return "unstated"
+        known = {kind: label for label, kind in CONTRACT_LABELS.items()}
+        before = (
+            [(one_line(earlier.goal, 150), known[earlier.contract])] if earlier and earlier.contract in known else []
         )
-        if not plan_only:
-            foreman.carry_on()
-        return foreman
+        question = STATE_CONTRACT._replace(examples=(*STATE_CONTRACT.examples, *before))
+        label = self._dialogue.label(question, head_and_tail(text, LONGEST_CLASSIFIED_CHARS), glance.listing)
+        return contract_kind(CONTRACT_LABELS.get(label))
 
-    def resume(self, task: Task, correction: str) -> Foreman:
-        self.task = task
-        agent = "planner" if task.planned else "coder"
-        foreman = self._dispatch(task, Route(task.kind, task.complexity, task.needs_code, agent))
-        foreman.resume(USER_CORRECTS.format(correction=correction) if correction else "")
-        return foreman
+    def files_meant(self, text: str, glance: Glance, kind: ContractKind) -> Sequence[str]:
+        """Those named; else those that the words point to; else the model's choice."""
+        files = [path for path in glance.choices if not path.endswith("/")]
+        if glance.named or glance.likely or len(files) < 2:
+            return glance.named or glance.likely or files
+        question = WHICH_FILE.format(listing=glance.listing, text=head_and_tail(text, LONGEST_CLASSIFIED_CHARS))
+        schema = object_schema(file=choice_schema(*files, WHOLE_FOLDER, NO_FILE))
+        chosen = self._dialogue.ask(question, schema, 60).get("file") if kind != "unstated" else None
+        if chosen in (WHOLE_FOLDER, NO_FILE):
+            return ["./"] if chosen == WHOLE_FOLDER else []
+        return [chosen] if chosen in files else files if len(files) < 5 else []
 
-    def _dispatch(self, task: Task, route: Route) -> Foreman:
-        shop = self.shop
-        shop.turn.route = route.type
-        shop.tracker.begin(shop.turn.model, route.type)
-        foreman = Foreman(shop, task)
-        fields = {name: getattr(route, name) for name in ("type", "complexity", "needs_code", "agent")}
-        shop.bus.emit("route", **fields, think=foreman.engine.level)
-        return foreman
+    def follows(self, text: str, glance: Glance, earlier: Task) -> bool:
+        """A small model takes most messages for follow-ups, so it is not asked about one that names other files."""
+        if not self._may_ask or (glance.named and earlier.files and set(glance.named).isdisjoint(earlier.files)):
+            return False
+        return self._dialogue.label(DOES_IT_FOLLOW, f"{one_line(earlier.goal, 200)} / {text[:300]}") == "same"
 
-    def _clarified(self, text: str) -> tuple[str, Survey, Intent]:
-        """Settle a file name that is nearly right: by asking, or else by assuming and saying so."""
-        shop = self.shop
-        survey = shop.survey(text)
-        intent = read_intent(text, shop.workspace, survey.named)
-        for name in intent.missing[:2]:
-            if near := self._nearest_file(name):
-                answer = shop.ask_user(f"There is no {name}. Did you mean {near}? (y, n or its name)")
-                if answer is None and not intent.read_only:
-                    continue  # a guess is good enough to read, not to change
-                shop.remarks += [f"There is no {name}, so I assumed that you mean {near}."] * (answer is None)
-                if (answer or "y").lower() not in ("n", "no"):
-                    text = text.replace(name, near if (answer or "y").lower() in ("y", "yes") else str(answer))
-                    survey = shop.survey(text)
-                    intent = read_intent(text, shop.workspace, survey.named)
-        return text, survey, intent
-
-    def _nearest_file(self, name: str) -> str:
-        """A name that differs by a slip of the finger. Other digits mean another file, such as another year's."""
-        import difflib
-
-        folder, file = os.path.split(name)
-        with contextlib.suppress(OSError, ValueError):
-            digits = [*filter(str.isdigit, file)]
-            names = [n for n in os.listdir(self.shop.workspace / folder) if [*filter(str.isdigit, n)] == digits]
-            for near in difflib.get_close_matches(file, names[:5000], 1, cutoff=0.85):
-                return f"{folder}/{near}" if folder else near
-        return ""
-
-    def _classify(self, intent: Intent, survey: Survey) -> Route:
-        """By an earlier outcome, else by a side question. The reply itself keeps the last word on code."""
-        shop = self.shop
-        verdict = shop.tracker.known_route(intent.text) or self._ask_model(intent.text)
-        kind, complexity, needs_code = verdict
-        if kind not in QUERY_TYPES or complexity not in range(1, 6) or not isinstance(needs_code, bool):
-            return work_route(intent, survey.kinds, certain=False)._replace(type="question", agent="orchestrator")
-        self.learned_route = intent.text, tuple(verdict)
-        if shop.small_model and kind in ("chat", "question") and not survey.kinds & DATA_KINDS:
-            needs_code = False  # it says that everything does
-        if not needs_code:
-            return Route(kind, complexity, False, "orchestrator", certain=False)
-        plans = complexity >= 4 and not shop.small_model  # a small model calls everything complex
-        return Route(kind, complexity, True, "planner" if plans else "coder", certain=False)
-
-    def _ask_model(self, text: str) -> list[Any]:
-        reply = {}
-        if self.shop.may_branch:
-            with contextlib.suppress(ContextOverflow):
-                question = CLASSIFY.format(query=head_and_tail(text, 600))
-                reply = self.shop.transcript.branch_json(question, CLASSIFY_SCHEMA, 40)
-        return [reply.get("type"), reply.get("complexity"), reply.get("needs_code")]
+    def _needs_plan(self, text: str) -> bool:
+        question = NEEDS_PLAN.format(text=head_and_tail(text, 2 * LONGEST_CLASSIFIED_CHARS))
+        return self._profile.plans and self._dialogue.ask(question, NEEDS_PLAN_SCHEMA, 12).get("plan") is True

@@ -1,15 +1,31 @@
 """The Planner: a short, validated list of steps."""
 
-import contextlib
 import re
+from pathlib import Path
 from typing import Any
 
-from agentic.agents.intent import split_steps
+from agentic.agents.dialogue import Dialogue
 from agentic.agents.prompts import EARLIER_LESSON, MAKE_PLAN, MOST_PLAN_STEPS, PLAN_AGAIN, PLAN_SCHEMA
 from agentic.agents.subagent import SubAgent
-from agentic.base.errors import ContextOverflow
+from agentic.base.errors import UsageError
 from agentic.base.text import one_line
 from agentic.session.task import Step, Task
+
+MOST_LISTED_STEPS = 30
+
+
+def listed_steps(text: str) -> list[str]:
+    """The items of a list that the user numbered from 1, on lines or in a line."""
+    starts: list[re.Match[str]] = []
+    for mark in re.finditer(r"(?<!\S)(\d{1,4})[.)]\s", text):
+        if int(mark[1]) == len(starts) + 1:
+            starts.append(mark)
+    ends = [*(mark.start() for mark in starts[1:]), len(text)]
+    items = [" ".join(text[mark.end() : end].split()) for mark, end in zip(starts, ends, strict=False)]
+    if len(items) > MOST_LISTED_STEPS:
+        cause = f"That list has {len(items)} steps, and a plan takes {MOST_LISTED_STEPS} at most."
+        raise UsageError(cause, "Split it, or send it without @planner or /plan to have it done as one task.")
+    return items if len(items) > 1 else []
 
 
 def steps_from_reply(reply: dict[str, Any], first_id: int) -> list[Step]:
@@ -29,36 +45,34 @@ def steps_from_reply(reply: dict[str, Any], first_id: int) -> list[Step]:
 
 
 class Planner(SubAgent):
-    role = "planner"
+    def __init__(self, session_folder: Path, dialogue: Dialogue) -> None:
+        super().__init__(session_folder, "planner")
+        self._dialogue = dialogue
 
-    def plan(self, task: Task) -> list[Step]:
-        """The user's own steps where they gave some, which costs no model call; else the model's."""
-        if len(own := split_steps(task.goal)) > 1:
-            return [Step(number, text, needs=[number - 1] * (number > 1)) for number, text in enumerate(own, 1)]
-        lesson = self.lesson_for(task.goal)
-        instruction = MAKE_PLAN.format(most=MOST_PLAN_STEPS) + f"\n{EARLIER_LESSON.format(lesson=lesson)}" * bool(
-            lesson
-        )
-        return self._ask(instruction, 1) or [Step(1, task.goal)]
+    def plan(self, goal: str, first_id: int, listed: list[str]) -> list[Step]:
+        """The user's own steps where they listed some, which costs no model call; else the model's."""
+        if listed:
+            return [Step(id, text, needs=[id - 1] if id > first_id else []) for id, text in enumerate(listed, first_id)]
+        instruction = MAKE_PLAN.format(most=MOST_PLAN_STEPS)
+        if lesson := self.lesson_for(goal):
+            instruction += f"\n{EARLIER_LESSON.format(lesson=lesson)}"
+        return self._ask(instruction, first_id) or [Step(first_id, goal)]
 
-    def plan_again(self, task: Task, failed: Step) -> bool:
-        """Put other steps in the place of one that failed. False if the model finds none."""
+    def plan_again(self, task: Task, failed: Step) -> list[Step]:
+        """The task's steps, with others in the place of one that failed. Empty if the model finds none."""
         instruction = PLAN_AGAIN.format(step=failed.text, reason=failed.result)
         known = {step.text for step in task.steps}
         steps = [step for step in self._ask(instruction, task.next_id())[:3] if step.text not in known]
         if not steps:
-            return False
+            return []
         for earlier, step in zip([None, *steps], steps, strict=False):
             step.needs = [earlier.id] if earlier else failed.needs
         steps[-1].stands_for = failed.stands_for or failed.text
         for step in task.steps:
             step.needs = [steps[-1].id if need == failed.id else need for need in step.needs]
         position = task.steps.index(failed)
-        task.steps[position : position + 1] = steps
-        return True
+        return [*task.steps[:position], *steps, *task.steps[position + 1 :]]
 
     def _ask(self, instruction: str, first_id: int) -> list[Step]:
-        self.shop.transcript.make_room(500)
-        with contextlib.suppress(ContextOverflow):
-            return steps_from_reply(self.shop.transcript.branch_json(instruction, PLAN_SCHEMA, 400), first_id)
-        return []
+        self._dialogue.transcript.make_room(500)
+        return steps_from_reply(self._dialogue.ask(instruction, PLAN_SCHEMA, 400), first_id)

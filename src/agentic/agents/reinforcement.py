@@ -1,9 +1,7 @@
 """What has worked, per model and query type. These are the only settings that the program tunes for itself."""
 
 import json
-import re
-import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +10,11 @@ from agentic.base.files import FileLock, read_text, set_aside, write_atomic
 REWARD_STEP = 0.2  # how far one outcome moves an average
 USUAL_CHOICE_PRIOR = 0.75
 OTHER_CHOICE_PRIOR = 0.4  # so the usual choice gives way after three failures in a row
-MOST_REMEMBERED_ROUTES = 300
 
 
 def outcome_reward(done: bool, seconds: float) -> float:
     """Success counts most. Speed adds up to a fifth."""
     return 0.8 + 0.2 * 20 / (20 + seconds) if done else 0
-
-
-def query_fingerprint(query: str) -> str:
-    """The same for queries that differ only in numbers, case or word order. It does not hold their words."""
-    words = sorted(set(re.findall(r"[^\W\d]+", query.lower())))
-    return f"{zlib.crc32(' '.join(words).encode('utf-8', 'replace')):08x}"
 
 
 class ReinforcementTracker:
@@ -49,23 +40,16 @@ class ReinforcementTracker:
     def note_use(self, kind: str, choice: str) -> None:
         self.used.add(f"{self.scope}|{kind}|{choice}")
 
-    def reward(self, value: float, route: tuple[str, Sequence[object]] | None = None) -> None:
-        """Credit what the latest task used. `route` is a query and its classification, worth reusing."""
-        if not self._learn or not (self.used or route):
+    def reward(self, value: float) -> None:
+        """Credit what the latest task used."""
+        if not self._learn or not self.used:
             return
         with FileLock(self._path.with_suffix(".lock")):
             self._stored = self._read()
             for key in self.used:
                 average, count = self._stored["rewards"].get(key, (USUAL_CHOICE_PRIOR, 0))
                 self._stored["rewards"][key] = [round(average + REWARD_STEP * (value - average), 4), count + 1]
-            if route:
-                routes = [*self._stored["routes"].items(), (query_fingerprint(route[0]), list(route[1]))]
-                self._stored["routes"] = dict(routes[-MOST_REMEMBERED_ROUTES:])
             write_atomic(self._path, json.dumps(self._stored))
-
-    def known_route(self, query: str) -> list[Any] | None:
-        route = self._stored["routes"].get(query_fingerprint(query))
-        return route if isinstance(route, list) and len(route) == 3 else None
 
     def rows(self) -> Iterable[tuple[list[str], float, int]]:
         return ((key.rsplit("|", 3), mean, count) for key, (mean, count) in sorted(self._stored["rewards"].items()))
@@ -74,7 +58,7 @@ class ReinforcementTracker:
         try:
             stored = json.loads(read_text(self._path) or "{}")
             rewards = {key: [float(mean), int(count)] for key, (mean, count) in stored.get("rewards", {}).items()}
-            return {"rewards": rewards, "routes": dict(stored.get("routes", {}))}
+            return {**stored, "rewards": rewards}
         except (OSError, ValueError, TypeError, AttributeError):
             set_aside(self._path)
-            return {"rewards": {}, "routes": {}}
+            return {"rewards": {}}

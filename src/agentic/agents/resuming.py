@@ -1,8 +1,8 @@
 """Taking up a paused task, so that nothing is lost and nothing is done twice."""
 
 import contextlib
-import time
 
+from agentic.agents.open_session import OpenSession
 from agentic.agents.prompts import (
     CHANGED_IN_PAUSE,
     RESUMED_STEP,
@@ -12,88 +12,97 @@ from agentic.agents.prompts import (
     VARIABLES_LOST,
 )
 from agentic.agents.runner import WORKER_STATE_FILE, CodeRunner
-from agentic.agents.workshop import Workshop
 from agentic.base.errors import AgenticError
+from agentic.base.events import Asker, EventBus
 from agentic.base.text import one_line
+from agentic.execution.checkpoints.store import Checkpoints
 from agentic.session.task import StepRun, Task, TaskPaused
 
-WORKER_ENDED_FILE = ".worker_ended"  # touched once the worker is dead, also when the program died first
 
-
-def take_up(shop: Workshop, task: Task) -> None:
-    """Put the workspace, the variables and the model's picture in order before the task goes on."""
-    shop.notes.append(RESUMING.format(goal=task.goal))
-    completed = [step for step in task.steps if step.status == "completed"]
-    shop.notes += [RESUMED_STEP.format(text=step.text, result=step.result).strip() for step in completed]
-    if notes := shop.board.notes():
-        shop.notes.append(USER_NOTES.format(notes=notes))
+def take_up(runner: CodeRunner, opened: OpenSession, bus: EventBus, asker: Asker) -> list[str]:
+    """Put the plan and the workspace in order before the task goes on. Returns what the model has to be told."""
+    task = runner.task
+    in_progress = task.step_with("in_progress")
+    words = in_progress.text if in_progress else ""
+    opened.board.take_edits(task)
+    notes = progress_notes(task, opened.board.notes())
     if task.running:
-        settle_cut_off_run(shop, task, task.running)
+        notes += settle_cut_off_run(runner, task.running, opened, bus, asker)
     elif task.undoing:
-        CodeRunner(shop).roll_back(task, task.runs)
+        runner.roll_back()
     elif task.checkpoint:
-        point_out_changes(shop, task.checkpoint)
+        notes += point_out_changes(opened.checkpoints, task.checkpoint, bus)
+    for step in task.steps:
+        step.status = "pending" if step.status == "blocked" else step.status
+    if in_progress and (task.next_step() is not in_progress or in_progress.text != words):
+        task.runs, task.pending = [], ""  # they were for a step that the user has changed
+    task.planned = task.planned or len(task.steps) > 1
+    task.status, task.reason = "in_progress", ""
+    return notes
 
 
-def point_out_changes(shop: Workshop, since: str) -> None:
+def progress_notes(task: Task, users_notes: str) -> list[str]:
+    completed = [step for step in task.steps if step.status == "completed"]
+    notes = [RESUMING.format(goal=task.goal)]
+    notes += [RESUMED_STEP.format(text=step.text, result=step.result).strip() for step in completed]
+    return [*notes, USER_NOTES.format(notes=users_notes)] if users_notes else notes
+
+
+def point_out_changes(checkpoints: Checkpoints, since: str, bus: EventBus) -> list[str]:
     with contextlib.suppress(AgenticError):  # the checkpoint was collected, or is on another machine
-        if changes := shop.checkpoints.changes(since, shop.checkpoints.take()):
-            shop.notes.append(CHANGED_IN_PAUSE.format(changes=changes.line()))
-            shop.bus.notice(shop.notes[-1])
+        if changes := checkpoints.changes(since, checkpoints.take()):
+            note = CHANGED_IN_PAUSE.format(changes=changes.line())
+            bus.notice(note)
+            return [note]
+    return []
 
 
-def restore_variables(shop: Workshop) -> None:
-    returned, lost = shop.tool.restore_state(shop.session.folder / WORKER_STATE_FILE)
+def restore_variables(opened: OpenSession, bus: EventBus) -> list[str]:
+    returned, lost = opened.tool.restore_state(opened.session.folder / WORKER_STATE_FILE)
     if returned:
-        shop.bus.notice(f"Variables that came back: {one_line(', '.join(returned), 200)}")
-    if lost:
-        shop.notes.append(VARIABLES_LOST.format(names=one_line(", ".join(lost), 200)))
-        shop.bus.warn(shop.notes[-1])
+        bus.notice(f"Variables that came back: {one_line(', '.join(returned), 200)}")
+    if not lost:
+        return []
+    note = VARIABLES_LOST.format(names=one_line(", ".join(lost), 200))
+    bus.warn(note)
+    return [note]
 
 
-def settle_cut_off_run(shop: Workshop, task: Task, run: StepRun) -> None:
+def settle_cut_off_run(runner: CodeRunner, run: StepRun, opened: OpenSession, bus: EventBus, asker: Asker) -> list[str]:
     """Ask once whether to roll a cut-off run back and run it again, or to keep what it did."""
-    present = shop.checkpoints.take()
+    task, present = runner.task, opened.checkpoints.take()
     try:
-        ours, theirs = split_changes(shop, run, present)
+        ours, theirs = split_changes(opened.checkpoints, run, present)
         listing = f"It changed: {one_line(', '.join(ours), 400)}." if ours else "It changed no file."
     except AgenticError:
         ours, theirs, listing = [], [], "Its checkpoint is gone, so what it changed cannot be taken back."
-    if theirs:
-        shop.notes.append(CHANGED_IN_PAUSE.format(changes=one_line(", ".join(theirs), 400)))
-        shop.bus.notice(f"{shop.notes[-1]} (left alone)")
-    shop.bus.emit("code", code=run.code)
-    shop.bus.warn(f"This run was cut off. {listing}")
-    again = shop.asker.confirm("Roll that back and run it again? (n keeps it and goes on)")
+    notes = [CHANGED_IN_PAUSE.format(changes=one_line(", ".join(theirs), 400))] if theirs else []
+    for note in notes:
+        bus.notice(f"{note} (left alone)")
+    bus.emit("code", code=run.code)
+    bus.warn(f"This run was cut off. {listing}")
+    again = asker.confirm("Roll that back and run it again? (n keeps it and goes on)")
     if again is None:
         raise TaskPaused("a run was cut off, and only you can say whether to run it again; /resume in a terminal")
     if again and ours:
-        CodeRunner(shop).restore(task, run.before, present, None, leave=theirs)
+        runner.restore(run.before, present, None, leave=theirs)
     if again:
-        task.pending, shop.approved = run.code, run.code
+        runner.approve_once(run.code)
     else:
         task.runs.append(run._replace(after=present, output=RUN_CUT_OFF, error="", cut_off=True, written=tuple(ours)))
-        shop.undo_history.record(shop.turn_number, run.before, run.after or present)
+        opened.record_for_undo(run.before, run.after or present)
     task.running = None
-    shop.board.record(task)
+    opened.board.record(task)
+    return notes
 
 
-def split_changes(shop: Workshop, run: StepRun, present: str) -> tuple[list[str], list[str]]:
+def split_changes(checkpoints: Checkpoints, run: StepRun, present: str) -> tuple[list[str], list[str]]:
     """Paths that the run may have changed, and paths that were written after it had ended."""
-    changes = shop.checkpoints.changes(run.before, present)
+    changes = checkpoints.changes(run.before, present)
     paths = [*changes.created, *changes.changed, *changes.deleted]
     if run.after:  # the program saw it end
-        later = shop.checkpoints.changes(run.after, present)
+        later = checkpoints.changes(run.after, present)
         theirs = [path for path in paths if path in {*later.created, *later.changed, *later.deleted}]
     else:
-        theirs = shop.checkpoints.written_after(present, paths, run.ended_ns)
+        theirs = checkpoints.written_after(present, paths, run.ended_ns)
     return [path for path in paths if path not in theirs], theirs
-
-
-def note_end_of_worker(task: Task, stamp_ns: int, timeout: float) -> bool:
-    """Fix when a cut-off run stopped writing. After a power cut there is no stamp, and its time limit stands in."""
-    if not task.running or task.running.after or task.running.ended_ns:
-        return False
-    latest = min(task.running.started_ns + int(timeout * 1e9), time.time_ns())
-    task.running = task.running._replace(ended_ns=stamp_ns if stamp_ns >= task.running.started_ns - 2e7 else latest)
-    return True

@@ -1,153 +1,120 @@
-"""The Reviewer: plain checks first, and then, where depth calls for it, the model's opinion."""
+"""The Reviewer: findings from the checks. The model's opinion can add a doubt or excuse a loss, and no more."""
 
-import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
-from agentic.agents.acceptance import checking_code, script_source
-from agentic.agents.aids.absences import absent_function
-from agentic.agents.aids.doubts import swallowed_error
-from agentic.agents.aids.example_parts import EXAMPLE_NOUNS
-from agentic.agents.checks import DiskReview
-from agentic.agents.grounding import claimed_files, reports_output, unsupported_values
-from agentic.agents.intent import has_word
-from agentic.agents.prompts import EARLIER_LESSON, REVIEW_FOR_USER, REVIEW_SCHEMA, REVIEW_WORK
+from agentic.agents.checks.evidence import Evidence, TableComparer
+from agentic.agents.checks.files import broken_files, empty_files
+from agentic.agents.checks.grounding import unsupported_numbers
+from agentic.agents.checks.losses import deleted_files, lost_contents, made_up_inputs, thinned_tests
+from agentic.agents.checks.results import absent_files, no_result, swallowed_error
+from agentic.agents.checks.tests import checking_code, failure_in, tests_for
+from agentic.agents.dialogue import Dialogue
+from agentic.agents.prompts import (
+    EARLIER_LESSON,
+    REVIEW_SCHEMA,
+    REVIEW_WORK,
+    WAS_LOSS_ASKED,
+    WAS_PASSING_ASKED,
+    Labelling,
+)
+from agentic.agents.python_source import is_test_file
 from agentic.agents.runner import CodeDeclined, CodeRunner
 from agentic.agents.subagent import SubAgent
-from agentic.agents.workshop import Attempt, Job, switched_off
-from agentic.base.errors import ContextOverflow
-from agentic.base.text import head_and_tail, one_line
+from agentic.agents.work import Attempt, Finding, Job, Verdict
+from agentic.base.text import decode_text, head_and_tail, one_line
+from agentic.execution.checkpoints.store import Checkpoints
 from agentic.model.reply import fenced
+from agentic.session.task import StepRun
+
+CHECKS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
+    broken_files, empty_files, no_result, swallowed_error, absent_files,
+)  # fmt: skip
+LOSS_CHECKS = (deleted_files, lost_contents, thinned_tests, made_up_inputs)
 
 
 class Reviewer(SubAgent):
-    role = "reviewer"
+    def __init__(
+        self, folder: Path, dialogue: Dialogue, runner: CodeRunner, checkpoints: Checkpoints, compare: TableComparer
+    ) -> None:
+        super().__init__(folder, "reviewer")
+        self._dialogue, self._runner, self._checkpoints, self._compare = dialogue, runner, checkpoints, compare
 
-    def why_not_try(self, job: Job) -> str:
-        """What a small model would make up, if it were asked."""
-        if not self.shop.small_model or switched_off("checks"):
-            return ""
-        source = script_source(self.shop.workspace / job.module) if job.module in job.intent.existing else ""
-        return absent_function(job, source) or self._out_of_reach(job)
+    def review(self, job: Job, runs: Sequence[StepRun]) -> Verdict:
+        """For runs of which the last ended cleanly."""
+        evidence = Evidence(job, runs, self._checkpoints, self._compare)
+        findings = [finding for check in (*CHECKS, *LOSS_CHECKS) for finding in check(evidence)]
+        notes = [f"{name}: {change['text']}." for name, change in evidence.tables.items()]
+        if any(finding.weight == "fault" for finding in findings):
+            return Verdict(tuple(findings), notes=tuple(notes))
+        from_tests, tested = self._test(evidence)
+        return Verdict((*findings, *from_tests), tested, tuple(notes))
 
-    def _out_of_reach(self, job: Job) -> str:
-        """With no address to go by, it makes up a server and a password."""
-        shop, text = self.shop, job.intent.text
-        if not job.intent.reaches_out or "://" in text:
-            return ""
-        if shop.tool.policy.network or shop.tool.relevant_functions(text):
-            return ""
-        return "The task needs something outside this computer, and code has no network. /allow net gives it one."
+    def did_harm(self, job: Job, runs: Sequence[StepRun]) -> bool:
+        """Whether failed work lost something, or left only empty files."""
+        evidence = Evidence(job, runs, self._checkpoints, self._compare)
+        return any(finding for check in (*LOSS_CHECKS, empty_files) for finding in check(evidence))
 
-    def damage(self, job: Job, attempt: Attempt) -> list[str]:
-        """Findings that only a rollback puts right."""
-        if switched_off("checks") or not attempt.runs:
-            return []
-        stayed_inside = not any(run.irreversible or run.spawned or run.error for run in attempt.runs)
-        if self.shop.small_model and job.intent.reaches_out and stayed_inside:
-            attempt.hopeless = True
-            return ["The task needs something outside this computer, and the code reached nothing there."]
-        return list(self._disk(job, attempt).damage())[:3]
+    def run_tests(self, tests: Sequence[str], modules: Sequence[str] = (), text: str = "") -> str | None:
+        """What they print if they fail. None if there are none, or the user does not let them run."""
+        code = checking_code(tests, modules, text)
+        try:
+            return failure_in(self._runner.run_check(code, tests)) if code else None
+        except CodeDeclined:
+            return None
 
-    def unfinished(self, job: Job, attempt: Attempt) -> list[str]:
-        """Findings that more work may put right."""
-        last = attempt.runs[-1]
-        if last.error:
-            return [f"The last run failed with {last.error}"]
-        if switched_off("checks"):
-            return []
-        disk = self._disk(job, attempt)
-        if not disk.changes and (caught := swallowed_error(last.code, last.printed)):
-            return [f"The code caught an error and printed: {one_line(caught, 200)}"]
-        findings = list(disk.unfinished())[:3] or self._untested(job, attempt)
-        return findings or self._silence(job, attempt, bool(disk.changes))
+    def _test(self, evidence: Evidence) -> tuple[list[Finding], bool]:
+        job, workspace = evidence.job, self._checkpoints.workspace
+        touched = [name for name in [*evidence.written(), *evidence.deleted()] if name.endswith(".py")]
+        if touched:
+            tests = tests_for(workspace, [*job.contract.files, *touched], [*job.survey.paths, *touched])
+            modules = [name for name in evidence.written() if name in touched and not is_test_file(name)]
+            failure = self.run_tests(tests, modules, job.text)
+        else:
+            tests, failure = [], None if evidence.changes else job.test_failure or None
+        if failure is None:
+            return [], False
+        if not failure:
+            return [], set(tests).isdisjoint(touched)
+        names_a_test = any(map(is_test_file, job.contract.files))
+        if job.test_failure and not (names_a_test or self._was_asked(WAS_PASSING_ASKED, job.text, False)):
+            return [Finding("doubt", "Tests failed before this, and still fail.")], False
+        return [Finding("fault", f"The tests do not pass: {failure}")], False
+
+    def unwanted_loss(self, job: Job, attempt: Attempt) -> str:
+        """The losses that the Contract does not cover. The model reads the message again, with them in view."""
+        losses = attempt.verdict.text_of("loss")
+        covered = job.contract.kind not in ("talk", "answer")
+        text = f"{one_line(job.text, 400)} / {losses}"
+        return "" if not losses or self._was_asked(WAS_LOSS_ASKED, text, covered) else losses
+
+    def _was_asked(self, question: Labelling, text: str, otherwise: bool) -> bool:
+        label = self._dialogue.label(question, text)
+        return label == "wanted" if label else otherwise
 
     def unsupported(self, job: Job, attempt: Attempt, answer: str) -> list[str]:
-        """What the answer reports, and nothing bears out."""
-        if switched_off("checks"):
-            return []
-        sources = [message.content for message in self.shop.transcript.messages if message.role == "user"]
-        sources = [text.replace(job.example, "") if job.example else text for text in sources]
-        sources = [re.sub(r"(?m)^-- .*", "", text) for text in sources]  # samples, and no results
-        counts = [len(job.task.steps), *(len(run.printed.split("\n")) for run in attempt.runs)]
-        if attempt.runs:
-            disk = self._disk(job, attempt)
-            written = disk.written_text()
-            sources += [*written, *disk.changes.created, *disk.changes.changed, *disk.changes.deleted]
-            counts += [*map(len, (disk.changes.created, disk.changes.changed, disk.changes.deleted, written))]
+        """The numbers that the answer reports, and that nothing bears out."""
+        sources = [*self._dialogue.said(), *(run.code for run in attempt.runs[:-1])]
+        counts = [len(run.printed.split("\n")) for run in attempt.runs]
+        if attempt.runs and (evidence := Evidence(job, attempt.runs, self._checkpoints, self._compare)).changes:
+            written = [decode_text((evidence.new(name) or b"")[:20_000]) for name in evidence.written()[:20]]
+            changes = evidence.changes
+            sources += [*written, *attempt.verdict.notes, attempt.verdict.text_of("loss"), attempt.runs[-1].code]
+            counts += [*map(len, (changes.created, changes.changed, changes.deleted, changes.moved, written))]
             counts += [len(text.splitlines()) - header for text in written for header in (0, 1)]
-        code = "\n".join(run.code for run in self.shop.turn.runs if run.kept)
-        values = unsupported_values(answer, sources, code, counts)
-        findings = [f"The answer reports {', '.join(values[:4])}, which the output does not show."] * bool(values)
-        absent = [name for name in claimed_files(answer) if not self._exists(job, name)]
-        return findings + [f"The answer speaks of {name}, which was not written." for name in absent]
-
-    def misses_the_point(self, job: Job, attempt: Attempt, answer: str) -> bool:
-        """Whether the answer tells of the worked example, or misses a result that can speak for itself."""
-        findings = " ".join(self.unsupported(job, attempt, answer))
-        output = attempt.runs[-1].printed.strip()
-        is_short = job.intent.asks_value and 0 < len(output) < 200
-        if re.search(r"\d|was not written", findings):  # work that was shaped by an example outlasts its telling
-            return bool(job.example or job.query) and (not job.intent.wants_output or (is_short and "\n" not in output))
-        said = f"{job.intent.text}\n{job.survey.text}\n{output}"
-        borrowed = any(has_word(word, answer) and not has_word(word, said) for word in EXAMPLE_NOUNS)
-        omits = is_short and not reports_output(answer, output, job.intent.text)
-        return bool(job.example and (findings or borrowed)) or omits
-
-    def failing_tests(self, job: Job) -> str:
-        """Run the task's tests. Their output if they fail."""
-        code = checking_code(job.tests, job.module, job.intent, job.script)
-        if not code:
-            return ""
-        try:
-            run, _ = CodeRunner(self.shop).run(job.task, code, job.tests, own=True)
-        except CodeDeclined:
-            return "you did not let them run."
-        return head_and_tail(run.output.rpartition("Traceback")[0].strip() or run.error, 1200) if run.error else ""
+        return unsupported_numbers(answer, sources, counts)
 
     def objection(self, job: Job, attempt: Attempt) -> str:
-        """The model's opinion of work that has passed the plain checks. It can only reject."""
-        shop = self.shop
-        diff = shop.checkpoints.diff(*attempt.span) if attempt.runs else ""
-        lesson = self.lesson_for(job.intent.text)
+        """The model's opinion of work that has passed the checks."""
+        diff, lesson = self._checkpoints.diff(*attempt.span), self.lesson_for(job.text)
         instruction = REVIEW_WORK.format(
             diff=f"{fenced(head_and_tail(diff, 2000), 'diff')}\n" if diff else "",
-            task=job.intent.text,
+            task=job.text,
             lessons=f"{EARLIER_LESSON.format(lesson=lesson)}\n" if lesson else "",
         )
-        try:
-            verdict = shop.transcript.branch_json(instruction, REVIEW_SCHEMA, 80)
-        except ContextOverflow:
-            return ""
+        verdict = self._dialogue.ask(instruction, REVIEW_SCHEMA, 80)
         return (
-            one_line(str(verdict.get("problem") or "No reason given."), 200) if verdict.get("correct") is False else ""
+            one_line(str(verdict.get("problem") or "It gave no reason."), 200)
+            if verdict.get("correct") is False
+            else ""
         )
-
-    def review_request(self, query: str, named: list[str]) -> str:
-        """The message for a review that the user asks for: of the files named, else of the latest changes."""
-        shop = self.shop
-        share = shop.transcript.chars(shop.transcript.window // 3) // max(len(named), 1)
-        shown = [shop.tool.describe_file(name, share) for name in named]
-        if not named and (diff := shop.undo_history.diff()):
-            shown = [fenced(head_and_tail(diff, share), "diff")]
-        return "\n\n".join([*shown, query, REVIEW_FOR_USER])
-
-    def _silence(self, job: Job, attempt: Attempt, changed: bool) -> list[str]:
-        last = attempt.runs[-1]
-        if attempt.output.strip() or job.module:
-            return []
-        if job.intent.asks_value and has_word("how many|how much|tell me", job.step.text):
-            return ["The code did not print the answer."]
-        made_something = changed or last.spawned or last.irreversible or set(job.task.variables) - {job.starter.name}
-        expected = job.intent.asks_value or job.starter.code
-        return ["The code printed nothing and changed nothing."] * bool(expected and not made_something)
-
-    def _untested(self, job: Job, attempt: Attempt) -> list[str]:
-        if attempt.tested[0] != len(attempt.runs):
-            attempt.tested = (len(attempt.runs), self.failing_tests(job))
-        return [f"The tests do not pass: {attempt.tested[1]}"] * bool(attempt.tested[1])
-
-    def _exists(self, job: Job, name: str) -> bool:
-        known = self.shop.checkpoints.files(job.task.checkpoint) if job.task.checkpoint else ()
-        return (self.shop.workspace / name).expanduser().exists() or any(path.endswith(name) for path in known)
-
-    def _disk(self, job: Job, attempt: Attempt) -> DiskReview:
-        return DiskReview(self.shop.checkpoints, self.shop.workspace, attempt.span, job.intent)

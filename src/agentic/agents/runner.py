@@ -1,14 +1,20 @@
-"""One run of code: approved, journalled, between two checkpoints, and reported."""
+"""Runs of code for one task: approved, journalled, between two checkpoints, reported, and taken back."""
 
+import contextlib
 import time
 from collections.abc import Sequence
 
-from agentic.agents.workshop import Workshop
+from agentic.agents.open_session import OpenSession
+from agentic.base.config import Config
 from agentic.base.errors import UsageError
+from agentic.base.events import Asker, EventBus
+from agentic.base.files import write_atomic
 from agentic.base.text import count_of, one_line
+from agentic.execution.approval import ApprovalGate
 from agentic.execution.tool import ToolResult
+from agentic.session.board import task_context
 from agentic.session.task import StepRun, Task, TaskPaused
-from agentic.session.turn import CodeRun
+from agentic.session.turn import CodeRun, Turn
 
 WORKER_STATE_FILE = ".worker_state.json"
 
@@ -17,143 +23,216 @@ class CodeDeclined(Exception):
     """The user said no. The message, if any, is their guidance."""
 
 
-class CodeRunner:
-    def __init__(self, shop: Workshop) -> None:
-        self.shop = shop
+class CannotRollBack(Exception):
+    """Some of what earlier code did had to stay, so more code might do it twice."""
 
-    def run(self, task: Task, code: str, named: list[str], own: bool = False) -> tuple[StepRun, ToolResult]:
-        """`own` marks the Reviewer's code, which is no part of the attempt and may safely run twice."""
-        run, result = self._execute(task, self._approve(task, code, own), named, own)
-        while result.refused and self._grant(result):
-            run, result = self._execute(task, self._approve(task, run.code, own, always_ask=True), named, own)
+
+class CodeRunner:
+    """Earlier work is rolled back only when other code is about to run, so the last attempt's files always stand."""
+
+    def __init__(
+        self,
+        task: Task,
+        turn: Turn,
+        opened: OpenSession,
+        gate: ApprovalGate,
+        config: Config,
+        bus: EventBus,
+        asker: Asker,
+        output_limit: int,
+    ) -> None:
+        self.task, self._turn, self._opened, self._gate = task, turn, opened, gate
+        self._config, self._bus, self._asker, self._output_limit = config, bus, asker, output_limit
+        self._tool, self._checkpoints, self._board = opened.tool, opened.checkpoints, opened.board
+        self._state_file = opened.session.folder / WORKER_STATE_FILE
+        self._variables: dict[int, bytes] = {}  # as each attempt left them, by the start of its last run
+        self._superseded = False
+        self._approved = ""
+
+    @property
+    def runs(self) -> tuple[StepRun, ...]:
+        """Those of the current attempt."""
+        return () if self._superseded else tuple(self.task.runs)
+
+    def begin_attempt(self) -> None:
+        self._superseded = bool(self.task.runs)
+
+    def approve_once(self, code: str) -> None:
+        """The user has just agreed to run this code."""
+        self.task.pending = self._approved = code
+
+    def run(self, code: str, named: Sequence[str] = ()) -> tuple[StepRun, ToolResult]:
+        self._clear_the_way()
+        run, result = self._execute(self._approve(code), named)
+        while result.refused and self._grant(result) and not run.irreversible:
+            self._clear_the_way()
+            run, result = self._execute(self._approve(run.code, always_ask=True), named)
+        self._opened.memory.note_work(*task_context(self.task).values())
         return run, result
 
-    def _approve(self, task: Task, code: str, own: bool, always_ask: bool = False) -> str:
-        shop = self.shop
-        if shop.session.state.tool_calls >= shop.config.max_tool_calls:
-            limit = count_of(shop.config.max_tool_calls, "run")
+    def run_check(self, code: str, named: Sequence[str] = ()) -> StepRun:
+        """The Reviewer's code is no part of the attempt, and may safely run twice."""
+        return self._execute(self._approve(code, own=True), named, own=True)[0]
+
+    def _clear_the_way(self) -> None:
+        """A correction repeats what the failed run did before its error, so that is taken back too."""
+        runs, clean = self.task.runs, True
+        if self._superseded:
+            clean = self.roll_back()
+        elif runs and runs[-1].error and not runs[-1].irreversible:
+            clean = self._take_back(runs[-1])
+            runs[-1] = runs[-1]._replace(after=runs[-1].before, written=())
+        if not clean:
+            raise CannotRollBack
+        if not self.task.runs:
+            self._tool.mark()
+
+    def _approve(self, code: str, own: bool = False, always_ask: bool = False) -> str:
+        task, most = self.task, self._config.max_tool_calls
+        if self._opened.session.state.tool_calls >= most:
+            limit = count_of(most, "run")
             raise TaskPaused(f"this session has used its {limit} of code; raise max_tool_calls with /config")
-        if code == shop.approved:
-            task.pending = shop.approved = ""
+        if code == self._approved:
+            task.pending = self._approved = ""
             return code
-        if note := shop.checkpoints.coverage_note():
-            shop.warn_once(note)
-        uncovered = self._uncovered(code)
-        if uncovered:
-            shop.bus.warn(f"/undo cannot restore {', '.join(uncovered[:5])}, which this code names.")
+        self._opened.warn_once(self._checkpoints.coverage_note())
+        if uncovered := self._uncovered(code):
+            self._bus.warn(f"/undo cannot restore {', '.join(uncovered[:5])}, which this code names.")
         always_ask = always_ask or bool(uncovered)
         if not own:
             task.pending = code
-            if shop.gate.asks or always_ask:
-                shop.board.record(task)
-        approval = shop.gate.decide(code, always_ask)
+            if self._gate.asks or always_ask:
+                self._board.record(task)
+        approval = self._gate.decide(code, always_ask)
         if approval.choice == "unanswered":
-            remedy = "" if always_ask else ", or start with --yolo"
-            raise TaskPaused(f"the code was not approved; answer in a terminal{remedy}")
+            remedy = "" if always_ask else ", and --yolo runs code without asking"
+            raise TaskPaused(f"the code was not approved; it waits for your answer{remedy}")
         task.pending = ""
         if approval.choice == "no":
             raise CodeDeclined(approval.text)
         return approval.text
 
     def _uncovered(self, code: str) -> list[str]:
-        policy = self.shop.tool.policy
-        return [] if policy.read_only else self.shop.checkpoints.uncovered(code, policy.paths("write"))
+        policy = self._tool.policy
+        return [] if policy.read_only else self._checkpoints.uncovered(code, policy.paths("write"))
 
-    def _execute(self, task: Task, code: str, named: list[str], own: bool) -> tuple[StepRun, ToolResult]:
-        shop = self.shop
-        before = shop.checkpoints.take(named)
-        run = StepRun(code, before, irreversible=bool(self._uncovered(code)), started_ns=time.time_ns())
+    def _execute(self, code: str, named: Sequence[str], own: bool = False) -> tuple[StepRun, ToolResult]:
+        task = self.task
+        run = StepRun(code, self._checkpoints.take(named), started_ns=time.time_ns())
         task.running = None if own else run
-        shop.session.record("run", sync=False, task=task.id, before=run.before)
-        shop.board.record(task)
-        shop.bus.emit("waiting", label="running")
-        limit = min(shop.config.max_output_chars, shop.transcript.chars(shop.transcript.window // 6))
+        self._opened.session.record("run", sync=False, task=task.id, before=run.before)
+        self._board.record(task)
+        self._bus.emit("waiting", label="running")
         try:
-            result = shop.tool.run(code, limit)
+            result = self._tool.run(code, self._output_limit)
         except KeyboardInterrupt:
-            cut_off = self._close(task, run, shop.tool.last_result)._replace(cut_off=True)
+            cut_off = self._close(run, self._tool.last_result)._replace(cut_off=True)
             task.running = None if own else cut_off
             raise
-        run = self._close(task, run, result)
+        run = self._close(run, result)
         task.running = None
         if not own:
             task.runs.append(run)
-            shop.tool.save_state(shop.session.folder / WORKER_STATE_FILE)
-        shop.board.record(task)
+            self._tool.save_state(self._state_file)
+        self._board.record(task)
         return run, result
 
-    def _close(self, task: Task, run: StepRun, result: ToolResult) -> StepRun:
-        shop = self.shop
-        task.checkpoint, task.variables = shop.checkpoints.take(), result.variables
-        shop.turn.runs.append(CodeRun(run.code, result.output, result.error))
-        shop.bus.emit("result", ok=result.ok, error=result.error, seconds=round(result.seconds, 3))
-        shop.report_changes(run.before, task.checkpoint)
+    def _close(self, run: StepRun, result: ToolResult) -> StepRun:
+        after = self._checkpoints.take()
+        self.task.checkpoint, self.task.variables = after, result.variables
+        self._turn.runs.append(CodeRun(run.code, result.output, result.error))
+        self._bus.emit("result", ok=result.ok, error=result.error, seconds=round(result.seconds, 3))
+        self._report_changes(run.before, after)
+        lasting = (*result.lasting, *self._checkpoints.lasting(run.before, after, result.written))
         return run._replace(
-            after=task.checkpoint,
+            after=after,
             output=result.output,
             error=result.error,
             written=tuple(sorted(result.written)),
             spawned=result.spawned,
-            irreversible=result.irreversible or run.irreversible,
+            irreversible=result.irreversible or bool(lasting),
+            lasting=lasting,
         )
+
+    def _report_changes(self, before: str, after: str) -> None:
+        if changes := self._checkpoints.changes(before, after):
+            self._opened.record_for_undo(before, after)
+            lists = {"created": changes.created, "changed": changes.changed, "deleted": changes.deleted}
+            self._bus.emit("changes", text=changes.line(), **lists)
+        for alarm in self._checkpoints.alarms(before, after):
+            self._bus.warn(alarm)
 
     def _grant(self, result: ToolResult) -> bool:
         """Tell the user what the sandbox refused. True if they allowed it."""
-        shop, granted = self.shop, False
+        granted = False
         for grant in result.refused[:3]:
-            shop.bus.warn(f"The sandbox did not let the code {grant.wish()}. To allow it: /allow {grant}")
-            if shop.asker.confirm(f"Let code {grant.wish()} until you quit?"):
+            self._bus.warn(f"The sandbox did not let the code {grant.wish()}. To allow it: /allow {grant}")
+            if self._asker.confirm(f"Let code {grant.wish()} until you quit?"):
                 try:
-                    shop.tool.grant(grant)
+                    self._tool.grant(grant)
                     granted = True
                 except UsageError as error:
-                    shop.bus.warn(str(error))
+                    self._bus.warn(str(error))
         return granted
 
-    def roll_back(self, task: Task, runs: list[StepRun]) -> bool:
-        """Take back an attempt's files and variables. False if running it again might do something twice."""
-        shop, clean = self.shop, True
+    def roll_back(self, quiet: bool = False) -> bool:
+        """Take back the last attempt's files and variables. False if some of its work had to stay."""
+        task, runs = self.task, self.task.runs
         task.undoing = True  # a crash from here on must not leave these runs counted as done
-        shop.board.record(task)
-        for run in reversed(runs):  # one by one, so that what the user saved between two runs stays
-            kept = self.restore(task, run.before, run.after, frozenset(run.written))
-            clean = clean and not (kept and run.spawned)
+        self._board.record(task)
+        # One by one, so that what the user saved between two runs stays.
+        clean = [self._take_back(run, quiet) for run in reversed(runs)]
         if runs:
-            shop.tool.rewind()
-            shop.tool.save_state(shop.session.folder / WORKER_STATE_FILE)
-        self._mark_kept(runs, False)
-        task.runs, task.undoing = [], False
-        shop.board.record(task)
-        return clean
+            with contextlib.suppress(OSError):
+                self._variables[runs[-1].started_ns] = self._state_file.read_bytes()
+            self._tool.rewind()
+            self._tool.save_state(self._state_file)
+        task.runs, task.undoing, self._superseded = [], False, False
+        self._board.record(task)
+        return all(clean)
 
-    def return_to(self, task: Task, runs: list[StepRun]) -> None:
-        """Drop the current attempt, and bring back the files of an earlier one without running it again."""
-        self.roll_back(task, task.runs)
+    def _take_back(self, run: StepRun, quiet: bool = False) -> bool:
+        self._mark_kept(run, False)
+        if run.after == run.before:
+            return True
+        return not (self.restore(run.before, run.after, frozenset(run.written), quiet) and run.spawned)
+
+    def return_to(self, runs: Sequence[StepRun]) -> None:
+        """Make an earlier attempt the current one, with its files and variables, without running it again."""
+        task, self._superseded = self.task, False
+        if task.running and task.running.after:
+            task.runs.append(task.running)
+        task.pending, task.running = "", None
+        if task.runs == list(runs):
+            return
+        self.roll_back(quiet=True)
+        task.runs, task.undoing = list(runs), True  # after a crash, what has come back so far is taken back
+        self._board.record(task)
         for run in runs:
-            self.restore(task, run.after, run.before, None, "Brought back")
-        self._mark_kept(runs, True)
-        task.runs = runs
-        self.shop.board.record(task)
+            if run.after != run.before:
+                self.restore(run.after, run.before, None, quiet=True)
+            self._mark_kept(run, True)
+        if runs and (state := self._variables.get(runs[-1].started_ns)):
+            write_atomic(self._state_file, state)
+            self._tool.restore_state(self._state_file)
+        task.undoing = False
+        self._board.record(task)
 
     def restore(
-        self,
-        task: Task,
-        to: str,
-        since: str,
-        known: frozenset[str] | None,
-        verb: str = "Rolled back",
-        leave: Sequence[str] = (),
+        self, to: str, since: str, known: frozenset[str] | None, quiet: bool = False, leave: Sequence[str] = ()
     ) -> list[str]:
         """Make what differs between two checkpoints as it is in `to`. Returns the paths that were left alone."""
-        shop = self.shop
-        present = shop.checkpoints.take()
-        restored = shop.checkpoints.rollback(to, since, known, shop.asker, leave)
-        task.checkpoint = shop.checkpoints.take()
+        present = self._checkpoints.take()
+        restored = self._checkpoints.rollback(to, since, known, self._asker, leave)
+        self.task.checkpoint = self._checkpoints.take()
         if restored.reverted:
-            shop.bus.notice(f"{verb}: {one_line(', '.join(restored.reverted), 300)}")
-            shop.undo_history.record(shop.turn_number, present, task.checkpoint)
+            self._opened.record_for_undo(present, self.task.checkpoint)
+        if restored.reverted and not quiet:
+            self._bus.notice(f"Rolled back: {one_line(', '.join(restored.reverted), 300)}")
         return restored.kept
 
-    def _mark_kept(self, runs: list[StepRun], kept: bool) -> None:
-        codes, turn = {run.code for run in runs}, self.shop.turn
-        turn.runs = [run._replace(kept=kept) if run.code in codes else run for run in turn.runs]
+    def _mark_kept(self, run: StepRun, kept: bool) -> None:
+        """The latest run of that code, as two attempts may write the same."""
+        listed = self._turn.runs
+        for index in [index for index, other in enumerate(listed) if other.code == run.code][-1:]:
+            listed[index] = listed[index]._replace(kept=kept)

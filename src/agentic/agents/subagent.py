@@ -1,13 +1,12 @@
 """What the three roles have in common: a name, a tally, and lessons of their own."""
 
 import json
-import re
 from pathlib import Path
 from typing import Any
 
-from agentic.agents.workshop import Workshop
 from agentic.base.files import read_text, set_aside, write_atomic
 from agentic.base.text import one_line
+from agentic.memory.words import share_of, term_set
 
 SUBAGENT_ROLES = ("planner", "coder", "reviewer")
 MOST_ROLE_LESSONS = 30
@@ -35,11 +34,8 @@ class RoleMemory:
 
 
 class SubAgent:
-    role = ""
-
-    def __init__(self, shop: Workshop) -> None:
-        self.shop = shop
-        self._memory = RoleMemory(shop.session.folder, self.role)
+    def __init__(self, session_folder: Path, role: str) -> None:
+        self._memory = RoleMemory(session_folder, role)
 
     def tally(self, good: bool, about: str = "", lesson: str = "") -> None:
         """Count one job, and keep what it taught."""
@@ -51,8 +47,6 @@ class SubAgent:
 
     def lesson_for(self, task: str) -> str:
         """The newest lesson from a task that shares most of this one's words."""
-        words = set(re.findall(r"[\w.]{4,}", task.lower()))
-        for entry in reversed(self._memory.read()["lessons"]):
-            if len(words.intersection(re.findall(r"[\w.]{4,}", entry["about"].lower()))) * 2 > len(words):
-                return str(entry["lesson"])
-        return ""
+        words = term_set(task[:2000])
+        lessons = reversed(self._memory.read()["lessons"])
+        return next((str(one["lesson"]) for one in lessons if share_of(term_set(one["about"]), words) > 0.5), "")

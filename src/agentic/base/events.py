@@ -17,7 +17,7 @@ EVENT_FIELDS: dict[EventKind, tuple[str, str]] = {
     "progress": ("label, done, total", "a download or import advanced; counts are bytes"),
     "waiting": ("label", "silence is expected until the next event"),
     "route": ("type, complexity, needs_code, agent, think", "the query was classified"),
-    "phase": ("name, text", "a reasoning phase, a fresh attempt or a backtrack began"),
+    "phase": ("name, text", "a reasoning phase or another attempt began"),
     "step": ("number, total, text, status", "a step of the plan changed status"),
     "thinking": ("text", "a piece of the model's thinking"),
     "text": ("text", "a piece of the model's reply, without the code that it wants to run"),
@@ -30,8 +30,9 @@ EVENT_FIELDS: dict[EventKind, tuple[str, str]] = {
     "remembered": ("text", "a fact was stored"),
     "search": ("query, hits", "`/search`; each hit has text, level, session and score"),
     "answer": (
-        "text, status, session, streamed, seconds, model_calls, tokens_per_second, window_used",
-        "the turn ended; status is `done`, `failed` or `paused`; streamed means that `text` events already held it",
+        "text, status, checked, session, streamed, seconds, model_calls, tokens_per_second, window_used",
+        "the turn ended; status is `done`, `failed` or `paused`; checked is `tests`, `agreed` or `none`; "
+        "streamed means that `text` events already held it",
     ),
 }
 

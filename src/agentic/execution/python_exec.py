@@ -199,11 +199,6 @@ class PythonExec:
         reply = self.ask_worker("describe", path=str(path), most=max_chars) if self.can_read(path) else {}
         return str(reply.get("text", ""))[: max_chars + 200]
 
-    def outline_file(self, path: str, task: str) -> dict[str, Any]:
-        """How code can load a data file, its columns, and the values in it that the task speaks of."""
-        reply = self.ask_worker("outline", path=path, task=task[:2000]) if self.can_read(path) else {}
-        return reply if "load" in reply else {}
-
     def outline_tables(self, paths: list[str], task: str) -> Any:
         """The files' tables as SQL sees them. None if they cannot be read as tables."""
         return (

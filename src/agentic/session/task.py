@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from agentic.model.reply import BlockRule
 from agentic.session.journal import Record
 from agentic.session.turn import timestamp
 
@@ -42,11 +41,12 @@ class StepRun(NamedTuple):
     started_ns: int = 0
     ended_ns: int = 0  # only for a run that the program did not live to see end
     cut_off: bool = False
+    lasting: tuple[str, ...] = ()  # in plain words, what no rollback takes back
 
     @property
     def printed(self) -> str:
         """The output, less the notes that the worker's helpers add to it."""
-        return re.sub(r"(?m)^Note on .*\n?", "", self.output).strip()
+        return re.sub(r"(?m)^(?:Note on .*|Loading .*: \d+%)\n?", "", self.output).strip()
 
 
 @dataclass
@@ -57,8 +57,9 @@ class Task:
     reason: str = ""  # why it paused or failed
     kind: str = "code"  # the query's type
     complexity: int = 1
-    needs_code: bool = True  # an answer without a run cannot be right
-    blocks: BlockRule = "any"
+    contract: str = ""  # talk, answer or change, if the model said which
+    files: list[str] = field(default_factory=list)  # those meant
+    needs_run: bool = False  # the user addressed the Coder
     attached: str = ""
     follows: str = ""  # the earlier request that this one varies, as "now only for March" does
     steps: list[Step] = field(default_factory=list)

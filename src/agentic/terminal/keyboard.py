@@ -6,6 +6,7 @@ import os
 import re
 import select
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -54,6 +55,25 @@ def keys_waiting(seconds: float | None) -> bool:
         time.sleep(0 if msvcrt.kbhit() else seconds or 0)
         return bool(msvcrt.kbhit())
     return bool(select.select([0], [], [], seconds)[0])
+
+
+@contextlib.contextmanager
+def watch_for_key(pressed: threading.Event) -> Iterator[None]:
+    """Set the event when a key is pressed. The key is left unread, to begin the next message."""
+
+    def watch() -> None:
+        while not (ended.is_set() or pressed.is_set()):
+            if keys_waiting(0.05):
+                pressed.set()
+
+    ended, watcher = threading.Event(), threading.Thread(target=watch, daemon=True)
+    with unbuffered_keys():
+        watcher.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            watcher.join()
 
 
 def read_key_burst(wait: float | None, gap: float = PASTE_GAP_SECONDS) -> str:

@@ -18,6 +18,7 @@ SHOWN_OUTPUT_CHARS = 20_000  # of one run; past it only the end is shown, unless
 SHOWN_OUTPUT_TAIL = 1500
 SILENCE_REPORT_SECONDS = 15  # between lines that say "still waiting", where a line cannot be redrawn
 STEP_STYLES = {"completed": "green", "blocked": "red", "in_progress": "bold"}
+EVIDENCE_WORDS = {"tests": "tests pass", "agreed": "two attempts agree", "none": "not cross-checked"}
 EventData = dict[str, Any]
 
 
@@ -60,6 +61,7 @@ class UI:
         self._unshown = ""  # the end of long output
         self._said = ""  # the latest reply, if no more work has followed it
         self._flow_chars = 0
+        self._ran_code = False  # in this turn
         self._label, self._since, self._reported = "", 0.0, 0.0
         self._clock: threading.Thread | None = None
 
@@ -220,6 +222,7 @@ class UI:
             self.console.write(gutter * self.console.at_line_start + lines)
 
     def _on_result(self, data: EventData) -> None:
+        self._ran_code = True
         self._wait("")
         if not data.get("ok"):
             self.line(f"{self.console.symbol('✗', 'x')} {data.get('error') or 'failed'}", "red")
@@ -246,7 +249,9 @@ class UI:
             return
         separator = self.console.symbol(" · ", ", ")
         style = {"done": "dim", "paused": "yellow"}.get(status, "red")
-        self.line(("" if status == "done" else status + separator) + closing_line(data, separator), style)
+        evidence = EVIDENCE_WORDS.get(data.get("checked", ""), "") if self._ran_code else ""
+        lead, self._ran_code = evidence if status == "done" else status, False
+        self.line(separator.join(filter(None, [lead, closing_line(data, separator)])), style)
 
     def _on_info(self, data: EventData) -> None:
         self._wait("")
@@ -287,12 +292,11 @@ class UI:
 
     def _on_check(self, data: EventData) -> None:
         if not data["ok"] or self.verbose:
-            self.line(f"check: {data.get('text') or 'passed'}", "dim" if data["ok"] else "yellow")
+            self.line(data.get("text") or "The checks passed.", "dim" if data["ok"] else "yellow")
 
     def _on_route(self, data: EventData) -> None:
-        parts = [data["type"], f"complexity {data['complexity']}", "code" if data["needs_code"] else "no code"]
-        parts += [data["agent"], *[data["think"]] * (self.verbose or data["needs_code"])]
-        self.line(self.console.symbol(" · ", ", ").join(parts), "dim")
+        if self.verbose:
+            self.line(f"{data['type']}, for the {data['agent']}, at the {data['think']} level", "dim")
 
     def _on_reply(self, data: EventData) -> None:
         if self.verbose:

@@ -270,6 +270,6 @@ def edit_command(chat: CommandContext, argument: str) -> None:
 def rebuild_command(chat: CommandContext, argument: str) -> None:
     """Restore this session's deleted or emptied memory and task files from the journal."""
     restored = chat.agent.memory.rebuild(find_level(chat.agent, argument, session_only=True)[1] if argument else "")
-    restored += [] if argument else chat.agent.desk.board.rebuild()
+    restored += [] if argument else chat.agent.opened.board.rebuild()
     nothing = "Nothing to restore. Only a deleted or empty file is rebuilt, so that no edit of yours is overwritten."
     chat.show(f"Restored {', '.join(restored)}." if restored else nothing)

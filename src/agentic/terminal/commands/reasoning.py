@@ -12,8 +12,9 @@ from agentic.terminal.console import two_columns
 def think_command(chat: CommandContext, level: str) -> None:
     """Show or set how hard to try, until you quit.
 
-    quick is one attempt. standard adds fresh attempts when the checks fail. deep adds analysis, a plan and the
-    model's own evaluation. exhaustive also wants two independent attempts to agree. adaptive picks by the task.
+    quick is one attempt. standard tries again after a failure, and under /yolo checks a result by a second attempt.
+    deep adds analysis and the model's own evaluation. exhaustive checks by a second attempt even while you approve
+    each run. adaptive is standard, or deep where standard has kept failing.
     """
     if level:
         chat.agent.config.set("think", level)
@@ -50,7 +51,7 @@ def rate_last_turn(chat: CommandContext, reward: float) -> None:
 
 @command("/rl", "Model")
 def rewards_command(chat: CommandContext, _: str) -> None:
-    """Show the average reward, from 0 to 1, of each strategy, prompt and code pattern."""
+    """Show the average reward, from 0 to 1, of each thinking level, by model and type of task."""
     groups: dict[str, list[tuple[str, str]]] = {}
     for (*scope, kind, choice), average, count in chat.agent.tracker.rows():
         groups.setdefault(", ".join(scope), []).append(

@@ -46,7 +46,7 @@ def task_summary(task: Task) -> str:
 
 
 def current_task(chat: CommandContext) -> Task | None:
-    board = chat.agent.desk.board
+    board = chat.agent.opened.board
     task = next(reversed(board.unfinished()), None) or board.last_recorded()
     if task and task.status in ("paused", "in_progress") and not chat.question_open:
         board.take_edits(task)
@@ -68,7 +68,7 @@ def tasks_command(chat: CommandContext, argument: str) -> None:
     folder, task = find_paused_task(agent, words[1])
     task.status = "dropped"
     if folder == agent.session.folder:
-        agent.desk.board.save(task)
+        agent.opened.board.save(task)
     else:
         with Session(folder) as session:
             session.record("task", **task.to_record())

@@ -1,0 +1,40 @@
+"""A small model copies an example, so every example has to run."""
+
+import contextlib
+import json
+import sqlite3
+
+import pytest
+
+from agentic.agents.aids.approaches import EXAMPLE_PATHS, FIRST_LINES
+from agentic.agents.aids.example_data import WORKED_EXAMPLES
+from worker.helpers_api import HELPERS
+
+TABLE = (
+    "id,item,name,colour,cost,sold,town,age,seller,day,w,h\n"
+    "1,lamp,Al,red,2.5,no,Oslo,31,Bo,2025-03-01,1,2\n1,desk,Cy,blue,4,yes,Rome,20,Di,2025-04-01,3,4\n"
+)
+READY = "import json, re, shutil, sqlite3, statistics\nfrom collections import Counter\nfrom pathlib import Path\n"
+EXAMPLES = [(*key, code) for key, examples in WORKED_EXAMPLES.items() for _, code in examples if code]
+
+
+@pytest.mark.parametrize(("aid", "kind", "code"), EXAMPLES, ids=range(len(EXAMPLES)))
+def test_an_example_prints_or_changes_something(tmp_path, monkeypatch, capsys, aid, kind, code):
+    monkeypatch.chdir(tmp_path)
+    files = {"t.csv": TABLE, "t.json": '{"server": {"port": 1}}', "t.txt": "WARN id=1 Oslo Acme\nport = 8000\n"}
+    for name, text in {**files, "a.txt": "", "Clip.mp4": "", "x.bak": ""}.items():
+        (tmp_path / name).write_text(text)
+    with contextlib.closing(sqlite3.connect("t.db" if aid == "database" else ":memory:")) as database:
+        database.executescript("CREATE TABLE t (item, colour, sold); INSERT INTO t VALUES ('lamp', 'red', 'no');")
+
+    def state():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    before, names = state(), dict(HELPERS)
+    if aid == "sql":
+        exec(f"print(query_files({code!r}, 't.csv'))", names)
+    else:
+        exec(f"{READY}{FIRST_LINES[aid, kind].format(path=json.dumps(EXAMPLE_PATHS[aid]))}\n{code}", names)
+    if "db" in names:
+        names["db"].close()
+    assert state() != before if kind == "change" else capsys.readouterr().out.strip() not in ("", "[]", "None")

@@ -1,0 +1,125 @@
+"""The ways of putting a job to the model. The files' format says which apply, and similarity orders them."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from agentic.agents.aids.examples import aid_likeness, nearest_examples
+from agentic.agents.aids.module import module_approach
+from agentic.agents.aids.sql import sql_approach
+from agentic.agents.profile import Profile
+from agentic.agents.prompts import ASK_FOR_CHANGE, ASK_FOR_VALUE, WORKED_EXAMPLE
+from agentic.agents.python_source import is_test_file
+from agentic.agents.survey.listing import file_suffix
+from agentic.agents.survey.names import source_of
+from agentic.agents.work import Approach, Job
+from agentic.model.reply import fenced
+
+TABLE_FORMATS = ("csv", "tsv", "psv", "xlsx", "xlsm", "json", "jsonl", "ndjson")
+DATABASE_FORMATS = ("db", "sqlite", "sqlite3")
+# The first lines of the code. Told in words how to open a file, a small model reaches for pandas or a wrong path.
+FIRST_LINES = {
+    ("rows", "answer"): "rows = read_table({path})",
+    ("rows", "change"): "path = {path}\nrows = read_table(path)",
+    ("json", "answer"): "data = json.loads(read_text({path}))",
+    ("json", "change"): "path = {path}\ndata = json.loads(read_text(path))",
+    ("database", "answer"): "db = sqlite3.connect({path})",
+    ("database", "change"): "db = sqlite3.connect({path})",
+    ("text", "answer"): "text = read_text({path})",
+    ("text", "change"): "path = {path}",
+    ("folder", "answer"): "folder = Path({path})",
+    ("folder", "change"): "folder = Path({path})",
+}
+EXAMPLE_PATHS = {"rows": "t.csv", "json": "t.json", "database": "t.db", "text": "t.txt", "folder": "."}
+FOLDER_MARGIN = 0.08  # by which a task must be more like work on a folder, when it points to a file
+TableOutliner = Callable[[list[str], str], Any]
+
+
+class Aids:
+    """For one job."""
+
+    def __init__(self, workspace: Path, job: Job, outline: TableOutliner, skill: tuple[str, str] | None) -> None:
+        self._workspace, self._job, self._kind, self._skill = workspace, job, job.contract.kind, skill
+        self._files = [path for path in job.contract.files if path in job.survey.descriptions and path[-1] != "/"]
+        self._facts = tuple(job.survey.descriptions.values())
+        queried = [path for path in self._files if file_suffix(path) in (*TABLE_FORMATS, *DATABASE_FORMATS, "log")]
+        self._queried = [path for path in queried if file_suffix(path) in DATABASE_FORMATS][:1] or queried
+        self._tables = (
+            outline(self._queried, job.text) if self._queried and self._kind in ("answer", "change") else None
+        )
+
+    def approaches(self, profile: Profile) -> list[Approach]:
+        if self._kind not in ("answer", "change") or self._job.attached:
+            return [self._unaided()]
+        aided = [one for one in [*self._from_skill(), *self._for_the_files()] if one.name in profile.parts]
+        if "examples" not in profile.parts:
+            aided = [one._replace(example="") for one in aided]
+        return [*aided, self._unaided()] if profile.aids_first else [self._unaided(opens=False), *aided]
+
+    def _unaided(self, opens: bool = True) -> Approach:
+        job = self._job
+        if self._kind == "talk":
+            return Approach("talk", self._facts, blocks="declared" if job.contract.reviews else "leading")
+        facts = (job.survey.listing, *self._facts)
+        if self._kind == "unstated" or job.attached:
+            return Approach("plain", facts, request=ASK_FOR_CHANGE if job.contract.needs_run else "")
+        return Approach("plain", facts, request=self._request(), opening="```python\n" if opens else "")
+
+    def _request(self) -> str:
+        return ASK_FOR_VALUE if self._kind == "answer" else ASK_FOR_CHANGE
+
+    def _from_skill(self) -> list[Approach]:
+        if not self._skill:
+            return []
+        example = WORKED_EXAMPLE.format(task=self._skill[0], code=fenced(self._skill[1]))
+        return [self._unaided()._replace(name="skills", example=example)]
+
+    def _for_the_files(self) -> list[Approach]:
+        job, aids = self._job, self._aids_for_contents()
+        if (module := self._module()) and (job.test_failure or module not in self._files):
+            return [self._editing(module)] + self._opened("text", module)[: module in self._files]
+        if self._kind == "answer" and (job.survey.missing or not job.contract.files):
+            return []  # no other file is to stand in for the one that was meant
+        on_folder = self._opened("folder", next((path[:-1] for path in job.contract.files if path[-1] == "/"), "."))
+        by_aid = [[self._editing(module)] if aid == "module" else self._opened(aid, self._files[0]) for aid in aids]
+        on_contents = [one[0] for one in by_aid] if len(aids) > 1 else [one for group in by_aid for one in group]
+        likest = max((aid_likeness(aid, self._kind, job.question) for aid in aids), default=-1)
+        if aid_likeness("folder", self._kind, job.question) <= likest + FOLDER_MARGIN:
+            return on_contents
+        return [on_folder[0], *on_contents] if on_contents else on_folder
+
+    def _aids_for_contents(self) -> list[str]:
+        suffix, asks = file_suffix(self._files[0]) if self._files else "", self._kind == "answer"
+        if not self._files or any(path.endswith("/") for path in self._job.contract.files):
+            return []
+        if self._tables and self._files[0] in self._queried:
+            python = "database" if suffix in DATABASE_FORMATS else "text" if suffix == "log" else "rows"
+            return ["sql", python] if asks else [python]
+        if suffix == "json":
+            return ["json", "text"]
+        if self._module():
+            return sorted(["module", "text"], key=lambda aid: -aid_likeness(aid, "change", self._job.question))
+        return [] if "(binary" in self._job.survey.descriptions[self._files[0]] else ["text"]
+
+    def _module(self) -> str:
+        """The Python file to be written or mended."""
+        names = [*self._job.survey.missing, *self._files] if self._kind == "change" else []
+        return next((name for name in names if name.endswith(".py") and not is_test_file(name)), "")
+
+    def _editing(self, module: str) -> Approach:
+        return module_approach(
+            module, source_of(self._workspace / module) if module in self._files else None, self._facts
+        )
+
+    def _opened(self, aid: str, path: str) -> list[Approach]:
+        """One approach for each of the two nearest examples."""
+        examples = nearest_examples(aid, self._kind, self._job.text)[:2]
+        if aid == "sql":
+            return [sql_approach(self._tables or (), self._queried, examples[0])]
+        first_lines = FIRST_LINES[aid, self._kind]
+        opening = f"```python\n{first_lines.format(path=json.dumps(path, ensure_ascii=False))}\n"
+        begun = first_lines.format(path=json.dumps(EXAMPLE_PATHS[aid]))
+        facts = (self._job.survey.listing, *self._facts) if aid == "folder" else self._facts
+        shown = [WORKED_EXAMPLE.format(task=task, code=fenced(f"{begun}\n{code}")) for task, code in examples]
+        return [Approach(aid, facts, example, self._request(), opening) for example in shown]

@@ -1,0 +1,45 @@
+"""Asking a question about tables in SQL, which is half as long as Python and has other slips."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from agentic.agents.prompts import ASK_FOR_QUERY, QUERY_EXAMPLE
+from agentic.agents.python_source import string_literal
+from agentic.agents.work import Approach
+from agentic.base.text import make_visible
+
+MOST_SCHEMA_CHARS = 2400
+
+
+def describe_sql_column(column: dict[str, Any], with_samples: bool) -> str:
+    cells = list(dict.fromkeys([*column.get("values", ()), *(column.get("samples", ()) if with_samples else ())]))
+    shown = ", ".join("'{}'".format(str(cell).replace("'", "''")) for cell in cells)
+    lead = "" if column.get("complete") and with_samples else "e.g. "
+    return f"{column['name']} {column['kind']}" + (f" ({lead}{shown})" if shown else "")
+
+
+def describe_schema(tables: Sequence[dict[str, Any]], with_samples: bool = True) -> str:
+    lines = []
+    for table in tables:
+        columns = ", ".join(describe_sql_column(column, with_samples) for column in table["columns"])
+        lines += [f"Table {table['name']}: {columns}", *(f"Join on {link}" for link in table["links"])]
+    text = make_visible("\n".join(lines))
+    return (
+        describe_schema(tables, False)
+        if with_samples and len(text) > MOST_SCHEMA_CHARS / 2
+        else text[:MOST_SCHEMA_CHARS]
+    )
+
+
+def sql_approach(tables: Sequence[dict[str, Any]], paths: Sequence[str], example: tuple[str, str] | None) -> Approach:
+    def to_python(block: str) -> str:
+        if not re.match(r"(?i)(?:--.*\n|\s)*(?:select\s|with\s+\w+.*?\bas\s*\()", block):
+            return block
+        query = block.strip().rstrip(";")
+        literal = f'"{query}"' if not re.search(r'["\\\n]', query) else string_literal(query)
+        return f"print(query_files({literal}, {', '.join(json.dumps(path, ensure_ascii=False) for path in paths)}))"
+
+    shown = QUERY_EXAMPLE.format(task=example[0], sql=example[1]) if example else ""
+    return Approach("sql", (describe_schema(tables),), shown, ASK_FOR_QUERY, "```sql\nSELECT", "query", to_python)

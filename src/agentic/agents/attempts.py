@@ -1,0 +1,195 @@
+"""The one policy for retry, agreement, fallback and the time left."""
+
+import contextlib
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from agentic.agents.coder import Coder
+from agentic.agents.profile import Profile
+from agentic.agents.ranking import Results, evidence_for
+from agentic.agents.reasoning import Depth
+from agentic.agents.replies import ReplySource, Terms
+from agentic.agents.runner import CodeRunner
+from agentic.agents.work import Approach, Attempt, Job, Outcome, Setback
+from agentic.base.errors import Cancelled, ModelError, ModelUnavailable, Stopped
+from agentic.base.events import Asker, EventBus
+from agentic.base.text import one_line
+from agentic.session.task import TaskPaused
+
+ATTEMPTS_WHEN_ASKING = 2  # each costs the user an approval
+MOST_CHECKING_ATTEMPTS = 2  # after the first result
+MOST_ABSENCES = 3  # before that, another attempt may yet derive the column from those that exist
+FRESH_TEMPERATURE = 0.7
+SECONDS_TO_FINISH = 6  # kept back from --timeout, to put the best result in place
+SkipWatch = Callable[[threading.Event], contextlib.AbstractContextManager[object]]  # sets the event on a key
+GIVING_WAY = (Cancelled, ModelError, ModelUnavailable, TaskPaused, KeyboardInterrupt)
+
+
+@dataclass(frozen=True)
+class Policy:
+    depth: Depth
+    runs_freely: Callable[[], bool]  # under /yolo or --read-only
+    checks_freely: Callable[[], bool]  # and not just for a counted number of runs
+    approaches: Callable[[Profile], list[Approach]]
+    agree: Callable[[Attempt, Attempt], bool]
+    evaluate: Callable[[Job, Attempt], Attempt]
+    fall_back: Callable[[], Profile | None]  # puts the fallback model in charge, if there is one left
+    watch_for_skip: SkipWatch | None
+    deadline: float = math.inf  # on the monotonic clock
+    vary: bool = False  # /retry: do not draw the same reply again
+
+
+class Attempts:
+    """Tries one job until a result stands. Each attempt starts from the same files, by the next approach."""
+
+    def __init__(
+        self, coder: Coder, replies: ReplySource, runner: CodeRunner, policy: Policy, bus: EventBus, asker: Asker
+    ) -> None:
+        self._coder, self._replies, self._runner = coder, replies, runner
+        self._policy, self._bus, self._asker = policy, bus, asker
+        self._results = Results(policy.agree)
+        self._tried: list[Attempt] = []
+        self._by_this_model = 0
+
+    def solve(self, job: Job, profile: Profile) -> Outcome:
+        job, profile = self._find_a_result(job, profile)
+        first = self._tried[-1]
+        if first.failure or not first.runs:
+            return self._outcome(first)
+        self._results.add(first)
+        if self._wants_checking(first, profile):
+            self._check_unless_stopped(job, profile, first)
+        return self._settle(job, profile)
+
+    def _check_unless_stopped(self, job: Job, profile: Profile, first: Attempt) -> None:
+        """A result in hand is not lost for the sake of a check."""
+        try:
+            with self._skippable() as cancel:
+                self._check(job, profile, cancel)
+        except Stopped:
+            self._runner.return_to(first.runs)
+            raise
+        except GIVING_WAY:
+            self._tried.append(Attempt(self._runner.runs))
+            self._bus.notice("The check was not finished.")
+
+    def _find_a_result(self, job: Job, profile: Profile) -> tuple[Job, Profile]:
+        attempt = self._attempt(job, profile)
+        while attempt.failure and self._may_repeat(attempt):
+            job = job.with_guidance(attempt.guidance)
+            if self._by_this_model >= self._most_attempts(profile) or self._replies.used_up:
+                if not (stronger := self._hand_over()):
+                    break
+                profile = stronger
+            self._announce(f"trying again after: {one_line(attempt.failure.reason, 120)}")
+            attempt = self._attempt(job, profile)
+        return job.with_guidance(attempt.guidance), profile
+
+    def _check(self, job: Job, profile: Profile, cancel: threading.Event) -> None:
+        """A second attempt; on a difference a third, by the fallback model if there is one."""
+        for _ in range(MOST_CHECKING_ATTEMPTS):
+            differ = len(self._results) > 1
+            profile = (self._hand_over() if differ else None) or profile
+            reason = "the two results differ, so a third decides" if differ else "checking it another way"
+            self._announce(f"{reason} (any key skips)" if self._policy.watch_for_skip else reason)
+            attempt = self._attempt(job, profile, cancel)
+            if attempt.has_result and not attempt.failure:
+                self._results.add(attempt)
+            if self._results.settled or attempt.lasting or (attempt.failure and attempt.failure.final):
+                return
+
+    def _attempt(self, job: Job, profile: Profile, cancel: threading.Event | None = None) -> Attempt:
+        approaches = self._policy.approaches(profile)
+        approach = approaches[self._by_this_model % len(approaches)]
+        terms = self._terms(job, profile, cancel)._replace(repairs=profile.repairs - bool(self._by_this_model))
+        if self._policy.vary or self._by_this_model >= len(approaches):
+            terms = terms._replace(temperature=FRESH_TEMPERATURE)
+        if not self._tried and (self._runner.runs or self._runner.task.pending):
+            attempt = self._coder.resume(job, approach, terms, self._runner.task.pending)
+        else:
+            self._runner.begin_attempt()
+            attempt = self._coder.attempt(job, approach, terms)
+        if self._policy.depth.phases and attempt.runs and not (attempt.failure or cancel):
+            attempt = self._policy.evaluate(job, attempt)
+        self._tried.append(attempt)
+        self._by_this_model += 1
+        return attempt
+
+    def _terms(self, job: Job, profile: Profile, cancel: threading.Event | None) -> Terms:
+        speaks = job.needs_words and not cancel
+        return Terms(
+            profile.temperature, self._policy.depth.think, profile.repairs, profile.reply_tokens, profile.explores,
+            to_words=speaks or profile.explores, shown=speaks, cancel=cancel,
+        )  # fmt: skip
+
+    def _most_attempts(self, profile: Profile) -> int:
+        more = self._policy.depth.more_attempts
+        if more is None:
+            return 1
+        return profile.attempts + more if self._policy.runs_freely() else ATTEMPTS_WHEN_ASKING
+
+    def _may_repeat(self, failed: Attempt) -> bool:
+        if (failed.failure and failed.failure.final) or len(self._absences()) >= MOST_ABSENCES:
+            return False
+        question = f"That attempt {', and '.join(failed.lasting[:3])}. That cannot be rolled back. Try again anyway?"
+        return not failed.lasting or bool(self._asker.confirm(question))
+
+    def _wants_checking(self, result: Attempt, profile: Profile) -> bool:
+        depth = self._policy.depth
+        if result.verdict.tested or result.lasting or result.runs[-1].cut_off or "agreement" not in profile.parts:
+            return False
+        by_default = self._policy.checks_freely() and depth.more_attempts is not None
+        return by_default or depth.always_confirms or (depth.phases and not result.is_sound)
+
+    def _hand_over(self) -> Profile | None:
+        if profile := self._policy.fall_back():
+            self._by_this_model = 0
+            self._replies.count_afresh()
+        return profile
+
+    def _announce(self, text: str) -> None:
+        self._bus.emit("phase", name=f"Attempt {len(self._tried) + 1}", text=text)
+
+    def _absences(self) -> list[Setback]:
+        return [setback for attempt in self._tried for setback in attempt.setbacks if setback.absent]
+
+    @contextlib.contextmanager
+    def _skippable(self) -> Iterator[threading.Event]:
+        cancel, left = threading.Event(), self._policy.deadline - time.monotonic() - SECONDS_TO_FINISH
+        timer = threading.Timer(min(max(left, 0), 1e6), cancel.set)
+        timer.start()
+        try:
+            with (self._policy.watch_for_skip or contextlib.nullcontext)(cancel):
+                yield cancel
+        finally:
+            timer.cancel()
+
+    def _settle(self, job: Job, profile: Profile) -> Outcome:
+        group, *others = self._results.ranked("confidence" in profile.parts)
+        best = group[0]
+        if best is not self._tried[-1]:
+            self._runner.return_to(best.runs)
+            self._replies.return_to(best)
+            best = replace(best, shown=False)
+        if job.needs_words and not best.has_ended:
+            best = self._put_into_words(job, profile, best)
+        checked = evidence_for(group)
+        if checked == "agreed" and self._absences():  # both may have put another column in its place
+            checked = "none"
+        rivals = () if self._results.settled else tuple(other[0] for other in others)
+        return self._outcome(best)._replace(checked=checked, rivals=rivals)
+
+    def _put_into_words(self, job: Job, profile: Profile, result: Attempt) -> Attempt:
+        with contextlib.suppress(Cancelled, ModelError), self._skippable() as cancel:
+            return self._coder.close(job, self._terms(job, profile, None)._replace(cancel=cancel), result)
+        return result
+
+    def _outcome(self, attempt: Attempt) -> Outcome:
+        if attempt.failure and self._absences():  # it says more than the last attempt's error
+            attempt = replace(attempt, failure=self._absences()[-1])
+        setbacks = [setback for one in self._tried for setback in one.setbacks]
+        lasting = dict.fromkeys(effect for one in self._tried for effect in one.lasting)
+        return Outcome(attempt, setbacks=tuple(setbacks), lasting=tuple(lasting))

@@ -1,0 +1,88 @@
+"""Whether the files that an attempt wrote are sound."""
+
+import contextlib
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from agentic.agents.checks.evidence import Evidence
+from agentic.agents.python_source import parse_python, undefined_names
+from agentic.agents.work import Finding
+from agentic.base.text import decode_text
+
+FILE_SIGNATURES = {
+    ".png": b"\x89PNG", ".jpg": b"\xff\xd8", ".pdf": b"%PDF", ".zip": b"PK", ".xlsx": b"PK", ".docx": b"PK",
+    ".gz": b"\x1f\x8b", ".sqlite": b"SQLite",
+}  # fmt: skip
+
+
+def broken_files(evidence: Evidence) -> Iterator[Finding]:
+    """A file that was broken before, or is a copy of one, is not the attempt's fault."""
+    copied = {evidence.old(name) for name in evidence.job.contract.files}
+    for name in evidence.written():
+        old, new = evidence.old(name), evidence.new(name)
+        if not new or (
+            new in copied and Path(name).suffix in {Path(one).suffix for one in evidence.job.contract.files}
+        ):
+            continue
+        if (fault := format_fault(name, new)) and not (old and format_fault(name, old)):
+            yield Finding("fault", f"{name} does not parse: {fault}.")
+        elif name.endswith(".py") and (names := newly_undefined(old or b"", new)):
+            yield Finding("fault", f"{name} uses {', '.join(names[:3])}, which it neither defines nor imports.")
+
+
+def empty_files(evidence: Evidence) -> Iterator[Finding]:
+    names = [name for name in evidence.written() if not name.endswith("/")]
+    if names and all(evidence.old(name) is None and evidence.new(name) in (b"", b"\n") for name in names):
+        yield Finding("doubt", f"{names[0]} is empty.")
+
+
+def newly_undefined(old: bytes, new: bytes) -> list[str]:
+    return sorted(undefined_names(decode_text(new)) - undefined_names(decode_text(old)))
+
+
+def format_fault(path: str, data: bytes) -> str:
+    """Why a file does not parse in the format that its name promises."""
+    suffix = Path(path).suffix.lower()
+    if suffix in FILE_SIGNATURES:
+        return "" if data.startswith(FILE_SIGNATURES[suffix]) else f"it is not a {suffix[1:]} file"
+    try:
+        parse_as(suffix, decode_text(data))
+    except (ValueError, SyntaxError, RecursionError) as error:
+        return str(error)
+    return ""
+
+
+def parse_as(suffix: str, text: str) -> None:
+    if suffix == ".json":
+        json.loads(text)
+    elif suffix == ".jsonl":
+        for line in filter(str.strip, text.split("\n")):
+            json.loads(line)
+    elif suffix == ".py" and not parse_python(text):
+        raise ValueError("it has a syntax error")
+    elif suffix in (".xml", ".svg"):
+        from xml.etree import ElementTree
+
+        ElementTree.fromstring(text)
+    elif suffix == ".toml":
+        import importlib
+
+        with contextlib.suppress(ImportError):  # new in Python 3.11
+            importlib.import_module("tomllib").loads(text)
+    elif suffix == ".csv" and (fault := csv_fault(text)):
+        raise ValueError(fault)
+
+
+def csv_fault(text: str) -> str:
+    import csv
+
+    if re.match(r"""\s*(?:\[?\{|[\[(])['"]""", text):
+        return "it holds Python or JSON values, not rows"
+    for delimiter in ",;\t|":
+        with contextlib.suppress(csv.Error):
+            widths = [len(row) for row in csv.reader(text.splitlines(True), delimiter=delimiter) if any(row)]
+            if (len(set(widths)) <= 1 and (delimiter == "," or widths[0] > 1)) or min(widths) == widths[-1] > 1:
+                return ""
+    return "its rows differ in length"

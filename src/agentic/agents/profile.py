@@ -1,0 +1,37 @@
+"""What a model gets: attempts, limits, sampling and aids. Nothing else in the agent knows a model's size."""
+
+import math
+import os
+from dataclasses import dataclass, replace
+
+from agentic.model.backend import ModelInfo
+
+ALL_PARTS = frozenset("skills sql rows json database text folder module examples confidence agreement".split())  # noqa: SIM905
+
+
+@dataclass(frozen=True)
+class Profile:
+    attempts: int  # at `standard`
+    repairs: int  # setbacks that the first attempt may recover from; a later one gets one fewer
+    reply_tokens: float  # for a reply that an aid has opened: past this, a small model is going in circles
+    temperature: float | None  # of the first attempt by each approach
+    explores: bool  # it may look around in several runs, so only its words end an attempt
+    aids_first: bool  # else they only give later attempts another route
+    plans: bool  # it can tell when a task needs a plan, and when work is wrong
+    parts: frozenset[str] = ALL_PARTS
+
+
+# By the most billions of parameters that each is for. Shown its error, a small model mostly writes the same
+# code again, so it gets fresh attempts where a larger one gets repairs.
+PROFILES = {
+    6: Profile(attempts=5, repairs=1, reply_tokens=320, temperature=0, explores=False, aids_first=True, plans=False),
+    math.inf: Profile(
+        attempts=3, repairs=3, reply_tokens=math.inf, temperature=0.2, explores=True, aids_first=False, plans=True
+    ),
+}
+
+
+def profile_for(model: ModelInfo) -> Profile:
+    """A server that does not give the size mostly serves a large model. The benchmark switches parts off."""
+    profile = next(profile for most, profile in PROFILES.items() if (model.billions or math.inf) <= most)
+    return replace(profile, parts=profile.parts.difference(os.environ.get("AGENTIC_CHAT_WITHOUT", "").split(",")))

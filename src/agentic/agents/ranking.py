@@ -1,0 +1,41 @@
+"""Which of several results stands, and on what evidence."""
+
+from collections.abc import Callable, Sequence
+
+from agentic.agents.work import Attempt, Checked
+
+
+class Results:
+    """The attempts at one job that ended with a result."""
+
+    def __init__(self, agree: Callable[[Attempt, Attempt], bool]) -> None:
+        self._agree = agree
+        self._groups: list[list[Attempt]] = []  # of attempts that agree, earliest first
+
+    def __len__(self) -> int:
+        return sum(map(len, self._groups))
+
+    def add(self, attempt: Attempt) -> None:
+        if group := next((group for group in self._groups if self._agree(group[0], attempt)), None):
+            group.append(attempt)
+        else:
+            self._groups.append([attempt])
+
+    def ranked(self, by_confidence: bool) -> Sequence[list[Attempt]]:
+        def merit(group: list[Attempt]) -> tuple[float, ...]:
+            first = group[0]
+            confidence = first.confidence if by_confidence and first.confidence is not None else 0
+            return any(one.verdict.tested for one in group), len(group), first.is_sound, confidence
+
+        return sorted(self._groups, key=merit, reverse=True)
+
+    @property
+    def settled(self) -> bool:
+        return any(len(group) > 1 or group[0].verdict.tested for group in self._groups)
+
+
+def evidence_for(group: list[Attempt]) -> Checked:
+    """Two attempts that both printed nothing, say, agree on nothing."""
+    if group[0].verdict.tested:
+        return "tests"
+    return "agreed" if len(group) > 1 and group[0].is_sound else "none"

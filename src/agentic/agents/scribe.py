@@ -1,5 +1,0 @@
-"""The former name of MemoryModel."""
-
-from agentic.agents.memory_model import MemoryModel
-
-ModelScribe = MemoryModel

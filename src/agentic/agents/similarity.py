@@ -1,0 +1,15 @@
+"""How alike two wordings are, by their letters. It forgives typos, and knows no language."""
+
+import re
+
+
+def letter_triples(text: str) -> set[str]:
+    """File names and numbers are left out, as they say nothing of what is to be done."""
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<!\S)\S+\.\w{2,6}\b", " ", text[:600].lower()))
+    return {f" {word} "[at : at + 3] for word in words for at in range(len(word))}
+
+
+def wording_likeness(one: str, other: str) -> float:
+    """From 0 to 1."""
+    first, second = letter_triples(one), letter_triples(other)
+    return 2 * len(first & second) / (len(first) + len(second) or 1)

@@ -1,0 +1,75 @@
+"""What the workspace holds."""
+
+import os
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from pathlib import Path
+
+from agentic.base.text import make_visible
+
+SURVEY_MOST_ENTRIES = 20_000
+SURVEY_SECONDS = 0.25
+UNSURVEYED_FOLDERS = ("node_modules", "__pycache__", "venv", "site-packages")
+
+
+def list_workspace(workspace: Path, can_read: Callable[[Path], bool]) -> tuple[list[str], bool]:
+    """Paths, shallow ones first and folders with a slash; and whether that is all. Hidden folders are not entered."""
+    paths: list[str] = []
+    queue, deadline = deque([""]), time.monotonic() + SURVEY_SECONDS
+    while queue:
+        folder, found = queue.popleft(), []
+        try:
+            with os.scandir(workspace / folder) as entries:
+                for entry in entries if can_read(workspace / folder) else ():
+                    found.append(folder + entry.name + "/" * entry.is_dir(follow_symlinks=False))
+                    if len(paths) + len(found) >= SURVEY_MOST_ENTRIES or (paths and time.monotonic() > deadline):
+                        return paths + sorted(found), False
+        except OSError:
+            continue
+        if not folder or f"{folder}pyvenv.cfg" not in found:
+            paths += sorted(found)
+            queue.extend(path for path in sorted(found) if path.endswith("/") and not is_clutter(path))
+    return paths, True
+
+
+def base_name(path: str) -> str:
+    return path.rstrip("/").rpartition("/")[2]
+
+
+def file_suffix(path: str) -> str:
+    return os.path.splitext(path.lower().removesuffix(".gz"))[1][1:]
+
+
+def is_clutter(path: str) -> bool:
+    return base_name(path).startswith((".", "~$")) or base_name(path) in UNSURVEYED_FOLDERS
+
+
+def describe_listing(paths: list[str], complete: bool, room: int) -> str:
+    """Every file if they fit; else the top level, with a count for each folder and for each crowd of one kind."""
+    shown = [path for path in paths if not is_clutter(path)]
+    parents = {path.rstrip("/").rpartition("/")[0] + "/" for path in paths}
+    names = [path for path in shown if path not in parents]
+    if not names:
+        return "The folder has no files." if not paths else "The folder has only hidden files."
+    if not complete or len(", ".join(names[:200])) > room - 7:
+        counts = Counter(path.partition("/")[0] + "/" for path in shown if "/" in path and not path.endswith("/"))
+        top = [path for path in shown if "/" not in path.rstrip("/")]
+        crowds = Counter(file_suffix(path) for path in top if not path.endswith("/"))
+        names, more = [], "+" * (not complete)
+        for path in top:
+            suffix = file_suffix(path)
+            if path.endswith("/"):
+                names.append(f"{path} ({counts[path]}{more} files)")
+            elif crowds[suffix] > 5 and suffix:
+                names.append(f"{crowds[suffix]}{more} .{suffix} files like {path}")
+                crowds[suffix] = -1  # said once
+            elif crowds[suffix] > 0:
+                names.append(path)
+    text = "Files:"
+    for number, name in enumerate(names):
+        name = make_visible(name).replace("\n", "\\n")
+        if len(text) + len(name) + 2 > room - 16 * (number + 1 < len(names)):
+            return f"{text} and {len(names) - number} more" if number else f"Files: {len(names)} entries"
+        text += f"{',' * bool(number)} {name}"
+    return text
