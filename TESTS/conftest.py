@@ -27,3 +27,4 @@ def private_environment(monkeypatch, tmp_path):
     for name in ("OLLAMA_HOST", "AGENTIC_CHAT_MODEL", "NO_COLOR", "VIRTUAL_ENV", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("AGENTIC_CHAT_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("AGENTIC_CHAT_WITHOUT", "agreement")  # a second attempt would take the next scripted reply
