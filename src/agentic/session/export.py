@@ -25,12 +25,15 @@ def last_exchange(session: Session) -> str:
 
 def session_as_markdown(session: Session) -> str:
     parts = [f"# {plain_line(session.state.title or session.id)}", f"Session {session.id}"]
+    cut_off = {str(record.get("turn")): str(record.get("unsaid")) for record in session.journal.read("speech")}
     for turn in map(Turn.from_record, session.journal.read("turn")):
         parts += [f"## Turn {turn.number}, {turn.time}", block_quote(turn.query)]
         for run in turn.runs:
             parts += [*["Rolled back:"] * (not run.kept), fenced(run.code)]
             parts += [fenced(run.output.rstrip(), "text")] * bool(run.output.strip())
         parts += [f"Answer ({turn.status}):", block_quote(turn.answer)] * bool(turn.answer)
+        if unsaid := cut_off.get(str(turn.number)):
+            parts += ["Read aloud, and stopped at:", block_quote(one_line(unsaid, 200))]
     for task in map(Task.from_record, session.state.tasks.values()):
         parts += [f"## Paused: {plain_line(task.goal, 200)}", "\n".join(map(checklist_line, task.steps))]
     return make_visible("\n\n".join(parts)) + "\n"

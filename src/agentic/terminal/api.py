@@ -69,13 +69,13 @@ class Chat:
         self.close()
 
     def close(self) -> None:
-        self._repl.agent.close()
+        self._repl.close()
 
     def ask(self, text: str) -> Answer:
         """Run one turn. The text goes to the model as it is: no /command, !command or @path in it is acted on."""
         if not text.strip():
             raise UsageError("The message is empty.", "Say what to do.")
-        self._repl.send(text, mentions=False)
+        self._repl.send(text, mentions="")
         agent = self._repl.agent
         assert agent.last_turn
         return Answer(agent.last_turn.answer, agent.last_turn.status, agent.session.id)

@@ -7,7 +7,7 @@ from agentic.base.errors import UsageError
 from agentic.base.events import Approval, Event, EventBus
 from agentic.base.text import make_visible
 from agentic.terminal.commands.table import COMMAND_ALIASES, COMMANDS
-from agentic.terminal.console import wrap_line
+from agentic.terminal.console import Console, wrap_line
 from agentic.terminal.keyboard import PlainLine, Typed, discard_type_ahead, keys_waiting, unbuffered_keys
 from agentic.terminal.lines import LineSource, edit_text, open_in_editor
 from agentic.terminal.ui import UI
@@ -96,6 +96,18 @@ class LineAsker:
         self.bus.notice(text)
 
 
+class WatchedLine(PlainLine):
+    """Tells of each key as it comes, so that the first can stop the voice."""
+
+    def __init__(self, console: Console, on_key: Callable[[], None]) -> None:
+        super().__init__(console)
+        self._on_key = on_key
+
+    def _take(self, keys: list[str]) -> bool:
+        self._on_key()
+        return super()._take(keys)
+
+
 class TerminalAsker(LineAsker):
     """Asks on the terminal. If the events go elsewhere, the code is shown here too."""
 
@@ -130,7 +142,9 @@ class TerminalAsker(LineAsker):
                     self._hint("What was typed before this question was ignored.")
                 with self.ui.yielding():
                     lines = (wrap_line(line, console.width - 4) for line in make_visible(question).split("\n"))
-                    return PlainLine(console).read(console.paint("\n".join(lines), "bold") + " ")
+                    return WatchedLine(console, self.lines.type_ahead.on_key).read(
+                        console.paint("\n".join(lines), "bold") + " "
+                    )
         except EOFError:
             return None
 

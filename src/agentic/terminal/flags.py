@@ -24,6 +24,7 @@ class Flag(NamedTuple):
 
 FLAGS = (
     Flag("-p, --prompt", "TEXT", "Do one task or slash command, then exit. Piped input is its data."),
+    Flag("--listen", "FILE", "Take a recording as the task, after any text of -p; then exit."),
     Flag("--json", "", "Print events as JSON Lines."),
     Flag("--model", "NAME", "The model. hf:OWNER/NAME imports one."),
     Flag("--host", "URL", "An Ollama or OpenAI-compatible server."),
@@ -50,7 +51,7 @@ FLAGS = (
 )
 CLASHING_FLAGS = (
     ("record", "replay"), ("read_only", "no_sandbox"), ("ephemeral", "learn"), ("ephemeral", "resume"),
-    ("import", "prompt"), ("import", "ephemeral"), ("import", "resume"),
+    ("import", "prompt"), ("import", "listen"), ("import", "ephemeral"), ("import", "resume"),
 )  # fmt: skip
 
 
@@ -78,7 +79,7 @@ def parsing_rules(value: str) -> dict[str, Any]:
 
 
 def parse_flags(arguments: Sequence[str]) -> dict[str, Any]:
-    """By long name, with underscores. A flag that was not given is None."""
+    """By long name, with underscores. A flag that was not given is None. `one_task` is -p or --listen."""
     parser = OneLineParser(prog="agentic-chat", add_help=False, allow_abbrev=False)
     for flag in FLAGS:
         parser.add_argument(*flag.names.split(", "), **parsing_rules(flag.value))
@@ -89,7 +90,7 @@ def parse_flags(arguments: Sequence[str]) -> dict[str, Any]:
     for pair in CLASHING_FLAGS:
         if all(flags[name] is not None for name in pair):
             raise UsageError(f"--{' and --'.join(pair).replace('_', '-')} do not go together.", "Leave one out.")
-    for name in ("workspace", "allow_read", "allow_write", "record", "replay", "import"):
+    for name in ("workspace", "allow_read", "allow_write", "record", "replay", "import", "listen"):
         if "" in (flags[name] if isinstance(flags[name], list) else [flags[name]]):  # as from an unset shell variable
             raise UsageError(f"--{name.replace('_', '-')} is empty.", "Give it a path.")
     if flags["timeout"] is not None:
@@ -97,6 +98,7 @@ def parse_flags(arguments: Sequence[str]) -> dict[str, Any]:
         if not 0 < seconds <= LONGEST_TIMEOUT_SECONDS:
             raise UsageError(f"--timeout cannot be {flags['timeout']!r}.", "Give seconds, above 0 and up to 30 days.")
         flags["timeout"] = seconds
+    flags["one_task"] = flags["prompt"] is not None or flags["listen"] is not None
     return flags
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from agentic.agents.agent import Agent, Options
-from agentic.base.config import load_config
+from agentic.base.config import Config, load_config
 from agentic.base.errors import AgenticError, ModelUnavailable, Stopped, UsageError
 from agentic.base.events import Asker, Event, EventBus, Unattended
 from agentic.base.home import PRIVATE_PROJECT, VERSION, Home, choose_workspace, find_home
@@ -28,6 +28,7 @@ from agentic.terminal.lines import InputHistory, LineSource, PipedLines, Termina
 from agentic.terminal.read_only import approve_by_read_only
 from agentic.terminal.repl import AgenticChat, report_error
 from agentic.terminal.ui import UI, JsonLines
+from agentic.terminal.voice.transcribing import transcribe_recording
 
 __all__ = ["AgenticError", "Answer", "Chat", "Event", "main"]
 
@@ -45,7 +46,7 @@ def main(argv: Sequence[str] | None = None, setup: Callable[[Chat], None] | None
     try:
         try:
             flags = parse_flags(arguments)
-            if flags["prompt"] is not None and not (out.is_terminal and err.is_terminal):
+            if flags["one_task"] and not (out.is_terminal and err.is_terminal):
                 ui.console, ui.answers = err, out
             ui.verbose = bool(flags["verbose"])
             with stop_signals(flags["timeout"]):
@@ -116,27 +117,31 @@ def run_program(flags: dict[str, Any], bus: EventBus, ui: UI, setup: Callable[[C
         bus.emit("info", text="\n".join([f"Imported {count_of(len(sessions), 'session')}.", *sessions]))
         return 0
     server_client(config)  # refuses a bad address before a session is made
-    lines, asker, screen = choose_input(task is not None, bus, ui)
+    heard = hear_recording(user_path(flags["listen"]), config, home, bus) if flags["listen"] else ""
+    lines, asker, screen = choose_input(flags["one_task"], bus, ui)
     agent = Agent(home, config, bus, asker, options_from_flags(flags, home, isinstance(asker, Unattended)))
-    try:
+    with contextlib.closing(AgenticChat(agent, lines, screen)) as repl:
         ui.workspace = lambda: agent.workspace
-        repl = AgenticChat(agent, lines, screen)
         if isinstance(asker, TerminalAsker):
             asker.show_meanwhile = repl.show_meanwhile
         if setup:
             setup(public_view(repl))
         if flags["read_only"] and not flags["yolo"]:
             repl.approved_by_read_only = approve_by_read_only(agent)
-        return run_to_the_end(repl, task)
-    finally:
-        lines.type_ahead.stop()
-        agent.close()
+        return run_to_the_end(repl, task, heard)
 
 
-def run_to_the_end(repl: AgenticChat, task: str | None) -> int:
+def hear_recording(path: Path, config: Config, home: Home, bus: EventBus) -> str:
+    bus.emit("waiting", label="transcribing")
+    heard = transcribe_recording(path, config, home)
+    bus.notice(f"Heard: {heard}")
+    return heard
+
+
+def run_to_the_end(repl: AgenticChat, task: str | None, heard: str) -> int:
     """However the program ends, it says how to go on with what was left unfinished."""
     try:
-        status = run_repl(repl) if task is None else run_one_task(repl, task)
+        status = run_one_task(repl, task or "", heard) if task or heard else run_repl(repl)
     except KeyboardInterrupt as interrupt:
         stop = as_stop(interrupt)
         stop.remedy = how_to_resume(repl.agent)
@@ -174,7 +179,7 @@ def options_from_flags(flags: dict[str, Any], home: Home, unattended: bool) -> O
         agree=bool(flags["yes"]),
         record=flags["record"] and user_path(flags["record"]),
         replay=flags["replay"] and user_path(flags["replay"]),
-        learn=not flags["ephemeral"] and (flags["prompt"] is None or bool(flags["learn"])),
+        learn=not flags["ephemeral"] and (not flags["one_task"] or bool(flags["learn"])),
         ephemeral=bool(flags["ephemeral"]),
         unattended=unattended,
         deadline=time.monotonic() + (flags["timeout"] or math.inf),
@@ -197,12 +202,15 @@ def choose_input(one_task: bool, bus: EventBus, ui: UI) -> tuple[LineSource, Ask
     return typed, TerminalAsker(typed, bus, ui), ui
 
 
-def run_one_task(repl: AgenticChat, task: str) -> int:
-    """A task from a script may quote anything, so a leading ! is no shell command here."""
+def run_one_task(repl: AgenticChat, task: str, heard: str) -> int:
+    """A task from a script may quote anything, so a leading ! is no shell command here. Speech is no command."""
     if not repl.lines.interactive:
         with contextlib.suppress(OSError):  # a stand-in for stdin has no descriptor
             repl.piped_input = sys.stdin.fileno()
-    return repl.handle(task, shell=False)
+    if not heard:
+        return repl.handle(task, shell=False)
+    repl.send(f"{task}\n{heard}".strip(), mentions=task)
+    return repl.turn_status()
 
 
 def run_repl(repl: AgenticChat) -> int:
@@ -211,4 +219,6 @@ def run_repl(repl: AgenticChat) -> int:
         repl.lines.use_readline(None if repl.agent.options.ephemeral else InputHistory(repl.agent.home), repl.complete)
         repl.agent.bus.listeners.append(repl.lines.type_ahead)
     status = repl.run()
+    if repl.voice and not repl.lines.interactive:
+        repl.voice.finish_speaking()
     return status if reached or repl.agent.connected else ModelUnavailable.exit_status

@@ -19,6 +19,7 @@ from agentic.terminal.console import two_columns
 from agentic.terminal.lines import InputHistory, LineSource, open_in_editor
 from agentic.terminal.read_only import approve_by_read_only, read_only_gap
 from agentic.terminal.ui import UI
+from agentic.terminal.voice.mode import VoiceMode
 
 TURN_EXIT_STATUS = {"done": 0, "failed": 1, "paused": 3}
 TRIPLE_QUOTES = '"' * 3
@@ -65,6 +66,7 @@ class AgenticChat:
         self.leaving = False
         self.question_open = False
         self.approved_by_read_only = False
+        self.voice: VoiceMode | None = None
         self._status = 0
 
     def show(self, text: str) -> None:
@@ -73,6 +75,24 @@ class AgenticChat:
     def edit_file(self, path: str) -> None:
         self.lines.type_ahead.stop()
         open_in_editor(path, self.ui)
+
+    def start_voice(self) -> None:
+        self.stop_voice()
+        voice = VoiceMode(self.agent, self.lines.type_ahead, self.ui if self.lines.interactive else None)
+        self.show(voice.describe())
+        self.voice = voice
+
+    def stop_voice(self) -> None:
+        if self.voice:
+            voice, self.voice = self.voice, None
+            voice.close()
+
+    def close(self) -> None:
+        try:
+            self.lines.type_ahead.stop()
+            self.stop_voice()
+        finally:
+            self.agent.close()
 
     def commands(self) -> dict[str, Command]:
         """Read afresh each time, so that a new file in commands/ counts at once. It cannot replace a built-in."""
@@ -104,6 +124,7 @@ class AgenticChat:
                     raise
                 interrupted = True
                 self.lines.type_ahead.discard()  # as the terminal drops what it holds
+                self.lines.type_ahead.on_key()
         return 0 if self.lines.interactive else self._status
 
     def turn_status(self) -> int:
@@ -153,12 +174,11 @@ class AgenticChat:
             bus.listeners, self.question_open = listeners, False
         return True
 
-    def send(self, text: str, mentions: bool = True) -> None:
-        """Give the agent a message, with all that it attaches."""
+    def send(self, text: str, mentions: str | None = None) -> None:
+        """Give the agent a message, with all that it attaches. `mentions` is the part in which @paths count."""
         attachments = Attachments(self.agent)
         query = attachments.fit_message(text)
-        if mentions:
-            attachments.add_mentions(query)
+        attachments.add_mentions(query if mentions is None else mentions)
         descriptor, self.piped_input = self.piped_input, None
         if descriptor is not None:
             attachments.add_piped(descriptor)
@@ -228,6 +248,21 @@ class AgenticChat:
             self._attempt(self.agent.idle)
         if self.lines.interactive and self.ui:
             self.ui.console.write("\n")
+        if not (self.voice and not self.lines.put_back and self._hear(self.voice)):
+            self._read_line()
+
+    def _hear(self, voice: VoiceMode) -> bool:
+        """False when the user would rather type."""
+        try:
+            heard = voice.hear()
+        except (AgenticError, OSError) as error:
+            report_error(self.agent.bus, error)
+            return True
+        if heard:
+            self._attempt(lambda: self.send(heard, mentions=""))
+        return heard is not None
+
+    def _read_line(self) -> None:
         text = self.lines.read("> ")
         if text is None:
             self.leaving = True

@@ -76,4 +76,7 @@ class TypeAhead:
     @staticmethod
     def _in_foreground() -> bool:
         """A job that touches the terminal from the background is suspended."""
-        return sys.platform == "win32" or os.tcgetpgrp(0) == os.getpgrp()
+        try:
+            return sys.platform == "win32" or os.tcgetpgrp(0) == os.getpgrp()
+        except OSError:  # it is not our controlling terminal, so there are no jobs
+            return True

@@ -107,6 +107,8 @@ def config_command(chat: CommandContext, argument: str) -> None:
         setattr(agent.config, key, before)
         raise
     chat.show(f"{key} = {setting_text(getattr(agent.config, key))}")
+    if key.startswith("voice_") and whole_chat(chat).voice:
+        whole_chat(chat).start_voice()
     if os.environ.get(variable := SETTING_VARIABLES.get(key, "")):
         agent.bus.warn(f"{variable} is set, and will beat this setting at the next start.")
 
