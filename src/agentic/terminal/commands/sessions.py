@@ -117,7 +117,10 @@ def archive_session_command(chat: CommandContext, wanted: str) -> None:
 
 @command("/delete ID", "Sessions", session_ids)
 def delete_command(chat: CommandContext, wanted: str) -> None:
-    """Delete a session for good, after asking. It asks again about files in a private workspace."""
+    """Delete a session for good, after asking. It asks again about files in a private workspace.
+
+    What it taught goes too: its skills, lessons and preferences.
+    """
     agent = chat.agent
     if not wanted:
         raise UsageError("/delete needs a session.", "/sessions lists them.")
@@ -130,6 +133,7 @@ def delete_command(chat: CommandContext, wanted: str) -> None:
             return
         if session is agent.session:
             agent.switch_session(Session.create(agent.home, session.project))
+        agent.memory.erase_session(session)
         session.delete()
     chat.show(f"Deleted {session.id}")
 
