@@ -11,6 +11,8 @@ from agentic.agents.memory_prompts import (
     MEMORY_LABEL_PROMPT,
     MEMORY_LABELS,
     MEMORY_PIECE_PROMPT,
+    MEMORY_REFLECT_PROMPT,
+    MEMORY_RELATIONS,
     MEMORY_REPLACE_PROMPT,
     MEMORY_SUMMARY_PROMPT,
 )
@@ -18,11 +20,21 @@ from agentic.base.errors import AgenticError, Cancelled, ContextOverflow, ModelE
 from agentic.base.text import one_line
 from agentic.memory.extraction import NewFact
 from agentic.memory.manager import MemoryManager
+from agentic.memory.questions import CitedText
 from agentic.model.backend import Message
 from agentic.model.transcript import Transcript
 
 SUMMARY_TOKENS = 120
 LEARNING_SECONDS = 45  # the longest that the user waits for it
+
+
+def closed_object(fields: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+
+def items_of_type(value: object, kind: type) -> list[Any]:
+    """Servers do not always honour a schema."""
+    return [item for item in value if type(item) is kind] if isinstance(value, list) else []
 
 
 class MemoryModel:
@@ -52,16 +64,28 @@ class MemoryModel:
         labels = self.ask(MEMORY_LABEL_PROMPT.format(said=said), dict.fromkeys(parts, label), tokens)
         return [NewFact(kind, text) for text, name in labels.items() if (kind := MEMORY_LABELS.get(str(name)))]
 
-    def replaces(self, old: str, new: str) -> bool:
+    def relate(self, old: str, new: str) -> str:
         """The model first names what each is about. Asked for the verdict alone, a small one always gives the same."""
         instruction = MEMORY_REPLACE_PROMPT.format(old=one_line(old, 400), new=one_line(new, 400))
-        topic, verdict = {"type": "string", "maxLength": 30}, {"type": "string", "enum": ["adds", "replaces"]}
-        return self.ask(instruction, {"A": topic, "B": topic, "so": verdict}, 70).get("so") == "replaces"
+        topic, verdict = {"type": "string", "maxLength": 30}, {"type": "string", "enum": list(MEMORY_RELATIONS)}
+        relation = self.ask(instruction, {"A": topic, "B": topic, "so": verdict}, 70).get("so")
+        return str(relation) if relation in MEMORY_RELATIONS else ""
+
+    def reflect(self, episodes: Sequence[str]) -> tuple[list[CitedText], list[int]]:
+        listed = "\n".join(f"{number}. {text}" for number, text in enumerate(episodes, 1))
+        number = {"type": "integer", "enum": list(range(1, len(episodes) + 1))}
+        numbers = {"type": "array", "maxItems": 4, "items": number}
+        insight = closed_object({"from": numbers | {"minItems": 1}, "text": {"type": "string", "maxLength": 200}})
+        fields = {"insights": {"type": "array", "maxItems": 3, "items": insight}, "to_do": numbers}
+        reply = self.ask(MEMORY_REFLECT_PROMPT.format(episodes=listed), fields, 350)
+        rows = [row for row in items_of_type(reply.get("insights"), dict) if isinstance(row.get("text"), str)]
+        insights = [CitedText(row["text"], items_of_type(row.get("from"), int)) for row in rows[:3]]
+        return insights, items_of_type(reply.get("to_do"), int)
 
     def ask(self, instruction: str, fields: dict[str, Any], tokens: int) -> dict[str, Any]:
         """The reply as an object; empty if it is none. The history comes along only while it is cached and fits."""
         self.check()
-        schema = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+        schema = closed_object(fields)
         needed = self.transcript.tokens([Message("user", instruction)]) + tokens
         alone = not self.is_cheap or self.transcript.room() < needed
         text = self.transcript.branch(instruction, schema=schema, max_tokens=tokens, cancel=self.cancel, alone=alone)

@@ -97,7 +97,7 @@ class FactKeeper:
         """Let a session's fact hold in every project."""
         if not entry.session or entry.text not in self.library.reconcile(entry.session).facts:
             return
-        notes = entry.notes | {"kind": "preference", "session": entry.session}
+        notes = entry.notes | {"kind": "preference", "session": entry.session, "topic": ""}
         self.library.write_facts(entry.session, {}, {entry.text: "merged"})
         for place in (entry.session, ""):
             self.library.write_facts(place, {entry.text: notes}, {})
@@ -106,7 +106,7 @@ class FactKeeper:
     def replace(self, old: MemoryEntry, new: MemoryEntry) -> None:
         """Archive a fact in favour of another, and point out what depended on it."""
         copies = self._copies(old.text)
-        if not copies or not self.links.find(new.text):
+        if not copies or not self.links.holds(new.text):
             return  # the user has edited one of them meanwhile
         dependents = self.links.dependents(old.text)
         if old.notes.get("kind") == "preference" and new.kind == "fact" and new.notes.get("kind") != "preference":

@@ -83,11 +83,22 @@ class MemoryFinder:
 
     def embed_missing(self, check: Callable[[], None] = lambda: None, everywhere: bool = False) -> None:
         """Embed the entries that have no vector yet. `check` raises when it is time to stop."""
-        missing = self._unembedded(everywhere) if self._can_embed() else []
+        self._embed(self._unembedded(everywhere) if self._can_embed() else [], check)
+
+    def vectors_of(self, entries: Sequence[MemoryEntry]) -> list[Sequence[float]]:
+        """A unit vector for each, or an empty one where there is no embedding model."""
+        self._embed([entry for entry in entries if not self._stored_vector(entry)], lambda: None)
+        return [self._stored_vector(entry) for entry in entries]
+
+    @with_memory_lock
+    def _stored_vector(self, entry: MemoryEntry) -> Sequence[float]:
+        return self.library.index.vector(self.config.embedding_model, entry.key)
+
+    def _embed(self, missing: Sequence[MemoryEntry], check: Callable[[], None]) -> None:
         for start in range(0, len(missing), EMBEDDING_BATCH):
             check()
             batch = missing[start : start + EMBEDDING_BATCH]
-            texts = [(f"{entry.speaker}: " * bool(entry.speaker) + entry.text)[:EMBEDDED_CHARS] for entry in batch]
+            texts = [": ".join(filter(None, (entry.speaker, entry.text)))[:EMBEDDED_CHARS] for entry in batch]
             if not (vectors := self._vectors(texts)):
                 return
             self._store(batch, vectors)
@@ -99,7 +110,7 @@ class MemoryFinder:
         return list({entry.key: entry for entry in index.unembedded(self.config.embedding_model, ranges)}.values())
 
     @with_memory_lock
-    def _store(self, batch: list[MemoryEntry], vectors: list[list[float]]) -> None:
+    def _store(self, batch: Sequence[MemoryEntry], vectors: list[list[float]]) -> None:
         self.library.index.store_vectors(self.config.embedding_model, [entry.key for entry in batch], vectors)
 
     def _can_embed(self) -> bool:

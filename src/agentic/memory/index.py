@@ -155,7 +155,9 @@ class SearchIndex:
     def _insert(self, file: int, entries: dict[Any, MemoryEntry]) -> None:
         rows: list[tuple[Any, ...]] = []
         for (number, key, kind, *rest), entry in entries.items():
-            terms = [*search_terms(entry.text[:200_000]), *[month_term(entry.time)] * bool(entry.time)]
+            terms = search_terms(f"{entry.text[:200_000]} {entry.notes.get('topic', '')}")
+            if entry.time:
+                terms.append(month_term(entry.time))
             rows.append((number, file, key, f" {' '.join(terms)} ", entry.text, kind, *rest))
         self.db.executemany("INSERT INTO entries VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         if self.full_text:
@@ -234,6 +236,10 @@ class SearchIndex:
             number: sum(map(operator.mul, vector, array.array("f", packed))) / length
             for number, packed in self.rows(sql, model)
         }
+
+    def vector(self, model: str, key: str) -> Sequence[float]:
+        """Empty if the entry has none."""
+        return array.array("f", self.value("SELECT vector FROM vectors WHERE key = ? AND model = ?", key, model) or b"")
 
     def purge(self) -> None:
         """Leave no trace of deleted rows in the file or its log."""

@@ -61,7 +61,7 @@ class FactLearning:
         if self._needs_filing(fact) and NewFact("preference", fact.text) in model.extract([fact.text]):
             self.facts.make_preference(fact)
         for older, newer in self._pairs(fact):
-            if model.replaces(older.text, newer.text):
+            if model.relate(older.text, newer.text) == "replaces":
                 self._displace(older, newer)
         self._settle(fact.session, {"type": "memory", "reviewed": [text_key(fact.text)]})
 

@@ -24,7 +24,7 @@ LEDGER_FIELD_TYPES: dict[str, object] = {
     **dict.fromkeys(("text", "new", "reason", "stamp", "goal"), str),
     **dict.fromkeys(("turn", "shown", "start", "offset"), int),
     **dict.fromkeys(("turns", "restored", "owes", "owed", "struck"), list[int]),
-    **dict.fromkeys(("front", "review", "reviewed", "unreviewed"), list[str]),
+    **dict.fromkeys(("front", "review", "reviewed", "unreviewed", "settles", "settled"), list[str]),
     "at": float,
     "notes": Notes,
     "facts": dict[str, Notes],
@@ -63,6 +63,7 @@ class Ledger:
         self.gone: list[Record] = []  # facts that were deleted, edited or replaced
         self.owed: list[int] = []  # turns whose facts have yet to be extracted
         self.unreviewed: list[str] = []  # the keys of facts that the model has yet to hold against the others
+        self.settled: list[str] = []  # the keys of what /reflect is not to propose again
         self.struck: list[int] = []  # turns that the user changed in CONVERSATION.md
         self.shown = 0  # the last turn that reached the Markdown
         self.start = 1  # the first turn that is neither summarised nor cleared
@@ -115,6 +116,7 @@ class Ledger:
             self.struck = sorted({*self.struck, *record["turns"]} - {*record["restored"]})
         else:
             self.owed = sorted({*self.owed, *record.get("owes", ())})
+            self.settled += record.get("settles", ())
             self.unreviewed = sorted({*self.unreviewed, *record.get("review", ())} - {*record.get("reviewed", ())})
             vars(self).update(
                 {key: record[key] for key in ("shown", "start", "front", "stamp", "goal") if key in record}

@@ -23,6 +23,7 @@ from agentic.memory.words import text_key
 SUMMARY_MD, CONVERSATION_MD, MEMORY_MD, EPISODES_MD = "L0_SUMMARY.md", "CONVERSATION.md", "MEMORY.md", "EPISODES.md"
 SCRATCH_MD, GOAL_MD, CONTEXT_MD, ARCHIVE_MD = "SCRATCH.md", "GOAL.md", "CONTEXT.md", "ARCHIVE.md"
 PREFERENCES_MD, SKILLS_MD, INSIGHTS_MD, LINKS_MD = "USER_PREFS.md", "SKILLS.md", "INSIGHTS.md", "LINKS.md"
+TOPIC_HEADING = "Topic: "
 
 
 class MemoryFile(NamedTuple):
@@ -82,6 +83,10 @@ def with_own_lines(text: str, lines: Iterable[str], heading: str = "") -> str:
     return add_lines(kept, lines, heading)
 
 
+def topic_of(heading: str) -> str:
+    return heading[len(TOPIC_HEADING) :].strip() if heading.lower().startswith(TOPIC_HEADING.lower()) else ""
+
+
 def read_entries(name: str, text: str) -> Iterator[MemoryEntry]:
     kind = memory_file(name).kind
     if kind == "message":
@@ -95,7 +100,8 @@ def read_entries(name: str, text: str) -> Iterator[MemoryEntry]:
     else:
         for item in read_items(text):
             ours = is_own(item) or kind in ("fact", "archived", "issue")
-            yield MemoryEntry(item.text, kind if ours else "note", item.notes, note_number(item.notes, "at"))
+            notes = item.notes | ({"topic": topic} if (topic := topic_of(item.heading)) else {})
+            yield MemoryEntry(item.text, kind if ours else "note", notes, note_number(item.notes, "at"))
 
 
 def episode_entries(text: str) -> Iterator[MemoryEntry]:

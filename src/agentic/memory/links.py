@@ -1,7 +1,7 @@
 """Typed links between memories. Each is a line of LINKS.md: `- one memory -> depends on -> another`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from agentic.memory.index import MemoryEntry
@@ -13,7 +13,7 @@ from agentic.memory.words import plain_words, text_key
 LINK_KINDS = ("develops", "depends on", "replaces", "contradicts")
 LINK_ARROW = r"(?:-{1,2}>|=>|→)"
 LINK_KIND_PATTERN = r"develops|depends[ _-]?on|replaces|contradicts"
-LINKABLE = "kind IN ('fact', 'archived', 'note', 'insight') AND NOT turn"
+LINKABLE_FILES = "file IN (SELECT id FROM files WHERE name IN ('MEMORY.md', 'ARCHIVE.md') OR folder = '')"
 
 
 class Link(NamedTuple):
@@ -91,17 +91,40 @@ class MemoryLinks:
     @with_memory_lock
     def find(self, words: str) -> list[MemoryEntry]:
         """The memory with this text, or else each that holds these words. Live ones go before archived ones."""
-        keys = [text_key(kind + words) for kind in ("fact", "note", "insight")]
-        found = self._linkable("key IN (?, ?, ?)", *keys)
+        found = self._with_text(words)
         if not found and (wanted := plain_words(words)):
-            holding = [entry for entry in self._linkable("1") if wanted in plain_words(entry.text)]
+            holding = [entry for entry in self._linkable(LINKABLE_FILES) if wanted in plain_words(entry.text)]
             found = [entry for entry in holding if plain_words(entry.text) == wanted] or holding
         live = [entry for entry in found if entry.kind != "archived"]
         return list({entry.text: entry for entry in reversed(live or found)}.values())
 
+    @with_memory_lock
+    def holds(self, text: str) -> bool:
+        """Whether a memory with just this text is live."""
+        return any(entry.kind != "archived" for entry in self._with_text(text))
+
+    def matching(self, wanted: Link) -> list[Link]:
+        """The links of this kind whose ends hold these words, as they were written or as they are now."""
+
+        def has(words: str, written: str, entry: MemoryEntry | None) -> bool:
+            return any(plain_words(words) in plain_words(text) for text in (written, entry.text if entry else ""))
+
+        ways = [wanted]
+        if wanted.kind == "contradicts":
+            ways.append(Link(wanted.target, wanted.kind, wanted.source))
+        return [
+            link
+            for link, source, target in self.all()
+            if link.kind == wanted.kind
+            and any(has(way.source, link.source, source) and has(way.target, link.target, target) for way in ways)
+        ]
+
+    def _with_text(self, text: str) -> list[MemoryEntry]:
+        return self._linkable("key IN (?, ?, ?)", *(text_key(kind + text) for kind in ("fact", "note", "insight")))
+
     def _linkable(self, condition: str, *values: object) -> list[MemoryEntry]:
         index = self.library.index
-        where = f"{condition} AND {LINKABLE} AND name != 'EPISODES.md' AND entries.id + 0 BETWEEN ? AND ?"
+        where = f"{condition} AND kind IN ('fact', 'archived', 'note', 'insight') AND entries.id + 0 BETWEEN ? AND ?"
         return [entry for span in index.ranges(self.library.project) for entry in index.entries(where, *values, *span)]
 
     @with_memory_lock
@@ -150,3 +173,9 @@ class MemoryLinks:
 def live_pairs(links: Iterable[ResolvedLink], *kinds: str) -> list[tuple[MemoryEntry, MemoryEntry]]:
     """The two ends of each link of these kinds, where neither is gone or archived."""
     return [ends for found in links if found.link.kind in kinds and (ends := found.live_ends())]
+
+
+def one_step_from(entry: MemoryEntry, links: Sequence[ResolvedLink]) -> list[MemoryEntry]:
+    """What this memory builds on, and then what builds on it."""
+    pairs = live_pairs(links, "depends on", "develops")
+    return [b for a, b in pairs if a.text == entry.text] + [a for a, b in pairs if b.text == entry.text]

@@ -119,6 +119,9 @@ class MemoryManager:
         for source in sorted(prompt.left_out - self._left_out):
             self.library.bus.warn(f"Not all of {source} fits memory's share of the window. /why shows what does.")
         self._left_out |= prompt.left_out
+        for pair in map(prompt.conflicts.__getitem__, prompt.conflicts_met):
+            first, second = (one_line(entry.text) for entry in pair)
+            self.library.bus.warn(f'"{first}" contradicts "{second}". /link NEW replaces OLD settles it.')
         turn.memory |= {"refs": references, "at": moment_after(prompt.retractions)}
         return Opening(history, render_mentions(self.mentioned))
 

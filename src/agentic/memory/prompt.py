@@ -13,7 +13,17 @@ from agentic.memory.conversation import RecentTalk
 from agentic.memory.finder import MemoryFinder
 from agentic.memory.index import MemoryEntry
 from agentic.memory.instructions import INSTRUCTIONS_FILE, read_instructions
-from agentic.memory.levels import CONTEXT_MD, CONVERSATION_MD, GOAL_MD, PREFERENCES_MD, SCRATCH_MD, SUMMARY_MD, is_own
+from agentic.memory.levels import (
+    CONTEXT_MD,
+    CONVERSATION_MD,
+    GOAL_MD,
+    LINKS_MD,
+    PREFERENCES_MD,
+    SCRATCH_MD,
+    SUMMARY_MD,
+    is_own,
+)
+from agentic.memory.links import MemoryLinks, live_pairs
 from agentic.memory.markdown import ListItem, flatten, note_number, read_items
 from agentic.memory.ranking import Meaning
 from agentic.memory.recall import Recall, sentences_of
@@ -24,6 +34,7 @@ from agentic.session.turn import Turn
 
 RECALLED_CHARS, STANDING_SHARE = 600, 0.75
 RECALL_LABEL = "Known from earlier"
+CONFLICT_LABEL = "These contradict each other; if it matters, say so and ask me which holds"
 
 
 class Mention(NamedTuple):
@@ -42,8 +53,9 @@ def cut_to(text: str, limit: int) -> str:
 def render_mentions(mentions: Sequence[Mention]) -> str:
     lines, label = [], ""
     for mention in mentions:
-        lines += [f"{mention.label}:"] * (mention.label not in ("", label))
-        lines.append("- " * bool(mention.label and "\n" not in mention.text) + mention.text)
+        if mention.label not in ("", label):
+            lines.append(f"{mention.label}:")
+        lines.append(f"- {mention.text}" if mention.label and "\n" not in mention.text else mention.text)
         label = mention.label
     return "\n".join(lines) + "\n\n" if lines else ""
 
@@ -57,7 +69,8 @@ def date_reference() -> str:
 class PromptMemory:
     """Made afresh for each request, under the memory lock.
 
-    A reference is `=TEXT` for the date, `KEY:LENGTH` for a line of a file, or `KEY/SENTENCES` for part of a message.
+    A reference is `=TEXT` for the date, `KEY:LENGTH` for a line of a file, `KEY/SENTENCES` for part of a message, or
+    `!KEYKEY` for two facts that contradict each other.
     """
 
     def __init__(self, finder: MemoryFinder, talk: RecentTalk) -> None:
@@ -67,8 +80,14 @@ class PromptMemory:
         self.ledger = self.library.ledger(self.session.id)
         self.left_out: set[str] = set()  # files that did not fit the budget
         references = [*self.ledger.front, *(ref for turn in self.turns for ref in turn.memory.get("refs", ()))]
+        self.always: list[MemoryEntry] = []
         self._look_up(references)
         self.retractions = self.library.retractions()
+        self.links = MemoryLinks(self.library).all()
+        self.conflicts = {f"!{a.key}{b.key}": (a, b) for a, b in live_pairs(self.links, "contradicts")}
+        self.conflicts_met: list[str] = []  # those that bear on the newest message
+        replaced = {old.text for _, old in live_pairs(self.links, "replaces")}
+        self.always = [entry for entry in self.always if entry.text not in replaced]
         self.standing = {
             mention.entry.key if mention.entry else text_key(mention.text): mention
             for mention in self._standing(talk.notes)
@@ -76,7 +95,7 @@ class PromptMemory:
 
     def _look_up(self, references: Sequence[str]) -> None:
         """Find the entries behind references, and those that are always in context, checking their files first."""
-        index, keys = self.library.index, sorted({ref[:16] for ref in references if not ref.startswith("=")})[:900]
+        index, keys = self.library.index, sorted({ref[:16] for ref in references if ref[:1] not in "=!"})[:900]
         spans = index.ranges(self.library.project)
         for _ in range(2):
             found = index.entries(f"key IN ({','.join('?' * len(keys))}) ORDER BY at", *keys) if keys else []
@@ -128,6 +147,11 @@ class PromptMemory:
     def resolve(self, reference: str) -> Mention | None:
         if reference.startswith("="):
             return Mention("", reference[1:], "the clock")
+        if reference.startswith("!"):
+            texts = [
+                cut_to(mask_secrets(entry.text), RECALLED_CHARS // 2) for entry in self.conflicts.get(reference, ())
+            ]
+            return Mention(CONFLICT_LABEL, '"{}" against "{}"'.format(*texts), LINKS_MD) if texts else None
         key, detail = reference[:16], reference[17:]
         mention = self.standing.get(key)
         if mention is None and key in self.entries:
@@ -139,7 +163,7 @@ class PromptMemory:
         """What these references come to now, less those already `seen`, which they join."""
         found = []
         for reference in references:
-            key = reference if reference.startswith("=") else reference[:16]
+            key = reference if reference.startswith(("=", "!")) else reference[:16]
             if key not in seen and (mention := self.resolve(reference)):
                 seen.add(key)
                 found.append(mention)
@@ -192,9 +216,20 @@ class PromptMemory:
         room -= len(render_mentions(self.mentions(references, seen)))
         said = "\n".join([query, *(message.content for message in history)])
         recall = Recall(self.finder, self.session.id, self.ledger.start, query)
-        for entry, _, sentences in recall.excerpts(meaning, seen, said) if room > 0 else ():
-            reference = entry.key + (f"/{','.join(map(str, sentences))}" if sentences else f":{RECALLED_CHARS}")
+        excerpts = recall.excerpts(meaning, seen, said, self.links) if room > 0 else []
+        present = seen | {excerpt.entry.key for excerpt in excerpts}
+        self.conflicts_met = [
+            reference
+            for reference, pair in self.conflicts.items()
+            if reference not in seen and any(entry.key in present or entry.text in said for entry in pair)
+        ]
+        wanted = list(self.conflicts_met)  # first, so that no side of one is given without the other
+        disputed = {entry.key for reference in wanted for entry in self.conflicts[reference]}
+        room -= len(CONFLICT_LABEL) + 2 if wanted else 0
+        for entry, _, sentences in (excerpt for excerpt in excerpts if excerpt.entry.key not in disputed):
             self.entries[entry.key] = entry
+            wanted.append(entry.key + (f"/{','.join(map(str, sentences))}" if sentences else f":{RECALLED_CHARS}"))
+        for reference in wanted:
             if (mention := self.resolve(reference)) and len(mention.text) + 3 <= room:
                 references.append(reference)
                 room -= len(mention.text) + 3

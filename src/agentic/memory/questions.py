@@ -1,10 +1,15 @@
 """What memory asks of the model."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from agentic.memory.extraction import NewFact
 from agentic.model.backend import Message
+
+
+class CitedText(NamedTuple):
+    text: str
+    sources: list[int]  # counted from 1
 
 
 class MemoryQuestions(Protocol):
@@ -23,8 +28,11 @@ class MemoryQuestions(Protocol):
     def extract(self, parts: Sequence[str]) -> list[NewFact]:
         """Those parts of the user's message that last, each with its kind."""
 
-    def replaces(self, old: str, new: str) -> bool:
-        """Whether the newer fact makes the older one untrue."""
+    def relate(self, old: str, new: str) -> str:
+        """Whether the newer fact "adds" to the older, "repeats" it or "replaces" it. Empty for no usable answer."""
+
+    def reflect(self, episodes: Sequence[str]) -> tuple[list[CitedText], list[int]]:
+        """What these episodes teach, and the numbers of those that name work still to do."""
 
     def summarise(self, messages: Sequence[Message]) -> list[str]:
         """A summary of each piece that fits the window."""

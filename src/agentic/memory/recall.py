@@ -7,11 +7,12 @@ from typing import NamedTuple
 from agentic.memory.finder import RECALL_EFFORT, MemoryFinder
 from agentic.memory.index import MemoryEntry
 from agentic.memory.levels import CONTEXT_MD, GOAL_MD, SCRATCH_MD, SUMMARY_MD
+from agentic.memory.links import ResolvedLink, live_pairs, one_step_from
 from agentic.memory.ranking import Hit, Meaning
 from agentic.memory.statements import LINKING_PATTERN, find_statements, is_evident, mask_secrets
 from agentic.memory.words import share_of, split_sentences, term_set
 
-MOST_RECALLED, CLOSE_IN_MEANING = 4, 0.55
+MOST_RECALLED, MOST_LINKED, CLOSE_IN_MEANING = 4, 3, 0.55
 ASKING_WORDS = (
     "tell remind remember recall say ask call use know think give show want need like get make one thing yes ok okay "
     "hi hello hey thanks good great well really now answer question reply short brief"
@@ -51,6 +52,12 @@ def is_repeated(excerpt: Excerpt, better: Sequence[Excerpt]) -> bool:
     return any(terms == term_set(other.text) - term_set(ASKING_WORDS) for other in better)
 
 
+def with_successors(excerpts: Sequence[Excerpt], links: Sequence[ResolvedLink]) -> list[Excerpt]:
+    """A `replaces` link that the user typed counts, though both facts are still in their files."""
+    successors = {old.text: Excerpt(new, new.text) for new, old in live_pairs(links, "replaces")}
+    return [successors.get(excerpt.text, excerpt) for excerpt in excerpts]
+
+
 class Recall:
     """For one message, under the memory lock. `first_recent` is the first turn that the history itself holds."""
 
@@ -59,8 +66,10 @@ class Recall:
         self.asked = term_set(query[:4000])
         self.looking_back = bool(re.search(LOOKING_BACK_PATTERN, query[:4000]))
 
-    def excerpts(self, meaning: Meaning | None, seen: set[str], said: str) -> list[Excerpt]:
-        """Facts and the user's statements, less what the prompt has `seen` or `said`.
+    def excerpts(
+        self, meaning: Meaning | None, seen: set[str], said: str, links: Sequence[ResolvedLink]
+    ) -> list[Excerpt]:
+        """Facts and the user's statements, less what the prompt has `seen` or `said`, and what they link to.
 
         The model's own old words count only where there are none of those.
         """
@@ -70,11 +79,18 @@ class Recall:
         found = [excerpt for hit in hits if self._allowed(hit.entry) and (excerpt := self._excerpt(hit))]
         if not self.looking_back:
             found = [excerpt for excerpt in found if not by_model(excerpt.entry)] or found[:2]
-        return [
-            excerpt
-            for place, excerpt in enumerate(found)
-            if excerpt.entry.key not in seen and excerpt.text not in said and not is_repeated(excerpt, found[:place])
-        ][:MOST_RECALLED]
+        found = with_successors(found, links)
+        found = [excerpt for place, excerpt in enumerate(found) if not is_repeated(excerpt, found[:place])]
+
+        def is_new(excerpt: Excerpt) -> bool:
+            return excerpt.entry.key not in seen and excerpt.text not in said
+
+        chosen = list(filter(is_new, found))[:MOST_RECALLED]
+        bearing = [excerpt for excerpt in found if excerpt in chosen or not is_new(excerpt)]
+        steps = [Excerpt(entry, entry.text) for excerpt in bearing for entry in one_step_from(excerpt.entry, links)]
+        linked = {step.text: step for step in with_successors(steps, links) if is_new(step)}
+        taken = {excerpt.text for excerpt in chosen}
+        return chosen + [step for text, step in linked.items() if text not in taken][:MOST_LINKED]
 
     def _allowed(self, entry: MemoryEntry) -> bool:
         own = entry.session == self.session
@@ -94,7 +110,8 @@ class Recall:
     def _excerpt(self, hit: Hit) -> Excerpt | None:
         entry, close, query = hit.entry, hit.similarity >= CLOSE_IN_MEANING, self.query[:4000]
         strict = by_model(entry) and not self.looking_back
-        if not close and not is_relevant(query, f"{entry.speaker} {entry.text[:20_000]}", strict):
+        labelled = f"{entry.speaker} {entry.notes.get('topic', '')} {entry.text[:20_000]}"
+        if not close and not is_relevant(query, labelled, strict):
             shared = self.asked.intersection(entry.terms.split())
             if len(shared) < 2 or not entry.turn:  # else one of its sentences may yet be
                 return None

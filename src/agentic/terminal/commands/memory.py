@@ -87,7 +87,11 @@ def conversation_command(chat: CommandContext, argument: str) -> None:
 def memory_command(chat: CommandContext, argument: str) -> None:
     """Show L2: this session's facts, preferences and decisions, and those of the project's other sessions."""
     session = chat.agent.session.id
-    others = [f"- {fact.text} ({fact.session})" for fact in chat.agent.memory.facts.known() if fact.session != session]
+    others = [
+        f"- {fact.text} ({', '.join(filter(None, (fact.notes.get('topic'), fact.session)))})"
+        for fact in chat.agent.memory.facts.known()
+        if fact.session != session
+    ]
     show_memory_file(chat, MEMORY_MD, "This session has no facts yet. /remember TEXT adds one.")
     if others:
         more = [f"... and {len(others) - 40:,} more, which /search finds"] * (len(others) > 40)
@@ -148,7 +152,7 @@ def archive_command(chat: CommandContext, argument: str) -> None:
 def global_command(chat: CommandContext, argument: str) -> None:
     """Show the memory that sessions share: its index, or one category.
 
-    The categories are prefs, insights, skills, issues, strengths, weaknesses, tools and benchmarks.
+    The categories are prefs, insights, skills, issues, strengths, weaknesses, tools, benchmarks and links.
     What was learned in other projects is shown only with --all.
     """
     agent, (word, everywhere) = chat.agent, split_all_flag(argument)
