@@ -13,6 +13,7 @@ from agentic.model.connect import describe_server, list_models, pull_model
 from agentic.model.sizing import InstalledModel, same_model
 from agentic.terminal.commands.table import CommandContext, command
 from agentic.terminal.console import two_columns
+from agentic.terminal.voice.programs import diagnose_voice
 
 Diagnosis = tuple[str, str]  # what was found, and its remedy if it needs one
 LEAST_USEFUL_WINDOW = 4096
@@ -62,7 +63,7 @@ def model_row(model: InstalledModel, current: str) -> tuple[str, str]:
 
 @command("/doctor", "Model")
 def doctor_command(chat: CommandContext, argument: str) -> None:
-    """Check the server, model, window, sandbox and speed.
+    """Check the server, model, window, sandbox, speed and voice.
 
     Each problem comes with its remedy.
     """
@@ -73,15 +74,18 @@ def doctor_command(chat: CommandContext, argument: str) -> None:
         "sandbox": diagnose_sandbox,
         "speed": diagnose_speed,
     }
-    rows, problems, usable = [], 0, True
+    results, usable = [], True
     for name, check in checks.items():
         try:
             found, remedy = check(chat.agent) if usable or name == "sandbox" else ("not checked", "")
         except AgenticError as error:
             found, remedy = error.cause, error.remedy
             usable = usable and not isinstance(error, ModelUnavailable)
+        results.append((name, found, remedy))
+    problems = sum(1 for _, _, remedy in results if remedy)  # voice is optional, so what it lacks is not counted
+    rows = []
+    for name, found, remedy in [*results, *diagnose_voice(chat.agent.config, chat.agent.home)]:
         rows += [(name, found), ("", f"Remedy: {remedy}")] if remedy else [(name, found)]
-        problems += bool(remedy)
     chat.show(f"{two_columns(rows)}\n\n{count_of(problems, 'problem')} found.")
 
 
