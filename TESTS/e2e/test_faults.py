@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from support.model import last_asked, replies_asked, states
 from support.program import python_block
 from support.server import Reply, model_entry
 
@@ -51,7 +52,8 @@ def test_after_huge_output_the_next_turn_works(program, server, code):
     server.add(python_block(code))
     server.default = "I cannot say more."
     done = program.type("Run the printout", "hi", flags=["--yolo", "--think", "quick"])
-    assert "start" in server.prompt(1) and "characters cut" in server.prompt(1) and len(server.prompt(1)) < 10_000
+    told = last_asked(replies_asked(server)[1])
+    assert "start" in told and "characters cut" in told and len(told) < 10_000
     assert done.status == 0 and len(done.output) < 60_000
 
 
@@ -59,9 +61,6 @@ def test_after_huge_output_the_next_turn_works(program, server, code):
     "reply",
     [
         CALL,
-        f"```json\n{CALL}\n```",
-        f"<tool_call>\n{CALL}\n</tool_call>",
-        f"<function=python_exec><parameter=code>\n{CODE}\n</parameter></function>",
         Reply(calls=({"name": "PYTHON_EXEC", "arguments": {"code": CODE}},)),
         Reply(python_block(CODE), calls=({"name": "python_exec", "arguments": {"code": CODE}},)),
         python_block(f">>> {CODE}"),
@@ -83,7 +82,8 @@ def test_a_shell_line_is_run_as_one(program, server):
 def test_a_failing_server_is_retried_a_few_times_and_then_named(program, server, fault):
     server.default = fault
     done = program.task("hi")
-    assert done.answer["status"] == "failed" and "cannot parse" in done.answer["text"] and 1 < len(server.chats) < 10
+    assert done.answer["status"] == "failed" and "cannot parse" in done.answer["text"]
+    assert 1 < len(replies_asked(server)) < 10
 
 
 @pytest.mark.parametrize("empty", [Reply(thinking="Hmm."), Reply("<think>Hmm.</think>"), Reply("Hel", done=False)])
@@ -107,7 +107,8 @@ def test_a_fence_inside_code_is_written_whole_and_the_session_reads_back(program
     server.add(python_block(f'Path("use.md").write_text("""{page}""")'), "Done.", "Hello.")
     assert program.task("Create use.md").status == 0 and program.read("use.md") == page
     program.task("hi", "--resume")
-    assert server.chats[2]["messages"][:4] == server.chats[1]["messages"]
+    before, resumed = (body["messages"] for body in replies_asked(server)[1:3])
+    assert resumed[:4] == before
 
 
 def test_half_a_program_never_runs(program, server):
@@ -121,6 +122,7 @@ def test_half_a_program_never_runs(program, server):
 )
 def test_a_loop_stops_with_its_reason(program, server, reply, reason):
     program.configure(max_reply_tokens=50)
+    states(server, "change")
     server.default = reply
     done = program.task(TASK)
     assert done.answer["status"] == "failed" and reason in done.answer["text"]

@@ -86,6 +86,9 @@ def test_code_that_was_cut_off_never_runs(end):
         json.dumps({"function": {"name": "python_exec", "arguments": json.dumps({"code": "print(1)"})}}),
         '<invoke name="python_exec"><parameter name="code">print(1)</parameter></invoke>',
         '[TOOL_CALLS] [{"name": "python_exec", "arguments": {"code": "print(1)"}}]',
+        '```json\n{"name": "python_exec", "arguments": {"code": "print(1)"}}\n```',
+        '<tool_call>\n{"name": "python_exec", "arguments": {"code": "print(1)"}}\n</tool_call>',
+        "<function=python_exec><parameter=code>\nprint(1)\n</parameter></function>",
         'python_exec(code="print(1)")',
     ],
 )
