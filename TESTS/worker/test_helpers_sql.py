@@ -205,3 +205,11 @@ def test_the_outline_lists_few_values_and_those_that_the_task_holds():
     Path("t.csv").write_text("kind,n\n" + f"a,{'x' * 999}\n" * 300)
     os.truncate("t.csv", 10**9)
     assert not outline_tables(["t.csv"], "")["tables"][0]["columns"][0]["complete"]
+
+
+def test_a_grouping_is_kept_for_the_next_query_and_changes_no_answer(monkeypatch):
+    monkeypatch.setattr(sql_store, "INDEXED_BYTES", 0)
+    grouped = 'SELECT "the kind", SUM(n) FROM t GROUP BY "the kind" ORDER BY 1'
+    assert answer(grouped, "The Kind,n\nb,1\na,2\nB,4\n") == "a, 2\nb, 5"
+    assert "COVERING INDEX" in str(query_files(f"EXPLAIN QUERY PLAN {grouped}", "t.csv"))
+    assert str(query_files("SELECT n FROM t", "t.csv")) == "1\n2\n4"

@@ -155,6 +155,17 @@ def test_what_cannot_be_kept_is_refused(change, edit, cause):
     assert Path("t.xlsx").read_bytes() == before
 
 
+def test_a_row_is_not_moved_from_under_its_picture():
+    def add_chart(sheet):
+        sheet.add_chart(BarChart(), "F5")
+
+    rows, contents = stock(add_chart), parts()
+    drawing = "xl/drawings/drawing1.xml"
+    save_parts({**contents, drawing: contents[drawing].replace(b"graphicFrame", b"pic")})
+    with pytest.raises(ValueError, match="picture in row 5"):
+        write_table("t.xlsx", rows[1:])
+
+
 def test_a_macro_workbook_keeps_its_macros_and_a_prefixed_sheet_opens():
     stock()
     contents = parts()

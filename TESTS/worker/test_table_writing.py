@@ -178,6 +178,9 @@ def test_json_keeps_its_numbers_text_and_its_columns_types():
     assert edited(text, lambda rows: rows[0].update(b=rows[0]["b"] + 1), "t.json") == text.replace("10", "11")
     assert edited(text, each(lambda row: row.update(b=int(row["b"]))), "t.json").endswith('1E3, "b": 9}]')
     assert edited('{"rows": [{"a": 1}]}\n', list.clear, "t.json") == '{"rows": []}\n'
+    Path("t.json").write_text('{"v": 2, "rows": []}')
+    write_table("t.json", [{"a": 1}])
+    assert Path("t.json").read_text() == '{"v": 2, "rows": [{"a": 1}]}'
 
 
 def test_the_encoding_and_delimiter_change_only_when_asked_or_needed(capsys):

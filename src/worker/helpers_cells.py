@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import functools
 import re
+import unicodedata
 from typing import Any
 
 MISSING_WORDS = frozenset(["", "-", "--", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "null", "none", "?"])
@@ -177,13 +178,13 @@ def cell_text(value: Any) -> str:
 
 
 def clean_cell(cell: Any) -> Any:
-    """Without outer spaces, and without the ="007" or '=1+2 by which a spreadsheet is told that it is text."""
+    """With composed accents, and without outer spaces or the marks in ="007" and '=1+2, which say that it is text."""
     if type(cell) is not str:
         return cell
     cell = cell.strip()
     if cell[:1] in ("=", "'"):
         cell = re.sub(r"""^="(.*)"$|^'(?=[-=+@].)""", r"\1", cell)
-    return cell.replace("\u00a0", " ").replace("\r\n", "\n").replace("\r", "\n")
+    return unicodedata.normalize("NFC", cell).replace("\u00a0", " ").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def clean_cells(cells: Any) -> Any:
@@ -192,11 +193,17 @@ def clean_cells(cells: Any) -> Any:
         joined = "\0".join(cells)
     except TypeError:
         return list(map(clean_cell, cells))
-    if "\u00a0" in joined or "\r" in joined or '="' in joined or "\0'" in joined or joined[:1] == "'":
+    is_wrapped = ("=" in joined and '="' in joined) or ("'" in joined and "\0'" in "\0" + joined)
+    if (
+        is_wrapped
+        or "\u00a0" in joined
+        or "\r" in joined
+        or not (joined.isascii() or unicodedata.is_normalized("NFC", joined))
+    ):
         return list(map(clean_cell, cells))
     if joined.isascii() and not any(space in joined for space in " \t\n"):
         return cells
-    return [cell and cell.strip() for cell in cells]
+    return list(map(str.strip, cells))
 
 
 @functools.lru_cache(maxsize=4096)

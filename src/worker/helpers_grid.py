@@ -80,9 +80,9 @@ def looks_like_data(row: list[Any], below: list[Any]) -> bool:
 
 def is_unit_row(rows: list[list[Any]]) -> bool:
     """A first row such as `, , $, (kg)`: short words above numbers, and nothing above text."""
-    if len(rows) < 2 or not filled_cells(rows[0]) or len(rows[0]) != len(rows[1]):
+    if len(rows) < 2 or not filled_cells(rows[0]) or len(rows[0]) > len(rows[1]):
         return False
-    pairs = [(unit, cell_kind(rows[1][place])) for place, unit in enumerate(rows[0])]
+    pairs = list(itertools.zip_longest(rows[0], map(cell_kind, rows[1]), fillvalue=""))
     is_unit = re.compile(r"[(\[].{1,12}[)\]]|[^\d]{1,6}").fullmatch
     labels = all(isinstance(unit, str) and is_unit(unit) and kind in ("number", "date") for unit, kind in pairs if unit)
     return labels and 0 not in rows[0] and (any(kind == "text" for _, kind in pairs) or "(" in str(rows[0][0]))

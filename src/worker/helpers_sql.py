@@ -21,6 +21,7 @@ from worker.sql_sources import file_stem
 from worker.sql_spellings import QuerySource
 from worker.sql_store import SqlStore, StoredFile
 from worker.sql_text import SqlCatalog, SqlQuery, result_heading
+from worker.table_columns import column_notes
 
 QUERIED_FILES = r"(?i)\.(csv|tsv|psv|tab|xlsx|xlsm|json|jsonl|ndjson|log)(\.gz)?$"
 LOADED_FILES = SqlStore()
@@ -137,6 +138,16 @@ def query_rows(query: SqlQuery, cursor: Any, files: list[StoredFile]) -> QueryRo
     return rows
 
 
+def show_file_notes(files: list[StoredFile], query: SqlQuery, catalog: SqlCatalog) -> None:
+    """Those on columns that the query does not read would only cost time."""
+    used = set(query.columns(catalog))
+    reads_all = re.search(r"(select|distinct|[,.]) \*", " ".join(query.words))
+    for file in files:
+        notes = [note for table in file.tables for note in table.table.notes]
+        columns = (one for table in file.tables for one in table.columns if reads_all or one.name in used)
+        helper_note(file.path, list(dict.fromkeys(notes + column_notes(one.column for one in columns))))
+
+
 def query_files(sql: Any, *paths: Any, **options: Any) -> QueryRows:
     """query_files(sql, *paths): a SELECT's rows, over CSV, xlsx, JSON, log or SQLite files, named by their stems."""
     is_query = re.compile(r"(?i)\s*(select|with)\s").match
@@ -145,12 +156,12 @@ def query_files(sql: Any, *paths: Any, **options: Any) -> QueryRows:
     query = SqlQuery(sql)
     named = given_paths([paths, *(options.pop(key, ()) for key in ("path", "paths", "files"))]) or implied_paths(query)
     with opened_files(LOADED_FILES, named, reading_options(None, options)) as (database, files):
-        for file in files:
-            helper_note(file.path, list(dict.fromkeys(note for table in file.tables for note in table.notes)))
         columns = [one for file in files for table in file.tables for one in table.columns]
         catalog = SqlCatalog(table_columns(database), {one.column.name: one.name for one in columns})
         if named and not catalog.tables:
             raise ValueError(f"{named[0]} holds no table; read it with read_text or json.load")
+        show_file_notes(files, query, catalog)
+        LOADED_FILES.prepare_grouping(files, query.grouped_columns(catalog), set(query.columns(catalog)))
         rows = query_rows(query, query.run(database, catalog), files)
         is_empty = not any(value for row in rows for value in row.values())
         absent = absent_value(database, catalog, str(query)) if is_empty else ""

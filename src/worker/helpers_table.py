@@ -101,15 +101,24 @@ def table_stamp(path: str) -> tuple[Any, ...]:
     return os.path.realpath(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns, start
 
 
-class ReadSource:
+class RowOrigin:
+    """What rows share about where they came from."""
+
+    stamp: Any = None  # of the file, if the rows are its own
+    sheet: Any = None  # a workbook's sheet, the key of a list in JSON, or the place of a Markdown table
+
+    def __deepcopy__(self, _: object) -> RowOrigin:
+        return self
+
+    def restore_spellings(self, records: list[Any]) -> None:
+        """For rows whose cells have lost their text."""
+
+
+class ReadSource(RowOrigin):
     """The file that rows came from, as it was then, and how it was read."""
 
     def __init__(self, path: str, options: dict[str, Any]) -> None:
         self.stamp, self.options = table_stamp(path), options
-        self.sheet: Any = None  # a workbook's sheet, the key of a list in JSON, or the place of a Markdown table
-
-    def restore_spellings(self, records: list[Any]) -> None:
-        """These rows' cells have never lost theirs."""
 
 
 def memory_for_rows() -> float:

@@ -34,8 +34,10 @@ def helper_path(source: Any) -> str:
 def chosen_encoding(data: bytes, given: Any) -> tuple[str, list[str]]:
     """The codec, and a note if it was assumed. Valid Unicode outweighs a `given` one, which models pass by habit."""
     guess = guess_encoding(data)
-    if guess.startswith("utf") and not (guess == "utf-8" and "\ufffd" in data.decode("utf-8", "replace")[:-1]):
-        return guess, []
+    if guess.startswith("utf"):
+        with contextlib.suppress(UnicodeDecodeError):
+            codecs.getincrementaldecoder(guess)("strict" if guess == "utf-8" else "replace").decode(data)
+            return guess, []
     if given and not codecs.lookup(given).name.startswith("utf-8"):
         return given, []
     return guess, [f"not valid UTF-8, and read as {guess} (if that is wrong, pass encoding=)"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import unicodedata
 from typing import Any
 
 from worker.helpers_describe import DESCRIBED_BYTES
@@ -52,8 +53,6 @@ def column_facts(name: str, cells: list[Any], task: str, is_whole: bool) -> dict
 
 def folded_text(text: str) -> str:
     """Without case and accents."""
-    import unicodedata
-
     if text.isascii():
         return text.lower()
     return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))

@@ -7,7 +7,7 @@ from collections import Counter
 from typing import Any
 
 from worker.helpers_cells import NumberText, is_as_read
-from worker.helpers_table import table_stamp
+from worker.helpers_table import RowOrigin, table_stamp
 from worker.sql_names import FieldPath
 from worker.sql_sources import file_batches
 from worker.sql_store import SqlColumn, StoredFile, StoredTable, stored_cells
@@ -33,12 +33,11 @@ def source_value(one: SqlColumn, raw: Any, cell: Any, from_text_file: bool) -> A
     return value
 
 
-class QuerySource:
+class QuerySource(RowOrigin):
     """`columns` gives the key and the place in `rows` of each result that is a table's column, by its SQL name."""
 
     def __init__(self, files: list[StoredFile], columns: dict[str, tuple[str, int]], rows: list[Any]) -> None:
-        self.files, self.columns, self.rows = [(f.path, f.stamp, f.options, f.tables) for f in files], columns, rows
-        self.stamp = self.sheet = None
+        self.files, self.columns, self.rows = files, columns, rows
 
     def restore_spellings(self, records: list[Any]) -> None:
         """SQLite holds only values, so the files are read again for the rows that have those."""
@@ -58,7 +57,7 @@ class QuerySource:
             rows = found.get(key, [()])
             values = rows.pop() if len(rows) > 1 else rows[0]  # a join repeats a row
             for name, place, value in zip(names, places, values):  # noqa: B905
-                is_untouched = dict.get(record, name, self) is self.rows[record._place][place]
+                is_untouched = dict.get(record, name, self) == self.rows[record._place][place]
                 if is_untouched and (value != "" or is_as_read(value)):
                     record[name] = value
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import itertools
 import os
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from worker.helpers_table import table_stamp
@@ -18,6 +20,7 @@ from worker.table_columns import ColumnSet, TableColumn, cell_shapes
 MOST_SQL_VARIABLES = 999  # in the oldest SQLite that Python 3.8 may have
 KEPT_FILES, KEPT_BYTES = 32, 2_000_000_000  # besides those that the query in hand needs
 PROGRESS_SECONDS = 10
+INDEXED_BYTES = 10_000_000  # a smaller file is grouped in no time
 
 
 def plain_numbers(column: TableColumn, cells: Sequence[Any]) -> Sequence[Any]:
@@ -51,7 +54,8 @@ def sql_type(column: TableColumn) -> str:
     """With a type, SQLite takes '404' for 404, and 2134 for '2134'. Text compares without regard to case."""
     if column.kind == "number":
         return "NUMERIC"
-    return "TEXT COLLATE codes" if column.holds_codes and len(column.lengths) > 1 else "TEXT COLLATE NOCASE"
+    has_figures = column.holds_codes or 3 * column.counts["number"] > column.strays > 0
+    return "TEXT COLLATE codes" if has_figures and len(column.lengths) > 1 else "TEXT COLLATE NOCASE"
 
 
 class SqlColumn(NamedTuple):
@@ -67,13 +71,13 @@ class StoredTable:
     def __init__(self, name: str, table: ColumnSet, held_as: str) -> None:
         self.source_name, self.name, self.table, self.held_as = name, sql_name(name), table, held_as
         self.columns: list[SqlColumn] = []
-        self.notes: list[str] = []
         self.plan: list[Any] = []
+        self.index: tuple[list[str], set[str]] | None = None  # the columns that it is sorted by, and all that it holds
         self.is_stable = True  # whether the rows so far were read as all of them should be
         self.settle()
 
     def settle(self) -> None:
-        self.notes = self.table.notes + self.table.settle()
+        self.table.settle()
         used = self.table.used()
         plan = [(key, sql_type(column), column.kind, column.choice) for key, column in used.items()]
         self.is_stable = self.is_stable and (plan == self.plan or not self.plan) and bool(plan)
@@ -89,14 +93,27 @@ class StoredTable:
         if columns:
             database.execute(f"CREATE TABLE {quoted_name(self.held_as)} ({columns})")
 
+    def keep_index(self, database: Any, grouped: list[str], used: set[str]) -> None:
+        """GROUP BY has to sort. An index keeps that work for the next query, as long as it groups in the same way."""
+        if self.index and self.index[0] == grouped and self.index[1] >= used:
+            return
+        name = quoted_name(f"index {id(self)}")
+        database.execute(f"DROP INDEX IF EXISTS {name}")
+        self.index = (grouped, used) if grouped else None
+        if grouped:
+            columns = ", ".join(map(quoted_name, [*grouped, *sorted(used.difference(grouped))]))
+            database.execute(f"CREATE INDEX {name} ON {quoted_name(self.held_as)} ({columns})")
+
     def insert(self, database: Any, batch: TableBatch) -> None:
         """Many rows to a statement, which halves the time. An empty cell is NULL."""
         filled = [one for one in self.columns if one.key in batch.cells]
         columns = [stored_cells(one.column, batch.cells[one.key]) for one in filled]
-        values = list(itertools.chain.from_iterable(zip(*columns)))  # noqa: B905
+        values: list[Any] = [None] * sum(map(len, columns))
+        for place, cells in enumerate(columns):
+            values[place :: len(columns)] = cells
         if not values:
             return
-        row = "(" + ",".join("NULLIF(?,'')" if "" in cells else "?" for cells in columns) + ")"
+        row = "(" + ",".join("?" if all(cells) else "NULLIF(?,'')" for cells in columns) + ")"
         start = f"INSERT INTO {quoted_name(self.held_as)} ({','.join(quoted_name(one.name) for one in filled)}) VALUES "
         rows = max(min(MOST_SQL_VARIABLES // len(columns), 200), 1)
         size = rows * len(columns)
@@ -147,15 +164,35 @@ class SqlStore:
             self.database.execute(f"PRAGMA {setting}")
         add_sql_functions(self.database)
 
-    def offer(self, paths: list[str], options: dict[str, Any]) -> list[StoredFile]:
-        """Make these files' tables the only ones that have their own names, and the database read-only."""
-        stamps = {table_stamp(path): path for path in paths}
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        """Afterwards the database can only be read. Each batch makes many lists, which would set off the collector."""
+        import sqlite3
+
         if not self.database:
             self._open()
+        was_collecting = gc.isenabled()
         try:
+            gc.disable()
             self.database.execute("PRAGMA query_only = 0")
             if not self.database.in_transaction:
                 self.database.execute("BEGIN")
+            yield
+            self.database.execute("COMMIT")
+            self.database.execute("PRAGMA query_only = 1")
+        except BaseException as error:  # with no journal, half a load cannot be rolled back
+            self.close()
+            if isinstance(error, sqlite3.OperationalError) and "disk" in str(error):
+                raise OSError("no room to load the files: free the temporary folder, or raise worker_file_mb") from None
+            raise
+        finally:
+            if was_collecting:
+                gc.enable()
+
+    def offer(self, paths: list[str], options: dict[str, Any]) -> list[StoredFile]:
+        """Make these files' tables the only ones that have their own names."""
+        stamps = {table_stamp(path): path for path in paths}
+        with self._writing():
             while self.views:
                 self.database.execute(f"DROP VIEW {quoted_name(self.views.pop())}")
             wanted = [file for file in self.files if file.stamp in stamps and file.options == options]
@@ -164,12 +201,15 @@ class SqlStore:
             wanted = [held.get(stamp) or self._load(path, stamp, options) for stamp, path in stamps.items()]
             self.files = [file for file in self.files if file not in wanted] + wanted
             self._name_tables(wanted)
-            self.database.execute("COMMIT")
-            self.database.execute("PRAGMA query_only = 1")
-        except BaseException:  # with no journal, half a load cannot be rolled back
-            self.close()
-            raise
         return wanted
+
+    def prepare_grouping(self, files: list[StoredFile], grouped: list[str], used: set[str]) -> None:
+        """For a query that groups by some columns, or by none, and reads the `used` ones."""
+        tables = [table for file in files if file.stamp[1] > INDEXED_BYTES for table in file.tables]
+        for table in tables:
+            own = {one.name for one in table.columns}
+            with self._writing():
+                table.keep_index(self.database, grouped if own.issuperset(grouped) else [], used & own)
 
     def _evict(self, unwanted: list[StoredFile], wanted_paths: set[str]) -> None:
         size = 0

@@ -34,14 +34,16 @@ class SqlCatalog:
     def __init__(self, tables: dict[str, list[str]], headings: dict[str, str]) -> None:
         self.tables, self.headings = tables, headings
         self.columns = list(dict.fromkeys(name for names in tables.values() for name in names))
+        self.by_bare_name: dict[str, set[str]] = {}
+        for heading, name in (*headings.items(), *((name, name) for name in self.columns)):
+            self.by_bare_name.setdefault(bare_name(heading), set()).add(name)
 
     def column(self, text: str) -> str:
         """The one that is called so, but for case, spaces and punctuation."""
         if text in self.headings:
             return self.headings[text]
-        known = [*self.headings.items(), *((name, name) for name in self.columns)]
-        found = {name for heading, name in known if bare_name(heading) == bare_name(text) != ""}
-        return found.pop() if len(found) == 1 else ""
+        found = self.by_bare_name.get(bare_name(text), ())
+        return min(found) if len(found) == 1 and bare_name(text) else ""
 
     def nearest(self, text: str, likeness: float) -> list[str]:
         import difflib
@@ -78,6 +80,20 @@ class SqlQuery:
         """The names that follow one of these words, by their tokens' places."""
         places = (place for n, place in enumerate(self.places) if n and self.words[n - 1] in words)
         return {place: ".".join(parts) for place in places if (parts := name_parts(self.tokens[place]))}
+
+    def columns(self, catalog: SqlCatalog) -> list[str]:
+        """For each word, the column that it names, or nothing."""
+        return [catalog.column("".join(name_parts(self.tokens[place])[-1:])) for place in self.places]
+
+    def grouped_columns(self, catalog: SqlCatalog) -> list[str]:
+        """Those of its GROUP BY, if that lists only columns and groups the whole of one table."""
+        words = self.words
+        if words.count("select") != 1 or "group" not in words or not {"where", "join"}.isdisjoint(words):
+            return []
+        start = len(words) - words[::-1].index("group") + 1
+        end = next((n for n in range(start, len(words)) if words[n] in ("having", "order", "limit", ";")), len(words))
+        columns = self.columns(catalog)[start:end:2]
+        return columns if all(columns) and set(words[start + 1 : end : 2]) <= {","} else []
 
     def run(self, database: Any, catalog: SqlCatalog) -> Any:
         """SQLite finds the names that it does not know, before it runs anything."""

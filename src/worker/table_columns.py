@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from worker.helpers_cells import (
@@ -61,6 +61,7 @@ class TableColumn:
         self.lengths: set[int] = set()  # of the cells that start with a digit
         self.words: set[str] = set()  # up to two
         self.has_fractions = self.is_wanted_as_text = False
+        self.note = ""  # on what had to be assumed
         self.is_plain = True  # each number is spelt as Python and SQL spell it
 
     @property
@@ -147,7 +148,7 @@ class TableColumn:
         kind, other = ("number", "date") if counts["number"] >= counts["date"] else ("date", "number")
         others = self.strays + counts[other] + counts["identifier"]
         is_one_word = len(self.words) == 1 and others == counts["word"] and counts[kind] > 1  # such as "pending"
-        if counts[kind] <= others and not is_one_word:
+        if (counts[kind] < others or counts[kind] == others < 2) and not is_one_word:
             return "text"
         if kind == "number" and (self.holds_codes or len(self.units) > 1):  # never add $ to €
             return "text"
@@ -216,6 +217,13 @@ class TableColumn:
         return raw if cell == raw else spelled(CellText, cell, raw)
 
 
+def column_notes(columns: Iterable[TableColumn]) -> list[str]:
+    """Of the notes that change no result, a wide table would have many, so only the first two are given."""
+    notes = [column.note for column in columns if column.note]
+    routine = [note for note in notes if note.endswith(("read as empty", "YYYY-MM-DD"))]
+    return [note for note in notes if note not in routine[2:]]
+
+
 class ColumnSet:
     """The columns of one table by any key, and the notes on how it was read."""
 
@@ -236,7 +244,7 @@ class ColumnSet:
 
     def settle(self) -> list[str]:
         """Decide how to read each column, from the cells so far. Returns the notes on what had to be assumed."""
-        options, notes = self.options, []
+        options = self.options
         given = {
             "date": {True: "day", False: "month", None: ""}[options.get("dayfirst")],
             "number": options.get("decimal") or {",": ".", ".": ","}.get(options.get("thousands", ""), ""),
@@ -248,5 +256,5 @@ class ColumnSet:
             column.is_wanted_as_text = dtype in (str, "str", "string", object)
             if not column.is_wanted_as_text:
                 kind = column.found_kind()
-                notes.append(column.settle(given.get(kind, ""), shown.get(kind, ""), self.usual_mark))
-        return [note for note in notes if note]
+                column.note = column.settle(given.get(kind, ""), shown.get(kind, ""), self.usual_mark)
+        return column_notes(self.used().values())

@@ -70,6 +70,7 @@ class GridReader:
         self.skipped: dict[int, tuple[str, str]] = {}  # place -> the kind of row, and its first cell
         self.doubtful = ""  # the label of a last row that is called a total, and is none
         self.totals = RunningTotals({})
+        self.is_summing = False  # most files have no total, so the sums wait for the first label
         self.width = self.row_count = 0
 
     def batches(self) -> Iterator[GridBatch]:
@@ -161,10 +162,12 @@ class GridReader:
         raw: list[Sequence[Any]] = list(zip(*rows))  # noqa: B905
         cells = list(map(clean_cells, raw))
         has_labels = not self.options.get("totals") and any(map(may_hold_label, raw[:LABEL_COLUMNS]))
-        may_be_blank = all("" in column for column in cells)
+        if has_labels and not self.is_summing:
+            self._start_summing()
+        may_be_blank = not any(map(all, cells))
         may_be_header = len(self.header) > 1 and cells and self.header[0] in cells[0]
         if not (has_labels or may_be_blank or may_be_header):
-            if not is_last:
+            if self.is_summing and not is_last:
                 self.totals.add(cells)
             return GridBatch(range(start, start + len(rows)), raw, cells)
         cleaned = list(map(list, zip(*cells)))  # noqa: B905
@@ -174,6 +177,15 @@ class GridReader:
             [[column[n] for n in kept] for column in raw],
             [[column[n] for n in kept] for column in cells],
         )
+
+    def _start_summing(self) -> None:
+        """The batches that have gone by are read again."""
+        self.is_summing = True
+        if self.row_count:
+            again = GridReader(self.source, self.options)
+            again.is_summing = True
+            next(batch for batch in again.batches() if again.row_count == self.row_count)
+            self.totals = again.totals
 
     def _kept_rows(self, rows: list[list[Any]], start: int, is_last: bool, has_labels: bool) -> list[int]:
         header = self.header + [""] * (self.width - len(self.header))
@@ -185,7 +197,7 @@ class GridReader:
         for before, number in zip([-1, *filled], filled):  # noqa: B905
             row = rows[number]
             label = total_label(row) if has_labels else None
-            if label or number > before + 1:
+            if self.is_summing and (label or number > before + 1):
                 self.totals.add(list(zip(*(rows[n] for n in kept[summed:]))))  # noqa: B905
                 summed = len(kept)
             if number > before + 1:
@@ -198,7 +210,7 @@ class GridReader:
                 self._skip(start + number, "header", row)
             else:
                 kept.append(number)
-        if not is_last:
+        if self.is_summing and not is_last:
             self.totals.add(list(zip(*(rows[n] for n in kept[summed:]))))  # noqa: B905
         return kept
 

@@ -119,8 +119,10 @@ class TextSource(RowSource):
     def cleaned(self, lines: list[str], start: int) -> list[str]:
         """As many lines, the first of which has the number `start`, as the dialect's reader should see them."""
         block = "".join(lines)
-        if "\ufffd" in block and not self.notes:
-            self.notes.append(f"some bytes are not {self.file.encoding} (if letters are missing, pass encoding=)")
+        if "\ufffd" in block and self.whole and not self.notes:
+            self.notes.append(
+                f"some letters are unreadable as {self.file.encoding} (if it is not that, pass encoding=)"
+            )
         if any(odd in block for odd in "\0\x1a\ufeff"):
             lines = [re.sub("[\0\x1a\ufeff]", "", line) for line in lines]
         if self.file.head.startswith("```"):

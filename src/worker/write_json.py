@@ -108,30 +108,34 @@ def json_rows(edit: TableEdit) -> list[Any]:
     return records
 
 
+def records_holder(text: str, top: JsonPart, edit: TableEdit) -> JsonPart:
+    """The list of records, or the one object that stands for it. A wrapper's list may be empty so far."""
+    key = edit.old.origin.sheet if edit.old else None
+    if not isinstance(top.value, dict) or (key is None and not edit.is_fresh):
+        return top
+    members = json_parts(text, top.start + 1, True)
+    lists = [part for part in members if part.key == key or (key is None and part.value == [])]
+    return lists[0] if len(lists) == 1 else top
+
+
 def json_table_text(path: str, text: str, edit: TableEdit) -> str:
     """`text` is what the file holds now, if that is a table."""
     writer, records = JsonWriter(text, bool(edit.options.get("plain"))), json_rows(edit)
     top = json_parts(text, 0, False)
-    key = edit.old.origin.sheet if edit.old else None
     is_lines = format_suffix(path) in JSON_SUFFIXES[1:] or len(top) > 1
     if not top:
         return "".join(writer.dump(r) + "\n" for r in records) if is_lines else writer.dump(records, "\n") + "\n"
-    holder = top[0] if key is None else {part.key: part for part in json_parts(text, top[0].start + 1, True)}[key]
+    holder = top[0] if is_lines else records_holder(text, top[0], edit)
     is_list = isinstance(holder.value, list)
     parts = json_parts(text, holder.value_start + 1, False) if is_list else top
-    if not parts or not records or (not is_list and not is_lines and len(records) > 1):
-        if not is_list and is_lines:
-            return ""
-        line = writer.line_before(holder) or (writer.newline if key is None else "")
-        return (
-            text
-            if not records and not parts
-            else text[: holder.value_start] + writer.dump(records, line) + text[holder.end :]
-        )
+    if not records and (not parts or (is_lines and not is_list)):
+        return "" if parts else text
+    if not parts or not records or not (is_list or is_lines or (len(records) == 1 and not edit.is_fresh)):
+        line = writer.newline if holder is top[0] else writer.line_before(holder)
+        return text[: holder.value_start] + writer.dump(records, line) + text[holder.end :]
     items, like = [], 0
     for row, record in enumerate(records):
         like = edit.matched.get(row, like)
         items.append(writer.edited(parts[like], record))
-    return (
-        text[: parts[0].start] + writer.joined(parts, items, "" if is_list else writer.newline) + text[parts[-1].end :]
-    )
+    body = writer.joined(parts, items, "" if is_list else writer.newline)
+    return text[: parts[0].start] + body + text[parts[-1].end :]

@@ -91,6 +91,15 @@ def move_sheet_ranges(sheet: SheetXml, moves: SheetMoves) -> None:
         sheet.head = with_moved_widths(sheet.head, moves)
 
 
+def refuse_moved_pictures(drawing: str, moves: SheetMoves) -> None:
+    """One that stands in a row of the table would end up beside another row's cells."""
+    for anchor in re.split(r"<(?:\w+:)?from>", drawing)[1:]:
+        row = re.search(r"row>(\d+)<", anchor)
+        place = int(row[1]) if row and re.search(r"<(\w+:)?pic\b", anchor) else -1
+        if place in moves.rows.places and moves.rows.point(place) != place:
+            raise CannotKeepError(f"the picture in row {place + 1} cannot move with its row")
+
+
 def move_linked_parts(package: WorkbookPackage, linked: list[str], moves: SheetMoves, renamed: set[int]) -> None:
     """The parts that belong to the sheet. `renamed` are the columns whose heading changes."""
     for part in linked:
@@ -103,6 +112,7 @@ def move_linked_parts(package: WorkbookPackage, linked: list[str], moves: SheetM
                 raise CannotKeepError("an Excel table cannot be left without rows")
             text = text.replace(table[0], with_attribute(table[0], "ref", moves.ranges(old)))
             package.put(part, with_moved_ranges(text, moves))
+        refuse_moved_pictures(text, moves)
         for cells in re.findall(r'<(?:comment|threadedComment|location)\s[^>]*?\bref="([^"]*)"', text):
             if moves.ranges(cells, False) != cells:
                 raise CannotKeepError(f"the comment or pivot table at {cells} cannot move with its cell")
