@@ -47,7 +47,7 @@ def test_queries_give_what_duckdb_gives(delimiter, mark):
 def test_pandas_reads_the_same_cells_and_sees_only_the_edit(delimiter, mark):
     pandas = pytest.importorskip("pandas")
     save_orders(2, delimiter, mark)
-    options = {"sep": delimiter, "decimal": mark, "dtype": {"code": str}, "float_precision": "round_trip"}
+    options = {"sep": delimiter, "decimal": mark, "dtype": {"code": str}}
     frame, rows = pandas.read_csv("t.csv", **options), read_table("t.csv")
     assert rows == frame.astype(object).fillna("").to_dict("records")
     rows[7]["Unit Price"] = frame.loc[7, "Unit Price"] = 12.5

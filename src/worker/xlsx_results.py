@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from worker.xlsx_references import CELL_REFERENCE, LAST_SHEET_COLUMN, LAST_SHEET_ROW, SheetMoves, formula_ranges
 
-OWN_ROW_REFERENCE = r"\b[\w.]+\[\[#This Row],\[[^]]*](?::\[[^]]*])?]"
+OWN_ROW_REFERENCE = r"(?<![\w.])[\w.]+\[\[#This Row],\[[^]]*](?::\[[^]]*])?]"
 MOST_RESULT_PASSES = 20
 
 
