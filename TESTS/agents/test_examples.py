@@ -22,6 +22,10 @@ EXAMPLES = [(*key, code) for key, examples in WORKED_EXAMPLES.items() for _, cod
 def test_an_example_prints_or_changes_something(tmp_path, monkeypatch, capsys, aid, kind, code):
     monkeypatch.chdir(tmp_path)
     files = {"t.csv": TABLE, "t.json": '{"server": {"port": 1}}', "t.txt": "WARN id=1 Oslo Acme\nport = 8000\n"}
+    files |= {
+        "shops.csv": "id,name,town,size,opened\n1,A,Oslo,5,1990\n2,B,Rome,7,2001\n",
+        "sales.csv": "id,shop_id\n1,1\n",
+    }
     for name, text in {**files, "a.txt": "", "Clip.mp4": "", "x.bak": ""}.items():
         (tmp_path / name).write_text(text)
     with contextlib.closing(sqlite3.connect("t.db" if aid == "database" else ":memory:")) as database:
@@ -31,8 +35,8 @@ def test_an_example_prints_or_changes_something(tmp_path, monkeypatch, capsys, a
         return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
 
     before, names = state(), dict(HELPERS)
-    if aid == "sql":
-        exec(f"print(query_files({code!r}, 't.csv'))", names)
+    if aid in ("sql", "joins"):
+        exec(f"print(query_files({code!r}, 't.csv', 'shops.csv', 'sales.csv'))", names)
     else:
         exec(f"{READY}{FIRST_LINES[aid, kind].format(path=json.dumps(EXAMPLE_PATHS[aid]))}\n{code}", names)
     if "db" in names:

@@ -45,6 +45,7 @@ def test_two_routes_to_one_value_are_agreed_and_the_first_shows_at_once(either_s
     [
         (["41", "42", "42.0"], "It is 42.", "agreed"),
         (["'Bob', 5", "'Ann', 5", "'Bob'"], "It is Bob 5.", "agreed"),
+        (["3, 4", "4", "4"], "It is 4.", "agreed"),
         (["41", "42", "43"], "It is 41.\nThe attempts disagree, so check this. Another gave: 42; 43", "none"),
     ],
 )

@@ -114,9 +114,10 @@ class Aids:
 
     def _opened(self, aid: str, path: str) -> list[Approach]:
         """One approach for each of the two nearest examples."""
-        examples = nearest_examples(aid, self._kind, self._job.text)[:2]
         if aid == "sql":
-            return [sql_approach(self._tables or (), self._queried, examples[0])]
+            shelf = "joins" if any(table["links"] for table in self._tables) else aid
+            return [sql_approach(self._tables, self._queried, nearest_examples(shelf, self._kind, self._job.text)[0])]
+        examples = nearest_examples(aid, self._kind, self._job.text)[:2]
         first_lines = FIRST_LINES[aid, self._kind]
         opening = f"```python\n{first_lines.format(path=json.dumps(path, ensure_ascii=False))}\n"
         begun = first_lines.format(path=json.dumps(EXAMPLE_PATHS[aid]))

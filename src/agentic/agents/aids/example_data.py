@@ -21,6 +21,21 @@ SQL_EXAMPLES: list[WorkedExample] = [
     ("who is older than 30? list them", "SELECT name FROM t WHERE age > 30"),
     ("what percentage of them have no town?", "SELECT 100.0 * SUM(town IS NULL) / COUNT(*) FROM t"),
 ]
+# For tables that refer to each other, where a small model would answer with an id.
+JOIN_EXAMPLES: list[WorkedExample] = [
+    (
+        "which shop has the most sales?",
+        "SELECT shops.name, COUNT(*) AS n FROM sales JOIN shops ON sales.shop_id = shops.id "
+        "GROUP BY shops.id ORDER BY n DESC LIMIT 1",
+    ),
+    (
+        "how many sales, or how much in total, for the shops in Oslo?",
+        "SELECT COUNT(*) FROM sales JOIN shops ON sales.shop_id = shops.id WHERE shops.town = 'Oslo'",
+    ),
+    ("what is the average size of the shops?", "SELECT AVG(size) FROM shops"),
+    ("what is the name of the oldest shop?", "SELECT name FROM shops ORDER BY opened LIMIT 1"),
+    ("which shops have no sales?", "SELECT name FROM shops WHERE id NOT IN (SELECT shop_id FROM sales)"),
+]
 ROWS_ANSWER_EXAMPLES: list[WorkedExample] = [
     ("what did the red items cost in total?", 'print(sum(r["cost"] for r in rows if r["colour"] == "red"))'),
     ("how many items are not sold?", 'print(len([r for r in rows if r["sold"] == "no"]))'),
@@ -135,6 +150,7 @@ TEXT_CHANGE_EXAMPLES: list[WorkedExample] = [
 ]
 WORKED_EXAMPLES: dict[tuple[str, str], list[WorkedExample]] = {
     ("sql", "answer"): SQL_EXAMPLES,
+    ("joins", "answer"): JOIN_EXAMPLES,
     ("rows", "answer"): ROWS_ANSWER_EXAMPLES,
     ("rows", "change"): ROWS_CHANGE_EXAMPLES,
     ("folder", "answer"): FOLDER_ANSWER_EXAMPLES,

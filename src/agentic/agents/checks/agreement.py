@@ -36,10 +36,10 @@ def same_number(one: str, other: str) -> bool:
     return abs(float(one) - float(other)) <= 0.5 * 10.0**-places + 1e-9 * abs(float(one))
 
 
-def same_numbers(one: list[str], other: list[str]) -> bool:
-    """One may show a figure or two beside each result, but not a whole table that happens to hold it."""
+def same_numbers(one: list[str], other: list[str], spare: bool) -> bool:
+    """With `spare`, one may show a figure beside each result, but not a whole table that happens to hold it."""
     few, many = sorted((one[:300], other[:300]), key=len)
-    return len(many) <= 2 * len(few) + 1 and all(any(same_number(a, b) for b in many) for a in few)
+    return len(many) <= len(few) * (2 if spare else 1) and all(any(same_number(a, b) for b in many) for a in few)
 
 
 def same_values(one: Attempt, other: Attempt, task: str) -> bool:
@@ -47,7 +47,8 @@ def same_values(one: Attempt, other: Attempt, task: str) -> bool:
     if first.numbers and second.numbers:
         same_words = first.words <= second.words or second.words <= first.words
         is_series = min(len(first.numbers), len(second.numbers)) > 2  # its labels may be spelt in many ways
-        return same_numbers(first.numbers, second.numbers) and (same_words or is_series)
+        spare = is_series or bool(first.words & second.words)
+        return same_numbers(first.numbers, second.numbers, spare) and (same_words or is_series)
     if first.words and second.words:
         return first.words == second.words
     return bool(one.output) and one.output.lower().split() == other.output.lower().split()
