@@ -13,8 +13,8 @@ from harness.reports import share
 
 BENCH = Path(__file__).resolve().parent
 LEVELS = ("quick", "standard", "deep", "exhaustive")
-RETRY_PARTS = ("resampling", "doubts", "drafts", "search", "workings", "checks", "hints", "saving")
-PROMPT_PARTS = ("sql", "starter", "examples", "facts")  # last, since their runs can reuse few replies
+RETRY_PARTS = ("agreement", "confidence")
+PROMPT_PARTS = ("sql", "rows", "json", "database", "text", "folder", "module", "examples")  # last, since their runs can reuse few replies
 VARIANTS = {
     "default": [],
     **{level: ["--think", level] for level in LEVELS},
