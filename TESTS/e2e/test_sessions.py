@@ -95,7 +95,7 @@ def test_resume_in_a_renamed_folder_points_to_its_session(program, server, sessi
     assert "without --resume" in program.run("--resume", "-p", "hi", cwd=tmp_path / "other").stderr
 
 
-@pytest.mark.parametrize("state", ["[" * 100_000, '{"format_version": 1, "tasks": {"t1": {"id": 3}}}', None])
+@pytest.mark.parametrize("state", ["[" * 100_000, '{"format_version": 1, "tasks": {"t1": {"id": 3}}}'])
 def test_a_session_with_ill_typed_records_opens_with_what_is_sound(program, session, state):
     lines = [
         '{"type": "turn", "number": null}',

@@ -9,6 +9,7 @@ import threading
 import pytest
 
 from agentic.terminal.commands.table import SHOWING_COMMANDS, SHOWING_WHEN_BARE
+from support.model import AGREEMENT, states
 from support.program import Program, python_block
 from support.server import FOREVER, Reply, ScriptedServer
 from support.terminal import APPROVAL, PROMPT, Terminal
@@ -118,6 +119,20 @@ def test_lines_typed_during_a_turn_are_a_message_each_and_a_paste_is_one(program
         terminal.send("\x7ft\r")
         assert terminal.leave() == 0
     assert queries(program) == ["hi", "hello", "thanks", "good\nmorning", "good\nnight"]
+
+
+def test_a_key_skips_the_checking_attempt_and_begins_the_next_message(program, server):
+    states(server, "answer")
+    server.add(python_block("print(6 * 7)"), "It is 42.", Reply(silence=FOREVER))
+    with Terminal(program, "--yolo", env=AGREEMENT) as terminal:
+        terminal.enter("What is 6 * 7?")
+        terminal.expect("any key skips")
+        server.wait_for(lambda: not server.replies)
+        terminal.send("/")
+        terminal.expect("not cross-checked")
+        terminal.expect("> /")
+        terminal.send("quit\r")
+        assert terminal.wait() == 0
 
 
 def test_a_command_that_only_shows_leaves_the_question_open(program, server):

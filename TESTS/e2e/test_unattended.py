@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from agentic.terminal.external import split_command
 from support.program import SCRIPT, python_block
 
 QUESTION = "@coder How many lines has a.txt?"
@@ -62,12 +63,27 @@ def test_a_pipe_is_never_opened_as_an_attachment_or_replaced(program, server):
     assert done.texts("error").count("is a device or a pipe") == 4 and not server.chats
 
 
+@with_pipes
+def test_a_task_may_name_a_pipe(program, server):
+    os.mkfifo(program.workspace / "feed.csv")
+    server.add(python_block("import os\nprint(min(map(os.path.getsize, os.listdir())))"), "It is 0 bytes.")
+    assert program.task("@coder How large is feed.csv?", timeout=30).answer["status"] == "done"
+
+
+def test_a_message_of_very_many_blank_lines_is_answered(program, server):
+    """At this length, a pattern that is quadratic in them would take minutes."""
+    server.window = 1_000_000
+    program.configure(num_ctx=server.window, compaction_token_threshold=server.window)
+    message = "I like tea." + "\n" * 150_000 + "And you?"
+    assert program.type(f'"""{message}"""', "thanks").status == 0 and message in server.prompt()
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
-@pytest.mark.parametrize("spelling", ["{}", "{} --wait", "'{}' --wait", "  {}  "])
-def test_the_editors_path_may_hold_spaces(program, server, spelling):
+def test_the_editors_path_may_hold_spaces(program, server):
     editor = program.user / "my  tools" / "an editor"
     editor.parent.mkdir()
     editor.write_text('#!/bin/sh\nfor last; do :; done\necho "hello from the editor" > "$last"\n')
     editor.chmod(0o700)
-    assert program.type("/editor", env={"EDITOR": spelling.format(editor)}).status == 0
+    assert split_command(f" {editor} --wait") == split_command(f"'{editor}' --wait") == [str(editor), "--wait"]
+    assert program.type("/editor", env={"EDITOR": str(editor)}).status == 0
     assert "hello from the editor" in server.prompt()

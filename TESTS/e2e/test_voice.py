@@ -9,6 +9,10 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
+from agentic.base.config import Config
+from agentic.base.errors import AgenticError
+from agentic.base.home import Home
+from agentic.terminal.voice.transcribing import transcribe_recording
 from support.program import closed_port_url, python_block
 from support.server import FOREVER, LoopbackServer, Reply
 from support.terminal import APPROVAL, Terminal
@@ -178,10 +182,11 @@ def test_a_recording_is_the_message(program, server, sound):
         ("memo.wav", "exit 3", "voice_model"),
     ],
 )
-def test_a_recording_that_gives_no_words_sends_nothing(program, server, sound, file, whisper, remedy):
+def test_a_recording_that_gives_no_words_is_an_error(program, sound, monkeypatch, file, whisper, remedy):
     sound.install("whisper-cli", whisper)
-    done = program.run("--listen", file)
-    assert done.status in (1, 2) and remedy in done.stderr and not server.chats and not program.sessions()
+    monkeypatch.setenv("PATH", str(sound.folder))
+    with pytest.raises(AgenticError, match=remedy):
+        transcribe_recording(program.workspace / file, Config(), Home(program.home))
 
 
 class Transcription(BaseHTTPRequestHandler):

@@ -24,6 +24,7 @@ from agentic.terminal.api import Answer, Chat, public_view
 from agentic.terminal.asking import LineAsker, TerminalAsker
 from agentic.terminal.console import Console, prepare_stream
 from agentic.terminal.flags import flag_help, parse_flags
+from agentic.terminal.keyboard import watch_for_key
 from agentic.terminal.lines import InputHistory, LineSource, PipedLines, TerminalLines, repair_text
 from agentic.terminal.read_only import approve_by_read_only
 from agentic.terminal.repl import AgenticChat, report_error
@@ -124,6 +125,8 @@ def run_program(flags: dict[str, Any], bus: EventBus, ui: UI, setup: Callable[[C
         ui.workspace = lambda: agent.workspace
         if isinstance(asker, TerminalAsker):
             asker.show_meanwhile = repl.show_meanwhile
+            reads_ahead = not flags["one_task"] and sys.platform != "win32"  # and two cannot watch one keyboard
+            agent.watch_for_skip = lines.type_ahead.watch_for_key if reads_ahead else watch_for_key
         if setup:
             setup(public_view(repl))
         if flags["read_only"] and not flags["yolo"]:

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from agentic.base.events import Event
 from agentic.terminal.keyboard import keys_waiting, plain_paste, read_key_burst, unbuffered_keys
@@ -22,6 +22,7 @@ class TypeAhead:
         self.unfinished = ""  # it waits for Enter
         self.awaits_any_key: Callable[[], bool] = lambda: False  # otherwise the terminal edits and echoes the line
         self.on_key: Callable[[], None] = lambda: None
+        self._pressed: threading.Event | None = None
         self._watcher: threading.Thread | None = None
         self._stopping = threading.Event()
 
@@ -50,9 +51,21 @@ class TypeAhead:
         self.messages, self.unfinished = [], ""
         return typed
 
+    @contextlib.contextmanager
+    def watch_for_key(self, pressed: threading.Event) -> Iterator[None]:
+        """Set the event when a key is pressed. The key begins the next message."""
+        self._pressed = pressed
+        self.start()
+        try:
+            yield
+        finally:
+            self._pressed = None
+
     def take_keys(self) -> None:
         """Call it inside unbuffered_keys(). Keys that come with no pause between them belong to one message."""
         self.on_key()
+        if pressed := self._pressed:
+            pressed.set()
         text = self.unfinished + re.sub(NOT_TEXT_KEYS, "", plain_paste(read_key_burst(0)))
         self.unfinished = "" if text.endswith("\n") or text.isspace() else text
         if text.endswith("\n") and not text.isspace():
@@ -61,15 +74,19 @@ class TypeAhead:
     def _watch(self) -> None:
         with contextlib.suppress(EOFError, OSError):  # the terminal has gone, which the next prompt finds too
             while not self._stopping.wait(0 if self._in_foreground() else 0.2):
-                if self.awaits_any_key() and self._in_foreground():
+                if self._wants_any_key() and self._in_foreground():
                     self._await_any_key()
                 elif keys_waiting(KEY_WATCH_SECONDS) and self._in_foreground():
                     with unbuffered_keys():
                         self.take_keys()
 
+    def _wants_any_key(self) -> bool:
+        pressed = self._pressed
+        return self.awaits_any_key() or bool(pressed and not pressed.is_set())
+
     def _await_any_key(self) -> None:
         with unbuffered_keys():
-            while self.awaits_any_key() and not self._stopping.is_set():
+            while self._wants_any_key() and not self._stopping.is_set():
                 if keys_waiting(KEY_WATCH_SECONDS):
                     self.take_keys()
 
