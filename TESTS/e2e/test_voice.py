@@ -160,8 +160,9 @@ def test_a_speaker_that_fails_is_reported_once(program, sound):
 
 
 def test_what_is_missing_is_named_with_its_remedy(program):
-    done = program.type("/voice", env={"PATH": str(program.user)})
-    assert "Install espeak-ng" in done.stdout and "Voice stays off" in done.stderr
+    done = program.type("/voice", "/doctor", env={"PATH": str(program.user)})
+    assert "Voice stays off" in done.stderr
+    assert all(f"Install {name}" in done.stdout for name in ("espeak-ng", "sox", "whisper.cpp"))
 
 
 def test_a_recording_is_the_message(program, server, sound):
