@@ -14,7 +14,16 @@ from harness.reports import share
 BENCH = Path(__file__).resolve().parent
 LEVELS = ("quick", "standard", "deep", "exhaustive")
 RETRY_PARTS = ("agreement", "confidence")
-PROMPT_PARTS = ("sql", "rows", "json", "database", "text", "folder", "module", "examples")  # last, since their runs can reuse few replies
+PROMPT_PARTS = (
+    "sql",
+    "rows",
+    "json",
+    "database",
+    "text",
+    "folder",
+    "module",
+    "examples",
+)  # last, since their runs can reuse few replies
 VARIANTS = {
     "default": [],
     **{level: ["--think", level] for level in LEVELS},

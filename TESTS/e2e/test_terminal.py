@@ -163,7 +163,7 @@ def test_a_stop_in_mid_turn_says_how_to_resume_and_resuming_shows_the_last_excha
     server.respond, server.side = None, lambda body: "{}"
     server.add(WRITE, "It is written.")
     with Terminal(program, *flags, "--yolo") as terminal:
-        terminal.expect(f"The last exchange:\n> {TASK}\nPaused")
+        terminal.expect(f"The last exchange:\nYou: {TASK}\nPaused")
         terminal.enter("/resume")
         terminal.expect("It is written.")
         assert terminal.leave() == 0

@@ -20,7 +20,7 @@ def last_exchange(session: Session) -> str:
     if not (record := next(session.journal.backwards("turn"), None)):
         return ""
     turn = Turn.from_record(record)
-    return f"The last exchange:\n> {one_line(turn.query, 300)}\n{head_and_tail(turn.answer, 1200)}".rstrip()
+    return f"The last exchange:\nYou: {one_line(turn.query, 300)}\n{head_and_tail(turn.answer, 1200)}".rstrip()
 
 
 def session_as_markdown(session: Session) -> str:
