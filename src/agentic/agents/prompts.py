@@ -36,6 +36,7 @@ STATE_CONTRACT = Labelling(
         ("why is the report so long?", "read"),
         ("make the port 80", "write"),
         ("12 * 7 plus tax?", "read"),
+        ("what is all this for?", "read"),
         ("gracias!", "chat"),
     ),
 )

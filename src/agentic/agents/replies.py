@@ -32,6 +32,7 @@ from agentic.model.reply import Reply, fenced
 from agentic.session.task import StepRun, TaskPaused
 
 MOST_QUESTIONS = 2
+UNLIMITED_APPROACHES = ("talk", "plain", "module", "words")  # their replies may be long for good reason
 ANSWER_REFUSED = "The answer reports {}, which no output shows."
 
 
@@ -99,7 +100,7 @@ class ReplySource:
         # Once the work is done, a block after an explanation only shows how it was done.
         blocks = "leading" if closing else approach.blocks
         opening = "" if attempt.has_result or attempt.guidance or terms.explores and attempt.runs else approach.opening
-        limit = min(self._config.max_reply_tokens, terms.code_tokens) if approach.example else None
+        limit = min(self._config.max_reply_tokens, terms.code_tokens) if approach.name not in UNLIMITED_APPROACHES else None
         temperature = 0 if closing and not attempt.reworded else terms.temperature
         sampling = Sampling(
             int(limit or self._config.max_reply_tokens),

@@ -113,14 +113,15 @@ class Aids:
         )
 
     def _opened(self, aid: str, path: str) -> list[Approach]:
-        """One approach for each of the two nearest examples."""
+        """With the nearest example, and then with none: the next nearest would teach another task."""
         if aid == "sql":
-            shelf = "joins" if any(table["links"] for table in self._tables) else aid
-            return [sql_approach(self._tables, self._queried, nearest_examples(shelf, self._kind, self._job.text)[0])]
-        examples = nearest_examples(aid, self._kind, self._job.text)[:2]
+            tables = self._tables or []
+            shelf = "joins" if any(table["links"] for table in tables) else aid
+            return [sql_approach(tables, self._queried, nearest_examples(shelf, self._kind, self._job.text)[0])]
+        examples = nearest_examples(aid, self._kind, self._job.text)[:1]
         first_lines = FIRST_LINES[aid, self._kind]
         opening = f"```python\n{first_lines.format(path=json.dumps(path, ensure_ascii=False))}\n"
         begun = first_lines.format(path=json.dumps(EXAMPLE_PATHS[aid]))
         facts = (self._job.survey.listing, *self._facts) if aid == "folder" else self._facts
         shown = [WORKED_EXAMPLE.format(task=task, code=fenced(f"{begun}\n{code}")) for task, code in examples]
-        return [Approach(aid, facts, example, self._request(), opening) for example in shown]
+        return [Approach(aid, facts, example, self._request(), opening) for example in [*shown, ""]]
