@@ -172,6 +172,16 @@ def test_an_edit_to_a_file_that_the_code_also_wrote_can_be_recovered(project):
     assert project.texts() == {"a.recovered.txt": "code", "a.recovered-2.txt": "code and mine"}
 
 
+def test_what_an_undo_displaced_outlasts_a_redo_that_is_declined_in_part(project):
+    project.turn("printf code >a; printf code >b")
+    project.write("a", "mine")
+    project.history.undo(1, Answers(True))
+    project.write("a", "later")
+    project.history.redo(Answers(False))
+    save_recovered(project.store, *next(project.history.displaced()))
+    assert project.texts() == {"a": "later", "a.recovered": "mine", "b": "code"}
+
+
 def test_a_turn_recorded_in_format_1_is_undone(project):
     """That format's entries had six fields, and it did not look into .git."""
     project.shell("mkdir .git; echo head >.git/HEAD; printf old >a; ln a twin")

@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import time
+from collections.abc import Iterable
 
 from agentic.agents.packages import Packages
 from agentic.agents.subagent import SUBAGENT_ROLES, RoleMemory
@@ -62,8 +63,8 @@ class OpenSession:
             self._warned.add(text)
             self._bus.warn(text)
 
-    def record_for_undo(self, before: str, after: str) -> None:
-        self.undo_history.record(self.session.state.turns + 1, before, after)
+    def record_for_undo(self, before: str, after: str, written: Iterable[str] | None = None) -> None:
+        self.undo_history.record(self.session.state.turns + 1, before, after, written)
 
     def report_kept_aside(self) -> None:
         while self.session.kept_aside:

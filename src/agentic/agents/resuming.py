@@ -1,6 +1,7 @@
 """Taking up a paused task, so that nothing is lost and nothing is done twice."""
 
 import contextlib
+from typing import NamedTuple
 
 from agentic.agents.open_session import OpenSession
 from agentic.agents.prompts import (
@@ -11,12 +12,24 @@ from agentic.agents.prompts import (
     USER_NOTES,
     VARIABLES_LOST,
 )
-from agentic.agents.runner import WORKER_STATE_FILE, CodeRunner
+from agentic.agents.runner import WORKER_STATE_FILE, CodeRunner, work_that_stands
 from agentic.base.errors import AgenticError
 from agentic.base.events import Asker, EventBus
 from agentic.base.text import one_line
+from agentic.execution.checkpoints.snapshot import name_paths, shown_paths
 from agentic.execution.checkpoints.store import Checkpoints
+from agentic.execution.effects import effects_of_cut_off_run
 from agentic.session.task import StepRun, Task, TaskPaused
+
+NOT_ALL_ROLLED_BACK = "not all of the last attempt could be rolled back; /diff shows it, and /resume goes on regardless"
+
+
+class CutOffRun(NamedTuple):
+    """What has happened since a run that was cut off began."""
+
+    run: StepRun  # with what is known of its effects
+    ours: list[str]  # paths that it may have changed
+    theirs: list[str]  # paths that someone else changed
 
 
 def take_up(runner: CodeRunner, opened: OpenSession, bus: EventBus, asker: Asker) -> list[str]:
@@ -29,7 +42,8 @@ def take_up(runner: CodeRunner, opened: OpenSession, bus: EventBus, asker: Asker
     if task.running:
         notes += settle_cut_off_run(runner, task.running, opened, bus, asker)
     elif task.undoing:
-        runner.roll_back()
+        if not runner.roll_back():
+            raise TaskPaused(NOT_ALL_ROLLED_BACK)
     elif task.checkpoint:
         notes += point_out_changes(opened.checkpoints, task.checkpoint, bus)
     for step in task.steps:
@@ -70,39 +84,56 @@ def restore_variables(opened: OpenSession, bus: EventBus) -> list[str]:
 
 def settle_cut_off_run(runner: CodeRunner, run: StepRun, opened: OpenSession, bus: EventBus, asker: Asker) -> list[str]:
     """Ask once whether to roll a cut-off run back and run it again, or to keep what it did."""
-    task, present = runner.task, opened.checkpoints.take()
+    task, checkpoints, present = runner.task, opened.checkpoints, opened.checkpoints.take()
     try:
-        ours, theirs = split_changes(opened.checkpoints, run, present)
-        listing = f"It changed: {one_line(', '.join(ours), 400)}." if ours else "It changed no file."
+        run, ours, theirs = examine_cut_off_run(opened, run, present)
+        snapshots = checkpoints.snapshot(run.before), checkpoints.snapshot(present)
+        changed, left = (name_paths(shown_paths(paths, *snapshots), 20) for paths in (ours, theirs))
+        listing = f"It changed: {changed}." if ours else "It changed no file that can be rolled back."
     except AgenticError:
-        ours, theirs, listing = [], [], "Its checkpoint is gone, so what it changed cannot be taken back."
-    notes = [CHANGED_IN_PAUSE.format(changes=one_line(", ".join(theirs), 400))] if theirs else []
+        ours, theirs, left, listing = [], [], "", "Its checkpoint is gone, so what it changed cannot be taken back."
+    notes = [CHANGED_IN_PAUSE.format(changes=left)] if left else []
     for note in notes:
         bus.notice(f"{note} (left alone)")
     bus.emit("code", code=run.code)
     bus.warn(f"This run was cut off. {listing}")
+    if run.lasting:
+        bus.warn(f"It {', and '.join(run.lasting[:3])}. That stands, and another run may do it twice.")
     again = asker.confirm("Roll that back and run it again? (n keeps it and goes on)")
     if again is None:
         raise TaskPaused("a run was cut off, and only you can say whether to run it again; /resume in a terminal")
-    if again and ours:
-        runner.restore(run.before, present, None, leave=theirs)
     if again:
+        restored = runner.restore(run.before, present, None, leave=theirs) if ours else None
+        if restored and (restored.unfinished or (work_that_stands(restored, run) and not run.lasting)):
+            raise TaskPaused("the run that was cut off could not be rolled back; /resume asks again")
         runner.approve_once(run.code)
     else:
         task.runs.append(run._replace(after=present, output=RUN_CUT_OFF, error="", cut_off=True, written=tuple(ours)))
-        opened.record_for_undo(run.before, run.after or present)
+        if ours and not run.after:  # else it was recorded as it ended
+            opened.record_for_undo(run.before, present, ours)
     task.running = None
     opened.board.record(task)
     return notes
 
 
-def split_changes(checkpoints: Checkpoints, run: StepRun, present: str) -> tuple[list[str], list[str]]:
-    """Paths that the run may have changed, and paths that were written after it had ended."""
-    changes = checkpoints.changes(run.before, present)
-    paths = [*changes.created, *changes.changed, *changes.deleted]
+def examine_cut_off_run(opened: OpenSession, run: StepRun, present: str) -> CutOffRun:
+    checkpoints = opened.checkpoints
+    paths = checkpoints.differences(run.before, present)
     if run.after:  # the program saw it end
-        later = checkpoints.changes(run.after, present)
-        theirs = [path for path in paths if path in {*later.created, *later.changed, *later.deleted}]
+        later, end = set(checkpoints.differences(run.after, present)), run.after
     else:
-        theirs = checkpoints.written_after(present, paths, run.ended_ns)
-    return [path for path in paths if path not in theirs], theirs
+        later, end = set(checkpoints.written_after(present, paths, run.ended_ns)), present
+        log = effects_of_cut_off_run(opened.tool.end_stamp, checkpoints.workspace, run.started_ns, run.ended_ns)
+        lasting = (*log.lasting, *checkpoints.lasting(run.before, present, log.written))
+        run = run._replace(written=tuple(log.written), watched=log.whole, lasting=lasting)
+    others = set(checkpoints.unexplained(run.before, end, run.written)) if run.watched else set()
+    folders = {path for path, entry in checkpoints.snapshot(present).entries.items() if entry.is_folder}
+    if run.watched or run.after:
+        both = (later & set(checkpoints.differences(run.before, end))) - others - folders
+        shown = shown_paths(both, checkpoints.snapshot(present))
+        run = run._replace(
+            lasting=(*run.lasting, *(f"changed {name_paths([path])}, as have you since" for path in shown))
+        )
+    theirs = [path for path in paths if path in later or path in others]
+    ours = sorted(set(paths).difference(theirs))
+    return CutOffRun(run._replace(irreversible=run.irreversible or bool(run.lasting)), ours, theirs)

@@ -9,8 +9,11 @@ from agentic.base.config import Config
 from agentic.base.errors import UsageError
 from agentic.base.events import Asker, EventBus
 from agentic.base.files import write_atomic
-from agentic.base.text import count_of, one_line
+from agentic.base.text import count_of
 from agentic.execution.approval import ApprovalGate
+from agentic.execution.checkpoints.plan import PERHAPS_YOURS, YOURS
+from agentic.execution.checkpoints.restore import Restored
+from agentic.execution.checkpoints.snapshot import name_paths, repository_of
 from agentic.execution.tool import ToolResult
 from agentic.session.board import task_context
 from agentic.session.task import StepRun, Task, TaskPaused
@@ -65,7 +68,7 @@ class CodeRunner:
         self._clear_the_way()
         run, result = self._execute(self._approve(code), named)
         while result.refused and self._grant(result) and not run.irreversible:
-            self._clear_the_way()
+            self._clear_the_way(repeating=True)
             run, result = self._execute(self._approve(run.code, always_ask=True), named)
         self._opened.memory.note_work(*task_context(self.task).values())
         return run, result
@@ -74,12 +77,12 @@ class CodeRunner:
         """The Reviewer's code is no part of the attempt, and may safely run twice."""
         return self._execute(self._approve(code, own=True), named, own=True)[0]
 
-    def _clear_the_way(self) -> None:
+    def _clear_the_way(self, repeating: bool = False) -> None:
         """A correction repeats what the failed run did before its error, so that is taken back too."""
         runs, clean = self.task.runs, True
         if self._superseded:
             clean = self.roll_back()
-        elif runs and runs[-1].error and not runs[-1].irreversible:
+        elif runs and (repeating or runs[-1].error) and not runs[-1].irreversible:
             clean = self._take_back(runs[-1])
             runs[-1] = runs[-1]._replace(after=runs[-1].before, written=())
         if not clean:
@@ -116,15 +119,22 @@ class CodeRunner:
         policy = self._tool.policy
         return [] if policy.read_only else self._checkpoints.uncovered(code, policy.paths("write"))
 
+    def _guarded(self, code: str, before: str) -> list[str]:
+        """The history that no checkpoint holds, but for repositories that the user was warned of at the approval."""
+        paths = self._checkpoints.irreplaceable(before)
+        named = {name.rstrip("/") for name in self._uncovered(code)} if paths else set()
+        return [path for path in paths if repository_of(path) not in named]
+
     def _execute(self, code: str, named: Sequence[str], own: bool = False) -> tuple[StepRun, ToolResult]:
         task = self.task
         run = StepRun(code, self._checkpoints.take(named), started_ns=time.time_ns())
+        guarded = self._guarded(code, run.before)
         task.running = None if own else run
         self._opened.session.record("run", sync=False, task=task.id, before=run.before)
         self._board.record(task)
         self._bus.emit("waiting", label="running")
         try:
-            result = self._tool.run(code, self._output_limit)
+            result = self._tool.run(code, self._output_limit, guarded)
         except KeyboardInterrupt:
             cut_off = self._close(run, self._tool.last_result)._replace(cut_off=True)
             task.running = None if own else cut_off
@@ -142,7 +152,9 @@ class CodeRunner:
         self.task.checkpoint, self.task.variables = after, result.variables
         self._turn.runs.append(CodeRun(run.code, result.output, result.error))
         self._bus.emit("result", ok=result.ok, error=result.error, seconds=round(result.seconds, 3))
-        self._report_changes(run.before, after)
+        if result.watched and not result.lasting:  # else a server may have written on the code's behalf
+            after = self._checkpoints.only_written(run.before, after, result.written)
+        self._report_changes(run.before, after, result)
         lasting = (*result.lasting, *self._checkpoints.lasting(run.before, after, result.written))
         return run._replace(
             after=after,
@@ -152,11 +164,12 @@ class CodeRunner:
             spawned=result.spawned,
             irreversible=result.irreversible or bool(lasting),
             lasting=lasting,
+            watched=result.watched,
         )
 
-    def _report_changes(self, before: str, after: str) -> None:
+    def _report_changes(self, before: str, after: str, result: ToolResult) -> None:
         if changes := self._checkpoints.changes(before, after):
-            self._opened.record_for_undo(before, after)
+            self._opened.record_for_undo(before, after, result.written if result.accounted_for else None)
             lists = {"created": changes.created, "changed": changes.changed, "deleted": changes.deleted}
             self._bus.emit("changes", text=changes.line(), **lists)
         for alarm in self._checkpoints.alarms(before, after):
@@ -177,11 +190,12 @@ class CodeRunner:
 
     def roll_back(self, quiet: bool = False) -> bool:
         """Take back the last attempt's files and variables. False if some of its work had to stay."""
-        task, runs = self.task, self.task.runs
+        task, runs, clean = self.task, list(self.task.runs), True
         task.undoing = True  # a crash from here on must not leave these runs counted as done
-        self._board.record(task)
-        # One by one, so that what the user saved between two runs stays.
-        clean = [self._take_back(run, quiet) for run in reversed(runs)]
+        for count in range(len(runs), 0, -1):  # one by one, so that what the user saved between two runs stays
+            task.runs = runs[:count]
+            self._board.record(task)
+            clean = self._take_back(runs[count - 1], quiet) and clean
         if runs:
             with contextlib.suppress(OSError):
                 self._variables[runs[-1].started_ns] = self._state_file.read_bytes()
@@ -189,13 +203,21 @@ class CodeRunner:
             self._tool.save_state(self._state_file)
         task.runs, task.undoing, self._superseded = [], False, False
         self._board.record(task)
-        return all(clean)
+        return clean
 
     def _take_back(self, run: StepRun, quiet: bool = False) -> bool:
         self._mark_kept(run, False)
         if run.after == run.before:
             return True
-        return not (self.restore(run.before, run.after, frozenset(run.written), quiet) and run.spawned)
+        if run.watched:
+            restored = self.restore(run.before, run.after, None, quiet, self._changed_by_others(run))
+        else:
+            restored = self.restore(run.before, run.after, frozenset(run.written), quiet)
+        # Before an irreversible run is taken back, the user has been told that some of it stands.
+        return not restored.unfinished and (run.irreversible or not work_that_stands(restored, run))
+
+    def _changed_by_others(self, run: StepRun) -> list[str]:
+        return self._checkpoints.unexplained(run.before, run.after, run.written) if run.watched else []
 
     def return_to(self, runs: Sequence[StepRun]) -> None:
         """Make an earlier attempt the current one, with its files and variables, without running it again."""
@@ -210,7 +232,7 @@ class CodeRunner:
         self._board.record(task)
         for run in runs:
             if run.after != run.before:
-                self.restore(run.after, run.before, None, quiet=True)
+                self.restore(run.after, run.before, None, quiet=True, leave=self._changed_by_others(run))
             self._mark_kept(run, True)
         if runs and (state := self._variables.get(runs[-1].started_ns)):
             write_atomic(self._state_file, state)
@@ -220,19 +242,28 @@ class CodeRunner:
 
     def restore(
         self, to: str, since: str, known: frozenset[str] | None, quiet: bool = False, leave: Sequence[str] = ()
-    ) -> list[str]:
-        """Make what differs between two checkpoints as it is in `to`. Returns the paths that were left alone."""
+    ) -> Restored:
+        """Make what differs between two checkpoints as it is in `to`."""
         present = self._checkpoints.take()
         restored = self._checkpoints.rollback(to, since, known, self._asker, leave)
         self.task.checkpoint = self._checkpoints.take()
         if restored.reverted:
             self._opened.record_for_undo(present, self.task.checkpoint)
         if restored.reverted and not quiet:
-            self._bus.notice(f"Rolled back: {one_line(', '.join(restored.reverted), 300)}")
-        return restored.kept
+            self._bus.notice(f"Rolled back: {name_paths(restored.reverted, 8)} (/recover has what this displaced)")
+        if restored.kept and not (quiet and set(restored.reasons) == {YOURS}):
+            self._bus.notice(f"The rollback {Restored([], restored.kept, restored.reasons).line()}.")
+        return restored
 
     def _mark_kept(self, run: StepRun, kept: bool) -> None:
         """The latest run of that code, as two attempts may write the same."""
         listed = self._turn.runs
         for index in [index for index, other in enumerate(listed) if other.code == run.code][-1:]:
             listed[index] = listed[index]._replace(kept=kept)
+
+
+def work_that_stands(restored: Restored, run: StepRun) -> list[str]:
+    """What a rollback had to leave and the run may have written. A folder that holds the user's files is no matter."""
+    others = {YOURS} if run.spawned else {YOURS, PERHAPS_YOURS}
+    kept = (path for path, reason in zip(restored.kept, restored.reasons, strict=True) if reason not in others)
+    return [path for path in kept if not path.endswith("/") or repository_of(path)]

@@ -81,6 +81,7 @@ class WorkerRun:
         result.written = (result.written | effects.written) - effects.shared
         self.seen_whole = confined and effects.whole
         result.watched = self.seen_whole and not effects.shared
+        result.shared = bool(effects.shared)
         result.add_lasting(*effects.lasting)
         if guarded := [*effects.guarded, *strings_in((self.reply or {}).get("guarded"))]:
             what = effect_phrase(guarded[0])

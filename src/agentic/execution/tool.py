@@ -29,6 +29,12 @@ class ToolResult:
     variables: dict[str, str] = field(default_factory=dict)  # name -> short description
     lasting: tuple[str, ...] = ()  # its effects outside the checkpoints, such as "used the network"
     watched: bool = False  # the kernel showed each write of each process, so a change outside `written` is another's
+    shared: bool = False  # it would be `watched`, had someone else not saved a file that it wrote
+
+    @property
+    def accounted_for(self) -> bool:
+        """Whether a change outside `written` is likely to be someone else's."""
+        return self.watched or self.shared or not self.spawned
 
     def add_lasting(self, *effects: str) -> None:
         self.lasting = tuple(dict.fromkeys((*self.lasting, *effects)))[:MOST_LASTING_EFFECTS]

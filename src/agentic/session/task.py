@@ -42,6 +42,7 @@ class StepRun(NamedTuple):
     ended_ns: int = 0  # only for a run that the program did not live to see end
     cut_off: bool = False
     lasting: tuple[str, ...] = ()  # in plain words, what no rollback takes back
+    watched: bool = False  # `written` is complete, so any other change is someone else's
 
     @property
     def printed(self) -> str:

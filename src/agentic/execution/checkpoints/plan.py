@@ -14,7 +14,7 @@ from agentic.execution.checkpoints.snapshot import (
     same_entry,
 )
 
-NOT_COVERED, PERHAPS_YOURS = "not covered", "perhaps yours"
+NOT_COVERED, YOURS, PERHAPS_YOURS = "not covered", "yours", "perhaps yours"
 
 
 class RestorePlan:

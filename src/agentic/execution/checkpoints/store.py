@@ -14,7 +14,7 @@ from agentic.base.errors import AgenticError, StorageError
 from agentic.base.events import Asker, EventBus
 from agentic.base.home import Home
 from agentic.execution.checkpoints.changes import Changes, changes_among, changes_between, lasting_changes
-from agentic.execution.checkpoints.plan import PERHAPS_YOURS, RestorePlan
+from agentic.execution.checkpoints.plan import PERHAPS_YOURS, YOURS, RestorePlan
 from agentic.execution.checkpoints.report import diff_entries, names_in_code, paths_named
 from agentic.execution.checkpoints.repository import real_differences
 from agentic.execution.checkpoints.restore import Restored, Restorer
@@ -146,6 +146,10 @@ class Checkpoints:
         largest = self._config.checkpoint_file_mb * 10**6
         return lasting_changes(self.snapshot(before), self.snapshot(after), written, largest)
 
+    def differences(self, before: str, after: str) -> list[str]:
+        """Each path that differs, folders and the files of repositories included."""
+        return real_differences(self.snapshot(before), self.snapshot(after), times=False)
+
     def files(self, checkpoint: str) -> list[str]:
         entries = self.snapshot(checkpoint).entries
         return [path for path, entry in entries.items() if not entry.is_folder and not repository_of(path)]
@@ -239,7 +243,7 @@ class Checkpoints:
         """
         with self.vault.in_use():
             plan, present = self.plan([(before, after)])
-            plan.keep((path.rstrip("/") for path in leave), "yours")
+            plan.keep((path.rstrip("/") for path in leave), YOURS)
             span = self.settle(plan, present, asker, () if known is None else self.unexplained(before, after, known))
             if plan.targets and self.on_displaced:
                 self.on_displaced(span, plan.agreed)
@@ -250,6 +254,22 @@ class Checkpoints:
         plan = RestorePlan([(self.snapshot(before), self.snapshot(after))])
         plan.meet(self.snapshot(after))
         return plan.unexplained(written)
+
+    def only_written(self, before: str, after: str, written: Iterable[str]) -> str:
+        """A checkpoint like `after`, without the changes that these writes do not account for."""
+        if not (others := self.unexplained(before, after, written) if before != after else []):
+            return after
+        old, new = self.snapshot(before), self.snapshot(after)
+        entries = dict(new.entries)
+        for path in others:
+            if path in old.entries:
+                entries[path] = old.entries[path]
+            else:
+                del entries[path]
+        with self.vault.in_use():
+            checkpoint, snapshot = self.vault.save(self.key, new._replace(entries=entries, racy=[]))
+        self._remember(checkpoint, snapshot)
+        return checkpoint
 
     def plan(self, spans: list[CheckpointSpan]) -> tuple[RestorePlan, str]:
         """What it takes to reverse these spans, and a checkpoint of the present. Call it with the vault in use."""

@@ -92,7 +92,7 @@ class UndoHistory:
         self._set_pending()
 
     def displaced(self) -> Iterator[tuple[str, TreeEntry]]:
-        """Each version of a file that a rollback overwrote or removed, newest first."""
+        """Each version of a file that a rollback, an undo or a redo overwrote or removed, newest first."""
         seen = set()
         for span in reversed(self._stack("displaced")):
             try:
@@ -133,6 +133,8 @@ class UndoHistory:
                     )
                 else:
                     self._stack("undo").extend(steps[0]["steps"])
+            if plan.targets:  # a step that is redone in part leaves the stack, with what it alone led back to
+                self._stack("displaced").append(span)
             self._set_pending(*span, source)
             return self._carry_out(span, plan.kept)
 

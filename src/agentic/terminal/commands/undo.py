@@ -59,7 +59,7 @@ def redo_command(chat: CommandContext, argument: str) -> None:
 
 @command("/recover [N|NAME]", "Safety")
 def recover_command(chat: CommandContext, argument: str) -> None:
-    """List the versions of files that failed attempts' rollbacks displaced, or save version N beside its file.
+    """List the versions of files that a rollback, /undo or /redo displaced, or save version N beside its file.
 
     An edit that you saved while the code ran is among them. A name narrows the list. Nothing is overwritten.
     """
@@ -78,7 +78,7 @@ def recover_command(chat: CommandContext, argument: str) -> None:
     lines = list(itertools.islice(matching, MOST_LISTED_VERSIONS + 1))
     if len(lines) > MOST_LISTED_VERSIONS:
         lines[-1] = "There are more: /recover NAME narrows the list."
-    ending = "/recover N saves one beside its file." if lines else "No rollback has displaced such a file."
+    ending = "/recover N saves one beside its file." if lines else "No such file has been displaced."
     chat.show("\n".join([*lines, ending]))
 
 
