@@ -10,12 +10,13 @@ from agentic.memory.library import MemoryLibrary, with_memory_lock
 from agentic.memory.markdown import storable
 from agentic.memory.ranking import Hit, Meaning, Ranking
 from agentic.memory.statements import Retraction, without_retracted
+from agentic.memory.words import term_set
 from agentic.session.journal import Record
 
 Embedder = Callable[[Sequence[str]], list[list[float]]]
 EMBEDDING_BATCH, EMBEDDED_CHARS, MOST_QUERY_CHARS = 32, 1500, 4000
 # How many ids are read, and how many seeds are scored. Recall runs before every turn, so it tries less hard.
-SEARCH_EFFORT, RECALL_EFFORT = (16_000, 40), (3000, 12)
+SEARCH_EFFORT, RECALL_EFFORT = (16_000, 50), (3000, 12)
 
 
 class MemoryFinder:
@@ -28,7 +29,7 @@ class MemoryFinder:
         self._refresh(everywhere)
         self._failed_model = ""
         self.embed_missing(everywhere=everywhere)
-        return self._best(query, self.meaning(query), everywhere, most)
+        return self._best(query, self.meaning(query, everywhere), everywhere, most)
 
     @with_memory_lock
     def _refresh(self, everywhere: bool) -> None:
@@ -77,9 +78,18 @@ class MemoryFinder:
         asked = self.library.index.with_ids([entry.id - 1]) if entry.kind == "assistant" else []
         return without_retracted(text, entry.at, retractions, asked[0].text if asked else "")
 
-    def meaning(self, query: str) -> Meaning | None:
-        vectors = self._vectors([clipped_query(query)[:EMBEDDED_CHARS]]) if query.strip() else []
+    def meaning(self, query: str, everywhere: bool = False) -> Meaning | None:
+        if not (query.strip() and self._can_embed()):
+            return None
+        vectors = self._vectors([self._without_speakers(clipped_query(query)[:EMBEDDED_CHARS], everywhere)])
         return Meaning(self.config.embedding_model, vectors[0]) if vectors else None
+
+    @with_memory_lock
+    def _without_speakers(self, query: str, everywhere: bool) -> str:
+        """With a name in it, a query is nearest to the messages that only greet its bearer."""
+        index = self.library.index
+        names = term_set(" ".join(index.speakers(index.ranges(None if everywhere else self.library.project))))
+        return " ".join(word for word in query.split() if names.isdisjoint(term_set(word))) or query
 
     def embed_missing(self, check: Callable[[], None] = lambda: None, everywhere: bool = False) -> None:
         """Embed the entries that have no vector yet. `check` raises when it is time to stop."""
@@ -98,7 +108,7 @@ class MemoryFinder:
         for start in range(0, len(missing), EMBEDDING_BATCH):
             check()
             batch = missing[start : start + EMBEDDING_BATCH]
-            texts = [": ".join(filter(None, (entry.speaker, entry.text)))[:EMBEDDED_CHARS] for entry in batch]
+            texts = [": ".join(filter(None, (entry.speaker, entry.text.strip())))[:EMBEDDED_CHARS] for entry in batch]
             if not (vectors := self._vectors(texts)):
                 return
             self._store(batch, vectors)

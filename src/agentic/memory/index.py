@@ -25,6 +25,7 @@ CREATE INDEX IF NOT EXISTS entries_by_file ON entries(file, turn);
 CREATE INDEX IF NOT EXISTS entries_by_key ON entries(key);
 CREATE INDEX IF NOT EXISTS entries_that_are_facts ON entries(id) WHERE kind = 'fact';
 CREATE INDEX IF NOT EXISTS entries_in_context ON entries(id) WHERE instr(notes, '"always"');
+CREATE INDEX IF NOT EXISTS entries_by_speaker ON entries(speaker) WHERE speaker != '';
 CREATE TABLE IF NOT EXISTS retractions(project, folder, old, new, at, reason);
 CREATE TABLE IF NOT EXISTS vectors(key TEXT, model TEXT, signs BLOB, vector BLOB, PRIMARY KEY(key, model));
 """
@@ -197,13 +198,28 @@ class SearchIndex:
 
     def holding(self, terms: Sequence[str], ranges: Iterable[IdRange], most: int) -> list[int]:
         """The ids of entries that have all these terms, newest first."""
+        query = " ".join(f'"{term}"' for term in terms)
+        return self._matching(query, [f" {term} " for term in terms], ranges, most)
+
+    def beginning_with(self, start: str, ranges: Iterable[IdRange], most: int) -> list[int]:
+        return self._matching(f'"{start}"*', [f" {start}"], ranges, most)
+
+    def _matching(self, query: str, marks: list[str], ranges: Iterable[IdRange], most: int) -> list[int]:
+        """By the query where there is FTS5, else by a scan for the marks."""
         if self.full_text:
-            source, values = "words WHERE words MATCH ?", [" ".join(f'"{term}"' for term in terms)]
+            source, values = "words WHERE words MATCH ?", [query]
         else:
-            source = "entries WHERE " + " AND ".join(["instr(terms, ?)"] * len(terms))
-            values = [f" {term} " for term in terms]
+            source, values = "entries WHERE " + " AND ".join("instr(terms, ?)" for _ in marks), marks
         sql = f"SELECT rowid FROM {source} AND rowid BETWEEN ? AND ? ORDER BY rowid DESC LIMIT ?"
         return [row[0] for low, high in ranges for row in self.db.execute(sql, (*values, low, high, most))]
+
+    def speakers(self, ranges: Sequence[IdRange]) -> list[str]:
+        """The names in imported chats. Each takes one step in the index, however much its bearer said."""
+        named = "FROM entries WHERE speaker != '' AND speaker"
+        sql = f"""WITH RECURSIVE names(name) AS (
+            SELECT '' UNION ALL SELECT (SELECT min(speaker) {named} > name) FROM names WHERE name NOT NULL LIMIT 1000
+        ) SELECT name FROM names WHERE EXISTS (SELECT 1 {named} = name AND id BETWEEN ? AND ?)"""
+        return [row[0] for row in self.rows(sql, *ranges[-1])]
 
     def unembedded(self, model: str, ranges: Iterable[IdRange]) -> Iterator[MemoryEntry]:
         missing = "NOT EXISTS (SELECT 1 FROM vectors WHERE vectors.key = entries.key AND model = ?)"
