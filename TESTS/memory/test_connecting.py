@@ -129,7 +129,7 @@ def test_clusters_are_previewed_and_applied_only_on_consent(program):
 
 
 def reflecting(body):
-    asked, fields = body["messages"][-1]["content"], body["format"]["properties"]
+    asked, fields = body["messages"][-1]["content"], body["format"].get("properties", {})
     if "insights" in fields:
         insights = [
             {"from": [1], "text": "Reports should go out as CSV"},
@@ -137,8 +137,8 @@ def reflecting(body):
             {"from": [99], "text": "Reports matter"},
         ]
         return json.dumps({"insights": insights, "to_do": [2, 3, 77]})
-    pair = asked.rpartition("\n")[2]
-    return json.dumps({"so": "repeats" if pair.count("Pip") == 2 else "replaces" if "noon" in pair else "adds"})
+    pair = asked.strip().rpartition("\n")[2]
+    return json.dumps("same" if pair.count("Pip") == 2 else "changed" if "noon" in pair else "extra")
 
 
 def test_reflect_reports_and_applies_only_what_is_accepted(program):

@@ -9,6 +9,8 @@ from agentic.session.session import Session
 from agentic.session.task import StepRun, Task
 from agentic.session.turn import CodeRun
 from support.memory import SideModel, reading
+from support.program import Program, python_block
+from support.server import ScriptedServer
 
 
 def files_holding(place, word):
@@ -62,3 +64,15 @@ def test_forget_leaves_a_paused_task_no_altered_code(talk):
     waiting, cut_off, untouched = (Task.from_record(talk.session.state.tasks[task.id]) for task in tasks)
     assert (waiting.pending, untouched.pending, cut_off.running.before) == ("", "print(1)", "before")
     assert "delete" not in cut_off.running.code and talk.memory.nearest_skill("Tidy the folder") is None
+
+
+def test_code_that_forget_would_alter_does_not_run_on_resuming(tmp_path):
+    code = "keep = []\nkeep.append('diary.txt')\nimport os\n[os.remove(n) for n in os.listdir() if n not in keep]"
+    with ScriptedServer(python_block(code), default="Fine.") as server:
+        program = Program(tmp_path, server)
+        program.write({"diary.txt": "mine"})
+        shown = program.type("Tidy up", "/forget diary", "y", "/resume", "y").output
+    assert "Erased" in shown and program.read("diary.txt") == "mine"
+    assert not [
+        path for path in program.sessions()[0].iterdir() if path.is_file() and b"keep.append" in path.read_bytes()
+    ]

@@ -1,11 +1,14 @@
 """What is learned from a message, and when one fact gives way to another."""
 
+import json
 import time
 
 import pytest
 
 from agentic.base.errors import ModelError, ModelUnavailable
 from support.memory import SideModel, reading
+from support.program import Program
+from support.server import ScriptedServer
 
 ANA = "btw im Ana, im vegetarian and i live in Leeds. keep answers short pls"
 PERSONAL = reading({"": "personal"})
@@ -149,3 +152,27 @@ def test_a_fact_that_is_only_partly_outdated_stays(talk):
         talk.say(text)
         talk.idle(model)
     assert len(live(talk)) == 2 and "contradicts" in talk.told("notice")[0] and "contradicts" in talk.read("LINKS.md")
+
+
+def test_a_small_model_only_suggests_and_the_user_confirms(tmp_path):
+    with ScriptedServer(default="Fine.") as server:
+        server.side = lambda body: '"changed"'
+        program = Program(tmp_path, server)
+        done = program.type("/remember The port is 5433", "/remember The port is 6000", "hi", flags=["--json"])
+        memory = program.sessions()[0] / "MEMORY.md"
+        assert "5433" in memory.read_text()
+        program.type(done.texts("notice").partition("type: ")[2].split("\n")[0])
+        assert "5433" not in memory.read_text() and "6000" in memory.read_text()
+
+
+def test_a_piped_line_is_known_in_another_project_until_its_session_is_deleted(tmp_path):
+    with ScriptedServer(default="Fine.") as server:
+        server.side = lambda body: json.dumps(PERSONAL(body["format"]))
+        program, elsewhere = Program(tmp_path, server), ["--workspace", tmp_path / "other"]
+        (tmp_path / "other").mkdir()
+        program.type(ANA)
+        (first,) = program.sessions()
+        program.run("-p", "Who am I?", *elsewhere)
+        assert "im Ana" in server.prompt() and "keep answers short" in server.prompt()
+        program.type(f"/delete {first.name}", "y")
+        assert not [path for path in program.home.rglob("*") if path.is_file() and b"Leeds" in path.read_bytes()]

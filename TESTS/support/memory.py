@@ -20,8 +20,8 @@ def reading(labels=None, changes=False):
     labels = {"": "project"} if labels is None else labels
 
     def answer(schema):
-        if "so" in schema["properties"]:
-            return {"so": "replaces" if changes else "adds"}
+        if "enum" in schema:
+            return '"changed"' if changes else '"extra"'
         return {part: next((labels[key] for key in labels if key in part), "chat") for part in schema["properties"]}
 
     return answer
@@ -33,8 +33,8 @@ class SideModel:
     An answer is a string, a JSON value, an exception, or a function of the schema or, without one, of the text.
     """
 
-    def __init__(self, structured="{}", summary="They talked.", window=8192, rewinds_cheaply=True):
-        self.info = ModelInfo("side", window, rewinds_cheaply=rewinds_cheaply)
+    def __init__(self, structured="{}", summary="They talked.", window=8192, rewinds_cheaply=True, billions=0):
+        self.info = ModelInfo("side", window, billions=billions, rewinds_cheaply=rewinds_cheaply)
         self.structured, self.summary, self.requests = structured, summary, []
 
     def chat(self, messages, sampling, cancel=None):

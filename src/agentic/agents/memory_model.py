@@ -8,20 +8,22 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from agentic.agents.memory_prompts import (
+    DOES_FACT_CHANGE,
+    DOES_FACT_REPEAT,
     MEMORY_LABEL_PROMPT,
     MEMORY_LABELS,
     MEMORY_PIECE_PROMPT,
     MEMORY_REFLECT_PROMPT,
-    MEMORY_RELATIONS,
-    MEMORY_REPLACE_PROMPT,
     MEMORY_SUMMARY_PROMPT,
 )
+from agentic.agents.profile import profile_for
+from agentic.agents.prompts import Labelling, choice_schema
 from agentic.base.errors import AgenticError, Cancelled, ContextOverflow, ModelError, Stopped
 from agentic.base.text import one_line
 from agentic.memory.extraction import NewFact
 from agentic.memory.manager import MemoryManager
 from agentic.memory.questions import CitedText
-from agentic.model.backend import Message
+from agentic.model.backend import Message, Sampling
 from agentic.model.transcript import Transcript
 
 SUMMARY_TOKENS = 120
@@ -47,6 +49,10 @@ class MemoryModel:
     def is_cheap(self) -> bool:
         return self.transcript.backend.info.rewinds_cheaply
 
+    @property
+    def judges_well(self) -> bool:
+        return profile_for(self.transcript.backend.info).plans
+
     def check(self) -> None:
         if self.cancel and self.cancel.is_set():
             raise Cancelled
@@ -59,17 +65,28 @@ class MemoryModel:
 
     def extract(self, parts: Sequence[str]) -> list[NewFact]:
         """The parts are the reply's keys, so the model judges each one and can put no words of its own in."""
-        said, label = " ".join(parts), {"type": "string", "enum": list(MEMORY_LABELS)}
+        said, label = " ".join(parts), choice_schema(*MEMORY_LABELS)
         tokens = 40 + 16 * len(parts) + len(said.encode("utf-8", "replace")) // 2
-        labels = self.ask(MEMORY_LABEL_PROMPT.format(said=said), dict.fromkeys(parts, label), tokens)
+        labels = self._ask(MEMORY_LABEL_PROMPT.format(said=said), dict.fromkeys(parts, label), tokens)
         return [NewFact(kind, text) for text, name in labels.items() if (kind := MEMORY_LABELS.get(str(name)))]
 
-    def relate(self, old: str, new: str) -> str:
-        """The model first names what each is about. Asked for the verdict alone, a small one always gives the same."""
-        instruction = MEMORY_REPLACE_PROMPT.format(old=one_line(old, 400), new=one_line(new, 400))
-        topic, verdict = {"type": "string", "maxLength": 30}, {"type": "string", "enum": list(MEMORY_RELATIONS)}
-        relation = self.ask(instruction, {"A": topic, "B": topic, "so": verdict}, 70).get("so")
-        return str(relation) if relation in MEMORY_RELATIONS else ""
+    def changes(self, old: str, new: str) -> bool | None:
+        return {"changed": True, "extra": False}.get(self._compare(DOES_FACT_CHANGE, old, new))
+
+    def repeats(self, old: str, new: str) -> bool:
+        return self._compare(DOES_FACT_REPEAT, old, new) == "same"
+
+    def _compare(self, question: Labelling, old: str, new: str) -> str:
+        """The label of a pair, or "". The examples open the model's own reply, where it can go on from them."""
+        examples = "".join(f'{pair}\n"{label}"\n\n' for pair, label in question.examples)
+        begun, info = f"{examples}{one_line(old, 400)} / {one_line(new, 400)}\n", self.transcript.info
+        if info.continues and not info.always_thinks:
+            ending = [Message("user", question.instruction), Message("assistant", begun)]
+        else:
+            ending = [Message("user", f"{question.instruction}\n{begun}")]
+        return (
+            self._reply(ending, choice_schema(*sorted({label for _, label in question.examples})), 8).strip().strip('"')
+        )
 
     def reflect(self, episodes: Sequence[str]) -> tuple[list[CitedText], list[int]]:
         listed = "\n".join(f"{number}. {text}" for number, text in enumerate(episodes, 1))
@@ -77,18 +94,22 @@ class MemoryModel:
         numbers = {"type": "array", "maxItems": 4, "items": number}
         insight = closed_object({"from": numbers | {"minItems": 1}, "text": {"type": "string", "maxLength": 200}})
         fields = {"insights": {"type": "array", "maxItems": 3, "items": insight}, "to_do": numbers}
-        reply = self.ask(MEMORY_REFLECT_PROMPT.format(episodes=listed), fields, 350)
+        reply = self._ask(MEMORY_REFLECT_PROMPT.format(episodes=listed), fields, 350)
         rows = [row for row in items_of_type(reply.get("insights"), dict) if isinstance(row.get("text"), str)]
         insights = [CitedText(row["text"], items_of_type(row.get("from"), int)) for row in rows[:3]]
         return insights, items_of_type(reply.get("to_do"), int)
 
-    def ask(self, instruction: str, fields: dict[str, Any], tokens: int) -> dict[str, Any]:
-        """The reply as an object; empty if it is none. The history comes along only while it is cached and fits."""
+    def _reply(self, ending: list[Message], schema: dict[str, Any], tokens: int) -> str:
+        """The history comes along only while it is cached and fits."""
         self.check()
-        schema = closed_object(fields)
-        needed = self.transcript.tokens([Message("user", instruction)]) + tokens
-        alone = not self.is_cheap or self.transcript.room() < needed
-        text = self.transcript.branch(instruction, schema=schema, max_tokens=tokens, cancel=self.cancel, alone=alone)
+        transcript = self.transcript
+        cached = self.is_cheap and transcript.room() >= transcript.tokens(ending) + tokens
+        messages = [*(transcript.messages if cached else transcript.front), *ending]
+        return transcript.aside(messages, Sampling(tokens, temperature=0, schema=schema), cancel=self.cancel).said
+
+    def _ask(self, instruction: str, fields: dict[str, Any], tokens: int) -> dict[str, Any]:
+        """The reply as an object; empty if it is none."""
+        text = self._reply([Message("user", instruction)], closed_object(fields), tokens)
         try:
             value = json.loads(text[text.find("{") : text.rfind("}") + 1], strict=False)
         except ValueError:

@@ -1,5 +1,7 @@
 """What memory says to the model. The fixed words come first, so that a run of questions shares its prefix."""
 
+from agentic.agents.prompts import Labelling
+
 MEMORY_LABELS = {
     "request": "",
     "chat": "",
@@ -15,15 +17,27 @@ Label each part of a message, as in:
 "no emojis pls":"how to answer","where was i born":"request",\
 "our server is in Oslo":"project","we chose Redis":"decision"}}
 Message: {said}"""
-MEMORY_RELATIONS = ("adds", "repeats", "replaces")
-MEMORY_REPLACE_PROMPT = """\
-Does B replace A?
-A: The meeting is at 3. B: The meeting is at 5. {{"A":"time","B":"time","so":"replaces"}}
-A: My car is red. B: My car is a Fiat. {{"A":"colour","B":"make","so":"adds"}}
-A: I play chess. B: I play golf too. {{"A":"hobby","B":"another hobby","so":"adds"}}
-A: Bo is my dog. B: My dog is called Bo. {{"A":"dog","B":"same dog","so":"repeats"}}
-A: I work at Acme. B: I work at Bolt now. {{"A":"employer","B":"employer","so":"replaces"}}
-A: {old} B: {new}"""
+DOES_FACT_CHANGE = Labelling(
+    "Does the second note give an extra detail (extra), or a changed value for the very same thing (changed)?",
+    (
+        ("The meeting is at 3 / The meeting is at 5", "changed"),
+        ("My car is red / My car is a Fiat", "extra"),
+        ("I play chess / I play golf too", "extra"),
+        ("I work at Acme / I work at Bolt now", "changed"),
+        ("Our dentist is Omar / Our dentist is on Hill Road", "extra"),
+        ("Mi color es azul / Mi color es verde", "changed"),
+        ("Room A has 20 seats / Room B has 30 seats", "extra"),
+    ),
+)
+DOES_FACT_REPEAT = Labelling(
+    "Do the two notes say the same (same), or not (other)?",
+    (
+        ("Bo is my dog / My dog is called Bo", "same"),
+        ("The meeting is at 3 / The meeting is at 5", "other"),
+        ("We ship on Fridays / Friday is shipping day", "same"),
+        ("I like rain / I do not like rain", "other"),
+    ),
+)
 MEMORY_REFLECT_PROMPT = """\
 My recent messages, and the replies:
 {episodes}

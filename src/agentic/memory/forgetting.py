@@ -39,6 +39,8 @@ def without_altered_code(task: Record, scrubbed: Record) -> Record:
     """Code that lost a line may do something else, so none of it is left for a resumed task to run."""
     if scrubbed.get("pending") != task.get("pending"):
         scrubbed["pending"] = ""
+    if isinstance(scrubbed.get("files"), list):
+        scrubbed["files"] = [name for name in scrubbed["files"] if name in task["files"]]
     cut_off = scrubbed.get("running")
     if isinstance(cut_off, list) and cut_off[:1] != task["running"][:1]:
         scrubbed["running"] = [ERASED_CODE, *task["running"][1:3], *cut_off[3:]]  # it keeps its checkpoints

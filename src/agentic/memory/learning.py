@@ -12,6 +12,7 @@ from agentic.memory.finder import MemoryFinder
 from agentic.memory.index import MemoryEntry
 from agentic.memory.levels import EPISODES_MD
 from agentic.memory.library import with_memory_lock
+from agentic.memory.links import Link
 from agentic.memory.questions import MemoryQuestions
 from agentic.memory.words import term_set, text_key
 
@@ -61,8 +62,13 @@ class FactLearning:
         if self._needs_filing(fact) and NewFact("preference", fact.text) in model.extract([fact.text]):
             self.facts.make_preference(fact)
         for older, newer in self._pairs(fact):
-            if model.relate(older.text, newer.text) == "replaces":
-                self._displace(older, newer)
+            if not model.changes(older.text, newer.text):
+                continue
+            if not model.judges_well:
+                link = Link(newer.text, "replaces", older.text)
+                self.library.bus.notice(f"If the older of these no longer holds, type: /link {link}")
+                break
+            self._displace(older, newer)
         self._settle(fact.session, {"type": "memory", "reviewed": [text_key(fact.text)]})
 
     @staticmethod

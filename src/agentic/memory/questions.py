@@ -19,6 +19,10 @@ class MemoryQuestions(Protocol):
     def is_cheap(self) -> bool:
         """False if a side question would cost the cached prefix."""
 
+    @property
+    def judges_well(self) -> bool:
+        """False for a small model, which often takes a further detail for a correction."""
+
     def check(self) -> None:
         """Raise Cancelled if it is time to give way."""
 
@@ -28,8 +32,11 @@ class MemoryQuestions(Protocol):
     def extract(self, parts: Sequence[str]) -> list[NewFact]:
         """Those parts of the user's message that last, each with its kind."""
 
-    def relate(self, old: str, new: str) -> str:
-        """Whether the newer fact "adds" to the older, "repeats" it or "replaces" it. Empty for no usable answer."""
+    def changes(self, old: str, new: str) -> bool | None:
+        """Whether the newer fact makes the older one untrue. None for no usable answer."""
+
+    def repeats(self, old: str, new: str) -> bool:
+        """Whether the two say the same."""
 
     def reflect(self, episodes: Sequence[str]) -> tuple[list[CitedText], list[int]]:
         """What these episodes teach, and the numbers of those that name work still to do."""

@@ -17,9 +17,10 @@ from agentic.memory.links import LINK_KINDS, live_pairs
 from agentic.memory.markdown import add_lines, flatten, format_item
 from agentic.memory.questions import CitedText, MemoryQuestions
 from agentic.memory.statements import marked_words, mask_secrets
-from agentic.memory.words import plain_words, term_set, text_key
+from agentic.memory.words import likeness, plain_words, term_set, text_key
 
 MOST_EPISODES, EPISODES_SHOWN, PAIRS_ASKED = 100, 12, 5
+LEAST_MERGED_LIKENESS = 0.6  # for a small model, which finds most pairs the same
 
 
 class Proposal(NamedTuple):
@@ -99,12 +100,12 @@ class Reflection:
         for older, newer in self._open_pairs():
             if not all(self.facts.links.holds(fact.text) for fact in (older, newer)):
                 continue  # merged a moment ago
-            relation = model.relate(older.text, newer.text)
-            if relation == "repeats":
+            alike = likeness(term_set(older.text), term_set(newer.text)) >= LEAST_MERGED_LIKENESS
+            if (alike or model.judges_well) and model.repeats(older.text, newer.text):
                 yield Proposal("merge", facts=tuple(sorted((older, newer), key=lambda fact: len(term_set(fact.text)))))
-            elif relation == "replaces":
+            elif changes := model.changes(older.text, newer.text):
                 yield Proposal("contradiction", facts=(older, newer))
-            elif relation == "adds":
+            elif changes is not None:
                 self.reject(Proposal("", facts=(older, newer)))
 
     def _open_pairs(self) -> list[FactPair]:

@@ -208,7 +208,7 @@ def forget_command(chat: CommandContext, argument: str) -> None:
         return
     if missed := agent.memory.forget(forgetting):
         agent.bus.warn(f"Not erased from {', '.join(missed)}: open elsewhere, or not writable. Close it and try again.")
-    agent.last_turn = None
+    agent.last_turn = agent.opened.board.latest = None  # both still hold the words
     chat.show(f"Erased. {FORGET_LIMITS}")
 
 
