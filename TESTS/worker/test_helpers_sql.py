@@ -75,6 +75,7 @@ DEALS = [{"buyer": {"name": "Al", "city": "Ulm"}, "seller": {"name": "Bo", "city
         ("SELECT Unit_Price / qty FROM t LIMIT 1", "2.5"),
         ("SELECT 100 * SUM(qty > 3) / COUNT(*) / 4, 'a/b' FROM t /* a/b */", "12.5, a/b"),
         ('SELECT SUM("Unit Price") FROM t', "13"),
+        ("SELECT Unit Price FROM t ORDER BY unit price DESC", "3"),
         ("SELECT SUM('Unit Price'), MAX([unit price]), MIN(x.`Unit Price`) FROM t x", "13, 10, 3"),
         ('SELECT qty AS "how many" FROM "t.csv" WHERE item = "NUT" ORDER BY "how many"', "4"),
         ('SELECT SUM(UnitPrice) FROM t.csv WHERE Item IN ("nut", "bolt")', "13"),
@@ -112,6 +113,17 @@ def test_codes_are_kept_apart_and_in_order(codes):
     text = "k,code\n" + "".join(f"x,{code}\n" for code in reversed(codes))
     assert answer("SELECT code FROM t GROUP BY code ORDER BY code", text).split() == codes
     assert answer("SELECT COUNT(*) FROM t WHERE code = 1", text) == "1"
+
+
+def test_a_column_may_be_called_group_or_order():
+    assert answer("SELECT Group, SUM(Order) FROM t GROUP BY Group ORDER BY Group", "Group,Order\nx,1\nx,2\n") == "x, 3"
+
+
+def test_json_values_keep_their_types_when_a_result_is_saved():
+    records = [{"ok": True, "id": "1", "tags": [1]}, {"ok": None, "id": "2", "tags": []}]
+    Path("t.json").write_text(json.dumps(records))
+    query_files("SELECT * FROM t", "t.json").save("o.json")
+    assert Path("o.json").read_text() == json.dumps(records, indent=2) + "\n"
 
 
 def test_nested_fields_are_kept_apart():

@@ -2,6 +2,7 @@ import csv
 import datetime
 import gzip
 import json
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -48,6 +49,8 @@ def each(edit):
         (["a"], "-1+cmd", "'-1+cmd"),
         (["a"], "+44 1632 960961", "+44 1632 960961"),
         (["a"], -5, "-5"),
+        (["TRUE"], False, "FALSE"),
+        (["a"], Decimal("1.10"), "1.10"),
     ],
 )
 def test_a_new_value_follows_its_columns_style(cells, value, written):
@@ -125,6 +128,11 @@ def test_rows_from_the_csv_module_change_only_what_differs():
 )
 def test_a_changed_cell_and_a_new_row_take_their_neighbours_quotes_and_spaces(text, expected):
     assert edited(text, lambda rows: (rows[0].update(n=50), rows.append({"k": "c d", "n": 3}))) == expected
+
+
+def test_a_fraction_between_semicolons_is_not_read_back_as_thousands():
+    edited("k;n\na;1\nb;2\n", lambda rows: rows[0].update(n=1.234))
+    assert read_table("t.csv")["n"] == [1.234, 2]
 
 
 def test_a_table_without_a_header_gets_none():

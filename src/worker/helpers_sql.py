@@ -160,6 +160,7 @@ def query_files(sql: Any, *paths: Any, **options: Any) -> QueryRows:
         catalog = SqlCatalog(table_columns(database), {one.column.name: one.name for one in columns})
         if named and not catalog.tables:
             raise ValueError(f"{named[0]} holds no table; read it with read_text or json.load")
+        query.quote_headings(catalog)
         show_file_notes(files, query, catalog)
         LOADED_FILES.prepare_grouping(files, query.grouped_columns(catalog), set(query.columns(catalog)))
         rows = query_rows(query, query.run(database, catalog), files)

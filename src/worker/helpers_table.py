@@ -17,7 +17,7 @@ from worker.table_json import JSON_SUFFIXES, is_json_file, json_records, mark_nu
 from worker.table_text import TEXT_BLOCK, TextFile, TextSource
 
 LARGEST_TABLE_BYTES = 200_000_000
-ROW_MEMORY, CELL_MEMORY = 600, 200  # bytes at the peak of reading, as measured
+ROW_MEMORY, CELL_MEMORY = 600, 200  # bytes, with room to spare
 # How each table was last read, by real path and sheet. Writing needs it for rows that code copied into plain dicts.
 LAST_READ_OPTIONS: dict[str, dict[Any, dict[str, Any]]] = {}
 

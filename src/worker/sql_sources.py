@@ -102,8 +102,8 @@ def record_batches(
                 tables[name].notes, tables[name].whole = list(file.notes), not (file.sample and file.is_longer)
             table, raw, cells = tables[name], {}, {}
             for path in dict.fromkeys(path for row in rows for path in row):
-                raw[path] = [record_cell(row.get(path)) for row in rows]
-                cells[path] = clean_cells(raw[path])
+                raw[path] = [row.get(path) for row in rows]
+                cells[path] = clean_cells(list(map(record_cell, raw[path])))
                 table.columns.setdefault(path, TableColumn(".".join(path.keys))).add(cells[path])
             if raw:
                 yield TableBatch(name, table, dict(raw), cells, progress)

@@ -46,7 +46,7 @@ class QuerySource(RowOrigin):
             if os.path.isfile(path) and table_stamp(path) == stamp:
                 for table in tables:
                     shown = [one for one in table.columns if one.name.lower() in self.columns]
-                    if any(one.column.kind != "text" for one in shown):
+                    if any(one.column.kind != "text" or isinstance(one.key, FieldPath) for one in shown):
                         self._restore(own, shown, path, options, table)
 
     def _restore(self, records: list[Any], shown: list[SqlColumn], path: str, options: Any, table: StoredTable) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from worker.sql_names import quoted_name, sql_name
+from worker.sql_names import SQL_KEYWORDS, quoted_name, sql_name
 from worker.sql_sources import file_stem
 
 SQL_WORD = r'"(?:[^"]|"")*"|`(?:[^`]|``)*`|\[[^]]*]|[^\W\d]\w*'
@@ -64,6 +64,9 @@ class SqlCatalog:
 class SqlQuery:
     def __init__(self, sql: str) -> None:
         self.tokens: list[str] = re.findall(SQL_TOKEN, sql)
+        self._find_words()
+
+    def _find_words(self) -> None:
         self.places = [
             n for n, token in enumerate(self.tokens) if not token.isspace() and token[:2] not in ("--", "/*")
         ]
@@ -110,12 +113,30 @@ class SqlQuery:
                     self._mend_column(name, catalog)
                 elif kind == "no such table":
                     self._mend_table(name, catalog)
+                elif "readonly" in kind:
+                    raise sqlite3.OperationalError(
+                        "files are readonly here: SELECT the rows, and .save(path) them"
+                    ) from None
                 else:
                     raise
             if self.tokens == before:
                 break
         advice = catalog.advice(name) if kind == "no such column" else f"the tables are {', '.join(catalog.tables)}"
         raise sqlite3.OperationalError(f"{kind}: {name}; {advice}")
+
+    def quote_headings(self, catalog: SqlCatalog) -> None:
+        """Such as Unit Price and Order, which cannot stand without quotes."""
+        for heading, name in sorted(catalog.headings.items(), key=lambda pair: -len(pair[0])):
+            words = heading.lower().split()
+            is_phrase = len(words) > 1 and not catalog.column(words[0]) and words[0] not in SQL_KEYWORDS.split()
+            if not is_phrase and words not in (["group"], ["order"]):
+                continue
+            for n in range(len(self.words) - len(words), 0, -1):
+                end = n + len(words)
+                is_clause = self.words[end : end + 1] in (["by"], ["("]) or self.words[n - 1] in ("from", "join")
+                if self.words[n:end] == words and not is_clause:
+                    self.tokens[self.places[n] : self.places[end - 1] + 1] = [quoted_name(name)]
+                    self._find_words()
 
     def _mend_summed_text(self) -> None:
         """SUM('Unit Price') would add up a piece of text."""

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from worker.helpers_cells import PLAIN_NUMBER, CellDate, CellText, cell_text, guarded_text, is_as_read
+from worker.helpers_cells import PLAIN_NUMBER, CellDate, CellInt, CellText, cell_text, guarded_text, is_as_read
 from worker.helpers_table import TableFile, loose_name
 from worker.table_input import NewTable
 from worker.table_match import is_reordered, match_columns, match_rows
@@ -36,18 +36,25 @@ def comparable(value: Any) -> Any:
     return float(value) if isinstance(value, float) else cell_text(value)
 
 
-def comparable_with(cells: list[Any], old: list[Any]) -> list[Any]:
-    """New cells in the terms of an old column, so that "$5.00" and "5" both equal a 5 that was read from $5.00."""
-    read = {cell_text(cell): comparable(cell) for cell in old if not isinstance(cell, (dict, list))}
+def comparable_with(cells: list[Any], keys: list[Any], old: list[Any]) -> list[Any]:
+    """The cells' `keys` in an old column's terms, so that "$5.00" and "5" both equal a 5 that was read from $5.00."""
     has_numbers = any(map(is_number, old))
-    keys = []
-    for cell in cells:
-        key = comparable(cell)
-        if type(cell) is str or (is_number(cell) and not has_numbers):
-            text = cell_text(cell)
-            key = read.get(text, float(text) if has_numbers and re.fullmatch(PLAIN_NUMBER, text) else key)
-        keys.append(key)
+    foreign = [n for n, cell in enumerate(cells) if type(cell) is str or (not has_numbers and is_number(cell))]
+    read = {cell_text(cell): comparable(cell) for cell in old if is_as_read(cell)} if foreign else {}
+    texts = set() if has_numbers or not foreign else {cell for cell in old if type(cell) is str}
+    keys = list(keys)
+    for n in foreign:
+        text = cells[n] if type(cells[n]) is str else cell_text(cells[n])
+        if text in read or text in texts:
+            keys[n] = read.get(text, text)
+        elif has_numbers and re.fullmatch(PLAIN_NUMBER, text):
+            keys[n] = float(text)
     return keys
+
+
+def is_spelt_alike(one: Any, other: Any) -> bool:
+    """For two cells of equal value."""
+    return (type(one) is type(other) and type(one) in (str, CellInt)) or cell_text(one) == cell_text(other)
 
 
 def arranged(count: int, places: Sequence[int], matched: dict[int, int], total: int, start: int) -> list[Slot]:
@@ -100,10 +107,13 @@ class TableEdit:
 
     def _compare(self, old: TableFile) -> None:
         old_keys = {name: list(map(comparable, cells)) for name, cells in self.old_cells.items()}
-        renamed = {name: list(map(comparable, self.cells[n])) for n, name in enumerate(self.names)}
-        names = match_columns(old_keys, renamed)
+        new_keys = {name: list(map(comparable, self.cells[n])) for n, name in enumerate(self.names)}
+        names = match_columns(old_keys, new_keys)
         self.was = {n: names[name] for n, name in enumerate(self.names) if name in names}
-        keys = {n: comparable_with(self.cells[n], self.old_cells[name]) for n, name in self.was.items()}
+        keys = {
+            n: comparable_with(self.cells[n], new_keys[self.names[n]], self.old_cells[name])
+            for n, name in self.was.items()
+        }
         old_rows = list(zip(*(old_keys[name] for name in self.was.values())))  # noqa: B905
         self.matched = match_rows(old_rows, list(zip(*keys.values())), self._known_rows(old))  # noqa: B905
         for n, name in self.was.items():
@@ -133,7 +143,7 @@ class TableEdit:
         """Count as changed the cells of column `n` that keep their value, and that code gave another spelling."""
         cells, old = self.cells[n], self.old_cells[self.was[n]]
         equal = [row for row in self.matched if row not in self.changed[n]]
-        other = [row for row in equal if cell_text(cells[row]) != cell_text(old[self.matched[row]])]
+        other = [row for row in equal if not is_spelt_alike(cells[row], old[self.matched[row]])]
         self.changed[n].update(
             row
             for row in other
@@ -168,7 +178,12 @@ class TableEdit:
         value, style = self.value(row, column), self.styles[column]
         if row == HEADER_ROW or column in self.plain:
             return guarded_text(plain_text_of(value)) if is_guarded else plain_text_of(value)
-        return style.csv_text(value) if is_guarded else style.text(value)
+        text = style.csv_text(value) if is_guarded else style.text(value)
+        # Between semicolons, and with no other decimals in sight, 1.234 would be read as a thousand and more.
+        grid = self.grid
+        is_unclear = grid and grid.source.usual_mark == "," and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text)
+        is_fraction = isinstance(value, float) and abs(value) < 1000
+        return text + "0" if grid and is_unclear and is_fraction and not grid.table.shown_choice("number") else text
 
     def column_slots(self) -> list[Slot]:
         table = self.grid.table if self.grid else None

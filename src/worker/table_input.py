@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from typing import Any, NamedTuple
 
+from worker.helpers_cells import make_number
 from worker.helpers_grid import column_names
 from worker.helpers_table import TableRow, sourced_row
 from worker.table_dialect import guess_delimiter, split_rows
+
+FOREIGN_PACKAGES = frozenset(("decimal", "numpy", "pandas"))
 
 
 class NewTable(NamedTuple):
@@ -18,11 +22,16 @@ class NewTable(NamedTuple):
         return [dict.get(record, name) for record in self.records]
 
 
+@functools.lru_cache(maxsize=64)
+def package_of(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
+
+
 def native_value(value: Any) -> Any:
     """NumPy's and pandas' scalars, and decimals, as Python's own."""
-    package = type(value).__module__.partition(".")[0]
+    package = package_of(type(value))
     if package == "decimal":
-        return float(value) if value.is_finite() and len(value.as_tuple().digits) < 16 else str(value)
+        return make_number(f"{value:f}") if value.is_finite() else str(value)
     if package == "pandas" and str(value) in ("NaT", "<NA>"):
         return None
     if package == "pandas" and hasattr(value, "to_pydatetime"):
@@ -31,9 +40,10 @@ def native_value(value: Any) -> Any:
 
 
 def copied_record(row: Any, names: list[Any]) -> TableRow:
-    readable = TableRow(row)
-    pairs = ((name, readable.get(name)) for name in names if name in readable) if names else row.items()
-    cells = {name: native_value(value) for name, value in pairs}
+    readable = TableRow(row) if names else row
+    cells = {name: readable.get(name) for name in names if name in readable} if names else row
+    if not FOREIGN_PACKAGES.isdisjoint(map(package_of, map(type, cells.values()))):
+        cells = {name: native_value(value) for name, value in cells.items()}
     return sourced_row(cells, getattr(row, "_source", None), getattr(row, "_place", 0))
 
 

@@ -16,7 +16,7 @@ def match_columns(old: dict[Any, list[Any]], new: dict[Any, list[Any]]) -> dict[
         cells = set(new[name]) - {""} if gone and name not in matched else set()
         shared = {other: len(cells & theirs) for other, theirs in gone.items()}
         best = max(shared, key=shared.__getitem__, default=None)
-        if cells and best is not None and shared[best] > 0.8 * len(cells):
+        if best is not None and shared[best] > 0.8 * len(cells) and shared[best] >= min(len(gone[best]), 2):
             matched[name] = best
             del gone[best]
     return matched

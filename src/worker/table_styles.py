@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -163,20 +164,27 @@ class ColumnStyle:
 
     def __init__(self, cells: list[Any], table_mark: str, is_new: bool) -> None:
         read = [cell for cell in cells if is_as_read(cell)]
-        self.own = set() if is_new else set(map(cell_text, read))
-        self.is_new = is_new
+        self.read, self.is_new = read, is_new
         numbers = [cell for cell in read if is_number(cell)]
         numbers = numbers[:: len(numbers) // STYLE_SAMPLES + 1]
         dates = [cell for cell in read if isinstance(cell, CellDate)][:STYLE_SAMPLES]
+        words = (cell for cell in cells[:STYLE_SAMPLES] if isinstance(cell, str))
+        self.truth = next((word for word in words if word.lower() in ("true", "false")), "")
         self.has_numbers = bool(numbers)
         self.number = NumberStyle(numbers, shown_mark(numbers, table_mark))
         self.date = DateStyle(dates) if dates else None
+
+    @functools.cached_property
+    def own(self) -> set[str]:
+        return set() if self.is_new else set(map(cell_text, self.read))
 
     def text(self, value: Any) -> str:
         """Without a guard against formulas."""
         text = cell_text(value)
         if is_as_read(value) and text in self.own:
             return text
+        if isinstance(value, bool) and self.truth:
+            return text.upper() if self.truth.isupper() else text.lower() if self.truth.islower() else text
         if is_number(value):
             return self._number_text(value, text)
         is_figure = type(value) is str and self.has_numbers and re.fullmatch(PLAIN_NUMBER, value)

@@ -49,6 +49,7 @@ class TextEditor:
         self.dialect = self._written_dialect()
         self.columns = edit.column_slots()
         self.keeps_columns = [slot.old for slot in self.columns] == list(range(len(self.columns)))
+        self.changed_rows = set().union(*edit.changed)
         self.keeps_columns &= len(edit.names) == len(edit.old_names)
 
     def _split(self, lines: list[str]) -> None:
@@ -100,8 +101,11 @@ class TextEditor:
         if row is None:
             assert slot.old is not None
             return self._other_line(slot.old)
+        is_whole = self.keeps_columns and self.dialect is self.source.dialect
+        if slot.old is not None and is_whole and row != HEADER_ROW and row not in self.changed_rows:
+            return self.records[slot.old]
         kept = [slot.old is not None and self.edit.is_kept(row, n) for n in range(len(self.edit.names))]
-        if slot.old is not None and all(kept) and self.keeps_columns and self.dialect is self.source.dialect:
+        if slot.old is not None and is_whole and all(kept):
             return self.records[slot.old]
         old = self._fields(like if slot.old is None else slot.old)
         fields = self._moved(old)
