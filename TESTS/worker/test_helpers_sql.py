@@ -183,6 +183,9 @@ def small_batches(monkeypatch):
     ("usual", "last", "sql", "printed"),
     [
         ("a;1", "z;01", "SELECT COUNT(DISTINCT v) FROM t", "2"),
+        ("a;1\nb;22", "z;01", "SELECT COUNT(DISTINCT v) FROM t", "3"),
+        ("a;1.5\nb;-22", "z;1.2.3", "SELECT SUM(v), COUNT(v) FROM t", "-41000.0, 4000"),
+        ("a;2024-01-02", "z;25.01.2024", "SELECT MAX(v) FROM t", "2024-01-25"),
         ("a;1.500", "z;0.5", "SELECT SUM(v) FROM t", "3000.5"),
         ("a;01/02/2024", "z;01/25/2024", "SELECT MIN(v) FROM t", "2024-01-02"),
         ("a;", "z;9\ny;10", "SELECT MAX(v) FROM t", "10"),

@@ -26,6 +26,7 @@ from worker.helpers_cells import (
 )
 
 SHAPE_DIGITS = bytes.maketrans(b"23456789", b"11111111")
+ALL_ONES = bytes.maketrans(b"023456789", b"111111111")
 CODE_CELL = r"(?=.*\d)[A-Za-z\d]+(?:[-/_.][A-Za-z\d]+)*|[A-Z]{1,2}"
 
 
@@ -34,6 +35,19 @@ def cell_shapes(cells: Sequence[str]) -> list[str]:
     joined = "\0".join(cells).encode("utf-8", "replace")
     shapes = joined.translate(SHAPE_DIGITS).decode().split("\0")
     return shapes if len(shapes) == len(cells) else list(cells)
+
+
+def are_plain_numbers(cells: Sequence[str], allowed: bytes) -> bool:
+    """Whether each is such as -12 or, if a point is `allowed`, 0.5. It only searches bytes, which is quick."""
+    joined = "\0".join(["", *cells, ""]).encode("utf-8", "replace").replace(b"\0-", b"\0")
+    ones = joined.translate(ALL_ONES)
+    marks = ones.translate(None, b"1")
+    is_odd = any(odd in ones for odd in (b"\0\0", b"\0.", b".\0", b"1" * 16)) or b".." in marks
+    return not (is_odd or marks.translate(None, b"\0" + allowed) or re.search(b"\x000[0-9]", joined))
+
+
+def are_iso_days(cells: Sequence[str]) -> bool:
+    return "\0".join([*cells, ""]).encode("utf-8", "replace").translate(ALL_ONES) == b"1111-11-11\0" * len(cells)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -88,6 +102,8 @@ class TableColumn:
         if len(self.words) > 1 and self.strays > 1000 + 20 * values:
             return  # it is text, whatever follows
         try:
+            if self._add_more_of_the_same(cells):
+                return
             shapes = cell_shapes(cells)
         except TypeError:
             cells = self._add_typed(cells)
@@ -104,6 +120,17 @@ class TableColumn:
                 self.examples[key] = cells[shapes.index(shape)]
         if dated:
             self._add_dates(Counter(cell for place, cell in enumerate(cells) if shapes[place] in dated))
+
+    def _add_more_of_the_same(self, cells: Sequence[str]) -> bool:
+        """Most batches of a large file can teach nothing new, and are only counted."""
+        if "iso" in self.examples and are_iso_days(cells):
+            self.counts["date"] += len(cells)
+            return True
+        allowed = b"." if self.choices["number"] == {"."} and self.has_fractions else b""
+        if "number" in self.examples and self.is_plain and len(self.lengths) > 1 and are_plain_numbers(cells, allowed):
+            self.counts["number"] += len(cells)
+            return True
+        return False
 
     def _count(self, kind: str, shape: str, count: int) -> None:
         self.counts[kind] += count
