@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import sqlite3
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from worker import sql_sources, sql_store, table_json, table_text
-from worker.helpers_sql import query_files
+from worker.helpers_sql import LOADED_FILES, query_files
 from worker.schema import outline_tables
 
 ACCESS = """\
@@ -228,3 +229,16 @@ def test_a_grouping_is_kept_for_the_next_query_and_changes_no_answer(monkeypatch
     assert answer(grouped, "The Kind,n\nb,1\na,2\nB,4\n") == "a, 2\nb, 5"
     assert "COVERING INDEX" in str(query_files(f"EXPLAIN QUERY PLAN {grouped}", "t.csv"))
     assert str(query_files("SELECT n FROM t", "t.csv")) == "1\n2\n4"
+
+
+def test_an_interrupted_grouping_leaves_the_load_whole(monkeypatch):
+    monkeypatch.setattr(sql_store, "INDEXED_BYTES", 0)
+    assert answer("SELECT COUNT(*) FROM t", "k,n\n" + "a,1\nb,2\n" * 3000) == "6000"
+    monkeypatch.setattr(sql_store, "file_batches", None)
+    database, steps = LOADED_FILES.database, itertools.count()
+    database.set_progress_handler(lambda: next(steps) == 5, 10_000)
+    with pytest.raises(sqlite3.OperationalError, match="interrupted"):
+        query_files("SELECT k, SUM(n) FROM t GROUP BY k", "t.csv")
+    assert str(query_files("SELECT k, SUM(n) FROM t GROUP BY k", "t.csv")) == "a, 3000\nb, 6000"
+    assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    LOADED_FILES.close()

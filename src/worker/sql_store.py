@@ -99,10 +99,11 @@ class StoredTable:
             return
         name = quoted_name(f"index {id(self)}")
         database.execute(f"DROP INDEX IF EXISTS {name}")
-        self.index = (grouped, used) if grouped else None
+        self.index = None
         if grouped:
             columns = ", ".join(map(quoted_name, [*grouped, *sorted(used.difference(grouped))]))
             database.execute(f"CREATE INDEX {name} ON {quoted_name(self.held_as)} ({columns})")
+            self.index = grouped, used
 
     def insert(self, database: Any, batch: TableBatch) -> None:
         """Many rows to a statement, which halves the time. An empty cell is NULL."""
@@ -182,6 +183,8 @@ class SqlStore:
             self.database.execute("PRAGMA query_only = 1")
         except BaseException as error:  # with no journal, half a load cannot be rolled back
             self.close()
+            if isinstance(error, KeyboardInterrupt):
+                print("The load was cut short. A very large file needs a higher python_exec_timeout.", file=sys.stderr)
             if isinstance(error, sqlite3.OperationalError) and "disk" in str(error):
                 raise OSError("no room to load the files: free the temporary folder, or raise worker_file_mb") from None
             raise
@@ -205,11 +208,14 @@ class SqlStore:
 
     def prepare_grouping(self, files: list[StoredFile], grouped: list[str], used: set[str]) -> None:
         """For a query that groups by some columns, or by none, and reads the `used` ones."""
-        tables = [table for file in files if file.stamp[1] > INDEXED_BYTES for table in file.tables]
-        for table in tables:
+        for table in (table for file in files if file.stamp[1] > INDEXED_BYTES for table in file.tables):
             own = {one.name for one in table.columns}
-            with self._writing():
+            # With a journal, a sort that is interrupted does not cost the load.
+            self.database.executescript("PRAGMA query_only = 0; PRAGMA journal_mode = MEMORY")
+            try:
                 table.keep_index(self.database, grouped if own.issuperset(grouped) else [], used & own)
+            finally:
+                self.database.executescript("PRAGMA query_only = 1; PRAGMA journal_mode = OFF")
 
     def _evict(self, unwanted: list[StoredFile], wanted_paths: set[str]) -> None:
         size = 0
