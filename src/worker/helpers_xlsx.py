@@ -36,7 +36,7 @@ def format_kind(number: int, code: str) -> str:
     bare = re.sub(r'"[^"]*"|[\\_*].|General', "", code).lower()
     if number == EXCEL_DURATION_FORMAT or re.search(r"\[(h+|m+|s+)]", bare):
         return "duration"
-    bare = re.sub(r"\[[^]]*]", "", bare)
+    bare = re.sub(r"\[[^][]*]", "", bare)
     if number in EXCEL_DATE_FORMATS or re.search("[dyhs]|mmm", bare):
         return "date"
     return bare if re.fullmatch("00+", bare) else ""

@@ -161,7 +161,13 @@ class SqlStore:
         import sqlite3
 
         self.database = sqlite3.connect("", isolation_level=None, check_same_thread=False)
-        for setting in ("page_size = 16384", "journal_mode = OFF", "temp_store = FILE", "cache_size = -32000"):
+        for setting in (
+            "page_size=16384",
+            "journal_mode=OFF",
+            "secure_delete=0",
+            "temp_store=FILE",
+            "cache_size=-32000",
+        ):
             self.database.execute(f"PRAGMA {setting}")
         add_sql_functions(self.database)
 
@@ -211,7 +217,7 @@ class SqlStore:
         for table in (table for file in files if file.stamp[1] > INDEXED_BYTES for table in file.tables):
             own = {one.name for one in table.columns}
             # With a journal, a sort that is interrupted does not cost the load.
-            self.database.executescript("PRAGMA query_only = 0; PRAGMA journal_mode = MEMORY")
+            self.database.executescript("PRAGMA query_only = 0; PRAGMA journal_mode = DELETE")
             try:
                 table.keep_index(self.database, grouped if own.issuperset(grouped) else [], used & own)
             finally:

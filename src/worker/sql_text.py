@@ -8,7 +8,7 @@ from typing import Any
 from worker.sql_names import SQL_KEYWORDS, quoted_name, sql_name
 from worker.sql_sources import file_stem
 
-SQL_WORD = r'"(?:[^"]|"")*"|`(?:[^`]|``)*`|\[[^]]*]|[^\W\d]\w*'
+SQL_WORD = r'"(?:[^"]|"")*"|`(?:[^`]|``)*`|\[[^][]*]|[^\W\d]\w*'
 SQL_TOKEN = rf"(?s)\s+|--[^\n]*|/\*.*?(?:\*/|$)|'(?:[^']|'')*'|(?:{SQL_WORD})(?:\.(?:{SQL_WORD}))*|\d[\w.]*|[<>=!|]+|."
 EXACT_DIVISION = "*1.0/"  # * and / bind alike, so this changes no grouping
 BEFORE_VALUES = ("=", "==", "!=", "<>", "<", ">", "<=", ">=", "||", "like", "glob", "then", "else", "is", "between")

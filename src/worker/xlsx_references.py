@@ -12,8 +12,8 @@ from worker.table_edit import HEADER_ROW, Slot
 
 LAST_SHEET_ROW, LAST_SHEET_COLUMN = 1_048_575, 16_383
 CELL_REFERENCE = re.compile(
-    r'"[^"]*"|\[(?:[^][]|\[[^]]*])*]'  # text, and a table's column names, hold none
-    r"|(?<![\w.$!:\]])(?P<sheet>(?:'(?:[^']|'')+'|[^\W\d][\w.]*)!)?"
+    r'"[^"]*"|\[(?:[^][]|\[[^][]*])*]'  # text, and a table's column names, hold none
+    r"|(?<![\w.$!:\]])(?P<sheet>(?:'(?:[^']|''){1,99}'|[^\W\d][\w.]*)!)?"
     r"(?P<range>\$?[A-Z]{1,3}\$?\d+(?::\$?[A-Z]{1,3}\$?\d+)?|\$?[A-Z]{1,3}:\$?[A-Z]{1,3}|\$?\d+:\$?\d+)(?![\w(!\[])"
 )
 
