@@ -38,7 +38,7 @@ class Coder:
         return replace(result, words=reply.prose, shown=True) if holds else result
 
     def _go_on(self, job: Job, approach: Approach, terms: Terms, attempt: Attempt) -> Attempt:
-        while not (attempt.has_ended or (attempt.is_sound and not terms.to_words)):
+        while not (attempt.has_ended or terms.is_enough(attempt)):
             reply = self._replies.next(job, approach, terms, attempt)
             if reply.code or (reply.cut_off and "```" in reply.said and approach.blocks in ("any", "query")):
                 attempt = self._take_code(job, terms, attempt, reply)
@@ -49,7 +49,7 @@ class Coder:
     def _take_code(self, job: Job, terms: Terms, attempt: Attempt, reply: Reply) -> Attempt:
         if attempt.has_result and (not reply.code or reply.code == attempt.runs[-1].code):
             return replace(attempt, wordless=True)
-        if setback := self._replies.obstacle(reply) or before_run(reply, attempt):
+        if setback := self._replies.obstacle(reply, terms) or before_run(reply, attempt):
             return self._set_back(terms, attempt, setback)
         return self._run(job, terms, replace(attempt, confidence=reply.confidence), reply.code)
 

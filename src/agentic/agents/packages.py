@@ -27,14 +27,14 @@ class Packages:
         needed = packages_needed(code)
         return self._tool.missing_modules(needed) if needed else []
 
-    def is_futile(self, code: str) -> bool:
+    def is_futile(self, code: str, may_offer: bool) -> bool:
         """Whether code that is still being written imports what it will not get."""
-        return any(name in self._offered or not self._asker for name in self.missing(code))
+        return any(name in self._offered or not (may_offer and self._asker) for name in self.missing(code))
 
-    def obstacle(self, code: str) -> Setback | None:
+    def obstacle(self, code: str, may_offer: bool) -> Setback | None:
         for name in self.missing(code):
             command = self._tool.install_command(PACKAGE_OF_MODULE.get(name, name))
-            if not (command and self._install(name, command)):
+            if not (command and may_offer and self._install(name, command)):
                 remedy = f"To install it: {shlex.join(command)}" if command else ""
                 return Setback(f"{name} is not installed.", NOT_INSTALLED.format(name=name), remedy=remedy)
         return None

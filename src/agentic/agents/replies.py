@@ -1,5 +1,6 @@
 """The Coder's talk with the model: what is said before each reply, and how the reply is drawn."""
 
+import functools
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -46,7 +47,11 @@ class Terms(NamedTuple):
     explores: bool
     to_words: bool  # it ends with the model's answer, and not with the first result
     shown: bool  # its words are streamed
-    cancel: threading.Event | None = None
+    cancel: threading.Event | None = None  # only an attempt that checks another can be cancelled
+
+    def is_enough(self, attempt: Attempt) -> bool:
+        """Told of a doubt, a small model defends its code. So a doubted result is left for a fresh attempt to beat."""
+        return attempt.has_result and not self.explores and not (self.to_words and attempt.is_sound)
 
 
 class ReplySource:
@@ -94,13 +99,15 @@ class ReplySource:
         if self.used_up:
             raise TaskPaused(f"the step reached its limit of model replies (max_iterations is {self._drawn})")
         self._drawn += 1
-        closing = attempt.is_sound and not terms.explores
+        closing = attempt.has_result and not terms.explores
         if attempt.runs and not attempt.runs[-1].error and not attempt.reworded:
             self._ask_for_words(job, attempt, closing)
         # Once the work is done, a block after an explanation only shows how it was done.
         blocks = "leading" if closing else approach.blocks
         opening = "" if attempt.has_result or attempt.guidance or terms.explores and attempt.runs else approach.opening
-        limit = min(self._config.max_reply_tokens, terms.code_tokens) if approach.name not in UNLIMITED_APPROACHES else None
+        limit = (
+            min(self._config.max_reply_tokens, terms.code_tokens) if approach.name not in UNLIMITED_APPROACHES else None
+        )
         temperature = 0 if closing and not attempt.reworded else terms.temperature
         sampling = Sampling(
             int(limit or self._config.max_reply_tokens),
@@ -108,9 +115,8 @@ class ReplySource:
             think="off" if closing else terms.think,
             logprobs=not closing and job.contract.kind != "talk",
         )
-        reply = self._dialogue.transcript.reply(
-            sampling, blocks, not terms.shown, self._is_futile, opening, terms.cancel
-        )
+        is_futile = functools.partial(self._is_futile, terms)
+        reply = self._dialogue.transcript.reply(sampling, blocks, not terms.shown, is_futile, opening, terms.cancel)
         return reply._replace(code=approach.to_python(clean_code(reply.code))) if reply.code else reply
 
     def _ask_for_words(self, job: Job, attempt: Attempt, closing: bool) -> None:
@@ -123,12 +129,12 @@ class ReplySource:
         if not self._dialogue.transcript.turn[-1].content.endswith(AFTER_ERROR):
             self._dialogue.say(asking)
 
-    def _is_futile(self, code: str) -> bool:
-        return goes_in_circles(code) or self._packages.is_futile(code)
+    def _is_futile(self, terms: Terms, code: str) -> bool:
+        return goes_in_circles(code) or self._packages.is_futile(code, not terms.cancel)
 
-    def obstacle(self, reply: Reply) -> Setback | None:
+    def obstacle(self, reply: Reply, terms: Terms) -> Setback | None:
         """A reply may have been cut off at the import of a missing package."""
-        return self._packages.obstacle(reply.code or reply.said.partition("```")[2])
+        return self._packages.obstacle(reply.code or reply.said.partition("```")[2], not terms.cancel)
 
     def tell_run(self, run: StepRun, edited: bool = False) -> None:
         parts = [RUN_EDITED.format(code=fenced(run.code))] if edited else []

@@ -53,7 +53,8 @@ class Aids:
         if self._kind not in ("answer", "change") or self._job.attached:
             return [self._unaided()]
         aided = [one for one in [*self._from_skill(), *self._for_the_files()] if one.name in profile.parts]
-        if "examples" not in profile.parts:
+        if "examples" not in profile.parts or self._job.contract.follows and self._kind == "answer":
+            # A question that follows another has that one's code to go by.
             aided = [one._replace(example="") for one in aided]
         return [*aided, self._unaided()] if profile.aids_first else [self._unaided(opens=False), *aided]
 
@@ -83,7 +84,7 @@ class Aids:
             return []  # no other file is to stand in for the one that was meant
         on_folder = self._opened("folder", next((path[:-1] for path in job.contract.files if path[-1] == "/"), "."))
         by_aid = [[self._editing(module)] if aid == "module" else self._opened(aid, self._files[0]) for aid in aids]
-        on_contents = [one[0] for one in by_aid] if len(aids) > 1 else [one for group in by_aid for one in group]
+        on_contents = [group[0] for group in by_aid] + [one for group in by_aid for one in group[1:]]
         likest = max((aid_likeness(aid, self._kind, job.question) for aid in aids), default=-1)
         if aid_likeness("folder", self._kind, job.question) <= likest + FOLDER_MARGIN:
             return on_contents

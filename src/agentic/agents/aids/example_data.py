@@ -6,18 +6,18 @@ Each is a task, and the code that follows the aid's opening.
 WorkedExample = tuple[str, str]
 SQL_EXAMPLES: list[WorkedExample] = [
     ("what did the red items cost in total?", "SELECT SUM(cost) FROM t WHERE colour = 'red'"),
-    ("how many items are not sold?", "SELECT COUNT(*) FROM t WHERE sold = 'no'"),
-    ("how many different towns are there?", "SELECT COUNT(DISTINCT town) FROM t"),
+    ("count the items that are not sold", "SELECT COUNT(*) FROM t WHERE sold = 'no'"),
+    ("number of different, distinct towns", "SELECT COUNT(DISTINCT town) FROM t"),
     ("average age of the people in Oslo", "SELECT AVG(age) FROM t WHERE town = 'Oslo'"),
     (
-        "which seller has the most in all?",
+        "who or which seller has the most in all?",
         "SELECT seller, SUM(cost) AS n FROM t GROUP BY seller ORDER BY n DESC LIMIT 1",
     ),
     ("which town comes up most often?", "SELECT town, COUNT(*) AS n FROM t GROUP BY town ORDER BY n DESC LIMIT 1"),
     ("what is the cheapest, or the oldest?", "SELECT item, cost FROM t ORDER BY cost LIMIT 1"),
     ("how much for each month?", "SELECT strftime('%Y-%m', day) AS month, SUM(cost) FROM t GROUP BY month"),
     ("total per town", "SELECT town, SUM(cost) FROM t GROUP BY town"),
-    ("how much was it in march?", "SELECT SUM(cost) FROM t WHERE strftime('%m', day) = '03'"),
+    ("how much or how many did I have in march?", "SELECT SUM(cost) FROM t WHERE strftime('%m', day) = '03'"),
     ("who is older than 30? list them", "SELECT name FROM t WHERE age > 30"),
     ("what percentage of them have no town?", "SELECT 100.0 * SUM(town IS NULL) / COUNT(*) FROM t"),
 ]
@@ -38,13 +38,13 @@ JOIN_EXAMPLES: list[WorkedExample] = [
 ]
 ROWS_ANSWER_EXAMPLES: list[WorkedExample] = [
     ("what did the red items cost in total?", 'print(sum(r["cost"] for r in rows if r["colour"] == "red"))'),
-    ("how many items are not sold?", 'print(len([r for r in rows if r["sold"] == "no"]))'),
+    ("count the items that are not sold", 'print(len([r for r in rows if r["sold"] == "no"]))'),
     (
         "average age of the people in Oslo",
         'ages = [r["age"] for r in rows if r["town"] == "Oslo" and r["age"] != ""]\nprint(statistics.mean(ages))',
     ),
     (
-        "which seller has the most in all?",
+        "who or which seller has the most in all?",
         'totals = Counter()\nfor r in rows:\n    totals[r["seller"]] += r["cost"]\nprint(totals.most_common(1))',
     ),
     (
@@ -56,7 +56,7 @@ ROWS_ANSWER_EXAMPLES: list[WorkedExample] = [
         'totals = Counter()\nfor r in rows:\n    totals[r["day"][:7]] += r["cost"]\n'
         "for month, total in sorted(totals.items()):\n    print(month, round(total, 2))",
     ),
-    ("how much was it in march?", 'print(sum(r["cost"] for r in rows if r["day"][5:7] == "03"))'),
+    ("how much or how many did I have in march?", 'print(sum(r["cost"] for r in rows if r["day"][5:7] == "03"))'),
     ("who is older than 30? list them", 'print([r["name"] for r in rows if r["age"] > 30])'),
     ("correlation between age and cost", 'print(statistics.correlation(rows["age"], rows["cost"]))'),
 ]
@@ -76,7 +76,7 @@ ROWS_CHANGE_EXAMPLES: list[WorkedExample] = [
     ("add a row for Kim, who is 40", 'rows.append({"name": "Kim", "age": 40})\nwrite_table(path, rows)'),
     ("save or convert the red ones to red.json", 'write_table("red.json", [r for r in rows if r["colour"] == "red"])'),
     (
-        "write the towns of adults into a text file",
+        "put the towns of adults in a text file, one on each line",
         'towns = [r["town"] for r in rows if r["age"] > 17]\nPath("towns.txt").write_text("\\n".join(towns) + "\\n")',
     ),
     (

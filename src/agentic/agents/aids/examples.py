@@ -3,7 +3,7 @@
 from agentic.agents.aids.example_data import WORKED_EXAMPLES, WorkedExample
 from agentic.agents.similarity import wording_likeness
 
-LEAST_LIKENESS = 0.15  # below it, as in another language, the order of the list decides
+LEAST_LIKENESS = 0.28  # a weaker match misleads, so below it, as in another language, the order of the list decides
 
 
 def example_likeness(task: str, example: WorkedExample) -> float:

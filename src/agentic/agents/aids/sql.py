@@ -16,6 +16,8 @@ MOST_SCHEMA_CHARS = 2400
 def describe_sql_column(column: dict[str, Any], with_samples: bool) -> str:
     cells = list(dict.fromkeys([*column.get("values", ()), *(column.get("samples", ()) if with_samples else ())]))
     shown = ", ".join("'{}'".format(str(cell).replace("'", "''")) for cell in cells)
+    if column["kind"] == "DATE" and len(cells) == 2:
+        return f"{column['name']} DATE (from {shown.replace(', ', ' to ')})"
     lead = "" if column.get("complete") and with_samples else "e.g. "
     return f"{column['name']} {column['kind']}" + (f" ({lead}{shown})" if shown else "")
 
