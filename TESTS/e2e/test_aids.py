@@ -22,7 +22,7 @@ def test_a_question_on_a_table_is_asked_in_sql_whatever_its_words(program, serve
     done = program.task("wie viel pro Monat? steht im statement")
     asked = replies_asked(server)[0]
     assert "2025-01, 15" in done.answer["text"] and "query_files(" in done.events("code")[0]["code"]
-    assert "Aldi" in last_asked(asked) and "todo.txt" not in last_asked(asked)
+    assert "from '2025-01-03' to '2025-02-01'" in last_asked(asked) and "todo.txt" not in last_asked(asked)
 
 
 def test_a_file_name_and_a_query_stay_text(program, server):
@@ -57,7 +57,7 @@ def test_a_database_is_opened_for_a_change(program, server):
     with contextlib.closing(sqlite3.connect(program.workspace / "shop.db")) as database:
         database.executescript("CREATE TABLE t (n); INSERT INTO t VALUES (1);")
     continues(server, "change", "db.execute('UPDATE t SET n = 2')\ndb.commit()", words="Done.")
-    assert "changed shop.db" in program.task("make it 2").texts("changes")
+    assert "changed shop.db" in program.task("set n to 2").texts("changes")
 
 
 def test_a_function_is_put_into_the_module_that_the_failing_test_imports(program, server):

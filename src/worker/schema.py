@@ -42,10 +42,12 @@ def column_facts(name: str, cells: list[Any], task: str, is_whole: bool) -> dict
     kind = "DATE" if all(re.match(r"\d{4}-\d\d", text) for text in texts) else "TEXT"
     is_few = len(texts) <= min(LISTED_VALUES, len(filled) - 1) and all(len(text) <= LISTED_LENGTH for text in texts)
     is_listed = kind == "TEXT" and is_few
+    # Shown one date, a small model filters by today's year.
+    shown = sorted({min(texts), max(texts)}) if kind == "DATE" and is_whole else texts[:1]
     return {
         "name": name,
         "kind": kind,
-        "samples": texts if is_listed else [clipped(texts[0], 70)],
+        "samples": texts if is_listed else [clipped(text, 70) for text in shown],
         "complete": is_listed and is_whole,
         "values": spoken_values(texts, task) if kind == "TEXT" else [],
     }

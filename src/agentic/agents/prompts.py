@@ -70,7 +70,9 @@ WAS_PASSING_ASKED = Labelling(
         ("load() gives the wrong total", "wanted"),
     ),
 )
-WHICH_FILE = "{listing}\n\nMy message: {text}\nWhich one file is it about, if any? Reply as JSON."
+WHICH_FILE = (
+    '{listing}\n\nMy message: {text}\nIs it about "several files", "no file", or one of them? Then name it. As JSON.'
+)
 WHOLE_FOLDER, NO_FILE = "several files", "no file"
 NEEDS_PLAN = "My message: {text}\nIs that too much for one short program, so that it needs a plan? Reply as JSON."
 

@@ -88,7 +88,7 @@ class Aids:
         likest = max((aid_likeness(aid, self._kind, job.question) for aid in aids), default=-1)
         if aid_likeness("folder", self._kind, job.question) <= likest + FOLDER_MARGIN:
             return on_contents
-        return [on_folder[0], *on_contents] if on_contents else on_folder
+        return on_folder + on_contents
 
     def _aids_for_contents(self) -> list[str]:
         suffix, asks = file_suffix(self._files[0]) if self._files else "", self._kind == "answer"

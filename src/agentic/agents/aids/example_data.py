@@ -6,7 +6,7 @@ Each is a task, and the code that follows the aid's opening.
 WorkedExample = tuple[str, str]
 SQL_EXAMPLES: list[WorkedExample] = [
     ("what did the red items cost in total?", "SELECT SUM(cost) FROM t WHERE colour = 'red'"),
-    ("count the items that are not sold", "SELECT COUNT(*) FROM t WHERE sold = 'no'"),
+    ("how many of the items are not sold?", "SELECT COUNT(*) FROM t WHERE sold = 'no'"),
     ("number of different, distinct towns", "SELECT COUNT(DISTINCT town) FROM t"),
     ("average age of the people in Oslo", "SELECT AVG(age) FROM t WHERE town = 'Oslo'"),
     (
@@ -38,7 +38,7 @@ JOIN_EXAMPLES: list[WorkedExample] = [
 ]
 ROWS_ANSWER_EXAMPLES: list[WorkedExample] = [
     ("what did the red items cost in total?", 'print(sum(r["cost"] for r in rows if r["colour"] == "red"))'),
-    ("count the items that are not sold", 'print(len([r for r in rows if r["sold"] == "no"]))'),
+    ("how many of the items are not sold?", 'print(len([r for r in rows if r["sold"] == "no"]))'),
     (
         "average age of the people in Oslo",
         'ages = [r["age"] for r in rows if r["town"] == "Oslo" and r["age"] != ""]\nprint(statistics.mean(ages))',
