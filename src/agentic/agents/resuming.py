@@ -102,15 +102,16 @@ def settle_cut_off_run(runner: CodeRunner, run: StepRun, opened: OpenSession, bu
     again = asker.confirm("Roll that back and run it again? (n keeps it and goes on)")
     if again is None:
         raise TaskPaused("a run was cut off, and only you can say whether to run it again; /resume in a terminal")
+    after = checkpoints.only_written(run.before, present, ours) if ours else present
+    if ours and not run.after:  # else it was recorded as it ended. /undo must not lead back to a half-done state
+        opened.record_for_undo(run.before, after)
     if again:
         restored = runner.restore(run.before, present, None, leave=theirs) if ours else None
         if restored and (restored.unfinished or (work_that_stands(restored, run) and not run.lasting)):
             raise TaskPaused("the run that was cut off could not be rolled back; /resume asks again")
         runner.approve_once(run.code)
     else:
-        task.runs.append(run._replace(after=present, output=RUN_CUT_OFF, error="", cut_off=True, written=tuple(ours)))
-        if ours and not run.after:  # else it was recorded as it ended
-            opened.record_for_undo(run.before, present, ours)
+        task.runs.append(run._replace(after=after, output=RUN_CUT_OFF, error="", cut_off=True, written=tuple(ours)))
     task.running = None
     opened.board.record(task)
     return notes
