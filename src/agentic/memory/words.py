@@ -98,7 +98,8 @@ def share_of(part: set[str], whole: set[str]) -> float:
 
 def plain_words(text: str) -> str:
     """The same for two texts that differ only in case, spacing and the punctuation around their words."""
-    return " ".join(filter(None, (word.strip(".,;:!?\"'“”„«»。，；！？") for word in text.casefold().split())))
+    words = unicodedata.normalize("NFC", text).casefold().split()
+    return " ".join(filter(None, (word.strip(".,;:!?\"'“”„«»。，；！？") for word in words)))
 
 
 def likeness(one: set[str], other: set[str]) -> float:
