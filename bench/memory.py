@@ -186,9 +186,13 @@ def seconds_until(process, line, event):
     return time.perf_counter() - started
 
 
-def search_cpu_seconds(program, queries):
-    """Other work on the machine does not count in these."""
-    with memory_of(program) as memory:
+def random_vectors(texts):
+    return [[byte - 127.5 for byte in random.Random(text).randbytes(384)] for text in texts]
+
+
+def search_cpu_seconds(program, queries, embedding_model=""):
+    """Other work on the machine does not count in these, and nor does the embedding of the query."""
+    with memory_of(program, embedding_model, random_vectors) as memory:
         memory.search("first")
         for query in queries:
             started = time.process_time()
@@ -211,9 +215,11 @@ def timings(sessions, entries):
             turns += [seconds_until(process, f"What is {make(5)}?", "answer") for _ in range(12)]
             searches += [seconds_until(process, f"/search {make(5)}", "search") for _ in range(20)]
             program.finish(process)
-        computing = list(search_cpu_seconds(program, [make(5) for _ in range(100)]))
+        queries = [make(5) for _ in range(100)]
+        computing, with_vectors = (list(search_cpu_seconds(program, queries, model)) for model in ("", "random"))
     figures = {"launch to first answer": starts, "turn": turns, "search": searches, "search, CPU": computing}
     figures["search, CPU, 95th percentile"] = sorted(computing)[94:95]
+    figures["search with vectors, CPU"] = with_vectors
     return {name: round(1000 * statistics.median(values), 1) for name, values in figures.items()}
 
 

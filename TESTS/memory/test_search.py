@@ -123,3 +123,18 @@ def test_a_long_log_resumes_at_its_end_and_teaches_no_facts(place):
     talk.idle()
     assert len(talk.memory.history()) == 15 and talk.told("remembered") == []
     assert "I prefer thing 3." in talk.say("Is number 3 a thing that I prefer?")
+
+
+def test_a_slip_a_month_and_the_question_before_all_lead_to_a_message(place):
+    said = [
+        ("2024-03-05", "Ana", "Die Gartenarbeit war anstrengend."),
+        ("2024-05-05", "Ana", "The concert was loud."),
+        ("2024-06-05", "Bob", "Which instrument do you play?"),
+        ("2024-06-05", "Ana", "The oboe."),
+        ("2024-08-05", "Ana", "The concert was dull."),
+    ]
+    rows = [{"role": "user", "time": time, "name": name, "content": text} for time, name, text in said]
+    import_log(place, json.dumps(rows))
+    talk = place.open()
+    best = {"Garten": 0, "Gartenarbiet": 0, "the concert in May": 1, "Which instrument does Ana play?": 3}
+    assert {query: talk.found(query)[0] for query in best} == {query: said[at][2] for query, at in best.items()}

@@ -85,7 +85,7 @@ def under_topics(text: str, topics: dict[str, str]) -> str:
         text = add_lines(text, lines[item.first : item.end], TOPIC_HEADING + topics[item.text])
     for heading in {item.heading for item in moved} - {"", "Memory"}:
         text = re.sub(rf"(?m)^## {re.escape(heading)}\n\s*(?=^## |\Z)", "", text)  # it was left empty
-    return re.sub(r"\n{3,}(?=## )", "\n\n", text) if moved else text
+    return re.sub(r"(?<!\n)\n{3,}(?=## )", "\n\n", text) if moved else text
 
 
 class MemoryClusters:

@@ -23,6 +23,7 @@ class MemoryFinder:
     def __init__(self, library: MemoryLibrary, config: Config, embed: Embedder | None) -> None:
         self.library, self.config, self.embed = library, config, embed
         self._failed_model = ""
+        self._complete: object = None  # the index's state when every entry last had a vector
 
     def search(self, query: str, everywhere: bool = False, most: int = 10) -> list[Record]:
         """The best entries, as `/search` reports them."""
@@ -117,7 +118,12 @@ class MemoryFinder:
     def _unembedded(self, everywhere: bool) -> list[MemoryEntry]:
         index = self.library.index
         ranges = index.ranges(None if everywhere else self.library.project)
-        return list({entry.key: entry for entry in index.unembedded(self.config.embedding_model, ranges)}.values())
+        state = self.config.embedding_model, ranges, index.version()
+        if state == self._complete:
+            return []
+        missing = {entry.key: entry for entry in index.unembedded(self.config.embedding_model, ranges)}
+        self._complete = None if missing else state
+        return list(missing.values())
 
     @with_memory_lock
     def _store(self, batch: Sequence[MemoryEntry], vectors: list[list[float]]) -> None:

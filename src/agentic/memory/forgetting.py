@@ -173,7 +173,9 @@ class Forgetting:
             return value
         if isinstance(value, dict):
             named = self.scrub_text if key == "variables" else str
-            return {named(name): self._scrub(inner, name * (key != "variables")) for name, inner in value.items()}
+            return {
+                named(name): self._scrub(inner, "" if key == "variables" else name) for name, inner in value.items()
+            }
         if isinstance(value, list):
             return [self._scrub(inner) for inner in value]
         return self.scrub_text(value) if isinstance(value, str) else value

@@ -107,5 +107,9 @@ def pair_into_turns(messages: list[Spoken]) -> list[Turn]:
         turn = turns[-1]
         setattr(turn, "query" if side == "user" else "answer", message.text)
         turn.messages.append(Message(side, message.text))
-        turn.memory["speakers"][side] = {"role": message.role, "name": message.name, "time": time * (time != turn.time)}
+        turn.memory["speakers"][side] = {
+            "role": message.role,
+            "name": message.name,
+            "time": "" if time == turn.time else time,
+        }
     return turns

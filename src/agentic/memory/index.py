@@ -2,6 +2,7 @@
 
 import array
 import contextlib
+import heapq
 import json
 import math
 import operator
@@ -77,7 +78,7 @@ class SearchIndex:
 
     def __init__(self, path: Path | None) -> None:
         self.db = sqlite3.connect(path or ":memory:", timeout=30, check_same_thread=False)
-        self._signs: dict[tuple[str, tuple[IdRange, ...]], tuple[object, list[tuple[int, int]]]] = {}
+        self._signs: tuple[object, list[int], list[int]] = None, [], []  # what they are of, ids and sign bits
         try:
             self.db.executescript("PRAGMA synchronous=OFF; PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON;")
             self.db.executescript(f"BEGIN; {INDEX_SCHEMA} COMMIT;")
@@ -236,14 +237,17 @@ class SearchIndex:
 
     def nearest(self, model: str, vector: Sequence[float], ranges: tuple[IdRange, ...], most: int) -> list[int]:
         """Roughly the nearest entries, by the signs of their vectors: one XOR each instead of a dot product."""
-        version = (self.db.total_changes, self.value("PRAGMA data_version"))
-        if self._signs.get((model, ranges), (None,))[0] != version:
+        if self._signs[0] != (version := (model, ranges, self.version())):
             sql = "SELECT id, signs FROM entries JOIN vectors USING(key) WHERE model = ? AND id BETWEEN ? AND ?"
-            found = [(row[0], int.from_bytes(row[1], "big")) for span in ranges for row in self.rows(sql, model, *span)]
-            self._signs = {(model, ranges): (version, found)}
-        wanted = sign_bits(vector)
-        by_distance = sorted(self._signs[model, ranges][1], key=lambda row: (row[1] ^ wanted).bit_count())
-        return [row[0] for row in by_distance[:most]]
+            found = [row for span in ranges for row in self.rows(sql, model, *span)]
+            self._signs = version, [row[0] for row in found], [int.from_bytes(row[1], "big") for row in found]
+        _, ids, signs = self._signs
+        distances = list(map(int.bit_count, map(sign_bits(vector).__xor__, signs)))
+        return [ids[at] for at in heapq.nsmallest(most, range(len(ids)), key=distances.__getitem__)]
+
+    def version(self) -> object:
+        """It differs after any change, by us or by another program."""
+        return self.db, self.db.total_changes, self.value("PRAGMA data_version")
 
     def similarities(self, model: str, vector: Sequence[float], ids: Iterable[int]) -> dict[int, float]:
         listed, length = ",".join(map(str, ids)), math.hypot(*vector) or 1

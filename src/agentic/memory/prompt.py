@@ -139,7 +139,7 @@ class PromptMemory:
             parts = sentences_of(entry)
             text = " ".join(parts[at] for at in map(int, sentences.split(",")) if at < len(parts))
         if text := flatten(self.finder.still_true(entry, self.retractions, text or " ")):
-            who = entry.speaker or "You" * (entry.kind == "assistant")
+            who = entry.speaker or ("You" if entry.kind == "assistant" else "")
             text = f"{who} said on {entry.time[:10]}: {text}" if who else text
         preference = entry.file == PREFERENCES_MD or entry.notes.get("kind") == "preference"
         return Mention("About me" if preference else RECALL_LABEL, mask_secrets(text), source, entry)
@@ -194,7 +194,7 @@ class PromptMemory:
         found, labels, last = [], {""}, next(reversed(self.standing), "")
         for key, mention in self.standing.items():
             if key not in seen:
-                extra = 3 + (len(mention.label) + 2) * (mention.label not in labels)
+                extra = 3 if mention.label in labels else len(mention.label) + 5
                 share = room if key == last and mention.source.endswith(INSTRUCTIONS_FILE) else room * 2 // 3
                 limit = min(len(mention.text), room - extra, share)
                 self.left_out |= {mention.source} if limit < len(mention.text) else set()
@@ -209,7 +209,7 @@ class PromptMemory:
     ) -> tuple[list[Message], list[str]]:
         """The history, and references to what should join the newest message."""
         history, today, budget = self.history(), date_reference(), min(budget, most_in_all)
-        references = [today] * (today not in self.seen)
+        references = [] if today in self.seen else [today]
         references += self.standing_references(budget - len(today), self.seen, self.given)
         seen = set(self.seen)
         room = min(budget, most_in_all - len(render_mentions(self.given))) - len(RECALL_LABEL) - 2
@@ -243,5 +243,5 @@ def surviving_messages(turn: Turn, retractions: Sequence[Retraction]) -> list[Me
         text = without_retracted(message.content, turn.memory.get("at", 0), retractions, turn.query)
         if message.content and not text and (not kept or len(turn.messages) < 3):
             return []
-        kept.append(Message(message.role, text or "..." * bool(message.content)))
+        kept.append(Message(message.role, (text or "...") if message.content else ""))
     return kept

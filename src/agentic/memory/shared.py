@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from agentic.base.errors import UsageError
 from agentic.base.text import count_of, one_line
@@ -76,7 +76,8 @@ class GlobalMemoryManager:
         if not re.fullmatch(r"[A-Za-z]\w{0,39}", name) or file.upper() in taken:
             raise UsageError(f"A memory level cannot be called {name!r}.", "Use a new name, of letters and digits.")
         self.library.update("", file, str)
-        self.library.global_files += [file] * (file not in self.library.global_files)
+        if file not in self.library.global_files:
+            self.library.global_files.append(file)
         level = MemoryLevel(self.library, file)
         for text in entries:
             if flatten(mask_secrets(text)) not in level.entries():
@@ -170,7 +171,7 @@ class GlobalMemoryManager:
                 earlier = [item for item in read_items(text) if is_own(item) and item.text.startswith(head)]
                 count = int(sum(note_number(item.notes, "count") for item in earlier)) + 1
                 line = own_item(head + count_of(count, "time"), count=count)
-                replaced = {item.first: line * (item is earlier[0]) for item in earlier}
+                replaced = {item.first: line if item is earlier[0] else "" for item in earlier}
                 text = edit_items(text, lambda item: replaced.get(item.first)) if earlier else add_lines(text, [line])  # noqa: B023
             return text
 
@@ -190,7 +191,7 @@ class GlobalMemoryManager:
             same = [item for item in ours if item.text.startswith(subject) and item.notes.get("project") == project]
             if same and lesson == " Unsolved.":
                 return text
-            dropped = {item.first for item in same + ours[: MOST_LESSONS // 4] * (len(ours) >= MOST_LESSONS)}
+            dropped = {item.first for item in same + surplus_lessons(ours)}
             line = own_item(subject + mask_secrets(lesson), **self._origin())
             return add_lines(edit_items(text, lambda item: "" if item.first in dropped else None), [line])
 
@@ -206,7 +207,7 @@ class GlobalMemoryManager:
             sections = read_sections(text)
             ours = [s for s in sections if s.notes.get("auto") == text_key(flatten(f"{s.title} {s.text}"))[:6]]
             dropped = [s for s in ours if s.title == flatten(task) and s.notes.get("project") == project]
-            dropped += ours[: MOST_LESSONS // 4] * (len(ours) >= MOST_LESSONS)
+            dropped += surplus_lessons(ours)
             return without_sections(text, dropped.__contains__) + format_section(2, task, body, notes)
 
         self.library.update("", SKILLS_MD, added)
@@ -220,6 +221,10 @@ class GlobalMemoryManager:
                 self._counts[name] = stamp, len(list(read_entries(name, self.library.read("", name))))
             lines.append(own_item(f"[{category}]({name}): {self._counts[name][1]:,}"))
         self.library.update("", "INDEX.md", lambda text: with_own_lines(text, lines))
+
+
+def surplus_lessons(ours: list[Any]) -> list[Any]:
+    return ours[: MOST_LESSONS // 4] if len(ours) >= MOST_LESSONS else []
 
 
 def task_title(turn: Turn) -> str:

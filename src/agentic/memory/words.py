@@ -49,7 +49,7 @@ def stem_word(word: str) -> str:
     word = re.sub(r"(?<=..)ies$", "y", word)
     word = re.sub(r"(?<![su])(?<!..[sx]i)s$", "", word)
     if (found := re.fullmatch(r"(.*[aeiouy].*?)(?:ing|(?<!e)ed)", word)) and len(found[1]) > 2:
-        word = found[1] + "e" * found[1].endswith(("at", "iz", "is"))
+        word = found[1] + ("e" if found[1].endswith(("at", "iz", "is")) else "")
     for ending in WORD_ENDINGS:
         if word.endswith(ending) and len(word) - len(ending) >= (5 if ending in ("er", "al") else 4):
             word = word[: -len(ending)]

@@ -94,7 +94,7 @@ def memory_command(chat: CommandContext, argument: str) -> None:
     ]
     show_memory_file(chat, MEMORY_MD, "This session has no facts yet. /remember TEXT adds one.")
     if others:
-        more = [f"... and {len(others) - 40:,} more, which /search finds"] * (len(others) > 40)
+        more = [f"... and {len(others) - 40:,} more, which /search finds"] if len(others) > 40 else []
         chat.show("\n".join(["# From other sessions of this project", *others[-40:], *more]))
 
 
@@ -103,7 +103,7 @@ def episodes_command(chat: CommandContext, argument: str) -> None:
     """Show the last turns of L3 in full, with their code and outcome; 10 unless you say."""
     count = how_many(argument, 10)
     turns = re.split(r"(?m)^(?=## )", chat.agent.memory.library.read(chat.agent.session.id, EPISODES_MD))[1:]
-    earlier = f"({count_of(len(turns) - count, 'earlier turn')} in {EPISODES_MD})\n\n" * (len(turns) > count)
+    earlier = f"({count_of(len(turns) - count, 'earlier turn')} in {EPISODES_MD})\n\n" if len(turns) > count else ""
     chat.show(earlier + without_bookkeeping("".join(turns[-count:])) or "There are no episodes yet.")
 
 
@@ -202,7 +202,8 @@ def forget_command(chat: CommandContext, argument: str) -> None:
     lines = [
         f"- {one_line(text, 160)} ({one_line(', '.join(dict.fromkeys(files)), 100)})" for text, files in matches.items()
     ]
-    chat.show("\n".join(lines[:30] + [f"... and {len(lines) - 30:,} more"] * (len(lines) > 30)))
+    more = [f"... and {len(lines) - 30:,} more"] if len(lines) > 30 else []
+    chat.show("\n".join(lines[:30] + more))
     if not agent.asker.confirm("Erase these for good?"):
         chat.show("Nothing was erased.")
         return
