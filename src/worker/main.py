@@ -11,6 +11,7 @@ from typing import Any
 from worker.background import end_process_group
 from worker.channel import Channel
 from worker.helpers_api import HELPERS
+from worker.kept_actions import KEPT_ACTIONS
 from worker.namespace import SUPPLIED_NAMES, Namespace
 from worker.observer import Observer
 from worker.packages import missing_imports, package_install_command
@@ -52,6 +53,7 @@ def serve(settings: dict[str, Any]) -> None:
         "save": lambda: {"state": save_variables(names, runner.sources, settings["workspace"])},
         "restore": lambda state: restore_variables(state, names, runner.register),
         "end_children": end_process_group,
+        **KEPT_ACTIONS,
     }
     gc.freeze()  # so that looking for files left open need not go through our own objects
     channel.send({"ready": True})

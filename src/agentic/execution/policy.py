@@ -28,7 +28,7 @@ CREDENTIAL_STORES = """
     AppData/Roaming/Mozilla AppData/Local/Google/Chrome AppData/Local/Microsoft/Edge
 """  # in the user's home folder; a plus stands for a space
 SYSTEM_SECRETS = ("/etc/shadow", "/etc/gshadow", "/etc/ssl/private", "/run/secrets")
-HOME_DATA_FOLDERS = ("sessions", "agentic_memory", "checkpoints", "commands", "projects", "cache")
+HOME_DATA_FOLDERS = ("sessions", "agentic_memory", "checkpoints", "commands", "agents", "projects", "cache")
 # A secret can have any name, so only variables that are known to configure tools are passed on.
 PLAIN_VARIABLES = (
     r"(?i)(LC|XDG|PIP|UV|CONDA|PYENV|SSL_CERT|GIT_AUTHOR|GIT_COMMITTER|CUDA|PROCESSOR)_\w+|PYTHON\w*|\w*PATH"

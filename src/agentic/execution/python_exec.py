@@ -63,6 +63,7 @@ class PythonExec:
         self.functions = OutsideFunctions()
         self.last_result = ToolResult(True)  # also set when run() ends in KeyboardInterrupt
         self.end_stamp: Path | None = None  # touched once code can write no more, even if we were killed first
+        self.check_for_stop: Callable[[], None] = lambda: None  # called while code runs; it may raise Stopped
         self._worker: WorkerProcess | None = None
         self._probe: dict[str, Any] = {}
         self._lock = threading.RLock()
@@ -108,7 +109,7 @@ class PythonExec:
             self._send(worker, "run", code=code, functions=functions, guarded=paths, grace=LEFTOVER_GRACE_SECONDS)
             run = WorkerRun(worker, self._requests, output, result)
             try:
-                run.follow(self.config.python_exec_timeout, self.functions)
+                run.follow(self.config.python_exec_timeout, self.functions, self.check_for_stop)
             except TimeoutError:
                 result.timed_out = True
                 run.interrupt()

@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +25,11 @@ class WorkerRun:
         self.seen_whole = False  # the launcher saw each call of each process
         self._request = request
 
-    def follow(self, seconds: float, functions: OutsideFunctions | None = None) -> None:
+    def follow(
+        self, seconds: float, functions: OutsideFunctions | None = None, check: Callable[[], None] = lambda: None
+    ) -> None:
         """Serve the run until its reply, or the worker's death. Raises TimeoutError."""
-        limit = Countdown(seconds)
+        limit = Countdown(seconds, check)
         with contextlib.suppress(WorkerGone):
             while (message := self.worker.receive(limit, self.output)).get("id") != self._request:
                 if "call" in message and functions is not None:

@@ -46,8 +46,8 @@ class StepRun(NamedTuple):
 
     @property
     def printed(self) -> str:
-        """The output, less the notes that the worker's helpers add to it."""
-        return re.sub(r"(?m)^(?:Note on .*|Loading .*: \d+%)\n?", "", self.output).strip()
+        """The output, less the notes that the worker and its helpers add to it."""
+        return re.sub(r"(?m)^(?:Note on .*|\[Stopped[ ,].*\]|Loading .*: \d+%)\n?", "", self.output).strip()
 
 
 @dataclass
@@ -61,6 +61,7 @@ class Task:
     contract: str = ""  # talk, answer or change, if the model said which
     files: list[str] = field(default_factory=list)  # those meant
     needs_run: bool = False  # the user addressed the Coder
+    agent: str = ""  # one of the user's own, to whom it was addressed
     attached: str = ""
     follows: str = ""  # the earlier request that this one varies, as "now only for March" does
     steps: list[Step] = field(default_factory=list)
@@ -75,6 +76,7 @@ class Task:
     undoing: bool = False  # `runs` are being rolled back
     checkpoint: str = ""  # the workspace as the task last saw it
     variables: dict[str, str] = field(default_factory=dict)
+    until: str = ""  # the user's shell command, which has to exit 0
 
     def step_with(self, *statuses: StepStatus) -> Step | None:
         return next((step for step in self.steps if step.status in statuses), None)

@@ -87,6 +87,14 @@ class UndoHistory:
         """Whether a restore was cut off, or failed. The next /undo finishes it."""
         return bool(self._stack("pending"))
 
+    def take_over(self, other: "UndoHistory", their_turn: int, turn: int) -> None:
+        """Make what a turn of another session changed in this workspace a turn of this one."""
+        steps = [{**step, "turn": turn} for step in other._stack("undo") if step["turn"] == their_turn]
+        self._stack("undo").extend(steps)
+        self._stack("displaced").extend(other._stack("displaced"))
+        other._stack("displaced").clear()
+        self._save()
+
     def give_up(self) -> None:
         """Leave an unfinished restore as it stands."""
         self._set_pending()
