@@ -184,8 +184,22 @@ def test_a_cut_off_run_is_rolled_back_with_its_commit_and_says_what_stands(repos
     with Conversation(repository, "--resume", "--allow-write", repository.user / "log") as chat:
         chat.decide = lambda question: "y"
         chat.say("/resume")
+        assert shell(repository, "git rev-list --count HEAD") == "6\n"
+        chat.say("/undo")
     assert "It changed: .git/." in chat.heard and "user/log. That stands, and another run may do it twice" in chat.heard
-    assert shell(repository, "git rev-list --count HEAD") == "6\n"
+    assert shell(repository, "git rev-list --count HEAD") == "7\n"
+
+
+def test_a_file_that_a_cut_off_run_overwrote_comes_back_though_the_user_has_edited_it_since(program, server):
+    program.write({"a.txt": "old"})
+    plays(server, "change", f"Path('a.txt').write_text('code')\n{WAIT}", asked=True)
+    with Conversation(program) as chat:
+        chat.on_output = lambda text: chat.kill()
+        chat.say("Rewrite a.txt")
+    program.write({"a.txt": "mine"})
+    shown = program.type("/resume", "n", "/undo", "y", flags=["--resume"]).output
+    assert "It changed a.txt, as have you since" in shown and "a.txt changed while the code ran" in shown
+    assert program.read("a.txt") == "old"
 
 
 @needs_git

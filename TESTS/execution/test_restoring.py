@@ -182,6 +182,16 @@ def test_what_an_undo_displaced_outlasts_a_redo_that_is_declined_in_part(project
     assert project.texts() == {"a": "later", "a.recovered": "mine", "b": "code"}
 
 
+def test_what_code_overwrote_outlasts_an_undo_that_is_declined_in_part(project):
+    project.write("a", "old")
+    project.turn("printf code >a; printf code >b")
+    project.write("a", "later")
+    project.history.undo(1, Answers(False))
+    for version in project.history.displaced():
+        save_recovered(project.store, *version)
+    assert project.texts() == {"a": "later", "a.recovered": "old", "b.recovered": "code"}
+
+
 def test_a_turn_recorded_in_format_1_is_undone(project):
     """That format's entries had six fields, and it did not look into .git."""
     project.shell("mkdir .git; echo head >.git/HEAD; printf old >a; ln a twin")

@@ -30,6 +30,7 @@ class CutOffRun(NamedTuple):
     run: StepRun  # with what is known of its effects
     ours: list[str]  # paths that it may have changed
     theirs: list[str]  # paths that someone else changed
+    unsure: list[str]  # those of `theirs` that it may have changed first
 
 
 def take_up(runner: CodeRunner, opened: OpenSession, bus: EventBus, asker: Asker) -> list[str]:
@@ -86,12 +87,13 @@ def settle_cut_off_run(runner: CodeRunner, run: StepRun, opened: OpenSession, bu
     """Ask once whether to roll a cut-off run back and run it again, or to keep what it did."""
     task, checkpoints, present = runner.task, opened.checkpoints, opened.checkpoints.take()
     try:
-        run, ours, theirs = examine_cut_off_run(opened, run, present)
+        run, ours, theirs, unsure = examine_cut_off_run(opened, run, present)
         snapshots = checkpoints.snapshot(run.before), checkpoints.snapshot(present)
         changed, left = (name_paths(shown_paths(paths, *snapshots), 20) for paths in (ours, theirs))
         listing = f"It changed: {changed}." if ours else "It changed no file that can be rolled back."
     except AgenticError:
-        ours, theirs, left, listing = [], [], "", "Its checkpoint is gone, so what it changed cannot be taken back."
+        ours, theirs, unsure, left = [], [], [], ""
+        listing = "Its checkpoint is gone, so what it changed cannot be taken back."
     notes = [CHANGED_IN_PAUSE.format(changes=left)] if left else []
     for note in notes:
         bus.notice(f"{note} (left alone)")
@@ -102,9 +104,10 @@ def settle_cut_off_run(runner: CodeRunner, run: StepRun, opened: OpenSession, bu
     again = asker.confirm("Roll that back and run it again? (n keeps it and goes on)")
     if again is None:
         raise TaskPaused("a run was cut off, and only you can say whether to run it again; /resume in a terminal")
-    after = checkpoints.only_written(run.before, present, ours) if ours else present
-    if ours and not run.after:  # else it was recorded as it ended. /undo must not lead back to a half-done state
-        opened.record_for_undo(run.before, after)
+    # With what it may have written before the user did, so that /undo can ask, and lead back to the state before it.
+    after = checkpoints.only_written(run.before, present, [*ours, *unsure]) if ours or unsure else present
+    if (ours or unsure) and not run.after:  # else it was recorded as it ended
+        opened.record_for_undo(run.before, after, ours)
     if again:
         restored = runner.restore(run.before, present, None, leave=theirs) if ours else None
         if restored and (restored.unfinished or (work_that_stands(restored, run) and not run.lasting)):
@@ -137,4 +140,6 @@ def examine_cut_off_run(opened: OpenSession, run: StepRun, present: str) -> CutO
         )
     theirs = [path for path in paths if path in later or path in others]
     ours = sorted(set(paths).difference(theirs))
-    return CutOffRun(run._replace(irreversible=run.irreversible or bool(run.lasting)), ours, theirs)
+    return CutOffRun(
+        run._replace(irreversible=run.irreversible or bool(run.lasting)), ours, theirs, sorted(later - others)
+    )

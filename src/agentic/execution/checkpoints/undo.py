@@ -100,7 +100,7 @@ class UndoHistory:
         self._set_pending()
 
     def displaced(self) -> Iterator[tuple[str, TreeEntry]]:
-        """Each version of a file that a rollback, an undo or a redo overwrote or removed, newest first."""
+        """Each version of a file that a rollback, an undo or a redo overwrote, removed or passed over, newest first."""
         seen = set()
         for span in reversed(self._stack("displaced")):
             try:
@@ -141,7 +141,10 @@ class UndoHistory:
                     )
                 else:
                     self._stack("undo").extend(steps[0]["steps"])
-            if plan.targets:  # a step that is redone in part leaves the stack, with what it alone led back to
+            # A step that is declined in part leaves its stack, and may have been the only way to some versions.
+            if plan.kept and source == "undo":
+                self._stack("displaced").extend(self._spans(steps))
+            if plan.targets:
                 self._stack("displaced").append(span)
             self._set_pending(*span, source)
             return self._carry_out(span, plan.kept)
