@@ -1,5 +1,7 @@
 """What the user reads at the end: the result, what is known against it, and after a failure a next step."""
 
+from collections.abc import Sequence
+
 from agentic.agents.checks.grounding import reports_output
 from agentic.agents.work import Attempt, Job, Outcome
 from agentic.base.text import head_and_tail, one_line
@@ -34,6 +36,10 @@ def answer_text(job: Job, attempt: Attempt, checkpoints: Checkpoints) -> str:
     return f"{attempt.words}\n\n{shown_output(attempt.output)}"
 
 
+def lasting_line(effects: Sequence[str]) -> str:
+    return f"This stands, and cannot be undone: the code {', and '.join(effects[:5])}." if effects else ""
+
+
 def remarks_on(outcome: Outcome, checkpoints: Checkpoints) -> list[str]:
     """For work that stands."""
     attempt, verdict = outcome.attempt, outcome.attempt.verdict
@@ -43,6 +49,8 @@ def remarks_on(outcome: Outcome, checkpoints: Checkpoints) -> list[str]:
         remarks.append("The reply reached max_reply_tokens, and is cut off.")
     if not attempt.runs and attempt.setbacks:
         remarks.append("No code ran, so no file was read for this answer.")
+    if discarded := [effect for effect in outcome.lasting if effect not in attempt.lasting]:
+        remarks.append(f"An attempt was discarded. {lasting_line(discarded)}")
     if rivals := outcome.rivals:
         others = "; ".join(describe_rival(attempt, rival, checkpoints) for rival in rivals)
         remarks.append(f"The attempts disagree, so check this. Another gave: {others}")
@@ -60,7 +68,5 @@ def failure_lines(outcome: Outcome, files: str) -> list[str]:
     """What stands, and what to do next. `files` says what became of the last attempt's changes."""
     setbacks = [*outcome.setbacks, *filter(None, [outcome.attempt.failure])]
     remedies = [setback.remedy for setback in setbacks if setback.remedy]
-    lines = [files]
-    if outcome.lasting:
-        lines.append(f"This stands, and cannot be undone: the code {', and '.join(outcome.lasting[:5])}.")
+    lines = [files, lasting_line(outcome.lasting)]
     return [*filter(None, lines), remedies[-1] if remedies else NEXT_STEP]

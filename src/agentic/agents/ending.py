@@ -1,6 +1,7 @@
 """From the outcome of a step's attempts to its conclusion. A loss that was not wanted is put to the user first."""
 
 from agentic.agents.answers import CHANGES_LEFT, CHANGES_TAKEN_BACK, answer_text, failure_lines, remarks_on
+from agentic.agents.kept_until import until_failure
 from agentic.agents.reviewer import Reviewer
 from agentic.agents.runner import CodeRunner
 from agentic.agents.setbacks import DECLINED
@@ -21,6 +22,8 @@ class StepEnding:
         attempt = outcome.attempt
         if attempt.failure:
             return self._failed(job, outcome, attempt.failure)
+        if not attempt.verdict.tested and (failure := until_failure(self._runner)):  # as when no code ran
+            return self._failed(job, outcome, Setback(failure))
         if (loss := self._reviewer.unwanted_loss(job.with_guidance(attempt.guidance), attempt)) and not self._keeps(
             loss
         ):

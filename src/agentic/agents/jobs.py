@@ -53,7 +53,9 @@ class JobMaker:
         if kind != "talk":
             files = self._surveyor.with_tested_modules(files, glance.paths)
         tests = tests_for(self._workspace, files, glance.paths) if kind == "change" else []
-        failure = None if task.runs or task.pending else self._reviewer.run_tests(tests)
+        failure = None
+        if not (task.runs or task.pending):
+            failure = self._reviewer.run_until() if task.until else self._reviewer.run_tests(tests)
         contract = Contract(kind, tuple(files), bool(task.follows), needs_run=task.needs_run or task.planned)
         contract = contract._replace(reviews=task.kind == "review")
         text = f"{task.follows}\n{question}".strip()

@@ -10,6 +10,7 @@ from agentic.agents.checks.losses import deleted_files, lost_contents, made_up_i
 from agentic.agents.checks.results import absent_files, no_result, swallowed_error
 from agentic.agents.checks.tests import checking_code, failure_in, tests_for
 from agentic.agents.dialogue import Dialogue
+from agentic.agents.kept_until import until_failure, until_findings
 from agentic.agents.prompts import (
     EARLIER_LESSON,
     REVIEW_SCHEMA,
@@ -47,7 +48,7 @@ class Reviewer(SubAgent):
         notes = [f"{name}: {change['text']}." for name, change in evidence.tables.items()]
         if any(finding.weight == "fault" for finding in findings):
             return Verdict(tuple(findings), notes=tuple(notes))
-        from_tests, tested = self._test(evidence)
+        from_tests, tested = until_findings(self._runner) or self._test(evidence)
         return Verdict((*findings, *from_tests), tested, tuple(notes))
 
     def did_harm(self, job: Job, runs: Sequence[StepRun]) -> bool:
@@ -62,6 +63,10 @@ class Reviewer(SubAgent):
             return failure_in(self._runner.run_check(code, tests)) if code else None
         except CodeDeclined:
             return None
+
+    def run_until(self) -> str | None:
+        """How the user's own command fails. None if there is none for this step."""
+        return until_failure(self._runner)
 
     def _test(self, evidence: Evidence) -> tuple[list[Finding], bool]:
         job, workspace = evidence.job, self._checkpoints.workspace

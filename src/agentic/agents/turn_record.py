@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 from agentic.agents.answers import NEXT_STEP
+from agentic.agents.kept_schema import fit_to_schema
+from agentic.agents.kept_until import until_passed
 from agentic.agents.memory_model import MemoryModel
 from agentic.agents.open_session import OpenSession
 from agentic.agents.prompts import TURN_ENDED_EARLY
@@ -33,6 +35,62 @@ def ended_early(task: Task | None, status: Literal["paused", "failed"], reason: 
     return Conclusion(status, "\n".join(lines), reason=reason)
 
 
+def held_to_until(conclusion: Conclusion, task: Task | None, turn: Turn) -> Conclusion:
+    """Whatever way the task took, it is done only if the user's command has passed."""
+    if not (task and task.until and task.status == conclusion.status == "done"):
+        return conclusion
+    if until_passed(turn, task.until):
+        return conclusion._replace(checked="tests")
+    return ended_early(task, "failed", f"`{task.until}` has not passed")
+
+
+def save_turn(turn: Turn, task: Task | None, opened: OpenSession, config: Config) -> None:
+    """A turn that cannot be saved is paused, and says so."""
+    try:
+        opened.memory.close_turn(turn)  # before the task ends, so that a crash between them loses neither
+        if task:
+            opened.board.save(task)
+        if task and (task.checkpoint or task.running):
+            spans = [(run.before, run.after) for run in [*task.runs, *filter(None, [task.running])]]
+            opened.checkpoints.hold(task.id, [task.checkpoint, *sum(spans, ())] if task.status == "paused" else [])
+        if task and turn.runs:
+            opened.memory.note_work(*task_context(task).values())
+        if opened.session.state.turns % config.auto_save_interval == 0:
+            opened.session.save()
+    except StorageError as error:
+        if error.cause.rstrip(".") not in turn.answer:
+            turn.status, turn.answer = "paused", f"{turn.answer}\nPaused, as this turn could not be saved. {error}"
+
+
+def announce_turn(
+    bus: EventBus, turn: Turn, conclusion: Conclusion, session: str, seconds: float, transcript: Transcript | None
+) -> None:
+    usage = transcript.usage if transcript else ModelUsage()
+    bus.emit(
+        "answer",
+        text=turn.answer,
+        status=turn.status,
+        checked=conclusion.checked if turn.status == "done" else "none",
+        session=session,
+        streamed=conclusion.shown and turn.answer == conclusion.answer,
+        seconds=round(seconds, 2),
+        model_calls=usage.calls,
+        tokens_per_second=round(usage.reply_tokens / usage.writing_seconds, 1) if usage.writing_seconds else 0,
+        window_used=round(min(transcript.tokens() / transcript.window, 1), 3) if transcript else 0,
+    )
+
+
+def without_remarks(conclusion: Conclusion, bus: EventBus) -> Conclusion:
+    """An answer that is JSON has no room for them, so they become warnings."""
+    for remark in dict.fromkeys(conclusion.remarks):
+        bus.warn(remark)
+    return conclusion._replace(remarks=())
+
+
+def interruption(interrupt: KeyboardInterrupt) -> str:
+    return interrupt.reason if isinstance(interrupt, Stopped) else "you pressed Ctrl-C"
+
+
 class TurnRecord:
     def __init__(self, turn: Turn, opened: OpenSession, transcript: Transcript, config: Config, bus: EventBus) -> None:
         self._turn, self._opened, self._transcript, self._config, self._bus = turn, opened, transcript, config, bus
@@ -44,18 +102,21 @@ class TurnRecord:
     def seconds(self) -> float:
         return time.monotonic() - self._started
 
-    def drive(self, work: TurnWork, do: Callable[[TurnWork], Conclusion]) -> Conclusion:
+    def drive(
+        self, work: TurnWork, do: Callable[[TurnWork], Conclusion], schema: dict[str, Any] | None = None
+    ) -> Conclusion:
         try:
             self._recall()
-            conclusion = do(work)
+            conclusion = held_to_until(do(work), work.task, self._turn)
+            if schema is not None and conclusion.status == "done":
+                conclusion = self._fit(conclusion, schema, work.task)
         except (TaskPaused, StorageError) as pause:
             conclusion = ended_early(work.task, "paused", str(pause))
         except ModelUnavailable as error:
             self._close(work.task, ended_early(work.task, "paused", error.cause))
             raise
         except KeyboardInterrupt as interrupt:
-            reason = interrupt.reason if isinstance(interrupt, Stopped) else "you pressed Ctrl-C"
-            self._close(work.task, ended_early(work.task, "paused", reason))
+            self._close(work.task, ended_early(work.task, "paused", interruption(interrupt)))
             raise
         except AgenticError as error:
             if isinstance(error, UsageError) and not work.task:
@@ -63,6 +124,12 @@ class TurnRecord:
             conclusion = ended_early(work.task, "failed", str(error))
         self._close(work.task, conclusion)
         return conclusion
+
+    def _fit(self, conclusion: Conclusion, schema: dict[str, Any], task: Task | None) -> Conclusion:
+        conclusion = fit_to_schema(conclusion, schema, self._turn, self._transcript, self._config.max_reply_tokens)
+        if task and conclusion.status == "failed":
+            task.status, task.reason = "failed", conclusion.reason
+        return without_remarks(conclusion, self._bus)
 
     def _recall(self) -> None:
         budget = min(self._config.memory_budget, self._transcript.chars(self._transcript.window // 4))
@@ -92,37 +159,5 @@ class TurnRecord:
             stopped = TURN_ENDED_EARLY.format(reason=conclusion.reason)
             transcript.note_reply(conclusion.answer if turn.status == "done" else stopped)
         turn.messages = list(transcript.turn)
-        try:
-            self._save(task)
-        except StorageError as error:
-            if error.cause.rstrip(".") not in turn.answer:
-                turn.status, turn.answer = "paused", f"{turn.answer}\nPaused, as this turn could not be saved. {error}"
-        self._announce(conclusion)
-
-    def _save(self, task: Task | None) -> None:
-        opened = self._opened
-        opened.memory.close_turn(self._turn)  # before the task ends, so that a crash between them loses neither
-        if task:
-            opened.board.save(task)
-        if task and (task.checkpoint or task.running):
-            spans = [(run.before, run.after) for run in [*task.runs, *filter(None, [task.running])]]
-            opened.checkpoints.hold(task.id, [task.checkpoint, *sum(spans, ())] if task.status == "paused" else [])
-        if task and self._turn.runs:
-            opened.memory.note_work(*task_context(task).values())
-        if opened.session.state.turns % self._config.auto_save_interval == 0:
-            opened.session.save()
-
-    def _announce(self, conclusion: Conclusion) -> None:
-        turn, transcript, usage = self._turn, self._transcript, self._transcript.usage
-        self._bus.emit(
-            "answer",
-            text=turn.answer,
-            status=turn.status,
-            checked=conclusion.checked if turn.status == "done" else "none",
-            session=self._opened.session.id,
-            streamed=conclusion.shown and turn.answer == conclusion.answer,
-            seconds=round(self.seconds, 2),
-            model_calls=usage.calls,
-            tokens_per_second=round(usage.reply_tokens / usage.writing_seconds, 1) if usage.writing_seconds else 0,
-            window_used=round(min(transcript.tokens() / transcript.window, 1), 3),
-        )
+        save_turn(turn, task, self._opened, self._config)
+        announce_turn(self._bus, turn, conclusion, self._opened.session.id, self.seconds, transcript)
