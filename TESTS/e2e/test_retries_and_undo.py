@@ -202,6 +202,16 @@ def test_a_file_that_a_cut_off_run_overwrote_comes_back_though_the_user_has_edit
     assert program.read("a.txt") == "old"
 
 
+def test_a_lasting_effect_is_not_forgotten_when_its_attempt_is_rolled_back_and_the_task_pauses(program, server):
+    program.write({"../user/log": ""})
+    code = "os.system('printf once >>../user/log'); 1 / 0"
+    plays(server, "change", code)
+    flags = ["--allow-write", program.user / "log"]
+    program.type("Add a line to the log", "y", "y", flags=flags)  # run it, try again, and leave at the next approval
+    shown = program.type("/resume", "n", flags=["--resume", *flags]).output
+    assert "The last attempt wrote" in shown and "Run it?" not in shown and program.read("../user/log") == "once"
+
+
 @needs_git
 @pytest.mark.parametrize("seed", range(int(os.environ.get("AGENTIC_TEST_SEEDS", 2))))
 def test_whatever_goes_wrong_nothing_happens_twice_and_nothing_of_the_users_is_lost(program, server, seed):

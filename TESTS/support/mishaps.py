@@ -61,6 +61,7 @@ class Conversation:
         self.process.kill()
         self.process.wait()
         assert all_end(children)
+        time.sleep(0.02)  # a tick of the files' clock
 
     def say(self, line):
         """The event that ends the reply, or None if the program was killed."""

@@ -21,8 +21,6 @@ from agentic.execution.checkpoints.store import Checkpoints
 from agentic.execution.effects import effects_of_cut_off_run
 from agentic.session.task import StepRun, Task, TaskPaused
 
-NOT_ALL_ROLLED_BACK = "not all of the last attempt could be rolled back; /diff shows it, and /resume goes on regardless"
-
 
 class CutOffRun(NamedTuple):
     """What has happened since a run that was cut off began."""
@@ -43,10 +41,10 @@ def take_up(runner: CodeRunner, opened: OpenSession, bus: EventBus, asker: Asker
     if task.running:
         notes += settle_cut_off_run(runner, task.running, opened, bus, asker)
     elif task.undoing:
-        if not runner.roll_back():
-            raise TaskPaused(NOT_ALL_ROLLED_BACK)
+        runner.roll_back()
     elif task.checkpoint:
         notes += point_out_changes(opened.checkpoints, task.checkpoint, bus)
+    confirm_repeat(task, asker)
     for step in task.steps:
         step.status = "pending" if step.status == "blocked" else step.status
     if in_progress and (task.next_step() is not in_progress or in_progress.text != words):
@@ -54,6 +52,15 @@ def take_up(runner: CodeRunner, opened: OpenSession, bus: EventBus, asker: Asker
     task.planned = task.planned or len(task.steps) > 1
     task.status, task.reason = "in_progress", ""
     return notes
+
+
+def confirm_repeat(task: Task, asker: Asker) -> None:
+    """The step starts afresh, as its last attempt was rolled back. What that left standing would happen twice."""
+    if task.standing:
+        effects = ", and ".join(task.standing[:3])
+        if not asker.confirm(f"The last attempt {effects}. That cannot be rolled back. Try again anyway?"):
+            raise TaskPaused(f"the last attempt {effects}, and another may do that twice")
+        task.standing = []
 
 
 def progress_notes(task: Task, users_notes: str) -> list[str]:

@@ -129,7 +129,7 @@ class CodeRunner:
         task = self.task
         run = StepRun(code, self._checkpoints.take(named), started_ns=time.time_ns())
         guarded = self._guarded(code, run.before)
-        task.running = None if own else run
+        task.running, task.standing = None if own else run, []
         self._opened.session.record("run", sync=False, task=task.id, before=run.before)
         self._board.record(task)
         self._bus.emit("waiting", label="running")
@@ -192,6 +192,7 @@ class CodeRunner:
         """Take back the last attempt's files and variables. False if some of its work had to stay."""
         task, runs, clean = self.task, list(self.task.runs), True
         task.undoing = True  # a crash from here on must not leave these runs counted as done
+        task.standing = list(dict.fromkeys([*task.standing, *(effect for run in runs for effect in run.lasting)]))
         for count in range(len(runs), 0, -1):  # one by one, so that what the user saved between two runs stays
             task.runs = runs[:count]
             self._board.record(task)
@@ -201,6 +202,8 @@ class CodeRunner:
                 self._variables[runs[-1].started_ns] = self._state_file.read_bytes()
             self._tool.rewind()
             self._tool.save_state(self._state_file)
+        if not clean:
+            task.standing.append("changed files that had to stay as they are")
         task.runs, task.undoing, self._superseded = [], False, False
         self._board.record(task)
         return clean
@@ -237,7 +240,7 @@ class CodeRunner:
         if runs and (state := self._variables.get(runs[-1].started_ns)):
             write_atomic(self._state_file, state)
             self._tool.restore_state(self._state_file)
-        task.undoing = False
+        task.undoing, task.standing = False, []
         self._board.record(task)
 
     def restore(

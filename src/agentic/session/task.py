@@ -74,6 +74,7 @@ class Task:
     pending: str = ""  # code that waits for approval
     running: StepRun | None = None  # code that began and was not seen to end
     undoing: bool = False  # `runs` are being rolled back
+    standing: list[str] = field(default_factory=list)  # what the last rollback left of its runs, until code runs again
     checkpoint: str = ""  # the workspace as the task last saw it
     variables: dict[str, str] = field(default_factory=dict)
     until: str = ""  # the user's shell command, which has to exit 0
