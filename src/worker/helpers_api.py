@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from worker.helpers_chart import save_chart
 from worker.helpers_describe import describe_file
 from worker.helpers_edit import append_line, replace_function, replace_text
 from worker.helpers_repair import find_small_fix
@@ -12,6 +13,7 @@ from worker.helpers_sql import query_files
 from worker.helpers_table import read_table
 from worker.helpers_tests import run_asserts, run_script, run_tests
 from worker.helpers_text import list_files, read_text, search_files
+from worker.helpers_web import read_page
 from worker.helpers_write import write_table
 
 HELPERS: dict[str, Callable[..., Any]] = {
@@ -25,6 +27,8 @@ HELPERS: dict[str, Callable[..., Any]] = {
     "replace_text": replace_text,
     "append_line": append_line,
     "describe_file": describe_file,
+    "read_page": read_page,
+    "save_chart": save_chart,
     "run_tests": run_tests,
     "run_asserts": run_asserts,
     "run_script": run_script,

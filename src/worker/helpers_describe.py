@@ -12,6 +12,8 @@ import time
 from typing import Any
 
 from agentic.base.encoding import guess_encoding
+from agentic.base.formats import PAGE_DOCUMENTS, is_document
+from worker.documents import document_text
 from worker.helpers_table import TableFile
 from worker.helpers_text import clipped, format_suffix, helper_path, looks_binary, plain_text, read_unzipped
 from worker.helpers_xlsx import WORKBOOK_SUFFIXES
@@ -21,6 +23,7 @@ from worker.table_json import JSON_SUFFIXES, closed_json, parse_json_text
 DESCRIBED_BYTES = 256_000
 DESCRIBED_JSON_BYTES = 4_000_000
 DELIMITED_SUFFIXES = (".csv", ".tsv", ".psv", ".tab")
+DESCRIBED_AS_STORED = (*WORKBOOK_SUFFIXES, *PAGE_DOCUMENTS, ".xls")  # as tables, or as source
 CODE_SUFFIXES = r"\.(py|js|jsx|ts|tsx|c|h|cpp|java|go|rs|rb|php|sh|sql|css|html|toml|ini|cfg|conf|ya?ml)$"
 
 
@@ -30,12 +33,15 @@ def describe_file(path: Any, max_chars: int = 600) -> str:
     try:
         if os.path.isdir(path):
             text = describe_folder(path, max_chars)
+        elif os.path.isfile(path) and is_document(path) and not path.lower().endswith(DESCRIBED_AS_STORED):
+            facts = ["a document: read_text gives its text"]
+            text = describe_lines(path, document_text(path).replace("\f", ""), True, facts, max_chars)
         elif os.path.isfile(path):
             text = describe_content(path, max_chars)
         else:
             text = f"{path}: " + ("not a regular file" if os.path.exists(path) else "does not exist")
     except Exception as error:  # damaged files fail in as many ways as there are parsers
-        text = f"{path}: cannot be read ({getattr(error, 'strerror', None) or error})"
+        text = f"{path}: cannot be read ({getattr(error, 'strerror', None) or getattr(error, 'reason', error)})"
     return text if len(text) <= max_chars else text[: max(max_chars - 3, 0)] + "..."
 
 
@@ -77,6 +83,8 @@ def describe_content(path: str, room: int) -> str:
     if data.decode(encoding, "ignore")[:1] == "\ufeff":
         encoding = "utf-8-sig" if encoding == "utf-8" else encoding[:6]  # the name that open() wants
     facts = [short_size(size)] * (size > 100_000) + [f"encoding {encoding}"] * (encoding != "utf-8")
+    if suffix in PAGE_DOCUMENTS:
+        facts.append("read_text gives the words on the page, and with raw=True this source")
     facts += ["gzip"] * path.lower().endswith(".gz")
     try:
         if suffix in JSON_SUFFIXES:

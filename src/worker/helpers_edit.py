@@ -8,6 +8,7 @@ import re
 from typing import Any
 
 from agentic.base.encoding import guess_encoding
+from agentic.base.formats import PACKED_DOCUMENTS
 from worker.helpers_text import helper_note, helper_path, regular_path
 
 FUNCTION_NODES = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -20,6 +21,8 @@ class EditedFile:
         self.path = regular_path(helper_path(path))
         with open(self.path, "rb") as file:
             data = file.read()
+        if self.path.lower().endswith(PACKED_DOCUMENTS) and data.startswith((b"PK", b"%PDF")):
+            raise ValueError(f"{os.path.basename(self.path)} is a document, which editing as text would destroy")
         declared = re.match(rb"(?:#.*\n)?#.*?coding[:=][ \t]*([-\w.]+)", data) if self.path.endswith(".py") else None
         self.encoding = declared[1].decode() if declared else guess_encoding(data)
         text = data.decode(self.encoding, "surrogateescape")

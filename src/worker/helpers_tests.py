@@ -1,34 +1,66 @@
-"""Running a task's tests in a fresh interpreter, with pytest if it is there and without it if not."""
+"""Running tests in a fresh process: by the project's own command, by pytest if it is there, or without it."""
 
 from __future__ import annotations
 
 import os
 import re
 import sys
+from typing import Any
+
+from worker.helpers_text import files_matching
+
+# How pytest, unittest, Go, Cargo, TAP and Node, and Jest name a test that failed.
+FAILED_TEST_LINES = (
+    r"^(?:FAILED|ERROR) (\S+\.py\b.*?)(?: - .*)?$",
+    r"^(?:FAIL|ERROR): ([\w.]+ \(.*)$",
+    r"^ *--- FAIL: (\S+)",
+    r"^test (\S+) \.\.\. FAILED",
+    r"^ *not ok \d+ (?:- )?(.+)$",
+    r"^ *[\u25cf\u2716] (?!failing tests:|Console$)(.+?)(?: \([\d.]+ ?m?s\))?$",
+)
+LAST_TESTS: dict[str, Any] = {}  # for the program: the "failed" tests with what each printed, and how many "passed"
 
 # Collects unittest cases and plain test functions.
 TEST_LOADER = """
 import importlib.util, inspect, os, sys, traceback, unittest
-suite = unittest.TestSuite()
-for path in sys.argv[1:]:
-    sys.path[:0] = [os.getcwd(), os.path.abspath("src"), os.path.dirname(os.path.abspath(path))]
-    spec = importlib.util.spec_from_file_location(os.path.basename(path)[:-3], path)
+suite, unloaded = unittest.TestSuite(), []
+def load(path):
+    folder, name = os.path.split(os.path.abspath(path)[:-3])
+    sys.path[:0] = [os.getcwd(), os.path.abspath("src"), folder]
+    while os.path.exists(os.path.join(folder, "__init__.py")) and folder != os.getcwd():
+        folder, name = os.path.dirname(folder), os.path.basename(folder) + "." + name
+    sys.path.append(folder)
+    spec = importlib.util.spec_from_file_location(name, path)
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    suite.addTests(unittest.defaultTestLoader.loadTestsFromModule(module))
+    tests = [test for group in unittest.defaultTestLoader.loadTestsFromModule(module) for test in group]
     for name, test in list(vars(module).items()):
         if name.startswith("test") and inspect.isfunction(test) and not inspect.signature(test).parameters:
-            suite.addTest(unittest.FunctionTestCase(test))
+            tests.append(unittest.FunctionTestCase(test))
+    return tests
+for path in sys.argv[1:]:
+    try:
+        for test in load(path):
+            test.place = os.path.relpath(path) + "::" + "::".join(test.id().split(".")[-2:])
+            suite.addTest(test)
+    except Exception as error:
+        unloaded.append((os.path.relpath(path), isinstance(error, unittest.SkipTest), traceback.format_exc(-2)))
 """
 # Its last line counts the outcomes as pytest's does.
 PLAIN_TEST_RUNNER = """
 result = unittest.TestResult()
 suite.run(result)
-faults = result.errors + result.failures
-for _, trace in faults[:2]:
+cases = [(getattr(test, "test_case", test), trace) for test, trace in result.errors + result.failures]
+faults = {getattr(test, "place", str(test)): trace for test, trace in cases}
+passed = max(result.testsRun - len(faults) - len(result.skipped), 0)
+faults.update({path: trace for path, skipped, trace in unloaded if not skipped})
+for place, trace in faults.items():
+    print("___", place.partition("::")[2].replace("::", ".") or place, "___")
     print(trace)
-failed, skipped = len(faults), len(result.skipped)
-print(failed, "failed,", skipped, "skipped,", result.testsRun - failed - skipped, "passed")
+for place in faults:
+    print("FAILED", place.replace(os.sep, "/"))
+skipped = len(result.skipped) + sum(skipped for _, skipped, _ in unloaded)
+print(len(faults), "failed,", skipped, "skipped,", passed, "passed")
 sys.exit(bool(faults))
 """
 # A failed assertion's traceback ends in the test, so the calls that led to it are shown as well.
@@ -68,31 +100,87 @@ for line in sys.argv[2:]:
 """
 
 
-def run_python(*arguments: str) -> tuple[int, str]:
+def run_for_output(command: Any) -> tuple[int, str]:
+    """A string is for the shell. The code under test comes before any installed copy of it."""
     import subprocess
 
-    done = subprocess.run([sys.executable, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    output = done.stdout.decode("utf-8", "replace").replace(os.getcwd() + os.sep, "")
-    noise = r'(?m)^(?:Traceback .*|\s*[~^]+|  File "<(?:string|frozen|assert).*|[.FEs]+ +\[100%\]|=+ FAILURES =+)\n'
+    variables = {
+        **os.environ,
+        "CI": "1",
+        "CARGO_TARGET_DIR": os.path.join(os.environ.get("XDG_CACHE_HOME", ""), "target"),
+    }
+    if os.path.isdir("src"):
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, [os.path.abspath("src"), os.environ.get("PYTHONPATH")]))
+    shell = isinstance(command, str)
+    done = subprocess.run(command, shell=shell, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    output = done.stdout.decode("utf-8", "replace").replace("\r\n", "\n").replace(os.getcwd() + os.sep, "")
+    noise = (
+        r'(?m)^(?:Traceback .*|[ \t]*[~^]+|  File "<(?:string|frozen|assert).*|[.FEsx]+ +\[ *\d+%\]|=+ FAILURES =+)\n'
+    )
     return done.returncode, re.sub(noise, "", output).strip()
 
 
-def run_tests(paths: list[str]) -> None:
-    """run_tests(paths): run test files, and raise unless they pass."""
+def run_python(*arguments: str) -> tuple[int, str]:
+    return run_for_output([sys.executable, *arguments])
+
+
+def run_tests(paths: Any = (), command: str = "") -> None:
+    """run_tests(paths): run test files, or with command= a project's own command, and raise unless they pass."""
     import importlib.util
 
-    paths = [os.path.join(".", path) for path in ([paths] if isinstance(paths, str) else paths)]
-    if importlib.util.find_spec("pytest"):
-        status, output = run_python("-m", "pytest", "-q", "--tb=short", "-rN", "--maxfail=2", *paths)
+    LAST_TESTS.clear()
+    paths = [os.path.join(".", path) for path in ([paths] if isinstance(paths, (str, os.PathLike)) else paths)]
+    if command:
+        status, output = run_for_output(command)
+    elif importlib.util.find_spec("pytest"):
+        options = ("-q", "--tb=short", "-rfE", "--continue-on-collection-errors")
+        status, output = run_python("-m", "pytest", *options, *paths)
+        status = 0 if status == 5 else status  # a script of bare asserts, which ran when it was collected
     else:
+        paths = paths or [*files_matching(".", "test*.py"), *files_matching(".", "*_test.py")]
         status, output = run_python("-c", TEST_LOADER + PLAIN_TEST_RUNNER, *paths)
-    print(output)
-    if status not in (0, 5):  # pytest's 5: a script of bare asserts, which ran when it was collected
+    failed = failed_tests(output) if status else {}
+    LAST_TESTS.update(failed=failed, passed=passed_count(output, len(failed)), status=status)
+    print(output if command else first_failures(output))
+    if status and paths and len(paths) <= 5:
         _, heading, calls = run_python("-c", TEST_LOADER + CALL_TRACER, *paths)[1].rpartition("The failing test made")
         print(heading + calls if heading else "")
+    if status:
         raise AssertionError("the tests fail")
-    if re.search(r"\b[1-9]\d* skipped", output) and not re.search(r"\b[1-9]\d* passed", output):
+    if not command and re.search(r"\b[1-9]\d* skipped", output) and not LAST_TESTS["passed"]:
         raise AssertionError("every test was skipped")
+
+
+def passed_count(output: str, failed: int) -> int:
+    """0 where the runner does not say."""
+    if ran := re.search(r"(?m)^Ran (\d+) tests? in", output):
+        return max(int(ran[1]) - failed - sum(map(int, re.findall(r"\bskipped=(\d+)", output))), 0)
+    return sum(int(one or other) for one, other in re.findall(r"(?m)\b(\d+) passed|^\W pass (\d+)$", output))
+
+
+def failure_reports(output: str) -> list[str]:
+    """What comes before the first report of a failure, and then each report."""
+    body = re.split(r"(?m)^(?:=+ (?:short test|warnings) summary|FAILED |Ran \d+ tests? in)", output)[0]
+    return re.split(
+        r"(?m)^(?=_{3,} .* _{3,}$|(?:FAIL|ERROR): \w| *--- FAIL: |---- \S+ stdout| *not ok | *\u25cf )", body
+    )
+
+
+def first_failures(output: str) -> str:
+    """Two reports and the count: a model has no time for more."""
+    reports = failure_reports(output)
+    return output if len(reports) == 1 else "".join(reports[:3]) + output.rpartition("\n")[2]
+
+
+def failed_tests(output: str) -> dict[str, str]:
+    """Each by its name, with its report if one can be told from the rest."""
+    names = [name for pattern in FAILED_TEST_LINES for name in re.findall(pattern, output, re.MULTILINE)]
+    reports = [(report.partition("\n")[0] + " ", report) for report in failure_reports(output)[1:200]]
+    failed = {}
+    for name in names[:5000]:
+        title = name.partition("::")[2].replace("::", ".") or name
+        failed[name] = next((report[:3000].strip() for head, report in reports if f" {title} " in head), "")
+    return failed
 
 
 def run_asserts(module: str, asserts: list[str]) -> None:

@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from agentic.base.encoding import guess_encoding
+from agentic.base.formats import PAGE_DOCUMENTS, is_document
+from worker.documents import UnreadableDocument, document_text
 
 UNSEARCHED_FOLDERS = ("node_modules", "__pycache__", "venv", "site-packages")
 MOST_SEARCH_HITS = 100_000
@@ -53,9 +55,11 @@ def looks_binary(data: bytes) -> bool:
     return "\0" in text and len(re.findall("[\0-\x08\x0e-\x19]", text)) > max(len(text) / 20, 1)
 
 
-def read_text(path: Any, encoding: Any = None, *_: Any, **__: Any) -> str:
-    """read_text(path): the text of a file, in any encoding."""
+def read_text(path: Any, encoding: Any = None, *_: Any, raw: bool = False, **__: Any) -> str:
+    """read_text(path): the text of a file, in any encoding, or of a document; raw=True gives HTML's source."""
     path = helper_path(path)
+    if is_document(path) and not raw:
+        return document_text(regular_path(path))
     data = read_unzipped(path)
     codec, notes = chosen_encoding(data, None if encoding in ("r", "rt", "rb") else encoding)
     helper_note(path, notes)
@@ -123,11 +127,44 @@ def search_files(pattern: Any, glob: Any = "*", ignore_case: bool = False, **opt
     paths = [glob] if os.path.isfile(glob) else list(files_matching(where, glob))
     if not paths:
         raise FileNotFoundError(f"no file matches {glob!r} in {where!r}")
-    for expression in search_readings(pattern, re.IGNORECASE if ignore_case else 0):
-        hits = lines_matching(expression, paths)
-        if hits:
-            return hits
-    return []
+    texts = SearchedTexts(
+        in_source=bool(options.get("raw") or re.search("[<>=]", getattr(pattern, "pattern", str(pattern))))
+    )
+    expressions = search_readings(pattern, re.IGNORECASE if ignore_case else 0)
+    hits = next(filter(None, (lines_matching(expression, paths, texts) for expression in expressions)), [])
+    if texts.unread and not hits:
+        reasons = "; ".join(f"{path} ({reason})" for path, reason in list(texts.unread.items())[:3])
+        raise ValueError(f"no match in the files that could be read, but it may be in one that could not: {reasons}")
+    for path, reason in list(texts.unread.items())[:5]:
+        helper_note(path, [f"not searched ({reason})"])
+    return hits
+
+
+class SearchedTexts:
+    """The lines of each file, for one search. A pattern with markup in it is looked for `in_source` of HTML."""
+
+    def __init__(self, in_source: bool) -> None:
+        self.in_source = in_source
+        self.documents: dict[str, list[str]] = {}
+        self.unread: dict[str, str] = {}
+
+    def lines_of(self, path: str) -> Iterator[str]:
+        try:
+            if is_document(path) and not (self.in_source and path.lower().endswith(PAGE_DOCUMENTS)):
+                if path not in self.documents and path not in self.unread:
+                    self.documents[path] = document_text(path).replace("\f", "").split("\n")
+                yield from self.documents.get(path, ())
+                return
+            with open(path, "rb") as raw:
+                head = raw.read(1 << 16)
+            if not looks_binary(head):
+                with open(path, encoding=guess_encoding(head), errors="replace") as file:
+                    yield from (line.lstrip("\ufeff").rstrip("\n") for line in file)
+        except UnreadableDocument as error:
+            if not os.path.basename(path).startswith(("~$", ".")):  # an editor's lock is no document
+                self.unread[path] = error.reason
+        except OSError as error:
+            self.unread[path] = str(error.strerror)
 
 
 def search_readings(pattern: Any, flags: int) -> Iterator[re.Pattern[str]]:
@@ -176,21 +213,12 @@ def list_files(folder: Any = ".", *patterns: str) -> list[Any]:
     ]
 
 
-def lines_matching(expression: re.Pattern[str], paths: list[str]) -> list[SearchHit]:
+def lines_matching(expression: re.Pattern[str], paths: list[str], texts: SearchedTexts) -> list[SearchHit]:
     hits = []
     for path in paths:
-        try:
-            with open(path, "rb") as raw:
-                head = raw.read(1 << 16)
-            if looks_binary(head):
-                continue
-            with open(path, encoding=guess_encoding(head), errors="replace") as file:
-                for number, line in enumerate(file, 1):
-                    text = line.lstrip("\ufeff").rstrip("\n")
-                    if expression.search(text):
-                        hits.append(SearchHit(path, number, text))
-                    if len(hits) > MOST_SEARCH_HITS:
-                        raise ValueError(f"more than {MOST_SEARCH_HITS:,} lines match; loop over the file instead")
-        except OSError as error:
-            helper_note(path, [f"not searched ({error.strerror})"])
+        for number, text in enumerate(texts.lines_of(path), 1):
+            if expression.search(text):
+                hits.append(SearchHit(path, number, text))
+            if len(hits) > MOST_SEARCH_HITS:
+                raise ValueError(f"more than {MOST_SEARCH_HITS:,} lines match; loop over the file instead")
     return hits

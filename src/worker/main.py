@@ -10,7 +10,11 @@ from typing import Any
 
 from worker.background import end_process_group
 from worker.channel import Channel
+from worker.documents import OUTSIDE_TEXTS, document_reply
+from worker.edit_preview import preview_edits
 from worker.helpers_api import HELPERS
+from worker.helpers_tests import LAST_TESTS
+from worker.helpers_web import PAGES_READ
 from worker.kept_actions import KEPT_ACTIONS
 from worker.namespace import SUPPLIED_NAMES, Namespace
 from worker.observer import Observer
@@ -47,6 +51,10 @@ def serve(settings: dict[str, Any]) -> None:
         "tables": outline_tables,
         "table_change": compare_tables,
         "describe": lambda path, most: {"text": HELPERS["describe_file"](path, most)},
+        "document": document_reply,
+        "page": lambda url: PAGES_READ.get(url, {}),
+        "last_tests": lambda: LAST_TESTS,
+        "preview": preview_edits,
         "names": lambda: {"names": [*names.values, *SUPPLIED_NAMES]},
         "mark": mark.take,
         "rewind": mark.rewind,
@@ -63,5 +71,5 @@ def serve(settings: dict[str, Any]) -> None:
             with contextlib.suppress(Exception):
                 os.chdir(settings["workspace"])
                 reply = actions[request["action"]](**request["fields"])
-            channel.send({**reply, "id": request["id"]})
+            channel.send({**reply, "id": request["id"], "outside_text": bool(OUTSIDE_TEXTS)})
     os._exit(0)
