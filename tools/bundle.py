@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-LAYERS = ("base", "model", "execution", "session", "memory", "agents", "terminal")
+LAYERS = ("base", "model", "execution", "session", "memory", "workspace", "agents", "terminal")
 HEADER = '''#!/usr/bin/env python3
 """agentic-chat: a terminal chat in which a small local model gets real work done.
 

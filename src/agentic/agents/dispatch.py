@@ -11,6 +11,7 @@ from agentic.agents.coder import Coder
 from agentic.agents.dialogue import Dialogue
 from agentic.agents.ending import StepEnding
 from agentic.agents.jobs import JobMaker
+from agentic.agents.look_first import Looker
 from agentic.agents.open_session import OpenSession
 from agentic.agents.orchestrator import Orchestrator
 from agentic.agents.planner import Planner
@@ -50,7 +51,9 @@ class TurnSettings:
 
 def surveyor_for(opened: OpenSession, dialogue: Dialogue) -> Surveyor:
     budget = min(dialogue.transcript.chars(dialogue.transcript.window // 4), 6000)
-    return Surveyor(opened.session.workspace, opened.tool.can_read, opened.tool.describe_file, budget)
+    return Surveyor(
+        opened.session.workspace, opened.tool.can_read, opened.tool.describe_file, budget, opened.index.expect
+    )
 
 
 class Dispatch:
@@ -65,7 +68,7 @@ class Dispatch:
         self.planner = Planner(folder, dialogue)
         self.steps = TaskSteps(task, self._do_step, self.planner, self.engine, dialogue, opened.board, bus)
         self.correction = ""  # for the step that is taken up next
-        self._reviewer = Reviewer(folder, dialogue, self.runner, opened.checkpoints, opened.tool.table_change)
+        self._reviewer = Reviewer(folder, dialogue, self.runner, opened.checkpoints, opened.tool)
         self._coders_lessons = SubAgent(folder, "coder")
         self._has_fallen_back = False
 
@@ -76,13 +79,15 @@ class Dispatch:
     def _do_step(self, step: Step) -> Conclusion:
         opened, bus, asker = self._opened, self._settings.bus, self._settings.asker
         orchestrator, surveyor = Orchestrator(self._dialogue, self._profile), surveyor_for(opened, self._dialogue)
-        maker = JobMaker(opened.session.workspace, orchestrator, surveyor, self._reviewer, self._hints)
+        looker = Looker(opened, self._dialogue, self.runner, self._profile)
+        maker = JobMaker(opened.session.workspace, orchestrator, surveyor, self._reviewer, self._hints, looker)
         job, self.correction = maker.job_for(self._task, step).with_correction(self.correction), ""
         outcome = self._solve(job)
         if code := self._accepted_offer(job, outcome.attempt):
             self.runner.approve_once(code)
             outcome = self._solve(job := replace(job, contract=job.contract._replace(kind="unstated")))
         conclusion = StepEnding(self._reviewer, self.runner, opened.checkpoints, bus, asker).conclude(job, outcome)
+        conclusion = looker.conclude(job, outcome.attempt, conclusion)
         self._learn(job, outcome, conclusion)
         return conclusion
 

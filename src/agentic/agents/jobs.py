@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from agentic.agents.checks.tests import tests_for
+from agentic.agents.look_first import Looker
 from agentic.agents.orchestrator import Orchestrator, contract_kind
 from agentic.agents.prompts import (
     JUST_REPLY,
@@ -13,10 +13,13 @@ from agentic.agents.prompts import (
     TASK_HEADING,
     TESTS_FAIL_NOW,
 )
+from agentic.agents.python_source import is_test_file
 from agentic.agents.reviewer import Reviewer
-from agentic.agents.survey.facts import Surveyor
+from agentic.agents.survey.facts import Glance, Surveyor
+from agentic.agents.survey.names import mentioned_paths
 from agentic.agents.work import Contract, Job
 from agentic.session.task import Step, Task
+from agentic.workspace.outline import SOURCE_SUFFIXES
 
 
 def step_wording(task: Task, step: Step, contract: Contract) -> str:
@@ -38,9 +41,10 @@ class JobMaker:
         surveyor: Surveyor,
         reviewer: Reviewer,
         hints: Callable[[str], list[str]],
+        looker: Looker,
     ) -> None:
         self._workspace, self._orchestrator, self._surveyor = workspace, orchestrator, surveyor
-        self._reviewer, self._hints = reviewer, hints
+        self._reviewer, self._hints, self._looker = reviewer, hints, looker
 
     def job_for(self, task: Task, step: Step) -> Job:
         question = f"{step.text}\n{step.stands_for}".strip()
@@ -50,18 +54,31 @@ class JobMaker:
             kind = self._orchestrator.kind_of(question, glance)
             kind = "unstated" if kind == "talk" else kind
             files = glance.named or glance.likely or files
+        text, is_fresh = f"{task.follows}\n{question}".strip(), not (task.runs or task.pending)
+        if kind == "change" and not task.follows and files != ["./"]:
+            files = self._looker.source_meant(question, glance) or files
         if kind != "talk":
             files = self._surveyor.with_tested_modules(files, glance.paths)
-        tests = tests_for(self._workspace, files, glance.paths) if kind == "change" else []
-        failure = None
-        if not (task.runs or task.pending):
-            failure = self._reviewer.run_until() if task.until else self._reviewer.run_tests(tests)
+        failure = self._reviewer.failure_beforehand(task, kind, files, glance, text) if is_fresh else None
+        hints, shown = self._hints(text) if kind != "talk" else [], files
+        if failure:
+            hints.append(TESTS_FAIL_NOW.format(output=failure))
+            glance = glance._replace(text=f"{question}\n{failure}")
+            files = self._with_failing_sources(files, failure, glance)
+            # The failure quotes the line of the test that counts, and a small model would copy the test out.
+            shown = [name for name in files if not is_test_file(name)] or files
         contract = Contract(kind, tuple(files), bool(task.follows), needs_run=task.needs_run or task.planned)
         contract = contract._replace(reviews=task.kind == "review")
-        text = f"{task.follows}\n{question}".strip()
-        hints = self._hints(text) if kind != "talk" else []
-        if failure:  # it quotes the line of the test that counts, and a small model would copy the test out
-            hints.append(TESTS_FAIL_NOW.format(output=failure))
-        survey = self._surveyor.survey(glance, [name for name in files if not (failure and name in tests)] or files)
         wording, attached = step_wording(task, step, contract), "" if task.planned else task.attached
-        return Job(question, text, wording, contract, survey, attached, tuple(hints), failure, not task.planned)
+        survey = self._surveyor.survey(glance, shown)
+        job = Job(question, text, wording, contract, survey, attached, tuple(hints), failure, not task.planned)
+        return self._looker.look(job, glance, is_fresh and not task.until)
+
+    def _with_failing_sources(self, files: list[str], failure: str, glance: Glance) -> list[str]:
+        """Where the message points to no source, the failure does: by its traceback, or by what its test imports."""
+        if any(name.endswith(SOURCE_SUFFIXES) and not is_test_file(name) for name in [*glance.named, *glance.defining]):
+            return files
+        named = [path for path in mentioned_paths(failure) if path in glance.paths and path.endswith(SOURCE_SUFFIXES)]
+        found = [path for path in reversed(named) if not is_test_file(path)][:2]
+        found = found or [path for path in self._surveyor.with_tested_modules(named, glance.paths) if path not in named]
+        return list(dict.fromkeys([*found, *glance.named])) if found else files

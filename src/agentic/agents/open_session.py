@@ -13,6 +13,7 @@ from agentic.base.events import Asker, EventBus
 from agentic.base.home import PRIVATE_PROJECT, Home
 from agentic.execution.checkpoints.store import Checkpoints
 from agentic.execution.checkpoints.undo import UndoHistory
+from agentic.execution.outside_text import OutsideText
 from agentic.execution.policy import SandboxPolicy
 from agentic.execution.python_exec import PythonExec
 from agentic.memory.finder import Embedder
@@ -20,6 +21,7 @@ from agentic.memory.manager import MemoryManager
 from agentic.session.board import TaskBoard
 from agentic.session.session import Session
 from agentic.session.task import Task
+from agentic.workspace.index import WorkspaceIndex
 
 WORKER_ENDED_FILE = ".worker_ended"  # touched once the worker is dead, also when the program died first
 
@@ -43,6 +45,8 @@ class OpenSession:
             raise UsageError(f"This session's workspace, {session.workspace}, is gone.", "Name one with --workspace.")
         self.tool = PythonExec(session.workspace, home, config, bus, policy, session.folder / "input")
         self.tool.end_stamp = session.folder / WORKER_ENDED_FILE
+        self.tool.outside_text = OutsideText(session.folder)
+        self.index = WorkspaceIndex(self.tool, lambda: (session.state.turns, session.state.tool_calls))
         self.checkpoints = Checkpoints(home, session.workspace, config, bus)
         self.undo_history = UndoHistory(self.checkpoints, session.id)
         self.packages = Packages(self.tool, bus, asker)
@@ -72,6 +76,7 @@ class OpenSession:
 
     def close(self, discard: bool = False) -> None:
         """A session in which nothing happened is not worth keeping."""
+        self.index.close()
         self.tool.close()
         self.checkpoints.close()
         unused = self._as_opened is not None and self._as_opened == self._fingerprint()

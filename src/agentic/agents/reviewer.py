@@ -3,43 +3,50 @@
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from agentic.agents.checks.evidence import Evidence, TableComparer
+from agentic.agents.checks.documents import flattened_documents
+from agentic.agents.checks.evidence import Evidence
 from agentic.agents.checks.files import broken_files, empty_files
 from agentic.agents.checks.grounding import unsupported_numbers
 from agentic.agents.checks.losses import deleted_files, lost_contents, made_up_inputs, thinned_tests
 from agentic.agents.checks.results import absent_files, no_result, swallowed_error
-from agentic.agents.checks.tests import checking_code, failure_in, tests_for
 from agentic.agents.dialogue import Dialogue
 from agentic.agents.kept_until import until_failure, until_findings
+from agentic.agents.look_tests import ProjectTests
 from agentic.agents.prompts import (
     EARLIER_LESSON,
     REVIEW_SCHEMA,
     REVIEW_WORK,
     WAS_LOSS_ASKED,
-    WAS_PASSING_ASKED,
     Labelling,
 )
-from agentic.agents.python_source import is_test_file
-from agentic.agents.runner import CodeDeclined, CodeRunner
+from agentic.agents.runner import CodeRunner
 from agentic.agents.subagent import SubAgent
+from agentic.agents.survey.facts import Glance
 from agentic.agents.work import Attempt, Finding, Job, Verdict
 from agentic.base.text import decode_text, head_and_tail, one_line
 from agentic.execution.checkpoints.store import Checkpoints
+from agentic.execution.python_exec import PythonExec
 from agentic.model.reply import fenced
-from agentic.session.task import StepRun
+from agentic.session.task import StepRun, Task
 
 CHECKS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
-    broken_files, empty_files, no_result, swallowed_error, absent_files,
+    broken_files, empty_files, no_result, swallowed_error, absent_files, flattened_documents,
 )  # fmt: skip
 LOSS_CHECKS = (deleted_files, lost_contents, thinned_tests, made_up_inputs)
 
 
 class Reviewer(SubAgent):
     def __init__(
-        self, folder: Path, dialogue: Dialogue, runner: CodeRunner, checkpoints: Checkpoints, compare: TableComparer
+        self, folder: Path, dialogue: Dialogue, runner: CodeRunner, checkpoints: Checkpoints, tool: PythonExec
     ) -> None:
         super().__init__(folder, "reviewer")
-        self._dialogue, self._runner, self._checkpoints, self._compare = dialogue, runner, checkpoints, compare
+        self._dialogue, self._runner, self._checkpoints, self._compare = (
+            dialogue,
+            runner,
+            checkpoints,
+            tool.table_change,
+        )
+        self._tests = ProjectTests(dialogue, runner, checkpoints, tool)
 
     def review(self, job: Job, runs: Sequence[StepRun]) -> Verdict:
         """For runs of which the last ended cleanly."""
@@ -48,43 +55,23 @@ class Reviewer(SubAgent):
         notes = [f"{name}: {change['text']}." for name, change in evidence.tables.items()]
         if any(finding.weight == "fault" for finding in findings):
             return Verdict(tuple(findings), notes=tuple(notes))
-        from_tests, tested = until_findings(self._runner) or self._test(evidence)
-        return Verdict((*findings, *from_tests), tested, tuple(notes))
+        until = until_findings(self._runner)
+        tests = Verdict(tuple(until[0]), until[1]) if until else self._tests.after_change(evidence)
+        return Verdict((*findings, *tests.findings), tests.tested, (*notes, *tests.notes))
 
     def did_harm(self, job: Job, runs: Sequence[StepRun]) -> bool:
         """Whether failed work lost something, or left only empty files."""
         evidence = Evidence(job, runs, self._checkpoints, self._compare)
-        return any(finding for check in (*LOSS_CHECKS, empty_files) for finding in check(evidence))
+        return any(finding for check in (*LOSS_CHECKS, empty_files, flattened_documents) for finding in check(evidence))
 
-    def run_tests(self, tests: Sequence[str], modules: Sequence[str] = (), text: str = "") -> str | None:
-        """What they print if they fail. None if there are none, or the user does not let them run."""
-        code = checking_code(tests, modules, text)
-        try:
-            return failure_in(self._runner.run_check(code, tests)) if code else None
-        except CodeDeclined:
-            return None
-
-    def run_until(self) -> str | None:
-        """How the user's own command fails. None if there is none for this step."""
-        return until_failure(self._runner)
-
-    def _test(self, evidence: Evidence) -> tuple[list[Finding], bool]:
-        job, workspace = evidence.job, self._checkpoints.workspace
-        touched = [name for name in [*evidence.written(), *evidence.deleted()] if name.endswith(".py")]
-        if touched:
-            tests = tests_for(workspace, [*job.contract.files, *touched], [*job.survey.paths, *touched])
-            modules = [name for name in evidence.written() if name in touched and not is_test_file(name)]
-            failure = self.run_tests(tests, modules, job.text)
-        else:
-            tests, failure = [], None if evidence.changes else job.test_failure or None
-        if failure is None:
-            return [], False
-        if not failure:
-            return [], set(tests).isdisjoint(touched)
-        names_a_test = any(map(is_test_file, job.contract.files))
-        if job.test_failure and not (names_a_test or self._was_asked(WAS_PASSING_ASKED, job.text, False)):
-            return [Finding("doubt", "Tests failed before this, and still fail.")], False
-        return [Finding("fault", f"The tests do not pass: {failure}")], False
+    def failure_beforehand(self, task: Task, kind: str, files: Sequence[str], glance: Glance, text: str) -> str | None:
+        """What the user's own command or the tests print, if mending that may be the task. None if none ran."""
+        if task.until:
+            return until_failure(self._runner)
+        before = self._tests.beforehand(files, glance.paths, text) if kind == "change" else None
+        if before and before.output and (not before.ran or self._tests.is_to_mend(text, files) is False):
+            return ""
+        return before.output if before else None
 
     def unwanted_loss(self, job: Job, attempt: Attempt) -> str:
         """The losses that the Contract does not cover. The model reads the message again, with them in view."""

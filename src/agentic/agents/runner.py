@@ -9,17 +9,19 @@ from agentic.base.config import Config
 from agentic.base.errors import UsageError
 from agentic.base.events import Asker, EventBus
 from agentic.base.files import write_atomic
-from agentic.base.text import count_of
+from agentic.base.text import count_of, head_and_tail
 from agentic.execution.approval import ApprovalGate
 from agentic.execution.checkpoints.plan import PERHAPS_YOURS, YOURS
 from agentic.execution.checkpoints.restore import Restored
 from agentic.execution.checkpoints.snapshot import name_paths, repository_of
+from agentic.execution.outside_text import NETWORK_ASKS_AGAIN
 from agentic.execution.tool import ToolResult
 from agentic.session.board import task_context
 from agentic.session.task import StepRun, Task, TaskPaused
 from agentic.session.turn import CodeRun, Turn
 
 WORKER_STATE_FILE = ".worker_state.json"
+PREVIEWED_DIFF_CHARS = 8000
 
 
 class CodeDeclined(Exception):
@@ -51,6 +53,7 @@ class CodeRunner:
         self._variables: dict[int, bytes] = {}  # as each attempt left them, by the start of its last run
         self._superseded = False
         self._approved = ""
+        self.previewed: set[str] = set()  # code whose diff was shown at its approval
 
     @property
     def runs(self) -> tuple[StepRun, ...]:
@@ -77,6 +80,10 @@ class CodeRunner:
         """The Reviewer's code is no part of the attempt, and may safely run twice."""
         return self._execute(self._approve(code, own=True), named, own=True)[0]
 
+    def clear_up_after(self, check: StepRun) -> None:
+        """Take back what a run of the Reviewer's code wrote."""
+        self._take_back(check, quiet=True)
+
     def _clear_the_way(self, repeating: bool = False) -> None:
         """A correction repeats what the failed run did before its error, so that is taken back too."""
         runs, clean = self.task.runs, True
@@ -97,15 +104,18 @@ class CodeRunner:
             raise TaskPaused(f"this session has used its {limit} of code; raise max_tool_calls with /config")
         if code == self._approved:
             task.pending = self._approved = ""
+            self._tool.settle_network(approved=self._gate.asks or not own)  # a check may run what the model wrote
             return code
         self._opened.warn_once(self._checkpoints.coverage_note())
         if uncovered := self._uncovered(code):
             self._bus.warn(f"/undo cannot restore {', '.join(uncovered[:5])}, which this code names.")
-        always_ask = always_ask or bool(uncovered)
+        always_ask = self._needs_network_approval(code) or always_ask or bool(uncovered)
+        is_asked = self._gate.asks or always_ask
         if not own:
             task.pending = code
-            if self._gate.asks or always_ask:
+            if is_asked:
                 self._board.record(task)
+                self._preview(code)
         approval = self._gate.decide(code, always_ask)
         if approval.choice == "unanswered":
             remedy = "" if always_ask else ", and --yolo runs code without asking"
@@ -113,7 +123,19 @@ class CodeRunner:
         task.pending = ""
         if approval.choice == "no":
             raise CodeDeclined(approval.text)
+        self._tool.settle_network(approved=is_asked)
         return approval.text
+
+    def _needs_network_approval(self, code: str) -> bool:
+        needed = self._tool.policy.network and not self._gate.asks and self._tool.outside_text.calls_for_approval(code)
+        if needed:
+            self._bus.warn(NETWORK_ASKS_AGAIN)
+        return needed
+
+    def _preview(self, code: str) -> None:
+        if diff := self._tool.ask_worker("preview", code=code).get("diff"):
+            self.previewed.add(code)
+            self._bus.emit("diff", text=head_and_tail(str(diff), PREVIEWED_DIFF_CHARS))
 
     def _uncovered(self, code: str) -> list[str]:
         policy = self._tool.policy
@@ -179,6 +201,10 @@ class CodeRunner:
         """Tell the user what the sandbox refused. True if they allowed it."""
         granted = False
         for grant in result.refused[:3]:
+            if grant.kind == "net" and self._tool.policy.network:  # it was only held back
+                self._bus.warn(NETWORK_ASKS_AGAIN)
+                granted = True
+                continue
             self._bus.warn(f"The sandbox did not let the code {grant.wish()}. To allow it: /allow {grant}")
             if self._asker.confirm(f"Let code {grant.wish()} until you quit?"):
                 try:

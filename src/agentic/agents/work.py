@@ -8,6 +8,7 @@ from agentic.agents.prompts import USER_CORRECTS
 from agentic.model.backend import Message
 from agentic.model.reply import BlockRule
 from agentic.session.task import StepRun
+from agentic.workspace.passages import Passage
 
 ContractKind = Literal["talk", "answer", "change", "unstated"]
 Checked = Literal["tests", "agreed", "none"]
@@ -31,6 +32,16 @@ class Survey(NamedTuple):
     paths: tuple[str, ...] = ()  # all that the workspace holds
 
 
+class Sight(NamedTuple):
+    """What was read for a job before the model was asked."""
+
+    text: str = ""  # as the model is shown it
+    passages: tuple[Passage, ...] = ()  # that an answer may cite
+    gaps: tuple[str, ...] = ()  # what could not be read, and why
+    remark: str = ""  # for the user
+    in_words: bool = False  # the answer is to come from the text, with no code
+
+
 @dataclass(frozen=True)
 class Job:
     """One step of a task."""
@@ -44,6 +55,7 @@ class Job:
     hints: tuple[str, ...] = ()  # lessons, outside functions and failing tests, for every approach
     test_failure: str | None = None  # what the tests printed beforehand; "" if they passed, None if they did not run
     needs_words: bool = True  # False for a step of a plan
+    sight: Sight = Sight()
 
     def with_correction(self, words: str) -> "Job":
         if not words:

@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol
 
 EventKind = Literal[
     "notice", "error", "info", "progress", "waiting", "route", "phase", "step", "thinking", "text", "reply",
-    "code", "output", "result", "changes", "check", "remembered", "search", "answer",
+    "code", "output", "result", "changes", "diff", "check", "remembered", "search", "answer",
 ]  # fmt: skip
 
 # The fields of each kind, and when it is sent. Scripts depend on these: add, never rename.
@@ -26,6 +26,7 @@ EVENT_FIELDS: dict[EventKind, tuple[str, str]] = {
     "output": ("text", "a piece of the running code's output"),
     "result": ("ok, error, seconds", "the code ended"),
     "changes": ("text, created, changed, deleted", "the code changed files"),
+    "diff": ("text", "an edit as a unified diff, before its approval or else after the work"),
     "check": ("ok, text", "the Reviewer's verdict"),
     "remembered": ("text", "a fact was stored"),
     "search": ("query, hits", "`/search`; each hit has text, level, session and score"),

@@ -27,3 +27,7 @@ class Countdown:
         """The time since the last look was work, and counts in full."""
         now = time.monotonic()
         self._left, self._looked = self._left - (now - self._looked), now
+
+    def skip_gap(self) -> None:
+        """The time since the last look does not count."""
+        self._looked = time.monotonic()

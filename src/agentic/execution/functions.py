@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from agentic.base.errors import UsageError
+from agentic.base.errors import AgenticError, UsageError
 from agentic.base.text import one_line
 
 FUNCTION_FILLER_WORDS = "the and for with from that this into are you your use all any can please what how its not"
@@ -17,6 +17,7 @@ class OutsideFunction(NamedTuple):
     call: Callable[..., Any]
     signature: str
     doc: str
+    harmless: bool = False  # a call leaves nothing behind, and its time is not the code's
 
     def line(self) -> str:
         summary = one_line(self.doc.strip().partition("\n\n")[0], 120)
@@ -45,6 +46,8 @@ class OutsideFunctions(dict[str, OutsideFunction]):
         try:
             value = self[request["call"]].call(*request["args"], **request["kwargs"])
             return {"answers": request["number"], "value": json.loads(json.dumps(value))}
+        except AgenticError as error:
+            return {"answers": request.get("number"), "error": str(error)}
         except Exception as error:
             return {"answers": request.get("number"), "error": f"{type(error).__name__}: {error}"}
 

@@ -18,7 +18,8 @@ from agentic.base.home import Home
 from agentic.base.text import one_line
 from agentic.execution.countdown import Countdown
 from agentic.execution.effects import open_effect_log
-from agentic.execution.functions import OutsideFunctions
+from agentic.execution.functions import OutsideFunction, OutsideFunctions
+from agentic.execution.outside_text import OutsideText
 from agentic.execution.policy import (
     Grant,
     SandboxPolicy,
@@ -61,6 +62,8 @@ class PythonExec:
         self.policy = policy
         self.rules = SandboxRules(self.workspace, home, policy, input_folder)
         self.functions = OutsideFunctions()
+        self.outside_text = OutsideText()
+        self._offered = OutsideFunctions()  # our own; one of the user's with the same name takes its place
         self.last_result = ToolResult(True)  # also set when run() ends in KeyboardInterrupt
         self.end_stamp: Path | None = None  # touched once code can write no more, even if we were killed first
         self.check_for_stop: Callable[[], None] = lambda: None  # called while code runs; it may raise Stopped
@@ -98,7 +101,8 @@ class PythonExec:
             worker, began = self._running_worker(), time.monotonic()
             output = CapturedOutput(limit, lambda text: self.bus.emit("output", text=text))
             output.add(self._note.encode())
-            functions = {} if self._announced else {name: added.line() for name, added in self.functions.items()}
+            outside = OutsideFunctions({**self._offered, **self.functions})
+            functions = {} if self._announced else {name: added.line() for name, added in outside.items()}
             self._note, self._announced = "", True
             paths = [str(self.workspace / path) for path in guarded]
             try:
@@ -109,7 +113,7 @@ class PythonExec:
             self._send(worker, "run", code=code, functions=functions, guarded=paths, grace=LEFTOVER_GRACE_SECONDS)
             run = WorkerRun(worker, self._requests, output, result)
             try:
-                run.follow(self.config.python_exec_timeout, self.functions, self.check_for_stop)
+                run.follow(self.config.python_exec_timeout, outside, self.check_for_stop)
             except TimeoutError:
                 result.timed_out = True
                 run.interrupt()
@@ -131,7 +135,7 @@ class PythonExec:
 
     def defined_names(self) -> set[str]:
         """The worker's globals, with the names that it supplies on demand."""
-        return set(strings_in(self.ask_worker("names").get("names"))) | set(self.functions)
+        return set(strings_in(self.ask_worker("names").get("names"))) | {*self._offered, *self.functions}
 
     def mark(self) -> None:
         """Note the variables as they are, for rewind()."""
@@ -227,6 +231,19 @@ class PythonExec:
         self.functions.add(name, function, signature, doc)
         self._announced = False
 
+    def offer_function(self, function: Callable[..., Any], harmless: bool = False) -> None:
+        """As add_function, for one of the program's own."""
+        name = function.__name__
+        self._announced = self._announced and name in self._offered
+        self._offered[name] = OutsideFunction(name, function, "(...)", function.__doc__ or "", harmless)
+
+    def settle_network(self, approved: bool) -> None:
+        """Before a run. Once outside text has been read, only code that the user has seen gets the network."""
+        held = self.policy.enabled and self.policy.network and self.outside_text.was_read and not approved
+        if held != self.rules.network_held:
+            self.rules.network_held = held
+            self.restart()
+
     def relevant_functions(self, query: str, most: int = 3) -> list[str]:
         return self.functions.relevant(query, most)
 
@@ -289,6 +306,8 @@ class PythonExec:
                 self._lose_worker()
                 return {}
             self._note = (self._note + output.finish())[-2000:]  # printed by something left running
+            if reply.get("outside_text"):
+                self.outside_text.note()
             return reply
 
     def _conclude(self, run: WorkerRun) -> None:
@@ -305,6 +324,8 @@ class PythonExec:
 
     def _end_background(self, run: WorkerRun) -> None:
         reply = run.reply or {}
+        if reply.get("outside_text") or (run.reply is None and self.rules.network):  # a dead worker cannot say
+            self.outside_text.note()
         if run.reply is not None:  # else they end with the worker
             run.end_leftovers()
         if reply.get("threads"):  # a thread ends only with its process

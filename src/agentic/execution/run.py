@@ -33,15 +33,23 @@ class WorkerRun:
         with contextlib.suppress(WorkerGone):
             while (message := self.worker.receive(limit, self.output)).get("id") != self._request:
                 if "call" in message and functions is not None:
-                    self.result.add_lasting(effect_phrase(f"called {message['call']}"))
-                    self.worker.log_call(str(message["call"])[:200])
-                    self.worker.send(functions.answer(message))
-                    limit.count_gap()
+                    self._serve_call(message, functions, limit)
                 elif len(self.refusals) < 50:
                     self.refusals += [
                         claim for claim in strings_in(message.get("refused")) if claim not in self.refusals
                     ]
             self.reply = message
+
+    def _serve_call(self, message: dict[str, Any], functions: OutsideFunctions, limit: Countdown) -> None:
+        if (function := functions.get(str(message["call"]))) and function.harmless:
+            limit.count_gap()
+            self.worker.send(functions.answer(message))
+            limit.skip_gap()
+            return
+        self.result.add_lasting(effect_phrase(f"called {message['call']}"))
+        self.worker.log_call(str(message["call"])[:200])
+        self.worker.send(functions.answer(message))
+        limit.count_gap()
 
     def interrupt(self) -> None:
         """Ask the code to stop, so that variables survive."""

@@ -54,6 +54,11 @@ class SandboxRules:
         self.project_folder = home.root.joinpath(*self._project_parts)  # its packages and caches
         self.input_folder = resolve_fully(input_folder or self.project_folder.with_name(f"{project}-input"))
         self.hidden = [home.root, *credential_stores()]
+        self.network_held = False  # it is allowed, but not for the code that runs next
+
+    @property
+    def network(self) -> bool:
+        return self.policy.network and not self.network_held
 
     def readable(self) -> list[Path]:
         """What may be read even though it lies in something hidden."""
@@ -76,7 +81,7 @@ class SandboxRules:
             "project": str(self.project_folder),
             "program": os.getpid(),
             "confined": self.policy.enabled,
-            "network": self.policy.network,
+            "network": self.network,
             "hidden": [str(path) for path in self.hidden],
             "readable": [str(path) for path in self.readable() + installations_in_home(python, self.home)],
             "writable": [str(path) for path in self.writable()],
@@ -95,7 +100,7 @@ class SandboxRules:
 
     def _missing_grant(self, kind: str, name: str) -> Grant | None:
         if kind == "net":
-            return None if self.policy.network else Grant("net")
+            return None if self.network else Grant("net")
         path = resolve_fully(self.workspace / name)
         if kind == "read":
             return Grant("read", path) if os.access(path, os.R_OK) else None

@@ -10,9 +10,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from agentic.agents.agent import Agent
+from agentic.agents.look_prompts import FILE_ATTACHED, READ_WITH_CODE
 from agentic.base.errors import UsageError
 from agentic.base.files import open_private, storing
+from agentic.base.formats import is_document
 from agentic.base.text import decode_text, format_size, head_and_tail
+from agentic.workspace.index import is_data_file
+from agentic.workspace.reading import text_of_file
 
 MENTION = r"""(?<![^\s(])@(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\ |\S)+))"""
 ROLE_MENTION = r"(?i)\s*@(?:planner|coder|reviewer)(?![\w/-]|\.\w)"
@@ -92,7 +96,7 @@ class Attachments:
             raise UsageError(f"{name} is a device or a pipe.", "Save its content in a file, and attach that.")
         elif path.suffix.lower() in IMAGE_SUFFIXES:
             self._add_image(path)
-        elif not self._inline(f"File {name}", path):
+        elif not self._inline_file(FILE_ATTACHED.format(name=name), path):
             self._refuse_over_limit(name, path.stat().st_size)
             if not self.agent.tool.can_read(path):
                 with open(path, "rb") as file:
@@ -119,6 +123,24 @@ class Attachments:
         self.parts.append(part)
         self._used += len(part)
 
+    def _inline_file(self, title: str, path: Path) -> bool:
+        """A workbook is for code to read, and any other document counts by its text."""
+        if not is_document(path.name) or is_data_file(path.name):
+            return self._inline(title, path)
+        if not self.agent.tool.can_read(path):
+            self._refuse_over_limit(path.name, path.stat().st_size)
+            with open(path, "rb") as file:
+                path = self._save(path.name, stream_blocks(file.fileno()))
+        text, problem = text_of_file(self.agent.tool, path, self._room() + 1)
+        if problem and not text:
+            raise UsageError(f"{path.name} could not be read: {problem}.", "Nothing was sent.")
+        if len(text) > self._room():
+            return False
+        if problem:
+            self.agent.bus.warn(f"Not all of {path.name} could be read: {problem}.")
+        self._add_fenced(title, text.replace("\f", ""))
+        return True
+
     def _inline(self, title: str, path: Path) -> bool:
         """Add a file's whole text, unless it is binary or too long."""
         room = self._room()
@@ -127,13 +149,16 @@ class Attachments:
         text = decode_text(data)
         if len(text) > room or len(data) == 4 * room + 8 or "\0" in text:
             return False
+        self._add_fenced(title, text)
+        return True
+
+    def _add_fenced(self, title: str, text: str) -> None:
         fence = max(["``", *re.findall("`+", text)], key=len) + "`"
         self._add(f"{title}:\n{fence}\n{text.rstrip()}\n{fence}")
-        return True
 
     def _describe(self, title: str, path: Path) -> None:
         size = format_size(path.stat().st_size)
-        self._add(f"{title} is not shown here. Read it with code from {path}\n{self.agent.describe_file(path)}")
+        self._add(f"{title} {READ_WITH_CODE}{path}\n{self.agent.describe_file(path)}")
         self.agent.bus.notice(
             f"{title} ({size}) cannot go in the window. The model gets its head, and code reads {path}"
         )

@@ -237,6 +237,12 @@ class UI:
                 for name in list(data.get("created") or ())[:5]:
                     self.console.write(self.console.paint(make_visible(f"  {folder / name}"), "dim") + "\n")
 
+    def _on_diff(self, data: EventData) -> None:
+        self._wait("")
+        self.console.end_line()
+        for line in make_visible(data["text"].replace("\r\n", "\n")).rstrip("\n").split("\n"):
+            self.console.write(colour_diff_line(line, self.console) + "\n")
+
     def _on_answer(self, data: EventData) -> None:
         self._wait("")
         text, status = data["text"].strip("\n"), data["status"]

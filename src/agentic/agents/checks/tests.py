@@ -1,15 +1,65 @@
-"""The tests that bear on some files, and the code that runs them."""
+"""The tests that bear on some files, the code that runs them, and what two runs of them show."""
 
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from agentic.agents.python_source import is_test_file, parse_python
 from agentic.agents.survey.names import modules_imported_by
-from agentic.base.text import head_and_tail
+from agentic.base.text import count_of, head_and_tail, one_line
 from agentic.session.task import StepRun
+from agentic.workspace.outline import SOURCE_SUFFIXES
+from agentic.workspace.testing import found_test_command
 
 MOST_TEST_FILES = 20
+
+
+class Suite(NamedTuple):
+    """Test files, or a command, or else all of the project's Python tests."""
+
+    files: tuple[str, ...] = ()
+    command: str = ""
+
+    @property
+    def code(self) -> str:
+        return f"run_tests(command={self.command!r})" if self.command else f"run_tests({list(self.files)!r})"
+
+
+class SuiteResult(NamedTuple):
+    suite: Suite | None  # None when only the message's asserts ran
+    output: str  # empty if all passed
+    failed: dict[str, str]  # the tests that are known by name, each with what it printed
+    passed: int
+    ran: bool = True  # False when it was stopped, or its program is missing
+
+    def new_since(self, before: "SuiteResult | None") -> list[str]:
+        """The failed tests that did not fail before, as far as is known."""
+        return [name for name in self.failed if not before or name not in before.failed]
+
+
+def suite_for(workspace: Path, files: Sequence[str], paths: Sequence[str], command: str) -> Suite | None:
+    """The user's command; else the tests that import these files; else all, for a source that was there before."""
+    sources = [path for path in files if path.endswith(SOURCE_SUFFIXES)]
+    if not sources or command:
+        return Suite(command=command) if sources else None
+    if tests := tests_for(workspace, files, paths):
+        return Suite(tuple(tests))
+    sources = [path for path in sources if path in paths]
+    if any(path.endswith(".py") for path in sources) and any(map(is_test_file, paths)):
+        return Suite()
+    return Suite(command=found) if sources and (found := found_test_command(workspace, sources)) else None
+
+
+def failed_before_line(failed: Sequence[str]) -> str:
+    named = f"{count_of(len(failed), 'test')} ({one_line(', '.join(failed), 160)})" if failed else "Tests"
+    return f"{named} failed before this, and still fail."
+
+
+def new_failure_text(after: SuiteResult, new: Sequence[str]) -> str:
+    reports = [after.failed[name] for name in new[:2]]
+    shown = head_and_tail("\n".join(reports), 800) if all(reports) else after.output
+    return f"{one_line(', '.join(new), 200)}\n{shown}"
 
 
 def tests_for(workspace: Path, files: Iterable[str], paths: Sequence[str]) -> list[str]:
@@ -27,7 +77,7 @@ def asserts_in(text: str) -> list[str]:
 
 def checking_code(tests: Sequence[str], modules: Sequence[str], text: str) -> str:
     """Code that raises unless the tests pass, and the message's own asserts hold for the one module written."""
-    calls = [f"run_tests({list(tests)!r})"] if tests else []
+    calls = [Suite(tuple(tests)).code] if tests else []
     if len(modules) == 1 and (asserts := asserts_in(text)):
         calls.append(f"run_asserts({modules[0]!r}, {asserts!r})")
     return "\n".join(calls)

@@ -1,23 +1,25 @@
 """The facts that plain code gathers about the workspace before the model writes any."""
 
 import os
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from agentic.agents.python_source import is_test_file
-from agentic.agents.survey.listing import base_name, describe_listing, file_suffix, is_clutter, list_workspace
-from agentic.agents.survey.names import NameFinder, modules_imported_by
+from agentic.agents.look_prompts import CALLED_FROM
+from agentic.agents.python_source import is_test_file, parse_python
+from agentic.agents.survey.listing import describe_listing, file_suffix, is_clutter, list_workspace
+from agentic.agents.survey.names import NameFinder, modules_imported_by, source_of
 from agentic.agents.work import Survey
 from agentic.base.files import read_text
 from agentic.base.text import make_visible
+from agentic.workspace.symbols import callers_of, functions_in, functions_meant
+from agentic.workspace.tree import may_hold_secrets
 
 SURVEY_MOST_DESCRIBED = 6
 SURVEY_MOST_CHOICES = 25
 LISTING_CHARS = 400
 SHOWN_WHOLE_BYTES = 900
-SURVEY_SECRETS = r"(?i)^\.env|^\.netrc|^id_[a-z0-9]+$|secret|credential|password|\.(pem|key)$"
+SHOWN_WHOLE_SOURCE = 2000  # even when a function of it is meant
 
 
 class Glance(NamedTuple):
@@ -28,6 +30,8 @@ class Glance(NamedTuple):
     named: list[str]  # outright
     likely: list[str]  # by a word of the message, the likeliest first
     missing: list[str]
+    defining: list[str]  # Python files that define a word of the message
+    text: str
 
     @property
     def choices(self) -> list[str]:
@@ -37,18 +41,26 @@ class Glance(NamedTuple):
 
 class Surveyor:
     def __init__(
-        self, workspace: Path, can_read: Callable[[Path], bool], describe: Callable[[str, int], str], budget_chars: int
+        self,
+        workspace: Path,
+        can_read: Callable[[Path], bool],
+        describe: Callable[[str, int], str],
+        budget_chars: int,
+        on_glance: Callable[[str], None] = lambda text: None,
     ) -> None:
         self._workspace, self._can_read, self._describe, self._budget = workspace, can_read, describe, budget_chars
+        self._on_glance = on_glance
 
     def glance(self, text: str) -> Glance:
         paths, complete = list_workspace(self._workspace, self._can_read)
         finder = NameFinder(self._workspace, text, paths)
         named = finder.by_name() + [path for group in finder.by_pattern() for path in group[:200]]
-        likely = [path for path in [*finder.by_definition(), *finder.by_words()] if path not in named]
+        defining = finder.by_definition()
+        likely = [path for path in [*defining, *finder.by_words()] if path not in named]
         listing = describe_listing(paths, complete, min(self._budget // 2, LISTING_CHARS))
-        likely = [path for path in dict.fromkeys(likely) if not re.search(SURVEY_SECRETS, base_name(path))]
-        return Glance(listing, paths, list(dict.fromkeys(named)), likely, finder.missing())
+        likely = [path for path in dict.fromkeys(likely) if not may_hold_secrets(path)]
+        self._on_glance(text)
+        return Glance(listing, paths, list(dict.fromkeys(named)), likely, finder.missing(), defining, text)
 
     def with_tested_modules(self, files: Sequence[str], paths: Sequence[str]) -> list[str]:
         tests = [path for path in files if is_test_file(path)][:3]
@@ -61,16 +73,35 @@ class Surveyor:
         wanted = [path for path in files if path != "./"][:SURVEY_MOST_DESCRIBED]
         for number, path in enumerate(wanted):
             share = room // min(len(wanted) - number, 2)  # what a short one leaves goes to the next
-            if share >= 60 and (text := make_visible(self._description(path, share - 1))[: share - 1]):
+            if share >= 60 and (text := make_visible(self._description(path, share - 1, glance))[: share - 1]):
                 descriptions[path] = text
                 room -= len(text) + 1
         return Survey(glance.listing, descriptions, tuple(glance.missing), tuple(glance.paths))
 
-    def _description(self, path: str, room: int) -> str:
+    def _description(self, path: str, room: int, glance: Glance) -> str:
         file = self._workspace / path
         if not self._can_read(file):
             return f"{path}: the sandbox does not let code read it"
         is_prose = file_suffix(path) in ("txt", "md") and not path.endswith(".gz") and os.path.isfile(file)
         if is_prose and 0 < os.path.getsize(file) < min(room - len(path) - 10, SHOWN_WHOLE_BYTES):
             return f"{path} holds:\n{read_text(file).rstrip()}"
-        return self._describe(path.rstrip("/"), room)
+        return (path.endswith(".py") and self._in_focus(path, room, glance)) or self._describe(path.rstrip("/"), room)
+
+    def _in_focus(self, path: str, room: int, glance: Glance) -> str:
+        """The functions meant, or all of a short file, and then the calls of the first. Empty if none is meant."""
+        source = source_of(self._workspace / path)
+        tree = parse_python(source)
+        meant = functions_meant(list(functions_in(source, tree)), glance.text) if tree else []
+        shown = [function.shown(path) for function in meant]
+        if not meant or len(shown[0]) > room:
+            return ""
+        is_short = len(source) < min(room - len(path) - 40, SHOWN_WHOLE_SOURCE)
+        parts = [self._describe(path, room)] if is_short else shown
+        others = [other for other in glance.paths if other.endswith(".py") and not (is_short and other == path)]
+        others.sort(key=lambda other: (is_test_file(other), other != path))
+        if places := callers_of(meant[0].name, others, lambda other: source_of(self._workspace / other)):
+            parts.append(CALLED_FROM.format(name=meant[0].name, places="\n".join(places)))
+        text = parts[0]
+        for part in parts[1:]:
+            text += f"\n{part}" if len(text) + len(part) < room else ""
+        return text

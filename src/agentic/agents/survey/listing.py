@@ -7,10 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from agentic.base.text import make_visible
+from agentic.workspace.tree import UNSURVEYED_FOLDERS
 
 SURVEY_MOST_ENTRIES = 20_000
 SURVEY_SECONDS = 0.25
-UNSURVEYED_FOLDERS = ("node_modules", "__pycache__", "venv", "site-packages")
 
 
 def list_workspace(workspace: Path, can_read: Callable[[Path], bool]) -> tuple[list[str], bool]:

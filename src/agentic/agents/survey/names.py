@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from agentic.agents.survey.listing import SURVEY_SECONDS, base_name, is_clutter
+from agentic.base.text import decode_text
+from agentic.workspace.tree import file_start
 
 FILE_SUFFIXES = (
     "csv tsv psv xlsx xlsm json jsonl ndjson db sqlite sqlite3 py log txt md rst html htm xml yaml yml toml ini cfg "
@@ -157,9 +159,7 @@ def modules_imported_by(workspace: Path, name: str, paths: Sequence[str]) -> Ite
 
 
 def source_of(file: Path) -> str:
-    """The start of a regular file. A link may lead where code cannot read, and a FIFO would never end."""
+    """Its start. Empty for a link, and for what cannot be read."""
     with contextlib.suppress(OSError):
-        if file.is_file() and not file.is_symlink():
-            with open(file, encoding="utf-8", errors="replace") as source:
-                return source.read(200_000)
+        return decode_text(file_start(file, 200_000))
     return ""

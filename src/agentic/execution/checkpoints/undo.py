@@ -83,6 +83,10 @@ class UndoHistory:
                 continue
         return [(turn, changes) for turn, changes in found if changes]
 
+    def spans(self) -> list[CheckpointSpan]:
+        """Of all the turns that can still be undone, oldest first."""
+        return self._spans(self._stack("undo"))
+
     def interrupted(self) -> bool:
         """Whether a restore was cut off, or failed. The next /undo finishes it."""
         return bool(self._stack("pending"))
