@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 from chores.chore import Chore
+from chores.looking import LOOKING_FOLDERS, looking_chores
 from chores.public_tables import CASES, TABLE_SETS, table_questions
 from chores.sets import OWN_SETS, SAMPLE, UNREAD, gsm8k, mbpp
 from harness.agents import PEERS, Agent, copy_script
@@ -25,7 +26,7 @@ BENCH = Path(__file__).resolve().parent
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--set", default="tuning", choices=[*OWN_SETS, "gsm8k", "mbpp", *TABLE_SETS])
+    add("--set", default="tuning", choices=[*OWN_SETS, "gsm8k", "mbpp", "looking", *TABLE_SETS])
     add("--data", type=Path, help="the file or folder of a public set")
     add("--count", type=int, help="how many of a public set's first cases to take")
     add("--agent", default="ours", choices=["ours", "bare", *PEERS])
@@ -53,6 +54,8 @@ def parse_arguments() -> argparse.Namespace:
 def misuse(args: argparse.Namespace) -> str:
     if args.set in TABLE_SETS and not (args.data and (args.data / CASES).is_file()):
         return f"--set {args.set} needs --data FOLDER, with {CASES} in it"
+    if args.set == "looking" and not (args.data and all((args.data / name).is_dir() for name in LOOKING_FOLDERS)):
+        return "--set looking needs --data FOLDER, which bench/look_data.py fills"
     if args.set in ("gsm8k", "mbpp") and not (args.data and args.data.is_file()):
         return f"--set {args.set} needs --data FILE"
     if args.count is not None and (args.count < 1 or args.set in OWN_SETS):
@@ -65,6 +68,8 @@ def misuse(args: argparse.Namespace) -> str:
 def load_set(args: argparse.Namespace) -> list[Chore]:
     if args.set in OWN_SETS:
         return OWN_SETS[args.set]
+    if args.set == "looking":
+        return looking_chores(args.data)[: args.count]
     count = {"count": args.count} if args.count else {}
     if args.set in TABLE_SETS:
         return table_questions(args.set, args.data, **count)
