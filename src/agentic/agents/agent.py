@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 from agentic.agents.attempts import SkipWatch
 from agentic.agents.dialogue import Dialogue
@@ -16,6 +17,7 @@ from agentic.agents.open_session import OpenSession
 from agentic.agents.prompts import SYSTEM_PROMPT
 from agentic.agents.reinforcement import ReinforcementTracker, outcome_reward
 from agentic.agents.resuming import restore_variables
+from agentic.agents.team_agents import AgentFolder, OwnAgent
 from agentic.agents.turn_record import TurnRecord
 from agentic.agents.turn_work import TurnWork
 from agentic.agents.work import Conclusion
@@ -35,7 +37,7 @@ from agentic.memory.manager import MemoryManager
 from agentic.model.backend import Backend, Message
 from agentic.model.connect import connect_model
 from agentic.model.transcript import Transcript
-from agentic.session.catalog import find_session, paused_tasks
+from agentic.session.catalog import PausedTask, find_session, paused_tasks
 from agentic.session.session import Session
 from agentic.session.task import Task
 from agentic.session.turn import Turn
@@ -58,11 +60,30 @@ class Options:
     deadline: float = math.inf
 
 
+class BackgroundWork(Protocol):
+    """What the agent knows of /bg."""
+
+    @property
+    def busy(self) -> bool: ...
+
+    def has_had(self, task_id: str) -> bool: ...
+
+    def is_passing(self, session_id: str) -> bool: ...
+
+    def collect(self) -> bool: ...
+
+    def make_way(self) -> bool: ...
+
+    def close(self) -> None: ...
+
+
 class Agent:
     def __init__(self, home: Home, config: Config, bus: EventBus, asker: Asker, options: Options) -> None:
         self.home, self.config, self.bus, self.asker, self.options = home, config, bus, asker, options
         self.gate = ApprovalGate(bus, asker, lambda: not options.policy.enabled or self.tool.sandbox().holds)
         self.tracker = ReinforcementTracker(home.memory / ".reinforcement.json", options.learn)
+        self.agents = AgentFolder(home)
+        self.background: BackgroundWork | None = None
         self.guided = False
         self.watch_for_skip: SkipWatch | None = None
         self.last_turn: Turn | None = None
@@ -121,20 +142,32 @@ class Agent:
             self._transcript.rebase(self.memory.history())
         return self._transcript
 
-    def ask(self, query: str, attached: str = "", images: tuple[str, ...] = (), vary: bool = False) -> Turn:
+    def ask(
+        self, query: str, attached: str = "", images: tuple[str, ...] = (), vary: bool = False, task_id: str = ""
+    ) -> Turn:
         """One whole turn. A message that follows up a task which has just paused goes on with that task."""
         self._last_request = query, attached, images
         earlier = None if vary else self._earlier_work()
-        return self._turn(query, lambda work: work.handle(query, attached, earlier), images, vary)
+        return self._turn(query, lambda work: work.handle(query, attached, earlier, task_id=task_id), images, vary)
 
     def plan(self, query: str) -> Turn:
         return self._turn(query, lambda work: work.handle(query, "", None, plan_only=True))
 
+    def debate(self, speakers: list[OwnAgent], question: str, attached: str, images: tuple[str, ...]) -> Turn:
+        self._last_request, self.tracker.used = None, set()
+        return self._turn(question, lambda work: work.debate(speakers, question, attached), images)
+
     def resume(self, task: Task, correction: str = "") -> Turn:
+        self.claim_workspace()
+        self.check_resumable(task)
+        return self._turn(f"{task.goal}\n{correction}".strip(), lambda work: work.resume(task, correction))
+
+    def check_resumable(self, task: Task) -> None:
+        if task.agent:
+            self.agents.named(task.agent)
         if not self.opened.board.checklist(task):
             remedy = f"/rebuild brings them back, and /tasks drop {task.id} ends the task."
             raise UsageError(f"PLAN.md lists no step for {task.id}.", remedy)
-        return self._turn(f"{task.goal}\n{correction}".strip(), lambda work: work.resume(task, correction))
 
     def retry(self) -> Turn:
         """Ask the last message again, for another reply."""
@@ -154,6 +187,8 @@ class Agent:
     def idle(self) -> None:
         """While the user types: the first checkpoint, memory's upkeep, and reading the prompt ahead."""
         self.wake()
+        if self.background and self.background.busy:  # it has the workspace, and the server's cache
+            return
         self.checkpoints.prime()
         if self._transcript:
             cancel = threading.Event()
@@ -165,6 +200,19 @@ class Agent:
             self._upkeep[1].set()
             self._upkeep[0].join()
             self._upkeep = None
+        if self.background:
+            self.background.collect()
+
+    def claim_workspace(self) -> bool:
+        """Wait until no background task has it. True if one has ended since the last look."""
+        return self.background is not None and self.background.make_way()
+
+    def prepare_tools(self) -> None:
+        """Give code its outside functions, and its variables from before."""
+        self._connect_mcp()
+        if not self.opened.variables_restored:
+            self.opened.variables_restored = True
+            self._notes += restore_variables(self.opened, self.bus)
 
     def input_folder(self) -> Path:
         return self.tool.input_folder()
@@ -175,8 +223,12 @@ class Agent:
     def describe_file(self, path: str | Path) -> str:
         return self.tool.describe_file(path, min(self.attachment_budget() // 3, 1200))
 
+    def paused_in_project(self) -> list[PausedTask]:
+        found = paused_tasks(self.home, self.session.project)
+        return [one for one in found if not (self.background and self.background.is_passing(one.folder.name))]
+
     def paused_line(self) -> str:
-        tasks = [paused.task for paused in paused_tasks(self.home, self.session.project)]
+        tasks = [paused.task for paused in self.paused_in_project()]
         named = ", ".join(f'{task.id} "{one_line(task.goal, 40)}"' for task in tasks[:3])
         named += ", ..." if len(tasks) > 3 else ""
         return f"{count_of(len(tasks), 'paused task')}: {named}. /resume goes on." if tasks else ""
@@ -191,6 +243,11 @@ class Agent:
 
     def switch_session(self, session: Session) -> None:
         self.wake()
+        try:
+            self.claim_workspace()
+        except KeyboardInterrupt:
+            session.close()
+            raise
         self._learn()
         earlier, self.opened = self.opened, self._open(session)
         self.opened.tool.functions = earlier.tool.functions
@@ -209,6 +266,8 @@ class Agent:
     def close(self) -> None:
         self.wake()
         try:
+            if self.background:
+                self.background.close()
             if not isinstance(sys.exc_info()[1], KeyboardInterrupt):
                 self._learn()
         finally:
@@ -223,6 +282,8 @@ class Agent:
     def _earlier_work(self) -> Task | None:
         """The task of the last turn, if it ran code or is paused."""
         last, task = next(self.session.journal.backwards("turn"), {}), self.opened.board.last_recorded()
+        if task and task.status == "paused" and self.background and self.background.has_had(task.id):
+            return None  # a line that was typed for something else must not take it up
         is_paused = task and task.status == last.get("status") == "paused"
         return task if is_paused or (task and task.status != "paused" and last.get("runs")) else None
 
@@ -268,6 +329,7 @@ class Agent:
         settings = TurnSettings(
             self.config, self.bus, self.asker, self.gate, self._connect_model,
             self.watch_for_skip, self.options.deadline, self.guided, vary,
+            self.agents, self._slots(), self.claim_workspace,
         )  # fmt: skip
         work = TurnWork(turn, self.opened, Dialogue(self.transcript, self._notes, images), self.tracker, settings)
         record, backend = TurnRecord(turn, self.opened, self.transcript, self.config, self.bus), self.backend
@@ -292,13 +354,17 @@ class Agent:
             )
             raise
 
-    def _prepare_session(self) -> None:
+    def _slots(self) -> int:
+        """A recording needs its requests in one order."""
+        return 1 if self.options.record or self.options.replay else self.config.slots or self.backend.info.slots
+
+    def _connect_mcp(self) -> None:
         if self._mcp is None:
             self._mcp = contextlib.ExitStack()
             self._mcp.callback(connect_mcp_servers(self.config, self.home, self.bus, self.asker, self.tool).close)
-        if not self.opened.variables_restored:
-            self.opened.variables_restored = True
-            self._notes += restore_variables(self.opened, self.bus)
+
+    def _prepare_session(self) -> None:
+        self.prepare_tools()
         if not self.opened.has_had_a_turn:
             self.opened.has_had_a_turn = True
             self._learn()

@@ -11,8 +11,9 @@ from agentic.agents.coder import Coder
 from agentic.agents.profile import Profile
 from agentic.agents.ranking import Results, evidence_for
 from agentic.agents.reasoning import Depth
-from agentic.agents.replies import ReplySource, Terms
+from agentic.agents.replies import Terms
 from agentic.agents.runner import CodeRunner
+from agentic.agents.team_drafts import DraftingReplies
 from agentic.agents.work import Approach, Attempt, Job, Outcome, Setback
 from agentic.base.errors import Cancelled, ModelError, ModelUnavailable, Stopped
 from agentic.base.events import Asker, EventBus
@@ -46,7 +47,7 @@ class Attempts:
     """Tries one job until a result stands. Each attempt starts from the same files, by the next approach."""
 
     def __init__(
-        self, coder: Coder, replies: ReplySource, runner: CodeRunner, policy: Policy, bus: EventBus, asker: Asker
+        self, coder: Coder, replies: DraftingReplies, runner: CodeRunner, policy: Policy, bus: EventBus, asker: Asker
     ) -> None:
         self._coder, self._replies, self._runner = coder, replies, runner
         self._policy, self._bus, self._asker = policy, bus, asker
@@ -54,7 +55,16 @@ class Attempts:
         self._tried: list[Attempt] = []
         self._by_this_model = 0
 
+    def draw_ahead(self, job: Job, profile: Profile) -> None:
+        """For a step whose turn has not come."""
+        self._draft(job, profile, range(self._attempts_expected(job, profile)))
+
     def solve(self, job: Job, profile: Profile) -> Outcome:
+        with contextlib.closing(self._replies):
+            self._draft(job, profile, range(1, self._attempts_expected(job, profile)))
+            return self._solve(job, profile)
+
+    def _solve(self, job: Job, profile: Profile) -> Outcome:
         job, profile = self._find_a_result(job, profile)
         first = self._tried[-1]
         if first.failure or not first.runs:
@@ -85,12 +95,13 @@ class Attempts:
                     break
                 profile = stronger
             self._announce(f"trying again after: {one_line(attempt.failure.reason, 120)}")
+            self._draft(job, profile, range(1, self._most_attempts(profile) - self._by_this_model))
             attempt = self._attempt(job, profile)
         return job.with_guidance(attempt.guidance), profile
 
     def _check(self, job: Job, profile: Profile, cancel: threading.Event) -> None:
         """A second attempt; on a difference a third, by the fallback model if there is one."""
-        for _ in range(MOST_CHECKING_ATTEMPTS):
+        for _ in range(MOST_CHECKING_ATTEMPTS + (not self._tried[-1].is_sound)):  # a doubted result has no vote
             differ = len(self._results) > 1
             profile = (self._hand_over() if differ else None) or profile
             reason = "the two results differ, so a third decides" if differ else "checking it another way"
@@ -102,21 +113,42 @@ class Attempts:
                 return
 
     def _attempt(self, job: Job, profile: Profile, cancel: threading.Event | None = None) -> Attempt:
-        approaches = self._policy.approaches(profile)
-        approach = approaches[self._by_this_model % len(approaches)]
-        terms = self._terms(job, profile, cancel)._replace(repairs=profile.repairs - bool(self._by_this_model))
-        if self._policy.vary or self._by_this_model >= len(approaches):
-            terms = terms._replace(temperature=FRESH_TEMPERATURE)
+        approach, terms = self._way(job, profile, self._by_this_model, cancel)
         if not self._tried and (self._runner.runs or self._runner.task.pending):
             attempt = self._coder.resume(job, approach, terms, self._runner.task.pending)
         else:
             self._runner.begin_attempt()
+            self._replies.begin(len(self._tried), job, approach, terms)
             attempt = self._coder.attempt(job, approach, terms)
         if self._policy.depth.phases and attempt.runs and not (attempt.failure or cancel):
             attempt = self._policy.evaluate(job, attempt)
         self._tried.append(attempt)
         self._by_this_model += 1
         return attempt
+
+    def _way(self, job: Job, profile: Profile, number: int, cancel: threading.Event | None) -> tuple[Approach, Terms]:
+        """How a model's attempt of this number, from 0, is made."""
+        approaches = self._policy.approaches(profile)
+        terms = self._terms(job, profile, cancel)._replace(repairs=profile.repairs - bool(number))
+        if self._policy.vary or number >= len(approaches):
+            terms = terms._replace(temperature=FRESH_TEMPERATURE)
+        return approaches[number % len(approaches)], terms
+
+    def _draft(self, job: Job, profile: Profile, coming: range) -> None:
+        """Spare slots begin the first replies of these attempts, where 0 is the next one."""
+        for offset in coming[: self._replies.spare.count]:
+            way = self._way(job, profile, self._by_this_model + offset, None)
+            self._replies.draw_ahead(len(self._tried) + offset, job, *way)
+
+    def _attempts_expected(self, job: Job, profile: Profile) -> int:
+        """If all goes well. A reply that is not needed would only slow the others."""
+        is_work = job.contract.kind in ("answer", "change") or job.contract.needs_run
+        return 2 if is_work and job.test_failure is None and self._always_checks(profile) else 1
+
+    def _always_checks(self, profile: Profile) -> bool:
+        depth = self._policy.depth
+        by_default = self._policy.checks_freely() and depth.more_attempts is not None
+        return "agreement" in profile.parts and (by_default or depth.always_confirms)
 
     def _terms(self, job: Job, profile: Profile, cancel: threading.Event | None) -> Terms:
         speaks = job.needs_words and not cancel
@@ -138,11 +170,9 @@ class Attempts:
         return not failed.lasting or bool(self._asker.confirm(question))
 
     def _wants_checking(self, result: Attempt, profile: Profile) -> bool:
-        depth = self._policy.depth
         if result.verdict.tested or result.lasting or result.runs[-1].cut_off or "agreement" not in profile.parts:
             return False
-        by_default = self._policy.checks_freely() and depth.more_attempts is not None
-        return by_default or depth.always_confirms or (depth.phases and not result.is_sound)
+        return self._always_checks(profile) or (self._policy.depth.phases and not result.is_sound)
 
     def _hand_over(self) -> Profile | None:
         if profile := self._policy.fall_back():
@@ -179,7 +209,7 @@ class Attempts:
         checked = evidence_for(group)
         if checked == "agreed" and self._absences():  # both may have put another column in its place
             checked = "none"
-        rivals = () if self._results.settled else tuple(other[0] for other in others)
+        rivals = () if self._results.settled else tuple(other[0] for other in others if other[0].is_sound)
         return self._outcome(best)._replace(checked=checked, rivals=rivals)
 
     def _put_into_words(self, job: Job, profile: Profile, result: Attempt) -> Attempt:

@@ -13,18 +13,20 @@ from agentic.agents.ending import StepEnding
 from agentic.agents.jobs import JobMaker
 from agentic.agents.look_first import Looker
 from agentic.agents.open_session import OpenSession
-from agentic.agents.orchestrator import Orchestrator
 from agentic.agents.planner import Planner
 from agentic.agents.profile import Profile, profile_for
 from agentic.agents.prompts import EARLIER_LESSON, OUTSIDE_FUNCTIONS
-from agentic.agents.reasoning import ReasoningEngine
-from agentic.agents.replies import ReplySource
+from agentic.agents.reasoning import DEPTHS, ReasoningEngine
 from agentic.agents.reviewer import Reviewer
-from agentic.agents.runner import CodeRunner
 from agentic.agents.steps import TaskSteps
 from agentic.agents.subagent import SubAgent
 from agentic.agents.survey.facts import Surveyor
-from agentic.agents.work import Attempt, Conclusion, Finding, Job, Outcome, Setback
+from agentic.agents.team_acting import Acting
+from agentic.agents.team_agents import AgentFolder
+from agentic.agents.team_drafts import DraftingReplies, SpareSlots, StepDrafts
+from agentic.agents.team_runner import GuardedRunner
+from agentic.agents.team_steps import LabelKeeper, independent_steps
+from agentic.agents.work import Attempt, Conclusion, ContractKind, Finding, Job, Outcome, Setback
 from agentic.base.config import Config
 from agentic.base.errors import AgenticError
 from agentic.base.events import Asker, EventBus
@@ -47,6 +49,9 @@ class TurnSettings:
     deadline: float
     guided: bool
     vary: bool  # /retry
+    agents: AgentFolder
+    slots: int
+    claim_workspace: Callable[[], bool]  # waits for background tasks; True if there were any
 
 
 def surveyor_for(opened: OpenSession, dialogue: Dialogue) -> Surveyor:
@@ -58,46 +63,84 @@ def surveyor_for(opened: OpenSession, dialogue: Dialogue) -> Surveyor:
 
 class Dispatch:
     def __init__(
-        self, task: Task, turn: Turn, level: str, opened: OpenSession, dialogue: Dialogue, settings: TurnSettings
+        self,
+        task: Task,
+        turn: Turn,
+        level: str,
+        opened: OpenSession,
+        dialogue: Dialogue,
+        settings: TurnSettings,
+        acting: Acting,
     ) -> None:
         self._task, self._turn, self._opened, self._dialogue, self._settings = task, turn, opened, dialogue, settings
         config, bus, asker, folder = settings.config, settings.bus, settings.asker, opened.session.folder
         limit = min(config.max_output_chars, dialogue.transcript.chars(dialogue.transcript.window // 6))
         self.engine = ReasoningEngine(level, settings.guided, bus, asker)
-        self.runner = CodeRunner(task, turn, opened, settings.gate, config, bus, asker, limit)
-        self.planner = Planner(folder, dialogue)
+        self.runner = GuardedRunner(
+            settings.claim_workspace, acting, task, turn, opened, settings.gate, config, bus, asker, limit
+        )
+        self.planner = Planner(folder, dialogue, settings.agents)
         self.steps = TaskSteps(task, self._do_step, self.planner, self.engine, dialogue, opened.board, bus)
         self.correction = ""  # for the step that is taken up next
         self._reviewer = Reviewer(folder, dialogue, self.runner, opened.checkpoints, opened.tool)
-        self._coders_lessons = SubAgent(folder, "coder")
+        self.spare_slots = SpareSlots(settings.slots)
+        self._acting = acting
+        self._drafts: dict[int, StepDrafts] = {}  # by the step's id
+        self._labels: dict[str, ContractKind] = {}
         self._has_fallen_back = False
 
     @property
     def _profile(self) -> Profile:
         return profile_for(self._dialogue.transcript.backend.info)
 
+    @property
+    def _lessons(self) -> SubAgent:
+        return SubAgent(self._opened.session.folder, self._acting.name or "coder")
+
     def _do_step(self, step: Step) -> Conclusion:
-        opened, bus, asker = self._opened, self._settings.bus, self._settings.asker
-        orchestrator, surveyor = Orchestrator(self._dialogue, self._profile), surveyor_for(opened, self._dialogue)
-        looker = Looker(opened, self._dialogue, self.runner, self._profile)
+        agent = self._settings.agents.addressed(step.text)[0]
+        if not agent:
+            self._draw_later_steps()
+        with self._acting.role_of(agent):
+            return self._work_on(step)
+
+    def _draw_later_steps(self) -> None:
+        begun = replace(self._task, pending="-")  # so that making a job runs no tests
+        for step in independent_steps(self._task)[: self.spare_slots.count]:
+            if step.id not in self._drafts:
+                job = self._job_for(begun, step, self._looker())
+                self._attempts(step, job).draw_ahead(job, self._profile)
+
+    def _looker(self) -> Looker:
+        return Looker(self._opened, self._dialogue, self.runner, self._profile)
+
+    def _job_for(self, task: Task, step: Step, looker: Looker) -> Job:
+        opened, orchestrator = self._opened, LabelKeeper(self._dialogue, self._profile, self._labels)
+        surveyor = surveyor_for(opened, self._dialogue)
         maker = JobMaker(opened.session.workspace, orchestrator, surveyor, self._reviewer, self._hints, looker)
-        job, self.correction = maker.job_for(self._task, step).with_correction(self.correction), ""
-        outcome = self._solve(job)
+        return self._acting.instruct(maker.job_for(task, step))
+
+    def _work_on(self, step: Step) -> Conclusion:
+        opened, bus, asker = self._opened, self._settings.bus, self._settings.asker
+        looker = self._looker()
+        job, self.correction = self._job_for(self._task, step, looker).with_correction(self.correction), ""
+        outcome = self._attempts(step, job).solve(job, self._profile)
         if code := self._accepted_offer(job, outcome.attempt):
             self.runner.approve_once(code)
-            outcome = self._solve(job := replace(job, contract=job.contract._replace(kind="unstated")))
+            job = replace(job, contract=job.contract._replace(kind="unstated"))
+            outcome = self._attempts(step, job).solve(job, self._profile)
         conclusion = StepEnding(self._reviewer, self.runner, opened.checkpoints, bus, asker).conclude(job, outcome)
         conclusion = looker.conclude(job, outcome.attempt, conclusion)
         self._learn(job, outcome, conclusion)
         return conclusion
 
-    def _solve(self, job: Job) -> Outcome:
+    def _attempts(self, step: Step, job: Job) -> Attempts:
         opened, settings = self._opened, self._settings
         config, bus, asker = settings.config, settings.bus, settings.asker
         skill = opened.memory.nearest_skill(job.text) if job.contract.kind != "talk" else None
         aids = Aids(opened.session.workspace, job, opened.tool.outline_tables, skill)
         policy = Policy(
-            self.engine.depth,
+            DEPTHS.get(self._acting.think, self.engine.depth),
             runs_freely=lambda: not settings.gate.asks,
             checks_freely=lambda: settings.gate.mode == "yolo",
             approaches=aids.approaches,
@@ -108,13 +151,23 @@ class Dispatch:
             deadline=settings.deadline,
             vary=settings.vary,
         )
-        known_issue = opened.memory.known_issue
-        replies = ReplySource(self._dialogue, opened.packages, opened.checkpoints, known_issue, config, bus, asker)
+        known_issue, drafts = opened.memory.known_issue, self._drafts.setdefault(step.id, {})
+        replies = DraftingReplies(
+            self.spare_slots,
+            drafts,
+            self._dialogue,
+            opened.packages,
+            opened.checkpoints,
+            known_issue,
+            config,
+            bus,
+            asker,
+        )
         coder = Coder(replies, self.runner, self._reviewer)
-        return Attempts(coder, replies, self.runner, policy, bus, asker).solve(job, self._profile)
+        return Attempts(coder, replies, self.runner, policy, bus, asker)
 
     def _hints(self, text: str) -> list[str]:
-        functions, lesson = self._opened.tool.relevant_functions(text), self._coders_lessons.lesson_for(text)
+        functions, lesson = self._opened.tool.relevant_functions(text), self._lessons.lesson_for(text)
         hints = [OUTSIDE_FUNCTIONS.format(signatures="\n".join(functions))] if functions else []
         return [*hints, EARLIER_LESSON.format(lesson=lesson)] if lesson else hints
 
@@ -156,9 +209,11 @@ class Dispatch:
         return self._profile
 
     def _learn(self, job: Job, outcome: Outcome, conclusion: Conclusion) -> None:
-        problems = [one_line(setback.reason, 200) for setback in outcome.setbacks]
-        self._turn.problems += problems
+        self._turn.problems += [one_line(setback.reason, 200) for setback in outcome.setbacks]
+        # One with a remedy is the user's to mend, and a lesson that names a missing package makes a model import it.
+        problems = [one_line(setback.reason, 200) for setback in outcome.setbacks if not setback.remedy]
+        good = conclusion.status == "done"
+        if self._turn.runs or self._acting.name:
+            self._lessons.tally(good, job.text, f"avoid {problems[-1]}" if problems and good else "")
         if self._turn.runs:
-            good = conclusion.status == "done"
-            self._coders_lessons.tally(good, job.text, f"avoid {problems[-1]}" if problems and good else "")
             self._reviewer.tally(good, job.text, conclusion.reason)

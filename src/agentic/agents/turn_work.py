@@ -1,15 +1,21 @@
 """What a turn does with a message: it is classified, dispatched, and seen through."""
 
+import contextlib
+
 from agentic.agents.dialogue import Dialogue
 from agentic.agents.dispatch import Dispatch, TurnSettings, surveyor_for
 from agentic.agents.open_session import OpenSession
 from agentic.agents.orchestrator import Orchestrator, split_role
 from agentic.agents.planner import listed_steps
-from agentic.agents.profile import profile_for
+from agentic.agents.profile import Profile, profile_for
 from agentic.agents.prompts import ANALYSIS_NOTE, REVIEW_FOR_USER
 from agentic.agents.reasoning import choose_level
 from agentic.agents.reinforcement import ReinforcementTracker
 from agentic.agents.resuming import take_up
+from agentic.agents.survey.facts import Surveyor
+from agentic.agents.team_acting import Acting
+from agentic.agents.team_agents import OwnAgent
+from agentic.agents.team_debate import Debate
 from agentic.agents.work import Conclusion
 from agentic.base.errors import UsageError
 from agentic.base.text import head_and_tail
@@ -33,35 +39,67 @@ class TurnWork:
     ) -> None:
         self._turn, self._opened, self._dialogue = turn, opened, dialogue
         self._tracker, self._settings = tracker, settings
-        self._profile = profile_for(dialogue.transcript.backend.info)
-        self._orchestrator = Orchestrator(dialogue, self._profile)
-        self._surveyor = surveyor_for(opened, dialogue)
+        self._acting = Acting(opened.tool, dialogue.transcript, settings.connect, settings.bus)
         self.task: Task | None = None
 
-    def handle(self, query: str, attached: str, earlier: Task | None, plan_only: bool = False) -> Conclusion:
+    # These follow the model, which an agent of the user's may change.
+    @property
+    def _profile(self) -> Profile:
+        return profile_for(self._dialogue.transcript.backend.info)
+
+    @property
+    def _orchestrator(self) -> Orchestrator:
+        return Orchestrator(self._dialogue, self._profile)
+
+    @property
+    def _surveyor(self) -> Surveyor:
+        return surveyor_for(self._opened, self._dialogue)
+
+    def handle(
+        self, query: str, attached: str, earlier: Task | None, plan_only: bool = False, task_id: str = ""
+    ) -> Conclusion:
         """`earlier` is the task of the turn before, if that was work."""
+        agent, query = self._settings.agents.addressed(query)
         role, text = split_role(query)
         role = "planner" if plan_only else role
+        addressee = agent.name if agent else role
         if not text.strip() and role != "reviewer":
-            raise UsageError("The message is empty.", f"Say what @{role} should do." if role else "Type a task.")
+            remedy = f"Say what @{addressee} should do." if addressee else "Type a task."
+            raise UsageError("The message is empty.", remedy)
         if role == "planner":
             listed_steps(text)  # a list that is too long is refused before there is a task
-        if earlier and earlier.status == "paused" and not (role or attached):
+        if earlier and earlier.status == "paused" and not (addressee or attached):
             follows = self._orchestrator.follows(text, self._surveyor.glance(text), earlier)
             if follows and self._opened.board.checklist(earlier):
                 self._settings.bus.notice(f"Going on with the paused task {earlier.id}.")
                 return self.resume(earlier, text)
             earlier = None
-        self.task = task = Task(text, attached=attached, steps=[Step(1, text)], needs_run=role == "coder")
-        task.to_plan = role == "planner"
-        self._opened.board.add(task)  # before the first model call, so that a turn that is stopped can resume
-        if role == "reviewer":
-            self._ask_for_review(task)
-        else:
-            self._state_contract(task, earlier)
-        return self._begin(task, plan_only)
+        task = Task(text, attached=attached, steps=[Step(1, text)], needs_run=role == "coder")
+        task.id, task.to_plan, task.agent = task_id or task.id, role == "planner", agent.name if agent else ""
+        with self._acting.role_of(agent):
+            self.task = task
+            self._opened.board.add(task)  # before the first model call, so that a turn that is stopped can resume
+            if role == "reviewer":
+                self._ask_for_review(task)
+            else:
+                self._state_contract(task, earlier)
+            if task.contract in ("answer", "change") or task.to_plan or task.needs_run:
+                self._wait_for_the_workspace(task, earlier)
+            return self._begin(task, plan_only)
 
     def resume(self, task: Task, correction: str) -> Conclusion:
+        with self._acting.role_of(self._settings.agents.named(task.agent) if task.agent else None):
+            return self._take_up(task, correction)
+
+    def debate(self, speakers: list[OwnAgent], question: str, attached: str) -> Conclusion:
+        settings, self._turn.route = self._settings, "debate"
+        return Debate(self._dialogue, settings.connect, settings.slots, settings.bus).hold(speakers, question, attached)
+
+    def _wait_for_the_workspace(self, task: Task, earlier: Task | None) -> None:
+        if self._settings.claim_workspace():  # the message may be about files that were not there yet
+            self._state_contract(task, earlier)
+
+    def _take_up(self, task: Task, correction: str) -> Conclusion:
         self.task = task
         if not (task.contract or task.planned or task.runs or task.pending or task.running):
             self._state_contract(task, None)
@@ -97,16 +135,16 @@ class TurnWork:
 
     def _dispatch(self, task: Task) -> Dispatch:
         turn, works = self._turn, task.contract != "talk"
-        turn.route = task.kind
+        turn.route, turn.model = task.kind, self._dialogue.transcript.backend.info.name
         self._tracker.begin(turn.model, task.kind)
-        level = choose_level(self._settings.config.think, self._tracker)
+        level = choose_level(self._acting.think or self._settings.config.think, self._tracker)
         role = "planner" if task.to_plan or task.planned else "coder" if works else "orchestrator"
         role = "reviewer" if task.kind == "review" else role
-        fields = {"type": task.kind, "complexity": task.complexity, "needs_code": works, "agent": role}
+        fields = {"type": task.kind, "complexity": task.complexity, "needs_code": works, "agent": task.agent or role}
         self._settings.bus.emit("route", **fields, think=level)
         if works:
             self._opened.checkpoints.prime(name.rstrip("/") for name in task.files)
-        return Dispatch(task, turn, level, self._opened, self._dialogue, self._settings)
+        return Dispatch(task, turn, level, self._opened, self._dialogue, self._settings, self._acting)
 
     def _begin(self, task: Task, plan_only: bool) -> Conclusion:
         dispatch = self._dispatch(task)
@@ -127,7 +165,8 @@ class TurnWork:
         return Conclusion("done", "\n".join(lines))
 
     def _carry_on(self, task: Task, dispatch: Dispatch) -> Conclusion:
-        conclusion = dispatch.steps.carry_on()
+        with contextlib.closing(dispatch.spare_slots):
+            conclusion = dispatch.steps.carry_on()
         task.status, task.reason = conclusion.status, conclusion.reason
         if task.planned:
             blocked = task.step_with("blocked")

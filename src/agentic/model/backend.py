@@ -49,6 +49,7 @@ class ModelInfo:
     rewinds_cheaply: bool = True  # False when a side question would cost the cached prefix
     continues: bool = True  # False when a trailing assistant message is known to start a new turn
     always_thinks: bool = False
+    slots: int = 1  # replies that the server writes at once, as far as it is known
 
 
 class Backend(Protocol):

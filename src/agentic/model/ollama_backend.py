@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 import re
 import threading
 from collections.abc import Generator, Sequence
@@ -41,6 +42,12 @@ def server_memory(client: OllamaClient) -> float:
     return physical_memory() if client.address.is_loopback else math.inf
 
 
+def local_ollama_slots() -> int:
+    """Ollama does not tell, so this holds only if the server has the same environment."""
+    parallel = re.fullmatch(r"[1-9][0-9]?", os.environ.get("OLLAMA_NUM_PARALLEL", "").strip())
+    return int(parallel[0]) if parallel else 1
+
+
 class OllamaBackend:
     """`shown` is the answer of /api/show, and `window` the user's num_ctx, or 0."""
 
@@ -49,6 +56,7 @@ class OllamaBackend:
         facts, details = json_section(shown, "model_info"), json_section(shown, "details")
         family = json_string(facts, "general.architecture") or json_string(details, "family")
         recurrent = any(".ssm." in key for key in facts)
+        rewinds = not (recurrent or re.match(FORWARD_ONLY_FAMILIES, family))
         self.info = ModelInfo(
             model.name,
             self._choose_window(model, facts, window),
@@ -57,9 +65,10 @@ class OllamaBackend:
             json_count(facts, "general.parameter_count") / 1e9
             or billions_in(json_string(details, "parameter_size"))
             or model.billions,
-            rewinds_cheaply=not (recurrent or re.match(FORWARD_ONLY_FAMILIES, family)),
+            rewinds_cheaply=rewinds,
             continues=template_continues(family, json_string(shown, "template")),
             always_thinks=cannot_stop_thinking(family, shown),
+            slots=local_ollama_slots() if rewinds and client.address.is_loopback else 1,
         )
         self._levels = ("low", "medium", "high") if family in HARMONY_FAMILIES else think_values(shown)
         if "completion" not in self.info.capabilities:

@@ -14,6 +14,7 @@ from agentic.model.sizing import billions_in, installed_model, rank_models, same
 from agentic.model.thinking import template_opens_thought
 
 ASSUMED_OPENAI_WINDOW = 4096
+ASSUMED_VLLM_SLOTS = 4  # it batches many more, and does not say how many
 
 
 class ServedModel(NamedTuple):
@@ -24,6 +25,7 @@ class ServedModel(NamedTuple):
     sees: bool = True
     thinks: bool = True
     always_thinks: bool = False
+    slots: int = 1
 
 
 def openai_models(client: OllamaClient) -> list[dict[str, Any]]:
@@ -52,7 +54,8 @@ def connect_openai(config: Config, bus: EventBus, name: str) -> OpenAIBackend:
     billions = json_count(json_section(entry, "meta"), "n_params") / 1e9 or billions_in(name)
     abilities = {"completion": True, "vision": served.sees, "thinking": served.thinks}
     capabilities = frozenset(ability for ability, has in abilities.items() if has)
-    info = ModelInfo(name, window, capabilities, billions=billions, always_thinks=served.always_thinks)
+    slots = ASSUMED_VLLM_SLOTS if owner == "vllm" else served.slots
+    info = ModelInfo(name, window, capabilities, billions=billions, always_thinks=served.always_thinks, slots=slots)
     return OpenAIBackend(client, info, bus, is_vllm=owner == "vllm")
 
 
@@ -76,6 +79,7 @@ def llama_cpp_model(properties: dict[str, Any]) -> ServedModel:
         sees=bool(json_section(properties, "modalities").get("vision", True)),
         thinks=not template or "think" in template.lower() or "reasoning" in template,
         always_thinks=template_opens_thought(template),
+        slots=max(json_count(properties, "total_slots"), 1),
     )
 
 

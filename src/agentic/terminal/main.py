@@ -145,11 +145,16 @@ def run_to_the_end(repl: AgenticChat, task: str | None, heard: str) -> int:
     """However the program ends, it says how to go on with what was left unfinished."""
     try:
         status = run_one_task(repl, task or "", heard) if task or heard else run_repl(repl)
+        if task or not repl.lines.interactive:  # a script waits for its background tasks, and a person does not
+            repl.agent.claim_workspace()
     except KeyboardInterrupt as interrupt:
         stop = as_stop(interrupt)
         stop.remedy = how_to_resume(repl.agent)
         raise stop from None
-    asked = repl.agent.last_turn is not None and repl.ui in repl.agent.bus.listeners  # with --json, `answer` ends a run
+    if repl.agent.background:
+        repl.agent.background.close()
+    worked = repl.agent.last_turn or repl.agent.background
+    asked = worked and repl.ui in repl.agent.bus.listeners  # with --json, `answer` ends a run
     if asked and repl.agent.session.state.tasks and (remedy := how_to_resume(repl.agent)):
         repl.agent.bus.notice(remedy)
     return status
@@ -160,6 +165,8 @@ def as_stop(interrupt: KeyboardInterrupt) -> Stopped:
 
 
 def how_to_resume(agent: Agent) -> str:
+    if agent.background:
+        agent.background.close()
     state = agent.session.state
     if agent.options.ephemeral or not (state.turns or state.tasks):
         return ""

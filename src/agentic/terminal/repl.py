@@ -14,6 +14,7 @@ from agentic.memory.forgetting import Forgetting
 from agentic.session.export import last_exchange
 from agentic.terminal.attachments import Attachments, run_shell_command
 from agentic.terminal.commands.table import COMMAND_ALIASES, COMMANDS, Command
+from agentic.terminal.commands.team import agent_mentions
 from agentic.terminal.commands.user import load_prompt_commands
 from agentic.terminal.console import two_columns
 from agentic.terminal.lines import InputHistory, LineSource, open_in_editor
@@ -23,6 +24,7 @@ from agentic.terminal.voice.mode import VoiceMode
 
 TURN_EXIT_STATUS = {"done": 0, "failed": 1, "paused": 3}
 TRIPLE_QUOTES = '"' * 3
+WORKSPACE_COMMANDS = ("undo", "redo", "recover")
 ROLE_NAMES = ("@planner", "@coder", "@reviewer")
 
 
@@ -149,6 +151,9 @@ class AgenticChat:
         word, *rest = line.split(None, 1) or [""]
         self.agent.wake()
         entry, argument = self.find_command(word), "".join(rest).strip()
+        if entry.name in WORKSPACE_COMMANDS and self.agent.background and self.agent.background.busy:
+            remedy = "/tasks wait waits for it, and /tasks stop pauses it."
+            raise UsageError(f"A background task has the workspace, so /{entry.name} did nothing.", remedy)
         entry.run(self, argument)
         if entry.name == "forget" and not Forgetting(self.agent.memory.library, argument).matches():
             self.lines.forget(argument)  # what was typed holds it too, this very line included
@@ -225,7 +230,9 @@ class AgenticChat:
         if not words and word.startswith("/"):
             choices = ["/" + name for name in self.commands()]
         elif not words and word.startswith("@"):
-            choices = list(ROLE_NAMES)
+            choices = [*ROLE_NAMES, *agent_mentions(self.agent)]
+        elif words[:1] == ["/debate"] and all(name.startswith("@") for name in words[1:]):
+            choices = agent_mentions(self.agent)
         elif len(words) == 1 and words[0].startswith("/"):
             entry = self.commands().get(words[0][1:])
             if entry and entry.name == "help":

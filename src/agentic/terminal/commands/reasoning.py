@@ -1,6 +1,5 @@
 """Commands about how the agent thinks and learns."""
 
-from agentic.agents.subagent import SUBAGENT_ROLES, RoleMemory
 from agentic.base.config import THINK_LEVELS
 from agentic.base.errors import UsageError
 from agentic.base.text import count_of
@@ -58,22 +57,3 @@ def rewards_command(chat: CommandContext, _: str) -> None:
             (f"  {kind}: {choice}", f"{average:.2f} ({count_of(count, 'outcome')})")
         )
     chat.show("\n".join(f"{scope}\n{two_columns(rows)}" for scope, rows in groups.items()) or "No outcomes yet.")
-
-
-@command("/agents", "Model")
-def agents_command(chat: CommandContext, _: str) -> None:
-    """Show what each role has done in this session, and its latest lesson."""
-    session = chat.agent.session
-    rows = [
-        (
-            "orchestrator",
-            f"{count_of(session.state.turns, 'turn')}, {count_of(session.state.tool_calls, 'run')} of code",
-        )
-    ]
-    for role in SUBAGENT_ROLES:
-        stored = RoleMemory(session.folder, role).read()
-        tally = (
-            f"{count_of(stored['jobs'], 'job')}, {stored['good']} passed, {count_of(len(stored['lessons']), 'lesson')}"
-        )
-        rows += [(role, tally), *(("", entry["lesson"]) for entry in stored["lessons"][-1:])]
-    chat.show(two_columns(rows))

@@ -4,6 +4,7 @@ import re
 from datetime import date
 
 from agentic.agents.agent import Agent
+from agentic.agents.team_background import BackgroundTask, background_of
 from agentic.base.errors import UsageError
 from agentic.base.text import one_line
 from agentic.session.board import task_context
@@ -18,17 +19,24 @@ from agentic.terminal.console import two_columns
 
 def project_tasks(agent: Agent) -> list[PausedTask]:
     """This session's first."""
-    found = paused_tasks(agent.home, agent.session.project)
-    return sorted(found, key=lambda paused: paused.folder != agent.session.folder)
+    return sorted(agent.paused_in_project(), key=lambda paused: paused.folder != agent.session.folder)
 
 
 def paused_task_ids(agent: Agent) -> list[str]:
     return [paused.task.id for paused in project_tasks(agent)]
 
 
+def background_task(agent: Agent, wanted: str) -> BackgroundTask | None:
+    """By the start of its id. Empty means the one that has the workspace."""
+    unfinished = (task for task in background_of(agent).listed if not task.ended.is_set())
+    return next((task for task in unfinished if task.id.startswith(wanted)), None)
+
+
 def find_paused_task(agent: Agent, wanted: str) -> PausedTask:
     """By list number, or by the start of its id or its session's. Empty means the latest."""
     listed = project_tasks(agent)
+    if running := background_task(agent, wanted) if wanted else None:
+        raise UsageError(f"{running.id} is in the background.", f"/tasks stop {running.id} pauses it.")
     if re.fullmatch(r"[1-9]\d?|", wanted, re.A) and int(wanted or 1) <= len(listed):
         return listed[int(wanted or 1) - 1]
     everywhere = paused_tasks(agent.home, None) if wanted else []
@@ -53,19 +61,61 @@ def current_task(chat: CommandContext) -> Task | None:
     return task
 
 
-@command("/tasks [drop ID]", "Tasks", lambda agent: ["drop"])
+@command("/tasks [stop|resume|drop ID | wait]", "Tasks", lambda agent: ["stop", "resume", "drop", "wait"])
 def tasks_command(chat: CommandContext, argument: str) -> None:
-    """List this project's paused tasks, or drop one."""
-    agent, words = chat.agent, argument.split()
-    if not words:
-        rows = [
-            (f"{n}. {paused.task.id}", task_summary(paused.task)) for n, paused in enumerate(project_tasks(agent), 1)
-        ]
-        chat.show(two_columns(rows) if rows else "No task is paused.")
-        return
-    if len(words) != 2 or words[0] != "drop":
-        raise UsageError(f"/tasks does not take {argument!r}.", "Write /tasks, or /tasks drop ID.")
-    folder, task = find_paused_task(agent, words[1])
+    """List the background tasks and this project's paused ones, or act on one.
+
+    stop pauses a background task. resume asks the question that one waits with, or goes on with a paused task in the
+    background. wait waits for them all, and asks their questions as they come. drop ends a paused task.
+    """
+    action, _, rest = " ".join(argument.split()).partition(" ")
+    if not action:
+        list_tasks(chat)
+    elif action == "resume":
+        resume_in_background(chat, rest)
+    elif action == "stop" and " " not in rest:
+        stop_task(chat, rest)
+    elif action == "wait" and not rest:
+        background_of(chat.agent).wait()
+        chat.show("No task is in the background.")
+    elif action == "drop" and rest and " " not in rest:
+        drop_task(chat, rest)
+    else:
+        remedy = "Write /tasks, /tasks wait, or /tasks with stop, resume or drop and an ID."
+        raise UsageError(f"/tasks does not take {argument!r}.", remedy)
+
+
+def list_tasks(chat: CommandContext) -> None:
+    background = background_of(chat.agent)
+    rows = [(task.id, f"{one_line(task.goal, 60)} ({background.state_of(task)})") for task in background.listed]
+    rows += [(f"{n}. {task.id}", task_summary(task)) for n, (_, task) in enumerate(project_tasks(chat.agent), 1)]
+    chat.show(two_columns(rows) if rows else "No task is paused.")
+
+
+def stop_task(chat: CommandContext, wanted: str) -> None:
+    background = background_of(chat.agent)
+    if not (task := background_task(chat.agent, wanted)):
+        raise UsageError(f"No task {wanted} is in the background.".replace("  ", " "), "/tasks lists them.")
+    background.stop(task)
+    if not task.ended.is_set():
+        chat.show(f"{task.id} will pause without beginning.")
+
+
+def resume_in_background(chat: CommandContext, argument: str) -> None:
+    background, (wanted, correction) = background_of(chat.agent), split_task_id(argument)
+    if not (current := background.current):
+        background.resume(task := open_paused_task(chat.agent, wanted), correction)
+        if background.busy:
+            chat.show(f"{task.id} goes on in the background.")
+    elif correction or not current.id.startswith(wanted):
+        raise UsageError(f"{current.id} has the workspace.", "/tasks wait waits for it, and /tasks stop pauses it.")
+    elif not background.answer():
+        chat.show(f"{current.id} is running, and has no question. /tasks wait waits for it.")
+
+
+def drop_task(chat: CommandContext, wanted: str) -> None:
+    agent = chat.agent
+    folder, task = find_paused_task(agent, wanted)
     task.status = "dropped"
     if folder == agent.session.folder:
         agent.opened.board.save(task)
@@ -82,14 +132,23 @@ def resume_command(chat: CommandContext, argument: str) -> None:
     With no id it takes the latest. A task of another session opens that session, with its workspace.
     Words after the id go to the model as a correction.
     """
-    agent = chat.agent
+    chat.agent.claim_workspace()
+    wanted, correction = split_task_id(argument)
+    chat.agent.resume(open_paused_task(chat.agent, wanted), correction)
+
+
+def split_task_id(argument: str) -> tuple[str, str]:
+    """The id, if the words begin with one, and the correction."""
     first, _, rest = argument.partition(" ")
-    wanted, correction = (first, rest) if not rest or re.fullmatch(r"t[0-9a-f]{4}|\d[\w]*", first) else ("", argument)
+    return (first, rest.strip()) if not rest or re.fullmatch(r"t[0-9a-f]{4}|\d[\w]*", first) else ("", argument)
+
+
+def open_paused_task(agent: Agent, wanted: str) -> Task:
     folder, task = find_paused_task(agent, wanted)
     if folder != agent.session.folder:
         agent.switch_session(Session(folder))
         agent.bus.notice(f"Opened session {agent.session.id}, in {agent.workspace}")
-    agent.resume(Task.from_record(agent.session.state.tasks[task.id]), correction.strip())
+    return Task.from_record(agent.session.state.tasks[task.id])
 
 
 @command("/pause", "Tasks")
