@@ -37,6 +37,7 @@ def test_an_agent_has_its_model_its_words_its_lessons_and_no_more_rights(program
     assert [answer["status"] for answer in done.events("answer")] == ["failed", "failed", "done", "done"]
     assert sorted(path.name for path in program.workspace.iterdir()) == ["mine.txt", "verse.txt"]
     assert not list(outside.iterdir()) and "Let code" not in done.texts("notice")
+    assert "@auditor is read-only" in done.events("answer")[0]["text"]
     assert [(route["agent"], route["think"]) for route in done.events("route")][1:3] == [
         ("auditor", "quick"),
         ("poet", "standard"),

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from agentic.agents.attempts import SkipWatch
 from agentic.agents.dialogue import Dialogue
@@ -58,6 +58,8 @@ class Options:
     ephemeral: bool = False
     unattended: bool = False
     deadline: float = math.inf
+    until: str = ""  # a command that has to pass
+    schema: dict[str, Any] | None = None  # of the answer
 
 
 class BackgroundWork(Protocol):
@@ -329,12 +331,12 @@ class Agent:
         settings = TurnSettings(
             self.config, self.bus, self.asker, self.gate, self._connect_model,
             self.watch_for_skip, self.options.deadline, self.guided, vary,
-            self.agents, self._slots(), self.claim_workspace,
+            self.agents, self._slots(), self.claim_workspace, self.options.until,
         )  # fmt: skip
         work = TurnWork(turn, self.opened, Dialogue(self.transcript, self._notes, images), self.tracker, settings)
         record, backend = TurnRecord(turn, self.opened, self.transcript, self.config, self.bus), self.backend
         try:
-            conclusion = record.drive(work, do)
+            conclusion = record.drive(work, do, self.options.schema)
         finally:
             self.last_turn = turn if turn.answer or work.task else self.last_turn
             self.transcript.backend = backend  # the fallback model has one task only

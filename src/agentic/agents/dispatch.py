@@ -52,6 +52,7 @@ class TurnSettings:
     agents: AgentFolder
     slots: int
     claim_workspace: Callable[[], bool]  # waits for background tasks; True if there were any
+    until: str = ""
 
 
 def surveyor_for(opened: OpenSession, dialogue: Dialogue) -> Surveyor:
@@ -129,6 +130,7 @@ class Dispatch:
             self.runner.approve_once(code)
             job = replace(job, contract=job.contract._replace(kind="unstated"))
             outcome = self._attempts(step, job).solve(job, self._profile)
+        outcome = self._acting.explain(outcome)
         conclusion = StepEnding(self._reviewer, self.runner, opened.checkpoints, bus, asker).conclude(job, outcome)
         conclusion = looker.conclude(job, outcome.attempt, conclusion)
         self._learn(job, outcome, conclusion)

@@ -1,12 +1,13 @@
 """Acting as one of the user's agents: its model, its words, its lessons, and rights that only ever narrow."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from agentic.agents.team_agents import OwnAgent
 from agentic.agents.team_prompts import ACT_AS_AGENT, AGENT_ONLY_READS
-from agentic.agents.work import Job
+from agentic.agents.work import Job, Outcome
 from agentic.base.errors import UsageError
 from agentic.base.events import EventBus
 from agentic.base.text import one_line
@@ -80,6 +81,14 @@ class Acting:
             return job
         words = instructions_of(self._agents[-1], self._transcript)
         return replace(job, hints=(*job.hints, f"{words}\n{AGENT_ONLY_READS}" if self.only_reads else words))
+
+    def explain(self, outcome: Outcome) -> Outcome:
+        """No grant would help an agent that only reads."""
+        failure = outcome.attempt.failure
+        if not (self.only_reads and failure and re.search("/allow (write|net)", failure.remedy)):
+            return outcome
+        failure = failure._replace(remedy=f"@{self.name} is read-only. Send the task without it.")
+        return outcome._replace(attempt=replace(outcome.attempt, failure=failure))
 
     def _take_on(self, agent: OwnAgent, undo: contextlib.ExitStack) -> None:
         transcript = self._transcript

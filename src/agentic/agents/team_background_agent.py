@@ -80,6 +80,11 @@ class BackgroundAgent(Agent):
             del talk[0]
         return talk
 
+    def _earlier_work(self) -> Task | None:
+        """A queued task never takes up one that has paused before it."""
+        earlier = super()._earlier_work()
+        return earlier if earlier and earlier.status != "paused" else None
+
     def _first_session(self) -> Session:
         session = Session.create(self.home, str(self._users.workspace))
         session.record("session", sync=False, archived=True)  # or --resume would take it for the latest

@@ -20,6 +20,5 @@ class GuardedRunner(CodeRunner):
 
     def _grant(self, result: ToolResult) -> bool:
         if self._acting.only_reads and any(grant.kind != "read" for grant in result.refused):
-            self._bus.warn(f"@{self._acting.name} is read-only, whatever /allow grants.")
             return False
         return super()._grant(result)

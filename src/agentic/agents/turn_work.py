@@ -76,6 +76,8 @@ class TurnWork:
             earlier = None
         task = Task(text, attached=attached, steps=[Step(1, text)], needs_run=role == "coder")
         task.id, task.to_plan, task.agent = task_id or task.id, role == "planner", agent.name if agent else ""
+        if self._settings.until and role != "reviewer":
+            task.until, task.needs_run = self._settings.until, True
         with self._acting.role_of(agent):
             self.task = task
             self._opened.board.add(task)  # before the first model call, so that a turn that is stopped can resume
@@ -100,7 +102,7 @@ class TurnWork:
             self._state_contract(task, earlier)
 
     def _take_up(self, task: Task, correction: str) -> Conclusion:
-        self.task = task
+        self.task, task.until = task, self._settings.until or task.until
         if not (task.contract or task.planned or task.runs or task.pending or task.running):
             self._state_contract(task, None)
         dispatch = self._dispatch(task)
