@@ -52,6 +52,7 @@ class BackgroundAgent(Agent):
         super().__init__(users.home, users.config, bus, asker, options)
         self.gate = BackgroundGate(users.gate, bus, asker, lambda: not policy.enabled or self.tool.sandbox().holds)
         self.tool.functions, self.tool.rules.input_folder = users.tool.functions, users.tool.rules.input_folder
+        self.tool.outside_text = users.tool.outside_text  # each sees what the other has read
         self.tool.check_for_stop = lambda: raise_if_stopped(self.stop)
         copy_variables(users.session, self.session)
         self.opened.variables_restored = False
