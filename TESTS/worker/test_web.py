@@ -15,7 +15,7 @@ from worker.helpers_web import PAGES_READ, read_page
 RESULTS = {"results": [{"title": "Ferry", "url": "http://a.test/", "content": "at\n 9"}, {"url": "http://b.test"}, 3]}
 PAGES = {
     "/menu": html_page("<nav>Home</nav><script>x()</script><p>Борщ</p>", "koi8-r"),
-    "/caf%C3%A9%20bar": (301, {"Location": "/menu"}, b""),
+    "/caf%C3%A9%20bar": (308, {"Location": "/menu"}, b""),
     "/packed": (200, {"Content-Type": "text/plain", "Content-Encoding": "gzip"}, gzip.compress(b"a <b> c")),
     "/terms.docx": (200, {"Content-Type": "application/zip"}, (DOCUMENTS / "tenancy.docx").read_bytes()),
     "/loop": (302, {"Location": "/loop"}, b""),

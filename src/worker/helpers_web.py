@@ -37,9 +37,13 @@ def fetch_page(url: str) -> tuple[str, Any, bytes]:
     if not re.match("(?i)https?://", url):
         raise ValueError(f"read_page takes an http or https address, not {url[:80]!r}. read_text reads files")
     opener = request.OpenerDirector()  # with no handler for file: or ftp:, a redirect cannot lead there
-    for name in ("Proxy", "HTTP", "HTTPS", "HTTPRedirect", "HTTPDefaultError", "Unknown"):
+    for name in ("Proxy", "HTTP", "HTTPS", "HTTPDefaultError", "Unknown"):
         if handler := getattr(request, f"{name}Handler", None):
             opener.add_handler(handler())
+    redirects = request.HTTPRedirectHandler()
+    # Python follows a 308 only from 3.11 on.
+    vars(redirects)["http_error_308"] = lambda asked, body, _, *rest: redirects.http_error_302(asked, body, 307, *rest)
+    opener.add_handler(redirects)
     opener.add_handler(request.HTTPErrorProcessor())
     parts = parse.urlsplit(url)
     path, query = (parse.quote(part, "%/:=&?~+!$,;'@()*[]") for part in (parts.path, parts.query))
@@ -48,7 +52,7 @@ def fetch_page(url: str) -> tuple[str, Any, bytes]:
         with opener.open(asked, timeout=PAGE_SECONDS) as response:
             return response.url, response.headers, page_body(url, response)
     except error.HTTPError as refusal:
-        reason = f"the server answered {refusal.code} {str(refusal.reason).splitlines()[0]}"
+        reason = f"the server answered {refusal.code} {' '.join(str(refusal.reason).split()[:12])}".rstrip()
         raise UnreadableDocument(url, reason) from None
     except OSError as fault:
         raise UnreadableDocument(url, str(getattr(fault, "reason", fault))) from None

@@ -63,7 +63,7 @@ class JobMaker:
         hints, shown = self._hints(text) if kind != "talk" else [], files
         if failure:
             hints.append(TESTS_FAIL_NOW.format(output=failure))
-            glance = glance._replace(text=f"{question}\n{failure}")
+            glance = glance._replace(failure=failure)
             files = self._with_failing_sources(files, failure, glance)
             # The failure quotes the line of the test that counts, and a small model would copy the test out.
             shown = [name for name in files if not is_test_file(name)] or files

@@ -10,6 +10,11 @@ from agentic.base.errors import AgenticError, UsageError
 from agentic.base.text import one_line
 
 FUNCTION_FILLER_WORDS = "the and for with from that this into are you your use all any can please what how its not"
+# The agent offers these at each step, and /tools lists them before the first.
+OFFERED_FUNCTION_LINES = (
+    "ask_model: ask_model(prompt, choices=None): the model's reply to a prompt, or its pick among the choices.",
+    "web_search: web_search(query, max_results=5): search the web; each result has a title, a url and a text.",
+)
 
 
 class OutsideFunction(NamedTuple):

@@ -18,7 +18,7 @@ from agentic.base.home import Home
 from agentic.base.text import one_line
 from agentic.execution.countdown import Countdown
 from agentic.execution.effects import open_effect_log
-from agentic.execution.functions import OutsideFunction, OutsideFunctions
+from agentic.execution.functions import OFFERED_FUNCTION_LINES, OutsideFunction, OutsideFunctions
 from agentic.execution.outside_text import OutsideText
 from agentic.execution.policy import (
     Grant,
@@ -223,8 +223,8 @@ class PythonExec:
         return change if isinstance(change, dict) else {}
 
     def helpers(self) -> list[str]:
-        """A line about each of the worker's own helper functions."""
-        return strings_in(self.ask_worker("helpers").get("lines"))
+        """A line about each helper function."""
+        return [*strings_in(self.ask_worker("helpers").get("lines")), *OFFERED_FUNCTION_LINES]
 
     def add_function(self, name: str, function: Callable[..., Any], signature: str = "", doc: str = "") -> None:
         """Let code call a function that runs in this process, outside the sandbox. Values travel as JSON."""

@@ -36,14 +36,17 @@ def functions_in(source: str, tree: ast.Module) -> Iterator[SourceFunction]:
                 yield SourceFunction(node.name, owner, first, text)
 
 
-def functions_meant(functions: Sequence[SourceFunction], text: str) -> list[SourceFunction]:
-    """Those that the text names as code does; else the one that its words match best, if it matches well."""
-    marked = {"".join(found) for found in re.findall(r"`([\w]+)|\b(\w+)\(|\.(\w+)|\b(\w+_\w+)\b|, in (\w+)", text)}
-    words = set(split_words(text))
-    named = [one for one in functions if one.name in marked] or [one for one in functions if one.name in words]
+def names_as_code(text: str) -> set[str]:
+    return {"".join(found) for found in re.findall(r"`(\w+)|\b(\w+)\(|\.(\w+)|\b(\w+_\w+)\b(?!\.py)|: in (\w+)", text)}
+
+
+def functions_meant(functions: Sequence[SourceFunction], message: str, failure: str) -> list[SourceFunction]:
+    """Those that the message names, or else a failing test; else the one that its words match, if it matches well."""
+    namings = (names_as_code(message), names_as_code(failure), set(split_words(message)))
+    named = next(filter(None, ([one for one in functions if one.name in names] for names in namings)), [])
     candidates = {one.line: one for one in named or functions}
     passages = [Passage("", one.line, 0, f"{one.owner} {one.name}", one.source) for one in candidates.values()]
-    matches = [match for match in matches_in(passages, text) if named or match.is_good]
+    matches = [match for match in matches_in(passages, f"{message}\n{failure}") if named or match.is_good]
     return [candidates[match.passage.line] for match in matches[: 3 if named else 1]] or named[:3]
 
 

@@ -32,6 +32,7 @@ class Glance(NamedTuple):
     missing: list[str]
     defining: list[str]  # Python files that define a word of the message
     text: str
+    failure: str = ""  # what the tests print, once they have run
 
     @property
     def choices(self) -> list[str]:
@@ -91,7 +92,8 @@ class Surveyor:
         """The functions meant, or all of a short file, and then the calls of the first. Empty if none is meant."""
         source = source_of(self._workspace / path)
         tree = parse_python(source)
-        meant = functions_meant(list(functions_in(source, tree)), glance.text) if tree else []
+        functions = list(functions_in(source, tree)) if tree else []
+        meant = functions_meant(functions, glance.text, glance.failure)
         shown = [function.shown(path) for function in meant]
         if not meant or len(shown[0]) > room:
             return ""
