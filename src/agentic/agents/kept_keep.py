@@ -41,8 +41,8 @@ def ready_names(tool: PythonExec, names: Iterable[str]) -> tuple[dict[str, str],
     return dict(reply.get("imports", {})), dict(reply.get("helpers", {}))
 
 
-def kept_job(request: str, files: Sequence[str], writes: bool) -> Job:
-    return Job(request, request, request, Contract("change" if writes else "unstated", tuple(files)), Survey("", {}))
+def kept_job(request: str, files: Sequence[str]) -> Job:
+    return Job(request, request, request, Contract("unstated", tuple(files)), Survey("", {}))
 
 
 def with_echo(code: str, run: StepRun) -> str:
@@ -157,7 +157,7 @@ class Keeper:
         lost = set(made)
         with contextlib.suppress(AgenticError):
             for run in counted:
-                evidence = Evidence(kept_job("", named, True), [run], self._checkpoints, self._tool.table_change)
+                evidence = Evidence(kept_job("", named), [run], self._checkpoints, self._tool.table_change)
                 lost |= files_with_losses(evidence)
         spellings = {os.path.normpath(path): path for path in named}
         return sorted({spellings.get(path, "*") for path in lost if path in spellings or path not in made})

@@ -9,7 +9,7 @@ from agentic.agents.answers import CHANGES_LEFT, CHANGES_TAKEN_BACK, lasting_lin
 from agentic.agents.checks.evidence import Evidence
 from agentic.agents.checks.files import broken_files, empty_files
 from agentic.agents.checks.losses import deleted_files, lost_contents
-from agentic.agents.checks.results import swallowed_error
+from agentic.agents.checks.results import no_result, swallowed_error
 from agentic.agents.checks.tests import checking_code, failure_in
 from agentic.agents.kept_keep import files_with_losses, kept_job, shape_of
 from agentic.agents.kept_schema import as_printed
@@ -24,6 +24,8 @@ from agentic.model.backend import Message
 from agentic.session.kept.store import KeptTask, shape_changes
 from agentic.session.task import Step, Task, TaskPaused
 from agentic.session.turn import Turn
+
+KEPT_RUN_CHECKS = (broken_files, empty_files, no_result, swallowed_error)
 
 
 class InputTrouble(NamedTuple):
@@ -48,8 +50,9 @@ def kept_failure(reason: str, *lines: str) -> Conclusion:
 
 
 class KeptRun:
-    def __init__(self, kept: KeptTask, line: str, agent: Agent) -> None:
-        """`line` is the command, as the journal shows it."""
+    def __init__(self, kept: KeptTask, line: str, agent: Agent, remarks: list[str]) -> None:
+        """`line` is the command, as the journal shows it. `remarks` go with any result."""
+        self._remarks = remarks
         self._kept, self._agent, self._opened = kept, agent, agent.opened
         self._turn = Turn(line, route="kept", model="Kept code")
         self._task = Task(kept.request, kind="kept", needs_run=True, steps=[Step(1, kept.request, "in_progress")])
@@ -98,9 +101,9 @@ class KeptRun:
         if run.error:
             remedy = f"To allow it: /allow {result.refused[0]}" if result.refused else result.hint
             return self._failed(f"The code failed: {run.error}", remedy)
-        job = kept_job(kept.request, list(kept.inputs), bool(kept.checked("writes")))
+        job = kept_job(kept.request, list(kept.inputs))
         evidence = Evidence(job, [run], self._opened.checkpoints, self._opened.tool.table_change)
-        findings = [finding for check in (broken_files, empty_files, swallowed_error) for finding in check(evidence)]
+        findings = [finding for check in KEPT_RUN_CHECKS for finding in check(evidence)]
         faults = [finding.text for finding in findings if finding.weight == "fault"]
         absent = [name for name in kept.checked("writes") if not os.path.exists(self._agent.workspace / name)]
         faults += [f"The code did not write {name}." for name in absent]
@@ -110,7 +113,7 @@ class KeptRun:
         changes = evidence.changes.line()
         answer = run.printed or (f"Done: {changes}" if changes else "Done, and no file changed.")
         remarks = [f"{name}: {change['text']}." for name, change in evidence.tables.items()]
-        remarks += [finding.text for finding in findings]
+        remarks += [finding.text for finding in findings] + self._remarks
         is_tested = kept.checked("tests") or kept.checked("until")
         return Conclusion("done", answer, "tests" if is_tested else "none", remarks=tuple(remarks))
 

@@ -26,6 +26,9 @@ FLAGS = (
     Flag("-p, --prompt", "TEXT", "Do one task or slash command, then exit. Piped input is its data."),
     Flag("--listen", "FILE", "Take a recording as the task, after any text of -p; then exit."),
     Flag("--json", "", "Print events as JSON Lines."),
+    Flag("--schema", "FILE", "With -p: print only JSON that fits this JSON Schema, or fail."),
+    Flag("--until", "COMMAND", "A task is done only when this shell command exits 0."),
+    Flag("--tick", "", "Run the scheduled jobs that are due, then exit."),
     Flag("--model", "NAME", "The model. hf:OWNER/NAME imports one."),
     Flag("--host", "URL", "An Ollama or OpenAI-compatible server."),
     Flag("--think", "LEVEL", f"How hard to try: {', '.join(THINK_LEVELS)}."),
@@ -53,6 +56,7 @@ CLASHING_FLAGS = (
     ("record", "replay"), ("read_only", "no_sandbox"), ("ephemeral", "learn"), ("ephemeral", "resume"),
     ("import", "prompt"), ("import", "listen"), ("import", "ephemeral"), ("import", "resume"),
 )  # fmt: skip
+TICK_FLAGS = ("tick", "json", "verbose", "help", "version")
 
 
 class OneLineParser(argparse.ArgumentParser):
@@ -90,7 +94,7 @@ def parse_flags(arguments: Sequence[str]) -> dict[str, Any]:
     for pair in CLASHING_FLAGS:
         if all(flags[name] is not None for name in pair):
             raise UsageError(f"--{' and --'.join(pair).replace('_', '-')} do not go together.", "Leave one out.")
-    for name in ("workspace", "allow_read", "allow_write", "record", "replay", "import", "listen"):
+    for name in ("workspace", "allow_read", "allow_write", "record", "replay", "import", "listen", "schema"):
         if "" in (flags[name] if isinstance(flags[name], list) else [flags[name]]):  # as from an unset shell variable
             raise UsageError(f"--{name.replace('_', '-')} is empty.", "Give it a path.")
     if flags["timeout"] is not None:
@@ -99,7 +103,19 @@ def parse_flags(arguments: Sequence[str]) -> dict[str, Any]:
             raise UsageError(f"--timeout cannot be {flags['timeout']!r}.", "Give seconds, above 0 and up to 30 days.")
         flags["timeout"] = seconds
     flags["one_task"] = flags["prompt"] is not None or flags["listen"] is not None
+    refuse_misplaced_flags(flags)
     return flags
+
+
+def refuse_misplaced_flags(flags: dict[str, Any]) -> None:
+    if flags["until"] is not None and not flags["until"].strip():
+        raise UsageError("--until is empty.", 'Give it a command, as --until "make test".')
+    if flags["schema"] and not flags["one_task"]:
+        raise UsageError("--schema is for one task.", 'Add -p "TEXT".')
+    others = [name for name in flags if flags[name] not in (None, False) and name not in TICK_FLAGS]
+    if flags["tick"] and others:
+        remedy = "Each job has its own flags, in JOBS.md."
+        raise UsageError(f"--tick and --{others[0].replace('_', '-')} do not go together.", remedy)
 
 
 def unknown_argument(word: str) -> UsageError:

@@ -1,6 +1,8 @@
 """The entry point, and the one error boundary."""
 
 import contextlib
+import functools
+import json
 import math
 import os
 import signal
@@ -12,22 +14,28 @@ from pathlib import Path
 from typing import Any
 
 from agentic.agents.agent import Agent, Options
+from agentic.agents.kept_prompts import SCHEMA_AHEAD
 from agentic.base.config import Config, load_config
 from agentic.base.errors import AgenticError, ModelUnavailable, Stopped, UsageError
 from agentic.base.events import Asker, Event, EventBus, Unattended
 from agentic.base.home import PRIVATE_PROJECT, VERSION, Home, choose_workspace, find_home
+from agentic.base.json_schema import load_schema
 from agentic.base.text import count_of
 from agentic.execution.policy import Grant, SandboxPolicy
 from agentic.memory.importing import import_chat_logs
 from agentic.model.endpoint import server_client
+from agentic.session.schedule.jobs import JobList
 from agentic.terminal.api import Answer, Chat, public_view
 from agentic.terminal.asking import LineAsker, TerminalAsker
 from agentic.terminal.console import Console, prepare_stream
 from agentic.terminal.flags import flag_help, parse_flags
 from agentic.terminal.keyboard import watch_for_key
 from agentic.terminal.lines import InputHistory, LineSource, PipedLines, TerminalLines, repair_text
+from agentic.terminal.notices import TaskNotices, notify_of_job
 from agentic.terminal.read_only import approve_by_read_only
 from agentic.terminal.repl import AgenticChat, report_error
+from agentic.terminal.scheduling.idle import idle_ticks
+from agentic.terminal.scheduling.tick import Ticker
 from agentic.terminal.ui import UI, JsonLines
 from agentic.terminal.voice.transcribing import transcribe_recording
 
@@ -49,6 +57,9 @@ def main(argv: Sequence[str] | None = None, setup: Callable[[Chat], None] | None
             flags = parse_flags(arguments)
             if flags["one_task"] and not (out.is_terminal and err.is_terminal):
                 ui.console, ui.answers = err, out
+            if flags["schema"] and not flags["json"]:
+                ui.console = ui.answers = err
+                bus.listeners.append(functools.partial(print_fitting_json, out, err))
             ui.verbose = bool(flags["verbose"])
             with stop_signals(flags["timeout"]):
                 return run_program(flags, bus, ui, setup)
@@ -62,6 +73,12 @@ def main(argv: Sequence[str] | None = None, setup: Callable[[Chat], None] | None
             if out.is_open:
                 bus.emit("error", text=stop.reason, remedy=stop.remedy)
         return stop.exit_status
+
+
+def print_fitting_json(out: Console, err: Console, event: Event) -> None:
+    """--schema: nothing else reaches stdout. One terminal would show it twice."""
+    if event.kind == "answer" and event.data["status"] == "done" and not (out.is_terminal and err.is_terminal):
+        out.write(event.data["text"] + "\n")
 
 
 @contextlib.contextmanager
@@ -113,14 +130,14 @@ def run_program(flags: dict[str, Any], bus: EventBus, ui: UI, setup: Callable[[C
     home.prepare()
     config = load_config(home.config_file, {key: flags[key] for key in ("model", "host", "think", "python")})
     if flags["import"]:
-        project = str(choose_workspace(home, flags["workspace"]) or PRIVATE_PROJECT)
-        sessions = import_chat_logs([user_path(name) for name in flags["import"]], home, project, config, bus)
-        bus.emit("info", text="\n".join([f"Imported {count_of(len(sessions), 'session')}.", *sessions]))
-        return 0
+        return import_sessions(flags, home, config, bus)
+    if flags["tick"]:
+        return Ticker(JobList(home), bus, functools.partial(notify_of_job, config, bus)).tick()
     server_client(config)  # refuses a bad address before a session is made
     heard = hear_recording(user_path(flags["listen"]), config, home, bus) if flags["listen"] else ""
     lines, asker, screen = choose_input(flags["one_task"], bus, ui)
-    agent = Agent(home, config, bus, asker, options_from_flags(flags, home, isinstance(asker, Unattended)))
+    bus.listeners.append(notices := TaskNotices(asker, config, bus, screen.console))
+    agent = Agent(home, config, bus, notices, options_from_flags(flags, home, isinstance(asker, Unattended)))
     with contextlib.closing(AgenticChat(agent, lines, screen)) as repl:
         ui.workspace = lambda: agent.workspace
         if isinstance(asker, TerminalAsker):
@@ -131,7 +148,21 @@ def run_program(flags: dict[str, Any], bus: EventBus, ui: UI, setup: Callable[[C
             setup(public_view(repl))
         if flags["read_only"] and not flags["yolo"]:
             repl.approved_by_read_only = approve_by_read_only(agent)
+        if agent.options.schema is not None:
+            announce_schema(agent)
         return run_to_the_end(repl, task, heard)
+
+
+def import_sessions(flags: dict[str, Any], home: Home, config: Config, bus: EventBus) -> int:
+    project = str(choose_workspace(home, flags["workspace"]) or PRIVATE_PROJECT)
+    sessions = import_chat_logs([user_path(name) for name in flags["import"]], home, project, config, bus)
+    bus.emit("info", text="\n".join([f"Imported {count_of(len(sessions), 'session')}.", *sessions]))
+    return 0
+
+
+def announce_schema(agent: Agent) -> None:
+    """The model hears of it first, so that its code finds what the schema asks for."""
+    agent.tell_model(SCHEMA_AHEAD.format(schema=json.dumps(agent.options.schema, ensure_ascii=False)))
 
 
 def hear_recording(path: Path, config: Config, home: Home, bus: EventBus) -> str:
@@ -192,6 +223,8 @@ def options_from_flags(flags: dict[str, Any], home: Home, unattended: bool) -> O
         learn=not flags["ephemeral"] and (not flags["one_task"] or bool(flags["learn"])),
         ephemeral=bool(flags["ephemeral"]),
         unattended=unattended,
+        until=repair_text(flags["until"] or ""),
+        schema=flags["schema"] and load_schema(user_path(flags["schema"])),
         deadline=time.monotonic() + (flags["timeout"] or math.inf),
     )
 
@@ -217,10 +250,13 @@ def run_one_task(repl: AgenticChat, task: str, heard: str) -> int:
     if not repl.lines.interactive:
         with contextlib.suppress(OSError):  # a stand-in for stdin has no descriptor
             repl.piped_input = sys.stdin.fileno()
-    if not heard:
-        return repl.handle(task, shell=False)
-    repl.send(f"{task}\n{heard}".strip(), mentions=task)
-    return repl.turn_status()
+    if heard:
+        repl.send(f"{task}\n{heard}".strip(), mentions=task)
+        return repl.turn_status()
+    status = repl.handle(task, shell=False)
+    if repl.agent.options.schema is not None and not repl.agent.last_turn:
+        raise AgenticError("That command has no result for --schema.", "Give -p a request, or /run NAME.")
+    return status
 
 
 def run_repl(repl: AgenticChat) -> int:
@@ -228,7 +264,8 @@ def run_repl(repl: AgenticChat) -> int:
     if isinstance(repl.lines, TerminalLines):
         repl.lines.use_readline(None if repl.agent.options.ephemeral else InputHistory(repl.agent.home), repl.complete)
         repl.agent.bus.listeners.append(repl.lines.type_ahead)
-    status = repl.run()
+    with idle_ticks(repl.agent) if repl.lines.interactive else contextlib.nullcontext():
+        status = repl.run()
     if repl.voice and not repl.lines.interactive:
         repl.voice.finish_speaking()
     return status if reached or repl.agent.connected else ModelUnavailable.exit_status

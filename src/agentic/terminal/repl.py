@@ -17,7 +17,9 @@ from agentic.terminal.commands.table import COMMAND_ALIASES, COMMANDS, Command
 from agentic.terminal.commands.team import agent_mentions
 from agentic.terminal.commands.user import load_prompt_commands
 from agentic.terminal.console import two_columns
+from agentic.terminal.kept_running import ran_kept_instead
 from agentic.terminal.lines import InputHistory, LineSource, open_in_editor
+from agentic.terminal.notices import launch_line
 from agentic.terminal.read_only import approve_by_read_only, read_only_gap
 from agentic.terminal.ui import UI
 from agentic.terminal.voice.mode import VoiceMode
@@ -181,6 +183,8 @@ class AgenticChat:
 
     def send(self, text: str, mentions: str | None = None) -> None:
         """Give the agent a message, with all that it attaches. `mentions` is the part in which @paths count."""
+        if mentions is None and ran_kept_instead(self.agent, text, self.lines.interactive):
+            return
         attachments = Attachments(self.agent)
         query = attachments.fit_message(text)
         attachments.add_mentions(query if mentions is None else mentions)
@@ -205,7 +209,7 @@ class AgenticChat:
             self.ui.line("/help lists the commands. Ctrl-C stops a step, Ctrl-D leaves.", "dim")
             if exchange := last_exchange(agent.session):
                 self.ui.line("\n" + exchange)
-        if paused := agent.paused_line():
+        if paused := launch_line(agent):
             agent.bus.warn(paused)
         return reached
 

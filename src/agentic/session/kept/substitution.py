@@ -50,6 +50,12 @@ def text_literals(tree: ast.AST) -> list[str]:
     return [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and isinstance(node.value, str)]
 
 
+def fixed_dates(task: KeptTask) -> list[str]:
+    """A model often filters by the dates that it saw, and then next month's file has no rows."""
+    texts = " ".join(text_literals(parsed_kept_code(task)))
+    return list(dict.fromkeys(re.findall(r"(?<![\w-])(?:19|20)\d\d-[01]\d(?:-[0-3]\d)?(?!\d)", texts)))
+
+
 def table_name(path: str) -> str:
     """As query_files names a file's table."""
     plain = re.sub(r"\W+", "_", os.path.splitext(os.path.basename(path).removesuffix(".gz"))[0]).strip("_")
