@@ -16,6 +16,7 @@ FAULTS = {
     "the run failed": (QUESTION, "print(1 / 0)", "ZeroDivisionError"),
     "not JSON": ("Convert sales.csv", "Path('s.json').write_text(str(read_table('sales.csv')))", "does not parse"),
     "an unknown name": ("Write m.py", "Path('m.py').write_text('def f(): return g()')", "neither defines"),
+    "a caller was left": ("Rename double", "replace_text('calc.py', 'double', 'twice')", "still uses double"),
     "the tests fail": (MAKE_PASS, "replace_text('calc.py', '* 3', '* 5')", "tests do not pass"),
     "the tests were left failing": (MAKE_PASS, "print('fixed')", "tests do not pass"),
     "no such file": ("Sum costs.csv", "print(read_table('costs.csv'))", "There is no costs.csv"),

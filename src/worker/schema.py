@@ -49,6 +49,7 @@ def column_facts(name: str, cells: list[Any], task: str, is_whole: bool) -> dict
         "kind": kind,
         "samples": texts if is_listed else [clipped(text, 70) for text in shown],
         "complete": is_listed and is_whole,
+        "gaps": len(filled) < len(cells),
         "values": spoken_values(texts, task) if kind == "TEXT" else [],
     }
 

@@ -66,6 +66,8 @@ class Orchestrator:
     def files_meant(self, text: str, glance: Glance, kind: ContractKind) -> Sequence[str]:
         """Those named; else those that the words point to; else the model's choice."""
         files = [path for path in glance.choices if not path.endswith("/")]
+        if glance.missing and kind == "answer":  # no other file is to stand in for it
+            return glance.named or glance.likely
         if glance.named or glance.likely or len(files) < 2:
             return glance.named or glance.likely or files
         question = WHICH_FILE.format(listing=glance.listing, text=head_and_tail(text, LONGEST_CLASSIFIED_CHARS))

@@ -94,6 +94,7 @@ ASK_FOR_FUNCTION = (
 )
 QUERY_EXAMPLE = "Example on another table: {task}\n{sql}"
 WORKED_EXAMPLE = "Example of another task: {task}\n{code}"
+NO_SUCH_FILE = "There is no file {name}."
 OUTSIDE_FUNCTIONS = "Code can also call:\n{signatures}"
 EARLIER_LESSON = "Learned earlier: {lesson}"
 TESTS_FAIL_NOW = "The tests fail now:\n{output}"

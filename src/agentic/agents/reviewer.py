@@ -5,7 +5,7 @@ from pathlib import Path
 
 from agentic.agents.checks.documents import flattened_documents
 from agentic.agents.checks.evidence import Evidence
-from agentic.agents.checks.files import broken_files, empty_files
+from agentic.agents.checks.files import broken_files, broken_imports, empty_files
 from agentic.agents.checks.grounding import unsupported_numbers
 from agentic.agents.checks.losses import deleted_files, lost_contents, made_up_inputs, thinned_tests
 from agentic.agents.checks.results import absent_files, no_result, swallowed_error
@@ -30,7 +30,7 @@ from agentic.model.reply import fenced
 from agentic.session.task import StepRun, Task
 
 CHECKS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
-    broken_files, empty_files, no_result, swallowed_error, absent_files, flattened_documents,
+    broken_files, broken_imports, empty_files, no_result, swallowed_error, absent_files, flattened_documents,
 )  # fmt: skip
 LOSS_CHECKS = (deleted_files, lost_contents, thinned_tests, made_up_inputs)
 

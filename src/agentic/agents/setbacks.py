@@ -37,8 +37,9 @@ def after_run(job: Job, run: StepRun, result: ToolResult, known_issue: Callable[
         grant = result.refused[0]
         return Setback(f"The sandbox did not let the code {grant.wish()}.", "", True, f"To allow it: /allow {grant}")
     for name in job.survey.missing:
-        # Where the path has a folder, the code may only have forgotten to make that.
-        if "/" not in name and re.match(rf"FileNotFound.*(?<![\w/]){re.escape(name)}", run.error):
+        # Code that is to write the file may only have forgotten to make its folder.
+        before = r"\w" if job.contract.kind == "answer" else r"[\w/]"
+        if "/" not in name and re.match(rf"FileNotFound.*(?<!{before}){re.escape(name)}", run.error):
             return Setback(f"There is no {name}.", "", True, "Check its name, or put it in this folder.")
     if run.irreversible:
         return Setback(run.error)

@@ -9,7 +9,7 @@ from agentic.agents.aids.examples import aid_likeness, nearest_examples
 from agentic.agents.aids.module import module_approach
 from agentic.agents.aids.sql import sql_approach
 from agentic.agents.profile import Profile
-from agentic.agents.prompts import ASK_FOR_CHANGE, ASK_FOR_VALUE, WORKED_EXAMPLE
+from agentic.agents.prompts import ASK_FOR_CHANGE, ASK_FOR_VALUE, NO_SUCH_FILE, WORKED_EXAMPLE
 from agentic.agents.python_source import is_test_file
 from agentic.agents.survey.listing import file_suffix
 from agentic.agents.survey.names import source_of
@@ -62,7 +62,8 @@ class Aids:
         job = self._job
         if self._kind == "talk":
             return Approach("talk", self._facts, blocks="declared" if job.contract.reviews else "leading")
-        facts = (job.survey.listing, *self._facts)
+        absent = [NO_SUCH_FILE.format(name=name) for name in job.survey.missing[:2] if self._kind == "answer"]
+        facts = (job.survey.listing, *self._facts, *absent)
         if self._kind == "unstated" or job.attached:
             return Approach("plain", facts, request=ASK_FOR_CHANGE if job.contract.needs_run else "")
         return Approach("plain", facts, request=self._request(), opening="```python\n" if opens else "")

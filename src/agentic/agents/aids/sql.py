@@ -18,6 +18,8 @@ def describe_sql_column(column: dict[str, Any], with_samples: bool) -> str:
     shown = ", ".join("'{}'".format(str(cell).replace("'", "''")) for cell in cells)
     if column["kind"] == "DATE" and len(cells) == 2:
         return f"{column['name']} DATE (from {shown.replace(', ', ' to ')})"
+    if shown and column.get("gaps"):
+        shown += ", NULL"
     lead = "" if column.get("complete") and with_samples else "e.g. "
     return f"{column['name']} {column['kind']}" + (f" ({lead}{shown})" if shown else "")
 

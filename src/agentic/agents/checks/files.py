@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from agentic.agents.checks.evidence import Evidence
-from agentic.agents.python_source import parse_python, undefined_names
+from agentic.agents.checks.evidence import MOST_CHECKED_FILES, Evidence
+from agentic.agents.python_source import definitions_in, parse_python, undefined_names
 from agentic.agents.work import Finding
 from agentic.base.text import decode_text
 
@@ -30,6 +30,24 @@ def broken_files(evidence: Evidence) -> Iterator[Finding]:
             yield Finding("fault", f"{name} does not parse: {fault}.")
         elif name.endswith(".py") and (names := newly_undefined(old or b"", new)):
             yield Finding("fault", f"{name} uses {', '.join(names[:3])}, which it neither defines nor imports.")
+
+
+def broken_imports(evidence: Evidence) -> Iterator[Finding]:
+    """A definition is gone from a module, and another file still takes it from there."""
+    for name, old, new in evidence.rewritten():
+        if name.endswith(".py"):
+            gone = definitions_in(decode_text(old)) - set(re.findall(r"\w+", decode_text(new)))
+            for lost in sorted(one for one in gone if "." not in one):
+                if user := next(importers_of(lost, Path(name).stem, evidence), ""):
+                    yield Finding("fault", f"{user} still uses {lost}, which is gone from {name}.")
+
+
+def importers_of(definition: str, module: str, evidence: Evidence) -> Iterator[str]:
+    module = re.escape(module)
+    taking = rf"\bfrom [\w.]*\b{module} import (?:\([^)]*|[^\n]*)\b{definition}\b|\b{module}\.{definition}\("
+    for path in [path for path in evidence.job.survey.paths if path.endswith(".py")][:MOST_CHECKED_FILES]:
+        if re.search(taking, decode_text(evidence.new(path) or b"")):
+            yield path
 
 
 def empty_files(evidence: Evidence) -> Iterator[Finding]:
