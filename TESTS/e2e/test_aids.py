@@ -22,7 +22,7 @@ def test_a_question_on_a_table_is_asked_in_sql_whatever_its_words(program, serve
     done = program.task("wie viel pro Monat? steht im statement")
     asked = replies_asked(server)[0]
     assert "2025-01, 15" in done.answer["text"] and "query_files(" in done.events("code")[0]["code"]
-    assert "from '2025-01-03' to '2025-02-01'" in last_asked(asked) and "todo.txt" not in last_asked(asked)
+    assert "all in 2025" in last_asked(asked) and "todo.txt" not in last_asked(asked)
 
 
 def test_a_file_name_and_a_query_stay_text(program, server):

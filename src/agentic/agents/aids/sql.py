@@ -17,7 +17,9 @@ def describe_sql_column(column: dict[str, Any], with_samples: bool) -> str:
     cells = list(dict.fromkeys([*column.get("values", ()), *(column.get("samples", ()) if with_samples else ())]))
     shown = ", ".join("'{}'".format(str(cell).replace("'", "''")) for cell in cells)
     if column["kind"] == "DATE" and len(cells) == 2:
-        return f"{column['name']} DATE (from {shown.replace(', ', ' to ')})"
+        first, last = (str(cell)[:4] for cell in cells)  # given the two dates, it filters by them
+        years = f"all in {first}" if first == last else f"years {first} to {last}"
+        return f"{column['name']} DATE (e.g. {shown.partition(', ')[0]}, {years})"
     if shown and column.get("gaps"):
         shown += ", NULL"
     lead = "" if column.get("complete") and with_samples else "e.g. "
