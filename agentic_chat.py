@@ -138,16 +138,16 @@ Contents:
         checks/grounding.py
         checks/losses.py
         checks/results.py
-        kept_prompts.py
+        kept/prompts.py
         subagent.py
         open_session.py
         runner.py
-        kept_until.py
+        kept/until.py
         survey/listing.py
         survey/names.py
         checks/tests.py
-        look_tests.py
-        look_prompts.py
+        looking/tests.py
+        looking/prompts.py
         survey/facts.py
         reviewer.py
         setbacks.py
@@ -156,8 +156,8 @@ Contents:
         ranking.py
         reinforcement.py
         reasoning.py
-        team_stopping.py
-        team_drafts.py
+        team/stopping.py
+        team/drafts.py
         attempts.py
         aids/example_data.py
         similarity.py
@@ -168,35 +168,35 @@ Contents:
         checks/agreement.py
         answers.py
         ending.py
-        look_answers.py
-        look_asking.py
-        look_files.py
-        look_web.py
-        look_first.py
+        looking/answers.py
+        looking/asking.py
+        looking/files.py
+        looking/web.py
+        looking/looker.py
         orchestrator.py
         jobs.py
-        team_agents.py
-        team_prompts.py
+        team/agents.py
+        team/prompts.py
         planner.py
         steps.py
-        team_acting.py
-        team_runner.py
-        team_steps.py
+        team/acting.py
+        team/runner.py
+        team/steps.py
         dispatch.py
-        memory_prompts.py
-        memory_model.py
+        remembering/prompts.py
+        remembering/model.py
         resuming.py
-        kept_schema.py
-        team_debate.py
+        kept/schema.py
+        team/debate.py
         turn_work.py
         turn_record.py
         agent.py
-        kept_keep.py
-        kept_run.py
-        look_commit.py
-        team_background_agent.py
-        team_questions.py
-        team_background.py
+        kept/keep.py
+        kept/run.py
+        looking/commit.py
+        team/background_agent.py
+        team/questions.py
+        team/background.py
     terminal/
         commands/table.py
         external.py
@@ -209,6 +209,11 @@ Contents:
         attachments.py
         commands/team.py
         commands/user.py
+        kept_running.py
+        flags.py
+        scheduling/launching.py
+        scheduling/tick.py
+        notices.py
         read_only.py
         voice/child.py
         voice/utterances.py
@@ -223,6 +228,7 @@ Contents:
         api.py
         asking.py
         commands/commit.py
+        commands/kept.py
         commands/memory.py
         commands/memory_links.py
         commands/memory_reflect.py
@@ -230,11 +236,13 @@ Contents:
         commands/program.py
         commands/reasoning.py
         commands/sandbox.py
+        scheduling/system.py
+        commands/schedule.py
         commands/sessions.py
         commands/tasks.py
         commands/undo.py
         commands/voice.py
-        flags.py
+        scheduling/idle.py
         main.py
 """
 
@@ -17272,6 +17280,12 @@ def text_literals(tree: ast.AST) -> list[str]:
     return [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and isinstance(node.value, str)]
 
 
+def fixed_dates(task: KeptTask) -> list[str]:
+    """A model often filters by the dates that it saw, and then next month's file has no rows."""
+    texts = " ".join(text_literals(parsed_kept_code(task)))
+    return list(dict.fromkeys(re.findall(r"(?<![\w-])(?:19|20)\d\d-[01]\d(?:-[0-3]\d)?(?!\d)", texts)))
+
+
 def table_name(path: str) -> str:
     """As query_files names a file's table."""
     plain = re.sub(r"\W+", "_", os.path.splitext(os.path.basename(path).removesuffix(".gz"))[0]).strip("_")
@@ -23829,6 +23843,7 @@ def files_read(code: str) -> Iterator[object]:
 # ======================================================================================================================
 
 
+EMPTY_RESULTS = ("None", "[]", "{}", "set()", "nan")
 ABSENT_NAME = r"""^(?:KeyError: ['"](.+)['"]|.*no such column:? ['"]?(?:\w+\.)?([\w ]+))"""
 
 
@@ -23842,7 +23857,7 @@ def no_result(evidence: Evidence) -> Iterator[Finding]:
         yield Finding("doubt", "The code printed nothing and changed nothing.")
     elif kind == "change" and not evidence.changes and not any(run.irreversible for run in evidence.runs):
         yield Finding("doubt", "No file was changed.")
-    elif not evidence.changes and printed in ("None", "[]", "{}", "set()", "nan"):
+    elif not evidence.changes and printed in EMPTY_RESULTS:
         yield Finding("doubt", f"The code's only result was {printed}.")
 
 
@@ -23875,7 +23890,7 @@ def absent_column(error: str, text: str, facts: str) -> str:
 
 
 # ======================================================================================================================
-# agents/kept_prompts.py
+# agents/kept/prompts.py
 # What the model is told about --until, --schema and kept tasks.
 # ======================================================================================================================
 
@@ -24327,7 +24342,7 @@ def work_that_stands(restored: Restored, run: StepRun) -> list[str]:
 
 
 # ======================================================================================================================
-# agents/kept_until.py
+# agents/kept/until.py
 # --until: the user's own command is the test. It runs in the sandbox, as it may run what the model wrote.
 # ======================================================================================================================
 
@@ -24678,7 +24693,7 @@ def failure_in(run: StepRun) -> str:
 
 
 # ======================================================================================================================
-# agents/look_tests.py
+# agents/looking/tests.py
 # A project's tests, run before and after a change, so that old failures are told from new ones.
 # ======================================================================================================================
 
@@ -24767,7 +24782,7 @@ class ProjectTests:
 
 
 # ======================================================================================================================
-# agents/look_prompts.py
+# agents/looking/prompts.py
 # What the program says to the model about the files, documents and pages that it looks at.
 # ======================================================================================================================
 
@@ -25256,6 +25271,11 @@ class Results:
         return any(len(group) > 1 or group[0].verdict.tested for group in self._groups)
 
 
+def is_empty_result(attempt: Attempt) -> bool:
+    last = attempt.runs[-1]
+    return attempt.output in EMPTY_RESULTS and last.before == last.after and not attempt.words
+
+
 def evidence_for(group: list[Attempt]) -> Checked:
     """Two attempts that both printed nothing, say, agree on nothing."""
     if group[0].verdict.tested:
@@ -25383,7 +25403,7 @@ class ReasoningEngine:
 
 
 # ======================================================================================================================
-# agents/team_stopping.py
+# agents/team/stopping.py
 # Stopping work on another thread, which Ctrl-C does not reach.
 # ======================================================================================================================
 
@@ -25422,7 +25442,7 @@ def raise_if_stopped(stop: threading.Event) -> None:
 
 
 # ======================================================================================================================
-# agents/team_drafts.py
+# agents/team/drafts.py
 # Replies drawn ahead on a server's spare slots. Only their writing overlaps: code still runs one piece at a time.
 # ======================================================================================================================
 
@@ -25738,6 +25758,8 @@ class Attempts:
             self._runner.return_to(best.runs)
             self._replies.return_to(best)
             best = replace(best, shown=False)
+        if (failure := self._tried[-1].failure) and len(self._results) == 1 and is_empty_result(best):
+            return self._outcome(replace(best, failure=failure))  # no attempt came to anything
         if job.needs_words and not best.has_ended:
             best = self._put_into_words(job, profile, best)
         checked = evidence_for(group)
@@ -26044,7 +26066,9 @@ def describe_sql_column(column: dict[str, Any], with_samples: bool) -> str:
     cells = list(dict.fromkeys([*column.get("values", ()), *(column.get("samples", ()) if with_samples else ())]))
     shown = ", ".join("'{}'".format(str(cell).replace("'", "''")) for cell in cells)
     if column["kind"] == "DATE" and len(cells) == 2:
-        return f"{column['name']} DATE (from {shown.replace(', ', ' to ')})"
+        first, last = (str(cell)[:4] for cell in cells)  # given the two dates, it filters by them
+        years = f"all in {first}" if first == last else f"years {first} to {last}"
+        return f"{column['name']} DATE (e.g. {shown.partition(', ')[0]}, {years})"
     if shown and column.get("gaps"):
         shown += ", NULL"
     lead = "" if column.get("complete") and with_samples else "e.g. "
@@ -26400,7 +26424,7 @@ class StepEnding:
 
 
 # ======================================================================================================================
-# agents/look_answers.py
+# agents/looking/answers.py
 # What is added to an answer after looking: where it stands, and what was not read.
 # ======================================================================================================================
 
@@ -26457,7 +26481,7 @@ def unanswered(conclusion: Conclusion, reason: str) -> Conclusion:
 
 
 # ======================================================================================================================
-# agents/look_asking.py
+# agents/looking/asking.py
 # Questions that are put to the model apart from the conversation: by code, and for a text longer than the window.
 # ======================================================================================================================
 
@@ -26596,7 +26620,7 @@ class PieceReader:
 
 
 # ======================================================================================================================
-# agents/look_files.py
+# agents/looking/files.py
 # Looking at the workspace for a question: passages from a search, the texts that it names, or an outline.
 # ======================================================================================================================
 
@@ -26710,7 +26734,7 @@ def unread_line(unread: dict[str, str]) -> str:
 
 
 # ======================================================================================================================
-# agents/look_web.py
+# agents/looking/web.py
 # Looking at the web for a question. The code that does it is shown and approved like any other.
 # ======================================================================================================================
 
@@ -26776,7 +26800,7 @@ class WebLook:
 
 
 # ======================================================================================================================
-# agents/look_first.py
+# agents/looking/looker.py
 # Looking before answering. The model says what kind of look a question needs, and plain code takes it.
 # ======================================================================================================================
 
@@ -27111,7 +27135,7 @@ class JobMaker:
 
 
 # ======================================================================================================================
-# agents/team_agents.py
+# agents/team/agents.py
 # The user's own agents. Each is a Markdown file in Home's agents/, read afresh whenever it is needed.
 # ======================================================================================================================
 
@@ -27198,7 +27222,7 @@ class AgentFolder:
 
 
 # ======================================================================================================================
-# agents/team_prompts.py
+# agents/team/prompts.py
 # What is said to the model for the user's own agents, and in a debate.
 # ======================================================================================================================
 
@@ -27442,7 +27466,7 @@ def numbered(steps: list[Step]) -> str:
 
 
 # ======================================================================================================================
-# agents/team_acting.py
+# agents/team/acting.py
 # Acting as one of the user's agents: its model, its words, its lessons, and rights that only ever narrow.
 # ======================================================================================================================
 
@@ -27535,7 +27559,7 @@ class Acting:
 
 
 # ======================================================================================================================
-# agents/team_runner.py
+# agents/team/runner.py
 # Runs of code in a workspace that a background task may be using, or by an agent that may only read.
 # ======================================================================================================================
 
@@ -27556,7 +27580,7 @@ class GuardedRunner(CodeRunner):
 
 
 # ======================================================================================================================
-# agents/team_steps.py
+# agents/team/steps.py
 # Which later steps of a plan can have their replies drawn while the current one runs.
 # ======================================================================================================================
 
@@ -27771,7 +27795,7 @@ class Dispatch:
 
 
 # ======================================================================================================================
-# agents/memory_prompts.py
+# agents/remembering/prompts.py
 # What memory says to the model. The fixed words come first, so that a run of questions shares its prefix.
 # ======================================================================================================================
 
@@ -27823,7 +27847,7 @@ MEMORY_PIECE_PROMPT = "{piece}\n\nSummarise the conversation above " + MEMORY_SU
 
 
 # ======================================================================================================================
-# agents/memory_model.py
+# agents/remembering/model.py
 # The model's side of memory's upkeep: short side questions on the cached prefix.
 # ======================================================================================================================
 
@@ -28107,7 +28131,7 @@ def examine_cut_off_run(opened: OpenSession, run: StepRun, present: str) -> CutO
 
 
 # ======================================================================================================================
-# agents/kept_schema.py
+# agents/kept/schema.py
 # --schema: the result as JSON that fits, by constrained decoding and then validation.
 # ======================================================================================================================
 
@@ -28169,7 +28193,7 @@ def numbers_without_source(text: str, messages: list[Message]) -> list[str]:
 
 
 # ======================================================================================================================
-# agents/team_debate.py
+# agents/team/debate.py
 # A debate: each speaker answers alone, then again after reading the others, and the session's model judges.
 # ======================================================================================================================
 
@@ -28731,6 +28755,10 @@ class Agent:
         self.memory.drop_last_turn()
         return self.ask(*(self._last_request or (str(last and last["query"]), "", ())), vary=True)
 
+    def forget_last_turn(self) -> None:
+        """After /forget, these would still hold the words."""
+        self.last_turn = self._last_request = self.opened.board.latest = None
+
     def tell_model(self, text: str) -> None:
         self._notes.append(text)
 
@@ -28935,7 +28963,7 @@ class Agent:
 
 
 # ======================================================================================================================
-# agents/kept_keep.py
+# agents/kept/keep.py
 # From a task that is done to a kept one: the code that counted, the files that it reads, and its checks.
 # ======================================================================================================================
 
@@ -28960,8 +28988,8 @@ def ready_names(tool: PythonExec, names: Iterable[str]) -> tuple[dict[str, str],
     return dict(reply.get("imports", {})), dict(reply.get("helpers", {}))
 
 
-def kept_job(request: str, files: Sequence[str], writes: bool) -> Job:
-    return Job(request, request, request, Contract("change" if writes else "unstated", tuple(files)), Survey("", {}))
+def kept_job(request: str, files: Sequence[str]) -> Job:
+    return Job(request, request, request, Contract("unstated", tuple(files)), Survey("", {}))
 
 
 def with_echo(code: str, run: StepRun) -> str:
@@ -29076,7 +29104,7 @@ class Keeper:
         lost = set(made)
         with contextlib.suppress(AgenticError):
             for run in counted:
-                evidence = Evidence(kept_job("", named, True), [run], self._checkpoints, self._tool.table_change)
+                evidence = Evidence(kept_job("", named), [run], self._checkpoints, self._tool.table_change)
                 lost |= files_with_losses(evidence)
         spellings = {os.path.normpath(path): path for path in named}
         return sorted({spellings.get(path, "*") for path in lost if path in spellings or path not in made})
@@ -29096,9 +29124,12 @@ def exported_script(task: KeptTask, tool: PythonExec) -> tuple[str, list[str]]:
 
 
 # ======================================================================================================================
-# agents/kept_run.py
+# agents/kept/run.py
 # A kept task as a turn with no model: the same approval, sandbox, checks, journal and undo.
 # ======================================================================================================================
+
+
+KEPT_RUN_CHECKS = (broken_files, empty_files, no_result, swallowed_error)
 
 
 class InputTrouble(NamedTuple):
@@ -29123,8 +29154,9 @@ def kept_failure(reason: str, *lines: str) -> Conclusion:
 
 
 class KeptRun:
-    def __init__(self, kept: KeptTask, line: str, agent: Agent) -> None:
-        """`line` is the command, as the journal shows it."""
+    def __init__(self, kept: KeptTask, line: str, agent: Agent, remarks: list[str]) -> None:
+        """`line` is the command, as the journal shows it. `remarks` go with any result."""
+        self._remarks = remarks
         self._kept, self._agent, self._opened = kept, agent, agent.opened
         self._turn = Turn(line, route="kept", model="Kept code")
         self._task = Task(kept.request, kind="kept", needs_run=True, steps=[Step(1, kept.request, "in_progress")])
@@ -29173,9 +29205,9 @@ class KeptRun:
         if run.error:
             remedy = f"To allow it: /allow {result.refused[0]}" if result.refused else result.hint
             return self._failed(f"The code failed: {run.error}", remedy)
-        job = kept_job(kept.request, list(kept.inputs), bool(kept.checked("writes")))
+        job = kept_job(kept.request, list(kept.inputs))
         evidence = Evidence(job, [run], self._opened.checkpoints, self._opened.tool.table_change)
-        findings = [finding for check in (broken_files, empty_files, swallowed_error) for finding in check(evidence)]
+        findings = [finding for check in KEPT_RUN_CHECKS for finding in check(evidence)]
         faults = [finding.text for finding in findings if finding.weight == "fault"]
         absent = [name for name in kept.checked("writes") if not os.path.exists(self._agent.workspace / name)]
         faults += [f"The code did not write {name}." for name in absent]
@@ -29185,7 +29217,7 @@ class KeptRun:
         changes = evidence.changes.line()
         answer = run.printed or (f"Done: {changes}" if changes else "Done, and no file changed.")
         remarks = [f"{name}: {change['text']}." for name, change in evidence.tables.items()]
-        remarks += [finding.text for finding in findings]
+        remarks += [finding.text for finding in findings] + self._remarks
         is_tested = kept.checked("tests") or kept.checked("until")
         return Conclusion("done", answer, "tests" if is_tested else "none", remarks=tuple(remarks))
 
@@ -29230,7 +29262,7 @@ class KeptRun:
 
 
 # ======================================================================================================================
-# agents/look_commit.py
+# agents/looking/commit.py
 # The message that the model proposes for a commit.
 # ======================================================================================================================
 
@@ -29252,7 +29284,7 @@ def propose_commit_message(agent: Agent, paths: list[str], spans: list[tuple[str
 
 
 # ======================================================================================================================
-# agents/team_background_agent.py
+# agents/team/background_agent.py
 # The agent that works in the background: in a passing session of its own, with the rights of the user's session.
 # ======================================================================================================================
 
@@ -29340,7 +29372,7 @@ class BackgroundAgent(Agent):
 
 
 # ======================================================================================================================
-# agents/team_questions.py
+# agents/team/questions.py
 # A background task's questions. Each waits until the user turns to it, and is then asked on the main thread.
 # ======================================================================================================================
 
@@ -29395,7 +29427,7 @@ class HeldQuestions:
 
 
 # ======================================================================================================================
-# agents/team_background.py
+# agents/team/background.py
 # Tasks that run while the user goes on typing. They take the workspace in turn, and the user's own work waits.
 # ======================================================================================================================
 
@@ -31104,6 +31136,572 @@ def load_prompt_commands(folder: Path, send: Callable[[str], None]) -> dict[str,
 
 
 # ======================================================================================================================
+# terminal/kept_running.py
+# Running a kept task for the user: from /run, or offered in place of a request that is like it.
+# ======================================================================================================================
+
+
+LIKE_A_KEPT_TASK = 0.7
+
+
+def typed_words(text: str) -> list[str]:
+    """Split as a shell does, with nothing expanded."""
+    try:
+        return shlex.split(text.replace("\\", "\\\\") if sys.platform == "win32" else text)
+    except ValueError:
+        raise UsageError(
+            "A quotation is not closed.", 'Put a value with a space or a quote in "double quotes".'
+        ) from None
+
+
+def kept_as_asked(agent: Agent, argument: str) -> tuple[KeptTask, KeptTask]:
+    """For "NAME OLD=NEW ...": the task as it is kept, and as it is to run."""
+    name, *pairs = typed_words(argument) or [""]
+    if not name:
+        raise UsageError("/run needs the name of a kept task.", "/keep lists them.")
+    kept = KeptTasks(agent.home).load(name)
+    return kept, substituted(kept, parse_substitutions(pairs))
+
+
+def run_kept(agent: Agent, argument: str) -> None:
+    kept, task = kept_as_asked(agent, argument)
+    if agent.options.until and agent.options.until not in task.checked("until"):
+        task.checks.append(("until", agent.options.until))
+    agent.claim_workspace()
+    agent.prepare_tools()
+    trouble = input_trouble(task, agent)
+    changes = " ".join(trouble.changed)
+    may_adapt = changes and not trouble.missing and not agent.options.unattended
+    adapts = agent.asker.confirm(f"{changes}\nHave the model adapt {task.name}?") if may_adapt else None
+    if adapts:
+        adapt_kept(agent, task, changes)
+    else:
+        KeptRun(task, f"/run {argument}", agent, stale_dates(kept, task)).run(
+            trouble._replace(declined=adapts is False), agent.options.schema
+        )
+
+
+def stale_dates(kept: KeptTask, task: KeptTask) -> list[str]:
+    dates = [date for date in fixed_dates(task) if date in fixed_dates(kept) and task.inputs != kept.inputs]
+    return (
+        [f"The input is another, but the code still has {', '.join(dates[:4])}. OLD=NEW changes that."] if dates else []
+    )
+
+
+def adapt_kept(agent: Agent, task: KeptTask, changes: str) -> None:
+    until, agent.options.until = agent.options.until, " && ".join(task.checked("until"))
+    try:
+        turn = agent.ask(f"@coder {task.request}", ADAPT_KEPT.format(code=fenced(task.code), changes=changes))
+    finally:
+        agent.options.until = until
+    if turn.status == "done" and turn.runs:
+        agent.bus.notice(f"If that is right, /keep {task.name} keeps the adapted code.")
+
+
+def likely_values(kept: KeptTask, text: str) -> dict[str, str]:
+    """The words that stand in place of others, where those are values of the code."""
+    import difflib
+
+    old, new = (re.findall(r"\w(?:[\w./-]*\w)?", words[:2000]) for words in (kept.request, text))
+    pairs: dict[str, str] = {}
+    for tag, start, end, other_start, other_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        if tag == "replace" and end - start == other_end - other_start:
+            pairs.update(zip(old[start:end], new[other_start:other_end], strict=True))
+    gone, come = (
+        [w for w in one if w not in other and re.search(r"\.[^\W\d]", w)] for one, other in [(old, new), (new, old)]
+    )
+    if len(gone) == len(come):  # files, wherever they stand
+        pairs.update(zip(gone, come, strict=True))
+    values: dict[str, str] = {}
+    for pair in pairs.items():
+        with contextlib.suppress(UsageError):
+            substituted(kept, dict([pair]))
+            values.update([pair])
+    return values
+
+
+def ran_kept_instead(agent: Agent, text: str, interactive: bool) -> bool:
+    """Likeness is a guess, so it only asks or remarks."""
+    store, tasks = KeptTasks(agent.home), []
+    for name in store.names() if not text.startswith("@") else ():
+        with contextlib.suppress(UsageError):
+            tasks.append(store.load(name))
+    kept = max(tasks, key=lambda task: wording_likeness(task.request, text), default=None)
+    if not kept or wording_likeness(kept.request, text) < LIKE_A_KEPT_TASK:
+        return False
+    argument = shlex.join([kept.name, *map("=".join, likely_values(kept, text).items())])
+    offer = f'This is like the kept task "{one_line(kept.request, 200)}".'
+    if not interactive:
+        agent.bus.notice(f"{offer} /run {argument} needs no model.")
+    elif agent.asker.confirm(f"{offer}\nDo /run {argument} instead, with no model?"):
+        run_kept(agent, argument)
+        return True
+    return False
+
+
+# ======================================================================================================================
+# terminal/flags.py
+# The command line: one table drives parsing, --help and the docs.
+# ======================================================================================================================
+
+
+LONGEST_TIMEOUT_SECONDS = 30 * 86400
+
+
+class Flag(NamedTuple):
+    names: str
+    value: str  # empty for a switch; "[X]" is optional, "X..." takes several, and a PATH flag may be repeated
+    help: str
+
+    @property
+    def usage(self) -> str:
+        return f"{self.names} {self.value}".strip()
+
+
+FLAGS = (
+    Flag("-p, --prompt", "TEXT", "Do one task or slash command, then exit. Piped input is its data."),
+    Flag("--listen", "FILE", "Take a recording as the task, after any text of -p; then exit."),
+    Flag("--json", "", "Print events as JSON Lines."),
+    Flag("--schema", "FILE", "With -p: print only JSON that fits this JSON Schema, or fail."),
+    Flag("--until", "COMMAND", "A task is done only when this shell command exits 0."),
+    Flag("--tick", "", "Run the scheduled jobs that are due, then exit."),
+    Flag("--model", "NAME", "The model. hf:OWNER/NAME imports one."),
+    Flag("--host", "URL", "An Ollama or OpenAI-compatible server."),
+    Flag("--think", "LEVEL", f"How hard to try: {', '.join(THINK_LEVELS)}."),
+    Flag("--workspace", "DIR", "The folder where code runs."),
+    Flag("--resume", "[ID]", "Continue a session: this project's latest, if none is named."),
+    Flag("--import", "FILE...", "Make a session from each JSON Lines chat log, then exit."),
+    Flag("--yolo", "", "Run code without asking."),
+    Flag("--yes", "", "Agree to the downloads of first-run set-up. It approves no code."),
+    Flag("--python", "FILE", "The interpreter that runs code."),
+    Flag("--timeout", "SECONDS", "Pause the task and exit after this long."),
+    Flag("--read-only", "", "Let code write nothing in the workspace, and run it without asking if the sandbox holds."),
+    Flag("--allow-net", "", "Let code use the network."),
+    Flag("--allow-read", "PATH", "Let code read this too. May be repeated."),
+    Flag("--allow-write", "PATH", "Let code write here too. May be repeated."),
+    Flag("--no-sandbox", "", "Turn the sandbox off."),
+    Flag("--record", "FILE", "Save the model's replies."),
+    Flag("--replay", "FILE", "Repeat a recorded run, with no server."),
+    Flag("--ephemeral", "", "Keep no session, memory or typing history of this run."),
+    Flag("--learn", "", "Let a -p run teach memory, as a chat does."),
+    Flag("--verbose", "", "Show thinking, routing, token counts and long output."),
+    Flag("--version", "", "Print the version."),
+    Flag("-h, --help", "", "Print this help."),
+)
+CLASHING_FLAGS = (
+    ("record", "replay"), ("read_only", "no_sandbox"), ("ephemeral", "learn"), ("ephemeral", "resume"),
+    ("import", "prompt"), ("import", "listen"), ("import", "ephemeral"), ("import", "resume"),
+)  # fmt: skip
+TICK_FLAGS = ("tick", "json", "verbose", "help", "version")
+
+
+class OneLineParser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message[0].upper()}{message[1:]}.", "--help lists the flags.")
+
+
+def flag_help() -> str:
+    return (
+        "Usage: agentic-chat [FLAGS]\nA terminal chat in which a small local model gets real work done.\n\n"
+        + two_columns([(flag.usage, flag.help) for flag in FLAGS], "  ")
+        + "\n\nExit status: 0 done, 1 failed, 2 usage, 3 paused, 4 no server or model, 130 interrupted."
+    )
+
+
+def parsing_rules(value: str) -> dict[str, Any]:
+    rules: dict[str, dict[str, Any]] = {
+        "": {"action": "store_true", "default": None},
+        "[ID]": {"nargs": "?", "const": ""},
+        "FILE...": {"nargs": "+", "action": "extend"},
+        "PATH": {"action": "append"},
+    }
+    return rules.get(value, {})
+
+
+def parse_flags(arguments: Sequence[str]) -> dict[str, Any]:
+    """By long name, with underscores. A flag that was not given is None. `one_task` is -p or --listen."""
+    parser = OneLineParser(prog="agentic-chat", add_help=False, allow_abbrev=False)
+    for flag in FLAGS:
+        parser.add_argument(*flag.names.split(", "), **parsing_rules(flag.value))
+    parsed, unknown = parser.parse_known_args(arguments)
+    if unknown:
+        raise unknown_argument(unknown[0])
+    flags = vars(parsed)
+    for pair in CLASHING_FLAGS:
+        if all(flags[name] is not None for name in pair):
+            raise UsageError(f"--{' and --'.join(pair).replace('_', '-')} do not go together.", "Leave one out.")
+    for name in ("workspace", "allow_read", "allow_write", "record", "replay", "import", "listen", "schema"):
+        if "" in (flags[name] if isinstance(flags[name], list) else [flags[name]]):  # as from an unset shell variable
+            raise UsageError(f"--{name.replace('_', '-')} is empty.", "Give it a path.")
+    if flags["timeout"] is not None:
+        seconds = parse_number(flags["timeout"]) or math.nan
+        if not 0 < seconds <= LONGEST_TIMEOUT_SECONDS:
+            raise UsageError(f"--timeout cannot be {flags['timeout']!r}.", "Give seconds, above 0 and up to 30 days.")
+        flags["timeout"] = seconds
+    flags["one_task"] = flags["prompt"] is not None or flags["listen"] is not None
+    refuse_misplaced_flags(flags)
+    return flags
+
+
+def refuse_misplaced_flags(flags: dict[str, Any]) -> None:
+    if flags["until"] is not None and not flags["until"].strip():
+        raise UsageError("--until is empty.", 'Give it a command, as --until "make test".')
+    if flags["schema"] and not flags["one_task"]:
+        raise UsageError("--schema is for one task.", 'Add -p "TEXT".')
+    others = [name for name in flags if flags[name] not in (None, False) and name not in TICK_FLAGS]
+    if flags["tick"] and others:
+        remedy = "Each job has its own flags, in JOBS.md."
+        raise UsageError(f"--tick and --{others[0].replace('_', '-')} do not go together.", remedy)
+
+
+def unknown_argument(word: str) -> UsageError:
+    import difflib
+
+    if not word.startswith("-"):
+        return UsageError(f"Unexpected argument {word[:60]!r}.", 'Give a task in quotes, as -p "TEXT".')
+    name = word.partition("=")[0]
+    near = difflib.get_close_matches(name, [flag.names.split()[-1] for flag in FLAGS], 1, 0.7)
+    return UsageError(f"There is no flag {name[:60]}.", f"Did you mean {near[0]}?" if near else "--help lists them.")
+
+
+# ======================================================================================================================
+# terminal/scheduling/launching.py
+# Starting this program again, for a job or a tick, with what the job was allowed and no more.
+# ======================================================================================================================
+
+
+JOB_FLAGS = {
+    "allowed": ("yolo", "read_only", "no_sandbox", "allow_net", "allow_read", "allow_write"),
+    "uses": ("model", "host", "think", "python", "timeout", "until"),
+}
+JOB_TIMEOUT_SECONDS = 3600
+JOB_VARIABLE = "AGENTIC_CHAT_JOB"  # set in a job's process, whose notices the tick gives
+
+
+class Relaunch(NamedTuple):
+    words: list[str]
+    folder: Path  # to start in
+    variables: dict[str, str]
+
+
+def relaunch(home: Home) -> Relaunch:
+    """As a module where that is possible: Python compiles a script at each start, and a module once."""
+    script = Path(__file__).resolve()
+    words = ["-m", script.stem] if script.stem.isidentifier() and script.suffix == ".py" else [str(script)]
+    zone = {"TZ": os.environ["TZ"]} if os.environ.get("TZ") else {}
+    return Relaunch([sys.executable, *words], script.parent, {"AGENTIC_CHAT_HOME": str(home.root), **zone})
+
+
+def allowed_flags(agent: Agent, runs_freely: bool) -> str:
+    policy, words = agent.tool.policy, []
+    if policy.read_only or runs_freely:
+        words.append("--read-only" if policy.read_only else "--yolo")
+    if not policy.enabled:
+        words.append("--no-sandbox")
+    for grant in policy.grants:
+        words += [f"--allow-{grant.kind}", *([str(grant.path)] if grant.path else [])]
+    return shlex.join(words)
+
+
+def used_flags(agent: Agent, needs_model: bool) -> str:
+    """The choices that came from flags or the environment, which a scheduler does not have."""
+    stored, words = read_config_file(agent.home.config_file), []
+    for key in ("model", "host") if needs_model else ():
+        if (value := getattr(agent.config, key)) and value != stored.get(key):
+            words += [f"--{key}", value]
+    if (python := agent.tool.interpreter()) != Path(sys.executable) and not python.is_relative_to(agent.workspace):
+        words += ["--python", str(python)]
+    return shlex.join([*words, "--until", agent.options.until] if agent.options.until else words)
+
+
+def job_flags(job: ScheduledJob) -> list[str]:
+    """Raises UsageError for a line that holds anything but its own kind of flag."""
+    words = []
+    for key, known in JOB_FLAGS.items():
+        try:
+            given = [] if job.get(key) == "nothing" else shlex.split(job.get(key))
+            others = [name for name, value in parse_flags(given).items() if value not in (None, False)]
+        except (ValueError, UsageError) as error:
+            raise UsageError(f"Its {key!r} line cannot be read: {error}") from None
+        if not set(others) <= set(known):
+            raise UsageError(f"Its {key!r} line takes only --{', --'.join(known).replace('_', '-')}.")
+        words += given
+    return words
+
+
+def job_arguments(job: ScheduledJob) -> list[str]:
+    workspace = os.path.expanduser(job.get("workspace"))
+    if not os.path.isabs(workspace):
+        raise UsageError("Its workspace has to be a whole path.")
+    fixed = ["--json", f"--prompt={job.get('do')}", f"--workspace={workspace}", f"--timeout={JOB_TIMEOUT_SECONDS}"]
+    return [*fixed, *job_flags(job)]
+
+
+# ======================================================================================================================
+# terminal/scheduling/tick.py
+# --tick: run each job that is due, once, in a process of its own.
+# ======================================================================================================================
+
+
+KEPT_JOB_SESSIONS = 30
+JOB_CUT_OFF = "its last run was cut off, and may have done part of its work"
+
+
+class JobOutcome(NamedTuple):
+    status: str
+    text: str
+    session: str = ""
+
+
+def kept_name(do: str) -> str:
+    """The task that a job runs, or ""."""
+    word, name, *_ = [*do.split(), "", ""]
+    return (name.strip("\"'") or "?") if word.lower() == "/run" else ""
+
+
+def fault_of(job: ScheduledJob) -> str:
+    """Why a job's lines cannot be acted on."""
+    try:
+        job_arguments(job)
+    except UsageError as error:
+        return job.fault or str(error)
+    return job.fault
+
+
+def outcome_from(status: int, lines: Iterable[bytes]) -> JobOutcome:
+    events = [event for event in map(parse_stored_json, lines) if isinstance(event, dict)]
+    answer = next((event for event in reversed(events) if event.get("event") == "answer"), {})
+    errors = [f"{event['text']} {event['remedy']}".strip() for event in events if event.get("event") == "error"]
+    shown = [event["text"] for event in events if event.get("event") == "info"]
+    text = head_and_tail("\n".join(errors) or answer.get("text") or "\n".join(shown) or f"exit status {status}", 4000)
+    if not 0 <= status <= 4 or (status == 1 and not (answer or errors)):
+        return JobOutcome("paused", JOB_CUT_OFF, answer.get("session", ""))
+    return JobOutcome({0: "done", 3: "paused"}.get(status, "failed"), text, answer.get("session", ""))
+
+
+def start_job(job: ScheduledJob, home: Home) -> JobOutcome:
+    import subprocess
+
+    words, folder, variables = relaunch(home)
+    process = subprocess.Popen(
+        [*words, *job_arguments(job)],
+        cwd=folder,
+        env={**os.environ, **variables, JOB_VARIABLE: job.name},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    )
+    with process:
+        try:
+            wanted = tuple(f'{{"event": "{kind}"'.encode() for kind in ("answer", "error", "info"))
+            lines = [line for line in process.stdout or () if line.startswith(wanted)]
+        except BaseException:
+            process.terminate()  # it pauses its task, as on Ctrl-C
+            process.communicate()
+            raise
+    return outcome_from(process.returncode, lines)
+
+
+class Ticker:
+    def __init__(
+        self,
+        jobs: JobList,
+        bus: EventBus,
+        notify: Callable[[str, bool], None],
+        start: Callable[[ScheduledJob, Home], JobOutcome] = start_job,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        """`notify` gets an outcome that differs from the one before, and whether it is bad."""
+        self._jobs, self._bus, self._notify, self._start, self._clock = jobs, bus, notify, start, clock
+
+    def tick(self) -> int:
+        """Returns the exit status. The list is read again for each job, as an earlier one may take long."""
+        statuses = []
+        for job in self._jobs.jobs():
+            if fault := fault_of(job):
+                self._bus.warn(f"The job {job.name} in {self._jobs.path} cannot run. {fault}")
+                statuses.append("failed")
+            elif (lock := self._jobs.lock(job.name)).acquire():
+                try:
+                    statuses.append(self._attend(job.name))
+                finally:
+                    lock.release()
+        return 1 if "failed" in statuses else 3 if "paused" in statuses else 0
+
+    def _attend(self, name: str) -> str:
+        job = next((job for job in self._jobs.jobs() if job.name == name), None)
+        if not job or fault_of(job) or job.get("paused"):
+            return ""
+        state, now, every = self._jobs.state(name), self._clock(), job.get("every")
+        if state.running:  # and nobody holds its lock
+            return self._record(job, state, JobOutcome("paused", JOB_CUT_OFF))
+        if state.every != every or state.last > now + 86400:  # it is new or edited, or the clock was far out
+            state.every, state.start, state.last = every, now, min(state.last, now)
+            self._jobs.save_state(name, state)
+        if state.next_run(every, now) > now:
+            return ""
+        if reason := self._unconfirmed(job):
+            return self._record(job, state, JobOutcome("paused", reason))
+        state.last, state.running = now, True
+        self._jobs.save_state(name, state)  # first, so that a run which is killed is not repeated
+        try:
+            outcome = self._start(job, self._jobs.home)
+        except (OSError, ValueError) as error:
+            outcome = JobOutcome("failed", f"It could not be started: {error}.")
+        return self._record(job, state, outcome)
+
+    def _unconfirmed(self, job: ScheduledJob) -> str:
+        if not (name := kept_name(job.get("do"))):
+            return ""
+        try:
+            is_same = KeptTasks(self._jobs.home).load(name).fingerprint() == job.get("code")
+        except AgenticError as error:
+            return error.cause
+        return "" if is_same else f"the code or the checks of {name} are not those that you confirmed"
+
+    def _record(self, job: ScheduledJob, state: JobState, outcome: JobOutcome) -> str:
+        is_news = (state.status, state.text) != outcome[:2]
+        if outcome.status == "paused":  # before the state, so that a crash between them leaves it paused
+            self._jobs.set_field(job.name, "paused", one_line(outcome.text.removeprefix("Paused: "), 300))
+        state.running, state.status, state.text, state.ended = False, outcome.status, outcome.text, self._clock()
+        if outcome.session and outcome.status != "paused":
+            state.sessions = self._shelve(state.sessions, outcome.session)
+        self._jobs.save_state(job.name, state)
+        self._bus.emit("info", text=(line := outcome_line(job.name, state)))
+        if is_news or outcome.status == "paused":
+            self._notify(line, outcome.status != "done")
+        return outcome.status
+
+    def _shelve(self, earlier: list[str], latest: str) -> list[str]:
+        """A run's session is archived, so that --resume still finds the user's own. Old ones go, unless taken up."""
+        names = [*earlier, latest]
+        for name in [*names[:-KEPT_JOB_SESSIONS], latest]:
+            if (folder := self._jobs.home.sessions / os.path.basename(name)).is_dir() and name:
+                with contextlib.suppress(AgenticError), Session(folder) as session:
+                    if name == latest:
+                        session.record("session", archived=True)
+                    elif session.state.archived and session.state.turns <= 1:
+                        session.delete()
+        return names[-KEPT_JOB_SESSIONS:]
+
+
+def outcome_line(name: str, state: JobState) -> str:
+    text = state.text.removeprefix("Paused: ")
+    remedy = f"\n/jobs resume {name} puts it back on its schedule." if state.status == "paused" else ""
+    gap = "\n" if "\n" in text else " "
+    return f"Job {name}, {state.status}:{gap}{text}{remedy}"
+
+
+# ======================================================================================================================
+# terminal/notices.py
+# Notices for a user who has looked away: the bell, the desktop, notify_command, and one line at launch.
+# ======================================================================================================================
+
+
+NOTIFY_PATIENCE_SECONDS = 10
+NoticedAnswer = TypeVar("NoticedAnswer")
+
+
+def run_notify_command(command: str, text: str, bus: EventBus) -> None:
+    """The text goes to its input, and never into its command line."""
+    import subprocess
+
+    nowhere, data = subprocess.DEVNULL, (make_visible(text) + "\n").encode()
+    try:
+        done = subprocess.run(
+            command, shell=True, input=data, stdout=nowhere, stderr=nowhere, timeout=NOTIFY_PATIENCE_SECONDS
+        )
+        fault = f"ended with status {done.returncode}" if done.returncode else ""
+    except subprocess.TimeoutExpired:
+        fault = f"took over {NOTIFY_PATIENCE_SECONDS} s"
+    except (OSError, ValueError) as error:
+        fault = f"did not start: {error}"
+    if fault:
+        bus.warn(f"notify_command {fault}. Try it in a shell, and correct it with /config.")
+
+
+def show_on_desktop(text: str) -> None:
+    import html
+    import subprocess
+
+    text, variables = one_line(make_visible(text), 200), dict(os.environ)
+    words = ["notify-send", "--", "agentic-chat", html.escape(text, quote=False)]
+    if sys.platform == "darwin":
+        script = ["on run argv", 'display notification (item 1 of argv) with title "agentic-chat"', "end run"]
+        words = ["osascript", *(word for line in script for word in ("-e", line)), text]
+    elif sys.platform != "win32":
+        variables.setdefault("XDG_RUNTIME_DIR", f"/run/user/{os.getuid()}")  # cron does not set it
+    if shutil.which(words[0]):
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            subprocess.run(words, env=variables, capture_output=True, timeout=NOTIFY_PATIENCE_SECONDS)
+
+
+def notify_of_job(config: Config, bus: EventBus, text: str, is_bad: bool) -> None:
+    if config.notify_command:
+        run_notify_command(config.notify_command, text, bus)
+    elif is_bad:
+        show_on_desktop(text)
+
+
+class TaskNotices:
+    """A listener for the end of a long task, and an Asker that rings before it asks in the midst of one."""
+
+    def __init__(self, asker: Asker, config: Config, bus: EventBus, console: Console) -> None:
+        self._asker, self._config, self._bus, self._console = asker, config, bus, console
+        self._since: float | None = None  # when the user last had to do with this turn
+        self._has_asked = False
+
+    def __call__(self, event: Event) -> None:
+        if event.kind == "route" and self._since is None:
+            self._since = time.monotonic()
+        elif event.kind == "answer":
+            if not self._has_asked:  # the turn began before its route was known
+                self._since = time.monotonic() - event.data["seconds"]
+            self._ring(f"Task {event.data['status']}. {event.data['text']}")
+            self._since, self._has_asked = None, False
+
+    def approve(self, code: str) -> Approval:
+        return self._asking(lambda: self._asker.approve(code), f"Code waits for your approval:\n{code}")
+
+    def confirm(self, question: str) -> bool | None:
+        return self._asking(lambda: self._asker.confirm(question), question)
+
+    def ask(self, question: str) -> str | None:
+        return self._asking(lambda: self._asker.ask(question), question)
+
+    def _asking(self, ask: Callable[[], NoticedAnswer], text: str) -> NoticedAnswer:
+        self._ring(text)
+        try:
+            return ask()
+        finally:
+            if self._since is not None:
+                self._since, self._has_asked = time.monotonic(), True
+
+    def _ring(self, text: str) -> None:
+        if self._since is None or time.monotonic() - self._since < self._config.notify_after:
+            return
+        if self._console.is_terminal:
+            self._console.send("\a")
+        if self._config.notify_command and not os.environ.get(JOB_VARIABLE):
+            run_notify_command(self._config.notify_command, text, self._bus)
+
+
+def launch_line(agent: Agent) -> str:
+    """Due to-dos, paused tasks and jobs in trouble."""
+    parts = [agent.paused_line()]
+    with contextlib.suppress(OSError):  # /next and /jobs say what is wrong
+        todos = [todo for todo in TodoList(agent.home, agent.session.project).open_items() if todo.due <= date.today()]
+        parts.append(f"{count_of(len(todos), 'to-do')} due: /next." if todos else "")
+        jobs, troubled = JobList(agent.home), []
+        for job in jobs.jobs():
+            status = "cannot run" if fault_of(job) else jobs.state(job.name).status
+            if status in ("cannot run", "failed") or (status == "paused" and job.get("paused")):
+                troubled.append(f"{job.name} {status}")
+        parts.append(f"Jobs: {one_line(', '.join(troubled), 100)}. See /jobs." if troubled else "")
+    return " ".join(filter(None, parts))
+
+
+# ======================================================================================================================
 # terminal/read_only.py
 # --read-only: code that can change nothing needs no approval.
 # ======================================================================================================================
@@ -32164,6 +32762,8 @@ class AgenticChat:
 
     def send(self, text: str, mentions: str | None = None) -> None:
         """Give the agent a message, with all that it attaches. `mentions` is the part in which @paths count."""
+        if mentions is None and ran_kept_instead(self.agent, text, self.lines.interactive):
+            return
         attachments = Attachments(self.agent)
         query = attachments.fit_message(text)
         attachments.add_mentions(query if mentions is None else mentions)
@@ -32188,7 +32788,7 @@ class AgenticChat:
             self.ui.line("/help lists the commands. Ctrl-C stops a step, Ctrl-D leaves.", "dim")
             if exchange := last_exchange(agent.session):
                 self.ui.line("\n" + exchange)
-        if paused := agent.paused_line():
+        if paused := launch_line(agent):
             agent.bus.warn(paused)
         return reached
 
@@ -32593,6 +33193,145 @@ def commit_command(chat: CommandContext, argument: str) -> None:
 
 
 # ======================================================================================================================
+# terminal/commands/kept.py
+# Commands that do a task again without the model, and that hold a task to the user's own test.
+# ======================================================================================================================
+
+
+KEEP_USAGE = "Write /keep NAME, /keep edit NAME, /keep export NAME [FILE] or /keep drop NAME."
+KEEP_ACTIONS = ("edit", "export", "drop")
+
+
+def kept_names(agent: Agent) -> list[str]:
+    return KeptTasks(agent.home).names()
+
+
+@command("/keep [NAME | edit NAME | export NAME [FILE] | drop NAME]", "Tasks", lambda agent: KEEP_ACTIONS)
+def keep_command(chat: CommandContext, argument: str) -> None:
+    """Keep the last task that succeeded, for /run; or list those that are kept.
+
+    A kept task is a Markdown file with the request, the code, the inputs and the checks.
+    `export` writes it as a script that runs without the chat.
+    """
+    store, words = KeptTasks(chat.agent.home), typed_words(argument)
+    if not words:
+        chat.show(kept_listing(store))
+    elif len(words) == 1 and words[0].lower() not in KEEP_ACTIONS:
+        keep_last_task(chat, store, words[0])
+    elif len(words) == 2 and words[0] == "edit":
+        chat.edit_file(str(store.existing(words[1])))
+        kept_as_asked(chat.agent, words[1])  # so that a slip shows now
+    elif len(words) == 2 and words[0] == "drop":
+        with storing(path := store.existing(words[1])):
+            path.unlink()
+        chat.show(f"Dropped {path.stem}.{note_on_jobs(chat.agent, path.stem)}")
+    elif len(words) in (2, 3) and words[0] == "export":
+        export_kept(chat, store, *words[1:])
+    else:
+        raise UsageError(f"/keep does not take {one_line(argument, 60)!r}.", f"A name is one word. {KEEP_USAGE}")
+
+
+def kept_listing(store: KeptTasks) -> str:
+    rows = []
+    for name in store.names():
+        try:
+            rows.append((name, one_line(store.load(name).request, 100)))
+        except UsageError as error:
+            rows.append((name, error.cause))
+    if not rows:
+        return "Nothing is kept yet. After a task that succeeds, /keep NAME keeps it."
+    return f"{two_columns(rows)}\n/run NAME [OLD=NEW ...] runs one. They are in {store.folder}"
+
+
+def work_to_keep(agent: Agent) -> DoneWork:
+    """In a session with no turn yet, as with -p, it is that of the project's latest."""
+    work, project = last_done_work(agent.session.journal), agent.session.project
+    if not work and not agent.session.state.turns and project != PRIVATE_PROJECT:
+        folders = (entry.folder for entry in list_sessions(agent.home, project) if not entry.state.archived)
+        found = (last_done_work(Journal(folder / JOURNAL_FILE, sound_part)) for folder in itertools.islice(folders, 5))
+        work = next(filter(None, found), None)
+    if not work:
+        raise UsageError("No task has run code and succeeded yet.", "Do the task once, then /keep NAME.")
+    return work
+
+
+def may_replace(agent: Agent, question: str, remedy: str) -> bool:
+    if (agreed := agent.asker.confirm(f"{question} Replace it?")) is None:
+        raise UsageError(question, remedy)
+    return agreed
+
+
+def keep_last_task(chat: CommandContext, store: KeptTasks, name: str) -> None:
+    agent, exists = chat.agent, store.path(name).exists()
+    work = work_to_keep(agent)
+    if exists and not may_replace(agent, f"{name} is kept already.", f"Choose another name, or /keep drop {name}."):
+        return
+    task, earlier_lines, undefined = Keeper(work, agent.opened).keep(name)
+    borrowed = f", {earlier_lines} of them from earlier turns" if earlier_lines else ""
+    rows = [
+        ("request", one_line(task.request, 200)),
+        ("code", count_of(len(task.code.splitlines()), "line") + borrowed),
+        ("inputs", ", ".join(task.inputs)),
+        ("checks", "; ".join(f"{kind} {value}" for kind, value in task.checks if kind != "may lose")),
+        ("file", str(store.save(task))),
+    ]
+    example = f" {next(iter(task.inputs))}=OTHER" if task.inputs and " " not in next(iter(task.inputs)) else ""
+    ending = f"/run {name}{example} does it again with no model.{note_on_jobs(agent, name) if exists else ''}"
+    chat.show("\n".join([f"Kept as {name}.", two_columns([row for row in rows if row[1]], "  "), ending]))
+    if undefined:
+        agent.bus.warn(f"The code uses {', '.join(undefined[:5])}, which no kept line defines: /keep edit {name}")
+    if dates := fixed_dates(task):
+        agent.bus.warn(
+            f"The code has fixed dates: {', '.join(dates[:4])}. Change them by OLD=NEW, or: /keep edit {name}"
+        )
+    if work.task.attached:
+        agent.bus.warn("What was attached or piped to that request is not kept. Check that the code reads a file.")
+
+
+def note_on_jobs(agent: Agent, name: str) -> str:
+    jobs = [job.name for job in JobList(agent.home).jobs() if kept_name(job.get("do")).lower() == name.lower()]
+    return f" A job that runs it pauses if its code is not as you confirmed it: {', '.join(jobs)}." if jobs else ""
+
+
+def export_kept(chat: CommandContext, store: KeptTasks, name: str, file: str = "") -> None:
+    agent, task = chat.agent, store.load(name)
+    path = agent.workspace / os.path.expanduser(file or f"{task.name}.py")
+    script, missing = exported_script(task, agent.tool)
+    if os.path.lexists(path) and not may_replace(agent, f"{path} exists.", f"/keep export {name} FILE names another."):
+        return
+    if path.is_symlink():  # code may have left it there, to point outside the workspace
+        path.unlink()
+    path.write_text(script, encoding="utf-8")
+    chat.show(f"Wrote {path}\nRun it with Python, in the folder that holds its inputs.")
+    if missing:
+        agent.bus.warn(f"The script uses {', '.join(missing[:5])}, which it does not define.")
+
+
+@command("/run NAME [OLD=NEW ...]", "Tasks", kept_names)
+def run_kept_command(chat: CommandContext, argument: str) -> None:
+    """Run a kept task, with no model.
+
+    Each OLD=NEW replaces a file name, a text or a number in its code, as in /run monthly may.csv=june.csv.
+    If an input's shape has changed, nothing runs.
+    """
+    run_kept(chat.agent, argument)
+
+
+@command("/until [COMMAND | off]", "Tasks", lambda agent: ["off"])
+def until_command(chat: CommandContext, argument: str) -> None:
+    """Make your own shell command the test of the tasks that follow.
+
+    A task is done only when the command exits 0, and the model is shown what it prints. It runs in the sandbox.
+    """
+    options = chat.agent.options
+    options.until = "" if argument.lower() == "off" else argument or options.until
+    if options.until:
+        chat.show(f"A task is done only when this exits 0: {options.until}\n/until off ends that.")
+    else:
+        chat.show("No command tests the tasks. /until COMMAND sets one.")
+
+
+# ======================================================================================================================
 # terminal/commands/memory.py
 # Commands that show, search and change memory.
 # ======================================================================================================================
@@ -32781,7 +33520,7 @@ def forget_command(chat: CommandContext, argument: str) -> None:
         return
     if missed := agent.memory.forget(forgetting):
         agent.bus.warn(f"Not erased from {', '.join(missed)}: open elsewhere, or not writable. Close it and try again.")
-    agent.last_turn = agent.opened.board.latest = None  # both still hold the words
+    agent.forget_last_turn()
     chat.show(f"Erased. {FORGET_LIMITS}")
 
 
@@ -33489,6 +34228,309 @@ def tools_command(chat: CommandContext, argument: str) -> None:
 
 
 # ======================================================================================================================
+# terminal/scheduling/system.py
+# The system's own scheduler, set to run --tick each minute. There is no daemon of ours.
+# ======================================================================================================================
+
+
+def tick_label(launch: Relaunch) -> str:
+    """One for each Home."""
+    return f"agentic-chat-{zlib.crc32(os.fsencode(launch.variables['AGENTIC_CHAT_HOME'])):08x}"
+
+
+def ask_scheduler(words: list[str], text: str = "", harmless: str | None = None) -> str:
+    """What the program prints. It may fail only with a complaint that holds `harmless`."""
+    import subprocess
+
+    try:
+        done = subprocess.run(
+            words, input=os.fsencode(text), capture_output=True, timeout=30, env={**os.environ, "LC_ALL": "C"}
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise AgenticError(f"{words[0]} did not run: {error}.", "Set up --tick by hand.") from None
+    complaint = os.fsdecode(done.stderr).strip()
+    if done.returncode and (harmless is None or harmless not in complaint):
+        raise AgenticError(f"{shlex.join(words)} failed: {complaint or done.returncode}.", "Set up --tick by hand.")
+    return os.fsdecode(done.stdout)
+
+
+class Crontab(NamedTuple):
+    launch: Relaunch
+
+    def line(self) -> str:
+        words, folder, variables = self.launch
+        settings = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
+        command = f"cd {shlex.quote(str(folder))} && {settings} {shlex.join(words)} --tick >/dev/null"
+        if "\n" in command:
+            raise AgenticError("A crontab cannot hold a path with a line break.", "Rename that folder.")
+        return "* * * * * " + command.replace("%", "\\%") + f" # {tick_label(self.launch)}"
+
+    def describe(self) -> str:
+        return f"This line of your crontab runs jobs when no chat is open:\n{self.line()}"
+
+    def is_installed(self) -> bool:
+        return self.line() in self._lines()
+
+    def install(self) -> None:
+        self._write([self.line()])
+
+    def uninstall(self) -> None:
+        self._write([])
+
+    def _lines(self) -> list[str]:
+        return ask_scheduler(["crontab", "-l"], harmless="no crontab").splitlines()
+
+    def _write(self, own: list[str]) -> None:
+        others = [line for line in self._lines() if not line.endswith(f"# {tick_label(self.launch)}")]
+        ask_scheduler(["crontab", "-"], "".join(line + "\n" for line in [*others, *own]))
+
+
+class UnitFiles(NamedTuple):
+    files: dict[Path, str]
+    start: list[list[str]]
+    stop: list[str]
+
+    def describe(self) -> str:
+        shown = [f"{path}:\n{text}" for path, text in self.files.items()]
+        return "\n".join(["This runs jobs when no chat is open.", *shown, *map(shlex.join, self.start)])
+
+    def is_installed(self) -> bool:
+        return all(read_text(path) == text for path, text in self.files.items())
+
+    def install(self) -> None:
+        self.uninstall()
+        try:
+            for path, text in self.files.items():
+                with storing(path):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                write_atomic(path, text)
+            for words in self.start:
+                ask_scheduler(words)
+        except AgenticError:
+            self.uninstall()  # or it would pass for installed
+            raise
+
+    def uninstall(self) -> None:
+        if any(path.exists() for path in self.files):
+            ask_scheduler(self.stop, harmless="")
+        for path in self.files:
+            path.unlink(missing_ok=True)
+
+
+def systemd_units(launch: Relaunch) -> UnitFiles:
+    def quoted(word: str) -> str:
+        return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%").replace("\n", "\\n") + '"'
+
+    label = tick_label(launch)
+    folder = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser() / "systemd" / "user"
+    service = [
+        "[Service]",
+        "Type=oneshot",
+        f"WorkingDirectory={str(launch.folder).replace('%', '%%')}",
+        *(f"Environment={quoted(f'{name}={value}')}" for name, value in launch.variables.items()),
+        f"ExecStart={' '.join(map(quoted, launch.words))} --tick",
+        "SuccessExitStatus=1 3",
+    ]
+    timer = ["[Timer]", "OnCalendar=minutely", "AccuracySec=1s", "[Install]", "WantedBy=timers.target"]
+    files = {folder / f"{label}.service": "\n".join(service) + "\n", folder / f"{label}.timer": "\n".join(timer) + "\n"}
+    control = ["systemctl", "--user"]
+    start = [[*control, "daemon-reload"], [*control, "enable", "--now", f"{label}.timer"]]
+    return UnitFiles(files, start, [*control, "disable", "--now", f"{label}.timer"])
+
+
+def launchd_agent(launch: Relaunch) -> UnitFiles:
+    import plistlib
+
+    path = Path.home() / "Library" / "LaunchAgents" / f"{tick_label(launch)}.plist"
+    agent = {
+        "Label": tick_label(launch),
+        "ProgramArguments": [*launch.words, "--tick"],
+        "WorkingDirectory": str(launch.folder),
+        "EnvironmentVariables": launch.variables,
+        "StartInterval": 60,
+    }
+    files = {path: plistlib.dumps(agent).decode()}
+    return UnitFiles(files, [["launchctl", "load", "-w", str(path)]], ["launchctl", "unload", str(path)])
+
+
+def system_scheduler(launch: Relaunch) -> Crontab | UnitFiles | None:
+    if shutil.which("launchctl") and sys.platform == "darwin":
+        return launchd_agent(launch)
+    if shutil.which("crontab"):
+        return Crontab(launch)
+    return systemd_units(launch) if shutil.which("systemctl") else None
+
+
+# ======================================================================================================================
+# terminal/commands/schedule.py
+# Commands that schedule jobs, and look after them.
+# ======================================================================================================================
+
+
+JOBS_ACTIONS = ("pause", "resume", "drop", "edit", "install", "uninstall")
+
+
+def local_minute(moment: float) -> str:
+    return time.strftime("%a %Y-%m-%d %H:%M", time.localtime(moment))
+
+
+def job_rows(job: ScheduledJob) -> list[tuple[str, str]]:
+    return [(key, text) for key, text in job.fields.items() if key not in ("code", "paused")]
+
+
+def is_confirmed(chat: CommandContext, job: ScheduledJob, to_run: KeptTask | None) -> bool:
+    """With nobody to ask, --yolo stands for a yes."""
+    agent, rows = chat.agent, job_rows(job)
+    if to_run:
+        agent.bus.emit("code", code=to_run.code)
+        rows += [(kind, value) for kind, value in to_run.checks if kind in ("tests", "until")]
+    chat.show(two_columns(rows, "  "))
+    if not re.search("--yolo|--read-only", job.get("allowed")) and not job.get("do").startswith("/"):
+        agent.bus.notice("It pauses as soon as it wants to run code. To let it, give /yolo before /every.")
+    agreed = agent.asker.confirm("Run this on that schedule, with nobody watching?")
+    if agreed is None and agent.gate.mode != "yolo":
+        raise UsageError("A job needs your yes.", "Give the command in a chat, or add --yolo.")
+    return agreed is not False
+
+
+def kept_of_job(agent: Agent, do: str) -> tuple[KeptTask, KeptTask] | tuple[None, None]:
+    return kept_as_asked(agent, "".join(do.split(None, 1)[1:])) if kept_name(do) else (None, None)
+
+
+@command("/every WHEN WHAT", "Tasks")
+def every_command(chat: CommandContext, argument: str) -> None:
+    """Schedule a command or a request, as in /every day 08:00 /run monthly.
+
+    WHEN is an interval (15m, 2h, 1d, 1w), days and a time (day 08:00, weekday 08:00, mon,thu 17:30), or
+    cron's five fields. The job keeps this workspace, and what code is allowed now.
+    """
+    agent, (every, do) = chat.agent, split_schedule(argument)
+    if not every:
+        raise UsageError("/every needs a schedule and a task, as in /every 1h /run NAME.", SCHEDULE_FORMS)
+    parse_schedule(every)
+    if not do or do.startswith("!"):
+        raise UsageError("A job is a request or a slash command.", f"For example: /every {every} /run NAME")
+    if re.match(r"/[\w-]+(\s|$)", do) and whole_chat(chat).find_command(do.split()[0]).name == "every":
+        raise UsageError("A job cannot make jobs.", f"For example: /every {every} /run NAME")
+    if agent.session.project == PRIVATE_PROJECT:
+        raise UsageError("A job needs a workspace, and this session's is private.", "Choose one with /workspace DIR.")
+    kept, to_run = kept_of_job(agent, do)
+    fields = {
+        "every": every,
+        "do": do,
+        "workspace": str(agent.workspace),
+        "allowed": allowed_flags(agent, bool(kept) or agent.gate.mode == "yolo") or "nothing",
+        "uses": used_flags(agent, needs_model=not kept),
+        "code": kept.fingerprint() if kept else "",
+    }
+    job = ScheduledJob(kept.name if kept else "job", {key: text for key, text in fields.items() if text})
+    if not is_confirmed(chat, job, to_run):
+        chat.show("Nothing was scheduled.")
+        return
+    jobs = JobList(agent.home)
+    job = jobs.add(job.name, job.fields, time.time())
+    chat.show(f"Scheduled as {job.name}. Next run: {next_run_text(jobs, job)}. /jobs lists it.")
+    try:
+        offer_scheduler(chat, only_if_absent=True)
+    except AgenticError as error:  # the job stands
+        agent.bus.warn(str(error))
+
+
+def offer_scheduler(chat: CommandContext, only_if_absent: bool = False) -> None:
+    launch = relaunch(chat.agent.home)
+    if not (scheduler := system_scheduler(launch)):
+        settings = ", ".join(f"{name}={value}" for name, value in launch.variables.items())
+        command_line = " ".join([*launch.words, "--tick"]) if os.name == "nt" else shlex.join([*launch.words, "--tick"])
+        chat.show(
+            "Jobs run while a chat is open. For other times, have a scheduler run this each minute, "
+            f"in {launch.folder} and with {settings}:\n{command_line}"
+        )
+    elif scheduler.is_installed():
+        if not only_if_absent:
+            chat.show("The system's scheduler runs --tick already. /jobs uninstall ends that.")
+    else:
+        chat.show(scheduler.describe())
+        if chat.agent.asker.confirm("Install it?"):
+            scheduler.install()
+            chat.show("Installed. /jobs uninstall takes it out.")
+        else:
+            chat.show("Not installed, so jobs run only in an open chat or by --tick. /jobs install offers it again.")
+
+
+def next_run_text(jobs: JobList, job: ScheduledJob) -> str:
+    if fault := fault_of(job):
+        return f"never. {fault} /jobs edit"
+    if job.get("paused"):
+        return f"paused: {job.get('paused').rstrip('.')}. /jobs resume {job.name}"
+    state, now = jobs.state(job.name), time.time()
+    if state.running:
+        return f"it began on {local_minute(state.last)}, and has not ended"
+    due = state.next_run(job.get("every"), now)
+    return local_minute(due) if due > now else f"due since {local_minute(due)}"
+
+
+def jobs_listing(jobs: JobList) -> str:
+    parts = []
+    for job in jobs.jobs():
+        rows = [*job_rows(job), ("next", next_run_text(jobs, job))]
+        if not job.fault and (state := jobs.state(job.name)).status:
+            rows.append(("last", f"{state.status}, {local_minute(state.ended)}: {one_line(state.text, 300)}"))
+            rows += [("session", name) for name in state.sessions[-1:]]
+        parts.append(f"{job.name}\n{two_columns(rows, '  ')}")
+    return "\n".join([*parts, f"They are in {jobs.path}"]) if parts else "There is no job. /every WHEN WHAT makes one."
+
+
+def resume_job(chat: CommandContext, jobs: JobList, job: ScheduledJob) -> None:
+    if fault := fault_of(job):
+        raise UsageError(f"The job {job.name} cannot run. {fault}", "/jobs edit")
+    kept, to_run = kept_of_job(chat.agent, job.get("do"))
+    if kept and kept.fingerprint() != job.get("code"):
+        if not is_confirmed(chat, job, to_run):
+            return
+        jobs.set_field(job.name, "code", kept.fingerprint())
+    if (lock := jobs.lock(job.name)).acquire():
+        try:
+            state = jobs.state(job.name)
+            state.every, state.start, state.running = job.get("every"), time.time(), False
+            jobs.save_state(job.name, state)
+        finally:
+            lock.release()
+    jobs.set_field(job.name, "paused", "")
+    chat.show(f"{job.name} runs next on {next_run_text(jobs, jobs.find(job.name))}.")
+
+
+@command("/jobs [pause NAME | resume NAME | drop NAME | edit | install | uninstall]", "Tasks", lambda _: JOBS_ACTIONS)
+def jobs_command(chat: CommandContext, argument: str) -> None:
+    """List the scheduled jobs, with the next run and the last outcome; or pause or drop one.
+
+    `install` has cron, systemd or launchd run them when no chat is open. `edit` opens JOBS.md.
+    """
+    jobs, (action, _, name) = JobList(chat.agent.home), " ".join(argument.split()).partition(" ")
+    if not argument:
+        chat.show(jobs_listing(jobs))
+    elif action == "resume" and name:
+        resume_job(chat, jobs, jobs.find(name))
+    elif action == "pause" and name:
+        jobs.set_field(jobs.find(name).name, "paused", "by you")
+        chat.show(f"Paused. /jobs resume {name} goes on with it.")
+    elif action == "drop" and name:
+        jobs.drop(jobs.find(name).name)
+        chat.show(f"Dropped {name}." + ("" if jobs.jobs() else " No job is left: /jobs uninstall ends the ticks."))
+    elif argument == "edit":
+        chat.edit_file(str(jobs.path))
+        chat.show(jobs_listing(jobs))
+    elif argument == "install":
+        offer_scheduler(chat)
+    elif argument == "uninstall":
+        if scheduler := system_scheduler(relaunch(chat.agent.home)):
+            scheduler.uninstall()
+        chat.show("Jobs now run only in an open chat, or by your own --tick.")
+    else:
+        remedy = "Write /jobs, or /jobs pause, resume or drop with a job's name, or /jobs edit, install or uninstall."
+        raise UsageError(f"/jobs does not take {one_line(argument, 60)!r}.", remedy)
+
+
+# ======================================================================================================================
 # terminal/commands/sessions.py
 # Commands about sessions.
 # ======================================================================================================================
@@ -33954,112 +34996,76 @@ def voice_command(chat: CommandContext, switch: str) -> None:
 
 
 # ======================================================================================================================
-# terminal/flags.py
-# The command line: one table drives parsing, --help and the docs.
+# terminal/scheduling/idle.py
+# An open chat ticks while it is idle, and tells of each job that ends, whoever ran it.
 # ======================================================================================================================
 
 
-LONGEST_TIMEOUT_SECONDS = 30 * 86400
+IDLE_TICK_SECONDS = 3
 
 
-class Flag(NamedTuple):
-    names: str
-    value: str  # empty for a switch; "[X]" is optional, "X..." takes several, and a PATH flag may be repeated
-    help: str
-
-    @property
-    def usage(self) -> str:
-        return f"{self.names} {self.value}".strip()
+def wants_a_tick(job: ScheduledJob, state: JobState) -> bool:
+    now, every = time.time(), job.get("every")
+    return not job.get("paused") and (state.every != every or state.next_run(every, now) <= now)
 
 
-FLAGS = (
-    Flag("-p, --prompt", "TEXT", "Do one task or slash command, then exit. Piped input is its data."),
-    Flag("--listen", "FILE", "Take a recording as the task, after any text of -p; then exit."),
-    Flag("--json", "", "Print events as JSON Lines."),
-    Flag("--model", "NAME", "The model. hf:OWNER/NAME imports one."),
-    Flag("--host", "URL", "An Ollama or OpenAI-compatible server."),
-    Flag("--think", "LEVEL", f"How hard to try: {', '.join(THINK_LEVELS)}."),
-    Flag("--workspace", "DIR", "The folder where code runs."),
-    Flag("--resume", "[ID]", "Continue a session: this project's latest, if none is named."),
-    Flag("--import", "FILE...", "Make a session from each JSON Lines chat log, then exit."),
-    Flag("--yolo", "", "Run code without asking."),
-    Flag("--yes", "", "Agree to the downloads of first-run set-up. It approves no code."),
-    Flag("--python", "FILE", "The interpreter that runs code."),
-    Flag("--timeout", "SECONDS", "Pause the task and exit after this long."),
-    Flag("--read-only", "", "Let code write nothing in the workspace, and run it without asking if the sandbox holds."),
-    Flag("--allow-net", "", "Let code use the network."),
-    Flag("--allow-read", "PATH", "Let code read this too. May be repeated."),
-    Flag("--allow-write", "PATH", "Let code write here too. May be repeated."),
-    Flag("--no-sandbox", "", "Turn the sandbox off."),
-    Flag("--record", "FILE", "Save the model's replies."),
-    Flag("--replay", "FILE", "Repeat a recorded run, with no server."),
-    Flag("--ephemeral", "", "Keep no session, memory or typing history of this run."),
-    Flag("--learn", "", "Let a -p run teach memory, as a chat does."),
-    Flag("--verbose", "", "Show thinking, routing, token counts and long output."),
-    Flag("--version", "", "Print the version."),
-    Flag("-h, --help", "", "Print this help."),
-)
-CLASHING_FLAGS = (
-    ("record", "replay"), ("read_only", "no_sandbox"), ("ephemeral", "learn"), ("ephemeral", "resume"),
-    ("import", "prompt"), ("import", "listen"), ("import", "ephemeral"), ("import", "resume"),
-)  # fmt: skip
+class IdleTicks:
+    """A listener, for the events say whether a turn runs. The tick is a process of its own, which outlives a /quit."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent, self._jobs, self._bus = agent, JobList(agent.home), agent.bus
+        self._in_turn = False
+        self._told = time.time()
+        self.closed = threading.Event()
+
+    def __call__(self, event: Event) -> None:
+        if event.kind in ("route", "answer"):
+            self._in_turn = event.kind == "route"
+
+    def watch(self) -> None:
+        pause = 0
+        while not self.closed.wait(IDLE_TICK_SECONDS + pause):
+            with contextlib.suppress(AgenticError, OSError):  # /jobs says what is wrong
+                is_due = self._is_idle() and any(wants_a_tick(*pair) for pair in self._states())
+                pause = 0
+                if is_due:
+                    self._tick()
+                    pause = 20 if any(wants_a_tick(*pair) for pair in self._states()) else 0  # another tick has it
+                if not self._in_turn and not self.closed.is_set():
+                    self._tell()
+
+    def _is_idle(self) -> bool:
+        background = self._agent.background
+        return not self._in_turn and not (background and background.busy)
+
+    def _states(self) -> list[tuple[ScheduledJob, JobState]]:
+        return [(job, self._jobs.state(job.name)) for job in self._jobs.jobs() if not fault_of(job)]
+
+    def _tick(self) -> None:
+        import subprocess
+
+        (words, folder, variables), nowhere = relaunch(self._jobs.home), subprocess.DEVNULL
+        subprocess.call(
+            [*words, "--tick"], cwd=folder, env={**os.environ, **variables},
+            stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True,
+        )  # fmt: skip
+
+    def _tell(self) -> None:
+        ended = [(job, state) for job, state in self._states() if state.ended > self._told]
+        for job, state in ended:
+            say = self._bus.notice if state.status == "done" else self._bus.warn
+            say(head_and_tail(outcome_line(job.name, state), 600))
+            self._told = max(self._told, state.ended)
 
 
-class OneLineParser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message[0].upper()}{message[1:]}.", "--help lists the flags.")
-
-
-def flag_help() -> str:
-    return (
-        "Usage: agentic-chat [FLAGS]\nA terminal chat in which a small local model gets real work done.\n\n"
-        + two_columns([(flag.usage, flag.help) for flag in FLAGS], "  ")
-        + "\n\nExit status: 0 done, 1 failed, 2 usage, 3 paused, 4 no server or model, 130 interrupted."
-    )
-
-
-def parsing_rules(value: str) -> dict[str, Any]:
-    rules: dict[str, dict[str, Any]] = {
-        "": {"action": "store_true", "default": None},
-        "[ID]": {"nargs": "?", "const": ""},
-        "FILE...": {"nargs": "+", "action": "extend"},
-        "PATH": {"action": "append"},
-    }
-    return rules.get(value, {})
-
-
-def parse_flags(arguments: Sequence[str]) -> dict[str, Any]:
-    """By long name, with underscores. A flag that was not given is None. `one_task` is -p or --listen."""
-    parser = OneLineParser(prog="agentic-chat", add_help=False, allow_abbrev=False)
-    for flag in FLAGS:
-        parser.add_argument(*flag.names.split(", "), **parsing_rules(flag.value))
-    parsed, unknown = parser.parse_known_args(arguments)
-    if unknown:
-        raise unknown_argument(unknown[0])
-    flags = vars(parsed)
-    for pair in CLASHING_FLAGS:
-        if all(flags[name] is not None for name in pair):
-            raise UsageError(f"--{' and --'.join(pair).replace('_', '-')} do not go together.", "Leave one out.")
-    for name in ("workspace", "allow_read", "allow_write", "record", "replay", "import", "listen"):
-        if "" in (flags[name] if isinstance(flags[name], list) else [flags[name]]):  # as from an unset shell variable
-            raise UsageError(f"--{name.replace('_', '-')} is empty.", "Give it a path.")
-    if flags["timeout"] is not None:
-        seconds = parse_number(flags["timeout"]) or math.nan
-        if not 0 < seconds <= LONGEST_TIMEOUT_SECONDS:
-            raise UsageError(f"--timeout cannot be {flags['timeout']!r}.", "Give seconds, above 0 and up to 30 days.")
-        flags["timeout"] = seconds
-    flags["one_task"] = flags["prompt"] is not None or flags["listen"] is not None
-    return flags
-
-
-def unknown_argument(word: str) -> UsageError:
-    import difflib
-
-    if not word.startswith("-"):
-        return UsageError(f"Unexpected argument {word[:60]!r}.", 'Give a task in quotes, as -p "TEXT".')
-    name = word.partition("=")[0]
-    near = difflib.get_close_matches(name, [flag.names.split()[-1] for flag in FLAGS], 1, 0.7)
-    return UsageError(f"There is no flag {name[:60]}.", f"Did you mean {near[0]}?" if near else "--help lists them.")
+@contextlib.contextmanager
+def idle_ticks(agent: Agent) -> Iterator[None]:
+    agent.bus.listeners.append(ticks := IdleTicks(agent))
+    threading.Thread(target=ticks.watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        ticks.closed.set()
 
 
 # ======================================================================================================================
@@ -34086,6 +35092,9 @@ def main(argv: Sequence[str] | None = None, setup: Callable[[Chat], None] | None
             flags = parse_flags(arguments)
             if flags["one_task"] and not (out.is_terminal and err.is_terminal):
                 ui.console, ui.answers = err, out
+            if flags["schema"] and not flags["json"]:
+                ui.console = ui.answers = err
+                bus.listeners.append(functools.partial(print_fitting_json, out, err))
             ui.verbose = bool(flags["verbose"])
             with stop_signals(flags["timeout"]):
                 return run_program(flags, bus, ui, setup)
@@ -34099,6 +35108,12 @@ def main(argv: Sequence[str] | None = None, setup: Callable[[Chat], None] | None
             if out.is_open:
                 bus.emit("error", text=stop.reason, remedy=stop.remedy)
         return stop.exit_status
+
+
+def print_fitting_json(out: Console, err: Console, event: Event) -> None:
+    """--schema: nothing else reaches stdout. One terminal would show it twice."""
+    if event.kind == "answer" and event.data["status"] == "done" and not (out.is_terminal and err.is_terminal):
+        out.write(event.data["text"] + "\n")
 
 
 @contextlib.contextmanager
@@ -34150,14 +35165,14 @@ def run_program(flags: dict[str, Any], bus: EventBus, ui: UI, setup: Callable[[C
     home.prepare()
     config = load_config(home.config_file, {key: flags[key] for key in ("model", "host", "think", "python")})
     if flags["import"]:
-        project = str(choose_workspace(home, flags["workspace"]) or PRIVATE_PROJECT)
-        sessions = import_chat_logs([user_path(name) for name in flags["import"]], home, project, config, bus)
-        bus.emit("info", text="\n".join([f"Imported {count_of(len(sessions), 'session')}.", *sessions]))
-        return 0
+        return import_sessions(flags, home, config, bus)
+    if flags["tick"]:
+        return Ticker(JobList(home), bus, functools.partial(notify_of_job, config, bus)).tick()
     server_client(config)  # refuses a bad address before a session is made
     heard = hear_recording(user_path(flags["listen"]), config, home, bus) if flags["listen"] else ""
     lines, asker, screen = choose_input(flags["one_task"], bus, ui)
-    agent = Agent(home, config, bus, asker, options_from_flags(flags, home, isinstance(asker, Unattended)))
+    bus.listeners.append(notices := TaskNotices(asker, config, bus, screen.console))
+    agent = Agent(home, config, bus, notices, options_from_flags(flags, home, isinstance(asker, Unattended)))
     with contextlib.closing(AgenticChat(agent, lines, screen)) as repl:
         ui.workspace = lambda: agent.workspace
         if isinstance(asker, TerminalAsker):
@@ -34168,7 +35183,21 @@ def run_program(flags: dict[str, Any], bus: EventBus, ui: UI, setup: Callable[[C
             setup(public_view(repl))
         if flags["read_only"] and not flags["yolo"]:
             repl.approved_by_read_only = approve_by_read_only(agent)
+        if agent.options.schema is not None:
+            announce_schema(agent)
         return run_to_the_end(repl, task, heard)
+
+
+def import_sessions(flags: dict[str, Any], home: Home, config: Config, bus: EventBus) -> int:
+    project = str(choose_workspace(home, flags["workspace"]) or PRIVATE_PROJECT)
+    sessions = import_chat_logs([user_path(name) for name in flags["import"]], home, project, config, bus)
+    bus.emit("info", text="\n".join([f"Imported {count_of(len(sessions), 'session')}.", *sessions]))
+    return 0
+
+
+def announce_schema(agent: Agent) -> None:
+    """The model hears of it first, so that its code finds what the schema asks for."""
+    agent.tell_model(SCHEMA_AHEAD.format(schema=json.dumps(agent.options.schema, ensure_ascii=False)))
 
 
 def hear_recording(path: Path, config: Config, home: Home, bus: EventBus) -> str:
@@ -34229,6 +35258,8 @@ def options_from_flags(flags: dict[str, Any], home: Home, unattended: bool) -> O
         learn=not flags["ephemeral"] and (not flags["one_task"] or bool(flags["learn"])),
         ephemeral=bool(flags["ephemeral"]),
         unattended=unattended,
+        until=repair_text(flags["until"] or ""),
+        schema=flags["schema"] and load_schema(user_path(flags["schema"])),
         deadline=time.monotonic() + (flags["timeout"] or math.inf),
     )
 
@@ -34254,10 +35285,13 @@ def run_one_task(repl: AgenticChat, task: str, heard: str) -> int:
     if not repl.lines.interactive:
         with contextlib.suppress(OSError):  # a stand-in for stdin has no descriptor
             repl.piped_input = sys.stdin.fileno()
-    if not heard:
-        return repl.handle(task, shell=False)
-    repl.send(f"{task}\n{heard}".strip(), mentions=task)
-    return repl.turn_status()
+    if heard:
+        repl.send(f"{task}\n{heard}".strip(), mentions=task)
+        return repl.turn_status()
+    status = repl.handle(task, shell=False)
+    if repl.agent.options.schema is not None and not repl.agent.last_turn:
+        raise AgenticError("That command has no result for --schema.", "Give -p a request, or /run NAME.")
+    return status
 
 
 def run_repl(repl: AgenticChat) -> int:
@@ -34265,7 +35299,8 @@ def run_repl(repl: AgenticChat) -> int:
     if isinstance(repl.lines, TerminalLines):
         repl.lines.use_readline(None if repl.agent.options.ephemeral else InputHistory(repl.agent.home), repl.complete)
         repl.agent.bus.listeners.append(repl.lines.type_ahead)
-    status = repl.run()
+    with idle_ticks(repl.agent) if repl.lines.interactive else contextlib.nullcontext():
+        status = repl.run()
     if repl.voice and not repl.lines.interactive:
         repl.voice.finish_speaking()
     return status if reached or repl.agent.connected else ModelUnavailable.exit_status

@@ -2,8 +2,8 @@
 
 import pytest
 
-from agentic.agents.team_agents import AgentFolder, OwnAgent
-from agentic.agents.team_debate import choose_speakers
+from agentic.agents.team.agents import AgentFolder, OwnAgent
+from agentic.agents.team.debate import choose_speakers
 from agentic.base.errors import UsageError
 from agentic.base.home import Home
 

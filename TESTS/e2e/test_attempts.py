@@ -59,6 +59,13 @@ def test_a_third_attempt_decides_or_all_readings_are_shown(either_size, program,
     assert (done.answer["status"], done.answer["text"], done.answer["checked"]) == ("done", answer, checked)
 
 
+@pytest.mark.parametrize(("later", "status"), [(TOTAL, "done"), ("1 / 0", "failed")])
+def test_an_empty_result_gives_way_to_another_and_alone_is_no_success(program, server, later, status):
+    plays(server, "answer", "print(None)", later, words=last_output)
+    answer = program.task(QUESTION, env=AGREEMENT).answer
+    assert answer["status"] == status and "None" not in answer["text"]
+
+
 def test_an_unsettled_difference_goes_to_the_likeliest_code(program, server):
     drawn = [Reply(python_block(f"print({n})"), logprob=p) for n, p in ((41, -0.9), (42, -0.1), (43, -0.5))]
     plays(server, "answer", *drawn, words=last_output)

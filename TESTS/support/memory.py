@@ -3,7 +3,7 @@
 import contextlib
 import json
 
-from agentic.agents.memory_model import MemoryModel, learn_without_delay
+from agentic.agents.remembering.model import MemoryModel, learn_without_delay
 from agentic.base.config import Config
 from agentic.base.errors import ContextOverflow
 from agentic.base.events import EventBus

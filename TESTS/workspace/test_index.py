@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentic.agents.look_asking import text_pieces
-from agentic.agents.look_first import helper_hints
+from agentic.agents.looking.asking import text_pieces
+from agentic.agents.looking.looker import helper_hints
 from agentic.agents.survey.facts import Surveyor
 from agentic.workspace import index as index_module
 from agentic.workspace import tree

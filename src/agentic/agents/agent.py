@@ -12,12 +12,12 @@ from typing import Any, Protocol
 from agentic.agents.attempts import SkipWatch
 from agentic.agents.dialogue import Dialogue
 from agentic.agents.dispatch import TurnSettings
-from agentic.agents.memory_model import MemoryModel, learn_without_delay
 from agentic.agents.open_session import OpenSession
 from agentic.agents.prompts import SYSTEM_PROMPT
 from agentic.agents.reinforcement import ReinforcementTracker, outcome_reward
+from agentic.agents.remembering.model import MemoryModel, learn_without_delay
 from agentic.agents.resuming import restore_variables
-from agentic.agents.team_agents import AgentFolder, OwnAgent
+from agentic.agents.team.agents import AgentFolder, OwnAgent
 from agentic.agents.turn_record import TurnRecord
 from agentic.agents.turn_work import TurnWork
 from agentic.agents.work import Conclusion
@@ -178,6 +178,10 @@ class Agent:
             raise UsageError("There is nothing to retry.", "Send a message first.")
         self.memory.drop_last_turn()
         return self.ask(*(self._last_request or (str(last and last["query"]), "", ())), vary=True)
+
+    def forget_last_turn(self) -> None:
+        """After /forget, these would still hold the words."""
+        self.last_turn = self._last_request = self.opened.board.latest = None
 
     def tell_model(self, text: str) -> None:
         self._notes.append(text)

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 
 from agentic.agents.coder import Coder
 from agentic.agents.profile import Profile
-from agentic.agents.ranking import Results, evidence_for
+from agentic.agents.ranking import Results, evidence_for, is_empty_result
 from agentic.agents.reasoning import Depth
 from agentic.agents.replies import Terms
 from agentic.agents.runner import CodeRunner
-from agentic.agents.team_drafts import DraftingReplies
+from agentic.agents.team.drafts import DraftingReplies
 from agentic.agents.work import Approach, Attempt, Job, Outcome, Setback
 from agentic.base.errors import Cancelled, ModelError, ModelUnavailable, Stopped
 from agentic.base.events import Asker, EventBus
@@ -204,6 +204,8 @@ class Attempts:
             self._runner.return_to(best.runs)
             self._replies.return_to(best)
             best = replace(best, shown=False)
+        if (failure := self._tried[-1].failure) and len(self._results) == 1 and is_empty_result(best):
+            return self._outcome(replace(best, failure=failure))  # no attempt came to anything
         if job.needs_words and not best.has_ended:
             best = self._put_into_words(job, profile, best)
         checked = evidence_for(group)

@@ -11,7 +11,7 @@ from agentic.agents.coder import Coder
 from agentic.agents.dialogue import Dialogue
 from agentic.agents.ending import StepEnding
 from agentic.agents.jobs import JobMaker
-from agentic.agents.look_first import Looker
+from agentic.agents.looking.looker import Looker
 from agentic.agents.open_session import OpenSession
 from agentic.agents.planner import Planner
 from agentic.agents.profile import Profile, profile_for
@@ -21,11 +21,11 @@ from agentic.agents.reviewer import Reviewer
 from agentic.agents.steps import TaskSteps
 from agentic.agents.subagent import SubAgent
 from agentic.agents.survey.facts import Surveyor
-from agentic.agents.team_acting import Acting
-from agentic.agents.team_agents import AgentFolder
-from agentic.agents.team_drafts import DraftingReplies, SpareSlots, StepDrafts
-from agentic.agents.team_runner import GuardedRunner
-from agentic.agents.team_steps import LabelKeeper, independent_steps
+from agentic.agents.team.acting import Acting
+from agentic.agents.team.agents import AgentFolder
+from agentic.agents.team.drafts import DraftingReplies, SpareSlots, StepDrafts
+from agentic.agents.team.runner import GuardedRunner
+from agentic.agents.team.steps import LabelKeeper, independent_steps
 from agentic.agents.work import Attempt, Conclusion, ContractKind, Finding, Job, Outcome, Setback
 from agentic.base.config import Config
 from agentic.base.errors import AgenticError

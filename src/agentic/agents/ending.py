@@ -1,7 +1,7 @@
 """From the outcome of a step's attempts to its conclusion. A loss that was not wanted is put to the user first."""
 
 from agentic.agents.answers import CHANGES_LEFT, CHANGES_TAKEN_BACK, answer_text, failure_lines, remarks_on
-from agentic.agents.kept_until import until_failure
+from agentic.agents.kept.until import until_failure
 from agentic.agents.reviewer import Reviewer
 from agentic.agents.runner import CodeRunner
 from agentic.agents.setbacks import DECLINED

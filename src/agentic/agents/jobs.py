@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from agentic.agents.look_first import Looker
+from agentic.agents.looking.looker import Looker
 from agentic.agents.orchestrator import Orchestrator, contract_kind
 from agentic.agents.prompts import (
     JUST_REPLY,

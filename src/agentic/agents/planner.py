@@ -16,8 +16,8 @@ from agentic.agents.prompts import (
     object_schema,
 )
 from agentic.agents.subagent import SubAgent
-from agentic.agents.team_agents import AgentFolder
-from agentic.agents.team_prompts import PLAN_WITH_AGENTS
+from agentic.agents.team.agents import AgentFolder
+from agentic.agents.team.prompts import PLAN_WITH_AGENTS
 from agentic.base.errors import UsageError
 from agentic.base.text import one_line
 from agentic.session.task import Step, Task

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from agentic.agents.checks.results import EMPTY_RESULTS
 from agentic.agents.work import Attempt, Checked
 
 
@@ -32,6 +33,11 @@ class Results:
     @property
     def settled(self) -> bool:
         return any(len(group) > 1 or group[0].verdict.tested for group in self._groups)
+
+
+def is_empty_result(attempt: Attempt) -> bool:
+    last = attempt.runs[-1]
+    return attempt.output in EMPTY_RESULTS and last.before == last.after and not attempt.words
 
 
 def evidence_for(group: list[Attempt]) -> Checked:

@@ -10,8 +10,8 @@ from agentic.agents.checks.grounding import unsupported_numbers
 from agentic.agents.checks.losses import deleted_files, lost_contents, made_up_inputs, thinned_tests
 from agentic.agents.checks.results import absent_files, no_result, swallowed_error
 from agentic.agents.dialogue import Dialogue
-from agentic.agents.kept_until import until_failure, until_findings
-from agentic.agents.look_tests import ProjectTests
+from agentic.agents.kept.until import until_failure, until_findings
+from agentic.agents.looking.tests import ProjectTests
 from agentic.agents.prompts import (
     EARLIER_LESSON,
     REVIEW_SCHEMA,

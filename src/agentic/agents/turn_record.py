@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from agentic.agents.answers import NEXT_STEP
-from agentic.agents.kept_schema import fit_to_schema
-from agentic.agents.kept_until import until_passed
-from agentic.agents.memory_model import MemoryModel
+from agentic.agents.kept.schema import fit_to_schema
+from agentic.agents.kept.until import until_passed
 from agentic.agents.open_session import OpenSession
 from agentic.agents.prompts import TURN_ENDED_EARLY
+from agentic.agents.remembering.model import MemoryModel
 from agentic.agents.turn_work import TurnWork
 from agentic.agents.work import Conclusion
 from agentic.base.config import Config

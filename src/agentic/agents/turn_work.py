@@ -13,9 +13,9 @@ from agentic.agents.reasoning import choose_level
 from agentic.agents.reinforcement import ReinforcementTracker
 from agentic.agents.resuming import take_up
 from agentic.agents.survey.facts import Surveyor
-from agentic.agents.team_acting import Acting
-from agentic.agents.team_agents import OwnAgent
-from agentic.agents.team_debate import Debate
+from agentic.agents.team.acting import Acting
+from agentic.agents.team.agents import OwnAgent
+from agentic.agents.team.debate import Debate
 from agentic.agents.work import Conclusion
 from agentic.base.errors import UsageError
 from agentic.base.text import head_and_tail

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from agentic.agents.agent import Agent
-from agentic.agents.look_prompts import FILE_ATTACHED, READ_WITH_CODE
+from agentic.agents.looking.prompts import FILE_ATTACHED, READ_WITH_CODE
 from agentic.base.errors import UsageError
 from agentic.base.files import open_private, storing
 from agentic.base.formats import is_document

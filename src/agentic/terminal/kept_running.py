@@ -6,8 +6,8 @@ import shlex
 import sys
 
 from agentic.agents.agent import Agent
-from agentic.agents.kept_prompts import ADAPT_KEPT
-from agentic.agents.kept_run import KeptRun, input_trouble
+from agentic.agents.kept.prompts import ADAPT_KEPT
+from agentic.agents.kept.run import KeptRun, input_trouble
 from agentic.agents.similarity import wording_likeness
 from agentic.base.errors import UsageError
 from agentic.base.text import one_line

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from agentic.agents.agent import Agent, Options
-from agentic.agents.kept_prompts import SCHEMA_AHEAD
+from agentic.agents.kept.prompts import SCHEMA_AHEAD
 from agentic.base.config import Config, load_config
 from agentic.base.errors import AgenticError, ModelUnavailable, Stopped, UsageError
 from agentic.base.events import Asker, Event, EventBus, Unattended

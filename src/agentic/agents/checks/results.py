@@ -9,6 +9,7 @@ from agentic.agents.python_source import parse_python
 from agentic.agents.work import Finding
 from agentic.base.text import one_line
 
+EMPTY_RESULTS = ("None", "[]", "{}", "set()", "nan")
 ABSENT_NAME = r"""^(?:KeyError: ['"](.+)['"]|.*no such column:? ['"]?(?:\w+\.)?([\w ]+))"""
 
 
@@ -22,7 +23,7 @@ def no_result(evidence: Evidence) -> Iterator[Finding]:
         yield Finding("doubt", "The code printed nothing and changed nothing.")
     elif kind == "change" and not evidence.changes and not any(run.irreversible for run in evidence.runs):
         yield Finding("doubt", "No file was changed.")
-    elif not evidence.changes and printed in ("None", "[]", "{}", "set()", "nan"):
+    elif not evidence.changes and printed in EMPTY_RESULTS:
         yield Finding("doubt", f"The code's only result was {printed}.")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from agentic.agents.look_prompts import CALLED_FROM
+from agentic.agents.looking.prompts import CALLED_FROM
 from agentic.agents.python_source import is_test_file, parse_python
 from agentic.agents.survey.listing import describe_listing, file_suffix, is_clutter, list_workspace
 from agentic.agents.survey.names import NameFinder, modules_imported_by, source_of

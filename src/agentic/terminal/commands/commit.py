@@ -1,6 +1,6 @@
 """/commit: this session's files, and no others, into git."""
 
-from agentic.agents.look_commit import propose_commit_message
+from agentic.agents.looking.commit import propose_commit_message
 from agentic.base.errors import UsageError
 from agentic.base.text import count_of, decode_text, make_visible
 from agentic.terminal.commands.table import CommandContext, command

@@ -4,7 +4,7 @@ import itertools
 import os
 
 from agentic.agents.agent import Agent
-from agentic.agents.kept_keep import Keeper, exported_script
+from agentic.agents.kept.keep import Keeper, exported_script
 from agentic.base.errors import UsageError
 from agentic.base.files import storing
 from agentic.base.home import PRIVATE_PROJECT

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from agentic.agents.agent import Agent
-from agentic.agents.memory_model import MemoryModel
+from agentic.agents.remembering.model import MemoryModel
 from agentic.base.errors import UsageError
 from agentic.base.text import count_of, one_line
 from agentic.memory.forgetting import Forgetting
@@ -209,7 +209,7 @@ def forget_command(chat: CommandContext, argument: str) -> None:
         return
     if missed := agent.memory.forget(forgetting):
         agent.bus.warn(f"Not erased from {', '.join(missed)}: open elsewhere, or not writable. Close it and try again.")
-    agent.last_turn = agent.opened.board.latest = None  # both still hold the words
+    agent.forget_last_turn()
     chat.show(f"Erased. {FORGET_LIMITS}")
 
 

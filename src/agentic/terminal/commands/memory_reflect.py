@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from agentic.agents.memory_model import MemoryModel
+from agentic.agents.remembering.model import MemoryModel
 from agentic.base.errors import ModelError, ModelUnavailable
 from agentic.base.text import count_of, one_line
 from agentic.memory.health import DUPLICATE_LIKENESS, Episode, alike_pairs, open_threads, stale_facts

@@ -4,7 +4,7 @@ import re
 from datetime import date
 
 from agentic.agents.agent import Agent
-from agentic.agents.team_background import BackgroundTask, background_of
+from agentic.agents.team.background import BackgroundTask, background_of
 from agentic.base.errors import UsageError
 from agentic.base.text import one_line
 from agentic.session.board import task_context

@@ -4,9 +4,9 @@ import functools
 
 from agentic.agents.agent import Agent
 from agentic.agents.subagent import SUBAGENT_ROLES, RoleMemory
-from agentic.agents.team_agents import read_agent_file
-from agentic.agents.team_background import background_of
-from agentic.agents.team_debate import choose_speakers
+from agentic.agents.team.agents import read_agent_file
+from agentic.agents.team.background import background_of
+from agentic.agents.team.debate import choose_speakers
 from agentic.base.errors import UsageError
 from agentic.base.text import count_of
 from agentic.model.connect import list_models

@@ -5,10 +5,10 @@ import re
 from dataclasses import replace
 
 from agentic.agents.dialogue import Dialogue
-from agentic.agents.look_answers import with_sources
-from agentic.agents.look_asking import ModelQuestions, PieceReader
-from agentic.agents.look_files import INDEX_DOCUMENT_SECONDS, FolderSearch, TextReading, is_sure, sight_of
-from agentic.agents.look_prompts import (
+from agentic.agents.looking.answers import with_sources
+from agentic.agents.looking.asking import ModelQuestions, PieceReader
+from agentic.agents.looking.files import INDEX_DOCUMENT_SECONDS, FolderSearch, TextReading, is_sure, sight_of
+from agentic.agents.looking.prompts import (
     ANSWER_FROM_TEXT,
     ANSWER_OR_LOOK_ON,
     FILE_ATTACHED,
@@ -20,7 +20,7 @@ from agentic.agents.look_prompts import (
     OTHER_WORDS_SCHEMA,
     READ_WITH_CODE,
 )
-from agentic.agents.look_web import WEB_IS_OFF, WebLook, addresses_in
+from agentic.agents.looking.web import WEB_IS_OFF, WebLook, addresses_in
 from agentic.agents.open_session import OpenSession
 from agentic.agents.profile import Profile
 from agentic.agents.prompts import OUTSIDE_FUNCTIONS

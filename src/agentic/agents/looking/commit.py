@@ -1,7 +1,7 @@
 """The message that the model proposes for a commit."""
 
 from agentic.agents.agent import Agent
-from agentic.agents.look_prompts import COMMIT_SCHEMA, PROPOSE_COMMIT
+from agentic.agents.looking.prompts import COMMIT_SCHEMA, PROPOSE_COMMIT
 from agentic.base.errors import ModelError
 from agentic.base.text import head_and_tail, one_line
 from agentic.model.reply import fenced

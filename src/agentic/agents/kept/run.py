@@ -11,9 +11,9 @@ from agentic.agents.checks.files import broken_files, empty_files
 from agentic.agents.checks.losses import deleted_files, lost_contents
 from agentic.agents.checks.results import no_result, swallowed_error
 from agentic.agents.checks.tests import checking_code, failure_in
-from agentic.agents.kept_keep import files_with_losses, kept_job, shape_of
-from agentic.agents.kept_schema import as_printed
-from agentic.agents.kept_until import until_failure
+from agentic.agents.kept.keep import files_with_losses, kept_job, shape_of
+from agentic.agents.kept.schema import as_printed
+from agentic.agents.kept.until import until_failure
 from agentic.agents.runner import CannotRollBack, CodeDeclined, CodeRunner
 from agentic.agents.setbacks import DECLINED, NOT_ROLLED_BACK
 from agentic.agents.turn_record import announce_turn, ended_early, interruption, save_turn, without_remarks

@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from agentic.agents.look_prompts import CHOOSE_ONE, NOTE_A_PIECE
+from agentic.agents.looking.prompts import CHOOSE_ONE, NOTE_A_PIECE
 from agentic.agents.prompts import choice_schema
 from agentic.base.config import Config
 from agentic.base.errors import ModelError, UsageError

@@ -1,6 +1,6 @@
 """--until: the user's own command is the test. It runs in the sandbox, as it may run what the model wrote."""
 
-from agentic.agents.kept_prompts import UNTIL_FAILS
+from agentic.agents.kept.prompts import UNTIL_FAILS
 from agentic.agents.runner import CodeRunner
 from agentic.agents.work import Finding
 from agentic.base.text import head_and_tail

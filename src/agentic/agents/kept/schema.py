@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from agentic.agents.checks.grounding import unsupported_numbers
-from agentic.agents.kept_prompts import SCHEMA_FILL, SCHEMA_MADE_UP, SCHEMA_MISFIT
+from agentic.agents.kept.prompts import SCHEMA_FILL, SCHEMA_MADE_UP, SCHEMA_MISFIT
 from agentic.agents.work import Conclusion
 from agentic.base.json_schema import json_misfit
 from agentic.model.backend import Message, Sampling

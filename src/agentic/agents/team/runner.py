@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from agentic.agents.runner import CodeRunner
-from agentic.agents.team_acting import Acting
+from agentic.agents.team.acting import Acting
 from agentic.execution.tool import ToolResult
 from agentic.session.task import StepRun
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from agentic.agents.look_prompts import FROM_FILES, NOTES_ON_TEXT, NOTHING_FOUND
+from agentic.agents.looking.prompts import FROM_FILES, NOTES_ON_TEXT, NOTHING_FOUND
 from agentic.agents.work import Sight
 from agentic.base.errors import AgenticError
 from agentic.base.events import EventBus

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from agentic.agents.agent import Agent
-from agentic.agents.team_background_agent import BackgroundAgent
-from agentic.agents.team_questions import QUESTION_POLL_SECONDS, HeldQuestions
+from agentic.agents.team.background_agent import BackgroundAgent
+from agentic.agents.team.questions import QUESTION_POLL_SECONDS, HeldQuestions
 from agentic.base.errors import AgenticError, Stopped, UsageError
 from agentic.base.events import Event, EventBus
 from agentic.base.text import head_and_tail, one_line

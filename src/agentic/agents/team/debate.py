@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from agentic.agents.dialogue import Dialogue
 from agentic.agents.reasoning import DEPTHS
-from agentic.agents.team_acting import instructions_of
-from agentic.agents.team_agents import AgentFolder, OwnAgent
-from agentic.agents.team_drafts import SpareSlots, forked_dialogue
-from agentic.agents.team_prompts import (
+from agentic.agents.team.acting import instructions_of
+from agentic.agents.team.agents import AgentFolder, OwnAgent
+from agentic.agents.team.drafts import SpareSlots, forked_dialogue
+from agentic.agents.team.prompts import (
     DEBATE_OPENING,
     DEBATE_REBUTTAL,
     DEBATE_STANCES,

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from agentic.agents.team_agents import OwnAgent
-from agentic.agents.team_prompts import ACT_AS_AGENT, AGENT_ONLY_READS
+from agentic.agents.team.agents import OwnAgent
+from agentic.agents.team.prompts import ACT_AS_AGENT, AGENT_ONLY_READS
 from agentic.agents.work import Job, Outcome
 from agentic.base.errors import UsageError
 from agentic.base.events import EventBus

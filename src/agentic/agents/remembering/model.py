@@ -7,7 +7,9 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from agentic.agents.memory_prompts import (
+from agentic.agents.profile import profile_for
+from agentic.agents.prompts import Labelling, choice_schema
+from agentic.agents.remembering.prompts import (
     DOES_FACT_CHANGE,
     DOES_FACT_REPEAT,
     MEMORY_LABEL_PROMPT,
@@ -16,8 +18,6 @@ from agentic.agents.memory_prompts import (
     MEMORY_REFLECT_PROMPT,
     MEMORY_SUMMARY_PROMPT,
 )
-from agentic.agents.profile import profile_for
-from agentic.agents.prompts import Labelling, choice_schema
 from agentic.base.errors import AgenticError, Cancelled, ContextOverflow, ModelError, Stopped
 from agentic.base.text import one_line
 from agentic.memory.extraction import NewFact

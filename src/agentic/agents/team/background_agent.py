@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from agentic.agents.agent import Agent
 from agentic.agents.runner import WORKER_STATE_FILE
-from agentic.agents.team_stopping import StoppableBackend, raise_if_stopped
+from agentic.agents.team.stopping import StoppableBackend, raise_if_stopped
 from agentic.base.events import Approval, Asker, EventBus
 from agentic.base.files import storing, write_atomic
 from agentic.execution.approval import ApprovalGate

@@ -3,8 +3,8 @@
 import itertools
 import re
 
-from agentic.agents.look_files import TextReading, sight_of
-from agentic.agents.look_prompts import FROM_THE_WEB, READ_PAGE_HINT, WEB_SEARCH_HINT
+from agentic.agents.looking.files import TextReading, sight_of
+from agentic.agents.looking.prompts import FROM_THE_WEB, READ_PAGE_HINT, WEB_SEARCH_HINT
 from agentic.agents.runner import CodeDeclined, CodeRunner
 from agentic.agents.work import Sight
 from agentic.base.errors import AgenticError

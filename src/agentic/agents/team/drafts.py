@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agentic.agents.dialogue import Dialogue
 from agentic.agents.replies import ReplySource, Terms
-from agentic.agents.team_stopping import StoppableBackend
+from agentic.agents.team.stopping import StoppableBackend
 from agentic.agents.work import Approach, Attempt, Job
 from agentic.base.errors import AgenticError, Cancelled
 from agentic.base.events import Event, EventBus
