@@ -22821,6 +22821,7 @@ STATE_CONTRACT = Labelling(
         ("get rid of the backups", "write"),
         ("what is a prime number?", "chat"),
         ("put the names in a list.txt", "write"),
+        ("What is the top score in games.csv?", "read"),
         ("why is the report so long?", "read"),
         ("make the port 80", "write"),
         ("12 * 7 plus tax?", "read"),
@@ -22964,6 +22965,23 @@ NEEDS_PLAN_SCHEMA = object_schema(plan={"type": "boolean"})
 LABEL_TOKENS = 3
 
 
+def labelling_messages(question: Labelling, text: str, model: ModelInfo) -> list[Message]:
+    """The examples open the model's own reply, where it can go on from them."""
+    begun = "".join(f'{example}\n"{label}"\n\n' for example, label in question.examples) + f"{one_line(text, 810)}\n"
+    if model.continues and not model.always_thinks:
+        return [Message("user", question.instruction), Message("assistant", begun)]
+    return [Message("user", f"{question.instruction}\n{begun}")]
+
+
+def labelling_schema(question: Labelling) -> dict[str, Any]:
+    return choice_schema(*dict.fromkeys(label for _, label in question.examples))
+
+
+def label_in(reply: str, question: Labelling) -> str:
+    said = reply.strip().strip('"')
+    return next((label for _, label in question.examples if said and label.startswith(said)), "")
+
+
 class DialogueMark(NamedTuple):
     turn: tuple[Message, ...]
     notes: tuple[str, ...]
@@ -23001,22 +23019,14 @@ class Dialogue:
 
     def label(self, question: Labelling, text: str, context: str = "") -> str:
         """The model's label for a text, or "". Its first token is enough to tell."""
-        transcript, labels = self.transcript, list(dict.fromkeys(label for _, label in question.examples))
-        begun = (
-            "".join(f'{example}\n"{label}"\n\n' for example, label in question.examples) + f"{one_line(text, 700)}\n"
-        )
-        instruction = f"{context}\n\n{question.instruction}".strip()
-        asked = Message("user", instruction if transcript.turn else transcript.preamble + instruction)
-        if transcript.backend.info.continues and not transcript.backend.info.always_thinks:
-            ending = [asked, Message("assistant", begun)]
-        else:
-            ending = [asked._replace(content=f"{asked.content}\n{begun}")]
-        sampling = Sampling(LABEL_TOKENS, temperature=0, schema=choice_schema(*labels))
+        transcript, instruction = self.transcript, f"{context}\n\n{question.instruction}".strip()
+        asked = question._replace(instruction=instruction if transcript.turn else transcript.preamble + instruction)
+        messages = [*transcript.messages, *labelling_messages(asked, text, transcript.info)]
         try:
-            said = transcript.aside([*transcript.messages, *ending], sampling).said.strip().strip('"')
+            reply = transcript.aside(messages, Sampling(LABEL_TOKENS, temperature=0, schema=labelling_schema(question)))
         except ModelError:
             return ""
-        return next((label for label in labels if said and (label.startswith(said) or said.startswith(label))), "")
+        return label_in(reply.said, question)
 
     def mark(self) -> DialogueMark:
         return DialogueMark(tuple(self.transcript.turn), tuple(self.notes), self._images)
@@ -23309,11 +23319,11 @@ PACKAGE_OF_MODULE = {
 
 
 class Packages:
-    """It lives as long as its session, so that each package is offered once."""
+    """The model is first told to do without, as it mostly can. A package that it wants again is offered, once."""
 
     def __init__(self, tool: PythonExec, bus: EventBus, asker: Asker | None) -> None:
         self._tool, self._bus, self._asker = tool, bus, asker  # None when nobody is there
-        self._offered: set[str] = set()
+        self._needs: Counter[str] = Counter()  # in this session
 
     def missing(self, code: str) -> list[str]:
         needed = packages_needed(code)
@@ -23321,20 +23331,23 @@ class Packages:
 
     def is_futile(self, code: str, may_offer: bool) -> bool:
         """Whether code that is still being written imports what it will not get."""
-        return any(name in self._offered or not (may_offer and self._asker) for name in self.missing(code))
+        return not all(self._is_due(name, may_offer) for name in self.missing(code))
 
     def obstacle(self, code: str, may_offer: bool) -> Setback | None:
         for name in self.missing(code):
             command = self._tool.install_command(PACKAGE_OF_MODULE.get(name, name))
-            if not (command and may_offer and self._install(name, command)):
+            is_due = self._is_due(name, may_offer)
+            self._needs[name] += may_offer
+            if not (command and is_due and self._install(name, command)):
                 remedy = f"To install it: {shlex.join(command)}" if command else ""
                 return Setback(f"{name} is not installed.", NOT_INSTALLED.format(name=name), remedy=remedy)
         return None
 
+    def _is_due(self, name: str, may_offer: bool) -> bool:
+        return may_offer and self._asker is not None and self._needs[name] == 1
+
     def _install(self, name: str, command: list[str]) -> bool:
-        if name in self._offered or not self._asker:
-            return False
-        self._offered.add(name)
+        assert self._asker
         self._bus.notice(f"The code needs {name}, which is not installed. The model chose the name, so check it.")
         if not self._asker.confirm(f"Run {shlex.join(command)}, outside the sandbox? (n goes on without it)"):
             return False
@@ -24094,7 +24107,7 @@ class CodeRunner:
         self._tool, self._checkpoints, self._board = opened.tool, opened.checkpoints, opened.board
         self._state_file = opened.session.folder / WORKER_STATE_FILE
         self._variables: dict[int, bytes] = {}  # as each attempt left them, by the start of its last run
-        self._superseded = False
+        self._superseded = self._is_checking = False
         self._approved = ""
         self.previewed: set[str] = set()  # code whose diff was shown at its approval
 
@@ -24103,8 +24116,9 @@ class CodeRunner:
         """Those of the current attempt."""
         return () if self._superseded else tuple(self.task.runs)
 
-    def begin_attempt(self) -> None:
-        self._superseded = bool(self.task.runs)
+    def begin_attempt(self, as_a_check: bool = False) -> None:
+        """For a check, the files of a result are set aside in silence, as they will be back if it stands."""
+        self._superseded, self._is_checking = bool(self.task.runs), as_a_check
 
     def approve_once(self, code: str) -> None:
         """The user has just agreed to run this code."""
@@ -24131,7 +24145,7 @@ class CodeRunner:
         """A correction repeats what the failed run did before its error, so that is taken back too."""
         runs, clean = self.task.runs, True
         if self._superseded:
-            clean = self.roll_back()
+            clean = self.roll_back(quiet=self._is_checking)
         elif runs and (repeating or runs[-1].error) and not runs[-1].irreversible:
             clean = self._take_back(runs[-1])
             runs[-1] = runs[-1]._replace(after=runs[-1].before, written=())
@@ -25008,6 +25022,8 @@ class Reviewer(SubAgent):
     def unwanted_loss(self, job: Job, attempt: Attempt) -> str:
         """The losses that the Contract does not cover. The model reads the message again, with them in view."""
         losses = attempt.verdict.text_of("loss")
+        if losses and (doubts := attempt.verdict.text_of("doubt")):  # such as a file that was to be made instead
+            return f"{losses} {doubts}"
         covered = job.contract.kind not in ("talk", "answer")
         text = f"{one_line(job.text, 400)} / {losses}"
         return "" if not losses or self._was_asked(WAS_LOSS_ASKED, text, covered) else losses
@@ -25671,7 +25687,7 @@ class Attempts:
         if not self._tried and (self._runner.runs or self._runner.task.pending):
             attempt = self._coder.resume(job, approach, terms, self._runner.task.pending)
         else:
-            self._runner.begin_attempt()
+            self._runner.begin_attempt(as_a_check=cancel is not None)
             self._replies.begin(len(self._tried), job, approach, terms)
             attempt = self._coder.attempt(job, approach, terms)
         if self._policy.depth.phases and attempt.runs and not (attempt.failure or cancel):
@@ -26122,6 +26138,7 @@ FIRST_LINES = {
     ("folder", "change"): "folder = Path({path})",
 }
 EXAMPLE_PATHS = {"rows": "t.csv", "json": "t.json", "database": "t.db", "text": "t.txt", "folder": "."}
+NAMES_A_FILE = r'"[\w-]+\.\w+"'
 FOLDER_MARGIN = 0.08  # by which a task must be more like work on a folder, when it points to a file
 TableOutliner = Callable[[list[str], str], Any]
 
@@ -26142,7 +26159,7 @@ class Aids:
     def approaches(self, profile: Profile) -> list[Approach]:
         if self._kind not in ("answer", "change") or self._job.attached:
             return [self._unaided()]
-        aided = [one for one in [*self._from_skill(), *self._for_the_files()] if one.name in profile.parts]
+        aided = [one for one in [*self._for_the_files(), *self._from_skill()] if one.name in profile.parts]
         if "examples" not in profile.parts or self._job.contract.follows and self._kind == "answer":
             # A question that follows another has that one's code to go by.
             aided = [one._replace(example="") for one in aided]
@@ -26210,12 +26227,14 @@ class Aids:
             tables = self._tables or []
             shelf = "joins" if any(table["links"] for table in tables) else aid
             return [sql_approach(tables, self._queried, nearest_examples(shelf, self._kind, self._job.text)[0])]
-        examples = nearest_examples(aid, self._kind, self._job.text)[:1]
+        examples = nearest_examples(aid, self._kind, self._job.text)
+        if self._job.survey.missing:  # a file is to be made, and an example that saves in place would be copied
+            examples.sort(key=lambda example: not re.search(NAMES_A_FILE, example[1]))
         first_lines = FIRST_LINES[aid, self._kind]
         opening = f"```python\n{first_lines.format(path=json.dumps(path, ensure_ascii=False))}\n"
         begun = first_lines.format(path=json.dumps(EXAMPLE_PATHS[aid]))
         facts = (self._job.survey.listing, *self._facts) if aid == "folder" else self._facts
-        shown = [WORKED_EXAMPLE.format(task=task, code=fenced(f"{begun}\n{code}")) for task, code in examples]
+        shown = [WORKED_EXAMPLE.format(task=task, code=fenced(f"{begun}\n{code}")) for task, code in examples[:1]]
         return [Approach(aid, facts, example, self._request(), opening) for example in [*shown, ""]]
 
 
@@ -27808,13 +27827,21 @@ MEMORY_LABELS = {
     "project": "fact",
     "decision": "decision",
 }
-# Told only what the labels mean, a 3B model gives every text the same one. It needs the examples.
-MEMORY_LABEL_PROMPT = """\
-Label each part of a message, as in:
-{{"hey im Tom":"personal","make it a chart":"request","i have two kids":"personal","ok cool":"chat",\
-"no emojis pls":"how to answer","where was i born":"request",\
-"our server is in Oslo":"project","we chose Redis":"decision"}}
-Message: {said}"""
+WHAT_WAS_SAID = Labelling(
+    "Label each thing that I said.",
+    (
+        ("hey im Tom", "personal"),
+        ("make it a chart", "request"),
+        ("i have two kids", "personal"),
+        ("ok cool", "chat"),
+        ("no emojis pls", "how to answer"),
+        ("where was i born", "request"),
+        ("our server is in Oslo", "project"),
+        ("we chose Redis", "decision"),
+        ("oh and call me Jo", "personal"),
+        ("thanks a lot", "chat"),
+    ),
+)
 DOES_FACT_CHANGE = Labelling(
     "Does the second note give an extra detail (extra), or a changed value for the very same thing (changed)?",
     (
@@ -27890,11 +27917,8 @@ class MemoryModel:
         return int((tokens or self.transcript.window) * (density if said else 3))
 
     def extract(self, parts: Sequence[str]) -> list[NewFact]:
-        """The parts are the reply's keys, so the model judges each one and can put no words of its own in."""
-        said, label = " ".join(parts), choice_schema(*MEMORY_LABELS)
-        tokens = 40 + 16 * len(parts) + len(said.encode("utf-8", "replace")) // 2
-        labels = self._ask(MEMORY_LABEL_PROMPT.format(said=said), dict.fromkeys(parts, label), tokens)
-        return [NewFact(kind, text) for text, name in labels.items() if (kind := MEMORY_LABELS.get(str(name)))]
+        """The model only labels each part, so it can put no words of its own in."""
+        return [NewFact(kind, part) for part in parts if (kind := MEMORY_LABELS.get(self._label(WHAT_WAS_SAID, part)))]
 
     def changes(self, old: str, new: str) -> bool | None:
         return {"changed": True, "extra": False}.get(self._compare(DOES_FACT_CHANGE, old, new))
@@ -27903,16 +27927,11 @@ class MemoryModel:
         return self._compare(DOES_FACT_REPEAT, old, new) == "same"
 
     def _compare(self, question: Labelling, old: str, new: str) -> str:
-        """The label of a pair, or "". The examples open the model's own reply, where it can go on from them."""
-        examples = "".join(f'{pair}\n"{label}"\n\n' for pair, label in question.examples)
-        begun, info = f"{examples}{one_line(old, 400)} / {one_line(new, 400)}\n", self.transcript.info
-        if info.continues and not info.always_thinks:
-            ending = [Message("user", question.instruction), Message("assistant", begun)]
-        else:
-            ending = [Message("user", f"{question.instruction}\n{begun}")]
-        return (
-            self._reply(ending, choice_schema(*sorted({label for _, label in question.examples})), 8).strip().strip('"')
-        )
+        return self._label(question, f"{one_line(old, 400)} / {one_line(new, 400)}")
+
+    def _label(self, question: Labelling, text: str) -> str:
+        ending = labelling_messages(question, text, self.transcript.info)
+        return label_in(self._reply(ending, labelling_schema(question), LABEL_TOKENS), question)
 
     def reflect(self, episodes: Sequence[str]) -> tuple[list[CitedText], list[int]]:
         listed = "\n".join(f"{number}. {text}" for number, text in enumerate(episodes, 1))

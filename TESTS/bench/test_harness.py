@@ -10,6 +10,7 @@ import pytest
 
 from harness.proxy import WINDOW, Proxy
 from harness.system import CHECKOUT, passes_confined
+from support.model import plays
 from support.program import SCRIPT, python_block
 from support.server import FOREVER, Reply, ScriptedServer
 
@@ -156,15 +157,16 @@ def test_our_script_is_run_as_a_users_script_would_run_it(tmp_path, flags):
 def test_the_table_of_parts_names_the_chores_that_a_part_wins(tmp_path):
     task = {"task_id": 1, "prompt": "Write a function to double a number.", "test_imports": []}
     (tmp_path / "tasks.json").write_text(json.dumps([{**task, "test_list": ["assert double(4) == 8"]}]))
-    choice = ["--run", "without-saving", "--set", "mbpp", "--data", tmp_path / "tasks.json", "--only", "mbpp-1"]
-    with ScriptedServer(default=python_block("def double(n):\n    return n * 2")) as server:
+    choice = ["--run", "without-module", "--set", "mbpp", "--data", tmp_path / "tasks.json", "--only", "mbpp-1"]
+    with ScriptedServer() as server:
+        plays(server, "change", "# solution.py\ndef double(n):\n    return n * 2")
         places = ["--folder", tmp_path, "--python", sys.executable, "--script", SCRIPT, "--host", server.url]
         command = [sys.executable, CHECKOUT / "bench/parts.py", "--model", "scripted", *places, *choice]
         done = subprocess.run(command, capture_output=True, text=True)
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in done.stdout.splitlines()[2:]]
     assert [(row[0], row[1], row[4]) for row in rows] == [
         ("default", "1/1 (100%)", ""),
-        ("without-saving", "0/1 (0%)", "mbpp-1"),
+        ("without-module", "0/1 (0%)", "mbpp-1"),
     ], done.stderr
 
 

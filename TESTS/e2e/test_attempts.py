@@ -170,8 +170,8 @@ def test_the_fallback_model_settles_a_difference(program, server):
     assert (answer["text"], answer["checked"]) == ("It is 42.", "agreed")
 
 
-def test_a_missing_package_is_offered_once_and_then_done_without(program, server):
-    plays(server, "answer", "import no_such_module\nprint(1)", TOTAL, words=last_output)
+def test_a_missing_package_is_offered_once_when_it_is_wanted_again(program, server):
+    plays(server, "answer", *["import no_such_module\nprint(1)"] * 3, TOTAL, words=last_output)
     done = program.type(QUESTION, "n", flags=["--yolo", "--json"])
     assert done.answer["text"] == "It is 1234.5." and done.texts("notice").count("outside the sandbox") == 1
     assert "no_such_module is not installed" in done.texts("check") and len(done.events("code")) == 1

@@ -70,6 +70,11 @@ def test_a_loss_that_was_not_asked_for_pauses_and_can_be_undone(program, server,
     assert contents(program) == FILES
 
 
+def test_a_loss_in_place_of_the_file_that_was_named_is_put_to_the_user_whatever_the_model_says(program, server):
+    plays(server, "change", LOSSES["rows"][0], asked=True)
+    assert program.task("Save the desks of sales.csv as desks.csv").answer["status"] == "paused"
+
+
 @pytest.mark.parametrize(("reply", "status", "is_there"), [("y", "done", False), ("n", "failed", True)])
 def test_the_user_keeps_a_loss_or_takes_it_back(program, server, reply, status, is_there):
     plays(server, "answer", LOSSES["a file"][0], words="It is 1234.5.")

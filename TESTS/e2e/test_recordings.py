@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.model import AGREEMENT
 from support.program import Program
 from support.recorded import RECORDED_TASKS, RECORDINGS
 
@@ -11,7 +12,7 @@ def test_a_real_run_ends_as_it_did(tmp_path, name):
     task, files, status, expected = RECORDED_TASKS[name]
     program = Program(tmp_path)
     program.write(files)
-    done = program.task(task, "--replay", RECORDINGS / f"{name}.jsonl")
+    done = program.task(task, "--replay", RECORDINGS / f"{name}.jsonl", env=AGREEMENT)
     assert done.answer["status"] == status, done.answer["text"]
     assert all(text in (program.read(file) if file else done.answer["text"]) for file, text in expected.items())
 

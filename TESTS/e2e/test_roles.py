@@ -115,7 +115,7 @@ def test_the_model_may_ask_two_rounds_at_most(program, server):
 @pytest.mark.parametrize(("code", "reason"), [("print(1 +", "SyntaxError"), ("import no_such_module", "not installed")])
 def test_code_that_cannot_run_goes_back_before_the_user_is_asked(program, server, code, reason):
     server.add(python_block(code), writes("a.txt"), "Done.")
-    done = program.type("Create a.txt", *["n"] * ("import" in code), "y", flags=["--json"])
+    done = program.type("Create a.txt", "y", flags=["--json"])
     assert (
         done.answer["status"] == "done"
         and len(done.events("code")) == 1

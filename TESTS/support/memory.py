@@ -19,11 +19,13 @@ def reading(labels=None, changes=False):
     """A model's answers by schema. A part gets the label of the first key that it holds; "" fits any."""
     labels = {"": "project"} if labels is None else labels
 
-    def answer(schema):
-        if "enum" in schema:
+    def answer(schema, asked):
+        if "personal" not in schema["enum"]:
             return '"changed"' if changes else '"extra"'
-        return {part: next((labels[key] for key in labels if key in part), "chat") for part in schema["properties"]}
+        part = asked.rstrip().rpartition("\n")[2]
+        return json.dumps(next((labels[key] for key in labels if key in part), "chat"))
 
+    answer.reads_text = True
     return answer
 
 
@@ -42,6 +44,8 @@ class SideModel:
             raise ContextOverflow("Too long.")
         self.requests.append(list(messages))
         answer = self.structured if sampling.schema else self.summary
+        if hasattr(answer, "reads_text"):
+            answer = answer(sampling.schema, messages[-1].content)
         answer = answer(sampling.schema or messages[-1].content) if callable(answer) else answer
         if isinstance(answer, Exception):
             raise answer

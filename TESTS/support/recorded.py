@@ -11,22 +11,23 @@ RAIN = "Station;Day;Rain\nHill;01.03.2025;4,5\nCoast;13.03.2025;12,25\nHill;14.0
 RECORDED_TASKS = {
     "messy-table": ("How much rain fell at Hill? See rain.csv", {"rain.csv": RAIN}, "done", {"": "11.5"}),
     "three-steps": (
-        "@planner Save the Hill rows of rain.csv as hill.csv, then convert hill.csv to hill.json, "
-        "then tell me the total Rain in hill.csv",
+        "@planner 1. Save the Hill rows of rain.csv as hill.csv 2. Convert hill.csv to hill.json "
+        "3. What is the total Rain in hill.csv?",
         {"rain.csv": RAIN},
         "done",
         {"": "11.5", "hill.json": '"Rain": 4.5'},
     ),
     "impossible": (
-        "What is the average wind in rain.csv?",
+        "What is the average in wind.csv?",
         {"rain.csv": RAIN},
         "failed",
-        {"": "only Station, Day, Rain"},
+        {"": "wind.csv"},
     ),
 }
 
 
 def record(names):
+    from support.model import AGREEMENT
     from support.program import Program
 
     RECORDINGS.mkdir(exist_ok=True)
@@ -36,7 +37,7 @@ def record(names):
             program = Program(folder, OLLAMA_HOST=os.environ.get("OLLAMA_HOST", "127.0.0.1"))
             program.write(files)
             flags = ["--yolo", "--model", "smollm2:1.7b", "--record", RECORDINGS / f"{name}.jsonl"]
-            finished = program.run("-p", task, *flags, timeout=900)
+            finished = program.run("-p", task, *flags, timeout=900, env=AGREEMENT)
             print(f"> {task}\n{finished.stderr}{finished.stdout}", flush=True)
 
 

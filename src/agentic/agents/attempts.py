@@ -117,7 +117,7 @@ class Attempts:
         if not self._tried and (self._runner.runs or self._runner.task.pending):
             attempt = self._coder.resume(job, approach, terms, self._runner.task.pending)
         else:
-            self._runner.begin_attempt()
+            self._runner.begin_attempt(as_a_check=cancel is not None)
             self._replies.begin(len(self._tried), job, approach, terms)
             attempt = self._coder.attempt(job, approach, terms)
         if self._policy.depth.phases and attempt.runs and not (attempt.failure or cancel):

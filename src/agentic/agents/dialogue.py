@@ -5,10 +5,27 @@ from typing import Any, NamedTuple
 from agentic.agents.prompts import Labelling, choice_schema
 from agentic.base.errors import ModelError
 from agentic.base.text import one_line
-from agentic.model.backend import Message, Sampling
+from agentic.model.backend import Message, ModelInfo, Sampling
 from agentic.model.transcript import Transcript
 
 LABEL_TOKENS = 3
+
+
+def labelling_messages(question: Labelling, text: str, model: ModelInfo) -> list[Message]:
+    """The examples open the model's own reply, where it can go on from them."""
+    begun = "".join(f'{example}\n"{label}"\n\n' for example, label in question.examples) + f"{one_line(text, 810)}\n"
+    if model.continues and not model.always_thinks:
+        return [Message("user", question.instruction), Message("assistant", begun)]
+    return [Message("user", f"{question.instruction}\n{begun}")]
+
+
+def labelling_schema(question: Labelling) -> dict[str, Any]:
+    return choice_schema(*dict.fromkeys(label for _, label in question.examples))
+
+
+def label_in(reply: str, question: Labelling) -> str:
+    said = reply.strip().strip('"')
+    return next((label for _, label in question.examples if said and label.startswith(said)), "")
 
 
 class DialogueMark(NamedTuple):
@@ -48,22 +65,14 @@ class Dialogue:
 
     def label(self, question: Labelling, text: str, context: str = "") -> str:
         """The model's label for a text, or "". Its first token is enough to tell."""
-        transcript, labels = self.transcript, list(dict.fromkeys(label for _, label in question.examples))
-        begun = (
-            "".join(f'{example}\n"{label}"\n\n' for example, label in question.examples) + f"{one_line(text, 700)}\n"
-        )
-        instruction = f"{context}\n\n{question.instruction}".strip()
-        asked = Message("user", instruction if transcript.turn else transcript.preamble + instruction)
-        if transcript.backend.info.continues and not transcript.backend.info.always_thinks:
-            ending = [asked, Message("assistant", begun)]
-        else:
-            ending = [asked._replace(content=f"{asked.content}\n{begun}")]
-        sampling = Sampling(LABEL_TOKENS, temperature=0, schema=choice_schema(*labels))
+        transcript, instruction = self.transcript, f"{context}\n\n{question.instruction}".strip()
+        asked = question._replace(instruction=instruction if transcript.turn else transcript.preamble + instruction)
+        messages = [*transcript.messages, *labelling_messages(asked, text, transcript.info)]
         try:
-            said = transcript.aside([*transcript.messages, *ending], sampling).said.strip().strip('"')
+            reply = transcript.aside(messages, Sampling(LABEL_TOKENS, temperature=0, schema=labelling_schema(question)))
         except ModelError:
             return ""
-        return next((label for label in labels if said and (label.startswith(said) or said.startswith(label))), "")
+        return label_in(reply.said, question)
 
     def mark(self) -> DialogueMark:
         return DialogueMark(tuple(self.transcript.turn), tuple(self.notes), self._images)

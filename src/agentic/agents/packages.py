@@ -2,6 +2,7 @@
 
 import shlex
 import subprocess
+from collections import Counter
 
 from agentic.agents.prompts import NOT_INSTALLED
 from agentic.agents.python_source import packages_needed
@@ -17,11 +18,11 @@ PACKAGE_OF_MODULE = {
 
 
 class Packages:
-    """It lives as long as its session, so that each package is offered once."""
+    """The model is first told to do without, as it mostly can. A package that it wants again is offered, once."""
 
     def __init__(self, tool: PythonExec, bus: EventBus, asker: Asker | None) -> None:
         self._tool, self._bus, self._asker = tool, bus, asker  # None when nobody is there
-        self._offered: set[str] = set()
+        self._needs: Counter[str] = Counter()  # in this session
 
     def missing(self, code: str) -> list[str]:
         needed = packages_needed(code)
@@ -29,20 +30,23 @@ class Packages:
 
     def is_futile(self, code: str, may_offer: bool) -> bool:
         """Whether code that is still being written imports what it will not get."""
-        return any(name in self._offered or not (may_offer and self._asker) for name in self.missing(code))
+        return not all(self._is_due(name, may_offer) for name in self.missing(code))
 
     def obstacle(self, code: str, may_offer: bool) -> Setback | None:
         for name in self.missing(code):
             command = self._tool.install_command(PACKAGE_OF_MODULE.get(name, name))
-            if not (command and may_offer and self._install(name, command)):
+            is_due = self._is_due(name, may_offer)
+            self._needs[name] += may_offer
+            if not (command and is_due and self._install(name, command)):
                 remedy = f"To install it: {shlex.join(command)}" if command else ""
                 return Setback(f"{name} is not installed.", NOT_INSTALLED.format(name=name), remedy=remedy)
         return None
 
+    def _is_due(self, name: str, may_offer: bool) -> bool:
+        return may_offer and self._asker is not None and self._needs[name] == 1
+
     def _install(self, name: str, command: list[str]) -> bool:
-        if name in self._offered or not self._asker:
-            return False
-        self._offered.add(name)
+        assert self._asker
         self._bus.notice(f"The code needs {name}, which is not installed. The model chose the name, so check it.")
         if not self._asker.confirm(f"Run {shlex.join(command)}, outside the sandbox? (n goes on without it)"):
             return False

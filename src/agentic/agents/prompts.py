@@ -33,6 +33,7 @@ STATE_CONTRACT = Labelling(
         ("get rid of the backups", "write"),
         ("what is a prime number?", "chat"),
         ("put the names in a list.txt", "write"),
+        ("What is the top score in games.csv?", "read"),
         ("why is the report so long?", "read"),
         ("make the port 80", "write"),
         ("12 * 7 plus tax?", "read"),

@@ -76,6 +76,8 @@ class Reviewer(SubAgent):
     def unwanted_loss(self, job: Job, attempt: Attempt) -> str:
         """The losses that the Contract does not cover. The model reads the message again, with them in view."""
         losses = attempt.verdict.text_of("loss")
+        if losses and (doubts := attempt.verdict.text_of("doubt")):  # such as a file that was to be made instead
+            return f"{losses} {doubts}"
         covered = job.contract.kind not in ("talk", "answer")
         text = f"{one_line(job.text, 400)} / {losses}"
         return "" if not losses or self._was_asked(WAS_LOSS_ASKED, text, covered) else losses

@@ -51,7 +51,7 @@ class CodeRunner:
         self._tool, self._checkpoints, self._board = opened.tool, opened.checkpoints, opened.board
         self._state_file = opened.session.folder / WORKER_STATE_FILE
         self._variables: dict[int, bytes] = {}  # as each attempt left them, by the start of its last run
-        self._superseded = False
+        self._superseded = self._is_checking = False
         self._approved = ""
         self.previewed: set[str] = set()  # code whose diff was shown at its approval
 
@@ -60,8 +60,9 @@ class CodeRunner:
         """Those of the current attempt."""
         return () if self._superseded else tuple(self.task.runs)
 
-    def begin_attempt(self) -> None:
-        self._superseded = bool(self.task.runs)
+    def begin_attempt(self, as_a_check: bool = False) -> None:
+        """For a check, the files of a result are set aside in silence, as they will be back if it stands."""
+        self._superseded, self._is_checking = bool(self.task.runs), as_a_check
 
     def approve_once(self, code: str) -> None:
         """The user has just agreed to run this code."""
@@ -88,7 +89,7 @@ class CodeRunner:
         """A correction repeats what the failed run did before its error, so that is taken back too."""
         runs, clean = self.task.runs, True
         if self._superseded:
-            clean = self.roll_back()
+            clean = self.roll_back(quiet=self._is_checking)
         elif runs and (repeating or runs[-1].error) and not runs[-1].irreversible:
             clean = self._take_back(runs[-1])
             runs[-1] = runs[-1]._replace(after=runs[-1].before, written=())

@@ -1,6 +1,7 @@
 """The ways of putting a job to the model. The files' format says which apply, and similarity orders them."""
 
 import json
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,7 @@ FIRST_LINES = {
     ("folder", "change"): "folder = Path({path})",
 }
 EXAMPLE_PATHS = {"rows": "t.csv", "json": "t.json", "database": "t.db", "text": "t.txt", "folder": "."}
+NAMES_A_FILE = r'"[\w-]+\.\w+"'
 FOLDER_MARGIN = 0.08  # by which a task must be more like work on a folder, when it points to a file
 TableOutliner = Callable[[list[str], str], Any]
 
@@ -52,7 +54,7 @@ class Aids:
     def approaches(self, profile: Profile) -> list[Approach]:
         if self._kind not in ("answer", "change") or self._job.attached:
             return [self._unaided()]
-        aided = [one for one in [*self._from_skill(), *self._for_the_files()] if one.name in profile.parts]
+        aided = [one for one in [*self._for_the_files(), *self._from_skill()] if one.name in profile.parts]
         if "examples" not in profile.parts or self._job.contract.follows and self._kind == "answer":
             # A question that follows another has that one's code to go by.
             aided = [one._replace(example="") for one in aided]
@@ -120,10 +122,12 @@ class Aids:
             tables = self._tables or []
             shelf = "joins" if any(table["links"] for table in tables) else aid
             return [sql_approach(tables, self._queried, nearest_examples(shelf, self._kind, self._job.text)[0])]
-        examples = nearest_examples(aid, self._kind, self._job.text)[:1]
+        examples = nearest_examples(aid, self._kind, self._job.text)
+        if self._job.survey.missing:  # a file is to be made, and an example that saves in place would be copied
+            examples.sort(key=lambda example: not re.search(NAMES_A_FILE, example[1]))
         first_lines = FIRST_LINES[aid, self._kind]
         opening = f"```python\n{first_lines.format(path=json.dumps(path, ensure_ascii=False))}\n"
         begun = first_lines.format(path=json.dumps(EXAMPLE_PATHS[aid]))
         facts = (self._job.survey.listing, *self._facts) if aid == "folder" else self._facts
-        shown = [WORKED_EXAMPLE.format(task=task, code=fenced(f"{begun}\n{code}")) for task, code in examples]
+        shown = [WORKED_EXAMPLE.format(task=task, code=fenced(f"{begun}\n{code}")) for task, code in examples[:1]]
         return [Approach(aid, facts, example, self._request(), opening) for example in [*shown, ""]]

@@ -7,16 +7,17 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from agentic.agents.dialogue import LABEL_TOKENS, label_in, labelling_messages, labelling_schema
 from agentic.agents.profile import profile_for
-from agentic.agents.prompts import Labelling, choice_schema
+from agentic.agents.prompts import Labelling
 from agentic.agents.remembering.prompts import (
     DOES_FACT_CHANGE,
     DOES_FACT_REPEAT,
-    MEMORY_LABEL_PROMPT,
     MEMORY_LABELS,
     MEMORY_PIECE_PROMPT,
     MEMORY_REFLECT_PROMPT,
     MEMORY_SUMMARY_PROMPT,
+    WHAT_WAS_SAID,
 )
 from agentic.base.errors import AgenticError, Cancelled, ContextOverflow, ModelError, Stopped
 from agentic.base.text import one_line
@@ -64,11 +65,8 @@ class MemoryModel:
         return int((tokens or self.transcript.window) * (density if said else 3))
 
     def extract(self, parts: Sequence[str]) -> list[NewFact]:
-        """The parts are the reply's keys, so the model judges each one and can put no words of its own in."""
-        said, label = " ".join(parts), choice_schema(*MEMORY_LABELS)
-        tokens = 40 + 16 * len(parts) + len(said.encode("utf-8", "replace")) // 2
-        labels = self._ask(MEMORY_LABEL_PROMPT.format(said=said), dict.fromkeys(parts, label), tokens)
-        return [NewFact(kind, text) for text, name in labels.items() if (kind := MEMORY_LABELS.get(str(name)))]
+        """The model only labels each part, so it can put no words of its own in."""
+        return [NewFact(kind, part) for part in parts if (kind := MEMORY_LABELS.get(self._label(WHAT_WAS_SAID, part)))]
 
     def changes(self, old: str, new: str) -> bool | None:
         return {"changed": True, "extra": False}.get(self._compare(DOES_FACT_CHANGE, old, new))
@@ -77,16 +75,11 @@ class MemoryModel:
         return self._compare(DOES_FACT_REPEAT, old, new) == "same"
 
     def _compare(self, question: Labelling, old: str, new: str) -> str:
-        """The label of a pair, or "". The examples open the model's own reply, where it can go on from them."""
-        examples = "".join(f'{pair}\n"{label}"\n\n' for pair, label in question.examples)
-        begun, info = f"{examples}{one_line(old, 400)} / {one_line(new, 400)}\n", self.transcript.info
-        if info.continues and not info.always_thinks:
-            ending = [Message("user", question.instruction), Message("assistant", begun)]
-        else:
-            ending = [Message("user", f"{question.instruction}\n{begun}")]
-        return (
-            self._reply(ending, choice_schema(*sorted({label for _, label in question.examples})), 8).strip().strip('"')
-        )
+        return self._label(question, f"{one_line(old, 400)} / {one_line(new, 400)}")
+
+    def _label(self, question: Labelling, text: str) -> str:
+        ending = labelling_messages(question, text, self.transcript.info)
+        return label_in(self._reply(ending, labelling_schema(question), LABEL_TOKENS), question)
 
     def reflect(self, episodes: Sequence[str]) -> tuple[list[CitedText], list[int]]:
         listed = "\n".join(f"{number}. {text}" for number, text in enumerate(episodes, 1))

@@ -10,13 +10,21 @@ MEMORY_LABELS = {
     "project": "fact",
     "decision": "decision",
 }
-# Told only what the labels mean, a 3B model gives every text the same one. It needs the examples.
-MEMORY_LABEL_PROMPT = """\
-Label each part of a message, as in:
-{{"hey im Tom":"personal","make it a chart":"request","i have two kids":"personal","ok cool":"chat",\
-"no emojis pls":"how to answer","where was i born":"request",\
-"our server is in Oslo":"project","we chose Redis":"decision"}}
-Message: {said}"""
+WHAT_WAS_SAID = Labelling(
+    "Label each thing that I said.",
+    (
+        ("hey im Tom", "personal"),
+        ("make it a chart", "request"),
+        ("i have two kids", "personal"),
+        ("ok cool", "chat"),
+        ("no emojis pls", "how to answer"),
+        ("where was i born", "request"),
+        ("our server is in Oslo", "project"),
+        ("we chose Redis", "decision"),
+        ("oh and call me Jo", "personal"),
+        ("thanks a lot", "chat"),
+    ),
+)
 DOES_FACT_CHANGE = Labelling(
     "Does the second note give an extra detail (extra), or a changed value for the very same thing (changed)?",
     (
