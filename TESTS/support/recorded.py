@@ -9,7 +9,7 @@ RECORDINGS = Path(__file__).resolve().parents[1] / "recordings"
 RAIN = "Station;Day;Rain\nHill;01.03.2025;4,5\nCoast;13.03.2025;12,25\nHill;14.03.2025;7,0\n"
 # name: the task, the files that it starts with, the status, and what the answer or a file must then hold
 RECORDED_TASKS = {
-    "messy-table": ("How much rain fell at Hill? See rain.csv", {"rain.csv": RAIN}, "done", {"": "11.5"}),
+    "messy-table": ("What is the total rain at Hill? See rain.csv", {"rain.csv": RAIN}, "done", {"": "11.5"}),
     "three-steps": (
         "@planner 1. Save the Hill rows of rain.csv as hill.csv 2. Convert hill.csv to hill.json "
         "3. What is the total Rain in hill.csv?",
