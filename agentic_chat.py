@@ -8010,7 +8010,8 @@ def mail_text(file: Any) -> str:
     import email
     import email.policy
 
-    mail: Any = email.message_from_binary_file(file, policy=email.policy.default)  # type: ignore[arg-type, unused-ignore]
+    policy: Any = email.policy.default
+    mail: Any = email.message_from_binary_file(file, policy=policy)
     lines = [f"{name}: {mail[name]}" for name in ("From", "To", "Cc", "Date", "Subject") if mail[name]]
     if attached := [part.get_filename() for part in mail.walk() if part.get_filename()]:
         lines.append(f"Attached, and not read here: {', '.join(attached)}")
@@ -8546,7 +8547,8 @@ def literal_edits(code: str) -> list[tuple[Any, list[Any]]]:
     statements: list[Any] = ast.parse(code).body
     for statement in statements:
         if isinstance(statement, ast.Assign):
-            values.update({target.id: value_of(statement.value) for target in statement.targets})  # type: ignore[attr-defined]
+            targets: list[Any] = statement.targets
+            values.update({target.id: value_of(statement.value) for target in targets})
         elif statement.value.keywords:
             raise ValueError("a keyword argument")
         elif statement.value.func.id == "print":

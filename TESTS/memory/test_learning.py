@@ -1,6 +1,5 @@
 """What is learned from a message, and when one fact gives way to another."""
 
-import json
 import time
 
 import pytest

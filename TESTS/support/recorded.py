@@ -3,13 +3,20 @@
 import os
 import sys
 import tempfile
+import venv
 from pathlib import Path
 
 RECORDINGS = Path(__file__).resolve().parents[1] / "recordings"
 RAIN = "Station;Day;Rain\nHill;01.03.2025;4,5\nCoast;13.03.2025;12,25\nHill;14.03.2025;7,0\n"
 # name: the task, the files that it starts with, the status, and what the answer or a file must then hold
 RECORDED_TASKS = {
-    "messy-table": ("What is the total rain at Hill? See rain.csv", {"rain.csv": RAIN}, "done", {"": "11.5"}),
+    # The model's three attempts differ, and the likeliest is wrong. The answer has to say so, and show the right one.
+    "disagreement": (
+        "What is the total rain at Hill? See rain.csv",
+        {"rain.csv": RAIN},
+        "done",
+        {"": "check this. Another gave: 11.5"},
+    ),
     "three-steps": (
         "@planner 1. Save the Hill rows of rain.csv as hill.csv 2. Convert hill.csv to hill.json "
         "3. What is the total Rain in hill.csv?",
@@ -21,9 +28,15 @@ RECORDED_TASKS = {
         "What is the average in wind.csv?",
         {"rain.csv": RAIN},
         "failed",
-        {"": "wind.csv"},
+        {"": "There is no wind.csv"},
     ),
 }
+
+
+def without_packages(folder):
+    """Flags for a Python that has none, as the model is told when one is missing."""
+    venv.create(Path(folder) / "bare", symlinks=os.name != "nt")
+    return ["--python", Path(folder) / "bare" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")]
 
 
 def record(names):
@@ -37,7 +50,7 @@ def record(names):
             program = Program(folder, OLLAMA_HOST=os.environ.get("OLLAMA_HOST", "127.0.0.1"))
             program.write(files)
             flags = ["--yolo", "--model", "smollm2:1.7b", "--record", RECORDINGS / f"{name}.jsonl"]
-            finished = program.run("-p", task, *flags, timeout=900, env=AGREEMENT)
+            finished = program.run("-p", task, *flags, *without_packages(folder), timeout=900, env=AGREEMENT)
             print(f"> {task}\n{finished.stderr}{finished.stdout}", flush=True)
 
 

@@ -87,7 +87,8 @@ def mail_text(file: Any) -> str:
     import email
     import email.policy
 
-    mail: Any = email.message_from_binary_file(file, policy=email.policy.default)  # type: ignore[arg-type, unused-ignore]
+    policy: Any = email.policy.default
+    mail: Any = email.message_from_binary_file(file, policy=policy)
     lines = [f"{name}: {mail[name]}" for name in ("From", "To", "Cc", "Date", "Subject") if mail[name]]
     if attached := [part.get_filename() for part in mail.walk() if part.get_filename()]:
         lines.append(f"Attached, and not read here: {', '.join(attached)}")

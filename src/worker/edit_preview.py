@@ -24,7 +24,8 @@ def literal_edits(code: str) -> list[tuple[Any, list[Any]]]:
     statements: list[Any] = ast.parse(code).body
     for statement in statements:
         if isinstance(statement, ast.Assign):
-            values.update({target.id: value_of(statement.value) for target in statement.targets})  # type: ignore[attr-defined]
+            targets: list[Any] = statement.targets
+            values.update({target.id: value_of(statement.value) for target in targets})
         elif statement.value.keywords:
             raise ValueError("a keyword argument")
         elif statement.value.func.id == "print":
