@@ -7,6 +7,7 @@ It needs Linux, for /proc.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import random
@@ -55,9 +56,10 @@ def write_exports(workspace, rows, count):
 def cpu_of_tree(pid):
     """Of a live process and its descendants, those that have ended included."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    children = (
-        child for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
-    )
+    children = []
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # a thread may end meanwhile
+            children += (task / "children").read_text().split()
     return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK") + sum(map(cpu_of_tree, children))
 
 
