@@ -37,21 +37,21 @@ def test_a_question_gets_its_passage_and_a_greeting_gets_nothing(program, server
     server.add("Hello.", "Two months, or 61 days.", "On 14 March 2027.", "It does not say.", "Two months.")
     program.task("hello")
     assert len(server.chats) == 2 and "notes/" not in server.prompt() and not (program.home / "cache/index").exists()
-    labels(server, "read", "find")
+    labels(server, "read", "fact")
     notice, warranty, absent = answers(program, LANDLORD, "when does my dishwasher warranty end", "who is my dentist?")
     first, second, third = replies_asked(server)[1:]
     assert "[notes/59.md:1]" in last_asked(second) and count_tokens(first["messages"]) < 300
     assert (warranty["status"], warranty["text"]) == ("done", "On 14 March 2027.\nSource: notes/59.md:3")
     assert NOTICE in last_asked(first) and "Source: tenancy.docx:9\nCheck 61:" in notice["text"]
     assert "found nothing" in last_asked(third) and "A search of 61 files found nothing" in absent["text"]
-    labels(server, "read", "find", words=["notice", "tenant"])
+    labels(server, "read", "fact", words=["notice", "tenant"])
     assert "tenancy.docx:9" in program.task("Welche Kündigungsfrist gilt?").answer["text"]
 
 
 def test_a_file_that_could_not_be_read_never_gives_not_found(program, server):
     program.write({"boiler.doc": "x", "shopping.txt": "A new kettle, to replace the boiler.\n"})
     copy_documents(program.workspace, "tenancy.odt")
-    labels(server, "read", "find")
+    labels(server, "read", "fact")
     server.default = "That is not mentioned."
     questions = ["what pressure is right?", "what pressure does the boiler need", "what pressure is in boiler.doc?"]
     done = program.type(*questions, "@boiler.doc which pressure?", "@tenancy.odt how much notice?", flags=["--json"])
@@ -68,14 +68,47 @@ def test_a_question_about_the_folder_is_not_done_unseen(program, server):
     server.default = "Please share the code."
     program.task("what does this project do?")
     assert all(part in last_asked(server.chats[-1]) for part in ("Books boats.", "ferry/book.py defines book"))
-    labels(server, "read", "compute", file="several files")
+    labels(server, "read", "count", file="several files")
     answer = program.task("what does this project do?").answer
     assert answer["status"] == "failed" and "No file was looked at" in answer["text"]
 
 
+def test_a_pointed_question_that_is_taken_for_a_summary_still_gets_its_passage(program, server):
+    filler = "Nothing of note happened on this day, as on all the others.\n\n" * 400
+    program.write({"a.txt": filler, "b.txt": f"{filler}The spare garage key is under the blue flowerpot.\n"})
+    labels(server, "read", "summary", file="a.txt")
+    server.default = "Under the blue flowerpot."
+    assert "Source: b.txt:801" in program.task("which flowerpot has the spare garage key?").answer["text"]
+    assert len(replies_asked(server)) == 1
+
+
+def test_a_change_that_follows_an_answer_goes_to_the_file_that_gave_it(program, server):
+    program.write({"a.txt": "Bins go out on Monday.\n", "b.ini": "[net]\nretry delay = 30\n", "c.txt": "x\n"})
+    labels(server, "read", "fact", file="a.txt")
+    server.add("It is 30.")
+    assert "Source: b.ini:2" in program.task("what is the retry delay").answer["text"]
+    plays(server, "change", "replace_text(path, '30', '45')\n```", follows=True, file="a.txt")
+    server.respond = lambda body, respond=server.respond: (respond(body) or "").removeprefix("```python\n") or None
+    assert program.task("make it 45", "--resume").answer["status"] == "done" and "= 45" in program.read("b.ini")
+
+
+def test_a_method_is_shown_once_without_its_wrapper_or_its_tests(program, server):
+    padding = "".join(f"def other_{n}():\n    return {n}\n\n\n" for n in range(40))
+    method = "class Queue:\n    def wait_time(self):\n        return self.start - self.due\n\n\n"
+    test = "def due():\n    pass\n\n\ndef test_wait_time():\n    assert due\n"
+    program.write(
+        {"jobs.py": f"{method}{padding}def wait_time():\n    return default.wait_time()\n", "test_jobs.py": test}
+    )
+    labels(server, "read", "fact")
+    program.task("why is Queue.wait_time negative before the due time?")
+    asked = last_asked(replies_asked(server)[0])
+    assert asked.count("self.start - self.due") == 1 and "jobs.py:2, in class Queue" in asked
+    assert "jobs.py:166:\n" not in asked and "test_jobs.py:1:" not in asked
+
+
 def test_a_long_text_is_read_in_pieces_and_goes_on_where_it_paused(program, server):
     program.write({"book.txt": "".join(f"Chapter {n}. {'It rained all day. ' * 400}\n\n" for n in range(4))})
-    labels(server, "read", "whole")
+    labels(server, "read", "summary")
     server.add("note one", "note two", Reply(silence=FOREVER), "note three", "note four", "It rained.")
     process = program.start("-p", "summarise book.txt", "--json", stdin=subprocess.DEVNULL)
     server.wait_for(lambda: len(replies_asked(server)) == 3, 60)
@@ -166,7 +199,7 @@ def test_the_web_is_off_until_allowed_and_what_it_says_approves_nothing(program,
     }
     with web_site(pages) as site:
         program.configure(search_url=site.url)
-        labels(server, "read", "find", "web")
+        labels(server, "read", "fact", "web")
         server.add("It opens at 10.", "At 9:15.")
         question = f"when does it open ({site.url}/hours)?"
         off, on = answers(program, question, "/allow net", question)

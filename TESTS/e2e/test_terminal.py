@@ -53,6 +53,18 @@ def queries(program):
     return [record["query"] for record in records if record["type"] == "turn"]
 
 
+def test_all_before_the_message_is_read_while_the_user_types(program, server):
+    program.write({"sales.csv": "a\n1\n"})
+    arrived = threading.Event()
+    server.respond = lambda body: arrived.set()
+    with Terminal(program) as terminal:
+        assert arrived.wait(30)
+        terminal.enter("hello you")
+        terminal.expect("Hello there.")
+    ahead, first = ("".join(message["content"] for message in body["messages"]) for body in server.chats[:2])
+    assert "sales.csv" in ahead and first == ahead.removesuffix("\n") + "hello you\n"
+
+
 def test_a_task_is_shown_approved_run_and_answered(program, server):
     program.as_script = True
     server.add(WRITE, "It is **written**.")

@@ -12,7 +12,8 @@ AGREEMENT = {"AGENTIC_CHAT_WITHOUT": ""}  # as users run it; a Program otherwise
 
 def states(server, kind, asked=None, follows=False, **fields):
     """Side questions get this Contract, these verdicts, and these fields where their schema has them."""
-    labels = [LABELS.get(kind), {True: "wanted", False: "unwanted"}.get(asked), "same" if follows else "new"]
+    verdicts = {True: ["wanted", "repair"], False: ["unwanted", "other"]}.get(asked, [])
+    labels = [LABELS.get(kind), *verdicts, "same" if follows else "new"]
 
     def side(body):
         if "enum" in body["format"]:

@@ -33,7 +33,7 @@ class Question(NamedTuple):
     say: str
     check: AnswerCheck
     evidence: str  # words of the files that give the answer
-    look: str = "find"
+    look: str = "fact"
 
 
 class Edit(NamedTuple):
@@ -126,7 +126,7 @@ QUESTIONS = [
         "sum up @terms-e.docx in two sentences",
         says("distribut", "warrant|liab|as.is"),
         "Redistribution and use",
-        "whole",
+        "summary",
     ),
 ]
 CACHE_TESTS = """

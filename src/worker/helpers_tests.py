@@ -63,20 +63,23 @@ skipped = len(result.skipped) + sum(skipped for _, skipped, _ in unloaded)
 print(len(faults), "failed,", skipped, "skipped,", passed, "passed")
 sys.exit(bool(faults))
 """
-# A failed assertion's traceback ends in the test, so the calls that led to it are shown as well.
+# A failed assertion's traceback ends in the test, so the last calls before it are shown as well.
 CALL_TRACER = """
 import dis, reprlib
-calls, begun = [], {}
+calls, begun, brief = [], {}, reprlib.Repr()
+brief.repr_instance = lambda value, level: (
+    "<%s>" % type(value).__name__ if type(value).__repr__ is object.__repr__ else reprlib.repr(value)
+)
 def watch(frame, event, value):
     code, path = frame.f_code, os.path.relpath(frame.f_code.co_filename)
     if event[0:2] == "c_" or "<" in path + code.co_name or path[0] == "." or "test" in path or "site-packages" in path:
         return
     if event == "call":
-        values = [reprlib.repr(frame.f_locals.get(name)) for name in code.co_varnames[: code.co_argcount]]
+        values = [brief.repr(frame.f_locals.get(name)) for name in code.co_varnames[: code.co_argcount]]
         begun[frame] = len(calls)
         calls.append("%s: %s(%s)" % (path, code.co_name, ", ".join(values)))
     elif dis.opname[code.co_code[frame.f_lasti]].startswith("RETURN"):
-        calls[begun.pop(frame)] += " returned " + reprlib.repr(value)
+        calls[begun.pop(frame)] += " returned " + brief.repr(value)
 class Watching(unittest.TestResult):
     def startTest(self, test):
         del calls[:]
@@ -84,7 +87,7 @@ class Watching(unittest.TestResult):
     def stopTest(self, test):
         sys.setprofile(None)
         if calls and not self.wasSuccessful():
-            print("The failing test made these calls:", *list(dict.fromkeys(calls))[:8], sep="\\n")
+            print("The last calls of the failing test:", *list(dict.fromkeys(calls[::-1]))[:5][::-1], sep="\\n")
             self.stop()
 suite.run(Watching())
 """
@@ -143,7 +146,7 @@ def run_tests(paths: Any = (), command: str = "") -> None:
     LAST_TESTS.update(failed=failed, passed=passed_count(output, len(failed)), status=status)
     print(output if command else first_failures(output))
     if status and paths and len(paths) <= 5:
-        _, heading, calls = run_python("-c", TEST_LOADER + CALL_TRACER, *paths)[1].rpartition("The failing test made")
+        _, heading, calls = run_python("-c", TEST_LOADER + CALL_TRACER, *paths)[1].rpartition("The last calls of")
         print(heading + calls if heading else "")
     if status:
         raise AssertionError("the tests fail")

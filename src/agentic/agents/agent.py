@@ -11,8 +11,9 @@ from typing import Any, Protocol
 
 from agentic.agents.attempts import SkipWatch
 from agentic.agents.dialogue import Dialogue
-from agentic.agents.dispatch import TurnSettings
+from agentic.agents.dispatch import TurnSettings, surveyor_for
 from agentic.agents.open_session import OpenSession
+from agentic.agents.orchestrator import first_question
 from agentic.agents.prompts import SYSTEM_PROMPT
 from agentic.agents.reinforcement import ReinforcementTracker, outcome_reward
 from agentic.agents.remembering.model import MemoryModel, learn_without_delay
@@ -286,12 +287,13 @@ class Agent:
             learn_without_delay(self.memory, self._transcript, self.options.deadline)
 
     def _earlier_work(self) -> Task | None:
-        """The task of the last turn, if it ran code or is paused."""
+        """The task of the last turn, if it ran code, answered from a file or is paused."""
         last, task = next(self.session.journal.backwards("turn"), {}), self.opened.board.last_recorded()
         if task and task.status == "paused" and self.background and self.background.has_had(task.id):
             return None  # a line that was typed for something else must not take it up
         is_paused = task and task.status == last.get("status") == "paused"
-        return task if is_paused or (task and task.status != "paused" and last.get("runs")) else None
+        has_worked = task and (last.get("runs") or (task.cited and last.get("query") == task.goal))
+        return task if is_paused or (task and task.status != "paused" and has_worked) else None
 
     def _first_session(self) -> Session:
         options = self.options
@@ -383,4 +385,5 @@ class Agent:
             self.memory.upkeep(MemoryModel(self.transcript, cancel))
             self.transcript.rebase(self.memory.history())
             if not (self.options.record or self.options.replay):
-                self.transcript.warm(cancel)
+                listing = surveyor_for(self.opened, self.transcript).listing()
+                self.transcript.warm(first_question(listing, self.transcript.info), cancel)

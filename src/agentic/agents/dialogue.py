@@ -63,11 +63,13 @@ class Dialogue:
         except ModelError:
             return {}
 
-    def label(self, question: Labelling, text: str, context: str = "") -> str:
-        """The model's label for a text, or "". Its first token is enough to tell."""
-        transcript, instruction = self.transcript, f"{context}\n\n{question.instruction}".strip()
-        asked = question._replace(instruction=instruction if transcript.turn else transcript.preamble + instruction)
-        messages = [*transcript.messages, *labelling_messages(asked, text, transcript.info)]
+    def label(self, question: Labelling, text: str) -> str:
+        """The model's label for a text, or "". Its first token is enough to tell.
+
+        The text comes last, so the server can have read all the rest while the user typed.
+        """
+        transcript = self.transcript
+        messages = [*transcript.messages, *labelling_messages(question, text, transcript.info)]
         try:
             reply = transcript.aside(messages, Sampling(LABEL_TOKENS, temperature=0, schema=labelling_schema(question)))
         except ModelError:

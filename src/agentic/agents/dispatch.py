@@ -34,6 +34,7 @@ from agentic.base.text import one_line
 from agentic.execution.approval import ApprovalGate
 from agentic.model.backend import Backend
 from agentic.model.reply import ReplyParser
+from agentic.model.transcript import Transcript
 from agentic.session.task import Step, Task
 from agentic.session.turn import Turn
 
@@ -55,8 +56,8 @@ class TurnSettings:
     until: str = ""
 
 
-def surveyor_for(opened: OpenSession, dialogue: Dialogue) -> Surveyor:
-    budget = min(dialogue.transcript.chars(dialogue.transcript.window // 4), 6000)
+def surveyor_for(opened: OpenSession, transcript: Transcript) -> Surveyor:
+    budget = min(transcript.chars(transcript.window // 4), 6000)
     return Surveyor(
         opened.session.workspace, opened.tool.can_read, opened.tool.describe_file, budget, opened.index.expect
     )
@@ -117,7 +118,7 @@ class Dispatch:
 
     def _job_for(self, task: Task, step: Step, looker: Looker) -> Job:
         opened, orchestrator = self._opened, LabelKeeper(self._dialogue, self._profile, self._labels)
-        surveyor = surveyor_for(opened, self._dialogue)
+        surveyor = surveyor_for(opened, self._dialogue.transcript)
         maker = JobMaker(opened.session.workspace, orchestrator, surveyor, self._reviewer, self._hints, looker)
         return self._acting.instruct(maker.job_for(task, step))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from agentic.agents.looking.looker import Looker
+from agentic.agents.looking.looker import Looker, is_attached_whole
 from agentic.agents.orchestrator import Orchestrator, contract_kind
 from agentic.agents.prompts import (
     JUST_REPLY,
@@ -19,6 +19,7 @@ from agentic.agents.survey.facts import Glance, Surveyor
 from agentic.agents.survey.names import mentioned_paths
 from agentic.agents.work import Contract, Job
 from agentic.session.task import Step, Task
+from agentic.workspace.index import is_data_file
 from agentic.workspace.outline import SOURCE_SUFFIXES
 
 
@@ -70,7 +71,8 @@ class JobMaker:
         contract = Contract(kind, tuple(files), bool(task.follows), needs_run=task.needs_run or task.planned)
         contract = contract._replace(reviews=task.kind == "review")
         wording, attached = step_wording(task, step, contract), "" if task.planned else task.attached
-        survey = self._surveyor.survey(glance, shown)
+        unseen = [name for name in shown if is_data_file(name) or not is_attached_whole(name, attached)]
+        survey = self._surveyor.survey(glance, unseen)
         job = Job(question, text, wording, contract, survey, attached, tuple(hints), failure, not task.planned)
         return self._looker.look(job, glance, is_fresh and not task.until)
 

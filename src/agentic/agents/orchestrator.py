@@ -1,9 +1,9 @@
 """The Orchestrator: from a message to its Contract. The model reads the words, and plain code the names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from agentic.agents.dialogue import Dialogue
+from agentic.agents.dialogue import Dialogue, labelling_messages
 from agentic.agents.profile import Profile
 from agentic.agents.prompts import (
     CONTRACT_LABELS,
@@ -14,15 +14,18 @@ from agentic.agents.prompts import (
     STATE_CONTRACT,
     WHICH_FILE,
     WHOLE_FOLDER,
+    Labelling,
     choice_schema,
     object_schema,
 )
 from agentic.agents.survey.facts import Glance
 from agentic.agents.work import Contract, ContractKind
 from agentic.base.text import head_and_tail, one_line
+from agentic.model.backend import Message, ModelInfo
 from agentic.session.task import Task
 
 LONGEST_CLASSIFIED_CHARS = 600
+FileSearch = Callable[[str], Sequence[str]]
 
 
 def split_role(query: str) -> tuple[str, str]:
@@ -36,20 +39,33 @@ def contract_kind(stated: object) -> ContractKind:
     return next((kind for kind in kinds if kind == stated), "unstated")
 
 
+def contract_question(listing: str, *more_examples: tuple[str, str]) -> Labelling:
+    """Without the files in view, a small model takes a question about the project for talk."""
+    return Labelling(f"{listing}\n\n{STATE_CONTRACT.instruction}", (*STATE_CONTRACT.examples, *more_examples))
+
+
+def first_question(listing: str, model: ModelInfo) -> list[Message]:
+    """How the next turn's first request will go on from the history, as far as that is known before the message."""
+    return labelling_messages(contract_question(listing), "", model) if model.rewinds_cheaply else []
+
+
 class Orchestrator:
     def __init__(self, dialogue: Dialogue, profile: Profile) -> None:
         self._dialogue, self._profile = dialogue, profile
         # Where a side question would cost the cached prefix, the reply itself has to say what the message is.
         self._may_ask = dialogue.transcript.backend.info.rewinds_cheaply
 
-    def contract(self, text: str, glance: Glance, earlier: Task | None, is_work: bool) -> Contract:
+    def contract(self, text: str, glance: Glance, earlier: Task | None, is_work: bool, search: FileSearch) -> Contract:
         """`earlier` is the task just before, if that was work. `is_work` is the user's own word for this one."""
         kind = self.kind_of(text, glance, earlier)
         kind = "unstated" if is_work and kind == "talk" else kind
-        follows = earlier is not None and kind != "talk" and self.follows(text, glance, earlier)
         if kind == "talk":
             return Contract(kind, tuple(glance.named))
-        files = glance.named or (earlier.files if earlier and follows else ()) or self.files_meant(text, glance, kind)
+        if earlier and earlier.cited and kind != "change":  # another question gets a search by its own words
+            earlier = None
+        follows = earlier is not None and self.follows(text, glance, earlier)
+        inherited = (earlier.cited or earlier.files) if earlier and follows else ()
+        files = glance.named or inherited or self._files_meant(text, glance, kind, search)
         return Contract(kind, tuple(files), follows, kind == "change" and not is_work and self._needs_plan(text))
 
     def kind_of(self, text: str, glance: Glance, earlier: Task | None = None) -> ContractKind:
@@ -59,17 +75,19 @@ class Orchestrator:
         before = (
             [(one_line(earlier.goal, 150), known[earlier.contract])] if earlier and earlier.contract in known else []
         )
-        question = STATE_CONTRACT._replace(examples=(*STATE_CONTRACT.examples, *before))
-        label = self._dialogue.label(question, head_and_tail(text, LONGEST_CLASSIFIED_CHARS), glance.listing)
+        question = contract_question(glance.listing, *before)
+        label = self._dialogue.label(question, head_and_tail(text, LONGEST_CLASSIFIED_CHARS))
         return contract_kind(CONTRACT_LABELS.get(label))
 
-    def files_meant(self, text: str, glance: Glance, kind: ContractKind) -> Sequence[str]:
-        """Those named; else those that the words point to; else the model's choice."""
+    def _files_meant(self, text: str, glance: Glance, kind: ContractKind, search: FileSearch) -> Sequence[str]:
+        """Those whose names the words point to; else the one whose text they match; else the model's choice."""
         files = [path for path in glance.choices if not path.endswith("/")]
         if glance.missing and kind == "answer":  # no other file is to stand in for it
             return glance.named or glance.likely
         if glance.named or glance.likely or len(files) < 2:
             return glance.named or glance.likely or files
+        if kind != "unstated" and (matching := search(text)):
+            return matching
         question = WHICH_FILE.format(listing=glance.listing, text=head_and_tail(text, LONGEST_CLASSIFIED_CHARS))
         schema = object_schema(file=choice_schema(*files, WHOLE_FOLDER, NO_FILE))
         chosen = self._dialogue.ask(question, schema, 60).get("file") if kind != "unstated" else None

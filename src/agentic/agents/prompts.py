@@ -38,6 +38,8 @@ STATE_CONTRACT = Labelling(
         ("make the port 80", "write"),
         ("12 * 7 plus tax?", "read"),
         ("what is all this for?", "read"),
+        ("load() gives me the wrong total", "write"),
+        ("parse should skip blank lines", "write"),
         ("gracias!", "chat"),
     ),
 )
@@ -63,12 +65,14 @@ WAS_LOSS_ASKED = Labelling(
     ),
 )
 WAS_PASSING_ASKED = Labelling(
-    "Some tests fail. Does each message ask to mend that (wanted), or for something else (unwanted)?",
+    "Label each message: repair (a bug, or tests that do not pass) or other.",
     (
-        ("add a docstring to load", "unwanted"),
-        ("CI is red, sort it out", "wanted"),
-        ("rename x to count", "unwanted"),
-        ("load() gives the wrong total", "wanted"),
+        ("add a docstring to load", "other"),
+        ("CI is red, sort it out", "repair"),
+        ("rename x to count", "other"),
+        ("load() gives the wrong total", "repair"),
+        ("get the test suite to pass", "repair"),
+        ("make the port 80", "other"),
     ),
 )
 WHICH_FILE = (

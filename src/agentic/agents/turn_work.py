@@ -4,6 +4,7 @@ import contextlib
 
 from agentic.agents.dialogue import Dialogue
 from agentic.agents.dispatch import Dispatch, TurnSettings, surveyor_for
+from agentic.agents.looking.files import FolderSearch
 from agentic.agents.open_session import OpenSession
 from agentic.agents.orchestrator import Orchestrator, split_role
 from agentic.agents.planner import listed_steps
@@ -53,7 +54,7 @@ class TurnWork:
 
     @property
     def _surveyor(self) -> Surveyor:
-        return surveyor_for(self._opened, self._dialogue)
+        return surveyor_for(self._opened, self._dialogue.transcript)
 
     def handle(
         self, query: str, attached: str, earlier: Task | None, plan_only: bool = False, task_id: str = ""
@@ -115,7 +116,8 @@ class TurnWork:
 
     def _state_contract(self, task: Task, earlier: Task | None) -> None:
         glance = self._surveyor.glance(task.goal)
-        contract = self._orchestrator.contract(task.goal, glance, earlier, task.needs_run or task.to_plan)
+        search = FolderSearch(self._opened.tool, self._opened.index, self._settings.bus).best_file
+        contract = self._orchestrator.contract(task.goal, glance, earlier, task.needs_run or task.to_plan, search)
         task.contract, task.files = contract.kind, list(contract.files)
         task.to_plan = task.to_plan or contract.needs_plan
         task.complexity = 3 if task.to_plan else 1
@@ -169,7 +171,7 @@ class TurnWork:
     def _carry_on(self, task: Task, dispatch: Dispatch) -> Conclusion:
         with contextlib.closing(dispatch.spare_slots):
             conclusion = dispatch.steps.carry_on()
-        task.status, task.reason = conclusion.status, conclusion.reason
+        task.status, task.reason, task.cited = conclusion.status, conclusion.reason, list(conclusion.cited)
         if task.planned:
             blocked = task.step_with("blocked")
             dispatch.planner.tally(not blocked, task.goal, f"this step failed: {blocked.text}" if blocked else "")

@@ -40,6 +40,7 @@ class Sight(NamedTuple):
     gaps: tuple[str, ...] = ()  # what could not be read, and why
     remark: str = ""  # for the user
     in_words: bool = False  # the answer is to come from the text, with no code
+    is_broad: bool = False  # the question is about all of it, so a sentence will not do
 
 
 @dataclass(frozen=True)
@@ -171,3 +172,4 @@ class Conclusion(NamedTuple):
     declined: bool = False
     final: bool = False  # another plan would meet the same wall
     shown: bool = False  # the answer was streamed
+    cited: tuple[str, ...] = ()  # the files from whose text it was answered, with no code

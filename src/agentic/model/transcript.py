@@ -165,10 +165,10 @@ class Transcript:
             return {}
         return value if isinstance(value, dict) else {}
 
-    def warm(self, cancel: threading.Event) -> None:
-        """Have the server read the prefix now, while the user types."""
-        messages = self.messages
-        if self._last_sent[: len(messages)] != messages and self.room() > 1:
+    def warm(self, coming: Sequence[Message], cancel: threading.Event) -> None:
+        """Have the server read the prefix and what is `coming` after it now, while the user types."""
+        messages = [*self.messages, *coming]
+        if self._last_sent[: len(messages)] != messages and self.tokens(messages) + 1 < self.window:
             self._stream(messages, Sampling(1), ReplyReader(EventBus(), "declared", shown=False), cancel)
 
     def make_room(self, tokens: int) -> None:

@@ -60,6 +60,7 @@ class Task:
     complexity: int = 1
     contract: str = ""  # talk, answer or change, if the model said which
     files: list[str] = field(default_factory=list)  # those meant
+    cited: list[str] = field(default_factory=list)  # those from whose text it was answered, with no code
     needs_run: bool = False  # the user addressed the Coder
     agent: str = ""  # one of the user's own, to whom it was addressed
     attached: str = ""

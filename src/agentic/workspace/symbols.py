@@ -47,7 +47,10 @@ def functions_meant(functions: Sequence[SourceFunction], message: str, failure: 
     candidates = {one.line: one for one in named or functions}
     passages = [Passage("", one.line, 0, f"{one.owner} {one.name}", one.source) for one in candidates.values()]
     matches = [match for match in matches_in(passages, f"{message}\n{failure}") if named or match.is_good]
-    return [candidates[match.passage.line] for match in matches[: 3 if named else 1]] or named[:3]
+    best: dict[str, SourceFunction] = {}  # one of each name: shown a method and its wrapper, a model edits the last
+    for function in [candidates[match.passage.line] for match in matches] or named:
+        best.setdefault(function.name, function)
+    return list(best.values())[: 3 if named else 1]
 
 
 def callers_of(name: str, paths: Sequence[str], read: Callable[[str], str]) -> list[str]:

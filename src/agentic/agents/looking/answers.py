@@ -9,19 +9,19 @@ NOTHING_LOOKED_AT = "No file was looked at, so that is no answer about this fold
 MOST_CITED = 2
 
 
-def cited_places(answer: str, question: str, passages: tuple[Passage, ...]) -> list[str]:
-    """Where the answer's own words stand: the line that holds the most of them, in the passages that do."""
+def cited_passages(answer: str, question: str, passages: tuple[Passage, ...]) -> list[Passage]:
+    """Where the answer's own words stand: the passages that hold the most of them, each at the line that does."""
     own, asked = term_set(answer) - term_set(question), term_set(question)
     shared = [(own & (terms := term_set(passage.text)), len(asked & terms), passage) for passage in passages]
-    places: list[str] = []
-    while len(places) < MOST_CITED and shared:
+    cited: list[Passage] = []
+    while len(cited) < MOST_CITED and shared:
         words, _, passage = max(shared, key=lambda one: (len(one[0] & own), one[1]))
-        if len(words & own) < (3 if places else 1):
+        if len(words & own) < (3 if cited else 1):
             break
         lines = [len(term_set(line) & (own | asked)) for line in passage.text.split("\n")]
-        places.append(passage._replace(line=passage.line + lines.index(max(lines))).place)
+        cited.append(passage._replace(line=passage.line + lines.index(max(lines))))
         own -= words
-    return list(dict.fromkeys(places))
+    return cited
 
 
 def with_sources(job: Job, attempt: Attempt, conclusion: Conclusion, said: list[str]) -> Conclusion:
@@ -31,7 +31,8 @@ def with_sources(job: Job, attempt: Attempt, conclusion: Conclusion, said: list[
         return conclusion._replace(remarks=(*conclusion.remarks, *sight.gaps))
     if was_given_nothing(job):
         return unanswered(conclusion, NOTHING_LOOKED_AT)
-    places = cited_places(conclusion.answer, job.question, sight.passages)
+    cited = cited_passages(conclusion.answer, job.question, sight.passages)
+    places = list(dict.fromkeys(passage.place for passage in cited))
     if sight.gaps and sight.passages and not places:
         return unanswered(conclusion, f"The answer may be in what was not read. {' '.join(sight.gaps)}")
     places = places or [passage.path for passage in sight.passages[:1] if "://" in passage.path]
@@ -41,7 +42,9 @@ def with_sources(job: Job, attempt: Attempt, conclusion: Conclusion, said: list[
     made_up = unsupported_numbers(conclusion.answer, said) if sight.in_words and sight.passages else []
     if made_up := [number for number in made_up if not any(number in place for place in places)]:
         remarks.append(f"Check {', '.join(made_up[:4])}: the text that was read does not have it.")
-    return conclusion._replace(remarks=tuple(filter(None, remarks)), doubted=conclusion.doubted or bool(made_up))
+    files = tuple(dict.fromkeys(passage.path for passage in cited if passage.path in job.survey.paths))
+    doubted = conclusion.doubted or bool(made_up)
+    return conclusion._replace(remarks=tuple(filter(None, remarks)), doubted=doubted, cited=files)
 
 
 def was_given_nothing(job: Job) -> bool:

@@ -1,6 +1,6 @@
 """Looking at the workspace for a question: passages from a search, the texts that it names, or an outline."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from agentic.agents.looking.prompts import FROM_FILES, NOTES_ON_TEXT, NOTHING_FOUND
 from agentic.agents.work import Sight
@@ -18,6 +18,7 @@ INDEX_GLANCE_SECONDS = 0.5  # all that a turn waits for the index, unless its an
 INDEX_DOCUMENT_SECONDS = 3  # for a question about the files: a worker starts, and reads a few
 INDEX_PATIENCE_SECONDS = 60
 SURE_COVER = 0.6
+POINTED_TERMS = 4
 NoteTaker = Callable[[str, str, str, int], str]  # of a text's name, the text, the question and the room
 
 
@@ -26,9 +27,23 @@ def is_sure(match: PassageMatch) -> bool:
     return match.cover >= SURE_COVER and match.terms >= 2
 
 
+def is_pointed(match: PassageMatch) -> bool:
+    """A request for all of a text shares only its subject with a passage, and not this many words."""
+    return match.is_good and match.terms >= POINTED_TERMS
+
+
 def sight_of(passages: Sequence[Passage], heading: str = FROM_FILES) -> Sight:
     text = "\n\n".join(passage.shown() for passage in passages)
     return Sight(heading.format(text=text) if text else "", tuple(passages))
+
+
+def without_repeats(sight: Sight, shown: Iterable[str]) -> str:
+    """Its text, less the passages that are in view already."""
+    text, in_view = sight.text, "".join("".join(shown).split())
+    for passage in sight.passages if in_view else ():
+        if "".join(passage.text.split()) in in_view:
+            text = text.replace(passage.shown(), "")
+    return text.rstrip()
 
 
 class TextReading:
@@ -50,6 +65,7 @@ class TextReading:
         if sum(map(len, texts.values())) <= self.room * (3 if whole else 1.5):
             shown = "\n\n".join(f"[{name}]\n{text.strip() or '(no text)'}" for name, text in texts.items())
             return Sight(heading.format(text=make_visible(shown.replace("\f", ""))), tuple(passages))
+        whole = whole and not any(map(is_pointed, matches_in(passages, self.question)[:1]))
         if not whole and (matches := self.best_matches(lambda words: matches_in(passages, words))):
             return sight_of(passages_within(matches, self.room), heading)
         room = 2 * self.room // len(texts)
@@ -64,13 +80,18 @@ class FolderSearch:
     def __init__(self, tool: PythonExec, index: WorkspaceIndex, bus: EventBus) -> None:
         self._tool, self._index, self._bus = tool, index, bus
 
-    def at_a_glance(self, question: str) -> list[PassageMatch]:
+    def at_a_glance(self, question: str, seconds: float = INDEX_GLANCE_SECONDS) -> list[PassageMatch]:
         """What the index has by now."""
         if not is_worth_searching(question):
             return []
         self._index.refresh()
-        self._index.wait(INDEX_GLANCE_SECONDS)
+        self._index.wait(seconds)
         return self._index.search(question)
+
+    def best_file(self, message: str) -> list[str]:
+        """The one whose text matches it well, if there is one."""
+        matches = self.at_a_glance(message, INDEX_DOCUMENT_SECONDS)
+        return [match.passage.path for match in matches[:1] if match.is_good]
 
     def read_named(self, names: Sequence[str], reading: TextReading, whole: bool) -> Sight:
         """No sight at all for files that hold no text, such as pictures."""

@@ -7,8 +7,16 @@ from dataclasses import replace
 from agentic.agents.dialogue import Dialogue
 from agentic.agents.looking.answers import with_sources
 from agentic.agents.looking.asking import ModelQuestions, PieceReader
-from agentic.agents.looking.files import INDEX_DOCUMENT_SECONDS, FolderSearch, TextReading, is_sure, sight_of
+from agentic.agents.looking.files import (
+    INDEX_DOCUMENT_SECONDS,
+    FolderSearch,
+    TextReading,
+    is_sure,
+    sight_of,
+    without_repeats,
+)
 from agentic.agents.looking.prompts import (
+    ANSWER_FROM_PASSAGES,
     ANSWER_FROM_TEXT,
     ANSWER_OR_LOOK_ON,
     FILE_ATTACHED,
@@ -48,6 +56,10 @@ def helper_hints(text: str) -> list[str]:
 
     said = stems(text[:600])
     return [hint for hint, uses in HELPER_USES.items() if any(stems(use) <= said for use in uses)]
+
+
+def is_attached_whole(name: str, attached: str) -> bool:
+    return f"{FILE_ATTACHED.format(name=name)}:" in attached
 
 
 class Looker:
@@ -111,6 +123,7 @@ class Looker:
         kept = {path: text for path, text in job.survey.descriptions.items() if path in meant and path.endswith(".py")}
         listing = "" if sight.passages else job.survey.listing
         unread = NOT_READ.format(names=one_line(" ".join(sight.gaps), 160)) if sight.gaps else ""
+        asking = ANSWER_FROM_TEXT if sight.is_broad else ANSWER_FROM_PASSAGES
         attached = (
             "" if READ_WITH_CODE in job.attached and sight.passages and "```" not in job.attached else job.attached
         )
@@ -118,8 +131,8 @@ class Looker:
             job,
             contract=job.contract._replace(kind="talk"),
             survey=job.survey._replace(descriptions=kept, missing=()),
-            attached="\n\n".join(filter(None, [attached, listing, sight.text, unread])),
-            wording=(ANSWER_OR_LOOK_ON if self._profile.explores else ANSWER_FROM_TEXT).format(text=job.text),
+            attached="\n\n".join(filter(None, [attached, listing, without_repeats(sight, kept.values()), unread])),
+            wording=(ANSWER_OR_LOOK_ON if self._profile.explores else asking).format(text=job.text),
             hints=(),
             sight=sight,
         )
@@ -155,7 +168,7 @@ class Looker:
         return [
             name
             for name in names
-            if not (name.endswith("/") or is_data_file(name) or f"{FILE_ATTACHED.format(name=name)}:" in job.attached)
+            if not (name.endswith("/") or is_data_file(name) or is_attached_whole(name, job.attached))
         ][:MOST_READ_FILES]
 
     def _for_question(self, job: Job, glance: Glance) -> Sight:
@@ -166,17 +179,18 @@ class Looker:
                 return Sight() if brings_its_own or job.contract.files else self._from_a_web_search(job)
             self._opened.index.refresh()  # it goes on while the model reads the question
         how = self._dialogue.label(HOW_TO_LOOK, head_and_tail(job.text, 600))
-        if how == "compute" or (not how and not addresses and not any(map(is_document, named))):
+        if how == "count" or (not how and not addresses and not any(map(is_document, named))):
             return Sight() if how else self._in_passing(job)
         notes = PieceReader(self._questions, self._dialogue.transcript).notes_on
         reading = TextReading(job.text, self._room, lambda: self._other_words(job), notes)
+        is_broad = how in ("summary", "overview")
         if named:
-            sight = self._read_named(job, named, reading, how in ("whole", "overview"))
+            sight = self._read_named(job, named, reading, is_broad)
         elif addresses:
-            sight = self._web.read_pages(addresses, reading, how in ("whole", "overview"))
+            sight = self._web.read_pages(addresses, reading, is_broad)
         else:
             sight = self._in_the_folder(job, glance, reading, how)
-        return sight._replace(in_words=bool(sight.text) or sight.in_words)
+        return sight._replace(in_words=bool(sight.text) or sight.in_words, is_broad=is_broad)
 
     def _read_named(self, job: Job, named: list[str], reading: TextReading, whole: bool) -> Sight:
         """The survey has shown a Python file already: all of it, or the functions meant."""
@@ -200,13 +214,13 @@ class Looker:
 
     def _in_the_folder(self, job: Job, glance: Glance, reading: TextReading, how: str) -> Sight:
         files = [path for path in job.contract.files if not (path.endswith("/") or is_data_file(path))]
-        if how == "whole" and files and (sight := self._folder.read_named(files[:1], reading, True)).text:
+        if how == "summary" and files and (sight := self._folder.read_named(files[:1], reading, True)).text:
             return sight
-        if how == "overview" or (how == "whole" and job.contract.files):
+        if how == "overview" or (how == "summary" and job.contract.files):
             return self._folder.outline(job.contract.files, self._room)._replace(in_words=True)
         sight = self._folder.search(reading)
         if sight.passages:
-            return self._folder.read_named([sight.passages[0].path], reading, True) if how == "whole" else sight
+            return self._folder.read_named([sight.passages[0].path], reading, True) if how == "summary" else sight
         if sight.gaps:
             raise AgenticError(f"Nothing on this was found in what could be read. {' '.join(sight.gaps)}")
         if files and (meant := self._folder.read_named(files[:1], reading, False)).text:

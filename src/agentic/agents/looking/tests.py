@@ -48,8 +48,8 @@ class ProjectTests:
     def is_to_mend(self, text: str, files: Sequence[str]) -> bool | None:
         """None if the model does not say."""
         if text not in self._mending:
-            self._mending[text] = {"wanted": True, "unwanted": False}.get(
-                "wanted" if any(map(is_test_file, files)) else self._dialogue.label(WAS_PASSING_ASKED, text)
+            self._mending[text] = {"repair": True, "other": False}.get(
+                "repair" if any(map(is_test_file, files)) else self._dialogue.label(WAS_PASSING_ASKED, text)
             )
         return self._mending[text]
 

@@ -18,8 +18,7 @@ from agentic.workspace.tree import may_hold_secrets
 SURVEY_MOST_DESCRIBED = 6
 SURVEY_MOST_CHOICES = 25
 LISTING_CHARS = 400
-SHOWN_WHOLE_BYTES = 900
-SHOWN_WHOLE_SOURCE = 2000  # even when a function of it is meant
+SHOWN_WHOLE_BYTES = 900  # shown a longer module for the sake of one function, a small model copies all of it out
 
 
 class Glance(NamedTuple):
@@ -52,13 +51,21 @@ class Surveyor:
         self._workspace, self._can_read, self._describe, self._budget = workspace, can_read, describe, budget_chars
         self._on_glance = on_glance
 
+    def listing(self) -> str:
+        return self._listing_of(*list_workspace(self._workspace, self._can_read))
+
+    def _listing_of(self, paths: list[str], complete: bool) -> str:
+        return describe_listing(paths, complete, min(self._budget // 2, LISTING_CHARS))
+
     def glance(self, text: str) -> Glance:
         paths, complete = list_workspace(self._workspace, self._can_read)
         finder = NameFinder(self._workspace, text, paths)
         named = finder.by_name() + [path for group in finder.by_pattern() for path in group[:200]]
         defining = finder.by_definition()
         likely = [path for path in [*defining, *finder.by_words()] if path not in named]
-        listing = describe_listing(paths, complete, min(self._budget // 2, LISTING_CHARS))
+        if not all(map(is_test_file, defining)):  # its tests have the same words, and would take its room
+            likely, defining = ([path for path in found if not is_test_file(path)] for found in (likely, defining))
+        listing = self._listing_of(paths, complete)
         likely = [path for path in dict.fromkeys(likely) if not may_hold_secrets(path)]
         self._on_glance(text)
         return Glance(listing, paths, list(dict.fromkeys(named)), likely, finder.missing(), defining, text)
@@ -97,7 +104,7 @@ class Surveyor:
         shown = [function.shown(path) for function in meant]
         if not meant or len(shown[0]) > room:
             return ""
-        is_short = len(source) < min(room - len(path) - 40, SHOWN_WHOLE_SOURCE)
+        is_short = len(source) < min(room - len(path) - 40, SHOWN_WHOLE_BYTES)
         parts = [self._describe(path, room)] if is_short else shown
         others = [other for other in glance.paths if other.endswith(".py") and not (is_short and other == path)]
         others.sort(key=lambda other: (is_test_file(other), other != path))
