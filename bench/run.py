@@ -97,10 +97,13 @@ def open_results(args: argparse.Namespace) -> Json:
     return earlier
 
 
-def run_chore(chore: Chore, agent: Agent, opening: Json, scratch: Path, args: argparse.Namespace) -> Json:
+def run_chore(chore: Chore, agent: Agent, scratch: Path, args: argparse.Namespace) -> Json:
     """With --reuse, the first try has only kept replies. If it lacks one, the chore starts again with the server."""
     proxy, may_ask = agent.proxy, not args.reuse
     too_short: set[Path] = set()
+    proxy.store, rehearsal = None, Path(tempfile.mkdtemp(dir=scratch), "work")
+    chore.lay_out(rehearsal)
+    opening = agent.opening_request(rehearsal)
     while True:
         folder = Path(tempfile.mkdtemp(dir=scratch))
         proxy.store = None
@@ -159,9 +162,8 @@ def run_set(args: argparse.Namespace, scratch: Path) -> None:
     with Proxy(args.host, scratch / "proxy") as proxy:
         launcher += ["--think", args.think] if args.think else []
         agent = Agent(args.agent, args.model, proxy, python, launcher, args.without)
-        opening = agent.opening_request(scratch / "opening" / "work")
         for number, chore in enumerate(chores, 1):
-            result = run_chore(chore, agent, opening, scratch, args)
+            result = run_chore(chore, agent, scratch, args)
             stored["results"][chore.id] = {**result, "script": script}
             args.out.with_suffix(".part").write_text(json.dumps(stored, indent=1) + "\n", "utf-8")
             args.out.with_suffix(".part").replace(args.out)

@@ -126,17 +126,16 @@ class Agent:
         return Attempt(reply, "done", first_result_at=self.proxy.now())
 
     def opening_request(self, workspace: Path) -> Json:
-        """A one-token request with the messages that open all of this agent's prompts. The model is not asked."""
-        workspace.mkdir(parents=True)
+        """A one-token request with all that comes before the message in this agent's first. The model is not asked."""
         seen, self.proxy.refusing = len(self.proxy.calls), True
         attempt = self.attempt(["hello"], workspace, 120)
         self.proxy.refusing = False
         if len(self.proxy.calls) == seen:
             raise SystemExit(f"{self.name} sent no request.\n{attempt.events[-3:]}\n{attempt.errors[-2000:]}")
-        body = {key: value for key, value in self.proxy.calls[-1].body.items() if key != "format"}
-        front = body["messages"][:-1] if body["messages"][-1]["role"] == "user" else body["messages"]
-        options = {**body.get("options", {}), "num_predict": 1}
-        return {**body, "messages": [*front, {"role": "user", "content": "."}], "options": options}
+        body = {key: value for key, value in self.proxy.calls[seen].body.items() if key != "format"}
+        *front, last = body["messages"]
+        begun = {"role": last["role"], "content": last["content"].rpartition("hello")[0] or "."}
+        return {**body, "messages": [*front, begun], "options": {**body.get("options", {}), "num_predict": 1}}
 
 
 def copy_script(script: Path, folder: Path) -> list[str]:
