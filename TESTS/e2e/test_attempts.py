@@ -29,6 +29,12 @@ def sales(program):
     program.write({"sales.csv": SALES})
 
 
+def test_attempts_that_all_do_nothing_are_no_success(program, server):
+    plays(server, "change", "for name in []:\n    os.remove(name)", words="I removed the old files.")
+    answer = program.task("get rid of the old files", env=AGREEMENT).answer
+    assert answer["status"] == "failed" and "printed nothing and changed nothing" in answer["text"]
+
+
 @pytest.mark.parametrize("flag", ["--yolo", pytest.param("--read-only", marks=posix_only)])
 def test_two_routes_to_one_value_are_agreed_and_the_first_shows_at_once(either_size, program, server, flag):
     plays(server, "answer", TOTAL, "print('Total: {:,.2f}'.format(1234.5))", words=last_output)

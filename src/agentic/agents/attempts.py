@@ -7,9 +7,10 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
+from agentic.agents.checks.results import NOTHING_HAPPENED
 from agentic.agents.coder import Coder
 from agentic.agents.profile import Profile
-from agentic.agents.ranking import Results, evidence_for, is_empty_result
+from agentic.agents.ranking import Results, came_to_nothing, evidence_for, is_empty_result
 from agentic.agents.reasoning import Depth
 from agentic.agents.replies import Terms
 from agentic.agents.runner import CodeRunner
@@ -206,6 +207,8 @@ class Attempts:
             best = replace(best, shown=False)
         if (failure := self._tried[-1].failure) and len(self._results) == 1 and is_empty_result(best):
             return self._outcome(replace(best, failure=failure))  # no attempt came to anything
+        if len(self._tried) > 1 and came_to_nothing(best):
+            return self._outcome(replace(best, failure=Setback(NOTHING_HAPPENED)))
         if job.needs_words and not best.has_ended:
             best = self._put_into_words(job, profile, best)
         checked = evidence_for(group)

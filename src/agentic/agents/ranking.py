@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from agentic.agents.checks.results import EMPTY_RESULTS
+from agentic.agents.checks.results import EMPTY_RESULTS, NOTHING_HAPPENED
 from agentic.agents.work import Attempt, Checked
 
 
@@ -38,6 +38,11 @@ class Results:
 def is_empty_result(attempt: Attempt) -> bool:
     last = attempt.runs[-1]
     return attempt.output in EMPTY_RESULTS and last.before == last.after and not attempt.words
+
+
+def came_to_nothing(attempt: Attempt) -> bool:
+    """Asked to put such a run into words, a model makes something up."""
+    return NOTHING_HAPPENED in attempt.verdict.text_of("doubt") and not attempt.words
 
 
 def evidence_for(group: list[Attempt]) -> Checked:

@@ -10,6 +10,7 @@ from agentic.agents.work import Finding
 from agentic.base.text import one_line
 
 EMPTY_RESULTS = ("None", "[]", "{}", "set()", "nan")
+NOTHING_HAPPENED = "The code printed nothing and changed nothing."
 ABSENT_NAME = r"""^(?:KeyError: ['"](.+)['"]|.*no such column:? ['"]?(?:\w+\.)?([\w ]+))"""
 
 
@@ -20,7 +21,7 @@ def has_effects(evidence: Evidence) -> bool:
 def no_result(evidence: Evidence) -> Iterator[Finding]:
     kind, printed = evidence.job.contract.kind, "\n".join(run.printed for run in evidence.runs).strip()
     if not printed and not has_effects(evidence) and kind in ("answer", "change"):
-        yield Finding("doubt", "The code printed nothing and changed nothing.")
+        yield Finding("doubt", NOTHING_HAPPENED)
     elif kind == "change" and not evidence.changes and not any(run.irreversible for run in evidence.runs):
         yield Finding("doubt", "No file was changed.")
     elif not evidence.changes and printed in EMPTY_RESULTS:
