@@ -5,7 +5,7 @@ import sqlite3
 
 import pytest
 
-from support.model import last_asked, last_output, plays, replies_asked, states
+from support.model import AGREEMENT, last_asked, last_output, plays, replies_asked, states
 from support.server import Reply
 
 STATEMENT = "My Bank plc\n\nDate,Shop,Amount\n2025-01-03,Aldi,10\n2025-01-09,Lidl,5\n2025-02-01,Aldi,7\n"
@@ -99,3 +99,34 @@ def test_a_reply_that_goes_in_circles_is_cut_off_and_not_run(program, server, st
     server.default = stuck
     done = program.task("sort it", "--think", "quick")
     assert done.answer["status"] == "failed" and not done.events("code")
+
+
+def test_a_change_is_shown_how_the_data_spells_what_the_message_names(program, server):
+    with contextlib.closing(sqlite3.connect(program.workspace / "club.db")) as database:
+        database.executescript("CREATE TABLE t (who, paid); INSERT INTO t VALUES ('Al Ng', 0), ('Eva Lindqvist', 0);")
+    continues(server, "change", "db.execute('UPDATE t SET paid = 1')\ndb.commit()", words="Done.")
+    program.task("ms lindqvist has paid")
+    assert "who has the value 'Eva Lindqvist'" in last_asked(replies_asked(server)[0])
+
+
+@pytest.mark.parametrize(
+    ("text", "opening"), [('{"a": [{"n": 1}, {"n": 2}]}', "data = json"), ('[{"n": 1}]', "rows = ")]
+)
+def test_json_is_loaded_in_the_shape_that_its_description_shows(program, server, text, opening):
+    program.write({"d.json": text})
+    continues(server, "change", "print(1)")
+    assert opening in program.task("double each n").events("code")[0]["code"]
+
+
+def test_a_follow_up_is_never_checked_by_the_same_prompt_twice(program, server):
+    program.write({"s.csv": STATEMENT})
+    continues(server, "answer", " 1", "print(1)", " 2", "print(3)", "print(4)", follows=True)
+    program.type("how much?", "and at aldi?", flags=["--yolo", "--json"], env=AGREEMENT)
+    prompts = [str(body["messages"]) for body in replies_asked(server)]
+    assert len(set(prompts)) == len(prompts) >= 7
+
+
+def test_many_files_are_opened_as_a_folder(program, server):
+    program.write({f"{name}.txt": name for name in ("alpha", "beta", "gamma")})
+    continues(server, "answer", "print(3)")
+    assert program.task("alpha.txt, beta.txt, gamma.txt?").events("code")[0]["code"].startswith("folder = ")

@@ -170,7 +170,7 @@ def describe_column(column: TableColumn, values: list[Any], whole: bool) -> str:
         facts += ["date text"]
     elif 0 < len(distinct) <= min(8, len(filled) - 1) and len("".join(map(str, distinct))) <= 70:
         facts += ["|".join(map(str, distinct)) + "|..." * (not whole)]
-    facts += [f"{len(values) - len(filled)} empty"] * (len(filled) < len(values))
+    facts += [f"'' in {len(values) - len(filled)} rows"] * (len(filled) < len(values))
     return repr(column.name) + (f" ({', '.join(facts)})" if facts else "")
 
 

@@ -99,6 +99,7 @@ ASK_FOR_FUNCTION = (
 )
 QUERY_EXAMPLE = "Example on another table: {task}\n{sql}"
 WORKED_EXAMPLE = "Example of another task: {task}\n{code}"
+CELL_HELD = "Column {column} has the value {cell!r}."
 NO_SUCH_FILE = "There is no file {name}."
 OUTSIDE_FUNCTIONS = "Code can also call:\n{signatures}"
 EARLIER_LESSON = "Learned earlier: {lesson}"

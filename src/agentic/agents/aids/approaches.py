@@ -10,11 +10,12 @@ from agentic.agents.aids.examples import aid_likeness, nearest_examples
 from agentic.agents.aids.module import module_approach
 from agentic.agents.aids.sql import sql_approach
 from agentic.agents.profile import Profile
-from agentic.agents.prompts import ASK_FOR_CHANGE, ASK_FOR_VALUE, NO_SUCH_FILE, WORKED_EXAMPLE
+from agentic.agents.prompts import ASK_FOR_CHANGE, ASK_FOR_VALUE, CELL_HELD, NO_SUCH_FILE, WORKED_EXAMPLE
 from agentic.agents.python_source import is_test_file
 from agentic.agents.survey.listing import file_suffix
 from agentic.agents.survey.names import source_of
 from agentic.agents.work import Approach, Job
+from agentic.base.text import make_visible
 from agentic.model.reply import fenced
 
 TABLE_FORMATS = ("csv", "tsv", "psv", "xlsx", "xlsm", "json", "jsonl", "ndjson")
@@ -34,6 +35,10 @@ FIRST_LINES = {
 }
 EXAMPLE_PATHS = {"rows": "t.csv", "json": "t.json", "database": "t.db", "text": "t.txt", "folder": "."}
 NAMES_A_FILE = r'"[\w-]+\.\w+"'
+JSON_OBJECT = r"\(JSON[^)]*\): \{"  # as a file's description begins
+WITHOUT_TEXT = r"\(binary|: cannot be read \("
+MOST_CELLS = 3
+MOST_TEXT_FILES = 2  # for more, an opening that loads one of them misleads
 FOLDER_MARGIN = 0.08  # by which a task must be more like work on a folder, when it points to a file
 TableOutliner = Callable[[list[str], str], Any]
 
@@ -58,6 +63,7 @@ class Aids:
         if "examples" not in profile.parts or self._job.contract.follows and self._kind == "answer":
             # A question that follows another has that one's code to go by.
             aided = [one._replace(example="") for one in aided]
+            aided = list(dict.fromkeys(aided))  # one prompt twice would agree with itself
         return [*aided, self._unaided()] if profile.aids_first else [self._unaided(opens=False), *aided]
 
     def _unaided(self, opens: bool = True) -> Approach:
@@ -98,13 +104,27 @@ class Aids:
         if not self._files or any(path.endswith("/") for path in self._job.contract.files):
             return []
         if self._tables and self._files[0] in self._queried:
-            python = "database" if suffix in DATABASE_FORMATS else "text" if suffix == "log" else "rows"
+            python = self._aid_for_tables(suffix)
             return ["sql", python] if asks else [python]
         if suffix == "json":
             return ["json", "text"]
         if self._module():
             return sorted(["module", "text"], key=lambda aid: -aid_likeness(aid, "change", self._job.question))
-        return [] if "(binary" in self._job.survey.descriptions[self._files[0]] else ["text"]
+        has_no_text = re.search(WITHOUT_TEXT, self._job.survey.descriptions[self._files[0]])
+        return [] if has_no_text or len(self._files) > MOST_TEXT_FILES else ["text"]
+
+    def _aid_for_tables(self, suffix: str) -> str:
+        """Shown a JSON object, a model looks for its keys, and not for rows."""
+        if suffix == "json" and re.search(JSON_OBJECT, self._job.survey.descriptions[self._files[0]]):
+            return "json"
+        return "database" if suffix in DATABASE_FORMATS else "text" if suffix == "log" else "rows"
+
+    def _cells_meant(self) -> str:
+        """Without their spelling in view, a model filters by the message's words, and nothing matches."""
+        shown = "\n".join(self._facts)
+        columns = [column for table in self._tables or [] for column in table["columns"]]
+        cells = [(column["name"], cell) for column in columns for cell in column["values"] if cell not in shown]
+        return make_visible("\n".join(CELL_HELD.format(column=name, cell=cell) for name, cell in cells[:MOST_CELLS]))
 
     def _module(self) -> str:
         """The Python file to be written or mended."""
@@ -128,6 +148,6 @@ class Aids:
         first_lines = FIRST_LINES[aid, self._kind]
         opening = f"```python\n{first_lines.format(path=json.dumps(path, ensure_ascii=False))}\n"
         begun = first_lines.format(path=json.dumps(EXAMPLE_PATHS[aid]))
-        facts = (self._job.survey.listing, *self._facts) if aid == "folder" else self._facts
+        facts = (self._job.survey.listing, *self._facts) if aid == "folder" else (*self._facts, self._cells_meant())
         shown = [WORKED_EXAMPLE.format(task=task, code=fenced(f"{begun}\n{code}")) for task, code in examples[:1]]
         return [Approach(aid, facts, example, self._request(), opening) for example in [*shown, ""]]
