@@ -35,6 +35,13 @@ def test_attempts_that_all_do_nothing_are_no_success(program, server):
     assert answer["status"] == "failed" and "printed nothing and changed nothing" in answer["text"]
 
 
+@pytest.mark.parametrize("code", ["Path('sales.csv').write_text(read_text('sales.csv'))", "Path('n.txt').touch()"])
+def test_a_silent_run_that_is_doubted_is_not_put_into_words(program, server, code):
+    plays(server, "change", code, words="I saved it all.")
+    text = program.task("save the lamps", env=AGREEMENT).answer["text"]
+    assert "saved" not in text and text.endswith(("No file was changed.", "n.txt is empty."))
+
+
 @pytest.mark.parametrize("flag", ["--yolo", pytest.param("--read-only", marks=posix_only)])
 def test_two_routes_to_one_value_are_agreed_and_the_first_shows_at_once(either_size, program, server, flag):
     plays(server, "answer", TOTAL, "print('Total: {:,.2f}'.format(1234.5))", words=last_output)

@@ -75,6 +75,19 @@ def test_a_loss_in_place_of_the_file_that_was_named_is_put_to_the_user_whatever_
     assert program.task("Save the desks of sales.csv as desks.csv").answer["status"] == "paused"
 
 
+@pytest.mark.parametrize(
+    ("code", "status"),
+    [
+        ("with open('l.txt', 'w') as out:\n    out.writelines(sorted(open('l.txt')))", "paused"),
+        ("Path('l.txt').write_text('')", "done"),
+    ],
+)
+def test_a_file_that_was_emptied_by_a_slip_is_put_to_the_user_whatever_the_model_says(program, server, code, status):
+    program.write({"l.txt": "b\na\n"})
+    plays(server, "change", code, asked=True)
+    assert program.task("redo l.txt").answer["status"] == status
+
+
 @pytest.mark.parametrize(("reply", "status", "is_there"), [("y", "done", False), ("n", "failed", True)])
 def test_the_user_keeps_a_loss_or_takes_it_back(program, server, reply, status, is_there):
     plays(server, "answer", LOSSES["a file"][0], words="It is 1234.5.")

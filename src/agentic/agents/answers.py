@@ -30,7 +30,9 @@ def answer_text(job: Job, attempt: Attempt, checkpoints: Checkpoints) -> str:
     changed = bool(checkpoints.changes(*attempt.span))
     if not attempt.words:
         result = result_of(attempt, checkpoints)
-        return f"{'Done' if changed else 'Result'}: {result}".replace(" \n", "\n", 1) if result else "Done."
+        if not result:
+            return "Done." if attempt.is_sound else "The code ran."
+        return f"{'Done' if changed else 'Result'}: {result}".replace(" \n", "\n", 1)
     if changed or not attempt.output or reports_output(attempt.words, attempt.output, job.text):
         return attempt.words
     return f"{attempt.words}\n\n{shown_output(attempt.output)}"

@@ -209,7 +209,8 @@ class Attempts:
             return self._outcome(replace(best, failure=failure))  # no attempt came to anything
         if len(self._tried) > 1 and came_to_nothing(best):
             return self._outcome(replace(best, failure=Setback(NOTHING_HAPPENED)))
-        if job.needs_words and not best.has_ended:
+        # With a doubt and no output to go by, a model says that it did what was asked.
+        if job.needs_words and not best.has_ended and (best.is_sound or best.output):
             best = self._put_into_words(job, profile, best)
         checked = evidence_for(group)
         if checked == "agreed" and self._absences():  # both may have put another column in its place

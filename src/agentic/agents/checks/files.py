@@ -1,5 +1,6 @@
 """Whether the files that an attempt wrote are sound."""
 
+import ast
 import contextlib
 import json
 import re
@@ -54,6 +55,17 @@ def empty_files(evidence: Evidence) -> Iterator[Finding]:
     names = [name for name in evidence.written() if not name.endswith("/")]
     if names and all(evidence.old(name) is None and evidence.new(name) in (b"", b"\n") for name in names):
         yield Finding("doubt", f"{names[0]} is empty.")
+    wiped = [name for name, old, new in evidence.rewritten() if old.strip() and not new.strip()]
+    if wiped and any(writes_computed_text(run.code) for run in evidence.runs):
+        yield Finding("doubt", f"The code had nothing to write to {wiped[0]}.")
+
+
+def writes_computed_text(code: str) -> bool:
+    """Code that means to empty a file writes no text, or "". One that opens it for writing too early reads nothing."""
+    tree = parse_python(code)
+    calls = [node for node in (ast.walk(tree) if tree else ()) if isinstance(node, ast.Call) and node.args]
+    writes = [call for call in calls if ast.unparse(call.func).rpartition(".")[2].startswith("write")]
+    return any(not isinstance(call.args[-1], ast.Constant) for call in writes)
 
 
 def newly_undefined(old: bytes, new: bytes) -> list[str]:

@@ -37,7 +37,9 @@ NOTES_ON_TEXT = "Notes on all of {name}:\n{notes}"
 NOTHING_FOUND = "A search of my files found nothing on this."
 NOT_READ = "Not read, so never say that the answer is not there: {names}"
 # Invited to say that the text has no answer, a small model says so with the answer in view.
-ANSWER_FROM_PASSAGES = "My question: {text}\nWhat does the text above say on this? Answer in one or two sentences."
+ANSWER_FROM_PASSAGES = (
+    "My question: {text}\nWhat does the text above say on this? Answer in one or two sentences, no code."
+)
 ANSWER_FROM_TEXT = "My question: {text}\nAnswer briefly in words, from the text above."
 ANSWER_OR_LOOK_ON = (
     "My question: {text}\nAnswer from the text above, and say where it stands. If that is not enough, reply with "
