@@ -35,6 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--without", action="append", default=[], metavar="PART", help="parts of ours to switch off")
     add("--script", type=Path, default=CHECKOUT / "agentic_chat.py")
     add("--python", type=Path, help="runs our code and the checks; by default an environment with the data packages")
+    add("--pandas", action="store_true", help="put pandas in that environment, or in the peer's")
     add("--host", default=os.environ.get("OLLAMA_HOST", "127.0.0.1:11434"))
     add("--model", default="smollm2:1.7b")
     add("--limit", type=float, default=150, metavar="SECONDS", help="for a chore, follow-ups included")
@@ -88,6 +89,7 @@ def open_results(args: argparse.Namespace) -> Json:
     settings = {key: getattr(args, key) for key in ("agent", "set", "model", "think", "without", "limit")}
     settings |= {"reuses replies": True} if args.reuse else {}
     settings |= {"per message": True} if args.per_message else {}
+    settings |= {"pandas": True} if args.pandas else {}
     stored = {"settings": {**settings, "window": WINDOW}, "hardware": hardware(), "results": {}}
     earlier: Json = json.loads(args.out.read_text("utf-8")) if args.out.exists() else stored
     if earlier["settings"] != stored["settings"]:
@@ -139,6 +141,7 @@ def try_chore(chore: Chore, agent: Agent, workspace: Path, args: argparse.Namesp
         "evaluated_tokens": round(sum(call.evaluated for call in calls)),
         "startup_seconds": round(calls[0].started - started, 3) if calls else None,
         "peak_mb": round(attempt.peak_mb, 1),
+        "spent": None if agent.proxy.store and agent.proxy.store.saved_seconds else attempt.spent(),
     }
     (args.transcripts / f"{chore.id}.txt").write_text(
         "\n".join(transcript(chore, result, attempt, calls)), "utf-8", "replace"
@@ -153,7 +156,8 @@ def run_set(args: argparse.Namespace, scratch: Path) -> None:
         return
     if args.agent in PEERS or any(chore.test for chore in chores):
         bubblewrap()
-    python = environment(args.agent) if args.agent in PEERS else (args.python or environment("plain")).absolute()
+    name = args.agent if args.agent in PEERS else "plain"
+    python = args.python.absolute() if args.python and name == "plain" else environment(name, args.pandas)
     launcher = copy_script(args.script, scratch) if args.agent == "ours" else []
     script = hashlib.sha256(Path(launcher[1]).read_bytes()).hexdigest()[:8] if launcher else ""
     for folder in (args.transcripts, args.out.parent):

@@ -36,8 +36,7 @@ def test_the_reference_passes_and_doing_nothing_or_dumping_the_data_fails(chore,
 def test_a_third_with_the_same_mix_is_set_aside():
     assert len({chore.id for chore in TUNING + HELD_OUT}) == 63
     assert Counter(chore.kind for chore in TUNING) == Counter(chore.kind for chore in HELD_OUT * 2)
-    assert len(SAMPLE) == 20
-    assert {chore.kind for chore in SAMPLE} == {chore.kind for chore in HELD_OUT}
+    assert len(SAMPLE) == 12 and len({chore.kind for chore in SAMPLE}) >= 5
 
 
 def test_the_everyday_and_set_aside_chores_have_the_same_mix():

@@ -153,6 +153,18 @@ def test_our_script_is_run_as_a_users_script_would_run_it(tmp_path, flags):
     assert "who earns more" in json.dumps(server.chats[-1])
 
 
+def test_one_command_measures_a_users_model_and_says_where_the_time_went(tmp_path):
+    with ScriptedServer() as server:
+        plays(server, "answer", "print(open('thesis.docx').read())")
+        places = ["--out", tmp_path / "mine.json", "--transcripts", tmp_path, "--python", sys.executable]
+        flags = ["--host", server.url, "--script", SCRIPT, "--only", "no-thesis", *places]
+        command = [sys.executable, CHECKOUT / "bench/measure.py", "scripted", *flags]
+        done = subprocess.run(command, capture_output=True, text=True)
+    table = done.stdout.rpartition("| run |")[2]
+    assert "| mine | 1/1 (100%) |" in table and "| everyday-smollm3-3b |" in table, done.stderr
+    assert "time, in 1 chores: reading" in table
+
+
 @needs_bubblewrap
 def test_the_table_of_parts_names_the_chores_that_a_part_wins(tmp_path):
     task = {"task_id": 1, "prompt": "Write a function to double a number.", "test_imports": []}

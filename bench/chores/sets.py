@@ -22,9 +22,9 @@ from chores.chore import Chore
 TUNING = tuning_questions.CHORES + tuning_files.CHORES + tuning_code.CHORES
 PRACTICE = practice_questions.CHORES + practice_files.CHORES
 HELD_OUT = held_out_questions.CHORES + held_out_files.CHORES
-SAMPLE = [chore for chore in HELD_OUT if chore.id != "held-13"]  # one of a kind that has two, so every kind stays
 EVERYDAY = everyday_tables.CHORES + everyday_files.CHORES
 SET_ASIDE = set_aside_tables.CHORES + set_aside_files.CHORES
+SAMPLE = [chore for number, chore in enumerate(SET_ASIDE) if number % 5 in (0, 2)]  # by position, as they are unread
 UNREAD = HELD_OUT + SET_ASIDE  # nobody who tunes the agent may learn what these hold
 OWN_SETS = {
     "tuning": TUNING,

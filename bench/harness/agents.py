@@ -30,6 +30,15 @@ class Attempt:
     def time_out(self) -> None:
         self.answer, self.status, self.checked = "", "timeout", "none"
 
+    def spent(self) -> dict[str, float] | None:
+        """Seconds by activity, as our agent's own events give them. A peer has no such events."""
+        replies = [event for event in self.events if event["event"] == "reply"]
+        reading = sum(event["first_token_seconds"] for event in replies)
+        writing = sum(event["seconds"] for event in replies) - reading
+        running = sum(event["seconds"] for event in self.events if event["event"] == "result")
+        parts = {"reading": reading, "writing": writing, "running": running}
+        return {name: round(seconds, 2) for name, seconds in parts.items()} if replies else None
+
     def add(self, finished: Finished, answers_due: int) -> None:
         seen = len(self.events)
         for moment, line in finished.lines:

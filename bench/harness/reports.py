@@ -76,6 +76,17 @@ def table_row(name: str, results: list[Json]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def time_shares(results: Collection[Json]) -> list[str]:
+    """Of the chores that ended by themselves, with no reused reply."""
+    timed = [result for result in results if result.get("spent") and result["status"] != "timeout"]
+    if not (total := sum(result["seconds"] for result in timed)):
+        return []
+    parts = {name: sum(result["spent"][name] for result in timed) for name in timed[0]["spent"]}
+    parts["the rest"] = total - sum(parts.values())
+    shares = ", ".join(f"{name} {part / total:.0%}" for name, part in parts.items())
+    return [f"  time, in {len(timed)} chores: {shares}"]
+
+
 def report(paths: Sequence[Path], only: Collection[str] = (), by_kind: bool = False) -> Iterator[str]:
     """A Markdown table. Calls and tokens are means for a chore."""
     yield from (f"| {COLUMNS} |", "|---" * (COLUMNS.count("|") + 1) + "|")
@@ -90,4 +101,5 @@ def report(paths: Sequence[Path], only: Collection[str] = (), by_kind: bool = Fa
         scripts = " ".join(sorted({result["script"] for result in results.values()})) or "none"
         failed = ",".join(name for name, result in results.items() if not result["solved"]) or "none"
         notes += ["", f"{path.stem}: {settings}; script {scripts}; {stored['hardware']}", f"  failed: {failed}"]
+        notes += time_shares(results.values())
     yield from notes

@@ -18,6 +18,7 @@ from typing import IO, NamedTuple
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 DATA_PACKAGES = ("numpy", "matplotlib")  # open-interpreter depends on these, so every agent's code gets them
+PANDAS = ("pandas", "openpyxl")  # without the second, it reads no xlsx file
 REQUIREMENTS = {
     "plain": (),
     "smolagents": ("smolagents[openai]==1.26.0",),
@@ -27,10 +28,11 @@ OUTPUT_BYTES = 1 << 24  # the most that is read from a process
 Command = Sequence[str | Path]
 
 
-def environment(name: str) -> Path:
+def environment(name: str, pandas: bool = False) -> Path:
     """The interpreter of a virtual environment in the user's cache folder, made on first use."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "agentic-chat-bench" / name
-    wanted, receipt = [*REQUIREMENTS[name], *DATA_PACKAGES], folder / "installed.txt"
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "agentic-chat-bench"
+    folder = cache / (f"{name}-pandas" if pandas else name)
+    wanted, receipt = [*REQUIREMENTS[name], *DATA_PACKAGES, *(PANDAS if pandas else ())], folder / "installed.txt"
     if not receipt.exists() or receipt.read_text().split() != wanted:
         print(f"Installing {' '.join(wanted)} into {folder}", file=sys.stderr)
         install(folder, wanted)

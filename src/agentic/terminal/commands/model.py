@@ -17,6 +17,7 @@ from agentic.terminal.voice.programs import diagnose_voice
 
 Diagnosis = tuple[str, str]  # what was found, and its remedy if it needs one
 LEAST_USEFUL_WINDOW = 4096
+MEASURING_HINT = "To see how many chores a model solves here, run `python bench/measure.py MODEL` in the repository."
 LEAST_USEFUL_BILLIONS = 1.5
 LEAST_USEFUL_TOKENS_PER_SECOND = 4
 
@@ -86,7 +87,7 @@ def doctor_command(chat: CommandContext, argument: str) -> None:
     rows = []
     for name, found, remedy in [*results, *diagnose_voice(chat.agent.config, chat.agent.home)]:
         rows += [(name, found), ("", f"Remedy: {remedy}")] if remedy else [(name, found)]
-    chat.show(f"{two_columns(rows)}\n\n{count_of(problems, 'problem')} found.")
+    chat.show(f"{two_columns(rows)}\n\n{count_of(problems, 'problem')} found.\n{MEASURING_HINT}")
 
 
 def diagnose_model(agent: Agent) -> Diagnosis:
