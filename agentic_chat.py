@@ -22823,7 +22823,7 @@ class Labelling(NamedTuple):
 
 
 STATE_CONTRACT = Labelling(
-    "Label each message: chat, read (a question on my files, or a sum) or write (change my files).",
+    "Label each message: chat, read (a question on my files, or a sum) or write (change or fix my files or code).",
     (
         ("nice to meet you, i am Sam", "chat"),
         ("who paid the most", "read"),
@@ -22832,11 +22832,12 @@ STATE_CONTRACT = Labelling(
         ("put the names in a list.txt", "write"),
         ("What is the top score in games.csv?", "read"),
         ("why is the report so long?", "read"),
-        ("make the port 80", "write"),
+        ("could you make the port 80?", "write"),
         ("12 * 7 plus tax?", "read"),
         ("what is all this for?", "read"),
         ("load() gives me the wrong total", "write"),
         ("parse should skip blank lines", "write"),
+        ("it keeps hanging, help me", "write"),
         ("gracias!", "chat"),
     ),
 )
