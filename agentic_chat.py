@@ -22828,8 +22828,12 @@ STATE_CONTRACT = Labelling(
         ("nice to meet you, i am Sam", "chat"),
         ("who paid the most", "read"),
         ("get rid of the backups", "write"),
+        ("quanto ho speso in tutto?", "read"),
         ("what is a prime number?", "chat"),
         ("put the names in a list.txt", "write"),
+        ("add up the fees and tell me it in pence", "read"),
+        ("kun je de oude regels wissen?", "write"),
+        ("can you tell me how tides work", "chat"),
         ("What is the top score in games.csv?", "read"),
         ("why is the report so long?", "read"),
         ("could you make the port 80?", "write"),
@@ -26242,7 +26246,9 @@ class Aids:
     def _for_the_files(self) -> list[Approach]:
         job, aids = self._job, self._aids_for_contents()
         if (module := self._module()) and (job.test_failure or module not in self._files):
-            return [self._editing(module)] + self._opened("text", module)[: module in self._files]
+            # A plea for repair is like no example, so a small model copies the example's own values.
+            as_text = self._opened("text", module)[-1:] if module in self._files else []
+            return [self._editing(module), *as_text]
         if self._kind == "answer" and (job.survey.missing or not job.contract.files):
             return []  # no other file is to stand in for the one that was meant
         on_folder = self._opened("folder", next((path[:-1] for path in job.contract.files if path[-1] == "/"), "."))

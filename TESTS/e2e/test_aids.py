@@ -69,6 +69,15 @@ def test_a_function_is_put_into_the_module_that_the_failing_test_imports(program
     assert program.read("shapes.py") == "import math\n" + module.replace("return r\n", "return math.pi * r * r\n")
 
 
+def test_a_repair_that_failed_is_tried_as_a_replacement_with_no_example_to_copy(program, server):
+    test = "from shapes import area\n\n\ndef test_area():\n    assert area(1) > 3\n"
+    program.write({"shapes.py": "def area(r):\n    return r\n", "test_shapes.py": test})
+    wrong = "def area(r):\n    return 2 * r"
+    continues(server, "change", wrong, wrong, 'replace_text(path, "return r", "return 3.14 * r * r")', words="Fixed.")
+    assert program.task("tests are failing").answer["checked"] == "tests"
+    assert not any("Example of" in str(body["messages"]) for body in replies_asked(server))
+
+
 @pytest.mark.parametrize(("body", "status"), [("n % 2 == 1", "done"), ("n > 5", "failed")])
 def test_a_new_module_is_saved_and_held_to_the_messages_asserts(program, server, body, status):
     continues(server, "change", f"def is_odd(n):\n    return {body}", words="Done.")
