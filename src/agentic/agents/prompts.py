@@ -36,7 +36,6 @@ STATE_CONTRACT = Labelling(
         ("put the names in a list.txt", "write"),
         ("add up the fees and tell me it in pence", "read"),
         ("kun je de oude regels wissen?", "write"),
-        ("can you tell me how tides work", "chat"),
         ("What is the top score in games.csv?", "read"),
         ("why is the report so long?", "read"),
         ("could you make the port 80?", "write"),
