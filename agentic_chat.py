@@ -23303,6 +23303,7 @@ def string_literal(text: str) -> str:
 
 EMPTY_RESULTS = ("None", "[]", "{}", "set()", "nan")
 NOTHING_HAPPENED = "The code printed nothing and changed nothing."
+ERROR_CAUGHT = "The code caught an error, and printed:"
 ABSENT_NAME = r"""^(?:KeyError: ['"](.+)['"]|.*no such column:? ['"]?(?:\w+\.)?([\w ]+))"""
 
 
@@ -23328,7 +23329,7 @@ def swallowed_error(evidence: Evidence) -> Iterator[Finding]:
     constants = [node.value for handler in handlers for node in ast.walk(handler) if isinstance(node, ast.Constant)]
     openings = tuple(text.strip() for text in constants if isinstance(text, str) and len(text.strip()) > 3)
     if last.printed and not evidence.changes and all(line.startswith(openings) for line in last.printed.split("\n")):
-        yield Finding("doubt", f"The code caught an error, and printed: {one_line(last.printed, 200)}")
+        yield Finding("doubt", f"{ERROR_CAUGHT} {one_line(last.printed, 200)}")
 
 
 def absent_files(evidence: Evidence) -> Iterator[Finding]:
@@ -25334,7 +25335,8 @@ class Results:
 
 def is_empty_result(attempt: Attempt) -> bool:
     last = attempt.runs[-1]
-    return attempt.output in EMPTY_RESULTS and last.before == last.after and not attempt.words
+    holds_no_value = attempt.output in EMPTY_RESULTS or ERROR_CAUGHT in attempt.verdict.text_of("doubt")
+    return holds_no_value and last.before == last.after and not attempt.words
 
 
 def came_to_nothing(attempt: Attempt) -> bool:
@@ -26446,7 +26448,7 @@ def remarks_on(outcome: Outcome, checkpoints: Checkpoints) -> list[str]:
     if discarded := [effect for effect in outcome.lasting if effect not in attempt.lasting]:
         remarks.append(f"An attempt was discarded. {lasting_line(discarded)}")
     if rivals := outcome.rivals:
-        others = "; ".join(describe_rival(attempt, rival, checkpoints) for rival in rivals)
+        others = "; ".join(dict.fromkeys(describe_rival(attempt, rival, checkpoints) for rival in rivals))
         remarks.append(f"The attempts disagree, so check this. Another gave: {others}")
     return remarks
 

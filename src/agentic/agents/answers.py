@@ -54,7 +54,7 @@ def remarks_on(outcome: Outcome, checkpoints: Checkpoints) -> list[str]:
     if discarded := [effect for effect in outcome.lasting if effect not in attempt.lasting]:
         remarks.append(f"An attempt was discarded. {lasting_line(discarded)}")
     if rivals := outcome.rivals:
-        others = "; ".join(describe_rival(attempt, rival, checkpoints) for rival in rivals)
+        others = "; ".join(dict.fromkeys(describe_rival(attempt, rival, checkpoints) for rival in rivals))
         remarks.append(f"The attempts disagree, so check this. Another gave: {others}")
     return remarks
 

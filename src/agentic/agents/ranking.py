@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from agentic.agents.checks.results import EMPTY_RESULTS, NOTHING_HAPPENED
+from agentic.agents.checks.results import EMPTY_RESULTS, ERROR_CAUGHT, NOTHING_HAPPENED
 from agentic.agents.work import Attempt, Checked
 
 
@@ -37,7 +37,8 @@ class Results:
 
 def is_empty_result(attempt: Attempt) -> bool:
     last = attempt.runs[-1]
-    return attempt.output in EMPTY_RESULTS and last.before == last.after and not attempt.words
+    holds_no_value = attempt.output in EMPTY_RESULTS or ERROR_CAUGHT in attempt.verdict.text_of("doubt")
+    return holds_no_value and last.before == last.after and not attempt.words
 
 
 def came_to_nothing(attempt: Attempt) -> bool:

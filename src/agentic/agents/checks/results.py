@@ -11,6 +11,7 @@ from agentic.base.text import one_line
 
 EMPTY_RESULTS = ("None", "[]", "{}", "set()", "nan")
 NOTHING_HAPPENED = "The code printed nothing and changed nothing."
+ERROR_CAUGHT = "The code caught an error, and printed:"
 ABSENT_NAME = r"""^(?:KeyError: ['"](.+)['"]|.*no such column:? ['"]?(?:\w+\.)?([\w ]+))"""
 
 
@@ -36,7 +37,7 @@ def swallowed_error(evidence: Evidence) -> Iterator[Finding]:
     constants = [node.value for handler in handlers for node in ast.walk(handler) if isinstance(node, ast.Constant)]
     openings = tuple(text.strip() for text in constants if isinstance(text, str) and len(text.strip()) > 3)
     if last.printed and not evidence.changes and all(line.startswith(openings) for line in last.printed.split("\n")):
-        yield Finding("doubt", f"The code caught an error, and printed: {one_line(last.printed, 200)}")
+        yield Finding("doubt", f"{ERROR_CAUGHT} {one_line(last.printed, 200)}")
 
 
 def absent_files(evidence: Evidence) -> Iterator[Finding]:
