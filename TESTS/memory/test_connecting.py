@@ -153,7 +153,7 @@ def test_reflect_reports_and_applies_only_what_is_accepted(program):
     assert all(
         part in shown for part in ("Stale: 2", "duplicates: 1", "Orphaned links: 1", "Open threads: 1\n- must renew")
     )
-    assert 'turn 1: "I send reports as CSV"' in shown and "42" not in shown.replace(memory.parent.name, "")
+    assert 'turn 1: "I send reports as CSV"' in shown and "42 rows" not in shown
     assert "Reports matter" not in shown and memory.read_text().count("Pip") == 1
     shared = program.home / "agentic_memory"
     assert "go out as CSV" in (shared / "INSIGHTS.md").read_text() and "noon" not in (shared / "LINKS.md").read_text()

@@ -10,19 +10,20 @@ RECORDINGS = Path(__file__).resolve().parents[1] / "recordings"
 RAIN = "Station;Day;Rain\nHill;01.03.2025;4,5\nCoast;13.03.2025;12,25\nHill;14.03.2025;7,0\n"
 # name: the task, the files that it starts with, the status, and what the answer or a file must then hold
 RECORDED_TASKS = {
-    # The model's three attempts differ, and the likeliest is wrong. The answer has to say so, and show the right one.
+    # The second attempt is wrong, and the third sides with the first.
     "disagreement": (
         "What is the total rain at Hill? See rain.csv",
         {"rain.csv": RAIN},
         "done",
-        {"": "check this. Another gave: 11.5"},
+        {"": "The total rain at Hill is 11.5."},
     ),
+    # At step 1 the three attempts differ, and the likeliest is wrong. The last answer has to say that they differed.
     "three-steps": (
         "@planner 1. Save the Hill rows of rain.csv as hill.csv 2. Convert hill.csv to hill.json "
         "3. What is the total Rain in hill.csv?",
         {"rain.csv": RAIN},
         "done",
-        {"": "11.5", "hill.json": '"Rain": 4.5'},
+        {"": "check this. Another gave: other contents in hill.csv", "hill.json": '"Rain": 4.5'},
     ),
     "impossible": (
         "What is the average in wind.csv?",
