@@ -26,7 +26,7 @@ def test_an_example_prints_or_changes_something(tmp_path, monkeypatch, capsys, a
         "shops.csv": "id,name,town,size,opened\n1,A,Oslo,5,1990\n2,B,Rome,7,2001\n",
         "sales.csv": "id,shop_id\n1,1\n",
     }
-    for name, text in {**files, "a.txt": "", "Clip.mp4": "", "x.bak": ""}.items():
+    for name, text in {**files, "a.txt": "", "Clip.mp4": "", "x.bak": "", "m.py": "Acme = 1"}.items():
         (tmp_path / name).write_text(text)
     with contextlib.closing(sqlite3.connect("t.db" if aid == "database" else ":memory:")) as database:
         database.executescript("CREATE TABLE t (item, colour, sold); INSERT INTO t VALUES ('lamp', 'red', 'no');")

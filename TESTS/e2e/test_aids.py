@@ -69,6 +69,35 @@ def test_a_function_is_put_into_the_module_that_the_failing_test_imports(program
     assert program.read("shapes.py") == "import math\n" + module.replace("return r\n", "return math.pi * r * r\n")
 
 
+@pytest.mark.parametrize(
+    "tests", [{}, {"test_sums.py": "import bill\n\n\ndef test_due():\n    assert bill.due() == 3\n"}]
+)
+def test_a_rename_that_only_made_a_copy_is_tried_again_across_the_callers(program, server, tests):
+    files = {
+        "sums.py": "def add(a, b):\n    return a + b\n",
+        "bill.py": "from sums import add\n\n\ndef due():\n    return add(1, 2)\n",
+    }
+    program.write(files | tests)
+    everywhere = 'for f in ("sums.py", "bill.py"):\n    replace_text(f, "add", "plus")'
+    by_opening = {"# sums.py": "def plus(a, b):\n    return a + b", 'folder = Path(".")': everywhere}
+
+    def respond(body):
+        opening = body["messages"][-1]["content"].strip().rpartition("\n")[2]
+        return None if body.get("format") else by_opening.get(opening, "1 / 0") + "\n```"
+
+    states(server, "change")
+    server.respond = respond
+    assert program.task("add soll plus heißen", env=AGREEMENT).answer["status"] == "done"
+    assert {name: program.read(name) for name in files} == {n: t.replace("add", "plus") for n, t in files.items()}
+
+
+def test_rows_that_are_left_out_already_are_not_mentioned_beside_the_rows(program, server):
+    program.write({"s.csv": STATEMENT})
+    continues(server, "change", "write_table(path, rows[:1])", words="Done.")
+    program.task("drop aldi")
+    assert "s.csv (3 rows) columns" in last_asked(replies_asked(server)[0])
+
+
 def test_a_repair_that_failed_is_tried_as_a_replacement_with_no_example_to_copy(program, server):
     test = "from shapes import area\n\n\ndef test_area():\n    assert area(1) > 3\n"
     program.write({"shapes.py": "def area(r):\n    return r\n", "test_shapes.py": test})

@@ -56,7 +56,7 @@ def test_two_routes_to_one_value_are_agreed_and_the_first_shows_at_once(either_s
 @pytest.mark.parametrize(
     ("outputs", "answer", "checked"),
     [
-        (["41", "42", "42.0"], "It is 42.", "agreed"),
+        (["41", "42", "6 * 7"], "It is 42.", "agreed"),
         (["'Bob', 5", "'Ann', 5", "'Bob'"], "It is Bob 5.", "agreed"),
         (["3, 4", "4", "4"], "It is 4.", "agreed"),
         (["41", "42", "43"], "It is 41.\nThe attempts disagree, so check this. Another gave: 42; 43", "none"),
@@ -84,6 +84,28 @@ def test_an_error_that_the_code_caught_is_no_answer_when_the_other_attempts_fail
     plays(server, "answer", caught, 'print(open("wind.csv").read())', words=last_output)
     answer = program.task("What is the average in wind.csv?", env=AGREEMENT).answer
     assert answer["status"] == "failed" and "There is no wind.csv" in answer["text"]
+
+
+@pytest.mark.parametrize(
+    ("outputs", "answer", "checked"),
+    [
+        ((7, 3, "'Sum:', 3.0"), "It is 7.", "none"),
+        ((7, 3, 7), "It is 7.", "agreed"),
+        ((3, 3), "It is 3.", "agreed"),
+        ((3, 7, 7), "It is 7.", "agreed"),
+    ],
+)
+def test_attempts_that_do_the_earlier_task_again_do_not_outvote_a_follow_up(program, server, outputs, answer, checked):
+    plays(server, "answer", *(f"print({value})" for value in (3, 3, *outputs)), words=last_output, follows=True)
+    last = program.type("how many are open?", "and in total?", flags=["--yolo", "--json"], env=AGREEMENT).answer
+    assert (last["text"], last["checked"]) == (answer, checked)
+
+
+def test_a_slip_that_empties_a_file_does_not_stand_for_being_made_twice(program, server):
+    program.write({"l.txt": "b\na\n"})
+    slip = "with open('l.txt', 'w') as out:\n    out.writelines(sorted(open('l.txt')))"
+    plays(server, "change", slip, slip, "Path('l.txt').write_text(''.join(sorted(open('l.txt'))))")
+    assert program.task("redo l.txt", env=AGREEMENT).answer["status"] == "done" and program.read("l.txt") == "a\nb\n"
 
 
 def test_an_unsettled_difference_goes_to_the_likeliest_code(program, server):

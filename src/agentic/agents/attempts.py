@@ -37,6 +37,7 @@ class Policy:
     checks_freely: Callable[[], bool]  # and not just for a counted number of runs
     approaches: Callable[[Profile], list[Approach]]
     agree: Callable[[Attempt, Attempt], bool]
+    echoes: Callable[[Attempt], bool]  # it printed the result of the task that this one follows
     evaluate: Callable[[Job, Attempt], Attempt]
     fall_back: Callable[[], Profile | None]  # puts the fallback model in charge, if there is one left
     watch_for_skip: SkipWatch | None
@@ -102,13 +103,16 @@ class Attempts:
 
     def _check(self, job: Job, profile: Profile, cancel: threading.Event) -> None:
         """A second attempt; on a difference a third, by the fallback model if there is one."""
-        for _ in range(MOST_CHECKING_ATTEMPTS + (not self._tried[-1].is_sound)):  # a doubted result has no vote
+        first, echoes = self._tried[-1], self._policy.echoes
+        for _ in range(MOST_CHECKING_ATTEMPTS + (not first.is_sound)):  # a doubted result has no vote
             differ = len(self._results) > 1
             profile = (self._hand_over() if differ else None) or profile
             reason = "the two results differ, so a third decides" if differ else "checking it another way"
             self._announce(f"{reason} (any key skips)" if self._policy.watch_for_skip else reason)
             attempt = self._attempt(job, profile, cancel)
-            if attempt.has_result and not attempt.failure:
+            # With the earlier task's code in view, a small model may do that task again, and twice over.
+            is_stale = echoes(attempt) and first.is_sound and not echoes(first)
+            if attempt.has_result and not (attempt.failure or is_stale):
                 self._results.add(attempt)
             if self._results.settled or attempt.lasting or (attempt.failure and attempt.failure.final):
                 return
@@ -200,7 +204,9 @@ class Attempts:
 
     def _settle(self, job: Job, profile: Profile) -> Outcome:
         group, *others = self._results.ranked("confidence" in profile.parts)
-        best = group[0]
+        # Words are quickest to get for the last attempt, which the server still has in its cache.
+        is_cached = group[-1] is self._tried[-1] and group[-1].is_sound and group[0].is_sound
+        best = group[-1] if is_cached and not group[0].has_ended else group[0]
         if best is not self._tried[-1]:
             self._runner.return_to(best.runs)
             self._replies.return_to(best)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from agentic.agents.aids.approaches import Aids
 from agentic.agents.attempts import Attempts, Policy, SkipWatch
-from agentic.agents.checks.agreement import Agreement
+from agentic.agents.checks.agreement import Agreement, repeats_output
 from agentic.agents.coder import Coder
 from agentic.agents.dialogue import Dialogue
 from agentic.agents.ending import StepEnding
@@ -35,7 +35,7 @@ from agentic.execution.approval import ApprovalGate
 from agentic.model.backend import Backend
 from agentic.model.reply import ReplyParser
 from agentic.model.transcript import Transcript
-from agentic.session.task import Step, Task
+from agentic.session.task import Step, Task, without_notes
 from agentic.session.turn import Turn
 
 
@@ -148,6 +148,7 @@ class Dispatch:
             checks_freely=lambda: settings.gate.mode == "yolo",
             approaches=aids.approaches,
             agree=functools.partial(Agreement(opened.checkpoints, opened.tool.table_change).holds, task=job.text),
+            echoes=functools.partial(repeats_output, self._earlier_output() if job.contract.follows else ""),
             evaluate=self._evaluate,
             fall_back=self._fall_back,
             watch_for_skip=settings.watch_for_skip,
@@ -168,6 +169,11 @@ class Dispatch:
         )
         coder = Coder(replies, self.runner, self._reviewer)
         return Attempts(coder, replies, self.runner, policy, bus, asker)
+
+    def _earlier_output(self) -> str:
+        last = next(self._opened.session.journal.backwards("turn"), None)
+        kept = [run for run in (Turn.from_record(last).runs if last else ()) if run.kept]
+        return without_notes(kept[-1].output) if kept else ""
 
     def _hints(self, text: str) -> list[str]:
         functions, lesson = self._opened.tool.relevant_functions(text), self._lessons.lesson_for(text)

@@ -95,6 +95,17 @@ def definitions_in(source: str) -> set[str]:
     return {node.name for node in outer} | methods
 
 
+def function_shapes(source: str) -> dict[str, str]:
+    """Each top-level function that does something, as it reads without its name."""
+    tree = parse_python(source)
+    functions = [node for node in (tree.body if tree else []) if isinstance(node, ast.FunctionDef)]
+    return {
+        node.name: "\n".join(map(ast.dump, [node.args, *node.decorator_list, *node.body]))
+        for node in functions
+        if any(isinstance(part, ast.Name) for statement in node.body for part in ast.walk(statement))
+    }
+
+
 def string_literal(text: str) -> str:
     """A literal that reads like the text itself, since the user has to approve it."""
     prefix = "r" if "\\" in text else ""

@@ -26,13 +26,18 @@ class Results:
         def merit(group: list[Attempt]) -> tuple[float, ...]:
             first = group[0]
             confidence = first.confidence if by_confidence and first.confidence is not None else 0
-            return any(one.verdict.tested for one in group), len(group), first.is_sound, confidence
+            return any(one.verdict.tested for one in group), votes_for(group), first.is_sound, confidence
 
         return sorted(self._groups, key=merit, reverse=True)
 
     @property
     def settled(self) -> bool:
-        return any(len(group) > 1 or group[0].verdict.tested for group in self._groups)
+        return any(votes_for(group) > 1 or group[0].verdict.tested for group in self._groups)
+
+
+def votes_for(group: list[Attempt]) -> int:
+    """A slip that loses data, such as emptying a file before reading it, is no better for being made twice."""
+    return 0 if group[0].is_doubted_loss else len(group)
 
 
 def is_empty_result(attempt: Attempt) -> bool:

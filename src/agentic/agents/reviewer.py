@@ -5,7 +5,7 @@ from pathlib import Path
 
 from agentic.agents.checks.documents import flattened_documents
 from agentic.agents.checks.evidence import Evidence
-from agentic.agents.checks.files import broken_files, broken_imports, empty_files
+from agentic.agents.checks.files import broken_files, broken_imports, copied_functions, empty_files
 from agentic.agents.checks.grounding import unsupported_numbers
 from agentic.agents.checks.losses import deleted_files, lost_contents, made_up_inputs, thinned_tests
 from agentic.agents.checks.results import absent_files, no_result, swallowed_error
@@ -30,7 +30,8 @@ from agentic.model.reply import fenced
 from agentic.session.task import StepRun, Task
 
 CHECKS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
-    broken_files, broken_imports, empty_files, no_result, swallowed_error, absent_files, flattened_documents,
+    broken_files, broken_imports, copied_functions, empty_files, no_result, swallowed_error, absent_files,
+    flattened_documents,
 )  # fmt: skip
 LOSS_CHECKS = (deleted_files, lost_contents, thinned_tests, made_up_inputs)
 
@@ -76,8 +77,8 @@ class Reviewer(SubAgent):
     def unwanted_loss(self, job: Job, attempt: Attempt) -> str:
         """The losses that the Contract does not cover. The model reads the message again, with them in view."""
         losses = attempt.verdict.text_of("loss")
-        if losses and (doubts := attempt.verdict.text_of("doubt")):  # such as a file that was to be made instead
-            return f"{losses} {doubts}"
+        if attempt.is_doubted_loss:  # such as a file that was to be made instead
+            return f"{losses} {attempt.verdict.text_of('doubt')}"
         covered = job.contract.kind not in ("talk", "answer")
         text = f"{one_line(job.text, 400)} / {losses}"
         return "" if not losses or self._was_asked(WAS_LOSS_ASKED, text, covered) else losses

@@ -138,6 +138,10 @@ class Attempt:
         return self.has_result and not self.verdict.text_of("doubt")
 
     @property
+    def is_doubted_loss(self) -> bool:
+        return bool(self.verdict.text_of("loss") and self.verdict.text_of("doubt"))
+
+    @property
     def lasting(self) -> list[str]:
         """What no rollback takes back."""
         effects = (run.lasting or ["had effects outside the workspace"] for run in self.runs if run.irreversible)

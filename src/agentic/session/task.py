@@ -27,6 +27,11 @@ class Step:
     stands_for: str = ""  # the failed step whose demands this one has to meet
 
 
+def without_notes(output: str) -> str:
+    """Less what the worker and its helpers add to it."""
+    return re.sub(r"(?m)^(?:Note on .*|\[Stopped[ ,].*\]|Loading .*: \d+%)\n?", "", output).strip()
+
+
 class StepRun(NamedTuple):
     """A run of code, between two checkpoints."""
 
@@ -46,8 +51,7 @@ class StepRun(NamedTuple):
 
     @property
     def printed(self) -> str:
-        """The output, less the notes that the worker and its helpers add to it."""
-        return re.sub(r"(?m)^(?:Note on .*|\[Stopped[ ,].*\]|Loading .*: \d+%)\n?", "", self.output).strip()
+        return without_notes(self.output)
 
 
 @dataclass

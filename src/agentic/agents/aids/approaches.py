@@ -32,11 +32,13 @@ FIRST_LINES = {
     ("text", "change"): "path = {path}",
     ("folder", "answer"): "folder = Path({path})",
     ("folder", "change"): "folder = Path({path})",
+    ("callers", "change"): "folder = Path({path})",
 }
-EXAMPLE_PATHS = {"rows": "t.csv", "json": "t.json", "database": "t.db", "text": "t.txt", "folder": "."}
+EXAMPLE_PATHS = {"rows": "t.csv", "json": "t.json", "database": "t.db", "text": "t.txt", "folder": ".", "callers": "."}
 NAMES_A_FILE = r'"[\w-]+\.\w+"'
 JSON_OBJECT = r"\(JSON[^)]*\): \{"  # as a file's description begins
 WITHOUT_TEXT = r"\(binary|: cannot be read \("
+SKIPPED_ROWS = r", \d+ (?:title|unit|total|footer) rows?(?=.*\) columns: )"
 MOST_CELLS = 3
 MOST_TEXT_FILES = 2  # for more, an opening that loads one of them misleads
 FOLDER_MARGIN = 0.08  # by which a task must be more like work on a folder, when it points to a file
@@ -95,7 +97,8 @@ class Aids:
             return []  # no other file is to stand in for the one that was meant
         on_folder = self._opened("folder", next((path[:-1] for path in job.contract.files if path[-1] == "/"), "."))
         by_aid = [[self._editing(module)] if aid == "module" else self._opened(aid, self._files[0]) for aid in aids]
-        on_contents = [group[0] for group in by_aid] + [one for group in by_aid for one in group[1:]]
+        on_contents = [group[0] for group in by_aid] + self._with_callers(module)
+        on_contents += [one for group in by_aid for one in group[1:]]
         likest = max((aid_likeness(aid, self._kind, job.question) for aid in aids), default=-1)
         if aid_likeness("folder", self._kind, job.question) <= likest + FOLDER_MARGIN:
             return on_contents
@@ -133,6 +136,12 @@ class Aids:
         names = [*self._job.survey.missing, *self._files] if self._kind == "change" else []
         return next((name for name in names if name.endswith(".py") and not is_test_file(name)), "")
 
+    def _with_callers(self, module: str) -> list[Approach]:
+        """A change to a function that other files call may have to be made in those too."""
+        shown = self._job.survey.descriptions.get(module, "")
+        callers = {*re.findall(r"(?m)^(\S+\.py):\d+: ", shown)} - {module}
+        return [self._opened("callers", ".")[0]._replace(name="folder")] if callers else []
+
     def _editing(self, module: str) -> Approach:
         return module_approach(
             module, source_of(self._workspace / module) if module in self._files else None, self._facts
@@ -151,5 +160,7 @@ class Aids:
         opening = f"```python\n{first_lines.format(path=json.dumps(path, ensure_ascii=False))}\n"
         begun = first_lines.format(path=json.dumps(EXAMPLE_PATHS[aid]))
         facts = (self._job.survey.listing, *self._facts) if aid == "folder" else (*self._facts, self._cells_meant())
+        if aid == "rows":  # told of rows that read_table has left out, a small model leaves out as many again
+            facts = tuple(re.sub(SKIPPED_ROWS, "", fact) for fact in facts)
         shown = [WORKED_EXAMPLE.format(task=task, code=fenced(f"{begun}\n{code}")) for task, code in examples[:1]]
         return [Approach(aid, facts, example, self._request(), opening) for example in [*shown, ""]]

@@ -167,5 +167,12 @@ WORKED_EXAMPLES: dict[tuple[str, str], list[WorkedExample]] = {
     ("database", "change"): [
         ("mark the lamp as sold", """db.execute("UPDATE t SET sold = 'yes' WHERE item LIKE '%lamp%'")\ndb.commit()""")
     ],
+    ("callers", "change"): [
+        (
+            "Acme is to be called Apex",
+            'for f in list_files(folder, "**/*.py"):\n'
+            '    f.write_bytes(re.sub(rb"\\bAcme\\b", b"Apex", f.read_bytes()))',
+        )
+    ],
     ("module", "change"): [("fix the bug in the function, or write and add one", "")],
 }

@@ -54,6 +54,16 @@ def same_values(one: Attempt, other: Attempt, task: str) -> bool:
     return bool(one.output) and one.output.lower().split() == other.output.lower().split()
 
 
+def repeats_output(earlier: str, attempt: Attempt) -> bool:
+    if not (earlier and attempt.output):
+        return False
+    then, now = (
+        [number.replace(",", "") for _, number in re.findall(PRINTED_VALUE, text[:2000]) if number]
+        for text in (earlier, attempt.output)
+    )
+    return len(then) == len(now) and same_numbers(then, now, False) if now else earlier == attempt.output
+
+
 def comparable_content(name: str, data: bytes) -> object:
     """Without the layout, which no two attempts share."""
     text = decode_text(data)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agentic.agents.checks.evidence import MOST_CHECKED_FILES, Evidence
-from agentic.agents.python_source import definitions_in, parse_python, undefined_names
+from agentic.agents.python_source import definitions_in, function_shapes, parse_python, undefined_names
 from agentic.agents.work import Finding
 from agentic.base.text import decode_text
 
@@ -49,6 +49,16 @@ def importers_of(definition: str, module: str, evidence: Evidence) -> Iterator[s
     for path in [path for path in evidence.job.survey.paths if path.endswith(".py")][:MOST_CHECKED_FILES]:
         if re.search(taking, decode_text(evidence.new(path) or b"")):
             yield path
+
+
+def copied_functions(evidence: Evidence) -> Iterator[Finding]:
+    """What comes of writing a function anew in order to rename it."""
+    for name, old, new in evidence.rewritten():
+        if name.endswith(".py"):
+            before, after = function_shapes(decode_text(old)), function_shapes(decode_text(new))
+            originals = {shape: function for function, shape in after.items() if before.get(function) == shape}
+            for copy in (function for function in after if function not in before and after[function] in originals):
+                yield Finding("doubt", f"{copy} is a copy of {originals[after[copy]]}, which is still in {name}.")
 
 
 def empty_files(evidence: Evidence) -> Iterator[Finding]:

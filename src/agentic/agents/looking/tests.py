@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from agentic.agents.checks.evidence import Evidence
+from agentic.agents.checks.files import copied_functions
 from agentic.agents.checks.tests import (
     Suite,
     SuiteResult,
@@ -84,7 +85,9 @@ class ProjectTests:
         if not (after := self._run_tests(suite, modules, job.text)):
             return Verdict(notes=(TESTS_DID_NOT_RUN,) if before and not before.ran else ())
         verdict = self._compare(job, before, after) if after.output else Verdict(tested=True)
-        return verdict._replace(tested=verdict.tested and not added)
+        # Tests that passed before have run the original of a copied function, and say nothing of the copy.
+        is_untried = not job.test_failure and any(copied_functions(evidence))
+        return verdict._replace(tested=verdict.tested and not (added or is_untried))
 
     def _compare(self, job: Job, before: SuiteResult | None, after: SuiteResult) -> Verdict:
         """For tests that fail."""
