@@ -120,6 +120,39 @@ def test_a_column_may_be_called_group_or_order():
     assert answer("SELECT Group, SUM(Order) FROM t GROUP BY Group ORDER BY Group", "Group,Order\nx,1\nx,2\n") == "x, 3"
 
 
+@pytest.mark.parametrize("name", ["table", "order", "Group", "values", "transaction"])
+def test_a_table_may_be_called_by_a_word_of_sql(name):
+    sql = f"SELECT {name}.n FROM {name} WHERE n > 1 GROUP BY n ORDER BY {name}.n"
+    assert answer(sql, "n,m\n1,a\n2,b\n", f"{name}.csv") == str(query_files(sql)) == "2"
+    with closing(sqlite3.connect("d.db")) as database:
+        database.executescript(f'CREATE TABLE "{name}" (n); INSERT INTO "{name}" VALUES (3);')
+    assert str(query_files(sql, "d.db")) == "3"
+
+
+@pytest.mark.parametrize("table", ["2024", "2024.csv", "n2024"])
+def test_a_table_may_be_called_by_a_number(table):
+    assert answer(f"SELECT SUM(n) + 2024 FROM {table}", "n,m\n1,a\n2,b\n", "2024.csv") == "2027"
+
+
+@pytest.mark.parametrize(
+    ("selected", "printed"),
+    [
+        ("CORR(a, b)", "0.981981"),
+        ("CORR(a, 1), CORR(a, NULL)", "None, None"),
+        ("PERCENTILE(a, 25), PERCENTILE(a, 100)", "1.75, 10.0"),
+        ("MEDIAN(b), VARIANCE(b)", "4, 2.333333"),
+        ("STDDEV(b), STDDEV_POP(b)", "1.527525, 1.247219"),
+    ],
+)
+def test_statistics_leave_out_the_rows_with_a_gap(selected, printed):
+    assert answer(f"SELECT {selected} FROM t", "a,b\n1,2\n2,4\n3,5\n10,\n") == printed
+
+
+def test_cells_are_not_taken_for_meant_by_the_name_of_the_file_or_the_middle_of_a_word():
+    Path("logan.csv").write_text("name,n\nJames Logan,1\nTurnaround,2\nRoundhay,3\n")
+    assert outline_tables(["logan.csv"], "round n in logan.csv")["tables"][0]["columns"][0]["values"] == ["Roundhay"]
+
+
 def test_json_values_keep_their_types_when_a_result_is_saved():
     records = [{"ok": True, "id": "1", "tags": [1]}, {"ok": None, "id": "2", "tags": []}]
     Path("t.json").write_text(json.dumps(records))

@@ -106,7 +106,7 @@ def implied_paths(query: SqlQuery) -> list[str]:
     files = [name for name in sorted(os.listdir()) if re.search(QUERIED_FILES, name)]
     paths = [name for name in names if os.path.isfile(name)]
     for name in names:
-        found = [file for file in files if sql_name(file_stem(file)).lower() == name.lower()]
+        found = [file for file in files if sql_name(file_stem(file)).lower() == sql_name(name).lower()]
         if len(found) > 1:
             raise ValueError(f"{name} could be {' or '.join(found)}; name the file: query_files(sql, {found[0]!r})")
         paths += found
@@ -160,6 +160,7 @@ def query_files(sql: Any, *paths: Any, **options: Any) -> QueryRows:
         catalog = SqlCatalog(table_columns(database), {one.column.name: one.name for one in columns})
         if named and not catalog.tables:
             raise ValueError(f"{named[0]} holds no table; read it with read_text or json.load")
+        query.quote_tables(catalog)
         query.quote_headings(catalog)
         show_file_notes(files, query, catalog)
         LOADED_FILES.prepare_grouping(files, query.grouped_columns(catalog), set(query.columns(catalog)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 import unicodedata
 from typing import Any
@@ -20,6 +21,8 @@ LISTED_VALUES, LISTED_LENGTH, SPOKEN_VALUES = 8, 24, 3
 def outline_tables(paths: list[str], task: str) -> dict[str, Any]:
     tables = []
     with contextlib.closing(SqlStore(DESCRIBED_BYTES)) as store, opened_files(store, paths, {}) as (database, files):
+        for path in paths:  # its words are not meant as cells
+            task = task.replace(os.path.basename(path), " ")
         cut = {table.name for file in files for table in file.tables if not table.table.whole}
         for name, names in list(table_columns(database).items())[:SCHEMA_TABLES]:
             rows = database.execute(f"SELECT * FROM {quoted_name(name)} LIMIT {SCHEMA_ROWS}").fetchall()
@@ -62,7 +65,7 @@ def folded_text(text: str) -> str:
 
 
 def spoken_values(texts: list[str], task: str) -> list[str]:
-    """The cells that the task holds, then those that hold one of its words, then those that nearly are one."""
+    """The cells that the task holds, then those with one of its words, then those that nearly are one."""
     import difflib
 
     said, cells = folded_text(task), {folded_text(text): text for text in reversed(texts) if 1 < len(text) < 60}
@@ -78,7 +81,8 @@ def spoken_values(texts: list[str], task: str) -> list[str]:
     ]
     found = sorted(held, key=len, reverse=True)
     words = [word for word in words if not any(word in cell for cell in held)]
-    found += [cell for cell in reversed(list(cells)) if any(word in cell for word in words)][:SPOKEN_VALUES]
+    starts = re.compile(rf"(?<![a-z])(?:{'|'.join(words) or '(?!)'})")
+    found += list(filter(starts.search, reversed(list(cells))))[:SPOKEN_VALUES]
     for word in words if len(found) < SPOKEN_VALUES else ():
         alike = [cell for cell in cells if cell[0] == word[0] and abs(len(cell) - len(word)) < 3]
         found += difflib.get_close_matches(word, alike, 1, 0.8)

@@ -124,6 +124,17 @@ class SqlQuery:
         advice = catalog.advice(name) if kind == "no such column" else f"the tables are {', '.join(catalog.tables)}"
         raise sqlite3.OperationalError(f"{kind}: {name}; {advice}")
 
+    def quote_tables(self, catalog: SqlCatalog) -> None:
+        """Those whose files have names that SQL cannot parse, such as order.csv and 2024.csv."""
+        tables = {sql_name(name).lower(): name for name in catalog.tables}
+        for n, place in enumerate(self.places):
+            first, dot, rest = self.tokens[place].partition(".")
+            follows_from = n > 0 and self.words[n - 1] in ("from", "join")
+            is_unparsable = first.lower() in SQL_KEYWORDS.split() or (follows_from and first[:1].isdigit())
+            if is_unparsable and (follows_from or dot) and (table := tables.get(sql_name(first).lower())):
+                self.tokens[place] = quoted_name(table) + ("" if follows_from else dot + rest)
+        self._find_words()
+
     def quote_headings(self, catalog: SqlCatalog) -> None:
         """Such as Unit Price and Order, which cannot stand without quotes."""
         for heading, name in sorted(catalog.headings.items(), key=lambda pair: -len(pair[0])):

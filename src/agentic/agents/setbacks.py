@@ -19,6 +19,7 @@ NOT_ROLLED_BACK = Setback(
     remedy="/diff shows what it changed.",
 )
 NO_CODE_RAN = "No code ran."
+UNPARSED_QUERY = r"(?:sqlite3\.)?OperationalError: (?:near .*: syntax error|unrecognized token|incomplete input)"
 
 
 def before_run(reply: Reply, attempt: Attempt) -> Setback | None:
@@ -31,7 +32,7 @@ def before_run(reply: Reply, attempt: Attempt) -> Setback | None:
     return None
 
 
-def after_run(job: Job, run: StepRun, result: ToolResult, known_issue: Callable[[str], str]) -> Setback:
+def after_run(job: Job, run: StepRun, result: ToolResult, known_issue: Callable[[str], str], explores: bool) -> Setback:
     """For a run that raised."""
     if result.refused:
         grant = result.refused[0]
@@ -42,6 +43,8 @@ def after_run(job: Job, run: StepRun, result: ToolResult, known_issue: Callable[
         if "/" not in name and re.match(rf"FileNotFound.*(?<!{before}){re.escape(name)}", run.error):
             return Setback(f"There is no {name}.", "", True, "Check its name, or put it in this folder.")
     if run.irreversible:
+        return Setback(run.error)
+    if not explores and re.match(UNPARSED_QUERY, run.error):  # a small model would write the same query again
         return Setback(run.error)
     feedback = f"{result.hint or known_issue(run.error)} {AFTER_ERROR}".strip()
     if column := absent_column(run.error, job.text, "\n".join(job.survey.descriptions.values())):
