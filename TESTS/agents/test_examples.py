@@ -8,6 +8,7 @@ import pytest
 
 from agentic.agents.aids.approaches import EXAMPLE_PATHS, FIRST_LINES
 from agentic.agents.aids.example_data import WORKED_EXAMPLES
+from agentic.agents.aids.examples import nearest_examples
 from worker.helpers_api import HELPERS
 
 TABLE = (
@@ -42,3 +43,15 @@ def test_an_example_prints_or_changes_something(tmp_path, monkeypatch, capsys, a
     if "db" in names:
         names["db"].close()
     assert state() != before if kind == "change" else capsys.readouterr().out.strip() not in ("", "[]", "None")
+
+
+@pytest.mark.parametrize(
+    ("task", "code"),
+    [
+        ("I have two years of readings from the roof. Are wind and rain correlated at all? Skip the gaps.", "CORR("),
+        ("Count the outliers among the prices. Take those beyond the usual fences, as the IQR gives them.", "q3"),
+        ("Add up what the orders of the last year came to. Leave the outliers in, whatever the median is.", "SUM("),
+    ],
+)
+def test_a_long_question_finds_its_example_by_what_it_asks(task, code):
+    assert code in nearest_examples("sql", "answer", task)[0][1]

@@ -68,7 +68,7 @@ class Coder:
 
     def _observe(self, job: Job, terms: Terms, attempt: Attempt, result: ToolResult) -> Attempt:
         if attempt.runs[-1].error:
-            setback = after_run(job, attempt.runs[-1], result, self._replies.known_issue)
+            setback = after_run(job, attempt.runs[-1], result, self._replies.known_issue, terms.explores)
             return self._set_back(terms, replace(attempt, verdict=Verdict()), setback)
         attempt = replace(attempt, verdict=self._reviewer.review(job.with_guidance(attempt.guidance), attempt.runs))
         if (fault := attempt.verdict.text_of("fault")) and not terms.explores:

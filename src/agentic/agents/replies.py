@@ -1,6 +1,7 @@
 """The Coder's talk with the model: what is said before each reply, and how the reply is drawn."""
 
 import functools
+import re
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -23,6 +24,7 @@ from agentic.agents.prompts import (
     USER_DECLINED,
 )
 from agentic.agents.python_source import clean_code, goes_in_circles
+from agentic.agents.similarity import question_proper
 from agentic.agents.work import Approach, Attempt, Job, Setback
 from agentic.base.config import Config
 from agentic.base.events import Asker, EventBus
@@ -33,7 +35,10 @@ from agentic.model.reply import Reply, fenced
 from agentic.session.task import StepRun, TaskPaused
 
 MOST_QUESTIONS = 2
+REMINDER_CHARS = 200
 UNLIMITED_APPROACHES = ("talk", "plain", "module", "words")  # their replies may be long for good reason
+# It would only show the model its own query again.
+QUERY_TRACEBACK = r'Traceback .*\n  File "<run \d+>", line 1\n    print\(query_files\(.*\n(?! )'
 ANSWER_REFUSED = "The answer reports {}, which no output shows."
 
 
@@ -123,7 +128,8 @@ class ReplySource:
         """Unless it is reminded of the task, a small model answers the example's question."""
         if closing:
             wording = AFTER_CHANGE if self._checkpoints.changes(*attempt.span) else AFTER_OUTPUT
-            asking = wording.format(task=one_line(job.question[-200:], 200))
+            question = job.question if len(job.question) <= REMINDER_CHARS else question_proper(job.question)
+            asking = wording.format(task=one_line(question[-REMINDER_CHARS:], REMINDER_CHARS))
         else:
             asking = f"{attempt.verdict.text_of('fault', 'doubt')}\n{AFTER_SUCCESS}".strip()
         if not self._dialogue.transcript.turn[-1].content.endswith(AFTER_ERROR):
@@ -140,7 +146,7 @@ class ReplySource:
         parts = [RUN_EDITED.format(code=fenced(run.code))] if edited else []
         # With a result in hand, the helpers' notes only lead the answer astray.
         if output := (run.printed if run.printed and not run.error else run.output.strip("\n")).rstrip():
-            parts.append(RUN_OUTPUT.format(output=output))
+            parts.append(RUN_OUTPUT.format(output=re.sub(QUERY_TRACEBACK, "", output)))
         if changes := self._checkpoints.changes(run.before, run.after):
             parts.append(RUN_TAKEN_BACK if run.error and not run.irreversible else changes.line())
         self._dialogue.say("\n".join(parts) or RUN_SILENT)

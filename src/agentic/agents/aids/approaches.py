@@ -8,7 +8,7 @@ from typing import Any
 
 from agentic.agents.aids.examples import aid_likeness, nearest_examples
 from agentic.agents.aids.module import module_approach
-from agentic.agents.aids.sql import sql_approach
+from agentic.agents.aids.sql import describe_schema, sql_approach
 from agentic.agents.profile import Profile
 from agentic.agents.prompts import ASK_FOR_CHANGE, ASK_FOR_VALUE, CELL_HELD, NO_SUCH_FILE, WORKED_EXAMPLE
 from agentic.agents.python_source import is_test_file
@@ -74,6 +74,8 @@ class Aids:
             return Approach("talk", self._facts, blocks="declared" if job.contract.reviews else "leading")
         absent = [NO_SUCH_FILE.format(name=name) for name in job.survey.missing[:2] if self._kind == "answer"]
         facts = (job.survey.listing, *self._facts, *absent)
+        if self._kind == "answer" and self._tables:  # the attempt before has left the descriptions in the cache
+            facts = (*self._facts, job.survey.listing, *absent)
         if self._kind == "unstated" or job.attached:
             return Approach("plain", facts, request=ASK_FOR_CHANGE if job.contract.needs_run else "")
         return Approach("plain", facts, request=self._request(), opening="```python\n" if opens else "")
@@ -124,6 +126,15 @@ class Aids:
             return "json"
         return "database" if suffix in DATABASE_FORMATS else "text" if suffix == "log" else "rows"
 
+    def _facts_for(self, aid: str) -> tuple[str, ...]:
+        if aid == "folder":
+            return self._job.survey.listing, *self._facts
+        if aid == "database" and self._kind == "answer" and self._tables:
+            return (describe_schema(self._tables),)  # as the query before it had, so the server need not read it again
+        facts = (*self._facts, self._cells_meant())
+        # Told of rows that read_table has left out, a small model leaves out as many again.
+        return tuple(re.sub(SKIPPED_ROWS, "", fact) for fact in facts) if aid == "rows" else facts
+
     def _cells_meant(self) -> str:
         """Without their spelling in view, a model filters by the message's words, and nothing matches."""
         shown = "\n".join(self._facts)
@@ -159,8 +170,5 @@ class Aids:
         first_lines = FIRST_LINES[aid, self._kind]
         opening = f"```python\n{first_lines.format(path=json.dumps(path, ensure_ascii=False))}\n"
         begun = first_lines.format(path=json.dumps(EXAMPLE_PATHS[aid]))
-        facts = (self._job.survey.listing, *self._facts) if aid == "folder" else (*self._facts, self._cells_meant())
-        if aid == "rows":  # told of rows that read_table has left out, a small model leaves out as many again
-            facts = tuple(re.sub(SKIPPED_ROWS, "", fact) for fact in facts)
         shown = [WORKED_EXAMPLE.format(task=task, code=fenced(f"{begun}\n{code}")) for task, code in examples[:1]]
-        return [Approach(aid, facts, example, self._request(), opening) for example in [*shown, ""]]
+        return [Approach(aid, self._facts_for(aid), example, self._request(), opening) for example in [*shown, ""]]

@@ -7,8 +7,8 @@ WorkedExample = tuple[str, str]
 SQL_EXAMPLES: list[WorkedExample] = [
     ("what did the red items cost in total?", "SELECT SUM(cost) FROM t WHERE colour = 'red'"),
     ("how many of the items are not sold?", "SELECT COUNT(*) FROM t WHERE sold = 'no'"),
-    ("number of different, distinct towns", "SELECT COUNT(DISTINCT town) FROM t"),
-    ("average age of the people in Oslo", "SELECT AVG(age) FROM t WHERE town = 'Oslo'"),
+    ("how many different, distinct towns?", "SELECT COUNT(DISTINCT town) FROM t"),
+    ("mean or average age in Oslo", "SELECT AVG(age) FROM t WHERE town = 'Oslo'"),
     (
         "who or which seller has the most in all?",
         "SELECT seller, SUM(cost) AS n FROM t GROUP BY seller ORDER BY n DESC LIMIT 1",
@@ -20,6 +20,18 @@ SQL_EXAMPLES: list[WorkedExample] = [
     ("how much or how many did I have in march?", "SELECT SUM(cost) FROM t WHERE strftime('%m', day) = '03'"),
     ("who is older than 30? list them", "SELECT name FROM t WHERE age > 30"),
     ("what percentage of them have no town?", "SELECT 100.0 * SUM(town IS NULL) / COUNT(*) FROM t"),
+    ("Pearson correlation of age and cost", "SELECT CORR(age, cost) FROM t"),
+    ("median cost", "SELECT MEDIAN(cost) FROM t"),
+    ("standard deviation of cost", "SELECT STDDEV(cost) FROM t"),
+    (
+        "outliers by z-score",
+        "SELECT COUNT(*) FROM t WHERE ABS(cost - (SELECT AVG(cost) FROM t)) > 3 * (SELECT STDDEV(cost) FROM t)",
+    ),
+    (
+        "outliers by quartiles (IQR)",
+        "SELECT COUNT(*) FROM t, (SELECT PERCENTILE(cost, 25) AS q1, PERCENTILE(cost, 75) AS q3 FROM t) "
+        "WHERE cost < q1 - 1.5 * (q3 - q1) OR cost > q3 + 1.5 * (q3 - q1)",
+    ),
 ]
 # For tables that refer to each other, where a small model would answer with an id.
 JOIN_EXAMPLES: list[WorkedExample] = [
@@ -40,7 +52,7 @@ ROWS_ANSWER_EXAMPLES: list[WorkedExample] = [
     ("what did the red items cost in total?", 'print(sum(r["cost"] for r in rows if r["colour"] == "red"))'),
     ("how many of the items are not sold?", 'print(len([r for r in rows if r["sold"] == "no"]))'),
     (
-        "average age of the people in Oslo",
+        "mean or average age in Oslo",
         'ages = [r["age"] for r in rows if r["town"] == "Oslo" and r["age"] != ""]\nprint(statistics.mean(ages))',
     ),
     (
@@ -58,7 +70,25 @@ ROWS_ANSWER_EXAMPLES: list[WorkedExample] = [
     ),
     ("how much or how many did I have in march?", 'print(sum(r["cost"] for r in rows if r["day"][5:7] == "03"))'),
     ("who is older than 30? list them", 'print([r["name"] for r in rows if r["age"] > 30])'),
-    ("correlation between age and cost", 'print(statistics.correlation(rows["age"], rows["cost"]))'),
+    (
+        "Pearson correlation of age and cost",
+        'known = [r for r in rows if r["age"] != "" and r["cost"] != ""]\n'
+        'print(statistics.correlation([r["age"] for r in known], [r["cost"] for r in known]))',
+    ),
+    ("median cost", 'print(statistics.median(r["cost"] for r in rows if r["cost"] != ""))'),
+    ("standard deviation of cost", 'print(statistics.stdev(r["cost"] for r in rows if r["cost"] != ""))'),
+    (
+        "outliers by z-score",
+        'costs = [r["cost"] for r in rows if r["cost"] != ""]\n'
+        "mean, sd = statistics.mean(costs), statistics.stdev(costs)\n"
+        "print(sum(abs(x - mean) > 3 * sd for x in costs))",
+    ),
+    (
+        "outliers by quartiles (IQR)",
+        'costs = [r["cost"] for r in rows if r["cost"] != ""]\n'
+        'q1, _, q3 = statistics.quantiles(costs, method="inclusive")\n'
+        "print(sum(x < q1 - 1.5 * (q3 - q1) or x > q3 + 1.5 * (q3 - q1) for x in costs))",
+    ),
 ]
 ROWS_CHANGE_EXAMPLES: list[WorkedExample] = [
     (
