@@ -19,7 +19,7 @@ from agentic.agents.reinforcement import ReinforcementTracker, outcome_reward
 from agentic.agents.remembering.model import MemoryModel, learn_without_delay
 from agentic.agents.resuming import restore_variables
 from agentic.agents.team.agents import AgentFolder, OwnAgent
-from agentic.agents.turn_record import TurnRecord
+from agentic.agents.turn_record import TurnRecord, memory_share
 from agentic.agents.turn_work import TurnWork
 from agentic.agents.work import Conclusion
 from agentic.base.config import Config
@@ -383,7 +383,7 @@ class Agent:
         with contextlib.suppress(Cancelled, AgenticError):  # it stays owed, and the next turn reports a lost server
             self.transcript.rebase(self.memory.history())
             self.memory.upkeep(MemoryModel(self.transcript, cancel))
-            self.transcript.rebase(self.memory.history())
+            self.transcript.rebase(*self.memory.coming_turn(memory_share(self.transcript)))
             if not (self.options.record or self.options.replay):
                 listing = surveyor_for(self.opened, self.transcript).listing()
-                self.transcript.warm(first_question(listing, self.transcript.info), cancel)
+                self.transcript.warm(first_question(listing, self.transcript), cancel)

@@ -19,6 +19,12 @@ def labelling_messages(question: Labelling, text: str, model: ModelInfo) -> list
     return [Message("user", f"{question.instruction}\n{begun}")]
 
 
+def label_request(question: Labelling, text: str, transcript: Transcript) -> list[Message]:
+    """Before the turn's first message, it begins as that will, so that the server reads those words only once."""
+    lead = "" if transcript.turn else transcript.unasked
+    return labelling_messages(question._replace(instruction=lead + question.instruction), text, transcript.info)
+
+
 def labelling_schema(question: Labelling) -> dict[str, Any]:
     return choice_schema(*dict.fromkeys(label for _, label in question.examples))
 
@@ -69,7 +75,7 @@ class Dialogue:
         The text comes last, so the server can have read all the rest while the user typed.
         """
         transcript = self.transcript
-        messages = [*transcript.messages, *labelling_messages(question, text, transcript.info)]
+        messages = [*transcript.messages, *label_request(question, text, transcript)]
         try:
             reply = transcript.aside(messages, Sampling(LABEL_TOKENS, temperature=0, schema=labelling_schema(question)))
         except ModelError:

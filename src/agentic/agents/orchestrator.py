@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from agentic.agents.dialogue import Dialogue, labelling_messages
+from agentic.agents.dialogue import Dialogue, label_request
 from agentic.agents.profile import Profile
 from agentic.agents.prompts import (
     CONTRACT_LABELS,
@@ -21,7 +21,8 @@ from agentic.agents.prompts import (
 from agentic.agents.survey.facts import Glance
 from agentic.agents.work import Contract, ContractKind
 from agentic.base.text import head_and_tail, one_line
-from agentic.model.backend import Message, ModelInfo
+from agentic.model.backend import Message
+from agentic.model.transcript import Transcript
 from agentic.session.task import Task
 
 LONGEST_CLASSIFIED_CHARS = 600
@@ -44,9 +45,9 @@ def contract_question(listing: str, *more_examples: tuple[str, str]) -> Labellin
     return Labelling(f"{listing}\n\n{STATE_CONTRACT.instruction}", (*STATE_CONTRACT.examples, *more_examples))
 
 
-def first_question(listing: str, model: ModelInfo) -> list[Message]:
+def first_question(listing: str, transcript: Transcript) -> list[Message]:
     """How the next turn's first request will go on from the history, as far as that is known before the message."""
-    return labelling_messages(contract_question(listing), "", model) if model.rewinds_cheaply else []
+    return label_request(contract_question(listing), "", transcript) if transcript.info.rewinds_cheaply else []
 
 
 class Orchestrator:

@@ -91,6 +91,10 @@ def interruption(interrupt: KeyboardInterrupt) -> str:
     return interrupt.reason if isinstance(interrupt, Stopped) else "you pressed Ctrl-C"
 
 
+def memory_share(transcript: Transcript) -> int:
+    return transcript.chars(transcript.window // 4)
+
+
 class TurnRecord:
     def __init__(self, turn: Turn, opened: OpenSession, transcript: Transcript, config: Config, bus: EventBus) -> None:
         self._turn, self._opened, self._transcript, self._config, self._bus = turn, opened, transcript, config, bus
@@ -132,9 +136,7 @@ class TurnRecord:
         return without_remarks(conclusion, self._bus)
 
     def _recall(self) -> None:
-        budget = min(self._config.memory_budget, self._transcript.chars(self._transcript.window // 4))
-        opening = self._opened.memory.open_turn(self._turn, budget)
-        self._transcript.rebase(opening.history, opening.preamble)
+        self._transcript.rebase(*self._opened.memory.open_turn(self._turn, memory_share(self._transcript)))
 
     def _compact(self, keep_chars: int) -> None:
         """The window is full in mid-turn: summarise older talk now, and put the turn back on the new front."""

@@ -55,6 +55,7 @@ SYSTEM_NAMES = {"linux": "Linux", "darwin": "macOS", "win32": "Windows"}
 class Opening(NamedTuple):
     history: list[Message]  # every earlier message after the system prompt
     preamble: str  # goes in front of this turn's first message
+    unasked: str  # how that begins, whatever the message
 
 
 class MemoryManager:
@@ -94,13 +95,13 @@ class MemoryManager:
         place = text_key(self.session.project + sys.platform)[:6]
         context = self.library.read(folder, CONTEXT_MD)
         if not self.session.state.turns or ("place=" in context and f"place={place}" not in context):
-            self._demodel_workspace(place)
+            self._describe_workspace(place)
         create_memory_files(self.session.folder, SESSION_MEMORY_FILES, self.library.bus)
         self.talk.load()
         if self.library.ledger(folder).unwritten:
             self.library.index_file(folder, MEMORY_MD)
 
-    def _demodel_workspace(self, place: str) -> None:
+    def _describe_workspace(self, place: str) -> None:
         workspace, system = self.session.workspace, SYSTEM_NAMES.get(sys.platform, sys.platform)
         name = "a private one" if self.session.project == PRIVATE_PROJECT else one_line(workspace.name, 60)
         line = own_item(f"Working folder: {name}, on {system}.", place=place)
@@ -115,6 +116,7 @@ class MemoryManager:
     def _open_turn(self, turn: Turn, meaning: Meaning | None) -> Opening:
         prompt = PromptMemory(self.finder, self.talk)
         history, references = prompt.choose(turn.query, meaning, self._compaction.budget, self.config.memory_budget)
+        unasked = prompt.unasked_preamble(self._compaction.budget)
         self.mentioned = prompt.mentions(references, prompt.seen)
         for source in sorted(prompt.left_out - self._left_out):
             self.library.bus.warn(f"Not all of {source} fits memory's share of the window. /why shows what does.")
@@ -123,7 +125,15 @@ class MemoryManager:
             first, second = (one_line(entry.text) for entry in pair)
             self.library.bus.warn(f'"{first}" contradicts "{second}". /link NEW replaces OLD settles it.')
         turn.memory |= {"refs": references, "at": moment_after(prompt.retractions)}
-        return Opening(history, render_mentions(self.mentioned))
+        return Opening(history, render_mentions(self.mentioned), unasked)
+
+    @with_memory_lock
+    def coming_turn(self, budget_chars: int) -> Opening:
+        """As far as it is known before the message."""
+        prompt = PromptMemory(self.finder, self.talk)
+        history = prompt.history()
+        unasked = prompt.unasked_preamble(min(budget_chars, self.config.memory_budget))
+        return Opening(history, unasked, unasked)
 
     @with_memory_lock
     def history(self) -> list[Message]:
@@ -300,7 +310,7 @@ class MemoryManager:
             self.library.write_facts(folder, lost, {})
             self.library.write_facts("", {text: n for text, n in lost.items() if n.get("kind") == "preference"}, {})
         elif name == CONTEXT_MD:
-            self._demodel_workspace(text_key(self.session.project + sys.platform)[:6])
+            self._describe_workspace(text_key(self.session.project + sys.platform)[:6])
         elif name == GOAL_MD:
             lines = [ledger.goal] if ledger.goal else []
         elif name == SUMMARY_MD:

@@ -46,6 +46,7 @@ class Transcript:
         self.front = front
         self.history: list[Message] = []
         self.preamble = ""  # memory's words, in front of the turn's first message
+        self.unasked = ""  # how those begin whatever the message, so that the server can read them beforehand
         self.turn: list[Message] = []
         self.usage = ModelUsage()
         self.shorten_history: Callable[[int], None] = lambda characters: None
@@ -68,9 +69,9 @@ class Transcript:
         first = [message._replace(content=self.preamble + message.content) for message in self.turn[:1]]
         return [*self.front, *self.history, *first, *self.turn[1:]]
 
-    def rebase(self, history: list[Message], preamble: str = "") -> None:
+    def rebase(self, history: list[Message], preamble: str = "", unasked: str = "") -> None:
         """Begin a new turn after `history`."""
-        self.history, self.preamble, self.turn = list(history), preamble, []
+        self.history, self.preamble, self.unasked, self.turn = list(history), preamble, unasked, []
 
     def say(self, text: str, images: Sequence[str] = ()) -> None:
         self.turn.append(Message("user", text, tuple(images)))
@@ -202,7 +203,7 @@ class Transcript:
         return "the model does not see this task's earlier runs" if had > len(self.turn) else ""
 
     def _clip_longest(self, tokens: int) -> str:
-        self.preamble = head_and_tail(self.preamble, self.chars(self.window // 8))
+        self.preamble, self.unasked = head_and_tail(self.preamble, self.chars(self.window // 8)), ""
         while self.room() < tokens:
             index = max(range(len(self.turn)), key=lambda at: len(self.turn[at].content), default=None)
             if index is None or len(content := self.turn[index].content) < 200:

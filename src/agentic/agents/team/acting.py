@@ -33,7 +33,7 @@ def reading_only(tool: PythonExec, name: str, bus: EventBus) -> Iterator[None]:
             bus.warn(f"Python restarted for the read-only @{name}. Gone: {one_line(', '.join(lost), 200)}")
 
     if not tool.sandbox().holds:
-        remedy = "/sandbox says why. To use it all the same, take read-only out of its file."
+        remedy = "/allow says why. To use it all the same, take read-only out of its file."
         raise UsageError(f"@{name} is read-only, and no sandbox enforces that here.", remedy)
     policy, was_read_only, functions = tool.policy, tool.policy.read_only, tool.functions
     withheld = [grant for grant in policy.grants if grant.kind != "read"]
