@@ -133,6 +133,7 @@ Contents:
         checks/results.py
         dialogue.py
         packages.py
+        similarity.py
         replies.py
         checks/documents.py
         checks/files.py
@@ -160,7 +161,6 @@ Contents:
         team/drafts.py
         attempts.py
         aids/example_data.py
-        similarity.py
         aids/examples.py
         aids/module.py
         aids/sql.py
@@ -742,7 +742,7 @@ EVENT_FIELDS: dict[EventKind, tuple[str, str]] = {
     "notice": ("text, level", "something worth a line; level is `info` or `warning`"),
     "error": ("text, remedy", "something went wrong"),
     "info": ("text", "a command's output"),
-    "progress": ("label, done, total", "a download or import advanced; counts are bytes"),
+    "progress": ("label, done, total", "a download, an import, the index or the reading of a long text advanced"),
     "waiting": ("label", "silence is expected until the next event"),
     "route": ("type, complexity, needs_code, agent, think", "the query was classified"),
     "phase": ("name, text", "a reasoning phase or another attempt began"),
@@ -3159,6 +3159,7 @@ class Transcript:
         self.front = front
         self.history: list[Message] = []
         self.preamble = ""  # memory's words, in front of the turn's first message
+        self.unasked = ""  # how those begin whatever the message, so that the server can read them beforehand
         self.turn: list[Message] = []
         self.usage = ModelUsage()
         self.shorten_history: Callable[[int], None] = lambda characters: None
@@ -3181,9 +3182,9 @@ class Transcript:
         first = [message._replace(content=self.preamble + message.content) for message in self.turn[:1]]
         return [*self.front, *self.history, *first, *self.turn[1:]]
 
-    def rebase(self, history: list[Message], preamble: str = "") -> None:
+    def rebase(self, history: list[Message], preamble: str = "", unasked: str = "") -> None:
         """Begin a new turn after `history`."""
-        self.history, self.preamble, self.turn = list(history), preamble, []
+        self.history, self.preamble, self.unasked, self.turn = list(history), preamble, unasked, []
 
     def say(self, text: str, images: Sequence[str] = ()) -> None:
         self.turn.append(Message("user", text, tuple(images)))
@@ -3315,7 +3316,7 @@ class Transcript:
         return "the model does not see this task's earlier runs" if had > len(self.turn) else ""
 
     def _clip_longest(self, tokens: int) -> str:
-        self.preamble = head_and_tail(self.preamble, self.chars(self.window // 8))
+        self.preamble, self.unasked = head_and_tail(self.preamble, self.chars(self.window // 8)), ""
         while self.room() < tokens:
             index = max(range(len(self.turn)), key=lambda at: len(self.turn[at].content), default=None)
             if index is None or len(content := self.turn[index].content) < 200:
@@ -6316,6 +6317,7 @@ import itertools
 import json
 import linecache
 import math
+import operator
 import os
 import pathlib
 import pickle
@@ -8601,13 +8603,13 @@ def save_chart(data: Any, path: Any = "chart.svg", title: str = "", kind: str = 
         data, path = path, data
     if kind not in ("bar", "line"):
         raise ValueError(f'kind is "bar" or "line", not {kind!r}')
-    points, path = chart_points(data), helper_path(path)
+    points, path = chart_points(data), regular_path(helper_path(path))
     if importlib.util.find_spec("matplotlib"):
         draw_by_matplotlib(points, path, str(title), kind)
     else:
         if not path.lower().endswith(".svg"):
             helper_note(path, ["saved as SVG instead, since other formats need matplotlib"])
-            path = os.path.splitext(path)[0] + ".svg"
+            path = regular_path(os.path.splitext(path)[0] + ".svg")
         with open(path, "w", encoding="utf-8") as file:
             file.write(chart_svg(points, str(title), kind))
     print(*printed_bars(points), f"Saved {path}", sep="\n")
@@ -11783,17 +11785,61 @@ def workbook_bytes(path: str, edit: TableEdit, exists: bool) -> bytes:
 # ======================================================================================================================
 
 
-def statistic(function: str) -> Any:
-    class Aggregate(list):  # type: ignore[type-arg]
-        step = list.append
+def aggregate(function: Callable[..., float], fewest_rows: int) -> Any:
+    """The function gets a list for each argument, from the rows in which all of them are numbers."""
 
-        def finalize(self) -> Any:
-            import statistics
+    class Aggregate:
+        def __init__(self) -> None:
+            self.columns: list[list[float]] = [[], []]
 
-            numbers = [value for value in self if isinstance(value, (int, float))]
-            return getattr(statistics, function)(numbers) if len(numbers) > (function == "stdev") else None
+        def step(self, *values: Any) -> None:
+            if all(isinstance(value, (int, float)) for value in values):
+                for column, value in zip(self.columns, values):  # noqa: B905
+                    column.append(value)
+
+        def finalize(self) -> float | None:
+            return function(*filter(None, self.columns)) if len(self.columns[0]) >= fewest_rows else None
 
     return Aggregate
+
+
+def statistic(name: str) -> Callable[[list[float]], float]:
+    def compute(numbers: list[float]) -> Any:
+        import statistics
+
+        return getattr(statistics, name)(numbers)
+
+    return compute
+
+
+def pearson(xs: list[float], ys: list[float]) -> Any:
+    """statistics.correlation is new in Python 3.10."""
+    xs, ys = ([value - mean for value in side] for side in (xs, ys) for mean in [math.fsum(side) / len(side)])
+    spread = math.sqrt(math.fsum(x * x for x in xs) * math.fsum(y * y for y in ys))
+    return math.fsum(map(operator.mul, xs, ys)) / spread if spread else None
+
+
+def percentile(numbers: list[float], percents: list[float]) -> float:
+    """Between the two nearest values, as in spreadsheets and numpy."""
+    if not 0 <= percents[0] <= 100:
+        raise ValueError("a percentile is from 0 to 100")
+    numbers.sort()
+    place = (len(numbers) - 1) * percents[0] / 100
+    low, high = numbers[math.floor(place)], numbers[math.ceil(place)]
+    return low + (high - low) * (place % 1)
+
+
+# By name: the function, how many arguments it takes, and how many rows it needs.
+SQL_STATISTICS: dict[str, tuple[Callable[..., float], int, int]] = {
+    "median": (statistic("median"), 1, 1),
+    "stdev": (statistic("stdev"), 1, 2),
+    "stddev": (statistic("stdev"), 1, 2),
+    "stddev_samp": (statistic("stdev"), 1, 2),
+    "stddev_pop": (statistic("pstdev"), 1, 1),
+    "variance": (statistic("variance"), 1, 2),
+    "corr": (pearson, 2, 2),
+    "percentile": (percentile, 2, 1),
+}
 
 
 def date_part(place: int) -> Any:
@@ -11816,8 +11862,8 @@ def compare_naturally(one: str, other: str) -> int:
 
 
 def add_sql_functions(database: Any) -> None:
-    for name, function in {"median": "median", "stddev": "stdev", "stdev": "stdev"}.items():
-        database.create_aggregate(name, 1, statistic(function))
+    for name, (function, arguments, fewest_rows) in SQL_STATISTICS.items():
+        database.create_aggregate(name, arguments, aggregate(function, fewest_rows))
     for place, name in enumerate(("year", "month", "day", "hour"), 1):
         database.create_function(name, 1, date_part(place))
     database.create_collation("codes", compare_naturally)
@@ -12575,6 +12621,17 @@ class SqlQuery:
         advice = catalog.advice(name) if kind == "no such column" else f"the tables are {', '.join(catalog.tables)}"
         raise sqlite3.OperationalError(f"{kind}: {name}; {advice}")
 
+    def quote_tables(self, catalog: SqlCatalog) -> None:
+        """Those whose files have names that SQL cannot parse, such as order.csv and 2024.csv."""
+        tables = {sql_name(name).lower(): name for name in catalog.tables}
+        for n, place in enumerate(self.places):
+            first, dot, rest = self.tokens[place].partition(".")
+            follows_from = n > 0 and self.words[n - 1] in ("from", "join")
+            is_unparsable = first.lower() in SQL_KEYWORDS.split() or (follows_from and first[:1].isdigit())
+            if is_unparsable and (follows_from or dot) and (table := tables.get(sql_name(first).lower())):
+                self.tokens[place] = quoted_name(table) + ("" if follows_from else dot + rest)
+        self._find_words()
+
     def quote_headings(self, catalog: SqlCatalog) -> None:
         """Such as Unit Price and Order, which cannot stand without quotes."""
         for heading, name in sorted(catalog.headings.items(), key=lambda pair: -len(pair[0])):
@@ -12729,7 +12786,7 @@ def implied_paths(query: SqlQuery) -> list[str]:
     files = [name for name in sorted(os.listdir()) if re.search(QUERIED_FILES, name)]
     paths = [name for name in names if os.path.isfile(name)]
     for name in names:
-        found = [file for file in files if sql_name(file_stem(file)).lower() == name.lower()]
+        found = [file for file in files if sql_name(file_stem(file)).lower() == sql_name(name).lower()]
         if len(found) > 1:
             raise ValueError(f"{name} could be {' or '.join(found)}; name the file: query_files(sql, {found[0]!r})")
         paths += found
@@ -12783,6 +12840,7 @@ def query_files(sql: Any, *paths: Any, **options: Any) -> QueryRows:
         catalog = SqlCatalog(table_columns(database), {one.column.name: one.name for one in columns})
         if named and not catalog.tables:
             raise ValueError(f"{named[0]} holds no table; read it with read_text or json.load")
+        query.quote_tables(catalog)
         query.quote_headings(catalog)
         show_file_notes(files, query, catalog)
         LOADED_FILES.prepare_grouping(files, query.grouped_columns(catalog), set(query.columns(catalog)))
@@ -13947,6 +14005,8 @@ LISTED_VALUES, LISTED_LENGTH, SPOKEN_VALUES = 8, 24, 3
 def outline_tables(paths: list[str], task: str) -> dict[str, Any]:
     tables = []
     with contextlib.closing(SqlStore(DESCRIBED_BYTES)) as store, opened_files(store, paths, {}) as (database, files):
+        for path in paths:  # its words are not meant as cells
+            task = task.replace(os.path.basename(path), " ")
         cut = {table.name for file in files for table in file.tables if not table.table.whole}
         for name, names in list(table_columns(database).items())[:SCHEMA_TABLES]:
             rows = database.execute(f"SELECT * FROM {quoted_name(name)} LIMIT {SCHEMA_ROWS}").fetchall()
@@ -13989,7 +14049,7 @@ def folded_text(text: str) -> str:
 
 
 def spoken_values(texts: list[str], task: str) -> list[str]:
-    """The cells that the task holds, then those that hold one of its words, then those that nearly are one."""
+    """The cells that the task holds, then those with one of its words, then those that nearly are one."""
     import difflib
 
     said, cells = folded_text(task), {folded_text(text): text for text in reversed(texts) if 1 < len(text) < 60}
@@ -14005,7 +14065,8 @@ def spoken_values(texts: list[str], task: str) -> list[str]:
     ]
     found = sorted(held, key=len, reverse=True)
     words = [word for word in words if not any(word in cell for cell in held)]
-    found += [cell for cell in reversed(list(cells)) if any(word in cell for word in words)][:SPOKEN_VALUES]
+    starts = re.compile(rf"(?<![a-z])(?:{'|'.join(words) or '(?!)'})")
+    found += list(filter(starts.search, reversed(list(cells))))[:SPOKEN_VALUES]
     for word in words if len(found) < SPOKEN_VALUES else ():
         alike = [cell for cell in cells if cell[0] == word[0] and abs(len(cell) - len(word)) < 3]
         found += difflib.get_close_matches(word, alike, 1, 0.8)
@@ -15934,7 +15995,7 @@ def connect_mcp_servers(
                     bus.emit("waiting", label=f"starting {name}")
                     add_mcp_functions(name, server, tool, bus)
                 else:
-                    bus.warn(f"The MCP server {name} is not trusted, so it is left out. The chat asks at its start.")
+                    bus.warn(f"The MCP server {name} is not trusted, so it is left out. A chat in a terminal asks you.")
             except McpError as error:
                 bus.warn(f"The MCP server {name} is left out: {error}. Check its entry in {home.config_file}.")
         return servers.pop_all()
@@ -16182,6 +16243,11 @@ class Step:
     stands_for: str = ""  # the failed step whose demands this one has to meet
 
 
+def without_notes(output: str) -> str:
+    """Less what the worker and its helpers add to it."""
+    return re.sub(r"(?m)^(?:Note on .*|\[Stopped[ ,].*\]|Loading .*: \d+%)\n?", "", output).strip()
+
+
 class StepRun(NamedTuple):
     """A run of code, between two checkpoints."""
 
@@ -16201,8 +16267,7 @@ class StepRun(NamedTuple):
 
     @property
     def printed(self) -> str:
-        """The output, less the notes that the worker and its helpers add to it."""
-        return re.sub(r"(?m)^(?:Note on .*|\[Stopped[ ,].*\]|Loading .*: \d+%)\n?", "", self.output).strip()
+        return without_notes(self.output)
 
 
 @dataclass
@@ -17665,6 +17730,7 @@ def split_schedule(line: str) -> tuple[str, str]:
 
 
 JOB_FIELDS = ("every", "do", "workspace", "allowed", "uses", "code", "paused")
+JOBS_FILE = "JOBS.md"
 JOBS_HEAD = """# Jobs
 
 <!-- Edit this freely. "allowed" and "uses" hold flags of the command line. "code" stands for a kept task as you
@@ -17751,7 +17817,7 @@ def parse_jobs(text: str) -> list[tuple[ScheduledJob, int]]:
 
 class JobList:
     def __init__(self, home: Home) -> None:
-        self.home, self.path = home, home.memory / "JOBS.md"
+        self.home, self.path = home, home.memory / JOBS_FILE
         self._states = home.memory / ".jobs"
 
     def jobs(self) -> list[ScheduledJob]:
@@ -20619,13 +20685,21 @@ class PromptMemory:
                     labels.add(mention.label)
         return found
 
+    def unasked_references(self, budget: int) -> list[str]:
+        """What joins the newest message whatever that says. It goes by what `history` has seen."""
+        today = date_reference()
+        standing = self.standing_references(budget - len(today), self.seen, self.given)
+        return standing if today in self.seen else [today, *standing]
+
+    def unasked_preamble(self, budget: int) -> str:
+        return render_mentions(self.mentions(self.unasked_references(budget), set(self.seen)))
+
     def choose(
         self, query: str, meaning: Meaning | None, budget: int, most_in_all: int
     ) -> tuple[list[Message], list[str]]:
         """The history, and references to what should join the newest message."""
-        history, today, budget = self.history(), date_reference(), min(budget, most_in_all)
-        references = [] if today in self.seen else [today]
-        references += self.standing_references(budget - len(today), self.seen, self.given)
+        history, budget = self.history(), min(budget, most_in_all)
+        references = self.unasked_references(budget)
         seen = set(self.seen)
         room = min(budget, most_in_all - len(render_mentions(self.given))) - len(RECALL_LABEL) - 2
         room -= len(render_mentions(self.mentions(references, seen)))
@@ -21150,8 +21224,9 @@ class Forgetting:
             yield folder
 
     def _files(self, folder: str) -> list[Path]:
+        """Not the jobs: one that had lost a sentence would run altered, with nobody watching."""
         found = [*self.library.path(folder).glob("*.md"), *self.library.path(folder).glob("*.json")]
-        return [path for path in found if path.is_file() and path.name not in (LEDGER_FILE, STATE_FILE)]
+        return [path for path in found if path.is_file() and path.name not in (LEDGER_FILE, STATE_FILE, JOBS_FILE)]
 
     @with_memory_lock
     def matches(self) -> dict[str, list[str]]:
@@ -21481,6 +21556,7 @@ SYSTEM_NAMES = {"linux": "Linux", "darwin": "macOS", "win32": "Windows"}
 class Opening(NamedTuple):
     history: list[Message]  # every earlier message after the system prompt
     preamble: str  # goes in front of this turn's first message
+    unasked: str  # how that begins, whatever the message
 
 
 class MemoryManager:
@@ -21520,13 +21596,13 @@ class MemoryManager:
         place = text_key(self.session.project + sys.platform)[:6]
         context = self.library.read(folder, CONTEXT_MD)
         if not self.session.state.turns or ("place=" in context and f"place={place}" not in context):
-            self._demodel_workspace(place)
+            self._describe_workspace(place)
         create_memory_files(self.session.folder, SESSION_MEMORY_FILES, self.library.bus)
         self.talk.load()
         if self.library.ledger(folder).unwritten:
             self.library.index_file(folder, MEMORY_MD)
 
-    def _demodel_workspace(self, place: str) -> None:
+    def _describe_workspace(self, place: str) -> None:
         workspace, system = self.session.workspace, SYSTEM_NAMES.get(sys.platform, sys.platform)
         name = "a private one" if self.session.project == PRIVATE_PROJECT else one_line(workspace.name, 60)
         line = own_item(f"Working folder: {name}, on {system}.", place=place)
@@ -21541,6 +21617,7 @@ class MemoryManager:
     def _open_turn(self, turn: Turn, meaning: Meaning | None) -> Opening:
         prompt = PromptMemory(self.finder, self.talk)
         history, references = prompt.choose(turn.query, meaning, self._compaction.budget, self.config.memory_budget)
+        unasked = prompt.unasked_preamble(self._compaction.budget)
         self.mentioned = prompt.mentions(references, prompt.seen)
         for source in sorted(prompt.left_out - self._left_out):
             self.library.bus.warn(f"Not all of {source} fits memory's share of the window. /why shows what does.")
@@ -21549,7 +21626,15 @@ class MemoryManager:
             first, second = (one_line(entry.text) for entry in pair)
             self.library.bus.warn(f'"{first}" contradicts "{second}". /link NEW replaces OLD settles it.')
         turn.memory |= {"refs": references, "at": moment_after(prompt.retractions)}
-        return Opening(history, render_mentions(self.mentioned))
+        return Opening(history, render_mentions(self.mentioned), unasked)
+
+    @with_memory_lock
+    def coming_turn(self, budget_chars: int) -> Opening:
+        """As far as it is known before the message."""
+        prompt = PromptMemory(self.finder, self.talk)
+        history = prompt.history()
+        unasked = prompt.unasked_preamble(min(budget_chars, self.config.memory_budget))
+        return Opening(history, unasked, unasked)
 
     @with_memory_lock
     def history(self) -> list[Message]:
@@ -21726,7 +21811,7 @@ class MemoryManager:
             self.library.write_facts(folder, lost, {})
             self.library.write_facts("", {text: n for text, n in lost.items() if n.get("kind") == "preference"}, {})
         elif name == CONTEXT_MD:
-            self._demodel_workspace(text_key(self.session.project + sys.platform)[:6])
+            self._describe_workspace(text_key(self.session.project + sys.platform)[:6])
         elif name == GOAL_MD:
             lines = [ledger.goal] if ledger.goal else []
         elif name == SUMMARY_MD:
@@ -23108,6 +23193,10 @@ class Attempt:
         return self.has_result and not self.verdict.text_of("doubt")
 
     @property
+    def is_doubted_loss(self) -> bool:
+        return bool(self.verdict.text_of("loss") and self.verdict.text_of("doubt"))
+
+    @property
     def lasting(self) -> list[str]:
         """What no rollback takes back."""
         effects = (run.lasting or ["had effects outside the workspace"] for run in self.runs if run.irreversible)
@@ -23286,6 +23375,17 @@ def definitions_in(source: str) -> set[str]:
     return {node.name for node in outer} | methods
 
 
+def function_shapes(source: str) -> dict[str, str]:
+    """Each top-level function that does something, as it reads without its name."""
+    tree = parse_python(source)
+    functions = [node for node in (tree.body if tree else []) if isinstance(node, ast.FunctionDef)]
+    return {
+        node.name: "\n".join(map(ast.dump, [node.args, *node.decorator_list, *node.body]))
+        for node in functions
+        if any(isinstance(part, ast.Name) for statement in node.body for part in ast.walk(statement))
+    }
+
+
 def string_literal(text: str) -> str:
     """A literal that reads like the text itself, since the user has to approve it."""
     prefix = "r" if "\\" in text else ""
@@ -23366,6 +23466,12 @@ def labelling_messages(question: Labelling, text: str, model: ModelInfo) -> list
     return [Message("user", f"{question.instruction}\n{begun}")]
 
 
+def label_request(question: Labelling, text: str, transcript: Transcript) -> list[Message]:
+    """Before the turn's first message, it begins as that will, so that the server reads those words only once."""
+    lead = "" if transcript.turn else transcript.unasked
+    return labelling_messages(question._replace(instruction=lead + question.instruction), text, transcript.info)
+
+
 def labelling_schema(question: Labelling) -> dict[str, Any]:
     return choice_schema(*dict.fromkeys(label for _, label in question.examples))
 
@@ -23416,7 +23522,7 @@ class Dialogue:
         The text comes last, so the server can have read all the rest while the user typed.
         """
         transcript = self.transcript
-        messages = [*transcript.messages, *labelling_messages(question, text, transcript.info)]
+        messages = [*transcript.messages, *label_request(question, text, transcript)]
         try:
             reply = transcript.aside(messages, Sampling(LABEL_TOKENS, temperature=0, schema=labelling_schema(question)))
         except ModelError:
@@ -23484,13 +23590,56 @@ class Packages:
 
 
 # ======================================================================================================================
+# agents/similarity.py
+# How alike two wordings are, by their letters. It forgives typos, and knows no language.
+# ======================================================================================================================
+
+
+LONG_WORD_LETTERS = 6
+
+
+def wording_of(text: str) -> list[str]:
+    """File names and numbers are left out, as they say nothing of what is to be done."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<!\S)\S+\.\w{2,6}\b", " ", text[:600].lower()))
+
+
+def question_proper(text: str) -> str:
+    """The first sentence, and any other that asks something."""
+    first, *others = re.split(r"(?<=[.?!])\s+", text[:20_000])
+    return " ".join([first, *(sentence for sentence in others if sentence.endswith("?"))])
+
+
+def letter_triples(text: str) -> set[str]:
+    return {f" {word} "[at : at + 3] for word in wording_of(text) for at in range(len(word))}
+
+
+def long_words_shared(one: str, other: str) -> int:
+    """The letters in the long words of `other` that begin as a word of `one` does. Length does not dilute it."""
+    stems = {word[:LONG_WORD_LETTERS] for word in wording_of(one)}
+    return sum(
+        len(word)
+        for word in set(wording_of(other))
+        if len(word) >= LONG_WORD_LETTERS and word[:LONG_WORD_LETTERS] in stems
+    )
+
+
+def wording_likeness(one: str, other: str) -> float:
+    """From 0 to 1."""
+    first, second = letter_triples(one), letter_triples(other)
+    return 2 * len(first & second) / (len(first) + len(second) or 1)
+
+
+# ======================================================================================================================
 # agents/replies.py
 # The Coder's talk with the model: what is said before each reply, and how the reply is drawn.
 # ======================================================================================================================
 
 
 MOST_QUESTIONS = 2
+REMINDER_CHARS = 200
 UNLIMITED_APPROACHES = ("talk", "plain", "module", "words")  # their replies may be long for good reason
+# It would only show the model its own query again.
+QUERY_TRACEBACK = r'Traceback .*\n  File "<run \d+>", line 1\n    print\(query_files\(.*\n(?! )'
 ANSWER_REFUSED = "The answer reports {}, which no output shows."
 
 
@@ -23580,7 +23729,8 @@ class ReplySource:
         """Unless it is reminded of the task, a small model answers the example's question."""
         if closing:
             wording = AFTER_CHANGE if self._checkpoints.changes(*attempt.span) else AFTER_OUTPUT
-            asking = wording.format(task=one_line(job.question[-200:], 200))
+            question = job.question if len(job.question) <= REMINDER_CHARS else question_proper(job.question)
+            asking = wording.format(task=one_line(question[-REMINDER_CHARS:], REMINDER_CHARS))
         else:
             asking = f"{attempt.verdict.text_of('fault', 'doubt')}\n{AFTER_SUCCESS}".strip()
         if not self._dialogue.transcript.turn[-1].content.endswith(AFTER_ERROR):
@@ -23597,7 +23747,7 @@ class ReplySource:
         parts = [RUN_EDITED.format(code=fenced(run.code))] if edited else []
         # With a result in hand, the helpers' notes only lead the answer astray.
         if output := (run.printed if run.printed and not run.error else run.output.strip("\n")).rstrip():
-            parts.append(RUN_OUTPUT.format(output=output))
+            parts.append(RUN_OUTPUT.format(output=re.sub(QUERY_TRACEBACK, "", output)))
         if changes := self._checkpoints.changes(run.before, run.after):
             parts.append(RUN_TAKEN_BACK if run.error and not run.irreversible else changes.line())
         self._dialogue.say("\n".join(parts) or RUN_SILENT)
@@ -23700,6 +23850,16 @@ def importers_of(definition: str, module: str, evidence: Evidence) -> Iterator[s
     for path in [path for path in evidence.job.survey.paths if path.endswith(".py")][:MOST_CHECKED_FILES]:
         if re.search(taking, decode_text(evidence.new(path) or b"")):
             yield path
+
+
+def copied_functions(evidence: Evidence) -> Iterator[Finding]:
+    """What comes of writing a function anew in order to rename it."""
+    for name, old, new in evidence.rewritten():
+        if name.endswith(".py"):
+            before, after = function_shapes(decode_text(old)), function_shapes(decode_text(new))
+            originals = {shape: function for function, shape in after.items() if before.get(function) == shape}
+            for twin in (function for function in after if function not in before and after[function] in originals):
+                yield Finding("doubt", f"{twin} is a copy of {originals[after[twin]]}, which is still in {name}.")
 
 
 def empty_files(evidence: Evidence) -> Iterator[Finding]:
@@ -24808,7 +24968,9 @@ class ProjectTests:
         if not (after := self._run_tests(suite, modules, job.text)):
             return Verdict(notes=(TESTS_DID_NOT_RUN,) if before and not before.ran else ())
         verdict = self._compare(job, before, after) if after.output else Verdict(tested=True)
-        return verdict._replace(tested=verdict.tested and not added)
+        # Tests that passed before have run the original of a copied function, and say nothing of the copy.
+        is_untried = not job.test_failure and any(copied_functions(evidence))
+        return verdict._replace(tested=verdict.tested and not (added or is_untried))
 
     def _compare(self, job: Job, before: SuiteResult | None, after: SuiteResult) -> Verdict:
         """For tests that fail."""
@@ -25022,7 +25184,8 @@ class Surveyor:
 
 
 CHECKS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
-    broken_files, broken_imports, empty_files, no_result, swallowed_error, absent_files, flattened_documents,
+    broken_files, broken_imports, copied_functions, empty_files, no_result, swallowed_error, absent_files,
+    flattened_documents,
 )  # fmt: skip
 LOSS_CHECKS = (deleted_files, lost_contents, thinned_tests, made_up_inputs)
 
@@ -25068,8 +25231,8 @@ class Reviewer(SubAgent):
     def unwanted_loss(self, job: Job, attempt: Attempt) -> str:
         """The losses that the Contract does not cover. The model reads the message again, with them in view."""
         losses = attempt.verdict.text_of("loss")
-        if losses and (doubts := attempt.verdict.text_of("doubt")):  # such as a file that was to be made instead
-            return f"{losses} {doubts}"
+        if attempt.is_doubted_loss:  # such as a file that was to be made instead
+            return f"{losses} {attempt.verdict.text_of('doubt')}"
         covered = job.contract.kind not in ("talk", "answer")
         text = f"{one_line(job.text, 400)} / {losses}"
         return "" if not losses or self._was_asked(WAS_LOSS_ASKED, text, covered) else losses
@@ -25119,6 +25282,7 @@ NOT_ROLLED_BACK = Setback(
     remedy="/diff shows what it changed.",
 )
 NO_CODE_RAN = "No code ran."
+UNPARSED_QUERY = r"(?:sqlite3\.)?OperationalError: (?:near .*: syntax error|unrecognized token|incomplete input)"
 
 
 def before_run(reply: Reply, attempt: Attempt) -> Setback | None:
@@ -25131,7 +25295,7 @@ def before_run(reply: Reply, attempt: Attempt) -> Setback | None:
     return None
 
 
-def after_run(job: Job, run: StepRun, result: ToolResult, known_issue: Callable[[str], str]) -> Setback:
+def after_run(job: Job, run: StepRun, result: ToolResult, known_issue: Callable[[str], str], explores: bool) -> Setback:
     """For a run that raised."""
     if result.refused:
         grant = result.refused[0]
@@ -25142,6 +25306,8 @@ def after_run(job: Job, run: StepRun, result: ToolResult, known_issue: Callable[
         if "/" not in name and re.match(rf"FileNotFound.*(?<!{before}){re.escape(name)}", run.error):
             return Setback(f"There is no {name}.", "", True, "Check its name, or put it in this folder.")
     if run.irreversible:
+        return Setback(run.error)
+    if not explores and re.match(UNPARSED_QUERY, run.error):  # a small model would write the same query again
         return Setback(run.error)
     feedback = f"{result.hint or known_issue(run.error)} {AFTER_ERROR}".strip()
     if column := absent_column(run.error, job.text, "\n".join(job.survey.descriptions.values())):
@@ -25232,7 +25398,7 @@ class Coder:
 
     def _observe(self, job: Job, terms: Terms, attempt: Attempt, result: ToolResult) -> Attempt:
         if attempt.runs[-1].error:
-            setback = after_run(job, attempt.runs[-1], result, self._replies.known_issue)
+            setback = after_run(job, attempt.runs[-1], result, self._replies.known_issue, terms.explores)
             return self._set_back(terms, replace(attempt, verdict=Verdict()), setback)
         attempt = replace(attempt, verdict=self._reviewer.review(job.with_guidance(attempt.guidance), attempt.runs))
         if (fault := attempt.verdict.text_of("fault")) and not terms.explores:
@@ -25324,13 +25490,18 @@ class Results:
         def merit(group: list[Attempt]) -> tuple[float, ...]:
             first = group[0]
             confidence = first.confidence if by_confidence and first.confidence is not None else 0
-            return any(one.verdict.tested for one in group), len(group), first.is_sound, confidence
+            return any(one.verdict.tested for one in group), votes_for(group), first.is_sound, confidence
 
         return sorted(self._groups, key=merit, reverse=True)
 
     @property
     def settled(self) -> bool:
-        return any(len(group) > 1 or group[0].verdict.tested for group in self._groups)
+        return any(votes_for(group) > 1 or group[0].verdict.tested for group in self._groups)
+
+
+def votes_for(group: list[Attempt]) -> int:
+    """A slip that loses data, such as emptying a file before reading it, is no better for being made twice."""
+    return 0 if group[0].is_doubted_loss else len(group)
 
 
 def is_empty_result(attempt: Attempt) -> bool:
@@ -25658,6 +25829,7 @@ class Policy:
     checks_freely: Callable[[], bool]  # and not just for a counted number of runs
     approaches: Callable[[Profile], list[Approach]]
     agree: Callable[[Attempt, Attempt], bool]
+    echoes: Callable[[Attempt], bool]  # it printed the result of the task that this one follows
     evaluate: Callable[[Job, Attempt], Attempt]
     fall_back: Callable[[], Profile | None]  # puts the fallback model in charge, if there is one left
     watch_for_skip: SkipWatch | None
@@ -25723,13 +25895,16 @@ class Attempts:
 
     def _check(self, job: Job, profile: Profile, cancel: threading.Event) -> None:
         """A second attempt; on a difference a third, by the fallback model if there is one."""
-        for _ in range(MOST_CHECKING_ATTEMPTS + (not self._tried[-1].is_sound)):  # a doubted result has no vote
+        first, echoes = self._tried[-1], self._policy.echoes
+        for _ in range(MOST_CHECKING_ATTEMPTS + (not first.is_sound)):  # a doubted result has no vote
             differ = len(self._results) > 1
             profile = (self._hand_over() if differ else None) or profile
             reason = "the two results differ, so a third decides" if differ else "checking it another way"
             self._announce(f"{reason} (any key skips)" if self._policy.watch_for_skip else reason)
             attempt = self._attempt(job, profile, cancel)
-            if attempt.has_result and not attempt.failure:
+            # With the earlier task's code in view, a small model may do that task again, and twice over.
+            is_stale = echoes(attempt) and first.is_sound and not echoes(first)
+            if attempt.has_result and not (attempt.failure or is_stale):
                 self._results.add(attempt)
             if self._results.settled or attempt.lasting or (attempt.failure and attempt.failure.final):
                 return
@@ -25821,7 +25996,9 @@ class Attempts:
 
     def _settle(self, job: Job, profile: Profile) -> Outcome:
         group, *others = self._results.ranked("confidence" in profile.parts)
-        best = group[0]
+        # Words are quickest to get for the last attempt, which the server still has in its cache.
+        is_cached = group[-1] is self._tried[-1] and group[-1].is_sound and group[0].is_sound
+        best = group[-1] if is_cached and not group[0].has_ended else group[0]
         if best is not self._tried[-1]:
             self._runner.return_to(best.runs)
             self._replies.return_to(best)
@@ -25863,8 +26040,8 @@ WorkedExample = tuple[str, str]
 SQL_EXAMPLES: list[WorkedExample] = [
     ("what did the red items cost in total?", "SELECT SUM(cost) FROM t WHERE colour = 'red'"),
     ("how many of the items are not sold?", "SELECT COUNT(*) FROM t WHERE sold = 'no'"),
-    ("number of different, distinct towns", "SELECT COUNT(DISTINCT town) FROM t"),
-    ("average age of the people in Oslo", "SELECT AVG(age) FROM t WHERE town = 'Oslo'"),
+    ("how many different, distinct towns?", "SELECT COUNT(DISTINCT town) FROM t"),
+    ("mean or average age in Oslo", "SELECT AVG(age) FROM t WHERE town = 'Oslo'"),
     (
         "who or which seller has the most in all?",
         "SELECT seller, SUM(cost) AS n FROM t GROUP BY seller ORDER BY n DESC LIMIT 1",
@@ -25876,6 +26053,18 @@ SQL_EXAMPLES: list[WorkedExample] = [
     ("how much or how many did I have in march?", "SELECT SUM(cost) FROM t WHERE strftime('%m', day) = '03'"),
     ("who is older than 30? list them", "SELECT name FROM t WHERE age > 30"),
     ("what percentage of them have no town?", "SELECT 100.0 * SUM(town IS NULL) / COUNT(*) FROM t"),
+    ("Pearson correlation of age and cost", "SELECT CORR(age, cost) FROM t"),
+    ("median cost", "SELECT MEDIAN(cost) FROM t"),
+    ("standard deviation of cost", "SELECT STDDEV(cost) FROM t"),
+    (
+        "outliers by z-score",
+        "SELECT COUNT(*) FROM t WHERE ABS(cost - (SELECT AVG(cost) FROM t)) > 3 * (SELECT STDDEV(cost) FROM t)",
+    ),
+    (
+        "outliers by quartiles (IQR)",
+        "SELECT COUNT(*) FROM t, (SELECT PERCENTILE(cost, 25) AS q1, PERCENTILE(cost, 75) AS q3 FROM t) "
+        "WHERE cost < q1 - 1.5 * (q3 - q1) OR cost > q3 + 1.5 * (q3 - q1)",
+    ),
 ]
 # For tables that refer to each other, where a small model would answer with an id.
 JOIN_EXAMPLES: list[WorkedExample] = [
@@ -25896,7 +26085,7 @@ ROWS_ANSWER_EXAMPLES: list[WorkedExample] = [
     ("what did the red items cost in total?", 'print(sum(r["cost"] for r in rows if r["colour"] == "red"))'),
     ("how many of the items are not sold?", 'print(len([r for r in rows if r["sold"] == "no"]))'),
     (
-        "average age of the people in Oslo",
+        "mean or average age in Oslo",
         'ages = [r["age"] for r in rows if r["town"] == "Oslo" and r["age"] != ""]\nprint(statistics.mean(ages))',
     ),
     (
@@ -25914,7 +26103,25 @@ ROWS_ANSWER_EXAMPLES: list[WorkedExample] = [
     ),
     ("how much or how many did I have in march?", 'print(sum(r["cost"] for r in rows if r["day"][5:7] == "03"))'),
     ("who is older than 30? list them", 'print([r["name"] for r in rows if r["age"] > 30])'),
-    ("correlation between age and cost", 'print(statistics.correlation(rows["age"], rows["cost"]))'),
+    (
+        "Pearson correlation of age and cost",
+        'known = [r for r in rows if r["age"] != "" and r["cost"] != ""]\n'
+        'print(statistics.correlation([r["age"] for r in known], [r["cost"] for r in known]))',
+    ),
+    ("median cost", 'print(statistics.median(r["cost"] for r in rows if r["cost"] != ""))'),
+    ("standard deviation of cost", 'print(statistics.stdev(r["cost"] for r in rows if r["cost"] != ""))'),
+    (
+        "outliers by z-score",
+        'costs = [r["cost"] for r in rows if r["cost"] != ""]\n'
+        "mean, sd = statistics.mean(costs), statistics.stdev(costs)\n"
+        "print(sum(abs(x - mean) > 3 * sd for x in costs))",
+    ),
+    (
+        "outliers by quartiles (IQR)",
+        'costs = [r["cost"] for r in rows if r["cost"] != ""]\n'
+        'q1, _, q3 = statistics.quantiles(costs, method="inclusive")\n'
+        "print(sum(x < q1 - 1.5 * (q3 - q1) or x > q3 + 1.5 * (q3 - q1) for x in costs))",
+    ),
 ]
 ROWS_CHANGE_EXAMPLES: list[WorkedExample] = [
     (
@@ -26023,26 +26230,15 @@ WORKED_EXAMPLES: dict[tuple[str, str], list[WorkedExample]] = {
     ("database", "change"): [
         ("mark the lamp as sold", """db.execute("UPDATE t SET sold = 'yes' WHERE item LIKE '%lamp%'")\ndb.commit()""")
     ],
+    ("callers", "change"): [
+        (
+            "Acme is to be called Apex",
+            'for f in list_files(folder, "**/*.py"):\n'
+            '    f.write_bytes(re.sub(rb"\\bAcme\\b", b"Apex", f.read_bytes()))',
+        )
+    ],
     ("module", "change"): [("fix the bug in the function, or write and add one", "")],
 }
-
-
-# ======================================================================================================================
-# agents/similarity.py
-# How alike two wordings are, by their letters. It forgives typos, and knows no language.
-# ======================================================================================================================
-
-
-def letter_triples(text: str) -> set[str]:
-    """File names and numbers are left out, as they say nothing of what is to be done."""
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<!\S)\S+\.\w{2,6}\b", " ", text[:600].lower()))
-    return {f" {word} "[at : at + 3] for word in words for at in range(len(word))}
-
-
-def wording_likeness(one: str, other: str) -> float:
-    """From 0 to 1."""
-    first, second = letter_triples(one), letter_triples(other)
-    return 2 * len(first & second) / (len(first) + len(second) or 1)
 
 
 # ======================================================================================================================
@@ -26052,14 +26248,23 @@ def wording_likeness(one: str, other: str) -> float:
 
 
 LEAST_LIKENESS = 0.28  # a weaker match misleads, so below it, as in another language, the order of the list decides
+LIKENESS_PER_LETTER = 0.02
 
 
 def example_likeness(task: str, example: WorkedExample) -> float:
     return max(wording_likeness(task, example[0]), LEAST_LIKENESS)
 
 
+def question_likeness(task: str, example: WorkedExample) -> float:
+    """A long message is like no example. Its question proper says what it is after, and the rest breaks a tie."""
+    if letters := long_words_shared(question_proper(task), example[0]):
+        return LEAST_LIKENESS + LIKENESS_PER_LETTER * letters + wording_likeness(task, example[0]) / 2
+    return example_likeness(task, example)
+
+
 def nearest_examples(aid: str, kind: str, task: str) -> list[WorkedExample]:
-    return sorted(WORKED_EXAMPLES.get((aid, kind), []), key=lambda example: -example_likeness(task, example))
+    likeness = question_likeness if kind == "answer" else example_likeness
+    return sorted(WORKED_EXAMPLES.get((aid, kind), []), key=lambda example: -likeness(task, example))
 
 
 def aid_likeness(aid: str, kind: str, task: str) -> float:
@@ -26191,11 +26396,13 @@ FIRST_LINES = {
     ("text", "change"): "path = {path}",
     ("folder", "answer"): "folder = Path({path})",
     ("folder", "change"): "folder = Path({path})",
+    ("callers", "change"): "folder = Path({path})",
 }
-EXAMPLE_PATHS = {"rows": "t.csv", "json": "t.json", "database": "t.db", "text": "t.txt", "folder": "."}
+EXAMPLE_PATHS = {"rows": "t.csv", "json": "t.json", "database": "t.db", "text": "t.txt", "folder": ".", "callers": "."}
 NAMES_A_FILE = r'"[\w-]+\.\w+"'
 JSON_OBJECT = r"\(JSON[^)]*\): \{"  # as a file's description begins
 WITHOUT_TEXT = r"\(binary|: cannot be read \("
+SKIPPED_ROWS = r", \d+ (?:title|unit|total|footer) rows?(?=.*\) columns: )"
 MOST_CELLS = 3
 MOST_TEXT_FILES = 2  # for more, an opening that loads one of them misleads
 FOLDER_MARGIN = 0.08  # by which a task must be more like work on a folder, when it points to a file
@@ -26231,6 +26438,8 @@ class Aids:
             return Approach("talk", self._facts, blocks="declared" if job.contract.reviews else "leading")
         absent = [NO_SUCH_FILE.format(name=name) for name in job.survey.missing[:2] if self._kind == "answer"]
         facts = (job.survey.listing, *self._facts, *absent)
+        if self._kind == "answer" and self._tables:  # the attempt before has left the descriptions in the cache
+            facts = (*self._facts, job.survey.listing, *absent)
         if self._kind == "unstated" or job.attached:
             return Approach("plain", facts, request=ASK_FOR_CHANGE if job.contract.needs_run else "")
         return Approach("plain", facts, request=self._request(), opening="```python\n" if opens else "")
@@ -26254,7 +26463,8 @@ class Aids:
             return []  # no other file is to stand in for the one that was meant
         on_folder = self._opened("folder", next((path[:-1] for path in job.contract.files if path[-1] == "/"), "."))
         by_aid = [[self._editing(module)] if aid == "module" else self._opened(aid, self._files[0]) for aid in aids]
-        on_contents = [group[0] for group in by_aid] + [one for group in by_aid for one in group[1:]]
+        on_contents = [group[0] for group in by_aid] + self._with_callers(module)
+        on_contents += [one for group in by_aid for one in group[1:]]
         likest = max((aid_likeness(aid, self._kind, job.question) for aid in aids), default=-1)
         if aid_likeness("folder", self._kind, job.question) <= likest + FOLDER_MARGIN:
             return on_contents
@@ -26280,6 +26490,15 @@ class Aids:
             return "json"
         return "database" if suffix in DATABASE_FORMATS else "text" if suffix == "log" else "rows"
 
+    def _facts_for(self, aid: str) -> tuple[str, ...]:
+        if aid == "folder":
+            return self._job.survey.listing, *self._facts
+        if aid == "database" and self._kind == "answer" and self._tables:
+            return (describe_schema(self._tables),)  # as the query before it had, so the server need not read it again
+        facts = (*self._facts, self._cells_meant())
+        # Told of rows that read_table has left out, a small model leaves out as many again.
+        return tuple(re.sub(SKIPPED_ROWS, "", fact) for fact in facts) if aid == "rows" else facts
+
     def _cells_meant(self) -> str:
         """Without their spelling in view, a model filters by the message's words, and nothing matches."""
         shown = "\n".join(self._facts)
@@ -26291,6 +26510,12 @@ class Aids:
         """The Python file to be written or mended."""
         names = [*self._job.survey.missing, *self._files] if self._kind == "change" else []
         return next((name for name in names if name.endswith(".py") and not is_test_file(name)), "")
+
+    def _with_callers(self, module: str) -> list[Approach]:
+        """A change to a function that other files call may have to be made in those too."""
+        shown = self._job.survey.descriptions.get(module, "")
+        callers = {*re.findall(r"(?m)^(\S+\.py):\d+: ", shown)} - {module}
+        return [self._opened("callers", ".")[0]._replace(name="folder")] if callers else []
 
     def _editing(self, module: str) -> Approach:
         return module_approach(
@@ -26309,9 +26534,8 @@ class Aids:
         first_lines = FIRST_LINES[aid, self._kind]
         opening = f"```python\n{first_lines.format(path=json.dumps(path, ensure_ascii=False))}\n"
         begun = first_lines.format(path=json.dumps(EXAMPLE_PATHS[aid]))
-        facts = (self._job.survey.listing, *self._facts) if aid == "folder" else (*self._facts, self._cells_meant())
         shown = [WORKED_EXAMPLE.format(task=task, code=fenced(f"{begun}\n{code}")) for task, code in examples[:1]]
-        return [Approach(aid, facts, example, self._request(), opening) for example in [*shown, ""]]
+        return [Approach(aid, self._facts_for(aid), example, self._request(), opening) for example in [*shown, ""]]
 
 
 # ======================================================================================================================
@@ -26360,6 +26584,16 @@ def same_values(one: Attempt, other: Attempt, task: str) -> bool:
     if first.words and second.words:
         return first.words == second.words
     return bool(one.output) and one.output.lower().split() == other.output.lower().split()
+
+
+def repeats_output(earlier: str, attempt: Attempt) -> bool:
+    if not (earlier and attempt.output):
+        return False
+    then, now = (
+        [number.replace(",", "") for _, number in re.findall(PRINTED_VALUE, text[:2000]) if number]
+        for text in (earlier, attempt.output)
+    )
+    return len(then) == len(now) and same_numbers(then, now, False) if now else earlier == attempt.output
 
 
 def comparable_content(name: str, data: bytes) -> object:
@@ -27147,9 +27381,9 @@ def contract_question(listing: str, *more_examples: tuple[str, str]) -> Labellin
     return Labelling(f"{listing}\n\n{STATE_CONTRACT.instruction}", (*STATE_CONTRACT.examples, *more_examples))
 
 
-def first_question(listing: str, model: ModelInfo) -> list[Message]:
+def first_question(listing: str, transcript: Transcript) -> list[Message]:
     """How the next turn's first request will go on from the history, as far as that is known before the message."""
-    return labelling_messages(contract_question(listing), "", model) if model.rewinds_cheaply else []
+    return label_request(contract_question(listing), "", transcript) if transcript.info.rewinds_cheaply else []
 
 
 class Orchestrator:
@@ -27631,7 +27865,7 @@ def reading_only(tool: PythonExec, name: str, bus: EventBus) -> Iterator[None]:
             bus.warn(f"Python restarted for the read-only @{name}. Gone: {one_line(', '.join(lost), 200)}")
 
     if not tool.sandbox().holds:
-        remedy = "/sandbox says why. To use it all the same, take read-only out of its file."
+        remedy = "/allow says why. To use it all the same, take read-only out of its file."
         raise UsageError(f"@{name} is read-only, and no sandbox enforces that here.", remedy)
     policy, was_read_only, functions = tool.policy, tool.policy.read_only, tool.functions
     withheld = [grant for grant in policy.grants if grant.kind != "read"]
@@ -27864,6 +28098,7 @@ class Dispatch:
             checks_freely=lambda: settings.gate.mode == "yolo",
             approaches=aids.approaches,
             agree=functools.partial(Agreement(opened.checkpoints, opened.tool.table_change).holds, task=job.text),
+            echoes=functools.partial(repeats_output, self._earlier_output() if job.contract.follows else ""),
             evaluate=self._evaluate,
             fall_back=self._fall_back,
             watch_for_skip=settings.watch_for_skip,
@@ -27884,6 +28119,11 @@ class Dispatch:
         )
         coder = Coder(replies, self.runner, self._reviewer)
         return Attempts(coder, replies, self.runner, policy, bus, asker)
+
+    def _earlier_output(self) -> str:
+        last = next(self._opened.session.journal.backwards("turn"), None)
+        kept = [run for run in (Turn.from_record(last).runs if last else ()) if run.kept]
+        return without_notes(kept[-1].output) if kept else ""
 
     def _hints(self, text: str) -> list[str]:
         functions, lesson = self._opened.tool.relevant_functions(text), self._lessons.lesson_for(text)
@@ -28685,6 +28925,10 @@ def interruption(interrupt: KeyboardInterrupt) -> str:
     return interrupt.reason if isinstance(interrupt, Stopped) else "you pressed Ctrl-C"
 
 
+def memory_share(transcript: Transcript) -> int:
+    return transcript.chars(transcript.window // 4)
+
+
 class TurnRecord:
     def __init__(self, turn: Turn, opened: OpenSession, transcript: Transcript, config: Config, bus: EventBus) -> None:
         self._turn, self._opened, self._transcript, self._config, self._bus = turn, opened, transcript, config, bus
@@ -28726,9 +28970,7 @@ class TurnRecord:
         return without_remarks(conclusion, self._bus)
 
     def _recall(self) -> None:
-        budget = min(self._config.memory_budget, self._transcript.chars(self._transcript.window // 4))
-        opening = self._opened.memory.open_turn(self._turn, budget)
-        self._transcript.rebase(opening.history, opening.preamble)
+        self._transcript.rebase(*self._opened.memory.open_turn(self._turn, memory_share(self._transcript)))
 
     def _compact(self, keep_chars: int) -> None:
         """The window is full in mid-turn: summarise older talk now, and put the turn back on the new front."""
@@ -29103,10 +29345,10 @@ class Agent:
         with contextlib.suppress(Cancelled, AgenticError):  # it stays owed, and the next turn reports a lost server
             self.transcript.rebase(self.memory.history())
             self.memory.upkeep(MemoryModel(self.transcript, cancel))
-            self.transcript.rebase(self.memory.history())
+            self.transcript.rebase(*self.memory.coming_turn(memory_share(self.transcript)))
             if not (self.options.record or self.options.replay):
                 listing = surveyor_for(self.opened, self.transcript).listing()
-                self.transcript.warm(first_question(listing, self.transcript.info), cancel)
+                self.transcript.warm(first_question(listing, self.transcript), cancel)
 
 
 # ======================================================================================================================
@@ -29313,6 +29555,17 @@ class KeptRun:
             agent.config.max_output_chars,
         )  # fmt: skip
         self._started = time.monotonic()
+        self._questions: ModelQuestions | None = None
+        agent.tool.offer_function(self.ask_model, harmless=True)
+        agent.tool.offer_function(WebLook(agent.tool, self._runner).web_search)
+
+    def ask_model(self, prompt: object, choices: Sequence[object] | None = None) -> object:
+        """The model's reply to a prompt, or its pick among the choices."""
+        agent = self._agent
+        if not self._questions:  # no server is needed until now
+            agent.transcript.usage = ModelUsage()
+            self._questions = ModelQuestions(agent.transcript, agent.session.folder, agent.config)
+        return self._questions.ask_model(prompt, choices)
 
     def run(self, trouble: InputTrouble, schema: dict[str, Any] | None) -> None:
         self._agent.bus.emit("route", type="kept", complexity=1, needs_code=True, agent="coder", think="quick")
@@ -29405,7 +29658,8 @@ class KeptRun:
             task.reason, task.runs, task.pending = conclusion.reason, [], ""
         save_turn(turn, task, self._opened, agent.config)
         agent.last_turn = turn
-        announce_turn(agent.bus, turn, conclusion, agent.session.id, time.monotonic() - self._started, None)
+        transcript = agent.transcript if self._questions else None
+        announce_turn(agent.bus, turn, conclusion, agent.session.id, time.monotonic() - self._started, transcript)
 
 
 # ======================================================================================================================
@@ -33487,8 +33741,8 @@ def until_command(chat: CommandContext, argument: str) -> None:
 SESSION_LEVEL_NAMES = {file.title.lower(): name for name, file in SESSION_MEMORY_FILES.items()}
 LEVEL_ALIASES = {file.level.lower(): name for name, file in reversed(SESSION_MEMORY_FILES.items())}
 FORGET_LIMITS = (
-    "Not reached: checkpoints, saved variables and inputs, recordings, exports, files that were set aside as "
-    "unreadable, and the workspace's files."
+    "Not reached: checkpoints, saved variables and inputs, kept tasks, jobs, stored replies to ask_model, recordings, "
+    "exports, files that were set aside as unreadable, and the workspace's files and their index."
 )
 
 
@@ -34270,9 +34524,9 @@ def approve_command(chat: CommandContext, argument: str) -> None:
 def think_command(chat: CommandContext, level: str) -> None:
     """Show or set how hard to try, until you quit.
 
-    quick is one attempt. standard tries again after a failure, and under /yolo checks a result by a second attempt.
-    deep adds analysis and the model's own evaluation. exhaustive checks by a second attempt even while you approve
-    each run. adaptive is standard, or deep where standard has kept failing.
+    quick is one attempt. standard tries again after a failure, and under /yolo or --read-only checks a result by a
+    second attempt. deep adds analysis and the model's own evaluation. exhaustive checks by a second attempt even
+    while you approve each run. adaptive is standard, or deep where standard has kept failing.
     """
     if level:
         chat.agent.config.set("think", level)
@@ -34363,6 +34617,7 @@ def allow_command(chat: CommandContext, argument: str) -> None:
 @command("/tools", "Program")
 def tools_command(chat: CommandContext, argument: str) -> None:
     """List the model's tool, and the functions that its code can call."""
+    chat.agent.prepare_tools()
     tool = chat.agent.tool
     lines = [f"{entry.name}: {entry.description}" for entry in chat.agent.tools]
     lines += [f"  Interpreter: {tool.interpreter()}", f"  Sandbox: {tool.sandbox().summary}"]
@@ -34807,7 +35062,7 @@ def delete_command(chat: CommandContext, wanted: str) -> None:
 
 @command("/export [FILE]", "Sessions")
 def export_command(chat: CommandContext, name: str) -> None:
-    """Write this session, with its code and output, to one Markdown file in the workspace."""
+    """Write this session, with its code and output, to one Markdown file, by default in the workspace."""
     agent = chat.agent
     path = agent.workspace / os.path.expanduser(name.strip("\"'") or f"session-{agent.session.id}.md")
     path = Path(path, f"session-{agent.session.id}.md") if path.is_dir() else path

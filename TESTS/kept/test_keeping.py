@@ -1,12 +1,13 @@
 """/keep, /run and /until, through the commands, with a real worker."""
 
+import contextlib
 import subprocess
 import sys
 
 import pytest
 
 from agentic.base.errors import UsageError
-from support.kept import TOTALS
+from support.kept import TOTALS, User
 from support.model import last_asked, plays, replies_asked
 
 
@@ -52,6 +53,16 @@ def test_a_task_is_kept_with_what_it_needs_and_runs_on_the_next_month_with_no_mo
     }.items():
         with pytest.raises(UsageError, match=cause):
             user.type(line)
+
+
+def test_kept_code_can_ask_the_model_in_a_session_that_has_had_no_turn(user):
+    user.has_done("judge the cafe", "print(1)", kind="answer")
+    user.type("/keep judge")
+    path = kept_file(user, "judge")
+    path.write_text(path.read_text().replace("print(1)", "print(ask_model('Is a cafe food?', ['yes', 'no']))"))
+    user.server.side = lambda body: '"yes"'
+    with contextlib.closing((later := User(user.workspace, user.server)).repl):
+        assert later.type("/run judge").splitlines()[-1] == "yes" and later.answer["model_calls"] == 1
 
 
 def test_a_changed_input_stops_the_run_and_the_model_can_adapt_it(user):

@@ -66,6 +66,16 @@ def test_forget_leaves_a_paused_task_no_altered_code(talk):
     assert "delete" not in cut_off.running.code and talk.memory.nearest_skill("Tidy the folder") is None
 
 
+def test_forget_does_not_alter_a_job(talk):
+    jobs, text = talk.memory.library.path("", "JOBS.md"), "## tidy\n\n- do: Delete old files. Keep the diary.\n"
+    jobs.write_text(text)
+    talk.say("My diary is blue")
+    forgetting = Forgetting(talk.memory.library, "diary")
+    forgetting.matches()
+    talk.memory.forget(forgetting)
+    assert jobs.read_text() == text
+
+
 def test_code_that_forget_would_alter_does_not_run_on_resuming(tmp_path):
     code = "keep = []\nkeep.append('diary.txt')\nimport os\n[os.remove(n) for n in os.listdir() if n not in keep]"
     with ScriptedServer(python_block(code), default="Fine.") as server:

@@ -6,7 +6,7 @@ import math
 import os
 from typing import Any
 
-from worker.helpers_text import clipped, helper_note, helper_path
+from worker.helpers_text import clipped, helper_note, helper_path, regular_path
 
 MOST_BARS = 200
 PRINTED_BARS, PRINTED_BAR_WIDTH = 20, 30
@@ -22,13 +22,13 @@ def save_chart(data: Any, path: Any = "chart.svg", title: str = "", kind: str = 
         data, path = path, data
     if kind not in ("bar", "line"):
         raise ValueError(f'kind is "bar" or "line", not {kind!r}')
-    points, path = chart_points(data), helper_path(path)
+    points, path = chart_points(data), regular_path(helper_path(path))
     if importlib.util.find_spec("matplotlib"):
         draw_by_matplotlib(points, path, str(title), kind)
     else:
         if not path.lower().endswith(".svg"):
             helper_note(path, ["saved as SVG instead, since other formats need matplotlib"])
-            path = os.path.splitext(path)[0] + ".svg"
+            path = regular_path(os.path.splitext(path)[0] + ".svg")
         with open(path, "w", encoding="utf-8") as file:
             file.write(chart_svg(points, str(title), kind))
     print(*printed_bars(points), f"Saved {path}", sep="\n")

@@ -14,7 +14,7 @@ EVENT_FIELDS: dict[EventKind, tuple[str, str]] = {
     "notice": ("text, level", "something worth a line; level is `info` or `warning`"),
     "error": ("text, remedy", "something went wrong"),
     "info": ("text", "a command's output"),
-    "progress": ("label, done, total", "a download or import advanced; counts are bytes"),
+    "progress": ("label, done, total", "a download, an import, the index or the reading of a long text advanced"),
     "waiting": ("label", "silence is expected until the next event"),
     "route": ("type, complexity, needs_code, agent, think", "the query was classified"),
     "phase": ("name, text", "a reasoning phase or another attempt began"),

@@ -238,7 +238,7 @@ def connect_mcp_servers(
                     bus.emit("waiting", label=f"starting {name}")
                     add_mcp_functions(name, server, tool, bus)
                 else:
-                    bus.warn(f"The MCP server {name} is not trusted, so it is left out. The chat asks at its start.")
+                    bus.warn(f"The MCP server {name} is not trusted, so it is left out. A chat in a terminal asks you.")
             except McpError as error:
                 bus.warn(f"The MCP server {name} is left out: {error}. Check its entry in {home.config_file}.")
         return servers.pop_all()

@@ -16,6 +16,7 @@ from agentic.memory.markdown import BULLET_PATTERN, read_items, split_notes, wit
 from agentic.memory.statements import marked_values
 from agentic.memory.words import SENTENCE_BREAK, UNSPACED_SCRIPTS
 from agentic.session.journal import Journal, Record
+from agentic.session.schedule.jobs import JOBS_FILE
 from agentic.session.session import JOURNAL_FILE, STATE_FILE, Session, read_session_state
 
 FORGOTTEN_MARK = "[forgotten]"
@@ -67,8 +68,9 @@ class Forgetting:
             yield folder
 
     def _files(self, folder: str) -> list[Path]:
+        """Not the jobs: one that had lost a sentence would run altered, with nobody watching."""
         found = [*self.library.path(folder).glob("*.md"), *self.library.path(folder).glob("*.json")]
-        return [path for path in found if path.is_file() and path.name not in (LEDGER_FILE, STATE_FILE)]
+        return [path for path in found if path.is_file() and path.name not in (LEDGER_FILE, STATE_FILE, JOBS_FILE)]
 
     @with_memory_lock
     def matches(self) -> dict[str, list[str]]:

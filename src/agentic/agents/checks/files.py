@@ -57,8 +57,8 @@ def copied_functions(evidence: Evidence) -> Iterator[Finding]:
         if name.endswith(".py"):
             before, after = function_shapes(decode_text(old)), function_shapes(decode_text(new))
             originals = {shape: function for function, shape in after.items() if before.get(function) == shape}
-            for copy in (function for function in after if function not in before and after[function] in originals):
-                yield Finding("doubt", f"{copy} is a copy of {originals[after[copy]]}, which is still in {name}.")
+            for twin in (function for function in after if function not in before and after[function] in originals):
+                yield Finding("doubt", f"{twin} is a copy of {originals[after[twin]]}, which is still in {name}.")
 
 
 def empty_files(evidence: Evidence) -> Iterator[Finding]:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from agentic.agents.agent import Agent
@@ -14,6 +15,8 @@ from agentic.agents.checks.tests import checking_code, failure_in
 from agentic.agents.kept.keep import files_with_losses, kept_job, shape_of
 from agentic.agents.kept.schema import as_printed
 from agentic.agents.kept.until import until_failure
+from agentic.agents.looking.asking import ModelQuestions
+from agentic.agents.looking.web import WebLook
 from agentic.agents.runner import CannotRollBack, CodeDeclined, CodeRunner
 from agentic.agents.setbacks import DECLINED, NOT_ROLLED_BACK
 from agentic.agents.turn_record import announce_turn, ended_early, interruption, save_turn, without_remarks
@@ -21,6 +24,7 @@ from agentic.agents.work import Conclusion
 from agentic.base.errors import AgenticError, StorageError
 from agentic.base.text import head_and_tail, one_line
 from agentic.model.backend import Message
+from agentic.model.transcript import ModelUsage
 from agentic.session.kept.store import KeptTask, shape_changes
 from agentic.session.task import Step, Task, TaskPaused
 from agentic.session.turn import Turn
@@ -62,6 +66,17 @@ class KeptRun:
             agent.config.max_output_chars,
         )  # fmt: skip
         self._started = time.monotonic()
+        self._questions: ModelQuestions | None = None
+        agent.tool.offer_function(self.ask_model, harmless=True)
+        agent.tool.offer_function(WebLook(agent.tool, self._runner).web_search)
+
+    def ask_model(self, prompt: object, choices: Sequence[object] | None = None) -> object:
+        """The model's reply to a prompt, or its pick among the choices."""
+        agent = self._agent
+        if not self._questions:  # no server is needed until now
+            agent.transcript.usage = ModelUsage()
+            self._questions = ModelQuestions(agent.transcript, agent.session.folder, agent.config)
+        return self._questions.ask_model(prompt, choices)
 
     def run(self, trouble: InputTrouble, schema: dict[str, Any] | None) -> None:
         self._agent.bus.emit("route", type="kept", complexity=1, needs_code=True, agent="coder", think="quick")
@@ -154,4 +169,5 @@ class KeptRun:
             task.reason, task.runs, task.pending = conclusion.reason, [], ""
         save_turn(turn, task, self._opened, agent.config)
         agent.last_turn = turn
-        announce_turn(agent.bus, turn, conclusion, agent.session.id, time.monotonic() - self._started, None)
+        transcript = agent.transcript if self._questions else None
+        announce_turn(agent.bus, turn, conclusion, agent.session.id, time.monotonic() - self._started, transcript)

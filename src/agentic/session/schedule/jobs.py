@@ -14,6 +14,7 @@ from agentic.session.schedule.when import parse_schedule
 from agentic.session.soundness import has_type
 
 JOB_FIELDS = ("every", "do", "workspace", "allowed", "uses", "code", "paused")
+JOBS_FILE = "JOBS.md"
 JOBS_HEAD = """# Jobs
 
 <!-- Edit this freely. "allowed" and "uses" hold flags of the command line. "code" stands for a kept task as you
@@ -100,7 +101,7 @@ def parse_jobs(text: str) -> list[tuple[ScheduledJob, int]]:
 
 class JobList:
     def __init__(self, home: Home) -> None:
-        self.home, self.path = home, home.memory / "JOBS.md"
+        self.home, self.path = home, home.memory / JOBS_FILE
         self._states = home.memory / ".jobs"
 
     def jobs(self) -> list[ScheduledJob]:

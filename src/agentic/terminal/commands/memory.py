@@ -29,8 +29,8 @@ from agentic.terminal.commands.table import CommandContext, command
 SESSION_LEVEL_NAMES = {file.title.lower(): name for name, file in SESSION_MEMORY_FILES.items()}
 LEVEL_ALIASES = {file.level.lower(): name for name, file in reversed(SESSION_MEMORY_FILES.items())}
 FORGET_LIMITS = (
-    "Not reached: checkpoints, saved variables and inputs, recordings, exports, files that were set aside as "
-    "unreadable, and the workspace's files."
+    "Not reached: checkpoints, saved variables and inputs, kept tasks, jobs, stored replies to ask_model, recordings, "
+    "exports, files that were set aside as unreadable, and the workspace's files and their index."
 )
 
 

@@ -11,9 +11,9 @@ from agentic.terminal.console import two_columns
 def think_command(chat: CommandContext, level: str) -> None:
     """Show or set how hard to try, until you quit.
 
-    quick is one attempt. standard tries again after a failure, and under /yolo checks a result by a second attempt.
-    deep adds analysis and the model's own evaluation. exhaustive checks by a second attempt even while you approve
-    each run. adaptive is standard, or deep where standard has kept failing.
+    quick is one attempt. standard tries again after a failure, and under /yolo or --read-only checks a result by a
+    second attempt. deep adds analysis and the model's own evaluation. exhaustive checks by a second attempt even
+    while you approve each run. adaptive is standard, or deep where standard has kept failing.
     """
     if level:
         chat.agent.config.set("think", level)

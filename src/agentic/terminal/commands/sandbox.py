@@ -46,6 +46,7 @@ def allow_command(chat: CommandContext, argument: str) -> None:
 @command("/tools", "Program")
 def tools_command(chat: CommandContext, argument: str) -> None:
     """List the model's tool, and the functions that its code can call."""
+    chat.agent.prepare_tools()
     tool = chat.agent.tool
     lines = [f"{entry.name}: {entry.description}" for entry in chat.agent.tools]
     lines += [f"  Interpreter: {tool.interpreter()}", f"  Sandbox: {tool.sandbox().summary}"]

@@ -140,7 +140,7 @@ def delete_command(chat: CommandContext, wanted: str) -> None:
 
 @command("/export [FILE]", "Sessions")
 def export_command(chat: CommandContext, name: str) -> None:
-    """Write this session, with its code and output, to one Markdown file in the workspace."""
+    """Write this session, with its code and output, to one Markdown file, by default in the workspace."""
     agent = chat.agent
     path = agent.workspace / os.path.expanduser(name.strip("\"'") or f"session-{agent.session.id}.md")
     path = Path(path, f"session-{agent.session.id}.md") if path.is_dir() else path
