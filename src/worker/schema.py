@@ -15,6 +15,7 @@ from worker.sql_names import quoted_name
 from worker.sql_store import SqlStore
 
 SCHEMA_ROWS, SCHEMA_TABLES = 5000, 60
+ENDING_LETTERS = 3  # that a cell's word may have beyond the task's
 LISTED_VALUES, LISTED_LENGTH, SPOKEN_VALUES = 8, 24, 3
 
 
@@ -29,7 +30,7 @@ def outline_tables(paths: list[str], task: str) -> dict[str, Any]:
             links = database.execute(f"PRAGMA foreign_key_list({quoted_name(name)})").fetchall()
             is_whole = name not in cut and len(rows) < SCHEMA_ROWS
             columns = [column_facts(column, [row[n] for row in rows], task, is_whole) for n, column in enumerate(names)]
-            joins = [f"{name}.{link[3]} = {link[2]}.{link[4] or 'id'}" for link in links]
+            joins = [{"table": link[2], "on": f"{name}.{link[3]} = {link[2]}.{link[4] or 'id'}"} for link in links]
             tables.append({"name": name, "columns": columns, "links": joins})
     return {"tables": tables}
 
@@ -81,7 +82,7 @@ def spoken_values(texts: list[str], task: str) -> list[str]:
     ]
     found = sorted(held, key=len, reverse=True)
     words = [word for word in words if not any(word in cell for cell in held)]
-    starts = re.compile(rf"(?<![a-z])(?:{'|'.join(words) or '(?!)'})")
+    starts = re.compile(rf"(?<![a-z])(?:{'|'.join(words) or '(?!)'})[a-z]{{0,{ENDING_LETTERS}}}(?![a-z])")
     found += list(filter(starts.search, reversed(list(cells))))[:SPOKEN_VALUES]
     for word in words if len(found) < SPOKEN_VALUES else ():
         alike = [cell for cell in cells if cell[0] == word[0] and abs(len(cell) - len(word)) < 3]

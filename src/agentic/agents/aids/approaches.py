@@ -130,10 +130,13 @@ class Aids:
         if aid == "folder":
             return self._job.survey.listing, *self._facts
         if aid == "database" and self._kind == "answer" and self._tables:
-            return (describe_schema(self._tables),)  # as the query before it had, so the server need not read it again
+            return (self._schema(),)  # as the query before it had, so the server need not read it again
         facts = (*self._facts, self._cells_meant())
         # Told of rows that read_table has left out, a small model leaves out as many again.
         return tuple(re.sub(SKIPPED_ROWS, "", fact) for fact in facts) if aid == "rows" else facts
+
+    def _schema(self) -> str:
+        return describe_schema(self._tables or [], self._job.text)
 
     def _cells_meant(self) -> str:
         """Without their spelling in view, a model filters by the message's words, and nothing matches."""
@@ -161,9 +164,8 @@ class Aids:
     def _opened(self, aid: str, path: str) -> list[Approach]:
         """With the nearest example, and then with none: the next nearest would teach another task."""
         if aid == "sql":
-            tables = self._tables or []
-            shelf = "joins" if any(table["links"] for table in tables) else aid
-            return [sql_approach(tables, self._queried, nearest_examples(shelf, self._kind, self._job.text)[0])]
+            shelf = "joins" if any(table["links"] for table in self._tables or []) else aid
+            return [sql_approach(self._schema(), self._queried, nearest_examples(shelf, self._kind, self._job.text)[0])]
         examples = nearest_examples(aid, self._kind, self._job.text)
         if self._job.survey.missing:  # a file is to be made, and an example that saves in place would be copied
             examples.sort(key=lambda example: not re.search(NAMES_A_FILE, example[1]))

@@ -2,15 +2,16 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
+from agentic.agents.aids.table_choice import TableOutline, likeliest_tables
 from agentic.agents.prompts import ASK_FOR_QUERY, QUERY_EXAMPLE
 from agentic.agents.python_source import string_literal
 from agentic.agents.work import Approach
 from agentic.base.text import make_visible
 
-MOST_SCHEMA_CHARS = 2400
+ROOMY_SCHEMA_CHARS, MOST_SCHEMA_CHARS = 800, 2400
 
 
 def describe_sql_column(column: dict[str, Any], with_samples: bool) -> str:
@@ -26,20 +27,26 @@ def describe_sql_column(column: dict[str, Any], with_samples: bool) -> str:
     return f"{column['name']} {column['kind']}" + (f" ({lead}{shown})" if shown else "")
 
 
-def describe_schema(tables: Sequence[dict[str, Any]], with_samples: bool = True) -> str:
-    lines = []
-    for table in tables:
-        columns = ", ".join(describe_sql_column(column, with_samples) for column in table["columns"])
-        lines += [f"Table {table['name']}: {columns}", *(f"Join on {link}" for link in table["links"])]
-    text = make_visible("\n".join(lines))
-    return (
-        describe_schema(tables, False)
-        if with_samples and len(text) > MOST_SCHEMA_CHARS / 2
-        else text[:MOST_SCHEMA_CHARS]
-    )
+def describe_sql_table(table: TableOutline, shown: Collection[str], with_samples: bool = True) -> str:
+    columns = ", ".join(describe_sql_column(column, with_samples) for column in table["columns"])
+    joins = [f"Join on {link['on']}" for link in table["links"] if link["table"].lower() in map(str.lower, shown)]
+    return "\n".join([f"Table {table['name']}: {columns}", *dict.fromkeys(joins)])
 
 
-def sql_approach(tables: Sequence[dict[str, Any]], paths: Sequence[str], example: tuple[str, str] | None) -> Approach:
+def describe_schema(tables: Sequence[TableOutline], question: str) -> str:
+    """A long one gives the tables that the question points to, and only the names of the others."""
+    names = [table["name"] for table in tables]
+    sizes = {table["name"]: len(describe_sql_table(table, names)) for table in tables}
+    is_long = sum(sizes.values()) > ROOMY_SCHEMA_CHARS
+    shown = is_long and likeliest_tables(tables, question, sizes, ROOMY_SCHEMA_CHARS) or names
+    with_samples = sum(sizes[name] for name in shown) <= MOST_SCHEMA_CHARS / 2
+    lines = [describe_sql_table(table, shown, with_samples) for table in tables if table["name"] in shown]
+    if others := [name for name in names if name not in shown]:
+        lines.append(f"Other tables: {', '.join(others)}")
+    return make_visible("\n".join(lines))[:MOST_SCHEMA_CHARS]
+
+
+def sql_approach(schema: str, paths: Sequence[str], example: tuple[str, str] | None) -> Approach:
     def to_python(block: str) -> str:
         if not re.match(r"(?i)(?:--.*\n|\s)*(?:select\s|with\s+\w+.*?\bas\s*\()", block):
             return block
@@ -48,4 +55,4 @@ def sql_approach(tables: Sequence[dict[str, Any]], paths: Sequence[str], example
         return f"print(query_files({literal}, {', '.join(json.dumps(path, ensure_ascii=False) for path in paths)}))"
 
     shown = QUERY_EXAMPLE.format(task=example[0], sql=example[1]) if example else ""
-    return Approach("sql", (describe_schema(tables),), shown, ASK_FOR_QUERY, "```sql\nSELECT", "query", to_python)
+    return Approach("sql", (schema,), shown, ASK_FOR_QUERY, "```sql\nSELECT", "query", to_python)
