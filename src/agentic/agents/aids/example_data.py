@@ -20,6 +20,15 @@ SQL_EXAMPLES: list[WorkedExample] = [
     ("how much or how many did I have in march?", "SELECT SUM(cost) FROM t WHERE strftime('%m', day) = '03'"),
     ("who is older than 30? list them", "SELECT name FROM t WHERE age > 30"),
     ("what percentage of them have no town?", "SELECT 100.0 * SUM(town IS NULL) / COUNT(*) FROM t"),
+    (
+        "who comes next after Kim, or is listed before?",
+        "SELECT name FROM t WHERE rowid = (SELECT rowid FROM t WHERE name = 'Kim') + 1",
+    ),
+    ("which item is listed last, or first at the top?", "SELECT item FROM t ORDER BY rowid DESC LIMIT 1"),
+    (
+        "difference in age between Kim and Lee",
+        "SELECT ABS((SELECT age FROM t WHERE name = 'Kim') - (SELECT age FROM t WHERE name = 'Lee'))",
+    ),
     ("Pearson correlation of age and cost", "SELECT CORR(age, cost) FROM t"),
     ("median cost", "SELECT MEDIAN(cost) FROM t"),
     ("standard deviation of cost", "SELECT STDDEV(cost) FROM t"),
