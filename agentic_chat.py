@@ -163,6 +163,7 @@ Contents:
         aids/example_data.py
         aids/examples.py
         aids/module.py
+        aids/table_choice.py
         aids/sql.py
         aids/approaches.py
         checks/agreement.py
@@ -13999,6 +14000,7 @@ def prefer_forking() -> None:
 
 
 SCHEMA_ROWS, SCHEMA_TABLES = 5000, 60
+ENDING_LETTERS = 3  # that a cell's word may have beyond the task's
 LISTED_VALUES, LISTED_LENGTH, SPOKEN_VALUES = 8, 24, 3
 
 
@@ -14013,7 +14015,7 @@ def outline_tables(paths: list[str], task: str) -> dict[str, Any]:
             links = database.execute(f"PRAGMA foreign_key_list({quoted_name(name)})").fetchall()
             is_whole = name not in cut and len(rows) < SCHEMA_ROWS
             columns = [column_facts(column, [row[n] for row in rows], task, is_whole) for n, column in enumerate(names)]
-            joins = [f"{name}.{link[3]} = {link[2]}.{link[4] or 'id'}" for link in links]
+            joins = [{"table": link[2], "on": f"{name}.{link[3]} = {link[2]}.{link[4] or 'id'}"} for link in links]
             tables.append({"name": name, "columns": columns, "links": joins})
     return {"tables": tables}
 
@@ -14065,7 +14067,7 @@ def spoken_values(texts: list[str], task: str) -> list[str]:
     ]
     found = sorted(held, key=len, reverse=True)
     words = [word for word in words if not any(word in cell for cell in held)]
-    starts = re.compile(rf"(?<![a-z])(?:{'|'.join(words) or '(?!)'})")
+    starts = re.compile(rf"(?<![a-z])(?:{'|'.join(words) or '(?!)'})[a-z]{{0,{ENDING_LETTERS}}}(?![a-z])")
     found += list(filter(starts.search, reversed(list(cells))))[:SPOKEN_VALUES]
     for word in words if len(found) < SPOKEN_VALUES else ():
         alike = [cell for cell in cells if cell[0] == word[0] and abs(len(cell) - len(word)) < 3]
@@ -23422,13 +23424,14 @@ def no_result(evidence: Evidence) -> Iterator[Finding]:
 
 
 def swallowed_error(evidence: Evidence) -> Iterator[Finding]:
-    """All that the run did was to print from an `except` block."""
+    """All that the run did was to print from an `except` block, and perhaps the empty result that it left."""
     last = evidence.runs[-1]
     tree = parse_python(last.code)
     handlers = [node for node in (ast.walk(tree) if tree else ()) if isinstance(node, ast.ExceptHandler)]
     constants = [node.value for handler in handlers for node in ast.walk(handler) if isinstance(node, ast.Constant)]
     openings = tuple(text.strip() for text in constants if isinstance(text, str) and len(text.strip()) > 3)
-    if last.printed and not evidence.changes and all(line.startswith(openings) for line in last.printed.split("\n")):
+    lines = [line for line in last.printed.splitlines() if line.rpartition(" ")[2] not in EMPTY_RESULTS]
+    if lines and not evidence.changes and all(line.startswith(openings) for line in lines):
         yield Finding("doubt", f"{ERROR_CAUGHT} {one_line(last.printed, 200)}")
 
 
@@ -26022,7 +26025,7 @@ class Attempts:
         return result
 
     def _outcome(self, attempt: Attempt) -> Outcome:
-        if attempt.failure and self._absences():  # it says more than the last attempt's error
+        if attempt.failure and not attempt.failure.final and self._absences():  # it says more than the last error
             attempt = replace(attempt, failure=self._absences()[-1])
         setbacks = [setback for one in self._tried for setback in one.setbacks]
         lasting = dict.fromkeys(effect for one in self._tried for effect in one.lasting)
@@ -26053,6 +26056,15 @@ SQL_EXAMPLES: list[WorkedExample] = [
     ("how much or how many did I have in march?", "SELECT SUM(cost) FROM t WHERE strftime('%m', day) = '03'"),
     ("who is older than 30? list them", "SELECT name FROM t WHERE age > 30"),
     ("what percentage of them have no town?", "SELECT 100.0 * SUM(town IS NULL) / COUNT(*) FROM t"),
+    (
+        "who comes next after Kim, or is listed before?",
+        "SELECT name FROM t WHERE rowid = (SELECT rowid FROM t WHERE name = 'Kim') + 1",
+    ),
+    ("which item is listed last, or first at the top?", "SELECT item FROM t ORDER BY rowid DESC LIMIT 1"),
+    (
+        "difference in age between Kim and Lee",
+        "SELECT ABS((SELECT age FROM t WHERE name = 'Kim') - (SELECT age FROM t WHERE name = 'Lee'))",
+    ),
     ("Pearson correlation of age and cost", "SELECT CORR(age, cost) FROM t"),
     ("median cost", "SELECT MEDIAN(cost) FROM t"),
     ("standard deviation of cost", "SELECT STDDEV(cost) FROM t"),
@@ -26330,12 +26342,85 @@ def saving_definitions(path: str, code: str, tree: ast.Module, present: str) -> 
 
 
 # ======================================================================================================================
+# agents/aids/table_choice.py
+# Which tables of a large database to show first. Reading them all takes a small model most of a minute.
+# ======================================================================================================================
+
+
+TableOutline = dict[str, Any]
+NAME_WEIGHT = 3  # a table's name, or one of its cells, says more than a column's name
+NAME_STEM_LETTERS = 5
+
+
+def name_stems(text: str) -> set[str]:
+    """Of the words in prose, snake_case and CamelCase."""
+    words = re.findall(r"[^\W\d_]{3,}", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
+    return {word.removesuffix("s")[:NAME_STEM_LETTERS] for word in words}
+
+
+def table_clues(table: TableOutline, question: str) -> dict[str, float]:
+    """The question's words that are in a column's name, and the cells that it spells out, with their weights."""
+    said = name_stems(question)
+    words = {stem: 1.0 for column in table["columns"] for stem in name_stems(column["name"]) & said}
+    cells = (cell.lower() for column in table["columns"] for cell in column["values"])
+    return words | {repr(cell): NAME_WEIGHT for cell in cells if name_stems(cell) and cell in question.lower()}
+
+
+def table_scores(tables: Sequence[TableOutline], question: str) -> dict[str, float]:
+    """A clue is shared among the tables that have it."""
+    question = re.sub(r"\S+\.\w{2,7}\b", " ", question)  # the file's name would point to a table
+    clues = {table["name"]: table_clues(table, question) for table in tables}
+    holders = Counter(clue for found in clues.values() for clue in found)
+    return {
+        name: NAME_WEIGHT * len(name_stems(name) & name_stems(question)) / (len(name_stems(name)) or 1)
+        + sum(weight / holders[clue] for clue, weight in found.items())
+        for name, found in clues.items()
+    }
+
+
+def joined_tables(tables: Sequence[TableOutline]) -> dict[str, list[str]]:
+    names = {table["name"].lower(): table["name"] for table in tables}
+    neighbours: dict[str, list[str]] = {table["name"]: [] for table in tables}
+    for table in tables:
+        for other in filter(None, (names.get(link["table"].lower()) for link in table["links"])):
+            neighbours[table["name"]].append(other)
+            neighbours[other].append(table["name"])
+    return neighbours
+
+
+def join_path(start: str, chosen: list[str], neighbours: dict[str, list[str]]) -> list[str]:
+    """`start`, and the fewest tables that join it to a chosen one."""
+    paths, seen = [[start]], {start}
+    for path in paths:
+        for other in neighbours[path[-1]]:
+            if other in chosen:
+                return path
+            if other not in seen:
+                seen.add(other)
+                paths.append([*path, other])
+    return [start]
+
+
+def likeliest_tables(tables: Sequence[TableOutline], question: str, sizes: dict[str, int], room: int) -> list[str]:
+    """The likeliest, and as many more as fit. None if the question points to none, as in another language."""
+    scores, neighbours = table_scores(tables, question), joined_tables(tables)
+    chosen: list[str] = []
+    for name in sorted(scores, key=lambda name: -scores[name]):
+        if scores[name] and name not in chosen:
+            more = [*chosen, *join_path(name, chosen, neighbours)]
+            is_named = scores[name] >= NAME_WEIGHT
+            if not chosen or is_named or sum(sizes[one] for one in more) <= room:
+                chosen = more
+    return chosen
+
+
+# ======================================================================================================================
 # agents/aids/sql.py
 # Asking a question about tables in SQL, which is half as long as Python and has other slips.
 # ======================================================================================================================
 
 
-MOST_SCHEMA_CHARS = 2400
+ROOMY_SCHEMA_CHARS, MOST_SCHEMA_CHARS = 800, 2400
 
 
 def describe_sql_column(column: dict[str, Any], with_samples: bool) -> str:
@@ -26351,20 +26436,26 @@ def describe_sql_column(column: dict[str, Any], with_samples: bool) -> str:
     return f"{column['name']} {column['kind']}" + (f" ({lead}{shown})" if shown else "")
 
 
-def describe_schema(tables: Sequence[dict[str, Any]], with_samples: bool = True) -> str:
-    lines = []
-    for table in tables:
-        columns = ", ".join(describe_sql_column(column, with_samples) for column in table["columns"])
-        lines += [f"Table {table['name']}: {columns}", *(f"Join on {link}" for link in table["links"])]
-    text = make_visible("\n".join(lines))
-    return (
-        describe_schema(tables, False)
-        if with_samples and len(text) > MOST_SCHEMA_CHARS / 2
-        else text[:MOST_SCHEMA_CHARS]
-    )
+def describe_sql_table(table: TableOutline, shown: Collection[str], with_samples: bool = True) -> str:
+    columns = ", ".join(describe_sql_column(column, with_samples) for column in table["columns"])
+    joins = [f"Join on {link['on']}" for link in table["links"] if link["table"].lower() in map(str.lower, shown)]
+    return "\n".join([f"Table {table['name']}: {columns}", *dict.fromkeys(joins)])
 
 
-def sql_approach(tables: Sequence[dict[str, Any]], paths: Sequence[str], example: tuple[str, str] | None) -> Approach:
+def describe_schema(tables: Sequence[TableOutline], question: str) -> str:
+    """A long one gives the tables that the question points to, and only the names of the others."""
+    names = [table["name"] for table in tables]
+    sizes = {table["name"]: len(describe_sql_table(table, names)) for table in tables}
+    is_long = sum(sizes.values()) > ROOMY_SCHEMA_CHARS
+    shown = is_long and likeliest_tables(tables, question, sizes, ROOMY_SCHEMA_CHARS) or names
+    with_samples = sum(sizes[name] for name in shown) <= MOST_SCHEMA_CHARS / 2
+    lines = [describe_sql_table(table, shown, with_samples) for table in tables if table["name"] in shown]
+    if others := [name for name in names if name not in shown]:
+        lines.append(f"Other tables: {', '.join(others)}")
+    return make_visible("\n".join(lines))[:MOST_SCHEMA_CHARS]
+
+
+def sql_approach(schema: str, paths: Sequence[str], example: tuple[str, str] | None) -> Approach:
     def to_python(block: str) -> str:
         if not re.match(r"(?i)(?:--.*\n|\s)*(?:select\s|with\s+\w+.*?\bas\s*\()", block):
             return block
@@ -26373,7 +26464,7 @@ def sql_approach(tables: Sequence[dict[str, Any]], paths: Sequence[str], example
         return f"print(query_files({literal}, {', '.join(json.dumps(path, ensure_ascii=False) for path in paths)}))"
 
     shown = QUERY_EXAMPLE.format(task=example[0], sql=example[1]) if example else ""
-    return Approach("sql", (describe_schema(tables),), shown, ASK_FOR_QUERY, "```sql\nSELECT", "query", to_python)
+    return Approach("sql", (schema,), shown, ASK_FOR_QUERY, "```sql\nSELECT", "query", to_python)
 
 
 # ======================================================================================================================
@@ -26494,10 +26585,13 @@ class Aids:
         if aid == "folder":
             return self._job.survey.listing, *self._facts
         if aid == "database" and self._kind == "answer" and self._tables:
-            return (describe_schema(self._tables),)  # as the query before it had, so the server need not read it again
+            return (self._schema(),)  # as the query before it had, so the server need not read it again
         facts = (*self._facts, self._cells_meant())
         # Told of rows that read_table has left out, a small model leaves out as many again.
         return tuple(re.sub(SKIPPED_ROWS, "", fact) for fact in facts) if aid == "rows" else facts
+
+    def _schema(self) -> str:
+        return describe_schema(self._tables or [], self._job.text)
 
     def _cells_meant(self) -> str:
         """Without their spelling in view, a model filters by the message's words, and nothing matches."""
@@ -26525,9 +26619,8 @@ class Aids:
     def _opened(self, aid: str, path: str) -> list[Approach]:
         """With the nearest example, and then with none: the next nearest would teach another task."""
         if aid == "sql":
-            tables = self._tables or []
-            shelf = "joins" if any(table["links"] for table in tables) else aid
-            return [sql_approach(tables, self._queried, nearest_examples(shelf, self._kind, self._job.text)[0])]
+            shelf = "joins" if any(table["links"] for table in self._tables or []) else aid
+            return [sql_approach(self._schema(), self._queried, nearest_examples(shelf, self._kind, self._job.text)[0])]
         examples = nearest_examples(aid, self._kind, self._job.text)
         if self._job.survey.missing:  # a file is to be made, and an example that saves in place would be copied
             examples.sort(key=lambda example: not re.search(NAMES_A_FILE, example[1]))

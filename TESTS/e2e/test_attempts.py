@@ -79,8 +79,9 @@ def test_an_empty_result_gives_way_to_another_and_alone_is_no_success(program, s
     assert answer["status"] == status and "None" not in answer["text"]
 
 
-def test_an_error_that_the_code_caught_is_no_answer_when_the_other_attempts_fail(program, server):
-    caught = 'try:\n    print(open("wind.csv").read())\nexcept OSError:\n    print("It is not there.")'
+@pytest.mark.parametrize("rest", ["", "\nprint('Average:', None)"])
+def test_an_error_that_the_code_caught_is_no_answer_when_the_other_attempts_fail(program, server, rest):
+    caught = 'try:\n    print(open("wind.csv").read())\nexcept OSError:\n    print("It is not there.")' + rest
     plays(server, "answer", caught, 'print(open("wind.csv").read())', words=last_output)
     answer = program.task("What is the average in wind.csv?", env=AGREEMENT).answer
     assert answer["status"] == "failed" and "There is no wind.csv" in answer["text"]

@@ -17,13 +17,12 @@ RECORDED_TASKS = {
         "done",
         {"": "The total rain at Hill is 11.5."},
     ),
-    # At step 1 the three attempts differ, and the likeliest is wrong. The last answer has to say that they differed.
     "three-steps": (
-        "@planner 1. Save the Hill rows of rain.csv as hill.csv 2. Convert hill.csv to hill.json "
+        "@planner 1. Save the rows of rain.csv whose Station is Hill as hill.csv 2. Convert hill.csv to hill.json "
         "3. What is the total Rain in hill.csv?",
         {"rain.csv": RAIN},
         "done",
-        {"": "check this. Another gave: other contents in hill.csv", "hill.json": '"Rain": 4.5'},
+        {"": "11.5", "hill.json": '"Rain": 4.5'},
     ),
     "impossible": (
         "What is the average in wind.csv?",

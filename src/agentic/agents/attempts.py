@@ -230,7 +230,7 @@ class Attempts:
         return result
 
     def _outcome(self, attempt: Attempt) -> Outcome:
-        if attempt.failure and self._absences():  # it says more than the last attempt's error
+        if attempt.failure and not attempt.failure.final and self._absences():  # it says more than the last error
             attempt = replace(attempt, failure=self._absences()[-1])
         setbacks = [setback for one in self._tried for setback in one.setbacks]
         lasting = dict.fromkeys(effect for one in self._tried for effect in one.lasting)

@@ -30,13 +30,14 @@ def no_result(evidence: Evidence) -> Iterator[Finding]:
 
 
 def swallowed_error(evidence: Evidence) -> Iterator[Finding]:
-    """All that the run did was to print from an `except` block."""
+    """All that the run did was to print from an `except` block, and perhaps the empty result that it left."""
     last = evidence.runs[-1]
     tree = parse_python(last.code)
     handlers = [node for node in (ast.walk(tree) if tree else ()) if isinstance(node, ast.ExceptHandler)]
     constants = [node.value for handler in handlers for node in ast.walk(handler) if isinstance(node, ast.Constant)]
     openings = tuple(text.strip() for text in constants if isinstance(text, str) and len(text.strip()) > 3)
-    if last.printed and not evidence.changes and all(line.startswith(openings) for line in last.printed.split("\n")):
+    lines = [line for line in last.printed.splitlines() if line.rpartition(" ")[2] not in EMPTY_RESULTS]
+    if lines and not evidence.changes and all(line.startswith(openings) for line in lines):
         yield Finding("doubt", f"{ERROR_CAUGHT} {one_line(last.printed, 200)}")
 
 
