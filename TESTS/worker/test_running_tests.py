@@ -34,6 +34,7 @@ def test_failures_are_named_with_their_reports(tmp_path, monkeypatch, runner):
     broken, wrong = sorted(LAST_TESTS["failed"], key=lambda name: "wrong" in name)
     assert "test_broken" in broken and "test_wrong" in wrong and LAST_TESTS["passed"] == 1
     assert "not three" in LAST_TESTS["failed"][wrong] and "absent" not in LAST_TESTS["failed"][wrong]
+    assert "____" not in LAST_TESTS["failed"][wrong]
 
 
 @pytest.mark.parametrize(

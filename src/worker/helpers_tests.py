@@ -120,6 +120,7 @@ def run_for_output(command: Any) -> tuple[int, str]:
     noise = (
         r'(?m)^(?:Traceback .*|[ \t]*[~^]+|  File "<(?:string|frozen|assert).*|[.FEsx]+ +\[ *\d+%\]|=+ FAILURES =+)\n'
     )
+    output = re.sub(r"(?m)^_{4,}( .* )_{4,}$", r"___\1___", output)  # a one-line summary would be all rule
     return done.returncode, re.sub(noise, "", output).strip()
 
 
