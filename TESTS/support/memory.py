@@ -23,7 +23,7 @@ def reading(labels=None, changes=False):
         if "personal" not in schema["enum"]:
             return '"changed"' if changes else '"extra"'
         part = asked.rstrip().rpartition("\n")[2]
-        return json.dumps(next((labels[key] for key in labels if key in part), "chat"))
+        return json.dumps(next((labels[key] for key in labels if key in part), "chatter"))
 
     answer.reads_text = True
     return answer

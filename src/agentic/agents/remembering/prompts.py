@@ -4,9 +4,9 @@ from agentic.agents.prompts import Labelling
 
 MEMORY_LABELS = {
     "request": "",
-    "chat": "",
+    "chatter": "",
     "personal": "preference",
-    "how to answer": "preference",
+    "rule for answers": "preference",
     "project": "fact",
     "decision": "decision",
 }
@@ -15,14 +15,21 @@ WHAT_WAS_SAID = Labelling(
     (
         ("hey im Tom", "personal"),
         ("make it a chart", "request"),
-        ("i have two kids", "personal"),
-        ("ok cool", "chat"),
-        ("no emojis pls", "how to answer"),
+        ("im 40 and i have two kids", "personal"),
+        ("ok cool", "chatter"),
+        ("no emojis pls", "rule for answers"),
         ("where was i born", "request"),
         ("our server is in Oslo", "project"),
+        ("no not that one", "chatter"),
+        ("i dont eat fish", "personal"),
+        ("rename them pls", "request"),
         ("we chose Redis", "decision"),
+        ("hello again", "chatter"),
+        ("never use jargon", "rule for answers"),
+        ("the launch is on friday", "project"),
+        ("i need a list of them", "request"),
         ("oh and call me Jo", "personal"),
-        ("thanks a lot", "chat"),
+        ("thanks a lot", "chatter"),
     ),
 )
 DOES_FACT_CHANGE = Labelling(
