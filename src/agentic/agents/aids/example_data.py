@@ -148,9 +148,10 @@ FOLDER_CHANGE_EXAMPLES: list[WorkedExample] = [
     ),
     (
         "sort or tidy the files into folders by kind",
-        'kinds = {"films": (".mp4", ".mov"), "archives": (".zip", ".gz")}\nfor f in list_files(folder):\n'
-        '    kind = next((k for k, ends in kinds.items() if f.suffix.lower() in ends), "other")\n'
-        "    (folder / kind).mkdir(exist_ok=True)\n    f.rename(folder / kind / f.name)",
+        'for f in list_files(folder):\n    kind = "other"\n'
+        '    if f.suffix.lower() in (".mp4", ".mov"):\n        kind = "films"\n'
+        '    elif f.suffix.lower() in (".zip", ".gz"):\n        kind = "archives"\n'
+        "    os.renames(f, os.path.join(folder, kind, f.name))",
     ),
     ("rename the files to lower case names", "for f in list_files(folder):\n    f.rename(f.with_name(f.name.lower()))"),
     ("delete the backup files", 'for f in list_files(folder):\n    if f.suffix == ".bak":\n        f.unlink()'),
