@@ -9728,6 +9728,7 @@ def run_for_output(command: Any) -> tuple[int, str]:
     noise = (
         r'(?m)^(?:Traceback .*|[ \t]*[~^]+|  File "<(?:string|frozen|assert).*|[.FEsx]+ +\[ *\d+%\]|=+ FAILURES =+)\n'
     )
+    output = re.sub(r"(?m)^_{4,}( .* )_{4,}$", r"___\1___", output)  # a one-line summary would be all rule
     return done.returncode, re.sub(noise, "", output).strip()
 
 
@@ -22926,6 +22927,7 @@ STATE_CONTRACT = Labelling(
         ("12 * 7 plus tax?", "read"),
         ("what is all this for?", "read"),
         ("load() gives me the wrong total", "write"),
+        ("Bo has 3 bags of 8 plums. He eats 5 and gives half of the rest to Al. How many does he have left?", "read"),
         ("parse should skip blank lines", "write"),
         ("it keeps hanging, help me", "write"),
         ("gracias!", "chat"),
@@ -26184,9 +26186,10 @@ FOLDER_CHANGE_EXAMPLES: list[WorkedExample] = [
     ),
     (
         "sort or tidy the files into folders by kind",
-        'kinds = {"films": (".mp4", ".mov"), "archives": (".zip", ".gz")}\nfor f in list_files(folder):\n'
-        '    kind = next((k for k, ends in kinds.items() if f.suffix.lower() in ends), "other")\n'
-        "    (folder / kind).mkdir(exist_ok=True)\n    f.rename(folder / kind / f.name)",
+        'for f in list_files(folder):\n    kind = "other"\n'
+        '    if f.suffix.lower() in (".mp4", ".mov"):\n        kind = "films"\n'
+        '    elif f.suffix.lower() in (".zip", ".gz"):\n        kind = "archives"\n'
+        "    os.renames(f, os.path.join(folder, kind, f.name))",
     ),
     ("rename the files to lower case names", "for f in list_files(folder):\n    f.rename(f.with_name(f.name.lower()))"),
     ("delete the backup files", 'for f in list_files(folder):\n    if f.suffix == ".bak":\n        f.unlink()'),
@@ -28279,9 +28282,9 @@ class Dispatch:
 
 MEMORY_LABELS = {
     "request": "",
-    "chat": "",
+    "chatter": "",
     "personal": "preference",
-    "how to answer": "preference",
+    "rule for answers": "preference",
     "project": "fact",
     "decision": "decision",
 }
@@ -28290,14 +28293,21 @@ WHAT_WAS_SAID = Labelling(
     (
         ("hey im Tom", "personal"),
         ("make it a chart", "request"),
-        ("i have two kids", "personal"),
-        ("ok cool", "chat"),
-        ("no emojis pls", "how to answer"),
+        ("im 40 and i have two kids", "personal"),
+        ("ok cool", "chatter"),
+        ("no emojis pls", "rule for answers"),
         ("where was i born", "request"),
         ("our server is in Oslo", "project"),
+        ("no not that one", "chatter"),
+        ("i dont eat fish", "personal"),
+        ("rename them pls", "request"),
         ("we chose Redis", "decision"),
+        ("hello again", "chatter"),
+        ("never use jargon", "rule for answers"),
+        ("the launch is on friday", "project"),
+        ("i need a list of them", "request"),
         ("oh and call me Jo", "personal"),
-        ("thanks a lot", "chat"),
+        ("thanks a lot", "chatter"),
     ),
 )
 DOES_FACT_CHANGE = Labelling(

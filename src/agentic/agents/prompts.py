@@ -42,6 +42,7 @@ STATE_CONTRACT = Labelling(
         ("12 * 7 plus tax?", "read"),
         ("what is all this for?", "read"),
         ("load() gives me the wrong total", "write"),
+        ("Bo has 3 bags of 8 plums. He eats 5 and gives half of the rest to Al. How many does he have left?", "read"),
         ("parse should skip blank lines", "write"),
         ("it keeps hanging, help me", "write"),
         ("gracias!", "chat"),
