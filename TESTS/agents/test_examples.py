@@ -16,7 +16,7 @@ TABLE = (
     "1,lamp,Al,red,2.5,no,Oslo,31,Bo,2025-03-01,1,2\n1,desk,Cy,blue,4,yes,Rome,20,Di,2025-04-01,3,4\n"
     "2,rug,Kim,red,3,no,Oslo,25,Bo,2025-04-02,2,2\n3,pan,Lee,red,1,no,Rome,45,Di,2025-04-03,1,1\n"
 )
-READY = "import json, re, shutil, sqlite3, statistics\nfrom collections import Counter\nfrom pathlib import Path\n"
+READY = "import json, os, re, shutil, sqlite3, statistics\nfrom collections import Counter\nfrom pathlib import Path\n"
 EXAMPLES = [(*key, code) for key, examples in WORKED_EXAMPLES.items() for _, code in examples if code]
 
 
