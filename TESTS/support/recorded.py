@@ -17,12 +17,16 @@ RECORDED_TASKS = {
         "done",
         {"": "The total rain at Hill is 11.5."},
     ),
+    # At step 1 the three attempts differ. The last answer has to say so, though its value is right.
     "three-steps": (
         "@planner 1. Save the rows of rain.csv whose Station is Hill as hill.csv 2. Convert hill.csv to hill.json "
         "3. What is the total Rain in hill.csv?",
         {"rain.csv": RAIN},
         "done",
-        {"": "11.5", "hill.json": '"Rain": 4.5'},
+        {
+            "": "11.5.\nThe attempts disagree, so check this. Another gave: other contents in hill.csv",
+            "hill.json": '"Rain": 4.5',
+        },
     ),
     "impossible": (
         "What is the average in wind.csv?",
