@@ -173,4 +173,5 @@ class Aids:
         opening = f"```python\n{first_lines.format(path=json.dumps(path, ensure_ascii=False))}\n"
         begun = first_lines.format(path=json.dumps(EXAMPLE_PATHS[aid]))
         shown = [WORKED_EXAMPLE.format(task=task, code=fenced(f"{begun}\n{code}")) for task, code in examples[:1]]
-        return [Approach(aid, self._facts_for(aid), example, self._request(), opening) for example in [*shown, ""]]
+        facts = self._facts_for(aid)
+        return [Approach(aid, facts, example, self._request(), opening) for example in [*shown, ""]]
