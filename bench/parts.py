@@ -22,6 +22,7 @@ PROMPT_PARTS = (
     "text",
     "folder",
     "module",
+    "working",
     "examples",
 )  # last, since their runs can reuse few replies
 VARIANTS = {

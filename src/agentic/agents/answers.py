@@ -53,10 +53,18 @@ def remarks_on(outcome: Outcome, checkpoints: Checkpoints) -> list[str]:
         remarks.append("No code ran, so no file was read for this answer.")
     if discarded := [effect for effect in outcome.lasting if effect not in attempt.lasting]:
         remarks.append(f"An attempt was discarded. {lasting_line(discarded)}")
-    if rivals := outcome.rivals:
+    if (rivals := outcome.rivals) and not attempt.is_working:
         others = "; ".join(dict.fromkeys(describe_rival(attempt, rival, checkpoints) for rival in rivals))
         remarks.append(f"The attempts disagree, so check this. Another gave: {others}")
     return remarks
+
+
+def correction_of(outcome: Outcome, checkpoints: Checkpoints) -> str:
+    """A working takes the place of an answer that was shown, so it says that first and ends on its own result."""
+    if not (outcome.attempt.is_working and outcome.rivals):
+        return ""
+    first = describe_rival(outcome.attempt, outcome.rivals[0], checkpoints)
+    return f"The attempts disagree, so check this. The first gave: {first}\nWorked out in words instead:\n"
 
 
 def describe_rival(best: Attempt, rival: Attempt, checkpoints: Checkpoints) -> str:
@@ -69,6 +77,8 @@ def describe_rival(best: Attempt, rival: Attempt, checkpoints: Checkpoints) -> s
 def failure_lines(outcome: Outcome, files: str) -> list[str]:
     """What stands, and what to do next. `files` says what became of the last attempt's changes."""
     setbacks = [*outcome.setbacks, *filter(None, [outcome.attempt.failure])]
-    remedies = [setback.remedy for setback in setbacks if setback.remedy]
+    mendable = [setback for setback in setbacks if setback.remedy]
     lines = [files, lasting_line(outcome.lasting)]
-    return [*filter(None, lines), remedies[-1] if remedies else NEXT_STEP]
+    if mendable and mendable[-1] != outcome.attempt.failure:  # alone, its remedy would seem to be for the failure
+        lines.append(f"Another attempt met this: {one_line(mendable[-1].reason, 200)}")
+    return [*filter(None, lines), mendable[-1].remedy if mendable else NEXT_STEP]

@@ -4,7 +4,7 @@ import contextlib
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from agentic.agents.checks.results import NOTHING_HAPPENED
@@ -36,6 +36,7 @@ class Policy:
     runs_freely: Callable[[], bool]  # under /yolo or --read-only
     checks_freely: Callable[[], bool]  # and not just for a counted number of runs
     approaches: Callable[[Profile], list[Approach]]
+    called_for: Callable[[Profile, Sequence[Attempt]], Approach | None]  # by the attempts so far; it goes first
     agree: Callable[[Attempt, Attempt], bool]
     echoes: Callable[[Attempt], bool]  # it printed the result of the task that this one follows
     evaluate: Callable[[Job, Attempt], Attempt]
@@ -116,6 +117,8 @@ class Attempts:
                 self._results.add(attempt)
             if self._results.settled or attempt.lasting or (attempt.failure and attempt.failure.final):
                 return
+            if attempt.is_working:  # a third would be the first one's code again
+                return
 
     def _attempt(self, job: Job, profile: Profile, cancel: threading.Event | None = None) -> Attempt:
         approach, terms = self._way(job, profile, self._by_this_model, cancel)
@@ -135,6 +138,8 @@ class Attempts:
         """How a model's attempt of this number, from 0, is made."""
         approaches = self._policy.approaches(profile)
         terms = self._terms(job, profile, cancel)._replace(repairs=profile.repairs - bool(number))
+        if called_for := self._policy.called_for(profile, self._tried):
+            return called_for, terms
         if self._policy.vary or number >= len(approaches):
             terms = terms._replace(temperature=FRESH_TEMPERATURE)
         return approaches[number % len(approaches)], terms

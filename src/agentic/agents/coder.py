@@ -2,11 +2,20 @@
 
 from dataclasses import replace
 
+from agentic.agents.aids.working import bears_out
 from agentic.agents.replies import ReplySource, Terms
 from agentic.agents.reviewer import Reviewer
 from agentic.agents.runner import CannotRollBack, CodeDeclined, CodeRunner
-from agentic.agents.setbacks import DECLINED, NOT_ROLLED_BACK, after_fault, after_run, before_run, without_a_run
-from agentic.agents.work import Approach, Attempt, Job, Setback, Verdict
+from agentic.agents.setbacks import (
+    DECLINED,
+    NO_SUMS,
+    NOT_ROLLED_BACK,
+    after_fault,
+    after_run,
+    before_run,
+    without_a_run,
+)
+from agentic.agents.work import WORKING_AID, Approach, Attempt, Job, Setback, Verdict
 from agentic.execution.tool import ToolResult
 from agentic.model.reply import Reply
 
@@ -17,6 +26,8 @@ class Coder:
 
     def attempt(self, job: Job, approach: Approach, terms: Terms) -> Attempt:
         self._replies.brief(job, approach)
+        if approach.name == WORKING_AID:
+            return replace(self._redo_sums(job, approach, terms), messages=self._replies.messages())
         return self._go_on(job, approach, terms, Attempt())
 
     def resume(self, job: Job, approach: Approach, terms: Terms, pending: str) -> Attempt:
@@ -36,6 +47,17 @@ class Coder:
         reply = self._replies.next(job, Approach("words"), terms._replace(explores=False), result)
         holds = reply.prose and not reply.code and not self._reviewer.unsupported(job, result, reply.prose)
         return replace(result, words=reply.prose, shown=True) if holds else result
+
+    def _redo_sums(self, job: Job, approach: Approach, terms: Terms) -> Attempt:
+        """The working is the answer, unless its sums turn out to give another result than it says."""
+        reply = self._replies.next(job, approach, terms, Attempt())
+        if not reply.code:
+            return Attempt(failure=NO_SUMS)
+        attempt = self._run(job, terms._replace(repairs=0), Attempt(), reply.code)
+        if not attempt.has_result:
+            return replace(attempt, failure=attempt.failure or NO_SUMS)
+        holds = bears_out(attempt.output, reply.prose, job.text)
+        return replace(attempt, words=reply.prose, is_working=True) if holds else replace(attempt, wordless=True)
 
     def _go_on(self, job: Job, approach: Approach, terms: Terms, attempt: Attempt) -> Attempt:
         while not (attempt.has_ended or terms.is_enough(attempt)):

@@ -147,6 +147,7 @@ class Dispatch:
             runs_freely=lambda: not settings.gate.asks,
             checks_freely=lambda: settings.gate.mode == "yolo",
             approaches=aids.approaches,
+            called_for=aids.after,
             agree=functools.partial(Agreement(opened.checkpoints, opened.tool.table_change).holds, task=job.text),
             echoes=functools.partial(repeats_output, self._earlier_output() if job.contract.follows else ""),
             evaluate=self._evaluate,

@@ -1,6 +1,13 @@
 """From the outcome of a step's attempts to its conclusion. A loss that was not wanted is put to the user first."""
 
-from agentic.agents.answers import CHANGES_LEFT, CHANGES_TAKEN_BACK, answer_text, failure_lines, remarks_on
+from agentic.agents.answers import (
+    CHANGES_LEFT,
+    CHANGES_TAKEN_BACK,
+    answer_text,
+    correction_of,
+    failure_lines,
+    remarks_on,
+)
 from agentic.agents.kept.until import until_failure
 from agentic.agents.reviewer import Reviewer
 from agentic.agents.runner import CodeRunner
@@ -31,7 +38,7 @@ class StepEnding:
             return self._failed(job, outcome, refusal)
         if attempt.runs:
             self._bus.emit("check", ok=True, text="The checks passed.")
-        answer = answer_text(job, attempt, self._checkpoints)
+        answer = correction_of(outcome, self._checkpoints) + answer_text(job, attempt, self._checkpoints)
         remarks = tuple(remarks_on(outcome, self._checkpoints))
         doubted = bool(outcome.rivals) or not attempt.is_sound
         shown = attempt.shown and answer == attempt.words

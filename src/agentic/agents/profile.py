@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from agentic.model.backend import ModelInfo
 
-ALL_PARTS = frozenset("skills sql rows json database text folder module examples confidence agreement".split())  # noqa: SIM905
+AIDS = ("skills", "sql", "rows", "json", "database", "text", "folder", "module", "working", "examples")
+ALL_PARTS = frozenset((*AIDS, "confidence", "agreement"))
 
 
 @dataclass(frozen=True)

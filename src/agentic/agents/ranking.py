@@ -26,7 +26,8 @@ class Results:
         def merit(group: list[Attempt]) -> tuple[float, ...]:
             first = group[0]
             confidence = first.confidence if by_confidence and first.confidence is not None else 0
-            return any(one.verdict.tested for one in group), votes_for(group), first.is_sound, confidence
+            tested = any(one.verdict.tested for one in group)
+            return tested, votes_for(group), first.is_sound, first.is_working, confidence
 
         return sorted(self._groups, key=merit, reverse=True)
 

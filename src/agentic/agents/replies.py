@@ -25,7 +25,7 @@ from agentic.agents.prompts import (
 )
 from agentic.agents.python_source import clean_code, goes_in_circles
 from agentic.agents.similarity import question_proper
-from agentic.agents.work import Approach, Attempt, Job, Setback
+from agentic.agents.work import WORKING_AID, Approach, Attempt, Job, Setback
 from agentic.base.config import Config
 from agentic.base.events import Asker, EventBus
 from agentic.base.text import one_line
@@ -36,6 +36,7 @@ from agentic.session.task import StepRun, TaskPaused
 
 MOST_QUESTIONS = 2
 REMINDER_CHARS = 200
+WORKING_TOKENS = 400
 UNLIMITED_APPROACHES = ("talk", "plain", "module", "words")  # their replies may be long for good reason
 # It would only show the model its own query again.
 QUERY_TRACEBACK = r'Traceback .*\n  File "<run \d+>", line 1\n    print\(query_files\(.*\n(?! )'
@@ -104,6 +105,8 @@ class ReplySource:
         if self.used_up:
             raise TaskPaused(f"the step reached its limit of model replies (max_iterations is {self._drawn})")
         self._drawn += 1
+        if approach.name == WORKING_AID:
+            return self._working(job, approach, terms)
         closing = attempt.has_result and not terms.explores
         if attempt.runs and not attempt.runs[-1].error and not attempt.reworded:
             self._ask_for_words(job, attempt, closing)
@@ -123,6 +126,16 @@ class ReplySource:
         is_futile = functools.partial(self._is_futile, terms)
         reply = self._dialogue.transcript.reply(sampling, blocks, not terms.shown, is_futile, opening, terms.cancel)
         return reply._replace(code=approach.to_python(clean_code(reply.code))) if reply.code else reply
+
+    def _working(self, job: Job, approach: Approach, terms: Terms) -> Reply:
+        """A small model does best with the question alone, which is safe while nothing else holds a figure."""
+        transcript = self._dialogue.transcript
+        has_context = transcript.history or re.search(r"\n.*\d", transcript.preamble)  # its first line is the date
+        before = [*transcript.front, *transcript.history] if has_context else []
+        question = Message("user", transcript.preamble + job.text if has_context else job.text)
+        reply = transcript.aside([*before, question], Sampling(WORKING_TOKENS, 0), cancel=terms.cancel)
+        transcript.note_reply(reply.said)
+        return reply._replace(code="" if reply.cut_off else approach.to_python(reply.prose))
 
     def _ask_for_words(self, job: Job, attempt: Attempt, closing: bool) -> None:
         """Unless it is reminded of the task, a small model answers the example's question."""

@@ -18,6 +18,7 @@ NOT_ROLLED_BACK = Setback(
     final=True,
     remedy="/diff shows what it changed.",
 )
+NO_SUMS = Setback("The working has no sums that lead to its answer.")
 NO_CODE_RAN = "No code ran."
 UNPARSED_QUERY = r"(?:sqlite3\.)?OperationalError: (?:near .*: syntax error|unrecognized token|incomplete input)"
 

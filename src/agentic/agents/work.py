@@ -12,6 +12,7 @@ from agentic.workspace.passages import Passage
 
 ContractKind = Literal["talk", "answer", "change", "unstated"]
 Checked = Literal["tests", "agreed", "none"]
+WORKING_AID = "working"  # the one approach whose reply is words, from which the code is made
 
 
 class Contract(NamedTuple):
@@ -120,6 +121,7 @@ class Attempt:
     guidance: str = ""  # what the user said on declining its code
     confidence: float | None = None  # the model's, in its last code
     words: str = ""  # the answer
+    is_working: bool = False  # the words came first, and its code has borne out their sums
     shown: bool = False  # the words were streamed
     cut_off: bool = False
     reworded: bool = False  # the model was asked for its answer again

@@ -2,19 +2,20 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from agentic.agents.aids.examples import aid_likeness, nearest_examples
 from agentic.agents.aids.module import module_approach
 from agentic.agents.aids.sql import describe_schema, sql_approach
+from agentic.agents.aids.working import is_plain_arithmetic, working_approach
 from agentic.agents.profile import Profile
 from agentic.agents.prompts import ASK_FOR_CHANGE, ASK_FOR_VALUE, CELL_HELD, NO_SUCH_FILE, WORKED_EXAMPLE
 from agentic.agents.python_source import is_test_file
 from agentic.agents.survey.listing import file_suffix
 from agentic.agents.survey.names import source_of
-from agentic.agents.work import Approach, Job
+from agentic.agents.work import WORKING_AID, Approach, Attempt, Job
 from agentic.base.text import make_visible
 from agentic.model.reply import fenced
 
@@ -67,6 +68,14 @@ class Aids:
             aided = [one._replace(example="") for one in aided]
             aided = list(dict.fromkeys(aided))  # one prompt twice would agree with itself
         return [*aided, self._unaided()] if profile.aids_first else [self._unaided(opens=False), *aided]
+
+    def after(self, profile: Profile, tried: Sequence[Attempt]) -> Approach | None:
+        """The approach that the first attempt's code calls for next, if any."""
+        job, runs = self._job, tried[0].runs if len(tried) == 1 else ()
+        stands_alone = self._kind == "answer" and job.needs_words and not (job.attached or job.contract.follows)
+        if not (runs and stands_alone and profile.aids_first and WORKING_AID in profile.parts):
+            return None
+        return working_approach(job.text) if is_plain_arithmetic(runs[-1].code) else None
 
     def _unaided(self, opens: bool = True) -> Approach:
         job = self._job

@@ -1,0 +1,94 @@
+"""Checking a sum by working it out in words.
+
+A run of plain arithmetic shows nothing about how the problem was read. A small model finds the method more often
+in words than in code, but gets its sums wrong, so they are done again in Python.
+"""
+
+import ast
+import re
+
+from agentic.agents.python_source import parse_python
+from agentic.agents.work import WORKING_AID, Approach
+
+FEWEST_OPERATIONS = 2  # one sum leaves nothing to misread
+ARITHMETIC_CALLS = {"print", "round", "int", "float", "str", "abs", "min", "max", "sum"}
+PLAIN_NUMBER = r"\d+(?:\.\d+)?"
+SIGN_SPELLINGS = (
+    (r"(?<=\d),(?=\d{3}\b)|\\?[$\u20ac\u00a3]|(?<![\d) ])\*\*|\*\*(?![ (])|\\[()\[\],]|\\(?:left|right)|<<.*?>>", ""),
+    (r"\\(?:text|boxed)\{([^{}]*)\}", r"\1"),
+    (r"(?<=[\w.]) +\([A-Za-z][^()]*\)", ""),  # a remark, as in "7 (on Monday) + 3"
+    (r"\\frac\{([^{}]*)\}\{([^{}]*)\}", r"((\1) / (\2))"),
+    (r"\\times|\\cdot|\u00d7|(?<= )x(?= [\d(])", "*"),
+    (r"(?<=[\d)]) ?\^ ?\{?(\d+)\}?", r" ** \1"),
+    (r"\\div|\u00f7", "/"),
+    (r"[\u2212\u2013]", "-"),
+    (r"\u2248|\\approx", "="),
+    (r"(?m)^([^=\n]+=)([^=\n]*\d[^=\n]*)\n\1(?= *[\d.]+[^-+*/\n]*$)", r"\1\2 ="),  # "Total = 4 * 7", then "Total = 28"
+    (rf"({PLAIN_NUMBER})\\?%(?= *(?:of|\*|=))|(?<=\* )({PLAIN_NUMBER})\\?%", r"(\1\2 / 100)"),
+    (r"(?<=[\d)]) of (?=\d)", " * "),
+    # Units, as in "4 eggs/day * 7", and not the unknowns of algebra.
+    (r"(?<=[\d)])(?: *|/)(?![xyn]\b)[^\W\d]+(?:[ /][^\W\d]+){0,3}(?= *(?:[-+*=)]|/ *[\d(]))", ""),
+)
+
+
+def is_plain_arithmetic(code: str) -> bool:
+    """Whether a few sums on paper could do all that it does."""
+    nodes = list(ast.walk(parse_python(code) or ast.Pass()))
+    functions = {node.name: node for node in nodes if isinstance(node, ast.FunctionDef)}
+    if any(isinstance(node, ast.For | ast.While | ast.comprehension) for node in nodes):
+        return False
+    if any(name in names_called(function) for name, function in functions.items()):
+        return False
+    others = names_called(nodes[0]) - ARITHMETIC_CALLS - functions.keys()
+    operations = sum(isinstance(node, ast.BinOp | ast.AugAssign) for node in nodes)
+    return operations >= FEWEST_OPERATIONS and all(name.startswith("math.") for name in others)
+
+
+def names_called(tree: ast.AST) -> set[str]:
+    return {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+
+
+def equations_in(working: str) -> list[tuple[str, float]]:
+    """Each sum that the text spells out, with the result that it claims."""
+    for pattern, plain in SIGN_SPELLINGS:
+        working = re.sub(pattern, plain, working)
+    equation = rf"(?<![\w.])([\d(][\d.+*/() -]*[\d)]) *= *(?=(-?{PLAIN_NUMBER})(?! *[-+*/] *[\d(]|\.?\d|[xyn]\b))"
+    found = re.findall(equation, working)
+    return [(sum_, float(claim)) for sum_, claim in found if re.search(r"[-+*/]", sum_) and parse_python(sum_)]
+
+
+def values_in(text: str) -> list[float]:
+    return [float(number) for number in re.findall(PLAIN_NUMBER, re.sub(r"(?<=\d),(?=\d{3})", "", text))]
+
+
+def value_concluded(working: str, question: str) -> float | None:
+    """The last number of its last sentence that has one, leaving aside those that the question gave."""
+    sentences = re.split(r"\n|(?<=[.!]) (?=[A-Z])", working)
+    said = next(filter(None, map(values_in, reversed(sentences))), [])
+    return ([value for value in said if value not in values_in(question)] or said or [None])[-1]
+
+
+def code_from_working(working: str, question: str) -> str:
+    """Code that does the working's sums, each on the true results of those before. Empty if none gives its answer."""
+    given = values_in(question)
+    names: dict[float | None, str] = {}
+    lines = []
+
+    def result_or_number(found: re.Match[str]) -> str:
+        return found[0] if float(found[0]) in given else names.get(float(found[0]), found[0])
+
+    for number, (sum_, claim) in enumerate(equations_in(working), 1):
+        lines.append(f"step_{number} = {re.sub(PLAIN_NUMBER, result_or_number, sum_)}")
+        names[claim] = f"step_{number}"
+    last = names.get(value_concluded(working, question))
+    return "\n".join([*lines, f"print(round({last}, 10))"]) if last else ""
+
+
+def bears_out(output: str, working: str, question: str) -> bool:
+    """Whether the sums, done again, give the result that the working says."""
+    said = value_concluded(working, question)
+    return said is not None and any(abs(value - said) <= 0.005 for value in values_in(output)[:1])
+
+
+def working_approach(question: str) -> Approach:
+    return Approach(WORKING_AID, to_python=lambda working: code_from_working(working, question))
