@@ -13,7 +13,7 @@ from harness.reports import share
 
 BENCH = Path(__file__).resolve().parent
 LEVELS = ("quick", "standard", "deep", "exhaustive")
-RETRY_PARTS = ("agreement", "confidence")
+RETRY_PARTS = ("agreement",)
 PROMPT_PARTS = (
     "sql",
     "rows",

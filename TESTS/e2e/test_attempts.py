@@ -109,12 +109,6 @@ def test_a_slip_that_empties_a_file_does_not_stand_for_being_made_twice(program,
     assert program.task("redo l.txt", env=AGREEMENT).answer["status"] == "done" and program.read("l.txt") == "a\nb\n"
 
 
-def test_an_unsettled_difference_goes_to_the_likeliest_code(program, server):
-    drawn = [Reply(python_block(f"print({n})"), logprob=p) for n, p in ((41, -0.9), (42, -0.1), (43, -0.5))]
-    plays(server, "answer", *drawn, words=last_output)
-    assert program.task(QUESTION, env=AGREEMENT).answer["text"].startswith("It is 42.\nThe attempts disagree")
-
-
 @pytest.mark.parametrize(("texts", "kept"), [("aa", "a"), ("abb", "b"), ("aba", "a"), ("abc", "a")])
 def test_the_files_of_one_attempt_stand_and_one_undo_takes_them_back(either_size, program, server, texts, kept):
     program.write({"n.txt": "-"})
@@ -218,6 +212,14 @@ def test_a_missing_package_is_offered_once_when_it_is_wanted_again(program, serv
     done = program.type(QUESTION, "n", flags=["--yolo", "--json"])
     assert done.answer["text"] == "It is 1234.5." and done.texts("notice").count("outside the sandbox") == 1
     assert "no_such_module is not installed" in done.texts("check") and len(done.events("code")) == 1
+
+
+def test_a_remedy_for_an_earlier_attempt_says_what_it_is_for(program, server):
+    plays(server, "answer", "import no_such_module\nprint(1)", "print(1 / 0)")
+    text = program.task(QUESTION).answer["text"]
+    assert (
+        "ZeroDivisionError" in text and "Another attempt met this: no_such_module is not installed.\nTo install" in text
+    )
 
 
 def test_with_nobody_there_the_failure_says_how_to_install_it(program, server):

@@ -45,9 +45,9 @@ def check_opening(backend):
     transcript = Transcript(backend, KeepingBus(), [])
     transcript.say("Write Python that prints the sum of the numbers 1, 2 and 3.")
     opening = "```python\nmy_own_list = [1, 2, 3]\n"
-    answer = transcript.reply(Sampling(80, temperature=0, logprobs=True), opening=opening)
+    answer = transcript.reply(Sampling(80, temperature=0), opening=opening)
     assert answer.said.startswith(opening) and answer.said.count(opening) == 1 and answer.said.count("```") == 2
-    assert "sum" in answer.code and -3 < answer.confidence < 0
+    assert "sum" in answer.code
 
 
 def test_the_first_run_leaves_a_described_model(ollama):
@@ -64,7 +64,7 @@ def test_ollama_answers_in_the_window_that_we_chose(ollama):
     assert [model["context_length"] for model in ollama.backend.client.loaded()] == [2048]
 
 
-def test_ollama_continues_an_opening_and_gives_log_probabilities(ollama):
+def test_ollama_continues_an_opening(ollama):
     check_opening(ollama.backend)
 
 

@@ -1,4 +1,4 @@
-"""How a reply is drawn through either back end: openings, confidence, room to think and cancelling."""
+"""How a reply is drawn through either back end: openings, room to think and cancelling."""
 
 import threading
 
@@ -65,13 +65,6 @@ def test_no_opening_is_sent_where_it_cannot_work(talk):
         for think in ("low", "off"):
             assert talk(server).reply(Sampling(9, think=think), opening=OPENING).said == "Yes."
             assert OPENING not in server.prompt()
-
-
-@pytest.mark.parametrize("path", ["", "/v1"])
-def test_confidence_is_the_mean_log_probability(talk, path):
-    with ScriptedServer(default=Reply("Three rows in all.", logprob=-0.25)) as server:
-        assert talk(server, path).reply(Sampling(9, logprobs=True)).confidence == -0.25
-        assert talk(server, path).reply(Sampling(9)).confidence is None
 
 
 @pytest.mark.parametrize("path", ["", "/v1"])

@@ -54,23 +54,21 @@ def test_silent_trimming_is_noticed_and_the_window_lowered(connect, heard):
 
 
 def optional_fields(body):
-    names = ("chat_template_kwargs", "logprobs")
-    return body.get("reasoning_effort"), *(name in body for name in names), len(body["messages"]) == 2
+    return body.get("reasoning_effort"), "chat_template_kwargs" in body, len(body["messages"]) == 2
 
 
 @pytest.mark.parametrize(
     ("refuses", "kept"),
     [
-        (lambda body: body.get("reasoning_effort") == "none", ("low", True, True, True)),
-        (lambda body: "reasoning_effort" in body, (None, True, True, True)),
-        (lambda body: "chat_template_kwargs" in body, ("none", False, True, True)),
-        (lambda body: "chat_template_kwargs" in body or "reasoning_effort" in body, (None, False, True, True)),
-        (lambda body: "logprobs" in body, ("none", True, False, True)),
-        (lambda body: len(body["messages"]) == 2, ("none", True, True, False)),
+        (lambda body: body.get("reasoning_effort") == "none", ("low", True, True)),
+        (lambda body: "reasoning_effort" in body, (None, True, True)),
+        (lambda body: "chat_template_kwargs" in body, ("none", False, True)),
+        (lambda body: "chat_template_kwargs" in body or "reasoning_effort" in body, (None, False, True)),
+        (lambda body: len(body["messages"]) == 2, ("none", True, False)),
     ],
 )
 def test_only_what_a_server_refuses_is_given_up_and_only_once(connect, refuses, kept):
-    talk, sampling = [*HELLO, Message("assistant", "```python\n")], Sampling(9, logprobs=True)
+    talk, sampling = [*HELLO, Message("assistant", "```python\n")], Sampling(9)
     with ScriptedServer(default="ok") as server:
         server.respond = lambda body: Reply(status=400, error="unknown field") if refuses(body) else None
         backend = connect(server.url + "/v1")

@@ -39,16 +39,11 @@ class Reply:
     piece: int = 4  # characters in a chunk
     delay: float = 0  # seconds between chunks
     retry_after: str = ""  # a header, with a status other than 200
-    logprob: float | None = None  # of each chunk, sent when the request asks for log probabilities
 
 
 def count_tokens(messages):
     """Four characters a token, and a few for each message's frame."""
     return sum(math.ceil(len(str(message.get("content", ""))) / 4) + 4 for message in messages) + 3
-
-
-def logprobs_of(reply, text):
-    return None if reply.logprob is None else [{"token": text, "logprob": reply.logprob}]
 
 
 def embedding_of(text):
@@ -225,8 +220,6 @@ class Handler(BaseHTTPRequestHandler):
         """The next reply, cut at the token limit as a real server would cut it."""
         reply = self.script.next_reply(body)
         self.pause(reply.silence)
-        if not body.get("logprobs"):
-            reply = replace(reply, logprob=None)
         room = max(4 * token_limit - len(reply.thinking), 0)
         return replace(reply, text=reply.text[:room], finish="length") if len(reply.text) > room else reply
 
@@ -282,7 +275,7 @@ class Handler(BaseHTTPRequestHandler):
 
         with self.stream() as write:
             for field, text in self.pieces(reply):
-                write({**line(**{field: text}), "logprobs": logprobs_of(reply, text)})
+                write(line(**{field: text}))
             for index, call in enumerate(reply.calls):
                 write(line(tool_calls=[{"id": f"call_{index:08}", "function": {"index": index, **call}}]))
             if reply.error:
@@ -349,13 +342,12 @@ class Handler(BaseHTTPRequestHandler):
         if reply.status != 200:
             return self.send(reply.status, {"error": {"message": reply.error, "type": "api_error"}}, reply.retry_after)
 
-        def chunk(finish=None, logprobs=None, **delta):
-            return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish, "logprobs": logprobs}]}
+        def chunk(finish=None, **delta):
+            return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
 
         with self.stream("data: {}\n\n") as write:
             for field, text in self.pieces(reply):
-                logprobs = {"content": logprobs_of(reply, text)}
-                write(chunk(logprobs=logprobs, **{field.replace("thinking", "reasoning"): text}))
+                write(chunk(**{field.replace("thinking", "reasoning"): text}))
             for index, call in enumerate(reply.calls):
                 arguments = json.dumps(call["arguments"])
                 for part in ({"name": call["name"], "arguments": arguments[:5]}, {"arguments": arguments[5:]}):

@@ -208,7 +208,7 @@ class Attempts:
             timer.cancel()
 
     def _settle(self, job: Job, profile: Profile) -> Outcome:
-        group, *others = self._results.ranked("confidence" in profile.parts)
+        group, *others = self._results.ranked()
         # Words are quickest to get for the last attempt, which the server still has in its cache.
         is_cached = group[-1] is self._tried[-1] and group[-1].is_sound and group[0].is_sound
         best = group[-1] if is_cached and not group[0].has_ended else group[0]

@@ -73,7 +73,7 @@ class Coder:
             return replace(attempt, wordless=True)
         if setback := self._replies.obstacle(reply, terms) or before_run(reply, attempt):
             return self._set_back(terms, attempt, setback)
-        return self._run(job, terms, replace(attempt, confidence=reply.confidence), reply.code)
+        return self._run(job, terms, attempt, reply.code)
 
     def _run(self, job: Job, terms: Terms, attempt: Attempt, code: str) -> Attempt:
         try:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from agentic.model.backend import ModelInfo
 
 AIDS = ("skills", "sql", "rows", "json", "database", "text", "folder", "module", "working", "examples")
-ALL_PARTS = frozenset((*AIDS, "confidence", "agreement"))
+ALL_PARTS = frozenset((*AIDS, "agreement"))
 
 
 @dataclass(frozen=True)

@@ -22,12 +22,13 @@ class Results:
         else:
             self._groups.append([attempt])
 
-    def ranked(self, by_confidence: bool) -> Sequence[list[Attempt]]:
-        def merit(group: list[Attempt]) -> tuple[float, ...]:
+    def ranked(self) -> Sequence[list[Attempt]]:
+        """Of equals, the earliest: its approach was the likeliest to suit."""
+
+        def merit(group: list[Attempt]) -> tuple[int, ...]:
             first = group[0]
-            confidence = first.confidence if by_confidence and first.confidence is not None else 0
             tested = any(one.verdict.tested for one in group)
-            return tested, votes_for(group), first.is_sound, first.is_working, confidence
+            return tested, votes_for(group), first.is_sound, first.is_working
 
         return sorted(self._groups, key=merit, reverse=True)
 

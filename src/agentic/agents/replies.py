@@ -121,7 +121,6 @@ class ReplySource:
             int(limit or self._config.max_reply_tokens),
             temperature,
             think="off" if closing else terms.think,
-            logprobs=not closing and job.contract.kind != "talk",
         )
         is_futile = functools.partial(self._is_futile, terms)
         reply = self._dialogue.transcript.reply(sampling, blocks, not terms.shown, is_futile, opening, terms.cancel)

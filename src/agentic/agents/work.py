@@ -119,7 +119,6 @@ class Attempt:
     failure: Setback | None = None
     setbacks: tuple[Setback, ...] = ()
     guidance: str = ""  # what the user said on declining its code
-    confidence: float | None = None  # the model's, in its last code
     words: str = ""  # the answer
     is_working: bool = False  # the words came first, and its code has borne out their sums
     shown: bool = False  # the words were streamed

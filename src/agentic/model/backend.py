@@ -23,7 +23,6 @@ class Sampling:
     seed: int | None = None
     schema: dict[str, Any] | None = None
     think: ThinkEffort = "off"
-    logprobs: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,6 @@ class Chunk:
     finish: str = ""
     prompt_tokens: int = 0
     reply_tokens: int = 0
-    logprobs: tuple[float, ...] = ()  # of this piece's tokens
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The server's address and key, and its faults as errors that name a remedy."""
 
 import contextlib
-import math
 import os
 import re
 import sys
@@ -16,7 +15,6 @@ from _new_ollama import (
     OllamaNotFound,
     OllamaOverflow,
     OllamaUnreachable,
-    objects_in,
     parse_ollama_host,
     split_login,
 )
@@ -120,8 +118,3 @@ def json_count(item: dict[str, Any], key: str) -> int:
 def json_string(item: dict[str, Any], key: str) -> str:
     value = item.get(key)
     return value if isinstance(value, str) else ""
-
-
-def token_logprobs(entries: object) -> tuple[float, ...]:
-    values = (entry.get("logprob") for entry in objects_in(entries))
-    return tuple(value for value in values if isinstance(value, int | float) and math.isfinite(value))

@@ -11,7 +11,7 @@ from typing import Any
 from _new_ollama import OllamaClient, objects_in
 from agentic.base.errors import ModelUnavailable
 from agentic.model.backend import Chunk, Message, ModelInfo, Sampling
-from agentic.model.endpoint import json_count, json_section, json_string, server_faults, token_logprobs
+from agentic.model.endpoint import json_count, json_section, json_string, server_faults
 from agentic.model.sizing import (
     InstalledModel,
     affordable_window,
@@ -119,7 +119,6 @@ class OllamaBackend:
             options={key: value for key, value in options.items() if value is not None},
             format=sampling.schema or None,
             think=self._think_field(sampling),
-            logprobs=sampling.logprobs or None,
             **self._fixed_fields,
         )
         with server_faults(self.client, self.info.name), contextlib.closing(stream):
@@ -168,5 +167,4 @@ def ollama_chunk(line: dict[str, Any]) -> Chunk:
         ("length" if line.get("done_reason") == "length" else "stop") if line.get("done") else "",
         json_count(line, "prompt_eval_count"),
         json_count(line, "eval_count"),
-        token_logprobs(line.get("logprobs")),
     )

@@ -11,7 +11,7 @@ from typing import Any
 from _new_ollama import OllamaClient, OllamaError, decode_object, objects_in
 from agentic.base.events import EventBus
 from agentic.model.backend import Chunk, Message, ModelInfo, Sampling
-from agentic.model.endpoint import json_count, json_section, json_string, server_faults, token_logprobs
+from agentic.model.endpoint import json_count, json_section, json_string, server_faults
 from agentic.model.openai_request import OPENAI_CONCESSIONS, openai_body
 
 
@@ -42,8 +42,7 @@ class OpenAIBackend:
                     parts[1] += json_string(json_section(call, "function"), "arguments")
                 thinking = json_string(delta, "reasoning") or json_string(delta, "reasoning_content")
                 if thinking or json_string(delta, "content"):
-                    logprobs = token_logprobs(json_section(choice, "logprobs").get("content"))
-                    yield Chunk(json_string(delta, "content"), thinking, logprobs=logprobs)
+                    yield Chunk(json_string(delta, "content"), thinking)
             if not finish:
                 raise OllamaError("the answer broke off before its end")
         yield Chunk(

@@ -11,10 +11,9 @@ OPENAI_CONCESSIONS = (
     {"none"},
     {"reasoning_effort"},
     {"chat_template_kwargs"},
-    {"logprobs"},
     {"opening"},
     {"reasoning_effort", "chat_template_kwargs"},
-    {"reasoning_effort", "chat_template_kwargs", "logprobs", "opening"},
+    {"reasoning_effort", "chat_template_kwargs", "opening"},
 )
 
 
@@ -29,7 +28,6 @@ def openai_body(
         "max_tokens": max(sampling.max_tokens, 1),
         "temperature": sampling.temperature,
         "seed": sampling.seed,
-        "logprobs": sampling.logprobs or None,
     }
     if sampling.think == "off" or sampling.schema:  # no standard field says so; these cover Ollama, vLLM and llama.cpp
         fields["reasoning_effort"] = "low" if info.always_thinks or "none" in conceded else "none"

@@ -32,7 +32,6 @@ class ReplyReader:
         self._shown = shown
         self._is_futile = is_futile
         self._calls: list[dict[str, Any]] = []
-        self._logprobs: list[float] = []
         self._characters = 0
         self._repeats = 0  # of the latest piece
         self._said_writing = False
@@ -50,7 +49,7 @@ class ReplyReader:
         self._parse("", self.last.finish or "stop")
         rest, reply = self._parser.finish(self.last.finish == "length", self._calls)
         self._show(rest)
-        return reply._replace(confidence=sum(self._logprobs) / len(self._logprobs) if self._logprobs else None)
+        return reply
 
     def _read_chunk(self, chunk: Chunk, max_tokens: int) -> bool:
         """False when there is no need to read on."""
@@ -62,8 +61,6 @@ class ReplyReader:
         self._characters += len(chunk.text) + len(chunk.thinking)
         if chunk.thinking:
             self._think(chunk.thinking)
-        else:
-            self._logprobs += chunk.logprobs
         self._parse(chunk.text)
         code = (self._opening or self._parser).code_so_far
         futile = self._is_futile and "\n" in chunk.text and self._is_futile(code)

@@ -171,7 +171,7 @@ class ReplayBackend:
             raise ReplayMiss(self.path, self._first_difference(prompt))
         self._unused.remove(entry)
         for chunk in entry["chunks"]:
-            yield replace(chunk, calls=tuple(chunk.calls), logprobs=tuple(chunk.logprobs))
+            yield replace(chunk, calls=tuple(chunk.calls))
             if chunk.finish:
                 return
         raise entry["fault"] or ReplayMiss(self.path, "it read on where the recorded run stopped reading a reply")

@@ -22,7 +22,6 @@ class Reply(NamedTuple):
     prose: str
     code: str = ""
     cut_off: bool = False  # the token limit ended it
-    confidence: float | None = None  # the mean log probability of its tokens, if the server gave any
 
 
 def fenced(code: str, label: str = "python") -> str:
