@@ -217,9 +217,8 @@ def test_a_missing_package_is_offered_once_when_it_is_wanted_again(program, serv
 def test_a_remedy_for_an_earlier_attempt_says_what_it_is_for(program, server):
     plays(server, "answer", "import no_such_module\nprint(1)", "print(1 / 0)")
     text = program.task(QUESTION).answer["text"]
-    assert (
-        "ZeroDivisionError" in text and "Another attempt met this: no_such_module is not installed.\nTo install" in text
-    )
+    assert "ZeroDivisionError" in text
+    assert "Another attempt met this: no_such_module is not installed.\nTo install" in text
 
 
 def test_with_nobody_there_the_failure_says_how_to_install_it(program, server):

@@ -65,7 +65,8 @@ def value_concluded(working: str, question: str) -> float | None:
     """The last number of its last sentence that has one, leaving aside those that the question gave."""
     sentences = re.split(r"\n|(?<=[.!]) (?=[A-Z])", working)
     said = next(filter(None, map(values_in, reversed(sentences))), [])
-    return ([value for value in said if value not in values_in(question)] or said or [None])[-1]
+    new = [value for value in said if value not in values_in(question)]
+    return (new or said)[-1] if said else None
 
 
 def code_from_working(working: str, question: str) -> str:
