@@ -131,6 +131,7 @@ Contents:
         checks/evidence.py
         python_source.py
         checks/results.py
+        aids/working.py
         dialogue.py
         packages.py
         similarity.py
@@ -1157,7 +1158,6 @@ class Sampling:
     seed: int | None = None
     schema: dict[str, Any] | None = None
     think: ThinkEffort = "off"
-    logprobs: bool = False
 
 
 @dataclass(frozen=True)
@@ -1170,7 +1170,6 @@ class Chunk:
     finish: str = ""
     prompt_tokens: int = 0
     reply_tokens: int = 0
-    logprobs: tuple[float, ...] = ()  # of this piece's tokens
 
 
 @dataclass(frozen=True)
@@ -1361,11 +1360,6 @@ def json_count(item: dict[str, Any], key: str) -> int:
 def json_string(item: dict[str, Any], key: str) -> str:
     value = item.get(key)
     return value if isinstance(value, str) else ""
-
-
-def token_logprobs(entries: object) -> tuple[float, ...]:
-    values = (entry.get("logprob") for entry in objects_in(entries))
-    return tuple(value for value in values if isinstance(value, int | float) and math.isfinite(value))
 
 
 # ======================================================================================================================
@@ -2060,7 +2054,6 @@ class OllamaBackend:
             options={key: value for key, value in options.items() if value is not None},
             format=sampling.schema or None,
             think=self._think_field(sampling),
-            logprobs=sampling.logprobs or None,
             **self._fixed_fields,
         )
         with server_faults(self.client, self.info.name), contextlib.closing(stream):
@@ -2109,7 +2102,6 @@ def ollama_chunk(line: dict[str, Any]) -> Chunk:
         ("length" if line.get("done_reason") == "length" else "stop") if line.get("done") else "",
         json_count(line, "prompt_eval_count"),
         json_count(line, "eval_count"),
-        token_logprobs(line.get("logprobs")),
     )
 
 
@@ -2125,10 +2117,9 @@ OPENAI_CONCESSIONS = (
     {"none"},
     {"reasoning_effort"},
     {"chat_template_kwargs"},
-    {"logprobs"},
     {"opening"},
     {"reasoning_effort", "chat_template_kwargs"},
-    {"reasoning_effort", "chat_template_kwargs", "logprobs", "opening"},
+    {"reasoning_effort", "chat_template_kwargs", "opening"},
 )
 
 
@@ -2143,7 +2134,6 @@ def openai_body(
         "max_tokens": max(sampling.max_tokens, 1),
         "temperature": sampling.temperature,
         "seed": sampling.seed,
-        "logprobs": sampling.logprobs or None,
     }
     if sampling.think == "off" or sampling.schema:  # no standard field says so; these cover Ollama, vLLM and llama.cpp
         fields["reasoning_effort"] = "low" if info.always_thinks or "none" in conceded else "none"
@@ -2199,8 +2189,7 @@ class OpenAIBackend:
                     parts[1] += json_string(json_section(call, "function"), "arguments")
                 thinking = json_string(delta, "reasoning") or json_string(delta, "reasoning_content")
                 if thinking or json_string(delta, "content"):
-                    logprobs = token_logprobs(json_section(choice, "logprobs").get("content"))
-                    yield Chunk(json_string(delta, "content"), thinking, logprobs=logprobs)
+                    yield Chunk(json_string(delta, "content"), thinking)
             if not finish:
                 raise OllamaError("the answer broke off before its end")
         yield Chunk(
@@ -2593,7 +2582,7 @@ class ReplayBackend:
             raise ReplayMiss(self.path, self._first_difference(prompt))
         self._unused.remove(entry)
         for chunk in entry["chunks"]:
-            yield replace(chunk, calls=tuple(chunk.calls), logprobs=tuple(chunk.logprobs))
+            yield replace(chunk, calls=tuple(chunk.calls))
             if chunk.finish:
                 return
         raise entry["fault"] or ReplayMiss(self.path, "it read on where the recorded run stopped reading a reply")
@@ -2789,7 +2778,6 @@ class Reply(NamedTuple):
     prose: str
     code: str = ""
     cut_off: bool = False  # the token limit ended it
-    confidence: float | None = None  # the mean log probability of its tokens, if the server gave any
 
 
 def fenced(code: str, label: str = "python") -> str:
@@ -3059,7 +3047,6 @@ class ReplyReader:
         self._shown = shown
         self._is_futile = is_futile
         self._calls: list[dict[str, Any]] = []
-        self._logprobs: list[float] = []
         self._characters = 0
         self._repeats = 0  # of the latest piece
         self._said_writing = False
@@ -3077,7 +3064,7 @@ class ReplyReader:
         self._parse("", self.last.finish or "stop")
         rest, reply = self._parser.finish(self.last.finish == "length", self._calls)
         self._show(rest)
-        return reply._replace(confidence=sum(self._logprobs) / len(self._logprobs) if self._logprobs else None)
+        return reply
 
     def _read_chunk(self, chunk: Chunk, max_tokens: int) -> bool:
         """False when there is no need to read on."""
@@ -3089,8 +3076,6 @@ class ReplyReader:
         self._characters += len(chunk.text) + len(chunk.thinking)
         if chunk.thinking:
             self._think(chunk.thinking)
-        else:
-            self._logprobs += chunk.logprobs
         self._parse(chunk.text)
         code = (self._opening or self._parser).code_so_far
         futile = self._is_futile and "\n" in chunk.text and self._is_futile(code)
@@ -12502,6 +12487,73 @@ def spelled_rows(
 
 
 # ======================================================================================================================
+# sql_joins.py
+# Reaching a column that a query asks of the wrong table, where the database's own keys leave one way to it.
+# ======================================================================================================================
+
+
+JOIN_WORDS = ("left", "right", "full", "inner", "cross", "natural", "outer")
+CLAUSES_AFTER_FROM = ("where", "group", "having", "order", "limit", "window")
+LOOKUP = "(SELECT {column} FROM {table} AS `linked` WHERE `linked`.{key} = {alias}.{link})"
+LOOKUP_PATTERN = r"\(SELECT `([^`]*)` FROM `[^`]*` AS `linked` WHERE `linked`\.`[^`]*` = `[^`]*`\.`[^`]*`\)"
+
+
+def table_aliases(words: list[str], tables: dict[str, list[str]]) -> dict[str, str]:
+    """The tables of a lone SELECT, by the names that it calls them. A subquery has names of its own, so it has none."""
+    if words.count("select") != 1 or "from" not in words:
+        return {}
+    known = {table.lower(): table for table in tables}
+    words = [word.strip('"`[]') for word in words[words.index("from") :] if word != "as"] + [";"]
+    aliases = {}
+    for before, word, after in zip(words, words[1:], words[2:]):  # noqa: B905
+        if word in CLAUSES_AFTER_FROM:
+            break
+        if before in ("from", "join", ",") and word in known:
+            is_alias = after.isidentifier() and after not in (*SQL_KEYWORDS.split(), *JOIN_WORDS)
+            aliases[after if is_alias else word] = known[word]
+    return aliases
+
+
+def is_unique_key(database: Any, table: str, key: str) -> bool:
+    """SQLite lets a foreign key point at a column that repeats."""
+    repeats = f"SELECT COUNT({quoted_name(key)}) - COUNT(DISTINCT {quoted_name(key)}) FROM {quoted_name(table)}"
+    return not database.execute(repeats).fetchone()[0]
+
+
+def single_links(database: Any, table: str, tables: dict[str, list[str]]) -> list[tuple[str, str, str]]:
+    """Each foreign key of one column: that column, the table that it points to, and the key there."""
+    known = {name.lower(): name for name in tables}
+    rows = database.execute(f"PRAGMA foreign_key_list({quoted_name(table)})").fetchall()
+    compound = {row[0] for row in rows if row[1]}
+    links = []
+    for number, _, target, link, key, *_ in rows:
+        if number in compound or target.lower() not in known:
+            continue
+        columns = database.execute(f"PRAGMA table_info({quoted_name(target)})").fetchall()
+        keys = [one[1] for one in columns if (one[1].lower() == key.lower() if key else one[5])]
+        if len(keys) == 1:
+            links.append((link, known[target.lower()], keys[0]))
+    return list(dict.fromkeys(links))
+
+
+def reach_column(database: Any, column: str, aliases: dict[str, str], tables: dict[str, list[str]]) -> tuple[str, str]:
+    """The SQL for the column and the table that holds it, or nothing unless there is exactly one way.
+
+    Unlike a join, a lookup along a foreign key adds no row and drops none, so the rest of the query means what it did.
+    """
+    holders = {table for table, names in tables.items() if column.lower() in map(str.lower, names)}
+    ways = [
+        (f"{quoted_name(alias)}.{quoted_name(column)}", table) for alias, table in aliases.items() if table in holders
+    ]
+    for alias, source in () if ways else aliases.items():
+        for link, table, key in single_links(database, source, tables):
+            if table in holders and is_unique_key(database, table, key):
+                names = {"column": column, "table": table, "key": key, "alias": alias, "link": link}
+                ways.append((LOOKUP.format(**{part: quoted_name(name) for part, name in names.items()}), table))
+    return ways[0] if len(ways) == 1 else ("", "")
+
+
+# ======================================================================================================================
 # sql_text.py
 # Running a query as its writer meant it: / divides exactly, and a name in quotes is a column or an error.
 # ======================================================================================================================
@@ -12563,6 +12615,7 @@ class SqlCatalog:
 class SqlQuery:
     def __init__(self, sql: str) -> None:
         self.tokens: list[str] = re.findall(SQL_TOKEN, sql)
+        self.notes: list[str] = []  # on what it was taken to mean
         self._find_words()
 
     def _find_words(self) -> None:
@@ -12610,6 +12663,8 @@ class SqlQuery:
                 before = list(self.tokens)
                 if kind == "no such column":
                     self._mend_column(name, catalog)
+                    if self.tokens == before:
+                        self._mend_source(name, database, catalog)
                 elif kind == "no such table":
                     self._mend_table(name, catalog)
                 elif "readonly" in kind:
@@ -12662,18 +12717,40 @@ class SqlQuery:
             if name == missing and found:
                 self.tokens[place] = quoted_name(found[0])
 
+    def _uses_of(self, column: str) -> list[int]:
+        """The words that name it, and are no text and no function."""
+        return [
+            n
+            for n, place in enumerate(self.places)
+            if self.tokens[place][0] != "'"
+            and ".".join(name_parts(self.tokens[place])) == column
+            and self.words[n + 1 : n + 2] != ["("]
+        ]
+
     def _mend_column(self, missing: str, catalog: SqlCatalog) -> None:
-        for n, place in enumerate(self.places):
-            token = self.tokens[place]
-            parts = name_parts(token) if token[0] != "'" else []
-            if not parts or ".".join(parts) != missing or self.words[n + 1 : n + 2] == ["("]:
-                continue
+        for n in self._uses_of(missing):
+            place = self.places[n]
+            token, parts = self.tokens[place], name_parts(self.tokens[place])
             if column := catalog.column(missing):
                 self.tokens[place] = quoted_name(column)
             elif column := catalog.column(".".join(parts[1:])):
                 self.tokens[place] = f"{quoted_name(parts[0])}.{quoted_name(column)}"
             elif token[0] == '"' and len(parts) == 1 and self._is_value(n) and not catalog.nearest(missing, 0.9):
                 self.tokens[place] = "'{}'".format(missing.replace("'", "''"))
+
+    def _mend_source(self, missing: str, database: Any, catalog: SqlCatalog) -> None:
+        """Not in a comparison of two columns, which is a join: there it could turn into a.id = a.id."""
+        uses = [n for n in self._uses_of(missing) if self.words[n - 1] not in ("as", "from", "join")]
+        columns = self.columns(catalog)
+        compared = (n + 2 * side for n in uses for side in (-1, 1) if self.words[n + side : n + side + 1] == ["="])
+        if not uses or any(n < len(columns) and columns[n] and self.words[n][0] != "'" for n in compared):
+            return
+        column = name_parts(self.tokens[self.places[uses[0]]])[-1]
+        sql, table = reach_column(database, column, table_aliases(self.words, catalog.tables), catalog.tables)
+        if sql:
+            self.notes.append(f"{missing} is taken from {table}")
+            for n in uses:
+                self.tokens[self.places[n]] = sql
 
     def _is_value(self, n: int) -> bool:
         """Whether text in double quotes stands where a value does, as in kind = "nut"."""
@@ -12696,7 +12773,7 @@ class SqlQuery:
 
 def result_heading(name: str) -> str:
     """An expression as its writer spelt it."""
-    return name.replace(EXACT_DIVISION, "/").replace("`", "")
+    return re.sub(LOOKUP_PATTERN, r"\1", name).replace(EXACT_DIVISION, "/").replace("`", "")
 
 
 # ======================================================================================================================
@@ -12851,8 +12928,8 @@ def query_files(sql: Any, *paths: Any, **options: Any) -> QueryRows:
         absent = absent_value(database, catalog, str(query)) if is_empty else ""
     if absent and (not rows or None in rows[0].values()):
         raise LookupError(absent)
-    if absent:  # a count of 0 is an answer
-        print(f"Note on the data: {absent}.", file=sys.stderr)
+    helper_note("the query", query.notes)
+    helper_note("the data", [absent] if absent else [])  # a count of 0 is an answer
     return rows
 
 
@@ -23071,6 +23148,7 @@ NEEDS_PLAN_SCHEMA = object_schema(plan={"type": "boolean"})
 
 ContractKind = Literal["talk", "answer", "change", "unstated"]
 Checked = Literal["tests", "agreed", "none"]
+WORKING_AID = "working"  # the one approach whose reply is words, from which the code is made
 
 
 class Contract(NamedTuple):
@@ -23177,8 +23255,8 @@ class Attempt:
     failure: Setback | None = None
     setbacks: tuple[Setback, ...] = ()
     guidance: str = ""  # what the user said on declining its code
-    confidence: float | None = None  # the model's, in its last code
     words: str = ""  # the answer
+    is_working: bool = False  # the words came first, and its code has borne out their sums
     shown: bool = False  # the words were streamed
     cut_off: bool = False
     reworded: bool = False  # the model was asked for its answer again
@@ -23455,6 +23533,99 @@ def absent_column(error: str, text: str, facts: str) -> str:
 
 
 # ======================================================================================================================
+# agents/aids/working.py
+# Checking a sum by working it out in words.
+# ======================================================================================================================
+# A run of plain arithmetic shows nothing about how the problem was read. A small model finds the method more often
+# in words than in code, but gets its sums wrong, so they are done again in Python.
+
+
+FEWEST_OPERATIONS = 2  # one sum leaves nothing to misread
+ARITHMETIC_CALLS = {"print", "round", "int", "float", "str", "abs", "min", "max", "sum"}
+PLAIN_NUMBER = r"\d+(?:\.\d+)?"
+SIGN_SPELLINGS = (
+    (r"(?<=\d),(?=\d{3}\b)|\\?[$\u20ac\u00a3]|(?<![\d) ])\*\*|\*\*(?![ (])|\\[()\[\],]|\\(?:left|right)|<<.*?>>", ""),
+    (r"\\(?:text|boxed)\{([^{}]*)\}", r"\1"),
+    (r"(?<=[\w.]) +\([A-Za-z][^()]*\)", ""),  # a remark, as in "7 (on Monday) + 3"
+    (r"\\frac\{([^{}]*)\}\{([^{}]*)\}", r"((\1) / (\2))"),
+    (r"\\times|\\cdot|\u00d7|(?<= )x(?= [\d(])", "*"),
+    (r"(?<=[\d)]) ?\^ ?\{?(\d+)\}?", r" ** \1"),
+    (r"\\div|\u00f7", "/"),
+    (r"[\u2212\u2013]", "-"),
+    (r"\u2248|\\approx", "="),
+    (r"(?m)^([^=\n]+=)([^=\n]*\d[^=\n]*)\n\1(?= *[\d.]+[^-+*/\n]*$)", r"\1\2 ="),  # "Total = 4 * 7", then "Total = 28"
+    (rf"({PLAIN_NUMBER})\\?%(?= *(?:of|\*|=))|(?<=\* )({PLAIN_NUMBER})\\?%", r"(\1\2 / 100)"),
+    (r"(?<=[\d)]) of (?=\d)", " * "),
+    # Units, as in "4 eggs/day * 7", and not the unknowns of algebra.
+    (r"(?<=[\d)])(?: *|/)(?![xyn]\b)[^\W\d]+(?:[ /][^\W\d]+){0,3}(?= *(?:[-+*=)]|/ *[\d(]))", ""),
+)
+
+
+def is_plain_arithmetic(code: str) -> bool:
+    """Whether a few sums on paper could do all that it does."""
+    nodes = list(ast.walk(parse_python(code) or ast.Pass()))
+    functions = {node.name: node for node in nodes if isinstance(node, ast.FunctionDef)}
+    if any(isinstance(node, ast.For | ast.While | ast.comprehension) for node in nodes):
+        return False
+    if any(name in names_called(function) for name, function in functions.items()):
+        return False
+    others = names_called(nodes[0]) - ARITHMETIC_CALLS - functions.keys()
+    operations = sum(isinstance(node, ast.BinOp | ast.AugAssign) for node in nodes)
+    return operations >= FEWEST_OPERATIONS and all(name.startswith("math.") for name in others)
+
+
+def names_called(tree: ast.AST) -> set[str]:
+    return {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+
+
+def equations_in(working: str) -> list[tuple[str, float]]:
+    """Each sum that the text spells out, with the result that it claims."""
+    for pattern, plain in SIGN_SPELLINGS:
+        working = re.sub(pattern, plain, working)
+    equation = rf"(?<![\w.])([\d(][\d.+*/() -]*[\d)]) *= *(?=(-?{PLAIN_NUMBER})(?! *[-+*/] *[\d(]|\.?\d|[xyn]\b))"
+    found = re.findall(equation, working)
+    return [(sum_, float(claim)) for sum_, claim in found if re.search(r"[-+*/]", sum_) and parse_python(sum_)]
+
+
+def values_in(text: str) -> list[float]:
+    return [float(number) for number in re.findall(PLAIN_NUMBER, re.sub(r"(?<=\d),(?=\d{3})", "", text))]
+
+
+def value_concluded(working: str, question: str) -> float | None:
+    """The last number of its last sentence that has one, leaving aside those that the question gave."""
+    sentences = re.split(r"\n|(?<=[.!]) (?=[A-Z])", working)
+    said = next(filter(None, map(values_in, reversed(sentences))), [])
+    new = [value for value in said if value not in values_in(question)]
+    return (new or said)[-1] if said else None
+
+
+def code_from_working(working: str, question: str) -> str:
+    """Code that does the working's sums, each on the true results of those before. Empty if none gives its answer."""
+    given = values_in(question)
+    names: dict[float | None, str] = {}
+    lines = []
+
+    def result_or_number(found: re.Match[str]) -> str:
+        return found[0] if float(found[0]) in given else names.get(float(found[0]), found[0])
+
+    for number, (sum_, claim) in enumerate(equations_in(working), 1):
+        lines.append(f"step_{number} = {re.sub(PLAIN_NUMBER, result_or_number, sum_)}")
+        names[claim] = f"step_{number}"
+    last = names.get(value_concluded(working, question))
+    return "\n".join([*lines, f"print(round({last}, 10))"]) if last else ""
+
+
+def bears_out(output: str, working: str, question: str) -> bool:
+    """Whether the sums, done again, give the result that the working says."""
+    said = value_concluded(working, question)
+    return said is not None and any(abs(value - said) <= 0.005 for value in values_in(output)[:1])
+
+
+def working_approach(question: str) -> Approach:
+    return Approach(WORKING_AID, to_python=lambda working: code_from_working(working, question))
+
+
+# ======================================================================================================================
 # agents/dialogue.py
 # The roles' side of the transcript: what they say as the user, and the side questions that they ask.
 # ======================================================================================================================
@@ -23642,6 +23813,7 @@ def wording_likeness(one: str, other: str) -> float:
 
 MOST_QUESTIONS = 2
 REMINDER_CHARS = 200
+WORKING_TOKENS = 400
 UNLIMITED_APPROACHES = ("talk", "plain", "module", "words")  # their replies may be long for good reason
 # It would only show the model its own query again.
 QUERY_TRACEBACK = r'Traceback .*\n  File "<run \d+>", line 1\n    print\(query_files\(.*\n(?! )'
@@ -23710,6 +23882,8 @@ class ReplySource:
         if self.used_up:
             raise TaskPaused(f"the step reached its limit of model replies (max_iterations is {self._drawn})")
         self._drawn += 1
+        if approach.name == WORKING_AID:
+            return self._working(job, approach, terms)
         closing = attempt.has_result and not terms.explores
         if attempt.runs and not attempt.runs[-1].error and not attempt.reworded:
             self._ask_for_words(job, attempt, closing)
@@ -23724,11 +23898,20 @@ class ReplySource:
             int(limit or self._config.max_reply_tokens),
             temperature,
             think="off" if closing else terms.think,
-            logprobs=not closing and job.contract.kind != "talk",
         )
         is_futile = functools.partial(self._is_futile, terms)
         reply = self._dialogue.transcript.reply(sampling, blocks, not terms.shown, is_futile, opening, terms.cancel)
         return reply._replace(code=approach.to_python(clean_code(reply.code))) if reply.code else reply
+
+    def _working(self, job: Job, approach: Approach, terms: Terms) -> Reply:
+        """A small model does best with the question alone, which is safe while nothing else holds a figure."""
+        transcript = self._dialogue.transcript
+        has_context = transcript.history or re.search(r"\n.*\d", transcript.preamble)  # its first line is the date
+        before = [*transcript.front, *transcript.history] if has_context else []
+        question = Message("user", transcript.preamble + job.text if has_context else job.text)
+        reply = transcript.aside([*before, question], Sampling(WORKING_TOKENS, 0), cancel=terms.cancel)
+        transcript.note_reply(reply.said)
+        return reply._replace(code="" if reply.cut_off else approach.to_python(reply.prose))
 
     def _ask_for_words(self, job: Job, attempt: Attempt, closing: bool) -> None:
         """Unless it is reminded of the task, a small model answers the example's question."""
@@ -25286,6 +25469,7 @@ NOT_ROLLED_BACK = Setback(
     final=True,
     remedy="/diff shows what it changed.",
 )
+NO_SUMS = Setback("The working has no sums that lead to its answer.")
 NO_CODE_RAN = "No code ran."
 UNPARSED_QUERY = r"(?:sqlite3\.)?OperationalError: (?:near .*: syntax error|unrecognized token|incomplete input)"
 
@@ -25352,6 +25536,8 @@ class Coder:
 
     def attempt(self, job: Job, approach: Approach, terms: Terms) -> Attempt:
         self._replies.brief(job, approach)
+        if approach.name == WORKING_AID:
+            return replace(self._redo_sums(job, approach, terms), messages=self._replies.messages())
         return self._go_on(job, approach, terms, Attempt())
 
     def resume(self, job: Job, approach: Approach, terms: Terms, pending: str) -> Attempt:
@@ -25372,6 +25558,17 @@ class Coder:
         holds = reply.prose and not reply.code and not self._reviewer.unsupported(job, result, reply.prose)
         return replace(result, words=reply.prose, shown=True) if holds else result
 
+    def _redo_sums(self, job: Job, approach: Approach, terms: Terms) -> Attempt:
+        """The working is the answer, unless its sums turn out to give another result than it says."""
+        reply = self._replies.next(job, approach, terms, Attempt())
+        if not reply.code:
+            return Attempt(failure=NO_SUMS)
+        attempt = self._run(job, terms._replace(repairs=0), Attempt(), reply.code)
+        if not attempt.has_result:
+            return replace(attempt, failure=attempt.failure or NO_SUMS)
+        holds = bears_out(attempt.output, reply.prose, job.text)
+        return replace(attempt, words=reply.prose, is_working=True) if holds else replace(attempt, wordless=True)
+
     def _go_on(self, job: Job, approach: Approach, terms: Terms, attempt: Attempt) -> Attempt:
         while not (attempt.has_ended or terms.is_enough(attempt)):
             reply = self._replies.next(job, approach, terms, attempt)
@@ -25386,7 +25583,7 @@ class Coder:
             return replace(attempt, wordless=True)
         if setback := self._replies.obstacle(reply, terms) or before_run(reply, attempt):
             return self._set_back(terms, attempt, setback)
-        return self._run(job, terms, replace(attempt, confidence=reply.confidence), reply.code)
+        return self._run(job, terms, attempt, reply.code)
 
     def _run(self, job: Job, terms: Terms, attempt: Attempt, code: str) -> Attempt:
         try:
@@ -25438,7 +25635,8 @@ class Coder:
 # ======================================================================================================================
 
 
-ALL_PARTS = frozenset("skills sql rows json database text folder module examples confidence agreement".split())  # noqa: SIM905
+AIDS = ("skills", "sql", "rows", "json", "database", "text", "folder", "module", "working", "examples")
+ALL_PARTS = frozenset((*AIDS, "agreement"))
 
 
 @dataclass(frozen=True)
@@ -25491,11 +25689,13 @@ class Results:
         else:
             self._groups.append([attempt])
 
-    def ranked(self, by_confidence: bool) -> Sequence[list[Attempt]]:
-        def merit(group: list[Attempt]) -> tuple[float, ...]:
+    def ranked(self) -> Sequence[list[Attempt]]:
+        """Of equals, the earliest: its approach was the likeliest to suit."""
+
+        def merit(group: list[Attempt]) -> tuple[int, ...]:
             first = group[0]
-            confidence = first.confidence if by_confidence and first.confidence is not None else 0
-            return any(one.verdict.tested for one in group), votes_for(group), first.is_sound, confidence
+            tested = any(one.verdict.tested for one in group)
+            return tested, votes_for(group), first.is_sound, first.is_working
 
         return sorted(self._groups, key=merit, reverse=True)
 
@@ -25833,6 +26033,7 @@ class Policy:
     runs_freely: Callable[[], bool]  # under /yolo or --read-only
     checks_freely: Callable[[], bool]  # and not just for a counted number of runs
     approaches: Callable[[Profile], list[Approach]]
+    called_for: Callable[[Profile, Sequence[Attempt]], Approach | None]  # by the attempts so far; it goes first
     agree: Callable[[Attempt, Attempt], bool]
     echoes: Callable[[Attempt], bool]  # it printed the result of the task that this one follows
     evaluate: Callable[[Job, Attempt], Attempt]
@@ -25913,6 +26114,8 @@ class Attempts:
                 self._results.add(attempt)
             if self._results.settled or attempt.lasting or (attempt.failure and attempt.failure.final):
                 return
+            if attempt.is_working:  # a third would be the first one's code again
+                return
 
     def _attempt(self, job: Job, profile: Profile, cancel: threading.Event | None = None) -> Attempt:
         approach, terms = self._way(job, profile, self._by_this_model, cancel)
@@ -25932,6 +26135,8 @@ class Attempts:
         """How a model's attempt of this number, from 0, is made."""
         approaches = self._policy.approaches(profile)
         terms = self._terms(job, profile, cancel)._replace(repairs=profile.repairs - bool(number))
+        if called_for := self._policy.called_for(profile, self._tried):
+            return called_for, terms
         if self._policy.vary or number >= len(approaches):
             terms = terms._replace(temperature=FRESH_TEMPERATURE)
         return approaches[number % len(approaches)], terms
@@ -26000,7 +26205,7 @@ class Attempts:
             timer.cancel()
 
     def _settle(self, job: Job, profile: Profile) -> Outcome:
-        group, *others = self._results.ranked("confidence" in profile.parts)
+        group, *others = self._results.ranked()
         # Words are quickest to get for the last attempt, which the server still has in its cache.
         is_cached = group[-1] is self._tried[-1] and group[-1].is_sound and group[0].is_sound
         best = group[-1] if is_cached and not group[0].has_ended else group[0]
@@ -26526,6 +26731,14 @@ class Aids:
             aided = list(dict.fromkeys(aided))  # one prompt twice would agree with itself
         return [*aided, self._unaided()] if profile.aids_first else [self._unaided(opens=False), *aided]
 
+    def after(self, profile: Profile, tried: Sequence[Attempt]) -> Approach | None:
+        """The approach that the first attempt's code calls for next, if any."""
+        job, runs = self._job, tried[0].runs if len(tried) == 1 else ()
+        stands_alone = self._kind == "answer" and job.needs_words and not (job.attached or job.contract.follows)
+        if not (runs and stands_alone and profile.aids_first and WORKING_AID in profile.parts):
+            return None
+        return working_approach(job.text) if is_plain_arithmetic(runs[-1].code) else None
+
     def _unaided(self, opens: bool = True) -> Approach:
         job = self._job
         if self._kind == "talk":
@@ -26778,10 +26991,18 @@ def remarks_on(outcome: Outcome, checkpoints: Checkpoints) -> list[str]:
         remarks.append("No code ran, so no file was read for this answer.")
     if discarded := [effect for effect in outcome.lasting if effect not in attempt.lasting]:
         remarks.append(f"An attempt was discarded. {lasting_line(discarded)}")
-    if rivals := outcome.rivals:
+    if (rivals := outcome.rivals) and not attempt.is_working:
         others = "; ".join(dict.fromkeys(describe_rival(attempt, rival, checkpoints) for rival in rivals))
         remarks.append(f"The attempts disagree, so check this. Another gave: {others}")
     return remarks
+
+
+def correction_of(outcome: Outcome, checkpoints: Checkpoints) -> str:
+    """A working takes the place of an answer that was shown, so it says that first and ends on its own result."""
+    if not (outcome.attempt.is_working and outcome.rivals):
+        return ""
+    first = describe_rival(outcome.attempt, outcome.rivals[0], checkpoints)
+    return f"The attempts disagree, so check this. The first gave: {first}\nWorked out in words instead:\n"
 
 
 def describe_rival(best: Attempt, rival: Attempt, checkpoints: Checkpoints) -> str:
@@ -26794,9 +27015,11 @@ def describe_rival(best: Attempt, rival: Attempt, checkpoints: Checkpoints) -> s
 def failure_lines(outcome: Outcome, files: str) -> list[str]:
     """What stands, and what to do next. `files` says what became of the last attempt's changes."""
     setbacks = [*outcome.setbacks, *filter(None, [outcome.attempt.failure])]
-    remedies = [setback.remedy for setback in setbacks if setback.remedy]
+    mendable = [setback for setback in setbacks if setback.remedy]
     lines = [files, lasting_line(outcome.lasting)]
-    return [*filter(None, lines), remedies[-1] if remedies else NEXT_STEP]
+    if mendable and mendable[-1] != outcome.attempt.failure:  # alone, its remedy would seem to be for the failure
+        lines.append(f"Another attempt met this: {one_line(mendable[-1].reason, 200)}")
+    return [*filter(None, lines), mendable[-1].remedy if mendable else NEXT_STEP]
 
 
 # ======================================================================================================================
@@ -26825,7 +27048,7 @@ class StepEnding:
             return self._failed(job, outcome, refusal)
         if attempt.runs:
             self._bus.emit("check", ok=True, text="The checks passed.")
-        answer = answer_text(job, attempt, self._checkpoints)
+        answer = correction_of(outcome, self._checkpoints) + answer_text(job, attempt, self._checkpoints)
         remarks = tuple(remarks_on(outcome, self._checkpoints))
         doubted = bool(outcome.rivals) or not attempt.is_sound
         shown = attempt.shown and answer == attempt.words
@@ -28194,6 +28417,7 @@ class Dispatch:
             runs_freely=lambda: not settings.gate.asks,
             checks_freely=lambda: settings.gate.mode == "yolo",
             approaches=aids.approaches,
+            called_for=aids.after,
             agree=functools.partial(Agreement(opened.checkpoints, opened.tool.table_change).holds, task=job.text),
             echoes=functools.partial(repeats_output, self._earlier_output() if job.contract.follows else ""),
             evaluate=self._evaluate,

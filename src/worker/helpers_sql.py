@@ -6,7 +6,6 @@ import contextlib
 import glob
 import os
 import re
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -169,6 +168,6 @@ def query_files(sql: Any, *paths: Any, **options: Any) -> QueryRows:
         absent = absent_value(database, catalog, str(query)) if is_empty else ""
     if absent and (not rows or None in rows[0].values()):
         raise LookupError(absent)
-    if absent:  # a count of 0 is an answer
-        print(f"Note on the data: {absent}.", file=sys.stderr)
+    helper_note("the query", query.notes)
+    helper_note("the data", [absent] if absent else [])  # a count of 0 is an answer
     return rows

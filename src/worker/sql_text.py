@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from worker.sql_joins import LOOKUP_PATTERN, reach_column, table_aliases
 from worker.sql_names import SQL_KEYWORDS, quoted_name, sql_name
 from worker.sql_sources import file_stem
 
@@ -64,6 +65,7 @@ class SqlCatalog:
 class SqlQuery:
     def __init__(self, sql: str) -> None:
         self.tokens: list[str] = re.findall(SQL_TOKEN, sql)
+        self.notes: list[str] = []  # on what it was taken to mean
         self._find_words()
 
     def _find_words(self) -> None:
@@ -111,6 +113,8 @@ class SqlQuery:
                 before = list(self.tokens)
                 if kind == "no such column":
                     self._mend_column(name, catalog)
+                    if self.tokens == before:
+                        self._mend_source(name, database, catalog)
                 elif kind == "no such table":
                     self._mend_table(name, catalog)
                 elif "readonly" in kind:
@@ -163,18 +167,40 @@ class SqlQuery:
             if name == missing and found:
                 self.tokens[place] = quoted_name(found[0])
 
+    def _uses_of(self, column: str) -> list[int]:
+        """The words that name it, and are no text and no function."""
+        return [
+            n
+            for n, place in enumerate(self.places)
+            if self.tokens[place][0] != "'"
+            and ".".join(name_parts(self.tokens[place])) == column
+            and self.words[n + 1 : n + 2] != ["("]
+        ]
+
     def _mend_column(self, missing: str, catalog: SqlCatalog) -> None:
-        for n, place in enumerate(self.places):
-            token = self.tokens[place]
-            parts = name_parts(token) if token[0] != "'" else []
-            if not parts or ".".join(parts) != missing or self.words[n + 1 : n + 2] == ["("]:
-                continue
+        for n in self._uses_of(missing):
+            place = self.places[n]
+            token, parts = self.tokens[place], name_parts(self.tokens[place])
             if column := catalog.column(missing):
                 self.tokens[place] = quoted_name(column)
             elif column := catalog.column(".".join(parts[1:])):
                 self.tokens[place] = f"{quoted_name(parts[0])}.{quoted_name(column)}"
             elif token[0] == '"' and len(parts) == 1 and self._is_value(n) and not catalog.nearest(missing, 0.9):
                 self.tokens[place] = "'{}'".format(missing.replace("'", "''"))
+
+    def _mend_source(self, missing: str, database: Any, catalog: SqlCatalog) -> None:
+        """Not in a comparison of two columns, which is a join: there it could turn into a.id = a.id."""
+        uses = [n for n in self._uses_of(missing) if self.words[n - 1] not in ("as", "from", "join")]
+        columns = self.columns(catalog)
+        compared = (n + 2 * side for n in uses for side in (-1, 1) if self.words[n + side : n + side + 1] == ["="])
+        if not uses or any(n < len(columns) and columns[n] and self.words[n][0] != "'" for n in compared):
+            return
+        column = name_parts(self.tokens[self.places[uses[0]]])[-1]
+        sql, table = reach_column(database, column, table_aliases(self.words, catalog.tables), catalog.tables)
+        if sql:
+            self.notes.append(f"{missing} is taken from {table}")
+            for n in uses:
+                self.tokens[self.places[n]] = sql
 
     def _is_value(self, n: int) -> bool:
         """Whether text in double quotes stands where a value does, as in kind = "nut"."""
@@ -197,4 +223,4 @@ class SqlQuery:
 
 def result_heading(name: str) -> str:
     """An expression as its writer spelt it."""
-    return name.replace(EXACT_DIVISION, "/").replace("`", "")
+    return re.sub(LOOKUP_PATTERN, r"\1", name).replace(EXACT_DIVISION, "/").replace("`", "")
