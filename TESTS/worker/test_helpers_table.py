@@ -305,3 +305,18 @@ def test_a_table_that_is_written_again_keeps_its_dialect():
 def test_a_filter_that_leaves_no_rows_writes_an_empty_file():
     write_table("o.csv", [])
     assert read_table("o.csv") == []
+
+
+@pytest.mark.parametrize(
+    ("test", "kept"),
+    [
+        (lambda cell: cell.isdigit(), [7]),
+        (lambda cell: cell.replace(".", "", 1).isdecimal(), [7, 10.5]),
+        (lambda cell: cell.lstrip("-").isdigit(), [7, -3]),
+        (lambda cell: cell.replace(".", "", 1).replace("-", "", 1).isnumeric(), [7, 10.5, -3, -0.25]),
+    ],
+)
+def test_a_test_for_digits_keeps_the_cells_that_it_would_keep_as_text(test, kept):
+    cells = [row["n"] for row in read("k,n\na,7\nb,10.50\nc,-3\nd,-0.25\ne,\nf,tie\n")]
+    assert [cell for cell in cells if test(cell)] == kept
+    assert float(cells[3].replace("-", "").replace(".", "")) == -0.25

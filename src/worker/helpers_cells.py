@@ -29,18 +29,34 @@ ISO_DAY = r"\d{4}-\d\d-\d\d"
 PLAIN_NUMBER = r"-?(?:[1-9]\d{0,14}|0)(?:\.\d+)?"
 
 
+def cleaning_method(name: str) -> Any:
+    """The number stays as it is. What text would be left is kept, for x.replace(".", "").isdigit()."""
+
+    def method(self: TextLikeNumber, *arguments: Any) -> Any:
+        before = getattr(self, "cleaned", str(self))
+        after = getattr(before, name)(*arguments)
+        if after == before:
+            return self
+        cell = spelled(CleanedFloat if isinstance(self, float) else CleanedInt, self, cell_text(self))
+        cell.cleaned = after
+        return cell
+
+    return method
+
+
 class TextLikeNumber:
     """Small models clean and compare a cell as if it were still text. That must not fail, or silently miss."""
 
     __slots__ = ()
 
-    def replace(self, *_: object) -> Any:
-        return self
-
-    strip = lstrip = rstrip = lower = upper = replace
+    replace, strip, lstrip, rstrip, lower, upper = map(
+        cleaning_method, ("replace", "strip", "lstrip", "rstrip", "lower", "upper")
+    )
 
     def isdigit(self) -> bool:
-        return str(self).isdigit()
+        return str(getattr(self, "cleaned", self)).isdigit()
+
+    isnumeric = isdecimal = isdigit
 
     def __eq__(self, other: object) -> bool:
         return other in (str(self), getattr(self, "text", None)) if isinstance(other, str) else super().__eq__(other)
@@ -64,6 +80,14 @@ class CellFloat(TextLikeNumber, float):
     __slots__ = ("text",)  # 10.50 is written back as 10.50
     __hash__ = float.__hash__
     text: str
+
+
+class CleanedInt(SpelledInt):
+    cleaned: str
+
+
+class CleanedFloat(CellFloat):
+    __slots__ = ("cleaned",)
 
 
 class CellDuration(CellFloat):
