@@ -79,6 +79,13 @@ def test_an_empty_result_gives_way_to_another_and_alone_is_no_success(program, s
     assert answer["status"] == status and "None" not in answer["text"]
 
 
+def test_words_about_an_empty_result_are_no_answer_for_a_column_that_is_not_there(program, server):
+    program.write({"sales.csv": "item,amount\nnut,3\n"})
+    plays(server, "answer", "read_table('sales.csv')[0]['discount']", "print(None)", words=last_output)
+    answer = program.task("The average discount in sales.csv?").answer
+    assert answer["status"] == "failed" and "The data has no column 'discount'." in answer["text"]
+
+
 @pytest.mark.parametrize("rest", ["", "\nprint('Average:', None)"])
 def test_an_error_that_the_code_caught_is_no_answer_when_the_other_attempts_fail(program, server, rest):
     caught = 'try:\n    print(open("wind.csv").read())\nexcept OSError:\n    print("It is not there.")' + rest

@@ -218,6 +218,8 @@ class Attempts:
             best = replace(best, shown=False)
         if (failure := self._tried[-1].failure) and len(self._results) == 1 and is_empty_result(best):
             return self._outcome(replace(best, failure=failure))  # no attempt came to anything
+        if (absences := self._absences()) and is_empty_result(replace(best, words="")):
+            return self._outcome(replace(best, failure=absences[-1]))  # the column put in its place gave nothing
         if len(self._tried) > 1 and came_to_nothing(best):
             return self._outcome(replace(best, failure=Setback(NOTHING_HAPPENED)))
         # With a doubt and no output to go by, a model says that it did what was asked.
