@@ -6791,18 +6791,34 @@ ISO_DAY = r"\d{4}-\d\d-\d\d"
 PLAIN_NUMBER = r"-?(?:[1-9]\d{0,14}|0)(?:\.\d+)?"
 
 
+def cleaning_method(name: str) -> Any:
+    """The number stays as it is. What text would be left is kept, for x.replace(".", "").isdigit()."""
+
+    def method(self: TextLikeNumber, *arguments: Any) -> Any:
+        before = getattr(self, "cleaned", str(self))
+        after = getattr(before, name)(*arguments)
+        if after == before:
+            return self
+        cell = spelled(CleanedFloat if isinstance(self, float) else CleanedInt, self, cell_text(self))
+        cell.cleaned = after
+        return cell
+
+    return method
+
+
 class TextLikeNumber:
     """Small models clean and compare a cell as if it were still text. That must not fail, or silently miss."""
 
     __slots__ = ()
 
-    def replace(self, *_: object) -> Any:
-        return self
-
-    strip = lstrip = rstrip = lower = upper = replace
+    replace, strip, lstrip, rstrip, lower, upper = map(
+        cleaning_method, ("replace", "strip", "lstrip", "rstrip", "lower", "upper")
+    )
 
     def isdigit(self) -> bool:
-        return str(self).isdigit()
+        return str(getattr(self, "cleaned", self)).isdigit()
+
+    isnumeric = isdecimal = isdigit
 
     def __eq__(self, other: object) -> bool:
         return other in (str(self), getattr(self, "text", None)) if isinstance(other, str) else super().__eq__(other)
@@ -6826,6 +6842,14 @@ class CellFloat(TextLikeNumber, float):
     __slots__ = ("text",)  # 10.50 is written back as 10.50
     __hash__ = float.__hash__
     text: str
+
+
+class CleanedInt(SpelledInt):
+    cleaned: str
+
+
+class CleanedFloat(CellFloat):
+    __slots__ = ("cleaned",)
 
 
 class CellDuration(CellFloat):
@@ -12713,6 +12737,7 @@ class SqlQuery:
     def _mend_table(self, missing: str, catalog: SqlCatalog) -> None:
         wanted = {bare_name(missing), bare_name(file_stem(missing)), bare_name(sql_name(file_stem(missing)))}
         found = [table for table in catalog.tables if bare_name(table) in wanted]
+        found += [table for table in catalog.tables if missing.lower().endswith(f".{table.lower()}")]  # shop.orders
         for place, name in self.named_after("from", "join", ",").items():
             if name == missing and found:
                 self.tokens[place] = quoted_name(found[0])
@@ -26215,6 +26240,8 @@ class Attempts:
             best = replace(best, shown=False)
         if (failure := self._tried[-1].failure) and len(self._results) == 1 and is_empty_result(best):
             return self._outcome(replace(best, failure=failure))  # no attempt came to anything
+        if (absences := self._absences()) and is_empty_result(replace(best, words="")):
+            return self._outcome(replace(best, failure=absences[-1]))  # the column put in its place gave nothing
         if len(self._tried) > 1 and came_to_nothing(best):
             return self._outcome(replace(best, failure=Setback(NOTHING_HAPPENED)))
         # With a doubt and no output to go by, a model says that it did what was asked.

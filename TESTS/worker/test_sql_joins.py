@@ -53,3 +53,8 @@ def test_a_column_is_taken_from_the_one_table_that_can_give_it(library, capsys, 
 def test_a_column_with_no_single_way_to_it_is_an_error_that_names_its_table(library, sql):
     with pytest.raises(sqlite3.OperationalError, match=r"no such column: \S+; \w+ is in (writer|book)"):
         query_files(sql, library)
+
+
+def test_a_table_may_be_named_behind_its_database(library):
+    sql = "SELECT title FROM library.book JOIN library.writer ON book.writer_id = writer.id WHERE name = 'Bo'"
+    assert query_files(sql, library) == [{"title": "Salt"}]

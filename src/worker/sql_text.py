@@ -163,6 +163,7 @@ class SqlQuery:
     def _mend_table(self, missing: str, catalog: SqlCatalog) -> None:
         wanted = {bare_name(missing), bare_name(file_stem(missing)), bare_name(sql_name(file_stem(missing)))}
         found = [table for table in catalog.tables if bare_name(table) in wanted]
+        found += [table for table in catalog.tables if missing.lower().endswith(f".{table.lower()}")]  # shop.orders
         for place, name in self.named_after("from", "join", ",").items():
             if name == missing and found:
                 self.tokens[place] = quoted_name(found[0])
