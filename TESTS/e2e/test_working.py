@@ -67,6 +67,18 @@ def test_a_working_that_its_sums_do_not_bear_out_is_never_the_answer(program, se
     assert (answer["status"], answer["text"]) == ("done", "It is 26.")
 
 
+def test_a_working_that_loses_a_sign_is_not_borne_out(program, server):
+    answer = asked(program, server, "print(5 * 8 - 14)", "14 - 50 = 36, so 36 were eaten.").answer
+    assert answer["text"].endswith("It is 26.") and "36 were eaten" not in answer["text"]
+
+
+@pytest.mark.parametrize("said", ["-26", "\u221226", "-$26"])
+def test_a_working_may_conclude_below_zero(program, server, said):
+    working = f"5 * 8 = 40\n14 - 40 = {said}\nThe change is {said}."
+    assert asked(program, server, "print(14 - 5 * 8)", working).answer["checked"] == "agreed"
+    assert len(replies_asked(server)) == 3, "no third attempt was needed"
+
+
 def test_a_working_is_tried_when_the_arithmetic_raised(program, server):
     answer = asked(program, server, "print(5 * slices - 14)", WORKING).answer
     assert (answer["status"], answer["text"]) == ("done", WORKING)

@@ -58,20 +58,23 @@ def equations_in(working: str) -> list[tuple[str, float]]:
 
 
 def values_in(text: str) -> list[float]:
-    return [float(number) for number in re.findall(PLAIN_NUMBER, re.sub(r"(?<=\d),(?=\d{3})", "", text))]
+    """With their signs. A dash that follows a word or a number, as in 3-4, is none."""
+    plain = re.sub(r"(?<=\d),(?=\d{3})|\\?[$\u20ac\u00a3]", "", text).replace("\u2212", "-")
+    return [float(number) for number in re.findall(rf"(?:(?<![\w)])-)?{PLAIN_NUMBER}", plain)]
 
 
 def value_concluded(working: str, question: str) -> float | None:
     """The last number of its last sentence that has one, leaving aside those that the question gave."""
     sentences = re.split(r"\n|(?<=[.!]) (?=[A-Z])", working)
     said = next(filter(None, map(values_in, reversed(sentences))), [])
-    new = [value for value in said if value not in values_in(question)]
+    given = values_in(question)
+    new = [value for value in said if value not in given]
     return (new or said)[-1] if said else None
 
 
 def code_from_working(working: str, question: str) -> str:
     """Code that does the working's sums, each on the true results of those before. Empty if none gives its answer."""
-    given = values_in(question)
+    given = set(map(abs, values_in(question)))
     names: dict[float | None, str] = {}
     lines = []
 
