@@ -320,3 +320,9 @@ def test_a_test_for_digits_keeps_the_cells_that_it_would_keep_as_text(test, kept
     cells = [row["n"] for row in read("k,n\na,7\nb,10.50\nc,-3\nd,-0.25\ne,\nf,tie\n")]
     assert [cell for cell in cells if test(cell)] == kept
     assert float(cells[3].replace("-", "").replace(".", "")) == -0.25
+
+
+@pytest.mark.parametrize("arguments", [(None, 0), ("", 0), (7, 8), ()])
+def test_a_number_stays_whatever_it_is_cleaned_with(arguments):
+    cells = [row["n"] for row in read("k,n\na,7\nb,10.50\n")]
+    assert [cell.replace(*arguments).strip(*arguments).lower(*arguments) for cell in cells] == [7, 10.5]

@@ -34,7 +34,10 @@ def cleaning_method(name: str) -> Any:
 
     def method(self: TextLikeNumber, *arguments: Any) -> Any:
         before = getattr(self, "cleaned", str(self))
-        after = getattr(before, name)(*arguments)
+        try:
+            after = getattr(before, name)(*arguments)
+        except TypeError:  # as in replace(None, 0), which is meant for an empty cell
+            return self
         if after == before:
             return self
         cell = spelled(CleanedFloat if isinstance(self, float) else CleanedInt, self, cell_text(self))
