@@ -50,12 +50,16 @@ def single_links(database: Any, table: str, tables: dict[str, list[str]]) -> lis
     return list(dict.fromkeys(links))
 
 
+def tables_holding(column: str, tables: dict[str, list[str]]) -> list[str]:
+    return [table for table, names in tables.items() if column.lower() in map(str.lower, names)]
+
+
 def reach_column(database: Any, column: str, aliases: dict[str, str], tables: dict[str, list[str]]) -> tuple[str, str]:
     """The SQL for the column and the table that holds it, or nothing unless there is exactly one way.
 
     Unlike a join, a lookup along a foreign key adds no row and drops none, so the rest of the query means what it did.
     """
-    holders = {table for table, names in tables.items() if column.lower() in map(str.lower, names)}
+    holders = tables_holding(column, tables)
     ways = [
         (f"{quoted_name(alias)}.{quoted_name(column)}", table) for alias, table in aliases.items() if table in holders
     ]

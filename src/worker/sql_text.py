@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from worker.sql_joins import LOOKUP_PATTERN, reach_column, table_aliases
+from worker.sql_joins import LOOKUP_PATTERN, reach_column, table_aliases, tables_holding
 from worker.sql_names import SQL_KEYWORDS, quoted_name, sql_name
 from worker.sql_sources import file_stem
 
@@ -54,8 +54,7 @@ class SqlCatalog:
 
     def advice(self, missing: str) -> str:
         last = missing.rpartition(".")[2]
-        if last.lower() in map(str.lower, self.columns):
-            holders = [table for table, names in self.tables.items() if last.lower() in map(str.lower, names)]
+        if holders := tables_holding(last, self.tables):
             return f"{last} is in {' and '.join(holders)}"
         longer = [name for name in self.columns if name.lower().endswith("_" + last.lower())]
         near = longer[:3] or self.nearest(last, 0.6)
