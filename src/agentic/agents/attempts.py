@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from agentic.agents.checks.results import NOTHING_HAPPENED
 from agentic.agents.coder import Coder
 from agentic.agents.profile import Profile
-from agentic.agents.ranking import Results, came_to_nothing, evidence_for, is_empty_result
+from agentic.agents.ranking import Results, came_to_nothing, evidence_for, gave_no_value
 from agentic.agents.reasoning import Depth
 from agentic.agents.replies import Terms
 from agentic.agents.runner import CodeRunner
@@ -216,12 +216,8 @@ class Attempts:
             self._runner.return_to(best.runs)
             self._replies.return_to(best)
             best = replace(best, shown=False)
-        if (failure := self._tried[-1].failure) and len(self._results) == 1 and is_empty_result(best):
-            return self._outcome(replace(best, failure=failure))  # no attempt came to anything
-        if (absences := self._absences()) and is_empty_result(replace(best, words="")):
-            return self._outcome(replace(best, failure=absences[-1]))  # the column put in its place gave nothing
-        if len(self._tried) > 1 and came_to_nothing(best):
-            return self._outcome(replace(best, failure=Setback(NOTHING_HAPPENED)))
+        if failure := self._failure_after_all(best):
+            return self._outcome(replace(best, failure=failure))
         # With a doubt and no output to go by, a model says that it did what was asked.
         if job.needs_words and not best.has_ended and (best.is_sound or best.output):
             best = self._put_into_words(job, profile, best)
@@ -230,6 +226,15 @@ class Attempts:
             checked = "none"
         rivals = () if self._results.settled else tuple(other[0] for other in others if other[0].is_sound)
         return self._outcome(best)._replace(checked=checked, rivals=rivals)
+
+    def _failure_after_all(self, best: Attempt) -> Setback | None:
+        """Why even the best result is none."""
+        if gave_no_value(best):
+            if self._tried[-1].failure and len(self._results) == 1 and not best.words:
+                return self._tried[-1].failure  # no attempt came to anything
+            if absences := self._absences():
+                return absences[-1]  # the column put in its place gave nothing
+        return Setback(NOTHING_HAPPENED) if len(self._tried) > 1 and came_to_nothing(best) else None
 
     def _put_into_words(self, job: Job, profile: Profile, result: Attempt) -> Attempt:
         with contextlib.suppress(Cancelled, ModelError), self._skippable() as cancel:

@@ -42,10 +42,11 @@ def votes_for(group: list[Attempt]) -> int:
     return 0 if group[0].is_doubted_loss else len(group)
 
 
-def is_empty_result(attempt: Attempt) -> bool:
+def gave_no_value(attempt: Attempt) -> bool:
+    """Its code printed none and changed no file, whatever the model said afterwards."""
     last = attempt.runs[-1]
     holds_no_value = attempt.output in EMPTY_RESULTS or ERROR_CAUGHT in attempt.verdict.text_of("doubt")
-    return holds_no_value and last.before == last.after and not attempt.words
+    return holds_no_value and last.before == last.after
 
 
 def came_to_nothing(attempt: Attempt) -> bool:
