@@ -13,22 +13,12 @@ from harness.reports import share
 
 BENCH = Path(__file__).resolve().parent
 LEVELS = ("quick", "standard", "deep", "exhaustive")
-RETRY_PARTS = ("agreement",)
-PROMPT_PARTS = (
-    "sql",
-    "rows",
-    "json",
-    "database",
-    "text",
-    "folder",
-    "module",
-    "working",
-    "examples",
-)  # last, since their runs can reuse few replies
+# The aids come last, since their runs can reuse few replies.
+PARTS = ("agreement", "sql", "rows", "json", "database", "text", "folder", "module", "working", "examples")
 VARIANTS = {
     "default": [],
     **{level: ["--think", level] for level in LEVELS},
-    **{f"without-{part}": ["--without", part] for part in RETRY_PARTS + PROMPT_PARTS},
+    **{f"without-{part}": ["--without", part] for part in PARTS},
 }
 ONE_OF_EACH_KIND = ",".join({chore.kind: chore.id for chore in TUNING}.values())  # the last of each
 

@@ -112,12 +112,12 @@ def test_a_kept_reply_is_whole_and_fits_another_day_and_folder(tmp_path, monkeyp
 
     store, place = exchange("old", 1)
     messages = [{"thinking": "Hm."}, {"content": f"{tmp_path}/o"}, {"content": "ld/a.txt"}]
-    store.keep(place, [{"message": message, "logprobs": [{"logprob": -0.5}]} for message in messages], 7)
+    store.keep(place, [{"message": message, "done": False} for message in messages], 7)
     monkeypatch.undo()
     store, place = exchange("newer", 2)
     chunks = store.recall(place)
     assert "".join(chunk["message"].get("content", "") for chunk in chunks) == f"{tmp_path}/newer/a.txt"
-    assert chunks[0] == {"message": {"thinking": "Hm."}, "logprobs": [{"logprob": -0.5}]}
+    assert chunks[0] == {"message": {"thinking": "Hm."}, "done": False}
     assert store.saved_seconds == 7
 
 
