@@ -6796,7 +6796,10 @@ def cleaning_method(name: str) -> Any:
 
     def method(self: TextLikeNumber, *arguments: Any) -> Any:
         before = getattr(self, "cleaned", str(self))
-        after = getattr(before, name)(*arguments)
+        try:
+            after = getattr(before, name)(*arguments)
+        except TypeError:  # as in replace(None, 0), which is meant for an empty cell
+            return self
         if after == before:
             return self
         cell = spelled(CleanedFloat if isinstance(self, float) else CleanedInt, self, cell_text(self))
@@ -12560,12 +12563,16 @@ def single_links(database: Any, table: str, tables: dict[str, list[str]]) -> lis
     return list(dict.fromkeys(links))
 
 
+def tables_holding(column: str, tables: dict[str, list[str]]) -> list[str]:
+    return [table for table, names in tables.items() if column.lower() in map(str.lower, names)]
+
+
 def reach_column(database: Any, column: str, aliases: dict[str, str], tables: dict[str, list[str]]) -> tuple[str, str]:
     """The SQL for the column and the table that holds it, or nothing unless there is exactly one way.
 
     Unlike a join, a lookup along a foreign key adds no row and drops none, so the rest of the query means what it did.
     """
-    holders = {table for table, names in tables.items() if column.lower() in map(str.lower, names)}
+    holders = tables_holding(column, tables)
     ways = [
         (f"{quoted_name(alias)}.{quoted_name(column)}", table) for alias, table in aliases.items() if table in holders
     ]
@@ -12628,8 +12635,7 @@ class SqlCatalog:
 
     def advice(self, missing: str) -> str:
         last = missing.rpartition(".")[2]
-        if last.lower() in map(str.lower, self.columns):
-            holders = [table for table, names in self.tables.items() if last.lower() in map(str.lower, names)]
+        if holders := tables_holding(last, self.tables):
             return f"{last} is in {' and '.join(holders)}"
         longer = [name for name in self.columns if name.lower().endswith("_" + last.lower())]
         near = longer[:3] or self.nearest(last, 0.6)
@@ -23613,20 +23619,23 @@ def equations_in(working: str) -> list[tuple[str, float]]:
 
 
 def values_in(text: str) -> list[float]:
-    return [float(number) for number in re.findall(PLAIN_NUMBER, re.sub(r"(?<=\d),(?=\d{3})", "", text))]
+    """With their signs. A dash that follows a word or a number, as in 3-4, is none."""
+    plain = re.sub(r"(?<=\d),(?=\d{3})|\\?[$\u20ac\u00a3]", "", text).replace("\u2212", "-")
+    return [float(number) for number in re.findall(rf"(?:(?<![\w)])-)?{PLAIN_NUMBER}", plain)]
 
 
 def value_concluded(working: str, question: str) -> float | None:
     """The last number of its last sentence that has one, leaving aside those that the question gave."""
     sentences = re.split(r"\n|(?<=[.!]) (?=[A-Z])", working)
     said = next(filter(None, map(values_in, reversed(sentences))), [])
-    new = [value for value in said if value not in values_in(question)]
+    given = values_in(question)
+    new = [value for value in said if value not in given]
     return (new or said)[-1] if said else None
 
 
 def code_from_working(working: str, question: str) -> str:
     """Code that does the working's sums, each on the true results of those before. Empty if none gives its answer."""
-    given = values_in(question)
+    given = set(map(abs, values_in(question)))
     names: dict[float | None, str] = {}
     lines = []
 
@@ -25734,10 +25743,11 @@ def votes_for(group: list[Attempt]) -> int:
     return 0 if group[0].is_doubted_loss else len(group)
 
 
-def is_empty_result(attempt: Attempt) -> bool:
+def gave_no_value(attempt: Attempt) -> bool:
+    """Its code printed none and changed no file, whatever the model said afterwards."""
     last = attempt.runs[-1]
     holds_no_value = attempt.output in EMPTY_RESULTS or ERROR_CAUGHT in attempt.verdict.text_of("doubt")
-    return holds_no_value and last.before == last.after and not attempt.words
+    return holds_no_value and last.before == last.after
 
 
 def came_to_nothing(attempt: Attempt) -> bool:
@@ -26238,12 +26248,8 @@ class Attempts:
             self._runner.return_to(best.runs)
             self._replies.return_to(best)
             best = replace(best, shown=False)
-        if (failure := self._tried[-1].failure) and len(self._results) == 1 and is_empty_result(best):
-            return self._outcome(replace(best, failure=failure))  # no attempt came to anything
-        if (absences := self._absences()) and is_empty_result(replace(best, words="")):
-            return self._outcome(replace(best, failure=absences[-1]))  # the column put in its place gave nothing
-        if len(self._tried) > 1 and came_to_nothing(best):
-            return self._outcome(replace(best, failure=Setback(NOTHING_HAPPENED)))
+        if failure := self._failure_after_all(best):
+            return self._outcome(replace(best, failure=failure))
         # With a doubt and no output to go by, a model says that it did what was asked.
         if job.needs_words and not best.has_ended and (best.is_sound or best.output):
             best = self._put_into_words(job, profile, best)
@@ -26252,6 +26258,15 @@ class Attempts:
             checked = "none"
         rivals = () if self._results.settled else tuple(other[0] for other in others if other[0].is_sound)
         return self._outcome(best)._replace(checked=checked, rivals=rivals)
+
+    def _failure_after_all(self, best: Attempt) -> Setback | None:
+        """Why even the best result is none."""
+        if gave_no_value(best):
+            if self._tried[-1].failure and len(self._results) == 1 and not best.words:
+                return self._tried[-1].failure  # no attempt came to anything
+            if absences := self._absences():
+                return absences[-1]  # the column put in its place gave nothing
+        return Setback(NOTHING_HAPPENED) if len(self._tried) > 1 and came_to_nothing(best) else None
 
     def _put_into_words(self, job: Job, profile: Profile, result: Attempt) -> Attempt:
         with contextlib.suppress(Cancelled, ModelError), self._skippable() as cancel:
