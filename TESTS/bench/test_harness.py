@@ -60,7 +60,7 @@ def test_the_proxy_passes_on_a_hang_up_while_the_server_is_silent(socket_path):
             client.sendall(b"POST /v1/chat/completions HTTP/1.1\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
             server.wait_for(lambda: server.chats)
         server.wait_for(lambda: server.hang_ups)
-    assert server.chats[0]["options"] == {"num_ctx": WINDOW}
+    assert (server.chats[0]["options"], server.chats[0]["think"]) == ({"num_ctx": WINDOW}, False)
 
 
 @needs_bubblewrap
@@ -125,6 +125,7 @@ def test_the_bare_models_code_is_held_to_the_asserts(tmp_path):
     with scripted(*(f"Here:\n```python\ndef double(n):\n    return n {sign} 2\n```" for sign in "*+")) as server:
         bench(tmp_path, server, "--agent", "bare", "--set", "mbpp", "--data", tmp_path / "tasks.json")
     assert [result["fault"] for result in results(tmp_path).values()] == ["", "failed its test"]
+    assert {body["think"] for body in server.chats} == {False}
 
 
 WRITE_NAMES = "import os\nwith open('high.txt', 'w') as file:\n    file.write('Dalia\\nFarah\\nIvo')"

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from chores.sets import SOLUTION
-from harness.proxy import WINDOW, Json, Proxy
+from harness.proxy import WINDOW, Json, Proxy, plain_request
 from harness.system import Command, Finished, confined, run_process
 
 PEERS = ("smolagents", "open-interpreter")
@@ -123,8 +123,8 @@ class Agent:
 
     def run_bare(self, messages: list[str], workspace: Path, deadline: float) -> Attempt:
         """One greedy reply. If it holds code that defines a function, that is its solution."""
-        options = {"num_ctx": WINDOW, "temperature": 0, "repeat_penalty": 1.0, "num_predict": 1024}
-        body = {"model": self.model, "messages": [{"role": "user", "content": messages[0]}], "options": options}
+        options = {"temperature": 0, "repeat_penalty": 1.0, "num_predict": 1024}
+        body = plain_request(self.model, [{"role": "user", "content": messages[0]}], options)
         try:
             reply = self.proxy.chat(body, deadline - self.proxy.now())
         except OSError as error:

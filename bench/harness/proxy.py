@@ -106,13 +106,18 @@ class Proxy:
         return reply
 
 
+def plain_request(model: str, messages: list[Json], options: Json) -> Json:
+    """Unless told not to, Ollama lets a model think, which uses up a capped reply before any of it shows."""
+    return {"model": model, "messages": messages, "think": False, "options": {**options, "num_ctx": WINDOW}}
+
+
 def native_request(body: Json) -> Json:
     def text(content: Any) -> str:
         return "".join(part.get("text", "") for part in content) if isinstance(content, list) else content or ""
 
     options = {name: body[key] for key, name in OPENAI_OPTIONS.items() if body.get(key) is not None}
     messages = [{"role": one["role"], "content": text(one.get("content"))} for one in body["messages"]]
-    return {"model": body["model"], "messages": messages, "options": {**options, "num_ctx": WINDOW}}
+    return plain_request(body["model"], messages, options)
 
 
 def openai_reply(lines: Iterator[bytes], call: Call, streamed: bool) -> Iterator[bytes]:
