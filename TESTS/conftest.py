@@ -27,4 +27,5 @@ def private_environment(monkeypatch, tmp_path):
     for name in ("OLLAMA_HOST", "AGENTIC_CHAT_MODEL", "NO_COLOR", "VIRTUAL_ENV", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("AGENTIC_CHAT_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # ours would double the time of a pytest in the sandbox
     monkeypatch.setenv("AGENTIC_CHAT_WITHOUT", "agreement")  # a second attempt would take the next scripted reply

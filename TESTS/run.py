@@ -33,10 +33,7 @@ def install(requirements):
 
 
 def pytest(*arguments):
-    # Many tests run pytest in the sandbox, which cannot write bytecode. Unless this run leaves that of pytest's
-    # plugins behind, each of them spends a second on compiling those.
-    variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    return subprocess.run([PYTHON, "-m", "pytest", "-q", *arguments], cwd=TESTS.parent, env=variables).returncode
+    return subprocess.run([PYTHON, "-m", "pytest", "-q", *arguments], cwd=TESTS.parent).returncode
 
 
 def main(*selection):

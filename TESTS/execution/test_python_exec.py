@@ -142,7 +142,7 @@ def test_an_edited_module_is_never_stale(rig):
 def test_tests_that_run_in_the_worker_are_never_stale(rig, monkeypatch):
     for verdict, status in (("False", "1"), ("True", "0")):
         (rig.workspace / "test_it.py").write_text(f"def test_it(): assert {verdict}")
-        run = "os.environ['PYTEST_DISABLE_PLUGIN_AUTOLOAD'] = '1'\nimport pytest\nint(pytest.main(['-q']))"
+        run = "import pytest\nint(pytest.main(['-q']))"
         assert rig.prints(run).splitlines()[-1] == status
 
 

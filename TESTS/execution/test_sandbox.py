@@ -133,6 +133,11 @@ def test_secrets_in_the_environment_stay_behind(rig, monkeypatch):
     denied(rig, "open(f'/proc/{os.getppid()}/environ').read()")
 
 
+def test_the_users_choice_of_pytest_plugins_holds_in_the_sandbox(rig, monkeypatch):
+    monkeypatch.setenv("PYTEST_PLUGINS", "theirs")
+    assert rig.prints("os.environ['PYTEST_PLUGINS'], os.environ['PYTEST_DISABLE_PLUGIN_AUTOLOAD']") == "('theirs', '1')"
+
+
 def test_caps(rig):
     rig.open(worker_memory_mb=300, worker_file_mb=1)
     assert rig.run("bytearray(10**9)").error == "MemoryError"

@@ -20,6 +20,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SCRIPT = Path(os.environ.get("AGENTIC_TEST_SCRIPT") or ROOT / "agentic_chat.py")
 # Python compiles a script at each launch, and a module once. So most tests start it as the installed command does.
 AS_INSTALLED = f"import sys; sys.path[0] = {str(SCRIPT.parent)!r}; import agentic_chat; sys.exit(agentic_chat.main())"
+INHERITED = ("SYSTEMROOT", "TMPDIR", "TEMP", "PYTEST_DISABLE_PLUGIN_AUTOLOAD")
 
 
 def python_block(code):
@@ -64,7 +65,7 @@ class Program:
         for path in (self.workspace, self.user):
             path.mkdir(parents=True, exist_ok=True)
         self.server, self.as_script = server, as_script
-        kept = {name: os.environ[name] for name in ("SYSTEMROOT", "TMPDIR", "TEMP") if name in os.environ}
+        kept = {name: os.environ[name] for name in INHERITED if name in os.environ}
         self.environment = {
             **kept,
             "PATH": os.defpath,  # so that first-run set-up finds no Ollama or package manager of the developer's
