@@ -13,12 +13,16 @@ if hasattr(signal, "SIGHUP"):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--live", action="store_true", help="also test against real servers")
+    parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
+    parser.addoption("--live", action="store_true", help="also run those, and test against real servers")
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--live"):
-        items[:] = [item for item in items if "live" not in item.keywords]
+    if config.getoption("--live"):
+        return
+    items[:] = [item for item in items if "live" not in item.keywords]
+    if not (config.getoption("--slow") or config.getoption("file_or_dir") or config.getoption("keyword")):
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
 
 
 @pytest.fixture(autouse=True)

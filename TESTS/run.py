@@ -1,8 +1,9 @@
 """Run the tests, in an environment of their own that is made on first use.
 
-    python TESTS/run.py [--live] [arguments for pytest]
+    python TESTS/run.py [--slow | --live] [arguments for pytest]
 
---live adds the tests against a real Ollama, llama-server, the MCP SDK and pandas, and downloads them.
+--slow adds the tests marked slow. --live adds those and the tests against a real Ollama, llama-server,
+the MCP SDK and pandas, and downloads them.
 """
 
 import os

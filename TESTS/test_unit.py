@@ -3,4 +3,4 @@
 if __name__ == "__main__":
     from run import INTEGRATION, main
 
-    raise SystemExit(main(*(f"--ignore={folder}" for folder in INTEGRATION)))
+    raise SystemExit(main("--slow", *(f"--ignore={folder}" for folder in INTEGRATION)))

@@ -14,7 +14,7 @@ from support.model import plays
 from support.program import SCRIPT, python_block
 from support.server import FOREVER, Reply, ScriptedServer
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmark runs on Linux")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="the benchmark runs on Linux")]
 needs_bubblewrap = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
 
 

@@ -12,7 +12,7 @@ from harness.reuse import ReplyStore
 from harness.system import CHECKOUT
 from support.server import FOREVER, Reply, ScriptedServer
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmark runs on Linux")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="the benchmark runs on Linux")]
 
 # It names its folder and the date in its prompt, and hangs up at the first STOP in a reply.
 STAND_IN = """

@@ -11,7 +11,7 @@ def server():
         yield scripted
 
 
-@pytest.fixture(params=[1.7, 14], ids=["small", "large"])
+@pytest.fixture(params=[1.7, pytest.param(14, marks=pytest.mark.slow)], ids=["small", "large"])
 def either_size(request, server):
     server.models = [model_entry("scripted", billions=request.param)]
 

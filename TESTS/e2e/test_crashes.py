@@ -7,6 +7,7 @@ import pytest
 from support.crashing import survive_kills
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs the sandbox and SIGKILL")
 @pytest.mark.parametrize("seed", range(2))
 def test_nothing_is_lost_or_done_twice(tmp_path, seed):

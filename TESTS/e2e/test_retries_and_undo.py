@@ -213,6 +213,7 @@ def test_a_lasting_effect_is_not_forgotten_when_its_attempt_is_rolled_back_and_t
 
 
 @needs_git
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(int(os.environ.get("AGENTIC_TEST_SEEDS", 2))))
 def test_whatever_goes_wrong_nothing_happens_twice_and_nothing_of_the_users_is_lost(program, server, seed):
     live_through_mishaps(program, server, seed)
