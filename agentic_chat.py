@@ -6126,6 +6126,9 @@ def watch_over(worker: int, lifeline: int, effects: EffectLog) -> int:
 
 def carry_out(request: dict[str, Any], worker: int, effects: EffectLog) -> list[str]:
     """The program asks one thing at a time, and waits for the answer."""
+    if "interrupt" in request:
+        signal_worker(worker, signal.SIGINT)
+        return []
     if "guard" in request:
         with effects.lock:
             effects.begin_run(worker, request["guard"])
@@ -15205,8 +15208,8 @@ class WorkerProcess:
     def interrupt(self) -> None:
         if sys.platform == "win32":
             self.process.send_signal(signal.CTRL_BREAK_EVENT)
-        else:
-            self.process.send_signal(signal.SIGINT)
+        else:  # a signal to the launcher could be passed on late, and hit the next run
+            self._ask_launcher(interrupt=True)
 
     def close(self) -> int:
         """End the worker and all that it started. Returns its exit status."""

@@ -5,13 +5,14 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 import venv
 
 import pytest
 from hypothesis import given, strategies
 
 from agentic.base.errors import AgenticError, UsageError
-from agentic.execution.process import LIVE_OUTPUT_CHARS, CapturedOutput
+from agentic.execution.process import LAUNCHER_SOURCE, LIVE_OUTPUT_CHARS, CapturedOutput
 from agentic.execution.tool import ToolRegistry
 from support.worker import all_end, is_running
 
@@ -180,6 +181,17 @@ def test_a_time_out_keeps_the_variables(rig, endless):
     assert result.timed_out and not result.ok and not result.restarted and "0.3 seconds" in result.output
     rig.tools[0].config.python_exec_timeout = 60
     assert rig.prints("kept") == "1"
+
+
+def test_an_interrupt_that_comes_late_spares_the_next_run(rig, monkeypatch):
+    # As on a busy machine, the code ends by itself before the launcher has passed the interrupt on.
+    lagging = "import time; at_once = signal_worker; signal_worker = lambda *to: (time.sleep(0.3), at_once(*to))"
+    monkeypatch.setattr("agentic.execution.process.LAUNCHER_SOURCE", f"{LAUNCHER_SOURCE}\n{lagging}")
+    tool = rig.open(python_exec_timeout=0.2)
+    tool.add_function("outlast", lambda: time.sleep(0.25))
+    assert rig.run("kept = 1; outlast()").timed_out
+    tool.config.python_exec_timeout = 60
+    assert rig.prints("time.sleep(0.6); kept") == "1"
 
 
 def test_code_that_ignores_the_interrupt_is_killed(rig, monkeypatch):

@@ -58,6 +58,9 @@ def watch_over(worker: int, lifeline: int, effects: EffectLog) -> int:
 
 def carry_out(request: dict[str, Any], worker: int, effects: EffectLog) -> list[str]:
     """The program asks one thing at a time, and waits for the answer."""
+    if "interrupt" in request:
+        signal_worker(worker, signal.SIGINT)
+        return []
     if "guard" in request:
         with effects.lock:
             effects.begin_run(worker, request["guard"])

@@ -150,8 +150,8 @@ class WorkerProcess:
     def interrupt(self) -> None:
         if sys.platform == "win32":
             self.process.send_signal(signal.CTRL_BREAK_EVENT)
-        else:
-            self.process.send_signal(signal.SIGINT)
+        else:  # a signal to the launcher could be passed on late, and hit the next run
+            self._ask_launcher(interrupt=True)
 
     def close(self) -> int:
         """End the worker and all that it started. Returns its exit status."""
