@@ -6110,6 +6110,7 @@ def watch_over(worker: int, lifeline: int, effects: EffectLog) -> int:
         with contextlib.suppress(OSError):
             os.kill(worker, signal.SIGKILL)
 
+    # The program interrupts over the lifeline. A signal from elsewhere must not end us before we have cleaned up.
     signal.signal(signal.SIGINT, lambda *_: signal_worker(worker, signal.SIGINT))
     signal.signal(signal.SIGTERM, lambda *_: signal_worker(worker, signal.SIGKILL))
     threading.Thread(target=serve_program, daemon=True).start()
