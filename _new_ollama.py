@@ -229,7 +229,13 @@ class OllamaClient:
         return self.call("/api/show", {"model": model})
 
     def chat(
-        self, model: str, messages: Sequence[Json], *, cancel: threading.Event | None = None, **fields: Any
+        self,
+        model: str,
+        messages: Sequence[Json],
+        *,
+        cancel: threading.Event | None = None,
+        role: str = "",
+        **fields: Any,
     ) -> Generator[Json, None, None]:
         """Stream a reply; its last line has `done`. `fields` join the request, and None leaves one out.
 
@@ -237,7 +243,7 @@ class OllamaClient:
         """
         body = {"model": model, "messages": list(messages), "stream": True, "truncate": False, "shift": False, **fields}
         body = {key: value for key, value in body.items() if value is not None}
-        return self.retrying(lambda: self._until("done", True, "/api/chat", body, cancel), cancel)
+        return self.retrying(lambda: self._until("done", True, "/api/chat", body, cancel, role), cancel)
 
     def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]:
         vectors = self.call("/api/embed", {"model": model, "input": list(texts)}, patience=None).get("embeddings")
@@ -306,6 +312,7 @@ class OllamaClient:
         cancel: threading.Event | None = None,
         patience: float | None = None,
         size: int = 0,
+        role: str = "",
     ) -> Generator[bytes, None, None]:
         """Send one request, and yield the lines of its answer as they come."""
         import http.client
@@ -317,6 +324,8 @@ class OllamaClient:
             headers = {"Content-Type": "application/json"}
         else:
             content, headers = body, {"Content-Length": str(size)} if body is not None else {}
+        if role:
+            headers["X-Agentic-Role"] = role
         if self._login or self._api_key:
             headers["Authorization"] = basic_authorization(self._login) if self._login else f"Bearer {self._api_key}"
         connection, prefix, route_headers = self._connect()
@@ -339,10 +348,10 @@ class OllamaClient:
             connection.close()
 
     def _until(
-        self, key: str, last: object, path: str, body: Json, cancel: threading.Event | None = None
+        self, key: str, last: object, path: str, body: Json, cancel: threading.Event | None = None, role: str = ""
     ) -> Generator[Json, None, None]:
         """Stream objects up to the one that marks success. A stream can end without it, and without an error."""
-        with contextlib.closing(self.lines("POST", path, body, cancel=cancel)) as lines:
+        with contextlib.closing(self.lines("POST", path, body, cancel=cancel, role=role)) as lines:
             for item in map(decode_object, lines):
                 yield item
                 if item.get(key) == last:

@@ -82,7 +82,7 @@ def measure_index(scratch: Path, count: int) -> None:
 
 def labelling(*labels: str) -> Callable[[dict], str]:
     """A model that labels the message rightly, and gives no other help."""
-    return lambda body: json.dumps(next((one for one in labels if one in body["format"].get("enum", ())), {}))
+    return lambda body: json.dumps(next((one for one in labels if one in body.choices), {}))
 
 
 def measure_evidence(scratch: Path, data: Path) -> None:

@@ -44,8 +44,8 @@ class SlottedModel:
 
     def __call__(self, body: dict[str, Any]) -> str:
         with self._slots:
-            reply = self._side_answer(body["format"]) if body.get("format") else self._reply(last_asked(body))
-            time.sleep(SIDE_QUESTION_SECONDS if body.get("format") else REPLY_SECONDS)
+            reply = self._side_answer(body.schema) if body.is_side else self._reply(last_asked(body))
+            time.sleep(SIDE_QUESTION_SECONDS if body.is_side else REPLY_SECONDS)
         return reply
 
     def _side_answer(self, schema: dict[str, Any]) -> str:

@@ -28,7 +28,7 @@ LATER = {
 OURS = f"""
 import json, sys, time
 sys.path.insert(0, {str(SOURCE)!r})
-from worker.helpers_sql import query_files
+from worker.sql.query import query_files
 def timed(sql):
     wall, cpu = time.perf_counter(), time.process_time()
     rows = query_files(sql, "sales.csv")

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-LAYERS = ("base", "model", "execution", "session", "memory", "workspace", "agents", "terminal")
+LAYERS = ("base", "model", "execution", "session", "memory", "workspace", "agents", "editor", "terminal")
+SHARED_LAYER = dict.fromkeys(("reading", "app", "features"), "agents")
 HEADER = '''#!/usr/bin/env python3
 """agentic-chat: a terminal chat in which a small local model gets real work done.
 
@@ -106,6 +107,7 @@ def defined_names(tree: ast.Module) -> Iterator[str]:
 
 def layer_of(name: str) -> int:
     part = name.split(".")[1]
+    part = SHARED_LAYER.get(part, part)
     return LAYERS.index(part) if part in LAYERS else len(LAYERS)
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from agentic.agents.team.agents import AgentFolder, OwnAgent
-from agentic.agents.team.debate import choose_speakers
 from agentic.base.errors import UsageError
 from agentic.base.home import Home
+from agentic.features.team.agents import AgentFolder, OwnAgent
+from agentic.features.team.debate import choose_speakers
 
 WHOLE = """\
 ---

@@ -9,7 +9,7 @@ import pytest
 from agentic.agents.aids.approaches import EXAMPLE_PATHS, FIRST_LINES
 from agentic.agents.aids.example_data import WORKED_EXAMPLES
 from agentic.agents.aids.examples import nearest_examples
-from worker.helpers_api import HELPERS
+from worker.helpers.api import HELPERS
 
 TABLE = (
     "id,item,name,colour,cost,sold,town,age,seller,day,w,h\n"

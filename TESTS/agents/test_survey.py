@@ -1,10 +1,10 @@
 import os
 
 import pytest
-
 from agentic.agents.survey import listing
-from agentic.agents.survey.facts import Surveyor
-from agentic.agents.survey.names import mentioned_paths
+
+from agentic.workspace.names import mentioned_paths
+from agentic.workspace.survey import Surveyor
 
 FILES = {
     "Q3 Report.xlsx": "",

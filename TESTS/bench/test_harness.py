@@ -138,7 +138,7 @@ def test_our_script_is_run_as_a_users_script_would_run_it(tmp_path, flags):
 
         def respond(body):
             last = body["messages"][-1]["content"]
-            if warm(body) or body.get("format"):
+            if warm(body) or body.is_side:
                 return warm(body)
             if "save those names" in last:
                 return python_block(WRITE_NAMES)

@@ -83,7 +83,7 @@ def test_a_rename_that_only_made_a_copy_is_tried_again_across_the_callers(progra
 
     def respond(body):
         opening = body["messages"][-1]["content"].strip().rpartition("\n")[2]
-        return None if body.get("format") else by_opening.get(opening, "1 / 0") + "\n```"
+        return None if body.is_side else by_opening.get(opening, "1 / 0") + "\n```"
 
     states(server, "change")
     server.respond = respond

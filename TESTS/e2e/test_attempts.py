@@ -193,7 +193,7 @@ def two_models(program, server, second_writes):
 
     def respond(body):
         is_asked_for_code = body["model"].startswith("second") and len(body["messages"]) == 2
-        return python_block(second_writes) if is_asked_for_code and not body.get("format") else first(body)
+        return python_block(second_writes) if is_asked_for_code and not body.is_side else first(body)
 
     server.respond = respond
 

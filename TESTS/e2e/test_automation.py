@@ -53,7 +53,7 @@ def test_schema_gives_json_that_fits_or_nothing(program, server):
     program.write({**BANK_EXPORTS, "s.json": json.dumps(SCHEMA), "bad.json": '{"if": {}}'})
     plays(server, "answer", "print(35.0)", words="It is 35.")
     side, fills = server.side, ['{"total": "35"}', '{"total": 99}', '{"total": 35}', *["{}"] * 3]
-    server.side = lambda body: fills.pop(0) if body["format"] == SCHEMA else side(body)
+    server.side = lambda body: fills.pop(0) if body.schema == SCHEMA else side(body)
     flags = ["-p", "@coder What is the total?", "--yolo", "--schema"]
     done = program.run(*flags, "s.json")
     assert (done.status, done.stdout) == (0, '{"total": 35}\n') and "no output holds 99" in last_asked(server.chats[-1])

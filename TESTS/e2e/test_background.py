@@ -13,10 +13,10 @@ def works(server, **replies):
     """A task that holds one of these words gets its code, or what its function returns. Other messages are talk."""
 
     def respond(body):
-        if body.get("format"):
+        if body.is_side:
             text = body["messages"][-1]["content"].rpartition("\n\n")[2]
             label = "write" if any(word in text for word in replies) else "chat"
-            return f'"{label}"' if label in body["format"].get("enum", ()) else "{}"
+            return f'"{label}"' if label in body.choices else "{}"
         if re.search(ASKS_FOR_WORDS, last_asked(body)):
             return "Finished."
         task = last_asked(body).rpartition("Task:")[2] if "Task:" in last_asked(body) else ""

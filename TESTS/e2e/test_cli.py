@@ -48,7 +48,7 @@ def test_piped_input_is_data_and_never_an_approval(program, server):
 def test_large_piped_input_is_saved_where_code_reads_it(program, server):
     def read_it(body):
         if found := re.search(r"Read it with code from (.+)", body["messages"][-1]["content"]):
-            return None if body.get("format") else python_block(f"print(len(open({found[1]!r}).readlines()), 'rows')")
+            return None if body.is_side else python_block(f"print(len(open({found[1]!r}).readlines()), 'rows')")
         return None
 
     server.respond = read_it

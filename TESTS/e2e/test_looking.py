@@ -19,7 +19,7 @@ def labels(server, *wanted, **fields):
     """Each side question gets the first of these labels that it offers."""
 
     def side(body):
-        offered = body["format"].get("enum")
+        offered = body.choices
         return json.dumps(next((label for label in wanted if label in offered), "") if offered else fields)
 
     server.side = side

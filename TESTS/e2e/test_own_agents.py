@@ -86,7 +86,7 @@ def test_a_debate_is_independent_then_informed_and_shows_its_dissent(program, se
 
     def respond(body):
         whole, last = json.dumps(body["messages"]), last_asked(body)
-        if body.get("format"):
+        if body.is_side:
             return '"different"' if "Walk" in body["messages"][-1]["content"].rpartition("\n\n")[2] else '"same"'
         if "You are the judge" in last:
             return "Take the bus."

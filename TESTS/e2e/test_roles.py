@@ -28,7 +28,7 @@ def larger_model(server):
 
 def plans(server, *replies):
     left = list(replies)
-    server.side = lambda body: left.pop(0) if left and "steps" in body["format"].get("properties", ()) else "{}"
+    server.side = lambda body: left.pop(0) if left and "steps" in body.schema.get("properties", ()) else "{}"
 
 
 def test_a_chore_is_one_side_question_and_two_calls_on_one_prefix(program, server):
@@ -152,7 +152,7 @@ def test_a_failed_step_is_planned_again(program, server):
     server.default = python_block("1 / 0")
 
     def respond(body):
-        asked = "" if body.get("format") else last_asked(body)
+        asked = "" if body.is_side else last_asked(body)
         return "Done." if "All steps" in asked else writes("a.txt") if "a.txt another way" in asked else None
 
     server.respond = respond

@@ -18,8 +18,8 @@ def test_only_independent_steps_overlap_and_a_stale_reply_is_drawn_again(program
     together = threading.Barrier(3, timeout=20)
 
     def respond(body):
-        if body.get("format") or not (step := step_of(body)):
-            return None if body.get("format") else "All is done."
+        if body.is_side or not (step := step_of(body)):
+            return None if body.is_side else "All is done."
         if len(replies_asked(server)) <= 3:
             together.wait()
         seen = "new a" if "new a" in last_asked(body) else "stale"
@@ -45,8 +45,8 @@ def test_attempts_overlap_and_ask_what_one_slot_would_be_asked(program, server):
         together = threading.Barrier(min(slots, 2), timeout=20)
 
         def respond(body, together=together):
-            if body.get("format") or re.search(ASKS_FOR_WORDS, last_asked(body)):
-                return None if body.get("format") else last_output(body)
+            if body.is_side or re.search(ASKS_FOR_WORDS, last_asked(body)):
+                return None if body.is_side else last_output(body)
             together.wait()
             return python_block("print(len(read_text('t.txt').split()))")
 

@@ -26,7 +26,7 @@ def obliging(server):
     """A model that does each step as it is worded."""
 
     def respond(body):
-        if body.get("format"):
+        if body.is_side:
             return None
         asked = last_asked(body)
         step = re.findall(r"only this step: \w+ (\w+\.txt)", asked)

@@ -115,7 +115,7 @@ def test_a_paste_is_one_message(program, server, editor, bracketed):
 def type_during_a_turn(terminal, server, *bursts):
     """Returns when the turn may end."""
     typed = threading.Event()
-    server.respond = lambda body: None if body.get("format") or typed.wait(30) else "Too late."
+    server.respond = lambda body: None if body.is_side or typed.wait(30) else "Too late."
     terminal.enter("hi")
     terminal.expect(" 1 s")
     for keys in bursts:

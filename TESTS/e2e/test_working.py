@@ -17,7 +17,7 @@ def asked(program, server, code, working, *flags, problem=PROBLEM):
 
 
 def asks_for_a_working(body, problem=PROBLEM):
-    return not body.get("format") and last_asked(body).endswith(problem)
+    return not body.is_side and last_asked(body).endswith(problem)
 
 
 def workings(server):
@@ -101,7 +101,7 @@ def test_code_that_does_more_or_less_than_a_few_sums_is_checked_by_code(program,
 
 def test_the_working_sees_the_figures_that_were_given_earlier(program, server):
     plays(server, "talk", words="Noted.")
-    server.respond = lambda body: None if body.get("format") else "Noted."
+    server.respond = lambda body: None if body.is_side else "Noted."
     session = program.task("Each of my pies weighs 900 g.").answer["session"]
     asked(program, server, MISREAD, WORKING, "--resume", session)
     assert "900 g" in str(workings(server)[0])

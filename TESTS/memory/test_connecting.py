@@ -129,7 +129,7 @@ def test_clusters_are_previewed_and_applied_only_on_consent(program):
 
 
 def reflecting(body):
-    asked, fields = body["messages"][-1]["content"], body["format"].get("properties", {})
+    asked, fields = body["messages"][-1]["content"].removesuffix("=>"), body.schema.get("properties", {})
     if "insights" in fields:
         insights = [
             {"from": [1], "text": "Reports should go out as CSV"},

@@ -166,7 +166,7 @@ def test_a_small_model_only_suggests_and_the_user_confirms(tmp_path):
 
 def test_a_piped_line_is_known_in_another_project_until_its_session_is_deleted(tmp_path):
     with ScriptedServer(default="Fine.") as server:
-        server.side = lambda body: PERSONAL(body["format"], body["messages"][-1]["content"])
+        server.side = lambda body: PERSONAL({"enum": body.choices}, body["messages"][-1]["content"])
         program, elsewhere = Program(tmp_path, server), ["--workspace", tmp_path / "other"]
         (tmp_path / "other").mkdir()
         program.type(ANA)

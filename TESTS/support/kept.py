@@ -1,6 +1,6 @@
 """Two months of a bank export, and a user who types into a chat that runs in the test's own process."""
 
-from agentic.agents.agent import Agent, Options
+from agentic.app.agent import Agent, Options
 from agentic.base.config import Config
 from agentic.base.events import EventBus, Unattended
 from agentic.base.home import find_home

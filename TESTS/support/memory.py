@@ -3,11 +3,11 @@
 import contextlib
 import json
 
-from agentic.agents.remembering.model import MemoryModel, learn_without_delay
 from agentic.base.config import Config
 from agentic.base.errors import ContextOverflow
 from agentic.base.events import EventBus
 from agentic.base.home import Home
+from agentic.memory.asking.model import MemoryModel, learn_without_delay
 from agentic.memory.manager import MemoryManager
 from agentic.model.backend import Chunk, Message, ModelInfo
 from agentic.model.transcript import Transcript, rough_tokens
@@ -22,7 +22,7 @@ def reading(labels=None, changes=False):
     def answer(schema, asked):
         if "personal" not in schema["enum"]:
             return '"changed"' if changes else '"extra"'
-        part = asked.rstrip().rpartition("\n")[2]
+        part = asked.removesuffix("=>").rstrip().rpartition("\n")[2]
         return json.dumps(next((labels[key] for key in labels if key in part), "chatter"))
 
     answer.reads_text = True
@@ -43,10 +43,12 @@ class SideModel:
         if sum(map(rough_tokens, messages)) > self.info.window:
             raise ContextOverflow("Too long.")
         self.requests.append(list(messages))
-        answer = self.structured if sampling.schema else self.summary
+        labels = sampling.role.partition(" ")[2]
+        schema = {"type": "string", "enum": labels.split("|")} if labels else sampling.schema
+        answer = self.structured if schema else self.summary
         if hasattr(answer, "reads_text"):
-            answer = answer(sampling.schema, messages[-1].content)
-        answer = answer(sampling.schema or messages[-1].content) if callable(answer) else answer
+            answer = answer(schema, messages[-1].content)
+        answer = answer(schema or messages[-1].content) if callable(answer) else answer
         if isinstance(answer, Exception):
             raise answer
         yield Chunk(answer if isinstance(answer, str) else json.dumps(answer), finish="stop")

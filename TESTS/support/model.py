@@ -16,9 +16,9 @@ def states(server, kind, asked=None, follows=False, **fields):
     labels = [LABELS.get(kind), *verdicts, "same" if follows else "new"]
 
     def side(body):
-        if "enum" in body["format"]:
-            return json.dumps(next((label for label in labels if label in body["format"]["enum"]), ""))
-        return json.dumps({name: value for name, value in fields.items() if name in body["format"]["properties"]})
+        if body.choices:
+            return json.dumps(next((label for label in labels if label in body.choices), ""))
+        return json.dumps({name: value for name, value in fields.items() if name in body.schema["properties"]})
 
     server.side = side
 
@@ -29,7 +29,7 @@ def plays(server, kind, *codes, words="Done.", **fields):
     left = list(codes)
 
     def respond(body):
-        if body.get("format"):
+        if body.is_side:
             return None
         if re.search(ASKS_FOR_WORDS, last_asked(body)):
             return words(body) if callable(words) else words
@@ -50,4 +50,4 @@ def last_output(body):
 
 def replies_asked(server):
     """The requests that are no side question."""
-    return [body for body in server.chats if not body.get("format")]
+    return [body for body in server.chats if not body.is_side]

@@ -20,6 +20,7 @@ from http.server import BaseHTTPRequestHandler
 
 Request = namedtuple("Request", "method path body headers")
 FOREVER = math.inf
+CHAT_PATHS = ("/api/chat", "/v1/chat/completions")
 
 
 @dataclass
@@ -39,6 +40,17 @@ class Reply:
     piece: int = 4  # characters in a chunk
     delay: float = 0  # seconds between chunks
     retry_after: str = ""  # a header, with a status other than 200
+
+
+class ChatRequest(dict):
+    """A request's body, with the role that is asking. A label's `choices` come with its role."""
+
+    def __init__(self, body, role):
+        super().__init__(body)
+        self.role, _, choices = role.partition(" ")
+        self.schema = body.get("format") or body.get("response_format", {}).get("json_schema", {}).get("schema") or {}
+        self.choices = choices.split("|") if choices else self.schema.get("enum", [])
+        self.is_side = bool(self.choices or body.get("format") or body.get("response_format"))
 
 
 def count_tokens(messages):
@@ -66,7 +78,7 @@ class ScriptedServer:
     """Answers chat requests from a queue of replies, and remembers what it was asked.
 
     `chats` holds the bodies of chat requests, side questions included, and `requests` every request.
-    `respond(body)` is tried before the queue. `side(body)` answers requests that carry a schema.
+    `respond(body)` is tried before the queue. `side(body)` answers labels, and requests that carry a schema.
     With the queue empty, the answer is `default`, or a 400 that says so.
     `models` are names or model_entry()s. With None, "scripted:latest" is listed and every name is accepted.
     `routes` maps a path to a (status, body) pair or to a function of the request's body that returns one.
@@ -126,7 +138,7 @@ class ScriptedServer:
 
     def next_reply(self, body):
         reply = self.respond(body) if self.respond else None
-        if reply is None and (body.get("format") or body.get("response_format")):
+        if reply is None and body.is_side:
             reply = self.side(body)
         if reply is None:
             reply = self.replies.popleft() if self.replies else self.default
@@ -163,6 +175,8 @@ class Handler(BaseHTTPRequestHandler):
         is_blob = self.path.startswith("/api/blobs/")
         body = data if is_blob else json.loads(data or "{}")
         script.requests.append(Request(self.command, self.path, body, dict(self.headers)))
+        if self.path in CHAT_PATHS:
+            body = ChatRequest(body, self.headers.get("X-Agentic-Role", ""))
         action = self.blob if is_blob else getattr(self, self.path.replace("/", "_"), None)
         try:
             if route := script.routes.get(self.path):

@@ -12,11 +12,11 @@ import openpyxl
 import pytest
 
 from support.documents import DOCUMENTS, NOTICE, copy_documents
-from worker.edit_preview import preview_edits
-from worker.helpers_chart import save_chart
-from worker.helpers_describe import describe_file
-from worker.helpers_edit import replace_text
-from worker.helpers_text import read_text, search_files
+from worker.helpers.chart import save_chart
+from worker.helpers.describe import describe_file
+from worker.text.editing import replace_text
+from worker.text.preview import preview_edits
+from worker.text.reading import read_text, search_files
 
 WORD = '<w:document xmlns:w="w"><w:body>{}</w:body></w:document>'
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from worker.helpers_describe import describe_file
-from worker.helpers_edit import append_line, replace_function, replace_text
-from worker.helpers_sql import query_files
-from worker.helpers_table import read_table
-from worker.helpers_text import list_files, read_text, search_files
-from worker.helpers_write import write_table
+from worker.helpers.describe import describe_file
+from worker.sql.query import query_files
+from worker.tables.read.rows import read_table
+from worker.tables.write.saving import write_table
+from worker.text.editing import append_line, replace_function, replace_text
+from worker.text.reading import list_files, read_text, search_files
 
 MODULE = """\
 \"\"\"Café.\"\"\"

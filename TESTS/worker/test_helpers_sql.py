@@ -7,9 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from worker import sql_sources, sql_store, table_json, table_text
-from worker.helpers_sql import LOADED_FILES, query_files
-from worker.schema import outline_tables
+from worker.sql import sources as sql_sources
+from worker.sql import store as sql_store
+from worker.sql.query import LOADED_FILES, query_files
+from worker.sql.schema import outline_tables
+from worker.tables.read import json as table_json
+from worker.tables.read import text as table_text
 
 ACCESS = """\
 10.0.0.1 - - [03/Mar/2025:10:00:01 +0000] "GET /a HTTP/1.1" 404 10

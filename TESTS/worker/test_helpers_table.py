@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from worker.helpers_table import read_table
-from worker.helpers_write import write_table
+from worker.tables.read.rows import read_table
+from worker.tables.write.saving import write_table
 
 PLAIN = "item,price,zip\nCafé,1234.5,01234\nBolt,-0.75,99501\nNut,3,10001\n"
 ROWS = [

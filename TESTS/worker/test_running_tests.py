@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from agentic.agents.checks.tests import Suite, suite_for
-from worker.helpers_tests import LAST_TESTS, failed_tests, run_tests
+from worker.helpers.tests import LAST_TESTS, failed_tests, run_tests
 
 PROJECT = {
     "src/shop/__init__.py": "RATE = 2\n",

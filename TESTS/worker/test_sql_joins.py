@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from worker.helpers_sql import query_files
+from worker.sql.query import query_files
 
 LIBRARY = """
 CREATE TABLE writer (id INTEGER PRIMARY KEY, name TEXT, land TEXT);

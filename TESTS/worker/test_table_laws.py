@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from worker.helpers_table import read_table
-from worker.helpers_write import write_table
-from worker.table_changes import describe_table_change
+from worker.tables.read.rows import read_table
+from worker.tables.write.changes import describe_table_change
+from worker.tables.write.saving import write_table
 
 SEEDS = range(120)
 SPELLINGS = [

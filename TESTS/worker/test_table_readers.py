@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from worker.helpers_sql import query_files
-from worker.helpers_table import read_table
-from worker.helpers_write import write_table
+from worker.sql.query import query_files
+from worker.tables.read.rows import read_table
+from worker.tables.write.saving import write_table
 
 pytestmark = pytest.mark.live  # which installs them
 

@@ -14,10 +14,10 @@ from openpyxl.styles import Font
 from openpyxl.workbook.defined_name import DefinedName
 from openpyxl.worksheet.table import Table
 
-from worker.helpers_sql import query_files
-from worker.helpers_table import read_table
-from worker.helpers_write import write_table
-from worker.table_changes import describe_table_change
+from worker.sql.query import query_files
+from worker.tables.read.rows import read_table
+from worker.tables.write.changes import describe_table_change
+from worker.tables.write.saving import write_table
 
 SHEET = "xl/worksheets/sheet1.xml"
 

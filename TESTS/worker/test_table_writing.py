@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from worker.helpers_table import read_table
-from worker.helpers_write import write_table
-from worker.table_changes import describe_table_change
+from worker.tables.read.rows import read_table
+from worker.tables.write.changes import describe_table_change
+from worker.tables.write.saving import write_table
 
 STOCK = 'item,qty,price,cut,change\nbolts,2,$5.00,20%,(5.00)\nnuts,3,"$1,207.50",N/A,+5\n'
 REPORT = "Stock\n\nitem,qty\nbolts,2\nnuts,3\nTotal,5\n\nSource: the shop\n"

@@ -10,7 +10,7 @@ from agentic.execution import web_search
 from agentic.execution.web_search import search_web
 from support.documents import DOCUMENTS, NOTICE, html_page, web_site
 from support.program import closed_port_url
-from worker.helpers_web import PAGES_READ, read_page
+from worker.helpers.web import PAGES_READ, read_page
 
 RESULTS = {"results": [{"title": "Ferry", "url": "http://a.test/", "content": "at\n 9"}, {"url": "http://b.test"}, 3]}
 PAGES = {

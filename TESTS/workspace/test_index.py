@@ -9,14 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentic.agents.looking.asking import text_pieces
-from agentic.agents.looking.looker import helper_hints
-from agentic.agents.survey.facts import Surveyor
+from agentic.reading.asking import text_pieces
+from agentic.reading.looker import helper_hints
 from agentic.workspace import index as index_module
 from agentic.workspace import tree
 from agentic.workspace.index import WorkspaceIndex
 from agentic.workspace.outline import folder_outline
 from agentic.workspace.passages import PASSAGE_CHARS, split_passages
+from agentic.workspace.survey import Surveyor
 from agentic.workspace.tree import searchable_files
 from support.documents import NOTICE, copy_documents
 from support.worker import rig  # noqa: F401

@@ -34,7 +34,7 @@ def script_turn(server: Any, code: str) -> None:
 
     def respond(body: Json) -> str | None:
         has_run = any(one["role"] == "assistant" and code in one["content"] for one in body["messages"][-2:])
-        return None if not code or has_run or body.get("format") else f"```python\n{code}\n```"
+        return None if not code or has_run or body.is_side else f"```python\n{code}\n```"
 
     server.respond = respond
 

@@ -8,23 +8,23 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from worker.background import end_process_group
-from worker.channel import Channel
-from worker.documents import OUTSIDE_TEXTS, document_reply
-from worker.edit_preview import preview_edits
-from worker.helpers_api import HELPERS
-from worker.helpers_tests import LAST_TESTS
-from worker.helpers_web import PAGES_READ
-from worker.kept_actions import KEPT_ACTIONS
-from worker.namespace import SUPPLIED_NAMES, Namespace
-from worker.observer import Observer
-from worker.packages import missing_imports, package_install_command
-from worker.rewind import VariableMark
-from worker.runner import Runner
-from worker.schema import outline_tables
-from worker.state import restore_variables, save_variables
-from worker.surroundings import prepare_surroundings
-from worker.table_changes import describe_table_change
+from worker.documents.formats import OUTSIDE_TEXTS, document_reply
+from worker.helpers.api import HELPERS
+from worker.helpers.tests import LAST_TESTS
+from worker.helpers.web import PAGES_READ
+from worker.run.background import end_process_group
+from worker.run.channel import Channel
+from worker.run.kept_actions import KEPT_ACTIONS
+from worker.run.namespace import SUPPLIED_NAMES, Namespace
+from worker.run.observer import Observer
+from worker.run.packages import missing_imports, package_install_command
+from worker.run.rewind import VariableMark
+from worker.run.runner import Runner
+from worker.run.state import restore_variables, save_variables
+from worker.run.surroundings import prepare_surroundings
+from worker.sql.schema import outline_tables
+from worker.tables.write.changes import describe_table_change
+from worker.text.preview import preview_edits
 
 
 def helper_lines() -> dict[str, Any]:

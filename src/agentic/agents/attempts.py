@@ -14,11 +14,11 @@ from agentic.agents.ranking import Results, came_to_nothing, evidence_for, gave_
 from agentic.agents.reasoning import Depth
 from agentic.agents.replies import Terms
 from agentic.agents.runner import CodeRunner
-from agentic.agents.team.drafts import DraftingReplies
 from agentic.agents.work import Approach, Attempt, Job, Outcome, Setback
 from agentic.base.errors import Cancelled, ModelError, ModelUnavailable, Stopped
 from agentic.base.events import Asker, EventBus
 from agentic.base.text import one_line
+from agentic.features.team.drafts import DraftingReplies
 from agentic.session.task import TaskPaused
 
 ATTEMPTS_WHEN_ASKING = 2  # each costs the user an approval

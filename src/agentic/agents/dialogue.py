@@ -2,36 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from agentic.agents.prompts import Labelling, choice_schema
 from agentic.base.errors import ModelError
-from agentic.base.text import one_line
-from agentic.model.backend import Message, ModelInfo, Sampling
+from agentic.model.backend import Message
+from agentic.model.labels import Labelling, ask_label
 from agentic.model.transcript import Transcript
-
-LABEL_TOKENS = 3
-
-
-def labelling_messages(question: Labelling, text: str, model: ModelInfo) -> list[Message]:
-    """The examples open the model's own reply, where it can go on from them."""
-    begun = "".join(f'{example}\n"{label}"\n\n' for example, label in question.examples) + f"{one_line(text, 810)}\n"
-    if model.continues and not model.always_thinks:
-        return [Message("user", question.instruction), Message("assistant", begun)]
-    return [Message("user", f"{question.instruction}\n{begun}")]
-
-
-def label_request(question: Labelling, text: str, transcript: Transcript) -> list[Message]:
-    """Before the turn's first message, it begins as that will, so that the server reads those words only once."""
-    lead = "" if transcript.turn else transcript.unasked
-    return labelling_messages(question._replace(instruction=lead + question.instruction), text, transcript.info)
-
-
-def labelling_schema(question: Labelling) -> dict[str, Any]:
-    return choice_schema(*dict.fromkeys(label for _, label in question.examples))
-
-
-def label_in(reply: str, question: Labelling) -> str:
-    said = reply.strip().strip('"')
-    return next((label for _, label in question.examples if said and label.startswith(said)), "")
 
 
 class DialogueMark(NamedTuple):
@@ -70,17 +44,11 @@ class Dialogue:
             return {}
 
     def label(self, question: Labelling, text: str) -> str:
-        """The model's label for a text, or "". Its first token is enough to tell.
-
-        The text comes last, so the server can have read all the rest while the user typed.
-        """
-        transcript = self.transcript
-        messages = [*transcript.messages, *label_request(question, text, transcript)]
+        """The model's label for a text, or "" if the server refuses."""
         try:
-            reply = transcript.aside(messages, Sampling(LABEL_TOKENS, temperature=0, schema=labelling_schema(question)))
+            return ask_label(self.transcript, question, text)
         except ModelError:
             return ""
-        return label_in(reply.said, question)
 
     def mark(self) -> DialogueMark:
         return DialogueMark(tuple(self.transcript.turn), tuple(self.notes), self._images)

@@ -11,8 +11,6 @@ from agentic.agents.coder import Coder
 from agentic.agents.dialogue import Dialogue
 from agentic.agents.ending import StepEnding
 from agentic.agents.jobs import JobMaker
-from agentic.agents.looking.looker import Looker
-from agentic.agents.open_session import OpenSession
 from agentic.agents.planner import Planner
 from agentic.agents.profile import Profile, profile_for
 from agentic.agents.prompts import EARLIER_LESSON, OUTSIDE_FUNCTIONS
@@ -20,23 +18,25 @@ from agentic.agents.reasoning import DEPTHS, ReasoningEngine
 from agentic.agents.reviewer import Reviewer
 from agentic.agents.steps import TaskSteps
 from agentic.agents.subagent import SubAgent
-from agentic.agents.survey.facts import Surveyor
-from agentic.agents.team.acting import Acting
-from agentic.agents.team.agents import AgentFolder
-from agentic.agents.team.drafts import DraftingReplies, SpareSlots, StepDrafts
-from agentic.agents.team.runner import GuardedRunner
-from agentic.agents.team.steps import LabelKeeper, independent_steps
 from agentic.agents.work import Attempt, Conclusion, ContractKind, Finding, Job, Outcome, Setback
+from agentic.app.open_session import OpenSession
 from agentic.base.config import Config
 from agentic.base.errors import AgenticError
 from agentic.base.events import Asker, EventBus
 from agentic.base.text import one_line
 from agentic.execution.approval import ApprovalGate
+from agentic.features.team.acting import Acting
+from agentic.features.team.agents import AgentFolder
+from agentic.features.team.drafts import DraftingReplies, SpareSlots, StepDrafts
+from agentic.features.team.runner import GuardedRunner
+from agentic.features.team.steps import LabelKeeper, independent_steps
 from agentic.model.backend import Backend
 from agentic.model.reply import ReplyParser
 from agentic.model.transcript import Transcript
+from agentic.reading.looker import Looker
 from agentic.session.task import Step, Task, without_notes
 from agentic.session.turn import Turn
+from agentic.workspace.survey import Surveyor
 
 
 @dataclass(frozen=True)

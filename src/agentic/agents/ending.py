@@ -8,13 +8,13 @@ from agentic.agents.answers import (
     failure_lines,
     remarks_on,
 )
-from agentic.agents.kept.until import until_failure
 from agentic.agents.reviewer import Reviewer
 from agentic.agents.runner import CodeRunner
 from agentic.agents.setbacks import DECLINED
 from agentic.agents.work import Conclusion, Job, Outcome, Setback
 from agentic.base.events import Asker, EventBus
 from agentic.execution.checkpoints.store import Checkpoints
+from agentic.features.kept.until import until_failure
 from agentic.session.task import TaskPaused
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from agentic.agents.looking.looker import Looker, is_attached_whole
 from agentic.agents.orchestrator import Orchestrator, contract_kind
 from agentic.agents.prompts import (
     JUST_REPLY,
@@ -13,14 +12,15 @@ from agentic.agents.prompts import (
     TASK_HEADING,
     TESTS_FAIL_NOW,
 )
-from agentic.agents.python_source import is_test_file
 from agentic.agents.reviewer import Reviewer
-from agentic.agents.survey.facts import Glance, Surveyor
-from agentic.agents.survey.names import mentioned_paths
 from agentic.agents.work import Contract, Job
+from agentic.reading.looker import Looker, is_attached_whole
 from agentic.session.task import Step, Task
 from agentic.workspace.index import is_data_file
+from agentic.workspace.names import mentioned_paths
 from agentic.workspace.outline import SOURCE_SUFFIXES
+from agentic.workspace.python_source import is_test_file
+from agentic.workspace.survey import Glance, Surveyor
 
 
 def step_wording(task: Task, step: Step, contract: Contract) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from agentic.agents.dialogue import Dialogue, label_request
+from agentic.agents.dialogue import Dialogue
 from agentic.agents.profile import Profile
 from agentic.agents.prompts import (
     CONTRACT_LABELS,
@@ -14,16 +14,14 @@ from agentic.agents.prompts import (
     STATE_CONTRACT,
     WHICH_FILE,
     WHOLE_FOLDER,
-    Labelling,
-    choice_schema,
-    object_schema,
 )
-from agentic.agents.survey.facts import Glance
 from agentic.agents.work import Contract, ContractKind
 from agentic.base.text import head_and_tail, one_line
 from agentic.model.backend import Message
+from agentic.model.labels import Labelling, choice_schema, label_request, object_schema
 from agentic.model.transcript import Transcript
 from agentic.session.task import Task
+from agentic.workspace.survey import Glance
 
 LONGEST_CLASSIFIED_CHARS = 600
 FileSearch = Callable[[str], Sequence[str]]
@@ -47,7 +45,7 @@ def contract_question(listing: str, *more_examples: tuple[str, str]) -> Labellin
 
 def first_question(listing: str, transcript: Transcript) -> list[Message]:
     """How the next turn's first request will go on from the history, as far as that is known before the message."""
-    return label_request(contract_question(listing), "", transcript) if transcript.info.rewinds_cheaply else []
+    return label_request(contract_question(listing), "", transcript.info)[0] if transcript.info.rewinds_cheaply else []
 
 
 class Orchestrator:

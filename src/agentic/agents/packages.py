@@ -5,11 +5,11 @@ import subprocess
 from collections import Counter
 
 from agentic.agents.prompts import NOT_INSTALLED
-from agentic.agents.python_source import packages_needed
 from agentic.agents.work import Setback
 from agentic.base.events import Asker, EventBus
 from agentic.base.text import one_line
 from agentic.execution.python_exec import PythonExec
+from agentic.workspace.python_source import packages_needed
 
 PACKAGE_OF_MODULE = {
     "PIL": "pillow", "bs4": "beautifulsoup4", "cv2": "opencv-python", "dateutil": "python-dateutil",

@@ -6,20 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from agentic.agents.dialogue import Dialogue
-from agentic.agents.prompts import (
-    EARLIER_LESSON,
-    MAKE_PLAN,
-    MOST_PLAN_STEPS,
-    PLAN_AGAIN,
-    PLAN_SCHEMA,
-    choice_schema,
-    object_schema,
-)
+from agentic.agents.prompts import EARLIER_LESSON, MAKE_PLAN, MOST_PLAN_STEPS, PLAN_AGAIN, PLAN_SCHEMA
 from agentic.agents.subagent import SubAgent
-from agentic.agents.team.agents import AgentFolder
-from agentic.agents.team.prompts import PLAN_WITH_AGENTS
 from agentic.base.errors import UsageError
 from agentic.base.text import one_line
+from agentic.features.team.agents import AgentFolder
+from agentic.features.team.prompts import PLAN_WITH_AGENTS
+from agentic.model.labels import choice_schema, object_schema
 from agentic.session.task import Step, Task
 
 MOST_LISTED_STEPS = 30

@@ -4,7 +4,7 @@ A small model reads about 30 tokens a second, so each word here has to earn its 
 holds no date, path or id: it is the same bytes in every run, and the server keeps it cached.
 """
 
-from typing import Any, NamedTuple
+from agentic.model.labels import Labelling, object_schema
 
 SYSTEM_PROMPT = """\
 You are an assistant on the user's computer. To calculate, or to read or change files, reply with one short \
@@ -15,14 +15,6 @@ read_table(path) -> list of dict rows, numbers parsed
 write_table(path, rows)
 read_text(path)
 replace_text(path, old, new)"""
-
-
-class Labelling(NamedTuple):
-    """A side question. Told only what the labels mean, a small model gives every text the same one; it does well
-    when it goes on from examples, which stand at the start of its own reply."""
-
-    instruction: str
-    examples: tuple[tuple[str, str], ...]
 
 
 STATE_CONTRACT = Labelling(
@@ -153,14 +145,6 @@ REVIEW_WORK = (
 )
 REVIEW_FOR_USER = "Review this as a careful colleague. Name real faults first, briefly. Change nothing."
 SYNTHESISE = "All steps are done. Answer the user's task in one or two sentences, from the output above, without code."
-
-
-def object_schema(**properties: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": list(properties)}
-
-
-def choice_schema(*choices: str) -> dict[str, Any]:
-    return {"type": "string", "enum": list(choices)}
 
 
 MOST_PLAN_STEPS = 6

@@ -23,7 +23,6 @@ from agentic.agents.prompts import (
     USER_ANSWERS,
     USER_DECLINED,
 )
-from agentic.agents.python_source import clean_code, goes_in_circles
 from agentic.agents.similarity import question_proper
 from agentic.agents.work import WORKING_AID, Approach, Attempt, Job, Setback
 from agentic.base.config import Config
@@ -33,6 +32,7 @@ from agentic.execution.checkpoints.store import Checkpoints
 from agentic.model.backend import Message, Sampling, ThinkEffort
 from agentic.model.reply import Reply, fenced
 from agentic.session.task import StepRun, TaskPaused
+from agentic.workspace.python_source import clean_code, goes_in_circles
 
 MOST_QUESTIONS = 2
 REMINDER_CHARS = 200

@@ -3,7 +3,6 @@
 import contextlib
 from typing import NamedTuple
 
-from agentic.agents.open_session import OpenSession
 from agentic.agents.prompts import (
     CHANGED_IN_PAUSE,
     RESUMED_STEP,
@@ -13,6 +12,7 @@ from agentic.agents.prompts import (
     VARIABLES_LOST,
 )
 from agentic.agents.runner import WORKER_STATE_FILE, CodeRunner, work_that_stands
+from agentic.app.open_session import OpenSession
 from agentic.base.errors import AgenticError
 from agentic.base.events import Asker, EventBus
 from agentic.base.text import one_line

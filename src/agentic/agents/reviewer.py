@@ -8,26 +8,21 @@ from agentic.agents.checks.evidence import Evidence
 from agentic.agents.checks.files import broken_files, broken_imports, copied_functions, empty_files
 from agentic.agents.checks.grounding import unsupported_numbers
 from agentic.agents.checks.losses import deleted_files, lost_contents, made_up_inputs, thinned_tests
+from agentic.agents.checks.project_tests import ProjectTests
 from agentic.agents.checks.results import absent_files, no_result, swallowed_error
 from agentic.agents.dialogue import Dialogue
-from agentic.agents.kept.until import until_failure, until_findings
-from agentic.agents.looking.tests import ProjectTests
-from agentic.agents.prompts import (
-    EARLIER_LESSON,
-    REVIEW_SCHEMA,
-    REVIEW_WORK,
-    WAS_LOSS_ASKED,
-    Labelling,
-)
+from agentic.agents.prompts import EARLIER_LESSON, REVIEW_SCHEMA, REVIEW_WORK, WAS_LOSS_ASKED
 from agentic.agents.runner import CodeRunner
 from agentic.agents.subagent import SubAgent
-from agentic.agents.survey.facts import Glance
 from agentic.agents.work import Attempt, Finding, Job, Verdict
 from agentic.base.text import decode_text, head_and_tail, one_line
 from agentic.execution.checkpoints.store import Checkpoints
 from agentic.execution.python_exec import PythonExec
+from agentic.features.kept.until import until_failure, until_findings
+from agentic.model.labels import Labelling
 from agentic.model.reply import fenced
 from agentic.session.task import StepRun, Task
+from agentic.workspace.survey import Glance
 
 CHECKS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
     broken_files, broken_imports, copied_functions, empty_files, no_result, swallowed_error, absent_files,

@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections.abc import Sequence
 
-from agentic.agents.open_session import OpenSession
+from agentic.app.open_session import OpenSession
 from agentic.base.config import Config
 from agentic.base.errors import UsageError
 from agentic.base.events import Asker, EventBus

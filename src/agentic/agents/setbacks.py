@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 from agentic.agents.checks.results import absent_column
 from agentic.agents.prompts import AFTER_ERROR, NO_CODE_YET, NOT_DONE_YET, NOT_RUN, REPLY_CUT_OFF
-from agentic.agents.python_source import syntax_fault
 from agentic.agents.work import Attempt, Job, Setback
 from agentic.base.text import one_line
 from agentic.execution.tool import ToolResult
 from agentic.model.reply import Reply
 from agentic.session.task import StepRun
+from agentic.workspace.python_source import syntax_fault
 
 DECLINED = Setback("You declined the code, and it did not run.", final=True)
 NOT_ROLLED_BACK = Setback(

@@ -5,17 +5,17 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from agentic.agents.answers import NEXT_STEP
-from agentic.agents.kept.schema import fit_to_schema
-from agentic.agents.kept.until import until_passed
-from agentic.agents.open_session import OpenSession
 from agentic.agents.prompts import TURN_ENDED_EARLY
-from agentic.agents.remembering.model import MemoryModel
 from agentic.agents.turn_work import TurnWork
 from agentic.agents.work import Conclusion
+from agentic.app.open_session import OpenSession
 from agentic.base.config import Config
 from agentic.base.errors import AgenticError, ModelUnavailable, Stopped, StorageError, UsageError
 from agentic.base.events import EventBus
 from agentic.base.text import head_and_tail
+from agentic.features.kept.schema import fit_to_schema
+from agentic.features.kept.until import until_passed
+from agentic.memory.asking.model import MemoryModel
 from agentic.model.transcript import ModelUsage, Transcript
 from agentic.session.board import task_context
 from agentic.session.plan_file import checklist_line

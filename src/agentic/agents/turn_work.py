@@ -4,8 +4,6 @@ import contextlib
 
 from agentic.agents.dialogue import Dialogue
 from agentic.agents.dispatch import Dispatch, TurnSettings, surveyor_for
-from agentic.agents.looking.files import FolderSearch
-from agentic.agents.open_session import OpenSession
 from agentic.agents.orchestrator import Orchestrator, split_role
 from agentic.agents.planner import listed_steps
 from agentic.agents.profile import Profile, profile_for
@@ -13,17 +11,19 @@ from agentic.agents.prompts import ANALYSIS_NOTE, REVIEW_FOR_USER
 from agentic.agents.reasoning import choose_level
 from agentic.agents.reinforcement import ReinforcementTracker
 from agentic.agents.resuming import take_up
-from agentic.agents.survey.facts import Surveyor
-from agentic.agents.team.acting import Acting
-from agentic.agents.team.agents import OwnAgent
-from agentic.agents.team.debate import Debate
 from agentic.agents.work import Conclusion
+from agentic.app.open_session import OpenSession
 from agentic.base.errors import UsageError
 from agentic.base.text import head_and_tail
+from agentic.features.team.acting import Acting
+from agentic.features.team.agents import OwnAgent
+from agentic.features.team.debate import Debate
 from agentic.model.reply import fenced
+from agentic.reading.files import FolderSearch
 from agentic.session.plan_file import checklist_line
 from agentic.session.task import Step, Task
 from agentic.session.turn import Turn
+from agentic.workspace.survey import Surveyor
 
 
 def query_type(task: Task) -> str:

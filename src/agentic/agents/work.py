@@ -9,6 +9,7 @@ from agentic.model.backend import Message
 from agentic.model.reply import BlockRule
 from agentic.session.task import StepRun
 from agentic.workspace.passages import Passage
+from agentic.workspace.survey import Survey
 
 ContractKind = Literal["talk", "answer", "change", "unstated"]
 Checked = Literal["tests", "agreed", "none"]
@@ -24,13 +25,6 @@ class Contract(NamedTuple):
     needs_plan: bool = False
     needs_run: bool = False  # the user addressed the Coder, so this one is no guess
     reviews: bool = False  # or the Reviewer, whose reply runs nothing
-
-
-class Survey(NamedTuple):
-    listing: str
-    descriptions: dict[str, str]  # of the files meant
-    missing: tuple[str, ...] = ()  # file names in the message that nothing has
-    paths: tuple[str, ...] = ()  # all that the workspace holds
 
 
 class Sight(NamedTuple):

@@ -30,6 +30,7 @@ from agentic.execution.policy import (
     resolve_fully,
 )
 from agentic.execution.process import CapturedOutput, WorkerGone, WorkerProcess
+from agentic.execution.readings import ReadingStore
 from agentic.execution.run import LEFTOVER_GRACE_SECONDS, WorkerRun, strings_in
 from agentic.execution.sandbox import SandboxRules, SandboxStatus
 from agentic.execution.tool import ToolResult
@@ -63,6 +64,7 @@ class PythonExec:
         self.rules = SandboxRules(self.workspace, home, policy, input_folder)
         self.functions = OutsideFunctions()
         self.outside_text = OutsideText()
+        self.readings = ReadingStore(home.root / "readings.json")
         self._offered = OutsideFunctions()  # our own; one of the user's with the same name takes its place
         self.last_result = ToolResult(True)  # also set when run() ends in KeyboardInterrupt
         self.end_stamp: Path | None = None  # touched once code can write no more, even if we were killed first
@@ -110,7 +112,8 @@ class PythonExec:
             except BaseException:  # the launcher's answer would be taken for the next one
                 self._lose_worker()
                 raise
-            self._send(worker, "run", code=code, functions=functions, guarded=paths, grace=LEFTOVER_GRACE_SECONDS)
+            terms = {"guarded": paths, "grace": LEFTOVER_GRACE_SECONDS, "readings": self.readings.all()}
+            self._send(worker, "run", code=code, functions=functions, **terms)
             run = WorkerRun(worker, self._requests, output, result)
             try:
                 run.follow(self.config.python_exec_timeout, outside, self.check_for_stop)

@@ -84,6 +84,8 @@ class WorkerRun:
         result.written = frozenset(path for path in paths if not {"", ".."} & set(path.split("/")) and "\0" not in path)
         if isinstance(variables := reply.get("variables"), dict):
             result.variables = {name[:80]: one_line(str(text)[:400]) for name, text in list(variables.items())[-50:]}
+        if isinstance(facts := reply.get("facts"), list):
+            result.facts = tuple(fact for fact in facts if isinstance(fact, dict) and "kind" in fact)
         self.refusals += strings_in(reply.get("refused"))
 
     def read_effects(self, workspace: Path, confined: bool) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from agentic.base.errors import UsageError
 from agentic.execution.policy import Grant
@@ -30,6 +30,7 @@ class ToolResult:
     lasting: tuple[str, ...] = ()  # its effects outside the checkpoints, such as "used the network"
     watched: bool = False  # the kernel showed each write of each process, so a change outside `written` is another's
     shared: bool = False  # it would be `watched`, had someone else not saved a file that it wrote
+    facts: tuple[dict[str, Any], ...] = ()  # what the helpers read, matched and doubted; each has a "kind"
 
     @property
     def accounted_for(self) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
 ThinkEffort = Literal["off", "low", "medium", "high"]
+MOST_SMALL_BILLIONS = 6
 
 
 class Message(NamedTuple):
@@ -23,6 +24,7 @@ class Sampling:
     seed: int | None = None
     schema: dict[str, Any] | None = None
     think: ThinkEffort = "off"
+    role: str = ""  # who is asking; sent as a header, for proxies, logs and scripted servers
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,11 @@ class ModelInfo:
     continues: bool = True  # False when a trailing assistant message is known to start a new turn
     always_thinks: bool = False
     slots: int = 1  # replies that the server writes at once, as far as it is known
+
+    @property
+    def is_small(self) -> bool:
+        """A server that does not give the size mostly serves a large model."""
+        return 0 < self.billions <= MOST_SMALL_BILLIONS
 
 
 class Backend(Protocol):

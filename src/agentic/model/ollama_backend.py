@@ -116,6 +116,7 @@ class OllamaBackend:
                 for role, text, images in messages
             ],
             cancel=cancel,
+            role=sampling.role,
             options={key: value for key, value in options.items() if value is not None},
             format=sampling.schema or None,
             think=self._think_field(sampling),

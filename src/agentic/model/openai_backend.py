@@ -74,7 +74,8 @@ class OpenAIBackend:
             if any(body == earlier for earlier, _ in refused):
                 continue
             try:
-                with contextlib.closing(self.client.lines("POST", "/chat/completions", body, cancel=cancel)) as lines:
+                lines = self.client.lines("POST", "/chat/completions", body, cancel=cancel, role=sampling.role)
+                with contextlib.closing(lines):
                     for event in server_sent_events(lines):
                         self._keep(conceded)
                         yield event

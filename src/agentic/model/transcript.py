@@ -168,7 +168,7 @@ class Transcript:
 
     def warm(self, coming: Sequence[Message], cancel: threading.Event) -> None:
         """Have the server read the prefix and what is `coming` after it now, while the user types."""
-        messages = [*self.messages, *coming]
+        messages = list(coming or self.messages)
         if self._last_sent[: len(messages)] != messages and self.tokens(messages) + 1 < self.window:
             self._stream(messages, Sampling(1), ReplyReader(EventBus(), "declared", shown=False), cancel)
 

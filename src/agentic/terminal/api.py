@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agentic.agents.agent import Agent, Options
+from agentic.app.agent import Agent, Options
 from agentic.base.config import load_config
 from agentic.base.errors import UsageError
 from agentic.base.events import Approval, Event, EventBus, Unattended

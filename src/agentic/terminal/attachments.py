@@ -9,12 +9,12 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from agentic.agents.agent import Agent
-from agentic.agents.looking.prompts import FILE_ATTACHED, READ_WITH_CODE
+from agentic.app.agent import Agent
 from agentic.base.errors import UsageError
 from agentic.base.files import open_private, storing
 from agentic.base.formats import is_document
 from agentic.base.text import decode_text, format_size, head_and_tail
+from agentic.reading.prompts import FILE_ATTACHED, READ_WITH_CODE
 from agentic.workspace.index import is_data_file
 from agentic.workspace.reading import text_of_file
 

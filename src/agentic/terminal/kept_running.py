@@ -5,12 +5,12 @@ import re
 import shlex
 import sys
 
-from agentic.agents.agent import Agent
-from agentic.agents.kept.prompts import ADAPT_KEPT
-from agentic.agents.kept.run import KeptRun, input_trouble
 from agentic.agents.similarity import wording_likeness
+from agentic.app.agent import Agent
 from agentic.base.errors import UsageError
 from agentic.base.text import one_line
+from agentic.features.kept.prompts import ADAPT_KEPT
+from agentic.features.kept.run import KeptRun, input_trouble
 from agentic.model.reply import fenced
 from agentic.session.kept.store import KeptTask, KeptTasks
 from agentic.session.kept.substitution import fixed_dates, parse_substitutions, substituted

@@ -13,8 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from agentic.agents.agent import Agent, Options
-from agentic.agents.kept.prompts import SCHEMA_AHEAD
+from agentic.app.agent import Agent, Options
 from agentic.base.config import Config, load_config
 from agentic.base.errors import AgenticError, ModelUnavailable, Stopped, UsageError
 from agentic.base.events import Asker, Event, EventBus, Unattended
@@ -22,6 +21,7 @@ from agentic.base.home import PRIVATE_PROJECT, VERSION, Home, choose_workspace, 
 from agentic.base.json_schema import load_schema
 from agentic.base.text import count_of
 from agentic.execution.policy import Grant, SandboxPolicy
+from agentic.features.kept.prompts import SCHEMA_AHEAD
 from agentic.memory.importing import import_chat_logs
 from agentic.model.endpoint import server_client
 from agentic.session.schedule.jobs import JobList

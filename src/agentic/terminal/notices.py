@@ -9,7 +9,7 @@ from collections.abc import Callable
 from datetime import date
 from typing import TypeVar
 
-from agentic.agents.agent import Agent
+from agentic.app.agent import Agent
 from agentic.base.config import Config
 from agentic.base.events import Approval, Asker, Event, EventBus
 from agentic.base.text import count_of, make_visible, one_line

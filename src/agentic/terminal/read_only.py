@@ -1,6 +1,6 @@
 """--read-only: code that can change nothing needs no approval."""
 
-from agentic.agents.agent import Agent
+from agentic.app.agent import Agent
 
 
 def read_only_gap(agent: Agent) -> str:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from agentic.agents.agent import Agent
+from agentic.app.agent import Agent
 from agentic.base.errors import AgenticError, ModelUnavailable, Stopped, UsageError
 from agentic.base.events import EventBus
 from agentic.base.home import PRIVATE_PROJECT, VERSION

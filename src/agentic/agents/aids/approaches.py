@@ -12,12 +12,12 @@ from agentic.agents.aids.sql import describe_schema, sql_approach
 from agentic.agents.aids.working import is_plain_arithmetic, working_approach
 from agentic.agents.profile import Profile
 from agentic.agents.prompts import ASK_FOR_CHANGE, ASK_FOR_VALUE, CELL_HELD, NO_SUCH_FILE, WORKED_EXAMPLE
-from agentic.agents.python_source import is_test_file
-from agentic.agents.survey.listing import file_suffix
-from agentic.agents.survey.names import source_of
 from agentic.agents.work import WORKING_AID, Approach, Attempt, Job
 from agentic.base.text import make_visible
 from agentic.model.reply import fenced
+from agentic.workspace.listing import file_suffix
+from agentic.workspace.names import source_of
+from agentic.workspace.python_source import is_test_file
 
 TABLE_FORMATS = ("csv", "tsv", "psv", "xlsx", "xlsm", "json", "jsonl", "ndjson")
 DATABASE_FORMATS = ("db", "sqlite", "sqlite3")

@@ -8,8 +8,8 @@ import re
 import sys
 
 from agentic.agents.prompts import ASK_FOR_FUNCTION, ASK_FOR_MODULE
-from agentic.agents.python_source import definitions_in, parse_python, string_literal, undefined_names
 from agentic.agents.work import Approach
+from agentic.workspace.python_source import definitions_in, parse_python, string_literal, undefined_names
 
 
 def module_approach(path: str, present: str | None, facts: tuple[str, ...]) -> Approach:

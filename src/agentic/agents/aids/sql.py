@@ -7,9 +7,9 @@ from typing import Any
 
 from agentic.agents.aids.table_choice import TableOutline, likeliest_tables
 from agentic.agents.prompts import ASK_FOR_QUERY, QUERY_EXAMPLE
-from agentic.agents.python_source import string_literal
 from agentic.agents.work import Approach
 from agentic.base.text import make_visible
+from agentic.workspace.python_source import string_literal
 
 ROOMY_SCHEMA_CHARS, MOST_SCHEMA_CHARS = 800, 2400
 

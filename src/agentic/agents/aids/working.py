@@ -7,8 +7,8 @@ in words than in code, but gets its sums wrong, so they are done again in Python
 import ast
 import re
 
-from agentic.agents.python_source import parse_python
 from agentic.agents.work import WORKING_AID, Approach
+from agentic.workspace.python_source import parse_python
 
 FEWEST_OPERATIONS = 2  # one sum leaves nothing to misread
 ARITHMETIC_CALLS = {"print", "round", "int", "float", "str", "abs", "min", "max", "sum"}

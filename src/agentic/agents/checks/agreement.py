@@ -7,10 +7,10 @@ import re
 from typing import NamedTuple
 
 from agentic.agents.checks.evidence import TABLE_SUFFIXES, TableComparer, stored_file
-from agentic.agents.python_source import parse_python
 from agentic.agents.work import Attempt
 from agentic.base.text import decode_text
 from agentic.execution.checkpoints.store import Checkpoints
+from agentic.workspace.python_source import parse_python
 
 PRINTED_VALUE = r"(\d{4}-\d\d[\d:T-]*|\d+:\d\d[\d:]*|[^\W\d]\w*)|(-?\d{1,3}(?:,\d{3})+\.\d+|-?\d+(?:\.\d+)?(?:e-?\d+)?)"
 

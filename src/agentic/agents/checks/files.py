@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agentic.agents.checks.evidence import MOST_CHECKED_FILES, Evidence
-from agentic.agents.python_source import definitions_in, function_shapes, parse_python, undefined_names
 from agentic.agents.work import Finding
 from agentic.base.text import decode_text
+from agentic.workspace.python_source import definitions_in, function_shapes, parse_python, undefined_names
 
 FILE_SIGNATURES = {
     ".png": b"\x89PNG", ".jpg": b"\xff\xd8", ".pdf": b"%PDF", ".zip": b"PK", ".xlsx": b"PK", ".docx": b"PK",

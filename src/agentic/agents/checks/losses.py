@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from agentic.agents.checks.evidence import Evidence
-from agentic.agents.python_source import definitions_in, is_test_file, parse_python
 from agentic.agents.work import Finding
 from agentic.base.text import count_of, decode_text
 from agentic.execution.checkpoints.snapshot import name_paths
+from agentic.workspace.python_source import definitions_in, is_test_file, parse_python
 
 
 def deleted_files(evidence: Evidence) -> Iterator[Finding]:

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 
 from agentic.agents.checks.evidence import Evidence
-from agentic.agents.python_source import parse_python
 from agentic.agents.work import Finding
 from agentic.base.text import one_line
+from agentic.workspace.python_source import parse_python
 
 EMPTY_RESULTS = ("None", "[]", "{}", "set()", "nan")
 NOTHING_HAPPENED = "The code printed nothing and changed nothing."

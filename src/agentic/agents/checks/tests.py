@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from agentic.agents.python_source import is_test_file, parse_python
-from agentic.agents.survey.names import modules_imported_by
 from agentic.base.text import count_of, head_and_tail, one_line
 from agentic.session.task import StepRun
+from agentic.workspace.names import modules_imported_by
 from agentic.workspace.outline import SOURCE_SUFFIXES
+from agentic.workspace.python_source import is_test_file, parse_python
 from agentic.workspace.testing import found_test_command
 
 MOST_TEST_FILES = 20

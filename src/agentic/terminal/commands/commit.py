@@ -1,8 +1,8 @@
 """/commit: this session's files, and no others, into git."""
 
-from agentic.agents.looking.commit import propose_commit_message
 from agentic.base.errors import UsageError
 from agentic.base.text import count_of, decode_text, make_visible
+from agentic.features.commit import propose_commit_message
 from agentic.terminal.commands.table import CommandContext, command
 from agentic.workspace.git import GitRepository
 

@@ -3,12 +3,12 @@
 import itertools
 import os
 
-from agentic.agents.agent import Agent
-from agentic.agents.kept.keep import Keeper, exported_script
+from agentic.app.agent import Agent
 from agentic.base.errors import UsageError
 from agentic.base.files import storing
 from agentic.base.home import PRIVATE_PROJECT
 from agentic.base.text import count_of, one_line
+from agentic.features.kept.keep import Keeper, exported_script
 from agentic.session.catalog import list_sessions
 from agentic.session.journal import Journal
 from agentic.session.kept.history import DoneWork, last_done_work

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from agentic.agents.agent import Agent
-from agentic.agents.remembering.model import MemoryModel
+from agentic.app.agent import Agent
 from agentic.base.errors import UsageError
 from agentic.base.text import count_of, one_line
+from agentic.memory.asking.model import MemoryModel
 from agentic.memory.forgetting import Forgetting
 from agentic.memory.levels import (
     CONTEXT_MD,

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from agentic.agents.remembering.model import MemoryModel
 from agentic.base.errors import ModelError, ModelUnavailable
 from agentic.base.text import count_of, one_line
+from agentic.memory.asking.model import MemoryModel
 from agentic.memory.health import DUPLICATE_LIKENESS, Episode, alike_pairs, open_threads, stale_facts
 from agentic.memory.links import live_pairs
 from agentic.memory.manager import MemoryManager

@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections.abc import Callable
 
-from agentic.agents.agent import Agent
+from agentic.app.agent import Agent
 from agentic.base.errors import AgenticError, ModelUnavailable, UsageError
 from agentic.base.events import Event
 from agentic.base.text import count_of, format_size, one_line

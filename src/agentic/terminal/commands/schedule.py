@@ -5,7 +5,7 @@ import re
 import shlex
 import time
 
-from agentic.agents.agent import Agent
+from agentic.app.agent import Agent
 from agentic.base.errors import AgenticError, UsageError
 from agentic.base.home import PRIVATE_PROJECT
 from agentic.base.text import one_line

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
-from agentic.agents.agent import Agent
+from agentic.app.agent import Agent
 
 COMMAND_GROUPS = ("Chat", "Tasks", "Safety", "Memory", "Sessions", "Model", "Program", "Yours")
 COMMAND_ALIASES = {"exit": "quit", "q": "quit", "?": "help", "": "help"}

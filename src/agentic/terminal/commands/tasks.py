@@ -3,10 +3,10 @@
 import re
 from datetime import date
 
-from agentic.agents.agent import Agent
-from agentic.agents.team.background import BackgroundTask, background_of
+from agentic.app.agent import Agent
 from agentic.base.errors import UsageError
 from agentic.base.text import one_line
+from agentic.features.team.background import BackgroundTask, background_of
 from agentic.session.board import task_context
 from agentic.session.catalog import PausedTask, paused_tasks
 from agentic.session.plan_file import checklist_line

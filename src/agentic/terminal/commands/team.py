@@ -2,13 +2,13 @@
 
 import functools
 
-from agentic.agents.agent import Agent
 from agentic.agents.subagent import SUBAGENT_ROLES, RoleMemory
-from agentic.agents.team.agents import read_agent_file
-from agentic.agents.team.background import background_of
-from agentic.agents.team.debate import choose_speakers
+from agentic.app.agent import Agent
 from agentic.base.errors import UsageError
 from agentic.base.text import count_of
+from agentic.features.team.agents import read_agent_file
+from agentic.features.team.background import background_of
+from agentic.features.team.debate import choose_speakers
 from agentic.model.connect import list_models
 from agentic.terminal.attachments import Attachments
 from agentic.terminal.commands.table import CommandContext, command

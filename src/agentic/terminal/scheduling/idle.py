@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 
-from agentic.agents.agent import Agent
+from agentic.app.agent import Agent
 from agentic.base.errors import AgenticError
 from agentic.base.events import Event
 from agentic.base.text import head_and_tail

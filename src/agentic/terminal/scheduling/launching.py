@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from agentic.agents.agent import Agent
+from agentic.app.agent import Agent
 from agentic.base.config import read_config_file
 from agentic.base.errors import UsageError
 from agentic.base.home import Home

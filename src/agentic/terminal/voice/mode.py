@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable
 from typing import TypeVar
 
-from agentic.agents.agent import Agent
+from agentic.app.agent import Agent
 from agentic.base.errors import UsageError
 from agentic.base.text import one_line
 from agentic.terminal.keyboard import keys_waiting, unbuffered_keys

@@ -1,0 +1,109 @@
+"""A project's tests, run before and after a change, so that old failures are told from new ones."""
+
+from collections.abc import Sequence
+
+from agentic.agents.checks.evidence import Evidence
+from agentic.agents.checks.files import copied_functions
+from agentic.agents.checks.tests import (
+    Suite,
+    SuiteResult,
+    checking_code,
+    failed_before_line,
+    failure_in,
+    new_failure_text,
+    suite_for,
+)
+from agentic.agents.dialogue import Dialogue
+from agentic.agents.prompts import WAS_PASSING_ASKED
+from agentic.agents.runner import CodeDeclined, CodeRunner
+from agentic.agents.work import Finding, Job, Verdict
+from agentic.base.text import one_line
+from agentic.execution.checkpoints.store import Checkpoints
+from agentic.execution.python_exec import PythonExec
+from agentic.workspace.index import is_data_file
+from agentic.workspace.outline import SOURCE_SUFFIXES
+from agentic.workspace.python_source import is_test_file
+
+TESTS_DID_NOT_RUN = (
+    "The project's tests did not run to their end. test_command or python_exec_timeout may need setting."
+)
+TESTS_UNCOMPARED = "Tests fail, and it is not known whether they did before."
+
+
+class ProjectTests:
+    def __init__(self, dialogue: Dialogue, runner: CodeRunner, checkpoints: Checkpoints, tool: PythonExec) -> None:
+        self._dialogue, self._runner, self._checkpoints, self._tool = dialogue, runner, checkpoints, tool
+        self._before: SuiteResult | None = None
+        self._mending: dict[str, bool | None] = {}
+
+    def beforehand(self, files: Sequence[str], paths: Sequence[str], text: str) -> SuiteResult | None:
+        """Run the tests that bear on these files. With no source among them, all do if mending them is the task."""
+        suite = self._suite(files, paths)
+        if not suite and not any(map(is_data_file, files)):
+            sources = [path for path in paths if path.endswith(SOURCE_SUFFIXES) and not is_test_file(path)]
+            suite = self._suite(sources[:50], paths)
+            suite = suite._replace(files=()) if suite and self.is_to_mend(text, files) else None
+        self._before = self._run_tests(suite)
+        return self._before
+
+    def is_to_mend(self, text: str, files: Sequence[str]) -> bool | None:
+        """None if the model does not say."""
+        if text not in self._mending:
+            self._mending[text] = {"repair": True, "other": False}.get(
+                "repair" if any(map(is_test_file, files)) else self._dialogue.label(WAS_PASSING_ASKED, text)
+            )
+        return self._mending[text]
+
+    def _suite(self, files: Sequence[str], paths: Sequence[str]) -> Suite | None:
+        return suite_for(self._checkpoints.workspace, files, paths, self._tool.config.test_command)
+
+    def _run_tests(self, suite: Suite | None, modules: Sequence[str] = (), text: str = "") -> SuiteResult | None:
+        """None if there are none, or the user does not let them run. What they write is taken back."""
+        if not (code := f"{suite.code if suite else ''}\n{checking_code((), modules, text)}".strip()):
+            return None
+        try:
+            run = self._runner.run_check(code, suite.files if suite else ())
+        except CodeDeclined:
+            return None
+        self._runner.clear_up_after(run)
+        last = self._tool.ask_worker("last_tests") if suite else {}
+        failed = {str(name): str(report) for name, report in dict(last.get("failed") or {}).items()}
+        ran = not suite or last.get("status") not in (None, 126, 127)
+        return SuiteResult(suite, failure_in(run), failed, int(last.get("passed") or 0), ran)
+
+    def after_change(self, evidence: Evidence) -> Verdict:
+        job, before = evidence.job, self._before if evidence.job.test_failure is not None else None
+        touched = [name for name in [*evidence.written(), *evidence.deleted()] if name.endswith(SOURCE_SUFFIXES)]
+        if not touched:
+            left_failing = job.test_failure and not evidence.changes
+            return self._compare(job, before, before) if before and left_failing else Verdict()
+        added = [name for name in touched if is_test_file(name)]
+        suite = self._suite([*job.contract.files, *touched], [*job.survey.paths, *added])
+        if before and before.suite and not before.suite.files:
+            suite = before.suite if before.ran else None
+        modules = [name for name in evidence.written() if name.endswith(".py") and not is_test_file(name)]
+        if not (after := self._run_tests(suite, modules, job.text)):
+            return Verdict(notes=(TESTS_DID_NOT_RUN,) if before and not before.ran else ())
+        verdict = self._compare(job, before, after) if after.output else Verdict(tested=True)
+        # Tests that passed before have run the original of a copied function, and say nothing of the copy.
+        is_untried = not job.test_failure and any(copied_functions(evidence))
+        return verdict._replace(tested=verdict.tested and not (added or is_untried))
+
+    def _compare(self, job: Job, before: SuiteResult | None, after: SuiteResult) -> Verdict:
+        """For tests that fail."""
+        fault = Verdict((Finding("fault", f"The tests do not pass: {after.output}"),))
+        if not before or not before.ran:
+            if after.suite and not after.suite.files and not self.is_to_mend(job.text, job.contract.files):
+                return Verdict((Finding("doubt", f"{TESTS_UNCOMPARED} {one_line(', '.join(after.failed), 160)}"),))
+            return fault
+        if not before.output or not after.ran:
+            return fault
+        if before.failed and (new := after.new_since(before)):
+            return Verdict((Finding("fault", f"The tests do not pass. New failures: {new_failure_text(after, new)}"),))
+        note = failed_before_line(list(after.failed))
+        if self.is_to_mend(job.text, job.contract.files):
+            mended_some = 0 < len(after.failed) < len(before.failed) and not any(map(is_test_file, job.contract.files))
+            return Verdict((Finding("doubt", note),)) if mended_some else fault
+        if not (before.failed and after.failed):  # with no names, a new failure could hide among the old
+            return Verdict((Finding("doubt", note),))
+        return Verdict(tested=before is not after and after.passed > 0, notes=(note,))

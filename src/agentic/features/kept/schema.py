@@ -1,0 +1,67 @@
+"""--schema: the result as JSON that fits, by constrained decoding and then validation."""
+
+import json
+from typing import Any
+
+from agentic.agents.checks.grounding import unsupported_numbers
+from agentic.agents.work import Conclusion
+from agentic.base.json_schema import json_misfit
+from agentic.features.kept.prompts import SCHEMA_FILL, SCHEMA_MADE_UP, SCHEMA_MISFIT
+from agentic.model.backend import Message, Sampling
+from agentic.model.transcript import Transcript
+from agentic.session.turn import Turn
+
+SCHEMA_TRIES = 3
+
+
+def fitted(conclusion: Conclusion, text: str) -> Conclusion:
+    """ASCII on one line, so that no locale or terminal filter changes it."""
+    return conclusion._replace(answer=json.dumps(json.loads(text)), shown=False)
+
+
+def not_fitted(conclusion: Conclusion, fault: str) -> Conclusion:
+    reason = f"The result does not fit the schema: {fault}."
+    return Conclusion("failed", f"{reason}\nIt was: {conclusion.answer}", reason=reason)
+
+
+def as_printed(conclusion: Conclusion, schema: dict[str, Any]) -> Conclusion:
+    """With no model, the answer has to fit as it is."""
+    fault = json_misfit(conclusion.answer, schema)
+    return not_fitted(conclusion, fault) if fault else fitted(conclusion, conclusion.answer)
+
+
+def fit_to_schema(
+    conclusion: Conclusion, schema: dict[str, Any], turn: Turn, transcript: Transcript, most_tokens: int
+) -> Conclusion:
+    if not json_misfit(conclusion.answer, schema):
+        return fitted(conclusion, conclusion.answer)
+    if transcript.turn and transcript.turn[-1].role == "user":
+        transcript.note_reply(conclusion.answer)
+    request = Message("user", SCHEMA_FILL.format(schema=json.dumps(schema, ensure_ascii=False)))
+    transcript.make_room(transcript.tokens([request]) + transcript.window // 5)
+    retry: list[Message] = []
+    for number in range(SCHEMA_TRIES):
+        messages = [*transcript.messages, request, *retry]
+        room = max(min(most_tokens, (transcript.window - transcript.tokens(messages)) // 2), 16)
+        reply = transcript.aside(messages, Sampling(room, temperature=0.7 if number else 0, schema=schema))
+        text = unfenced(reply.said)
+        fault = "it ran past the length limit" if reply.cut_off else json_misfit(text, schema)
+        made_up = [] if fault or not turn.runs else numbers_without_source(text, [*transcript.messages, request])
+        if not fault and not made_up:
+            return fitted(conclusion, text)
+        fault = fault or SCHEMA_MADE_UP.format(numbers=", ".join(made_up[:5]))
+        if made_up and number == SCHEMA_TRIES - 1:  # the schema may ask for a score, which no code prints
+            return fitted(conclusion, text)._replace(checked="none", remarks=(*conclusion.remarks, f"Note: {fault}."))
+        retry = [Message("assistant", text[:2000]), Message("user", SCHEMA_MISFIT.format(fault=fault))]
+    return not_fitted(conclusion, fault)
+
+
+def unfenced(text: str) -> str:
+    """A server that ignores the schema lets the model write a code block."""
+    text = text.strip()
+    return text.partition("\n")[2].removesuffix("```") if text.startswith("```") else text
+
+
+def numbers_without_source(text: str, messages: list[Message]) -> list[str]:
+    spaced = json.dumps(json.loads(text), ensure_ascii=False, separators=(" ; ", " = "))  # [1,2] is not 1,2
+    return unsupported_numbers(spaced, [message.content for message in messages])

@@ -1,0 +1,36 @@
+"""The helpers that code finds ready in its namespace."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from worker.helpers.chart import save_chart
+from worker.helpers.describe import describe_file
+from worker.helpers.repair import find_small_fix
+from worker.helpers.tests import run_asserts, run_script, run_tests
+from worker.helpers.web import read_page
+from worker.sql.query import query_files
+from worker.tables.read.rows import read_table
+from worker.tables.write.saving import write_table
+from worker.text.editing import append_line, replace_function, replace_text
+from worker.text.reading import list_files, read_text, search_files
+
+HELPERS: dict[str, Callable[..., Any]] = {
+    "read_table": read_table,
+    "write_table": write_table,
+    "read_text": read_text,
+    "query_files": query_files,
+    "list_files": list_files,
+    "search_files": search_files,
+    "replace_function": replace_function,
+    "replace_text": replace_text,
+    "append_line": append_line,
+    "describe_file": describe_file,
+    "read_page": read_page,
+    "save_chart": save_chart,
+    "run_tests": run_tests,
+    "run_asserts": run_asserts,
+    "run_script": run_script,
+    "find_small_fix": find_small_fix,
+}

@@ -1,0 +1,188 @@
+"""An audit hook that notes what code writes, starts and is refused.
+
+Where there is no sandbox, it also does the refusing, which catches mistakes but not code that means to get out.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from worker.run.surroundings import is_inside
+
+WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+# Event -> which arguments are paths that it changes, each with the argument that holds its folder's descriptor.
+ENTRY_EVENTS: dict[str, dict[int, int | None]] = {
+    "os.remove": {0: 1}, "os.rmdir": {0: 1}, "os.mkdir": {0: 2}, "os.rename": {0: 2, 1: 3}, "os.link": {1: 3},
+    "os.symlink": {1: 2}, "shutil.rmtree": {0: None},
+}  # fmt: skip
+CONTENT_EVENTS: dict[str, dict[int, int | None]] = {
+    "os.chmod": {0: 2}, "os.chown": {0: 3}, "os.utime": {0: 3}, "os.truncate": {0: None}, "os.setxattr": {0: None},
+}  # fmt: skip
+SPAWNING_EVENTS = "subprocess.Popen os.system os.exec os.fork os.forkpty os.posix_spawn os.spawn os.startfile"
+NETWORK_EVENTS = "socket.__new__ socket.connect socket.sendto socket.getaddrinfo socket.gethostbyname"
+INTERNET_FAMILIES = (-1, 2, 10, 23, 30)  # the default, IPv4, and IPv6 on Linux, Windows and macOS
+
+
+def library_is_loading() -> bool:
+    """Libraries try things out as they are imported, and manage without them."""
+    frame: Any = sys._getframe()
+    while frame and not (frame.f_code.co_name == "<module>" and "-packages" in frame.f_code.co_filename):
+        frame = frame.f_back
+    return frame is not None and frame.f_globals.get("__name__") != "__main__"
+
+
+def event_path(name: Any, folder: Any, follow: bool) -> str:
+    """The real path that an event names, or "" for a descriptor or a folder that cannot be named."""
+    if isinstance(name, int):
+        return ""
+    path = "." if name is None else os.fsdecode(name)
+    if isinstance(folder, int) and folder >= 0 and not os.path.isabs(path):
+        if sys.platform != "linux":
+            return ""
+        path = f"/proc/self/fd/{folder}/{path}"
+    parent, last = os.path.split(path.rstrip(os.sep) or path)
+    return os.path.realpath(path) if follow else os.path.normpath(os.path.join(os.path.realpath(parent), last))
+
+
+class Observer:
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self.settings, self.workspace = settings, settings["workspace"]
+        self.scratch = [os.environ["TMPDIR"], settings["project"], "/dev", "/proc", os.path.realpath(os.devnull)]
+        self.enforcing = settings["confined"] and not os.environ.pop("AGENTIC_CONFINED", "")
+        self.on_write: Callable[[str], None] = lambda path: None
+        self.handlers: dict[str, Callable[[str, tuple[Any, ...]], None]] = {
+            **dict.fromkeys((*ENTRY_EVENTS, *CONTENT_EVENTS), self.changed),
+            **dict.fromkeys(("open", "os.listdir", "os.scandir", "sqlite3.connect"), self.opened),
+            **dict.fromkeys(SPAWNING_EVENTS.split(), self.started),
+            **dict.fromkeys(NETWORK_EVENTS.split(), self.networked),
+        }
+        self.databases: set[str] = set()  # they stay open, and SQLite writes without an event
+        self.watching = False
+        self.begin([])
+        handlers = self.handlers
+
+        def hook(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in handlers and self.watching:
+                handlers[event](event, arguments)
+
+        sys.addaudithook(hook)
+
+    def begin(self, guarded: list[str]) -> None:
+        self.guarded = set(guarded)  # files that no checkpoint could bring back
+        self.saved: list[str] = []  # those of them that code went for
+        self.written: set[str] = set()
+        self.refused: dict[str, None] = {}
+        self.outside: dict[str, None] = {}  # phrases for effects that no checkpoint holds
+        self.spawned = self.opened_for_writing = False
+
+    def account(self) -> dict[str, Any]:
+        files = {name + suffix for name in self.databases for suffix in ("", "-journal", "-wal", "-shm")}
+        written = [path[len(self.workspace) + 1 :].replace(os.sep, "/") for path in self.written | files]
+        return {
+            "written": written,
+            "refused": list(self.refused)[:50],
+            "guarded": [path[len(self.workspace) + 1 :] for path in self.saved[:5]],
+            "spawned": self.spawned,
+            "outside": list(self.outside)[:50],
+        }
+
+    def refuse(self, wish: str, path: str | None = None) -> None:
+        if wish and not library_is_loading():
+            self.refused[wish] = None
+        if self.enforcing:
+            raise PermissionError(13, "Permission denied", path)
+
+    def guard(self, path: str, whole_tree: bool = False) -> None:
+        """Code is about to destroy what is at `path`. Where the launcher watches calls, it guards against children."""
+        hit = next((file for file in self.guarded if is_inside(file, [path])), "") if whole_tree and path else path
+        if hit in self.guarded:
+            self.saved.append(hit)
+            raise PermissionError(13, "Permission denied", hit)
+
+    def note_denial(self, name: Any) -> None:
+        """The error that ended a run: a closed folder, or a file made beside one after the rules were set."""
+        if isinstance(name, (str, os.PathLike)) and not self.refused and os.access(name, os.R_OK):
+            path = os.path.realpath(name)
+            if not is_inside(path, [*self.scratch, *self.settings["readable"]]):
+                self.refused[f"read {path}"] = None
+
+    def started(self, event: str, arguments: tuple[Any, ...]) -> None:
+        self.spawned = True
+
+    def networked(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "socket.__new__":  # only the kernel refuses this early. asyncio makes such sockets on Windows
+            if arguments[1] in INTERNET_FAMILIES[1:] and not (self.settings["network"] or self.enforcing):
+                self.refuse("net")
+        elif event in ("socket.connect", "socket.sendto") and self.is_private_address(arguments[1]):
+            pass
+        elif self.settings["network"]:
+            self.outside["used the network"] = None
+        else:
+            self.refuse("net")
+
+    def is_private_address(self, address: Any) -> bool:
+        if isinstance(address, str) and "\0" not in address:
+            return is_inside(os.path.realpath(address), [*self.scratch, self.workspace])
+        return sys._getframe(3).f_code.co_name.endswith("socketpair")
+
+    def opened(self, event: str, arguments: tuple[Any, ...]) -> None:
+        try:
+            path = event_path(arguments[0], None, True)
+        except (TypeError, ValueError, OSError):
+            return  # the call itself will complain
+        if event == "sqlite3.connect":
+            self.connected(os.fsdecode(arguments[0]), path)
+        elif event == "open" and arguments[2] & WRITING_FLAGS:
+            self.opened_for_writing = True
+            self.guard(path)
+            self.writing(path, path)
+        elif path and self.is_hidden(path) and os.path.exists(path):
+            # A walk passes closed folders without wanting them.
+            self.refuse(f"read {path}" if event == "open" else "", path)
+
+    def connected(self, name: str, path: str) -> None:
+        if name in ("", ":memory:") or name.startswith("file:"):
+            return
+        if is_inside(path, [self.workspace]):
+            self.databases.add(path)
+        if not os.path.exists(path) or is_inside(path, self.settings["writable"]):
+            self.writing(path, os.path.dirname(path))
+
+    def is_hidden(self, path: str) -> bool:
+        allowed = self.settings["readable"]
+        return self.settings["confined"] and is_inside(path, self.settings["hidden"]) and not is_inside(path, allowed)
+
+    def changed(self, event: str, arguments: tuple[Any, ...]) -> None:
+        for index, folder in (ENTRY_EVENTS.get(event) or CONTENT_EVENTS[event]).items():
+            try:
+                path = event_path(arguments[index], folder and arguments[folder], event in CONTENT_EVENTS)
+            except (TypeError, ValueError, OSError):
+                continue
+            if event in ("os.remove", "os.truncate", "shutil.rmtree") or (event, index) == ("os.rename", 1):
+                self.guard(path, whole_tree=event == "shutil.rmtree")
+            if not (event == "os.mkdir" and os.path.lexists(path)):
+                self.writing(path, path if event in CONTENT_EVENTS else os.path.dirname(path))
+                if event == "os.rename" and path:
+                    self.note_contents(event_path(arguments[0], arguments[2], False), path)
+
+    def note_contents(self, source: str, named: str) -> None:
+        """A folder that moves takes its files along."""
+        if is_inside(named, [self.workspace]) and os.path.isdir(source) and not os.path.islink(source):
+            for parent, folders, files in os.walk(source):
+                self.written.update(os.path.join(named + parent[len(source) :], name) for name in folders + files)
+
+    def writing(self, path: str, needs: str) -> None:
+        """Code is about to change `path`, which takes the right to write in `needs`."""
+        inside = is_inside(path, [self.workspace])
+        if not path or (not inside and is_inside(path, self.scratch)):
+            return
+        if self.settings["confined"] and not is_inside(needs, self.settings["writable"]):
+            self.refuse(f"write {needs}", path)
+        elif inside:
+            self.written.add(path)
+            self.on_write(path)
+        else:
+            self.outside[f"wrote {path}"] = None

@@ -1,0 +1,287 @@
+"""Files streamed into SQLite, and kept there while they are unchanged."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import itertools
+import os
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from worker.sql.functions import add_sql_functions
+from worker.sql.names import FieldPath, field_headings, quoted_name, sql_name, unique_sql_names
+from worker.sql.sources import TableBatch, file_batches
+from worker.tables.cells.columns import ColumnSet, TableColumn, cell_shapes
+from worker.tables.read.rows import table_stamp
+
+MOST_SQL_VARIABLES = 999  # in the oldest SQLite that Python 3.8 may have
+KEPT_FILES, KEPT_BYTES = 32, 2_000_000_000  # besides those that the query in hand needs
+PROGRESS_SECONDS = 10
+INDEXED_BYTES = 10_000_000  # a smaller file is grouped in no time
+
+
+def plain_numbers(column: TableColumn, cells: Sequence[Any]) -> Sequence[Any]:
+    """As text that SQLite reads as numbers, and "" for any other word."""
+    counts = column.counts
+    if column.is_plain and column.choice == "." and sum(counts.values()) == counts["number"] + counts["empty"]:
+        return cells
+
+    def stripped(text: str) -> str:
+        for sign in (*column.units, " ", "'", "," if column.choice == "." else "."):
+            text = text.replace(sign, "")
+        return text.replace(",", ".")
+
+    is_text = set(map(type, cells)) == {str}
+    if is_text and all(stripped(shape) == column.plain(shape) for shape in set(cell_shapes(cells))):
+        return stripped("\0".join(cells)).split("\0")
+    plain = {cell: column.plain(cell) for cell in set(cells) if isinstance(cell, str)}
+    return [plain[cell] if isinstance(cell, str) else cell for cell in cells]
+
+
+def stored_cells(column: TableColumn, cells: Sequence[Any]) -> Sequence[Any]:
+    if column.kind == "number":
+        return plain_numbers(column, cells)
+    if column.kind == "date" and "date" in column.examples:
+        plain = {cell: column.plain(cell) or cell for cell in set(cells) if isinstance(cell, str)}
+        return [plain[cell] if isinstance(cell, str) else cell for cell in cells]
+    return cells
+
+
+def sql_type(column: TableColumn) -> str:
+    """With a type, SQLite takes '404' for 404, and 2134 for '2134'. Text compares without regard to case."""
+    if column.kind == "number":
+        return "NUMERIC"
+    has_figures = column.holds_codes or 3 * column.counts["number"] > column.strays > 0
+    return "TEXT COLLATE codes" if has_figures and len(column.lengths) > 1 else "TEXT COLLATE NOCASE"
+
+
+class SqlColumn(NamedTuple):
+    key: Any  # in the batches
+    name: str
+    heading: str
+    column: TableColumn
+
+
+class StoredTable:
+    """`held_as` is its name in the database, which is `name` only while a query may use it."""
+
+    def __init__(self, name: str, table: ColumnSet, held_as: str) -> None:
+        self.source_name, self.name, self.table, self.held_as = name, sql_name(name), table, held_as
+        self.columns: list[SqlColumn] = []
+        self.plan: list[Any] = []
+        self.index: tuple[list[str], set[str]] | None = None  # the columns that it is sorted by, and all that it holds
+        self.is_stable = True  # whether the rows so far were read as all of them should be
+        self.settle()
+
+    def settle(self) -> None:
+        self.table.settle()
+        used = self.table.used()
+        plan = [(key, sql_type(column), column.kind, column.choice) for key, column in used.items()]
+        self.is_stable = self.is_stable and (plan == self.plan or not self.plan) and bool(plan)
+        if plan != self.plan:
+            headings = {key: column.name for key, column in used.items()}
+            headings.update(field_headings([key for key in used if isinstance(key, FieldPath)]))
+            names = unique_sql_names(headings)
+            self.plan, self.columns = plan, [SqlColumn(key, names[key], headings[key], used[key]) for key in used]
+
+    def create(self, database: Any) -> None:
+        columns = ", ".join(f"{quoted_name(one.name)} {sql_type(one.column)}" for one in self.columns)
+        database.execute(f"DROP TABLE IF EXISTS {quoted_name(self.held_as)}")
+        if columns:
+            database.execute(f"CREATE TABLE {quoted_name(self.held_as)} ({columns})")
+
+    def keep_index(self, database: Any, grouped: list[str], used: set[str]) -> None:
+        """GROUP BY has to sort. An index keeps that work for the next query, as long as it groups in the same way."""
+        if self.index and self.index[0] == grouped and self.index[1] >= used:
+            return
+        name = quoted_name(f"index {id(self)}")
+        database.execute(f"DROP INDEX IF EXISTS {name}")
+        self.index = None
+        if grouped:
+            columns = ", ".join(map(quoted_name, [*grouped, *sorted(used.difference(grouped))]))
+            database.execute(f"CREATE INDEX {name} ON {quoted_name(self.held_as)} ({columns})")
+            self.index = grouped, used
+
+    def insert(self, database: Any, batch: TableBatch) -> None:
+        """Many rows to a statement, which halves the time. An empty cell is NULL."""
+        filled = [one for one in self.columns if one.key in batch.cells]
+        columns = [stored_cells(one.column, batch.cells[one.key]) for one in filled]
+        values: list[Any] = [None] * sum(map(len, columns))
+        for place, cells in enumerate(columns):
+            values[place :: len(columns)] = cells
+        if not values:
+            return
+        row = "(" + ",".join("?" if all(cells) else "NULLIF(?,'')" for cells in columns) + ")"
+        start = f"INSERT INTO {quoted_name(self.held_as)} ({','.join(quoted_name(one.name) for one in filled)}) VALUES "
+        rows = max(min(MOST_SQL_VARIABLES // len(columns), 200), 1)
+        size = rows * len(columns)
+        end = len(values) - len(values) % size
+        if end:
+            database.executemany(start + ",".join([row] * rows), (values[n : n + size] for n in range(0, end, size)))
+        rest = range(end, len(values), len(columns))
+        database.executemany(start + row, (values[n : n + len(columns)] for n in rest))
+
+
+class StoredFile(NamedTuple):
+    path: str
+    stamp: tuple[Any, ...]
+    options: dict[str, Any]
+    tables: list[StoredTable]
+
+
+class LoadProgress:
+    def __init__(self, path: str) -> None:
+        self.name, self.shown_at = os.path.basename(path), time.monotonic()
+
+    def show(self, share: float) -> None:
+        if time.monotonic() > self.shown_at + PROGRESS_SECONDS:
+            self.shown_at = time.monotonic()
+            print(f"Loading {self.name}" + (f": {share:.0%}" if share else ""), file=sys.stderr)
+
+
+class SqlStore:
+    """A private database, which SQLite spills into an unnamed temporary file that goes with the process."""
+
+    def __init__(self, sample: int = 0) -> None:
+        self.sample = sample
+        self.database: Any = None
+        self.files: list[StoredFile] = []  # the least recently used first
+        self.views: list[str] = []
+        self.numbers = itertools.count()
+
+    def close(self) -> None:
+        if self.database:
+            self.database.close()
+        self.database, self.files, self.views = None, [], []
+
+    def _open(self) -> None:
+        import sqlite3
+
+        self.database = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+        for setting in (
+            "page_size=16384",
+            "journal_mode=OFF",
+            "secure_delete=0",
+            "temp_store=FILE",
+            "cache_size=-32000",
+        ):
+            self.database.execute(f"PRAGMA {setting}")
+        add_sql_functions(self.database)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        """Afterwards the database can only be read. Each batch makes many lists, which would set off the collector."""
+        import sqlite3
+
+        if not self.database:
+            self._open()
+        was_collecting = gc.isenabled()
+        try:
+            gc.disable()
+            self.database.execute("PRAGMA query_only = 0")
+            if not self.database.in_transaction:
+                self.database.execute("BEGIN")
+            yield
+            self.database.execute("COMMIT")
+            self.database.execute("PRAGMA query_only = 1")
+        except BaseException as error:  # with no journal, half a load cannot be rolled back
+            self.close()
+            if isinstance(error, KeyboardInterrupt):
+                print("The load was cut short. A very large file needs a higher python_exec_timeout.", file=sys.stderr)
+            if isinstance(error, sqlite3.OperationalError) and "disk" in str(error):
+                raise OSError("no room to load the files: free the temporary folder, or raise worker_file_mb") from None
+            raise
+        finally:
+            if was_collecting:
+                gc.enable()
+
+    def offer(self, paths: list[str], options: dict[str, Any]) -> list[StoredFile]:
+        """Make these files' tables the only ones that have their own names."""
+        stamps = {table_stamp(path): path for path in paths}
+        with self._writing():
+            while self.views:
+                self.database.execute(f"DROP VIEW {quoted_name(self.views.pop())}")
+            wanted = [file for file in self.files if file.stamp in stamps and file.options == options]
+            self._evict([file for file in self.files if file not in wanted], {stamp[0] for stamp in stamps})
+            held = {file.stamp: file for file in wanted}
+            wanted = [held.get(stamp) or self._load(path, stamp, options) for stamp, path in stamps.items()]
+            self.files = [file for file in self.files if file not in wanted] + wanted
+            self._name_tables(wanted)
+        return wanted
+
+    def prepare_grouping(self, files: list[StoredFile], grouped: list[str], used: set[str]) -> None:
+        """For a query that groups by some columns, or by none, and reads the `used` ones."""
+        for table in (table for file in files if file.stamp[1] > INDEXED_BYTES for table in file.tables):
+            own = {one.name for one in table.columns}
+            # With a journal, a sort that is interrupted does not cost the load.
+            self.database.executescript("PRAGMA query_only = 0; PRAGMA journal_mode = DELETE")
+            try:
+                table.keep_index(self.database, grouped if own.issuperset(grouped) else [], used & own)
+            finally:
+                self.database.executescript("PRAGMA query_only = 1; PRAGMA journal_mode = OFF")
+
+    def _evict(self, unwanted: list[StoredFile], wanted_paths: set[str]) -> None:
+        size = 0
+        for count, file in enumerate(reversed(unwanted), 1):
+            size += file.stamp[1]
+            if file.stamp[0] in wanted_paths or count > KEPT_FILES or size > KEPT_BYTES:
+                self.files.remove(file)
+                for table in file.tables:
+                    self.database.execute(f"DROP TABLE {quoted_name(table.held_as)}")
+
+    def _load(self, path: str, stamp: tuple[Any, ...], options: dict[str, Any]) -> StoredFile:
+        """Rows go in as the first batch reads. If later cells show that to be wrong, the file is read once more."""
+        tables: dict[str, StoredTable] = {}
+        progress = LoadProgress(path)
+        for batch in file_batches(path, options, self.sample):
+            if batch.name in tables:
+                tables[batch.name].settle()
+            else:
+                tables[batch.name] = StoredTable(batch.name, batch.table, f"held {next(self.numbers)}")
+                tables[batch.name].create(self.database)
+            if tables[batch.name].is_stable:
+                tables[batch.name].insert(self.database, batch)
+            progress.show(batch.progress)
+        for table in tables.values():
+            table.settle()
+        unstable = {name: table for name, table in tables.items() if not table.is_stable and table.columns}
+        for table in unstable.values():
+            table.create(self.database)
+        for batch in file_batches(path, options, self.sample) if unstable else ():
+            if batch.name in unstable:
+                unstable[batch.name].insert(self.database, batch)
+            progress.show(batch.progress)
+        return StoredFile(os.path.abspath(path), stamp, options, [table for table in tables.values() if table.columns])
+
+    def _name_tables(self, wanted: list[StoredFile]) -> None:
+        """Tables of one name, as from jan/sales.csv and feb/sales.csv, are seen as one."""
+        named: dict[str, list[StoredTable]] = {}
+        for table in (table for file in wanted for table in file.tables):
+            named.setdefault(table.name.lower(), []).append(table)
+        alone = [tables[0] for tables in named.values() if len(tables) == 1]
+        for table in (table for file in self.files for table in file.tables):
+            if table.held_as == table.name and table not in alone:
+                self._rename(table, f"held {next(self.numbers)}")
+        for table in alone:
+            if table.held_as != table.name:
+                self._rename(table, table.name)
+        for tables in named.values():
+            if len(tables) > 1:
+                self._unite(tables)
+
+    def _rename(self, table: StoredTable, name: str) -> None:
+        self.database.execute(f"ALTER TABLE {quoted_name(table.held_as)} RENAME TO {quoted_name(name)}")
+        table.held_as = name
+
+    def _unite(self, tables: list[StoredTable]) -> None:
+        names = {one.name.lower(): quoted_name(one.name) for table in tables for one in table.columns}
+        selects = []
+        for table in tables:
+            own = {one.name.lower() for one in table.columns}
+            cells = (name if key in own else f"NULL AS {name}" for key, name in names.items())
+            selects.append(f"SELECT {', '.join(cells)} FROM {quoted_name(table.held_as)}")
+        self.database.execute(f"CREATE VIEW {quoted_name(tables[0].name)} AS {' UNION ALL '.join(selects)}")
+        self.views.append(tables[0].name)

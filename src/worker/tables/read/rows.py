@@ -1,0 +1,241 @@
+"""read_table: any delimited text, workbook or list of JSON objects, as a list of dicts that remember their source."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from worker.tables.cells.columns import TableColumn
+from worker.tables.cells.values import cell_text
+from worker.tables.read.grid import GridReader
+from worker.tables.read.json import JSON_SUFFIXES, is_json_file, json_records, mark_number_texts
+from worker.tables.read.text import TEXT_BLOCK, TextFile, TextSource
+from worker.tables.workbooks.reading import SheetSource
+from worker.text.reading import format_suffix, helper_note, helper_path, is_gzipped, opened_unzipped, read_unzipped
+
+LARGEST_TABLE_BYTES = 200_000_000
+ROW_MEMORY, CELL_MEMORY = 600, 200  # bytes, with room to spare
+# How each table was last read, by real path and sheet. Writing needs it for rows that code copied into plain dicts.
+LAST_READ_OPTIONS: dict[str, dict[Any, dict[str, Any]]] = {}
+
+
+def loose_name(name: Any) -> str:
+    return re.sub(r"[\s_-]+", "", str(name)).casefold()
+
+
+class TableRow(dict):  # type: ignore[type-arg]
+    """A dict whose keys, when they are read, forgive case, spaces and underscores. A number is a column's place.
+
+    The key of a dict inside it is found too, as "buyer.name", or as "name" if only one has that key.
+    """
+
+    __slots__ = ("_source", "_place")  # where it was read, if it was
+    _source: Any
+    _place: int
+
+    def _key(self, key: Any) -> Any:
+        if dict.__contains__(self, key) or not isinstance(key, str):
+            return key
+        wanted = loose_name(key)
+        return next((name for name in self if loose_name(name) == wanted), key)
+
+    def __missing__(self, key: Any) -> Any:
+        if type(key) is int and -len(self) <= key < len(self):
+            return list(self.values())[key]
+        if key in self:
+            return self.get(key)
+        outer, _, inner = str(key).partition(".")
+        if inner and isinstance(self.get(outer), dict):
+            return TableRow(self.get(outer))[inner]
+        holders = [value for value in self.values() if isinstance(value, dict) and key in value]
+        if len(holders) != 1:
+            raise KeyError(key)
+        return holders[0][key]
+
+    def __contains__(self, key: Any) -> bool:
+        return dict.__contains__(self, self._key(key))
+
+    def __delitem__(self, key: Any) -> None:
+        dict.__delitem__(self, self._key(key))
+
+    def pop(self, key: Any, *default: Any) -> Any:
+        return dict.pop(self, self._key(key), *default)
+
+    def __getattr__(self, key: str) -> Any:
+        if key.startswith("_") or key not in self:
+            raise AttributeError(f"a row is a dict with the keys {list(self)}, and has no {key!r}")
+        return self[key]
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return dict.get(self, self._key(key), default)
+
+    def copy(self) -> TableRow:
+        return sourced_row(self, getattr(self, "_source", None), getattr(self, "_place", 0))
+
+
+def sourced_row(cells: Any, source: Any, place: int) -> TableRow:
+    row = TableRow(cells)
+    row._source, row._place = source, place
+    return row
+
+
+class TableRows(list):  # type: ignore[type-arg]
+    """A list of rows, in which a column's name gives that column."""
+
+    def __getitem__(self, key: Any) -> Any:
+        return [row[key] for row in self] if isinstance(key, str) else list.__getitem__(self, key)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(key for row in self for key in row))
+
+
+def table_stamp(path: str) -> tuple[Any, ...]:
+    """It differs once the file has changed. The checksum covers two writes within one tick of the clock."""
+    import zlib
+
+    start, status = zlib.crc32(read_unzipped(path, TEXT_BLOCK)), os.stat(path)
+    return os.path.realpath(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns, start
+
+
+class RowOrigin:
+    """What rows share about where they came from."""
+
+    stamp: Any = None  # of the file, if the rows are its own
+    sheet: Any = None  # a workbook's sheet, the key of a list in JSON, or the place of a Markdown table
+
+    def __deepcopy__(self, _: object) -> RowOrigin:
+        return self
+
+    def restore_spellings(self, records: list[Any]) -> None:
+        """For rows whose cells have lost their text."""
+
+
+class ReadSource(RowOrigin):
+    """The file that rows came from, as it was then, and how it was read."""
+
+    def __init__(self, path: str, options: dict[str, Any]) -> None:
+        self.stamp, self.options = table_stamp(path), options
+
+
+def memory_for_rows() -> float:
+    """Half of what the worker may use, since writing a table reads it once more."""
+    if sys.platform == "win32":
+        return 2e9
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_DATA)[0]
+    machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return (machine / 2 if limit == resource.RLIM_INFINITY else limit) / 2
+
+
+def unzipped_size(path: str) -> float:
+    """For a gzipped file, an estimate from its start."""
+    size = os.path.getsize(path)
+    if not is_gzipped(path):
+        return size
+    with opened_unzipped(path) as file:
+        return float(size * len(file.read(16 * TEXT_BLOCK)) / os.lseek(file.fileno(), 0, os.SEEK_CUR))
+
+
+def refuse_large(path: str, size: float, memory: float) -> None:
+    if size > LARGEST_TABLE_BYTES or memory > memory_for_rows():
+        raise ValueError(f"{path} is too large to hold as rows; use query_files(sql, {path!r}), which streams it")
+
+
+class TableFile:
+    """One file's table, and what reading it showed. With `sample`, only about that many bytes are read."""
+
+    def __init__(self, path: str, options: dict[str, Any], sample: int = 0) -> None:
+        self.path, self.options = path, options
+        self.rows, self.whole = TableRows(), True
+        self.columns: list[TableColumn] = []
+        self.notes: list[str] = []
+        self.sheets: list[Any] = []
+        self.delimiter, self.decimal = ",", "."
+        self.origin = ReadSource(path, options)
+        self.file: TextFile | None = None  # for all but a workbook
+        self.grid: GridReader | None = None  # for all but JSON
+        if read_unzipped(path, 4) == b"PK\x03\x04":
+            sheet = SheetSource(path, options.get("sheet"), sample)
+            refuse_large(path, 0, 0 if sample else sheet.xml_size * 8)
+            self.sheets, self.origin.sheet = sheet.sheets, sheet.sheet
+            self._read_grid(GridReader(sheet, options))
+        else:
+            self._read_text(TextFile(path, options, sample) if sample else self._checked_file())
+
+    def _checked_file(self) -> TextFile:
+        size = unzipped_size(self.path)
+        refuse_large(self.path, size, 0)
+        file = TextFile(self.path, self.options)
+        rows = max(file.head.count("\n"), file.head.count("{"))
+        cells = rows + max(map(file.head.count, ",;\t|"))
+        refuse_large(self.path, size, size * (2 + (rows * ROW_MEMORY + cells * CELL_MEMORY) / (len(file.data) or 1)))
+        return file
+
+    def _read_text(self, file: TextFile) -> None:
+        self.file = file
+        if not is_json_file(file):
+            source = TextSource(file, self.options)
+            self.delimiter, self.sheets, self.origin.sheet = source.dialect.delimiter, source.sheets, source.sheet
+            self._read_grid(GridReader(source, self.options))
+            return
+        with file.opened() as stream:
+            text = stream.read()
+        self.whole = not (file.sample and file.is_longer)
+        text = text if self.whole else text[: text.rfind("\n") + 1]
+        records, self.origin.sheet = json_records(self.path, text, self.options.get("sheet"))
+        self.notes = file.notes + ([] if self.options.get("dtype") else mark_number_texts(records))
+        self.rows.extend(sourced_row(record, self.origin, place) for place, record in enumerate(records))
+
+    def _read_grid(self, grid: GridReader) -> None:
+        self.grid = grid
+        batches = list(grid.batches())
+        self.notes = grid.table.notes + grid.table.settle()
+        self.whole, self.decimal = grid.source.whole, grid.table.shown_choice("number") or "."
+        used = grid.table.used()
+        self.columns, names = list(used.values()), [column.name for column in used.values()]
+        known: dict[int, dict[str, Any]] = {place: {} for place in used}  # equal cells share one value
+        while batches:
+            places, raw, cells = batches.pop(0)
+            blank = [""] * len(places)
+            columns = [
+                self._values(column, raw[n], cells[n], known[n]) if n < len(raw) else blank
+                for n, column in used.items()
+            ]
+            for place, *values in zip(places, *columns):  # noqa: B905
+                self.rows.append(sourced_row(zip(names, values), self.origin, place))  # noqa: B905
+
+    def _values(self, column: TableColumn, raw: Sequence[Any], cells: Sequence[Any], known: dict[str, Any]) -> Any:
+        if self.file is None:  # a workbook has values of its own
+
+            def as_text(cell: Any) -> Any:
+                return cell_text(cell) if column.is_wanted_as_text and cell != "" else cell
+
+            return [column.value(t, cells[n], False) if type(t) is str else as_text(t) for n, t in enumerate(raw)]
+        for text, cell in dict(zip(raw, cells)).items():  # noqa: B905
+            if text not in known:
+                known[text] = column.value(text, cell, True)
+        return map(known.__getitem__, raw)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns] or self.rows.columns
+
+
+def reading_options(sheet: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """With pandas' names for them turned into ours."""
+    return {**options, "sheet": options.get("sheet_name", sheet), "sep": options.get("sep") or options.get("delimiter")}
+
+
+def read_table(path: Any, sheet: Any = None, **options: Any) -> TableRows:
+    """read_table(path, sheet=None): the rows of a CSV, xlsx or JSON file as dicts, with numbers as numbers."""
+    path, options, most = helper_path(path), reading_options(sheet, options), options.get("nrows")
+    is_peek = most is not None and most <= 1000 and os.path.getsize(path) > 40 * TEXT_BLOCK
+    table = TableFile(path, options, 8 * TEXT_BLOCK if is_peek and format_suffix(path) not in JSON_SUFFIXES else 0)
+    LAST_READ_OPTIONS.setdefault(os.path.realpath(path), {})[table.origin.sheet] = options
+    helper_note(path, table.notes)
+    return table.rows if most is None else TableRows(table.rows[:most])

@@ -1,0 +1,147 @@
+"""write_table: it reads the file again, finds what the rows change, and writes only that anew."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+from typing import Any
+
+from worker.tables.cells.values import cell_text
+from worker.tables.read.input import NewTable, new_table
+from worker.tables.read.json import JSON_SUFFIXES
+from worker.tables.read.rows import LAST_READ_OPTIONS, ReadSource, TableFile, reading_options
+from worker.tables.read.text import MARKDOWN_SUFFIXES, NoTableError, TextSource
+from worker.tables.workbooks.package import WorkbookPackage
+from worker.tables.workbooks.reading import WORKBOOK_SUFFIXES, ExcelWorkbook
+from worker.tables.workbooks.writing import SheetEditor
+from worker.tables.write.edit import TableEdit
+from worker.tables.write.json import json_table_text
+from worker.tables.write.text import TextEditor, asked_dialect, encoded_table, new_table_text
+from worker.text.reading import format_suffix, helper_note, helper_path, is_gzipped, read_unzipped, regular_path
+
+UNWRITTEN_FORMATS = """.xls .xlsb .xltx .ods .numbers .parquet .feather .arrow .orc .pkl .h5 .db .sqlite .sqlite3 .pdf
+.doc .docx .html .htm .xml .yaml .yml .toml .zip .bz2 .xz .zst .png .jpg .py"""
+
+
+def write_table(path: Any, rows: Any, columns: Any = None, **options: Any) -> None:
+    """write_table(path, rows): save a list of dicts as CSV, or as xlsx, JSON or Markdown if the name ends so."""
+    if isinstance(rows, (str, os.PathLike)) and not isinstance(path, (str, os.PathLike, io.IOBase)):
+        path, rows = rows, path
+    if columns and isinstance(rows, list) and all(isinstance(name, str) for name in rows) and isinstance(columns, list):
+        rows, columns = (rows, columns) if isinstance(columns[0], str) else (columns, rows)  # (path, header, rows)
+    path, options = regular_path(helper_path(path)), reading_options(options.get("sheet"), options)
+    names = columns or options.get("fieldnames") or options.get("headers") or options.get("header")
+    new = new_table(rows, names or (getattr(rows, "names", None) if isinstance(rows, list) and not rows else None))
+    for source in {record._source for record in new.records} - {None}:
+        source.restore_spellings(new.records)
+    exists = os.path.isfile(path) and os.path.getsize(path) > 0
+    old = old_table(path, new, options) if exists else None
+    if old and (options.get("append") or options.get("mode") == "a"):
+        new = new_table([*old.rows, *new.records], None)
+    edit = TableEdit(old, new, options)
+    data = table_bytes(path, edit, exists)
+    if exists and data == read_unzipped(path):
+        helper_note(path, [*edit.notes, unchanged_note(old)])
+        return
+    save_table(path, data, is_gzipped(path) if exists else path.lower().endswith(".gz"))
+    helper_note(path, edit.notes + skipped_row_notes(edit))
+
+
+def save_table(path: str, data: bytes, is_zipped: bool) -> None:
+    if is_zipped:
+        import gzip
+
+        data = gzip.compress(data, 6, mtime=0)
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    with open(path, "wb") as file:  # in place, so that its mode and links stay
+        file.write(data)
+
+
+def unchanged_note(old: TableFile | None) -> str:
+    grid = old.grid if old else None
+    is_untidy = old and grid and (grid.skipped or grid.row_count > len(old.rows) + 1) and not old.sheets
+    return "nothing changed" + (" (tidy=True drops its titles, totals and blank rows)" if is_untidy else "")
+
+
+def skipped_row_notes(edit: TableEdit) -> list[str]:
+    grid = edit.grid
+    if not grid or not grid.skipped or edit.options.get("tidy"):
+        return []
+    if edit.is_fresh:
+        return ["its title, total and footer rows went with the old table"]
+    totals = [
+        label for n, (kind, label) in grid.skipped.items() if kind == "total" and n not in grid.source.summing_rows
+    ]
+    if totals and edit.is_data_changed():
+        return [f"the row {totals[0]!r} is left as it was, and may no longer add up (read with totals=True to edit it)"]
+    return []
+
+
+def old_table(path: str, new: NewTable, options: dict[str, Any]) -> TableFile | None:
+    """What the file holds, read as code read it. None for a sheet that is not there yet, or text that is no table."""
+    real, wanted = os.path.realpath(path), options["sheet"]
+    sources = (record._source for record in new.records if isinstance(record._source, ReadSource))
+    own = next((source for source in sources if source.stamp[0] == real and wanted in (None, source.sheet)), None)
+    read = {own.sheet: own.options} if own else LAST_READ_OPTIONS.get(real, {})
+    if wanted is None and len(read) == 1:
+        wanted = next(iter(read))
+    try:
+        table = TableFile(path, {**read.get(wanted, {}), "sheet": wanted})
+    except KeyError:
+        if not isinstance(options["sheet"], str) or format_suffix(path) not in WORKBOOK_SUFFIXES:
+            raise
+        return None
+    except NoTableError as error:
+        if format_suffix(path) in MARKDOWN_SUFFIXES:
+            raise ValueError(f"{error}, and its text would be lost; write to a new file") from None
+        return None
+    if len(table.sheets) > 1 and options["sheet"] is None and not own:
+        table = only_fitting_sheet(path, new, read or {sheet: {} for sheet in table.sheets})
+    return with_rewritten_rows(table, new)
+
+
+def only_fitting_sheet(path: str, new: NewTable, read: dict[Any, dict[str, Any]]) -> TableFile:
+    tables = [TableFile(path, {**options, "sheet": sheet}) for sheet, options in read.items()]
+    fitting = [t for t in tables if not new.headings or 2 * len(new.headings.keys() & t.names) > len(t.names)]
+    if len(fitting) != 1:
+        raise ValueError(f"{path} has several tables; pass sheet= one of {tables[0].sheets}, or a new name")
+    return fitting[0]
+
+
+def with_rewritten_rows(table: TableFile, new: NewTable) -> TableFile:
+    """Where the new rows bring their own total or footer, the file's is read as data, so as not to stand twice."""
+    firsts = {next(filter(None, map(cell_text, record.values())), "").strip().lower() for record in new.records}
+    firsts -= {next(filter(None, map(cell_text, row.values())), "").strip().lower() for row in table.rows}
+    kinds = {kind for kind, label in table.grid.skipped.values() if label.lower() in firsts} if table.grid else set()
+    asked = {option: True for kind, option in (("total", "totals"), ("footer", "footer")) if kind in kinds}
+    return TableFile(table.path, {**table.options, **asked}) if asked else table
+
+
+def table_bytes(path: str, edit: TableEdit, exists: bool) -> bytes:
+    """In the format that the file has, or else the one that its name says."""
+    suffix, old = format_suffix(path), edit.old
+    file = old.file if old else None
+    if (old and not file) or (not file and suffix in WORKBOOK_SUFFIXES):
+        return workbook_bytes(path, edit, exists)
+    if suffix in UNWRITTEN_FORMATS.split() and (not old or edit.is_fresh):
+        raise ValueError(f"write_table cannot write {suffix} files; use .csv, .xlsx, .json or .md")
+    if edit.grid and isinstance(edit.grid.source, TextSource):
+        text = TextEditor(edit, edit.grid.source).text()
+    elif file or suffix in JSON_SUFFIXES:
+        text = json_table_text(path, file.exact_text() if file else "", edit)
+    else:
+        text = new_table_text(edit, asked_dialect(path, edit.options), "\n")
+    return encoded_table(text, file, edit)
+
+
+def workbook_bytes(path: str, edit: TableEdit, exists: bool) -> bytes:
+    if not exists and format_suffix(path) == ".xlsm":
+        raise ValueError("a new workbook has no macros, so its name must end in .xlsx")
+    data, book = (read_unzipped(path), ExcelWorkbook(path)) if exists else (None, None)
+    with contextlib.closing(book.archive) if book else contextlib.nullcontext():
+        package, title = WorkbookPackage(data), edit.old.origin.sheet if edit.old else edit.options["sheet"]
+        SheetEditor(package, book, title if isinstance(title, str) else "Sheet1", edit).apply()
+    if book and not edit.old:
+        edit.notes.append(f"added the sheet {title!r}")
+    return data if data and package.parts == package.original else package.saved()
