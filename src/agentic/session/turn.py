@@ -31,6 +31,7 @@ class Turn:
     route: str = ""  # the query's type
     model: str = ""
     checked: bool = False  # code ran, and passed the Reviewer's checks
+    steers: bool = False  # the message corrects, follows up or answers within a task, so it states no fact
     problems: list[str] = field(default_factory=list)  # what the checks found on the way
     runs: list[CodeRun] = field(default_factory=list)
     messages: list[Message] = field(default_factory=list)  # as sent and received, less memory's preamble

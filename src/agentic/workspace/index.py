@@ -18,7 +18,7 @@ from agentic.memory.words import term_set
 from agentic.workspace.passages import Passage, PassageMatch, split_passages
 from agentic.workspace.reading import FileText, text_of_file
 from agentic.workspace.store import PassageStore
-from agentic.workspace.tree import FileStamp, may_hold_secrets, searchable_files
+from agentic.workspace.tree import FileStamp, searchable_files
 
 INDEX_VERSION = 1  # it changes with the schema, the passages or the terms
 INDEX_FOLDER = ("cache", "index")
@@ -189,7 +189,7 @@ class WorkspaceIndex:
 
     def _read(self, path: str, size: int) -> FileText:
         name, tool = path.lower(), self._tool
-        if may_hold_secrets(path) or name.endswith(GENERATED_SUFFIXES):
+        if name.endswith(GENERATED_SUFFIXES):
             return FileText()
         if name.endswith(DATA_SUFFIXES) and size > LARGEST_INDEXED_DATA:
             return FileText()

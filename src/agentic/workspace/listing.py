@@ -7,29 +7,39 @@ from collections.abc import Callable
 from pathlib import Path
 
 from agentic.base.text import make_visible
-from agentic.workspace.tree import UNSURVEYED_FOLDERS
+from agentic.workspace.visibility import CLUTTER_FOLDERS, Visibility
 
 SURVEY_MOST_ENTRIES = 20_000
 SURVEY_SECONDS = 0.25
 
 
-def list_workspace(workspace: Path, can_read: Callable[[Path], bool]) -> tuple[list[str], bool]:
-    """Paths, shallow ones first and folders with a slash; and whether that is all. Hidden folders are not entered."""
+def list_workspace(workspace: Path, can_read: Callable[[Path], bool], said: str = "") -> tuple[list[str], bool]:
+    """The paths that a model may see, shallow ones first and folders with a slash; and whether that is all.
+
+    `said` is what the user typed, which may name more. Hidden folders are not entered.
+    """
     paths: list[str] = []
-    queue, deadline = deque([""]), time.monotonic() + SURVEY_SECONDS
-    while queue:
-        folder, found = queue.popleft(), []
+    visibility, deadline = Visibility(workspace, said), time.monotonic() + SURVEY_SECONDS
+    queue = deque([""])
+    withheld: deque[str] = deque()  # folders, which are looked through last, for a file that the user named
+    while queue or (withheld and "." in said):
+        is_shown = bool(queue)
+        folder, found = (queue or withheld).popleft(), []
         try:
             with os.scandir(workspace / folder) as entries:
                 for entry in entries if can_read(workspace / folder) else ():
-                    found.append(folder + entry.name + "/" * entry.is_dir(follow_symlinks=False))
+                    found.append(folder + entry.name + ("/" if entry.is_dir(follow_symlinks=False) else ""))
                     if len(paths) + len(found) >= SURVEY_MOST_ENTRIES or (paths and time.monotonic() > deadline):
-                        return paths + sorted(found), False
+                        return paths + sorted(filter(visibility.shows, found)), not is_shown
         except OSError:
             continue
-        if not folder or f"{folder}pyvenv.cfg" not in found:
-            paths += sorted(found)
-            queue.extend(path for path in sorted(found) if path.endswith("/") and not is_clutter(path))
+        if folder and f"{folder}pyvenv.cfg" in found:
+            continue
+        for path in sorted(found):
+            if shown := visibility.shows(path):
+                paths.append(path)
+            if path.endswith("/") and not is_clutter(path):
+                (queue if shown else withheld).append(path)
     return paths, True
 
 
@@ -42,7 +52,7 @@ def file_suffix(path: str) -> str:
 
 
 def is_clutter(path: str) -> bool:
-    return base_name(path).startswith((".", "~$")) or base_name(path) in UNSURVEYED_FOLDERS
+    return base_name(path).startswith((".", "~$")) or base_name(path) in CLUTTER_FOLDERS
 
 
 def describe_listing(paths: list[str], complete: bool, room: int) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 
 from agentic.base.formats import is_document
 from agentic.base.text import make_visible, one_line
-from agentic.workspace.tree import may_hold_secrets
 
 SOURCE_SUFFIXES = (
     ".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".go", ".rs", ".java", ".kt", ".rb", ".php", ".c", ".h",
@@ -31,7 +30,7 @@ def folder_outline(paths: Sequence[str], read: TextReader, room: int) -> str:
     parts = [f"{readme} begins:\n{opening}"] if opening else []
     if nested := [path for path in paths if "/" in path]:
         parts.append(one_line(f"Folders: {folder_counts(nested)}", room // 5))
-    others = [path for path in paths if path != readme and not may_hold_secrets(path)]
+    others = [path for path in paths if path != readme]
     for line in definition_lines(others, read) or first_lines(others, read):
         if len("\n".join([*parts, line])) <= room:
             parts.append(line)

@@ -11,7 +11,6 @@ from agentic.workspace.listing import describe_listing, file_suffix, is_clutter,
 from agentic.workspace.names import NameFinder, modules_imported_by, source_of
 from agentic.workspace.python_source import is_test_file, parse_python
 from agentic.workspace.symbols import callers_of, functions_in, functions_meant
-from agentic.workspace.tree import may_hold_secrets
 
 SURVEY_MOST_DESCRIBED = 6
 SURVEY_MOST_CHOICES = 25
@@ -64,7 +63,7 @@ class Surveyor:
         return describe_listing(paths, complete, min(self._budget // 2, LISTING_CHARS))
 
     def glance(self, text: str) -> Glance:
-        paths, complete = list_workspace(self._workspace, self._can_read)
+        paths, complete = list_workspace(self._workspace, self._can_read, text)
         finder = NameFinder(self._workspace, text, paths)
         named = finder.by_name() + [path for group in finder.by_pattern() for path in group[:200]]
         defining = finder.by_definition()
@@ -72,7 +71,7 @@ class Surveyor:
         if not all(map(is_test_file, defining)):  # its tests have the same words, and would take its room
             likely, defining = ([path for path in found if not is_test_file(path)] for found in (likely, defining))
         listing = self._listing_of(paths, complete)
-        likely = [path for path in dict.fromkeys(likely) if not may_hold_secrets(path)]
+        likely = list(dict.fromkeys(likely))
         self._on_glance(text)
         return Glance(listing, paths, list(dict.fromkeys(named)), likely, finder.missing(), defining, text)
 

@@ -10,8 +10,10 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from worker.run.facts import RUN_FACTS
 from worker.run.surroundings import is_inside
 
+MOST_NOTED_READS = 1000
 WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 # Event -> which arguments are paths that it changes, each with the argument that holds its folder's descriptor.
 ENTRY_EVENTS: dict[str, dict[int, int | None]] = {
@@ -32,6 +34,14 @@ def library_is_loading() -> bool:
     while frame and not (frame.f_code.co_name == "<module>" and "-packages" in frame.f_code.co_filename):
         frame = frame.f_back
     return frame is not None and frame.f_globals.get("__name__") != "__main__"
+
+
+def is_looking_for_modules() -> bool:
+    """Python lists the workspace for each import, which is not the code's own reading."""
+    frame: Any = sys._getframe()
+    while frame and frame.f_code.co_name not in ("_fill_cache", "<module>"):
+        frame = frame.f_back
+    return frame is not None and frame.f_code.co_name == "_fill_cache"
 
 
 def event_path(name: Any, folder: Any, follow: bool) -> str:
@@ -74,11 +84,14 @@ class Observer:
         self.guarded = set(guarded)  # files that no checkpoint could bring back
         self.saved: list[str] = []  # those of them that code went for
         self.written: set[str] = set()
+        self.read: dict[str, None] = {}  # from the workspace's top, with a slash after a folder
         self.refused: dict[str, None] = {}
         self.outside: dict[str, None] = {}  # phrases for effects that no checkpoint holds
         self.spawned = self.opened_for_writing = False
 
     def account(self) -> dict[str, Any]:
+        if self.read:
+            RUN_FACTS.append({"kind": "read", "files": list(self.read)})  # however many facts came before it
         files = {name + suffix for name in self.databases for suffix in ("", "-journal", "-wal", "-shm")}
         written = [path[len(self.workspace) + 1 :].replace(os.sep, "/") for path in self.written | files]
         return {
@@ -135,7 +148,10 @@ class Observer:
             return  # the call itself will complain
         if event == "sqlite3.connect":
             self.connected(os.fsdecode(arguments[0]), path)
-        elif event == "open" and arguments[2] & WRITING_FLAGS:
+            return
+        if event != "open" or not arguments[2] & (os.O_WRONLY | os.O_TRUNC):
+            self.note_read(path, listed=event != "open")
+        if event == "open" and arguments[2] & WRITING_FLAGS:
             self.opened_for_writing = True
             self.guard(path)
             self.writing(path, path)
@@ -143,9 +159,25 @@ class Observer:
             # A walk passes closed folders without wanting them.
             self.refuse(f"read {path}" if event == "open" else "", path)
 
+    def note_read(self, path: str, listed: bool = False) -> None:
+        if len(self.read) >= MOST_NOTED_READS or not is_inside(path, [self.workspace]):
+            return
+        name = os.path.relpath(path, self.workspace).replace(os.sep, "/")
+        if "-packages/" in name or "__pycache__" in name:
+            return
+        if not listed and os.path.isfile(path):
+            self.read[name] = None
+        elif listed and os.path.isdir(path) and not is_looking_for_modules():
+            self.read[f"{name}/"] = None
+
     def connected(self, name: str, path: str) -> None:
+        if name.startswith("file:"):
+            from urllib.parse import unquote, urlsplit
+
+            self.note_read(os.path.realpath(unquote(urlsplit(name).path)))
         if name in ("", ":memory:") or name.startswith("file:"):
             return
+        self.note_read(path)
         if is_inside(path, [self.workspace]):
             self.databases.add(path)
         if not os.path.exists(path) or is_inside(path, self.settings["writable"]):
