@@ -1,9 +1,9 @@
 """What code reads: the account of it, and its limits."""
 
 
-def files_read(result):
+def reads_of(result):
     assert result.ok, result.output
-    return [name for fact in result.facts if fact["kind"] == "read" for name in fact["files"]]
+    return [(fact["files"], fact["folders"]) for fact in result.facts if fact["kind"] == "read"]
 
 
 def test_a_run_tells_what_it_read(rig):
@@ -13,6 +13,7 @@ def test_a_run_tells_what_it_read(rig):
     code = """import os, sqlite3, colorsys
 open("a.txt").read(); open("old.txt", "w").write("x"); open("new.txt", "a+").close(); open(os.__file__).close()
 os.listdir("sub"); sqlite3.connect("file:my%20data.db?mode=ro", uri=True); sqlite3.connect("other.db")"""
-    assert files_read(rig.run(code)) == ["a.txt", "sub/", "my data.db", "other.db"]
-    assert files_read(rig.run("try:\n    import absent\nexcept ImportError:\n    pass")) == []
-    assert files_read(rig.run("list_files()")) == ["./"]
+    files = [str(rig.workspace / name) for name in ("a.txt", "my data.db", "other.db")]
+    assert reads_of(rig.run(code)) == [(files, [str(rig.workspace / "sub")])]
+    assert reads_of(rig.run("try:\n    import absent\nexcept ImportError:\n    pass")) == []
+    assert reads_of(rig.run("list_files()")) == [([], [str(rig.workspace)])]

@@ -6,6 +6,7 @@ Where there is no sandbox, it also does the refusing, which catches mistakes but
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +14,7 @@ from typing import Any
 from worker.run.facts import RUN_FACTS
 from worker.run.surroundings import is_inside
 
-MOST_NOTED_READS = 1000
+MAX_NOTED_READS = 1000
 WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 # Event -> which arguments are paths that it changes, each with the argument that holds its folder's descriptor.
 ENTRY_EVENTS: dict[str, dict[int, int | None]] = {
@@ -84,14 +85,15 @@ class Observer:
         self.guarded = set(guarded)  # files that no checkpoint could bring back
         self.saved: list[str] = []  # those of them that code went for
         self.written: set[str] = set()
-        self.read: dict[str, None] = {}  # from the workspace's top, with a slash after a folder
+        self.read: dict[str, None] = {}  # files of the workspace, in order
+        self.listed: dict[str, None] = {}  # its folders
         self.refused: dict[str, None] = {}
         self.outside: dict[str, None] = {}  # phrases for effects that no checkpoint holds
         self.spawned = self.opened_for_writing = False
 
     def account(self) -> dict[str, Any]:
-        if self.read:
-            RUN_FACTS.append({"kind": "read", "files": list(self.read)})  # however many facts came before it
+        if self.read or self.listed:  # past the cap on facts, too
+            RUN_FACTS.append({"kind": "read", "files": list(self.read), "folders": list(self.listed)})
         files = {name + suffix for name in self.databases for suffix in ("", "-journal", "-wal", "-shm")}
         written = [path[len(self.workspace) + 1 :].replace(os.sep, "/") for path in self.written | files]
         return {
@@ -160,15 +162,13 @@ class Observer:
             self.refuse(f"read {path}" if event == "open" else "", path)
 
     def note_read(self, path: str, listed: bool = False) -> None:
-        if len(self.read) >= MOST_NOTED_READS or not is_inside(path, [self.workspace]):
+        noted = self.listed if listed else self.read
+        if len(noted) >= MAX_NOTED_READS or not is_inside(path, [self.workspace]):
             return
-        name = os.path.relpath(path, self.workspace).replace(os.sep, "/")
-        if "-packages/" in name or "__pycache__" in name:
+        if re.search(r"(?:site|dist)-packages|__pycache__", path[len(self.workspace) :]):
             return
-        if not listed and os.path.isfile(path):
-            self.read[name] = None
-        elif listed and os.path.isdir(path) and not is_looking_for_modules():
-            self.read[f"{name}/"] = None
+        if listed and os.path.isdir(path) and not is_looking_for_modules() or not listed and os.path.isfile(path):
+            noted[path] = None
 
     def connected(self, name: str, path: str) -> None:
         if name.startswith("file:"):
