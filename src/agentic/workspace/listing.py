@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from agentic.base.text import make_visible
-from agentic.workspace.visibility import CLUTTER_FOLDERS, Visibility
+from agentic.base.visibility import CLUTTER_FOLDERS, Visibility
 
 SURVEY_MOST_ENTRIES = 20_000
 SURVEY_SECONDS = 0.25

@@ -5,7 +5,7 @@ import os
 from collections import deque
 from pathlib import Path
 
-from agentic.workspace.visibility import CLUTTER_FOLDERS, Visibility
+from agentic.base.visibility import CLUTTER_FOLDERS, Visibility
 
 MOST_SEARCHED_FILES = 20_000
 FileStamp = tuple[int, int]  # its size, and when it last changed
