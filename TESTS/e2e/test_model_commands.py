@@ -30,7 +30,7 @@ def test_doctor_gives_a_remedy_for_each_problem(tmp_path):
     models = [model_entry("tiny", billions=0.1)]
     with ScriptedServer(models=models, window=2048, default="1 2 3 4 5 6 7 8 9 10 11 12") as server:
         text = Program(tmp_path, server).type("/doctor", flags=["--json"]).events("info")[-1]["text"]
-    for expected in ("Ollama 0.24.0", "/model qwen3", "/config num_ctx", "sandbox", "tokens a second", "transcriber"):
+    for expected in ("Ollama 0.33.0", "/model qwen3", "/config num_ctx", "sandbox", "tokens a second", "transcriber"):
         assert expected in " ".join(text.split())
 
 

@@ -8,6 +8,7 @@ import contextlib
 import hashlib
 import json
 import math
+import os
 import re
 import select
 import socketserver
@@ -21,6 +22,7 @@ from http.server import BaseHTTPRequestHandler
 Request = namedtuple("Request", "method path body headers")
 FOREVER = math.inf
 CHAT_PATHS = ("/api/chat", "/v1/chat/completions")
+LLAMA_SERVER_PATHS = ("/props", "/apply-template")
 
 
 @dataclass
@@ -53,6 +55,43 @@ class ChatRequest(dict):
         self.is_side = bool(self.choices or body.get("format") or body.get("response_format"))
 
 
+def schema_fault(schema):
+    """Why llama.cpp can make no grammar of a schema, or nothing."""
+    if not isinstance(schema, dict):
+        return f"Unrecognized schema: {json.dumps(schema)}"
+    if schema.get("$ref") == "#":
+        return "Unsupported ref: #"
+    if max(schema.get("minItems", 0), schema.get("minLength", 0)) > 2000:
+        return "number of repetitions exceeds sane defaults"
+    if "pattern" in schema and (not re.fullmatch(r"\^.*\$", schema["pattern"]) or "\\d" in schema["pattern"]):
+        return "Pattern must start with '^' and end with '$'"
+    inner = [one for key in ("properties", "$defs", "definitions") for one in schema.get(key, {}).values()]
+    inner += [one for key in ("anyOf", "oneOf", "allOf", "prefixItems") for one in schema.get(key, [])]
+    if "items" in schema:
+        inner += schema["items"] if isinstance(schema["items"], list) else [schema["items"]]
+    return next(filter(None, map(schema_fault, inner)), "")
+
+
+def chat_endpoint_fault(body):
+    """Why llama-server's /v1/chat/completions refuses a request, or nothing."""
+    roles = [message["role"] for message in body.get("messages", [])]
+    if roles[-2:] == ["assistant", "assistant"]:
+        return "Cannot have 2 or more assistant messages at the end of the list."
+    if fault := schema_fault(body.schema if isinstance(body.schema, dict) else {}):
+        return f"JSON schema conversion failed: {fault}"
+    if body.schema and roles[-1:] == ["assistant"]:
+        return "Failed to initialize samplers: std::exception"
+    return ""
+
+
+def render_prompt(messages, continues=True):
+    """The messages as a ChatML template joins them."""
+    prompt = "".join(f"<|im_start|>{message['role']}\n{message['content']}<|im_end|>\n" for message in messages)
+    if continues and messages and messages[-1]["role"] == "assistant":
+        return prompt.removesuffix("<|im_end|>\n")
+    return prompt + "<|im_start|>assistant\n"
+
+
 def count_tokens(messages):
     """Four characters a token, and a few for each message's frame."""
     return sum(math.ceil(len(str(message.get("content", ""))) / 4) + 4 for message in messages) + 3
@@ -68,7 +107,10 @@ def embedding_of(text):
 
 
 def model_entry(name, size=1_000_000_000, billions=1.7, family="llama", **extra):
-    """An installed model. `capabilities` and `window` in `extra` override the server's; `shown` joins /api/show."""
+    """An installed model. `capabilities` and `window` in `extra` override the server's; `shown` joins /api/show.
+
+    With `closes=True` its template ends a last assistant message, and does not let the model go on with it.
+    """
     details = {"family": family, "parameter_size": f"{billions}B", "quantization_level": "Q8_0"}
     name = name if ":" in name else name + ":latest"
     return {"name": name, "model": name, "size": size, "digest": "0" * 64, "details": details, **extra}
@@ -82,11 +124,27 @@ class ScriptedServer:
     With the queue empty, the answer is `default`, or a 400 that says so.
     `models` are names or model_entry()s. With None, "scripted:latest" is listed and every name is accepted.
     `routes` maps a path to a (status, body) pair or to a function of the request's body that returns one.
+    `mode` says whose refusals are copied:
+      "jinja"         Ollama 0.30 or later, where the model's own template makes the prompt. It refuses the most.
+      "rendered"      Ollama, where it makes the prompt itself. That takes a schema together with an opened reply.
+      "llama-server"  llama.cpp's server: /v1, /props and /apply-template, and nothing under /api.
     """
 
     def __init__(
-        self, *replies, window=8192, capabilities=("completion",), models=None, version="0.24.0", default=None, port=0
+        self,
+        *replies,
+        window=8192,
+        capabilities=("completion",),
+        models=None,
+        version="0.33.0",
+        default=None,
+        port=0,
+        mode="jinja",
     ):
+        assert mode in ("jinja", "rendered", "llama-server")
+        self.mode = mode
+        self.refusals = []  # why requests were refused that the script did not say to refuse
+        self.last_prompt = ""
         self.window, self.capabilities, self.version, self.default = window, capabilities, version, default
         self.any_model = models is None
         self.models = [
@@ -146,9 +204,31 @@ class ScriptedServer:
             reply = Reply(status=400, error="the scripted server has no reply left")
         return Reply(reply) if isinstance(reply, str) else reply
 
+    @property
+    def runs_llama_server(self):
+        return self.mode == "llama-server" or int(self.version.split(".")[1]) >= 30
+
+    def refusal(self, body):
+        if not self.runs_llama_server:
+            return ""
+        if self.mode == "rendered":
+            fault = schema_fault(body.schema if isinstance(body.schema, dict) else {})
+        else:
+            fault = chat_endpoint_fault(body)
+        if fault:
+            self.refusals.append(fault)
+        return fault
+
+    def timings(self, messages):
+        """The one slot reads only what follows the prefix that it holds."""
+        prompt = render_prompt(messages)
+        cached = len(os.path.commonprefix([prompt, self.last_prompt])) // 4
+        self.last_prompt = prompt
+        return {"cache_n": cached, "prompt_n": len(prompt) // 4 - cached}
+
     def overflow_error(self, tokens, window):
         self.overflows += 1
-        if int(self.version.split(".")[1]) < 30:
+        if not self.runs_llama_server:
             return "the input length exceeds the context length"
         message = f"request ({tokens} tokens) exceeds the available context size ({window} tokens), try increasing it"
         return json.dumps({"error": {"code": 400, "message": message, "type": "exceed_context_size_error"}})
@@ -177,7 +257,9 @@ class Handler(BaseHTTPRequestHandler):
         script.requests.append(Request(self.command, self.path, body, dict(self.headers)))
         if self.path in CHAT_PATHS:
             body = ChatRequest(body, self.headers.get("X-Agentic-Role", ""))
-        action = self.blob if is_blob else getattr(self, self.path.replace("/", "_"), None)
+        action = self.blob if is_blob else getattr(self, re.sub("[/-]", "_", self.path), None)
+        if self.path.startswith("/api/") if script.mode == "llama-server" else self.path in LLAMA_SERVER_PATHS:
+            action = None
         try:
             if route := script.routes.get(self.path):
                 self.send(*(route(body) if callable(route) else route))
@@ -248,7 +330,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send(200, {"version": self.script.version})
 
     def _api_tags(self, _):
-        hidden = ("capabilities", "window", "model_info", "shown")
+        hidden = ("capabilities", "window", "model_info", "shown", "closes")
         self.send(200, {"models": [{k: v for k, v in m.items() if k not in hidden} for m in self.script.models]})
 
     def _api_ps(self, _):
@@ -264,7 +346,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def _api_chat(self, body):
         script = self.script
-        script.chats.append(body)
+        only_renders = body.get("_debug_render_only")
+        if not only_renders:
+            script.chats.append(body)
         if not (model := self.model(body)):
             return None
         for key, capability in (("think", "thinking"), ("tools", "tools"), ("model", "completion")):
@@ -273,6 +357,11 @@ class Handler(BaseHTTPRequestHandler):
                 return self.send(400, {"error": f'"{body["model"]}" does not support {refused}'})
         options = body.get("options", {})
         window = script.loaded[model["name"]] = min(options.get("num_ctx", 4096), model["window"])
+        if only_renders:
+            rendered = {"rendered_template": render_prompt(body["messages"], not model.get("closes"))}
+            return self.send(200, {"model": body["model"], "_debug_info": rendered})
+        if fault := script.refusal(body):
+            return self.send(400, {"error": json.dumps({"error": {"code": 400, "message": fault}})})
         tokens = count_tokens(body.get("messages", []))
         if tokens > window and body.get("truncate") is False:
             return self.send(400, {"error": script.overflow_error(tokens, window)})
@@ -341,23 +430,44 @@ class Handler(BaseHTTPRequestHandler):
             return write({"status": "success"})
 
     def _v1_models(self, _):
-        self.send(200, {"object": "list", "data": [{"id": m["name"], "object": "model"} for m in self.script.models]})
+        entries = [{"id": model["name"], "object": "model"} for model in self.script.models]
+        if self.script.mode == "llama-server":
+            parameters = round(float(self.script.models[0]["details"]["parameter_size"][:-1]) * 1e9)
+            entries = [{**entries[0], "owned_by": "llamacpp", "meta": {"n_params": parameters}}]
+        self.send(200, {"object": "list", "data": entries})
+
+    def _props(self, _):
+        settings = {"default_generation_settings": {"n_ctx": self.script.window}, "total_slots": 1}
+        self.send(200, {**settings, "modalities": {"vision": False}, "chat_template": "{{ messages }}"})
+
+    def _apply_template(self, body):
+        self.send(200, {"prompt": render_prompt(body["messages"], not self.script.models[0].get("closes"))})
 
     def _v1_embeddings(self, body):
         vectors = [[2 * value for value in embedding_of(text)] for text in body["input"]]  # not all servers normalise
         self.send(200, {"data": [{"index": index, "embedding": vector} for index, vector in enumerate(vectors)]})
 
     def _v1_chat_completions(self, body):
-        """As Ollama's own /v1, this trims a long prompt in silence, and turns an error into an empty chunk."""
-        self.script.chats.append(body)
-        if self.script.find(body["model"]) is None:
+        """Ollama's own /v1 trims a long prompt in silence, and turns an error into an empty chunk."""
+        script, is_llama_server = self.script, self.script.mode == "llama-server"
+        script.chats.append(body)
+        if not is_llama_server and script.find(body["model"]) is None:
             return self.send(404, {"error": {"message": f"model '{body['model']}' not found"}})
+        if fault := script.refusal(body):
+            return self.send(400, {"error": {"code": 400, "message": fault, "type": "invalid_request_error"}})
+        tokens = count_tokens(body["messages"])
+        if is_llama_server and tokens > script.window:
+            return self.send(400, script.overflow_error(tokens, script.window).encode())
+        timings = {"timings": script.timings(body["messages"])} if is_llama_server else {}
         reply = self.draw(body, body.get("max_tokens", 10**6))
         if reply.status != 200:
             return self.send(reply.status, {"error": {"message": reply.error, "type": "api_error"}}, reply.retry_after)
+        return self.stream_completion(body, reply, min(tokens, script.window), timings)
 
+    def stream_completion(self, body, reply, prompt_tokens, timings):
         def chunk(finish=None, **delta):
-            return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+            choices = [{"index": 0, "delta": delta, "finish_reason": finish}]
+            return {"choices": choices, **(timings if body.get("timings_per_token") else {})}
 
         with self.stream("data: {}\n\n") as write:
             for field, text in self.pieces(reply):
@@ -366,9 +476,11 @@ class Handler(BaseHTTPRequestHandler):
                 arguments = json.dumps(call["arguments"])
                 for part in ({"name": call["name"], "arguments": arguments[:5]}, {"arguments": arguments[5:]}):
                     write(chunk(tool_calls=[{"index": index, "function": part}]))
+            if reply.error and self.script.mode == "llama-server":
+                return write({"error": {"code": 500, "message": reply.error, "type": "server_error"}})
             if reply.error or not reply.done:
                 return write(chunk(content=""))
             write(chunk("tool_calls" if reply.calls else reply.finish))
-            tokens = min(count_tokens(body["messages"]), self.script.window)
-            write({"choices": [], "usage": {"prompt_tokens": tokens, "completion_tokens": len(reply.text) // 4 + 1}})
+            usage = {"prompt_tokens": prompt_tokens, "completion_tokens": len(reply.text) // 4 + 1}
+            write({"choices": [], "usage": usage, **timings})
             return write("[DONE]")
