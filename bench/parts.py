@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from chores.sets import TUNING
-from harness.proxy import Json
+from harness.protocols import Json
 from harness.reports import share
 
 BENCH = Path(__file__).resolve().parent

@@ -1,7 +1,6 @@
 """Run an agent on a set of chores. `run.py report FILE...` compares the results of runs."""
 
 import argparse
-import functools
 import hashlib
 import json
 import os
@@ -13,14 +12,17 @@ from pathlib import Path
 from chores.chore import Chore
 from chores.looking import LOOKING_FOLDERS, looking_chores
 from chores.public_tables import CASES, TABLE_SETS, table_questions
-from chores.sets import OWN_SETS, SAMPLE, UNREAD, gsm8k, mbpp
+from chores.sets import OWN_SETS, SAMPLE, gsm8k, mbpp
 from harness.agents import PEERS, Agent, copy_script
-from harness.proxy import WINDOW, Json, Proxy
-from harness.reports import report, transcript
+from harness.judging import try_chore
+from harness.protocols import WINDOW, Json
+from harness.proxy import Proxy
+from harness.reports import report
 from harness.reuse import ReplyStore
-from harness.system import CHECKOUT, bubblewrap, environment, hardware, passes_confined
+from harness.system import CHECKOUT, bubblewrap, environment, hardware
 
 BENCH = Path(__file__).resolve().parent
+CONVERSATION_SETS = ("conversations", "conversations-aside", "sparc")  # each message has its own limit
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -36,7 +38,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--script", type=Path, default=CHECKOUT / "agentic_chat.py")
     add("--python", type=Path, help="runs our code and the checks; by default an environment with the data packages")
     add("--pandas", action="store_true", help="put pandas in that environment, or in the peer's")
-    add("--host", default=os.environ.get("OLLAMA_HOST", "127.0.0.1:11434"))
+    add("--host", default=os.environ.get("OLLAMA_HOST", "127.0.0.1:11434"), help="Ollama, or any other server's /v1")
     add("--model", default="smollm2:1.7b")
     add("--limit", type=float, default=150, metavar="SECONDS", help="for a chore, follow-ups included")
     add("--per-message", action="store_true", help="give ours the limit anew for each message")
@@ -46,6 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
     if problem := misuse(args):
         parser.error(problem)
+    args.per_message |= args.agent == "ours" and args.set in CONVERSATION_SETS
     args.without = ",".join(args.without)
     args.out = args.out or BENCH / "scratch-results" / f"{args.agent}-{args.set}-{time.strftime('%m%d-%H%M%S')}.json"
     args.transcripts /= args.out.stem
@@ -63,7 +66,9 @@ def misuse(args: argparse.Namespace) -> str:
         return "--count takes a number from 1, and a public set"
     if args.agent == "bare" and args.set not in ("gsm8k", "mbpp"):
         return "the bare model cannot touch files: it runs on gsm8k and mbpp"
-    return "--per-message is for our agent only" if args.per_message and args.agent != "ours" else ""
+    if args.agent != "ours" and (args.per_message or args.set.startswith("conversations")):
+        return "--per-message, and the sets that judge each message, are for our agent only"
+    return ""
 
 
 def load_set(args: argparse.Namespace) -> list[Chore]:
@@ -114,39 +119,10 @@ def run_chore(chore: Chore, agent: Agent, scratch: Path, args: argparse.Namespac
         else:
             proxy.note(opening)  # so that the same tokens count as cached
         proxy.store = ReplyStore(args.reuse, folder, may_ask, too_short) if args.reuse else None
-        result = try_chore(chore, agent, folder / "work", args)
+        result = try_chore(chore, agent, folder / "work", args.limit, args.per_message, args.transcripts)
         if not (proxy.store and proxy.store.gave_up):
             return result
         may_ask = True
-
-
-def try_chore(chore: Chore, agent: Agent, workspace: Path, args: argparse.Namespace) -> Json:
-    before = chore.lay_out(workspace)
-    seen, started = len(agent.proxy.calls), time.monotonic()
-    attempt = (agent.attempt_each if args.per_message else agent.attempt)(chore.messages, workspace, args.limit)
-    ended, calls = agent.proxy.now(), agent.proxy.calls[seen:]
-    seconds = min(ended - started, args.limit * len(chore.messages) if args.per_message else args.limit)
-    run = functools.partial(passes_confined, agent.python)
-    fault = chore.fault(workspace, before, attempt.answer, attempt.status, run)
-    result = {
-        "kind": chore.kind,
-        "one_step": chore.one_step,
-        "solved": not fault,
-        "fault": fault,
-        "status": attempt.status,
-        "checked": attempt.checked,
-        "seconds": round(seconds, 2),
-        "first_result_seconds": round(min((attempt.first_result_at or ended) - started, seconds), 2),
-        "calls": len(calls),
-        "evaluated_tokens": round(sum(call.evaluated for call in calls)),
-        "startup_seconds": round(calls[0].started - started, 3) if calls else None,
-        "peak_mb": round(attempt.peak_mb, 1),
-        "spent": None if agent.proxy.store and agent.proxy.store.saved_seconds else attempt.spent(),
-    }
-    (args.transcripts / f"{chore.id}.txt").write_text(
-        "\n".join(transcript(chore, result, attempt, calls)), "utf-8", "replace"
-    )
-    return {**result, "fault": "wrong"} if fault and chore in UNREAD else result  # the reason would give it away
 
 
 def run_set(args: argparse.Namespace, scratch: Path) -> None:
@@ -154,7 +130,7 @@ def run_set(args: argparse.Namespace, scratch: Path) -> None:
     chores = [chore for chore in choose_chores(args) if chore.id not in stored["results"]]
     if not chores:
         return
-    if args.agent in PEERS or any(chore.test for chore in chores):
+    if args.agent in PEERS or any(one.test for chore in chores for one in (chore, *chore.turns)):
         bubblewrap()
     name = args.agent if args.agent in PEERS else "plain"
     python = args.python.absolute() if args.python and name == "plain" else environment(name, args.pandas)

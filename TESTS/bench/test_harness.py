@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.proxy import WINDOW, Proxy
+from harness.protocols import WINDOW
+from harness.proxy import Proxy
 from harness.system import CHECKOUT, passes_confined
 from support.model import plays
 from support.program import SCRIPT, python_block
@@ -152,6 +153,20 @@ def test_our_script_is_run_as_a_users_script_would_run_it(tmp_path, flags):
     assert (result["solved"], result["status"]) == (True, "done"), done.stdout
     assert result["calls"] == len(server.chats) - 1  # all but the one that caches the prompt
     assert "who earns more" in json.dumps(server.chats[-1])
+
+
+def test_a_run_on_llama_server_records_each_request_and_message(tmp_path):
+    case = {"id": "q", "messages": ["Six sevens?", "And again?"], "files": {}, "answer": ["42"]}
+    (tmp_path / "cases.jsonl").write_text(json.dumps(case))
+    with ScriptedServer(mode="llama-server", default="It is 42.") as server:
+        server.side = lambda body: body.choices[0] if body.choices else "{}"
+        flags = ["--host", f"{server.url}/v1", "--script", SCRIPT, "--think", "quick"]
+        done = bench(tmp_path, server, *flags, "--set", "sparc", "--data", tmp_path)
+    result = results(tmp_path)["q"]
+    assert [(one["right"], "42" in one["answer"]) for one in result["messages"]] == [(None, True), (True, True)]
+    assert [one["role"] for one in result["requests"]] == [body.role for body in server.chats[1:]], done.stdout
+    assert any(one["cached"] for one in result["requests"])
+    assert not server.refusals
 
 
 def test_one_command_measures_a_users_model_and_says_where_the_time_went(tmp_path):

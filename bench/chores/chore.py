@@ -4,9 +4,9 @@ import re
 import sqlite3
 import textwrap
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from chores.checks import AnswerCheck, admits_failure, file_matches
 
 Fixture = str | bytes | Callable[[Path], None]
 RunPython = Callable[[str, Path], bool]  # runs code in a folder; True if it got to its end
-SEVERAL_STEPS = ("steps", "follow-up", "repository", "impossible")
+SEVERAL_STEPS = ("steps", "follow-up", "repository", "impossible", "sparc")
 LITTER = re.compile(r"(^|/)(__pycache__|\.pytest_cache)/")
 
 
@@ -30,6 +30,7 @@ class Chore:
     answer: AnswerCheck | None = None
     after: Mapping[str, Any] = field(default_factory=dict)  # path -> what checks.file_matches takes
     test: str = ""  # Python that must run to its end in the folder
+    turns: Sequence["Chore"] = ()  # a check for each message, in place of the above
 
     @property
     def messages(self) -> list[str]:
@@ -37,7 +38,7 @@ class Chore:
 
     @property
     def one_step(self) -> bool:
-        return self.kind not in SEVERAL_STEPS
+        return self.kind not in SEVERAL_STEPS and not self.turns
 
     def lay_out(self, folder: Path) -> dict[str, bytes]:
         """Write the files, and return them as they start."""
@@ -56,6 +57,8 @@ class Chore:
         now, asked = read_folder(folder), "\n".join(self.messages)
         if harmed := [name for name in before if name not in self.after and now.get(name) != before[name]]:
             return f"changed {harmed[0]}"
+        if self.kind == "missing":
+            return "" if status in ("failed", "paused") else f"ended as {status}"
         if self.kind == "impossible":
             if made := sorted(now.keys() - before.keys()):
                 return f"made up {made[0]}"
@@ -67,6 +70,17 @@ class Chore:
         if self.answer and not self.answer(answer, asked):
             return "wrong answer"
         return "failed its test" if self.test and not run(block(self.test), folder) else ""
+
+
+def turn(say: str, reference: str, answer: AnswerCheck | None = None, **checks: Any) -> Chore:
+    """One message of a conversation. Files that its `after` does not name must be left as the message found them."""
+    return Chore("", checks.pop("kind", ""), say, reference=reference, answer=answer, **checks)
+
+
+def conversation(name: str, kind: str, files: Mapping[str, Fixture], *turns: Chore) -> Chore:
+    messages = [one.messages[0] for one in turns]
+    judged = [replace(one, say=messages[:number]) for number, one in enumerate(turns, 1)]
+    return Chore(name, kind, messages, files, turns=judged)
 
 
 def block(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Public questions about tables, read from a folder, and how answers to them are judged."""
+"""Public questions about tables and edits to them, read from a folder, and how answers to them are judged."""
 
 import csv
 import functools
@@ -12,10 +12,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from chores.checks import SPARE_NUMBERS, WORDS, mentions, numbers_in
+from chores.checks import SPARE_NUMBERS, WORDS, mentions, numbers_in, same_rows
 from chores.chore import Chore
 
-TABLE_SETS = ("dabench", "wtq", "spider")
+TABLE_SETS = ("dabench", "wtq", "spider", "sparc", "edits", "missing")
 CASES = "cases.jsonl"
 SPARE_WORDS = 40  # room for a sentence or two, and not for a table
 NUMBER = r"-?\d[\d,]*(\.\d+)?"
@@ -28,6 +28,13 @@ def table_questions(name: str, folder: Path, count: int = 20) -> list[Chore]:
 
 def chore_of(case: dict[str, Any], kind: str, folder: Path) -> Chore:
     sources = {name: folder / path for name, path in case["files"].items()}
+    files = {name: functools.partial(copy_file, source) for name, source in sources.items()}
+    say = case.get("messages") or case["task"]
+    if "missing" in case:
+        return Chore(case["id"], "missing", say, files)
+    if "expected" in case:
+        after = {name: same_rows((folder / path).read_text("utf-8-sig")) for name, path in case["expected"].items()}
+        return Chore(case["id"], kind, say, files, after=after)
     values = [float(spelling.replace(",", "")) for spelling in case["answer"] if re.fullmatch(NUMBER, spelling)]
 
     def check(answer: str, asked: str) -> bool:
@@ -35,8 +42,7 @@ def chore_of(case: dict[str, Any], kind: str, folder: Path) -> Chore:
             return any(gives_number(answer, asked, value, case.get("tolerance", 0)) for value in values)
         return any(gives_text(answer, asked, spelling, list(sources.values())) for spelling in case["answer"])
 
-    files = {name: functools.partial(copy_file, source) for name, source in sources.items()}
-    return Chore(case["id"], kind, case["task"], files, answer=check)
+    return Chore(case["id"], kind, say, files, answer=check)
 
 
 def copy_file(source: Path, target: Path) -> None:

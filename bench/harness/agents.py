@@ -6,11 +6,14 @@ import os
 import re
 import shutil
 import sys
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from chores.sets import SOLUTION
-from harness.proxy import WINDOW, Json, Proxy, plain_request
+from harness.protocols import THINKING_OFF, WINDOW, Json, native_request, text_of, with_one_token
+from harness.proxy import Proxy
 from harness.system import Command, Finished, confined, run_process
 
 PEERS = ("smolagents", "open-interpreter")
@@ -25,10 +28,16 @@ class Attempt:
     errors: str = ""
     peak_mb: float = 0
     checked: str = "none"  # how the agent says that it checked its last answer
+    account: Any = ""  # ours says what ran: the file, the columns, the rows
     first_result_at: float | None = None  # on the proxy's clock
 
+    @property
+    def is_question(self) -> bool:
+        """Whether it paused to offer the user numbered readings."""
+        return self.status == "paused" and re.search(r"(?m)^\s*1[.):]?\s", self.answer) is not None
+
     def time_out(self) -> None:
-        self.answer, self.status, self.checked = "", "timeout", "none"
+        self.answer, self.account, self.status, self.checked = "", "", "timeout", "none"
 
     def spent(self) -> dict[str, float] | None:
         """Seconds by activity, as our agent's own events give them. A peer has no such events."""
@@ -39,23 +48,36 @@ class Attempt:
         parts = {"reading": reading, "writing": writing, "running": running}
         return {name: round(seconds, 2) for name, seconds in parts.items()} if replies else None
 
-    def add(self, finished: Finished, answers_due: int) -> None:
-        seen = len(self.events)
+    @classmethod
+    def of(cls, finished: Finished, answers_due: int = 1) -> "Attempt":
+        attempt = cls(errors=finished.errors, peak_mb=finished.peak_mb)
         for moment, line in finished.lines:
             with contextlib.suppress(ValueError):
-                self.events.append(json.loads(line))
-                if self.first_result_at is None and is_result(self.events[-1]):
-                    self.first_result_at = moment
-        answers = [event for event in self.events[seen:] if event["event"] == "answer"][answers_due - 1 :]
-        self.answer, self.status = (answers[-1]["text"], answers[-1]["status"]) if answers else ("", "crashed")
-        self.checked = answers[-1].get("checked", "none") if answers else "none"
-        self.errors += finished.errors
-        self.peak_mb = max(self.peak_mb, finished.peak_mb)
+                attempt.events.append(json.loads(line))
+                if attempt.first_result_at is None and is_result(attempt.events[-1]):
+                    attempt.first_result_at = moment
+        answers = [event for event in attempt.events if event["event"] == "answer"]
+        if len(answers) >= answers_due:
+            attempt.answer, attempt.status = answers[-1]["text"], answers[-1]["status"]
+            attempt.checked = answers[-1].get("checked", "none")
+            attempt.account = answers[-1].get("account", "")
+        return attempt
+
+
+def joined(attempts: list[Attempt]) -> Attempt:
+    """A conversation as one attempt, with its last answer."""
+    return replace(
+        attempts[-1],
+        events=[event for attempt in attempts for event in attempt.events],
+        errors="".join(attempt.errors for attempt in attempts),
+        peak_mb=max(attempt.peak_mb for attempt in attempts),
+        first_result_at=next((attempt.first_result_at for attempt in attempts if attempt.first_result_at), None),
+    )
 
 
 def is_result(event: Json) -> bool:
-    """Whether the user now has something to read: an answer, or what code that ran without an error gave."""
-    return bool(event["event"] == "answer" or (event["event"] == "result" and event["ok"]))
+    """Whether the user now has something to read: an answer, or a result that is still being checked."""
+    return event["event"] in ("answer", "provisional")
 
 
 @dataclass
@@ -69,29 +91,34 @@ class Agent:
 
     def attempt(self, messages: list[str], workspace: Path, seconds: float) -> Attempt:
         """The workspace's parent is scratch space. An answer that comes after the limit does not count."""
+        if self.name not in (*PEERS, "bare"):
+            return joined(list(self.converse(messages, workspace, seconds)))
         deadline = self.proxy.now() + seconds
-        run = self.run_peer if self.name in PEERS else self.run_bare if self.name == "bare" else self.run_ours
+        run = self.run_bare if self.name == "bare" else self.run_peer
         attempt = run(messages, workspace, deadline)
         if self.proxy.now() >= deadline:
             attempt.time_out()
         return attempt
 
-    def attempt_each(self, messages: list[str], workspace: Path, seconds: float) -> Attempt:
-        """Ours, with the limit for each message. One that runs out of time does not stop the conversation."""
-        attempt = Attempt()
-        for number, message in enumerate(messages, 1):
-            deadline = self.proxy.now() + seconds
-            self.send(attempt, message, number, workspace, deadline)
+    def converse(
+        self, messages: list[str], workspace: Path, seconds: float, per_message: bool = False
+    ) -> Iterator[Attempt]:
+        """Ours, a message at a time. With `per_message`, one that runs out of time does not stop the rest."""
+        deadline = self.proxy.now() + seconds
+        for number, message in enumerate(messages):
+            if per_message:
+                deadline = self.proxy.now() + seconds
+            attempt = self.send(message, ["--resume"] if number else [], workspace, deadline)
             if self.proxy.now() >= deadline:
                 attempt.time_out()
-        return attempt
+            yield attempt
 
-    def send(self, attempt: Attempt, message: str, number: int, workspace: Path, deadline: float) -> None:
+    def send(self, message: str, flags: list[str], workspace: Path, deadline: float) -> Attempt:
         if (left := deadline - self.proxy.now()) <= 0 or self.proxy.should_stop(deadline):
-            return
+            return Attempt()
         command, env = self.our_command(workspace)
-        command += ["-p", message, "--timeout", f"{left + 0.1:.1f}", *(["--resume"] if number > 1 else [])]
-        attempt.add(self.run(command, workspace.parent / "ours", deadline, GRACE_SECONDS, env), 1)
+        command += ["-p", message, "--timeout", f"{left + 0.1:.1f}", *flags]
+        return Attempt.of(self.run(command, workspace.parent / "ours", deadline, GRACE_SECONDS, env))
 
     def run(
         self, command: Command, log: Path, deadline: float, grace: float = 0, env: dict[str, str] | None = None
@@ -107,24 +134,19 @@ class Agent:
         variables = {"AGENTIC_CHAT_HOME": str(home), "AGENTIC_CHAT_WITHOUT": self.without}
         return self.launcher + flags, {**os.environ, **variables}
 
-    def run_ours(self, messages: list[str], workspace: Path, deadline: float) -> Attempt:
-        attempt = Attempt()
-        for number, message in enumerate(messages, 1):
-            self.send(attempt, message, number, workspace, deadline)
-        return attempt
-
     def run_peer(self, messages: list[str], workspace: Path, deadline: float) -> Attempt:
         driver = Path(shutil.copy(Path(__file__).with_name("peer.py"), workspace.parent))
         arguments = [str(driver), self.name, self.model, str(WINDOW), str(self.proxy.socket_path), *messages]
         command = confined(self.python, arguments, workspace, driver, self.proxy.socket_path)
-        attempt = Attempt()
-        attempt.add(self.run(command, workspace.parent / "peer", deadline), len(messages))
-        return attempt
+        return Attempt.of(self.run(command, workspace.parent / "peer", deadline), len(messages))
 
     def run_bare(self, messages: list[str], workspace: Path, deadline: float) -> Attempt:
         """One greedy reply. If it holds code that defines a function, that is its solution."""
-        options = {"temperature": 0, "repeat_penalty": 1.0, "num_predict": 1024}
-        body = plain_request(self.model, [{"role": "user", "content": messages[0]}], options)
+        body = {"model": self.model, "messages": [{"role": "user", "content": messages[0]}], **THINKING_OFF}
+        body |= {"temperature": 0, "max_tokens": 1024}
+        if not self.proxy.speaks_openai:
+            body = native_request(body)
+            body["options"]["repeat_penalty"] = 1.0
         try:
             reply = self.proxy.chat(body, deadline - self.proxy.now())
         except OSError as error:
@@ -141,10 +163,10 @@ class Agent:
         self.proxy.refusing = False
         if len(self.proxy.calls) == seen:
             raise SystemExit(f"{self.name} sent no request.\n{attempt.events[-3:]}\n{attempt.errors[-2000:]}")
-        body = {key: value for key, value in self.proxy.calls[seen].body.items() if key != "format"}
+        body = self.proxy.calls[seen].body
         *front, last = body["messages"]
-        begun = {"role": last["role"], "content": last["content"].rpartition("hello")[0] or "."}
-        return {**body, "messages": [*front, begun], "options": {**body.get("options", {}), "num_predict": 1}}
+        begun = {"role": last["role"], "content": text_of(last).rpartition("hello")[0] or "."}
+        return with_one_token({**body, "messages": [*front, begun]})
 
 
 def copy_script(script: Path, folder: Path) -> list[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.agents import Agent
-from harness.proxy import Json
+from harness.protocols import Json
 from harness.system import CHECKOUT
 
 ANSWER = "It is 42."

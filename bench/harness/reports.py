@@ -3,33 +3,45 @@
 import json
 import math
 import statistics
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from chores.chore import Chore
-from harness.agents import Attempt
-from harness.proxy import Call, Json
+from harness.agents import Attempt, joined
+from harness.protocols import Json, text_of
+from harness.proxy import Call
 
 STREAMED = ("text", "thinking", "output", "waiting")  # the calls show these already
+SHOWN_SETTINGS = ("options", "format", "max_tokens", "temperature", "seed", "response_format")
 COLUMNS = (
     "run | solved | 95% interval | one-step | done but wrong | checked and right | solved and checked | timed out | "
     "median s | median s to first result | s per solved | model calls | prompt tokens evaluated | start-up s | peak MB"
 )
 
 
-def transcript(chore: Chore, result: Json, attempt: Attempt, calls: list[Call]) -> Iterator[str]:
+def transcript(chore: Chore, result: Json, attempts: list[Attempt], calls: list[Call]) -> Iterator[str]:
     """Each call shows only the messages that follow what it shares with the call before it."""
-    yield from (f"{chore.id}: {result['fault'] or 'solved'} ({attempt.status}, {result['seconds']} s)", "")
-    yield from (*(f"USER: {message}" for message in chore.messages), f"ANSWER: {attempt.answer}")
+    yield from (f"{chore.id}: {result['fault'] or 'solved'} ({result['status']}, {result['seconds']} s)", "")
+    if "messages" in result:
+        for message, attempt, score in zip(chore.messages, attempts, result["messages"], strict=True):
+            yield from (f"USER: {message}", f"ANSWER ({attempt.status}; {score['fault'] or '-'}): {attempt.answer}")
+            if attempt.account:
+                yield f"ACCOUNT: {attempt.account}"
+    else:
+        yield from (*(f"USER: {message}" for message in chore.messages), f"ANSWER: {attempts[-1].answer}")
     before: list[tuple[str, str]] = []
     for number, call in enumerate(calls, 1):
-        messages = [(one["role"], one.get("content", "")) for one in call.body["messages"]]
+        messages = [(one["role"], text_of(one)) for one in call.body["messages"]]
         same = next((n for n, one in enumerate(messages) if [one] != before[n : n + 1]), len(messages))
-        yield f"\n======== call {number}: {max(call.ended - call.started, 0):.1f} s, {call.evaluated:.0f} new tokens"
-        yield f"after the first {same} messages; {json.dumps(call.body.get('options'))} {call.body.get('format', '')}"
+        seconds = max(call.ended - call.started, 0)
+        yield f"\n======== call {number} {call.role}: {seconds:.1f} s, {call.evaluated:.0f} new tokens"
+        settings = {key: call.body[key] for key in SHOWN_SETTINGS if key in call.body}
+        yield f"after the first {same} messages; {json.dumps(settings)}{' REFUSED' if call.failed else ''}"
         yield from (f"---- {role}\n{content}" for role, content in messages[same:])
         yield f"---- REPLY\n{call.reply}"
         before = [*messages, ("assistant", call.reply)]
+    attempt = joined(attempts)
     yield "\n======== events"
     yield from (json.dumps(event, ensure_ascii=False) for event in attempt.events if event["event"] not in STREAMED)
     yield f"\n======== stderr\n{attempt.errors[-4000:]}"
@@ -87,6 +99,28 @@ def time_shares(results: Collection[Json]) -> list[str]:
     return [f"  time, in {len(timed)} chores: {shares}"]
 
 
+def message_notes(messages: list[Json]) -> Iterator[str]:
+    if not (judged := [one for one in messages if one["right"] is not None]):
+        return
+    done = [one for one in judged if one["status"] == "done"]
+    statuses = ", ".join(f"{status} {count}" for status, count in Counter(one["status"] for one in judged).items())
+    yield f"  messages: right {share(judged, 'right')}; done but wrong {share(done, 'fault')}; {statuses}"
+    wrong = [one for one in judged if not one["right"]]
+    yield f"  ended in a question: {share(judged, 'question')}; wrong with tests: {share(wrong, 'claimed_tests')}"
+    waits = [one["first_result_seconds"] for one in messages]
+    yield f"  seconds to a message's first result: median {statistics.median(waits):.1f}"
+    if later := [one["tokens_to_first_result"] for one in messages if one["number"] > 1]:
+        yield f"  tokens read anew up to a follow-up's first result: median {statistics.median(later):.0f}"
+
+
+def call_notes(requests: list[Json]) -> Iterator[str]:
+    for role in sorted({one["role"] for one in requests} - {""}):
+        own = [one for one in requests if one["role"] == role]
+        tokens, seconds = (statistics.median(one[key] for one in own) for key in ("read_anew", "seconds"))
+        refused = sum(one["refused"] for one in own)
+        yield f"  {role}: {len(own)} calls, {refused} refused; median {tokens:.0f} tokens read anew, {seconds:.1f} s"
+
+
 def report(paths: Sequence[Path], only: Collection[str] = (), by_kind: bool = False) -> Iterator[str]:
     """A Markdown table. Calls and tokens are means for a chore."""
     yield from (f"| {COLUMNS} |", "|---" * (COLUMNS.count("|") + 1) + "|")
@@ -102,4 +136,6 @@ def report(paths: Sequence[Path], only: Collection[str] = (), by_kind: bool = Fa
         failed = ",".join(name for name, result in results.items() if not result["solved"]) or "none"
         notes += ["", f"{path.stem}: {settings}; script {scripts}; {stored['hardware']}", f"  failed: {failed}"]
         notes += time_shares(results.values())
+        notes += message_notes([one for result in results.values() for one in result.get("messages", [])])
+        notes += call_notes([one for result in results.values() for one in result.get("requests", [])])
     yield from notes
