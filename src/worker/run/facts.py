@@ -20,6 +20,17 @@ def note_fact(kind: str, **data: Any) -> None:
         RUN_FACTS.append({"kind": kind, **data})
 
 
+def note_once(kind: str, **data: Any) -> None:
+    if {"kind": kind, **data} not in RUN_FACTS:
+        note_fact(kind, **data)
+
+
+def note_readings(path: str, texts: list[str]) -> None:
+    """What was sure but notable about a file, in words for the user."""
+    for text in texts:
+        note_once("reading", file=os.path.realpath(path), text=text)
+
+
 def chosen_reading(path: str, topic: str) -> str | None:
     return CHOSEN_READINGS.get(os.path.realpath(path), {}).get(topic)
 

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
+from worker.run.facts import note_fact, note_once, note_readings
 from worker.tables.cells.columns import TableColumn
 from worker.tables.cells.values import cell_text
 from worker.tables.read.grid import GridReader
 from worker.tables.read.json import JSON_SUFFIXES, is_json_file, json_records, mark_number_texts
 from worker.tables.read.text import TEXT_BLOCK, TextFile, TextSource
 from worker.tables.workbooks.reading import SheetSource
-from worker.text.reading import format_suffix, helper_note, helper_path, is_gzipped, opened_unzipped, read_unzipped
+from worker.text.reading import format_suffix, helper_path, is_gzipped, opened_unzipped, read_unzipped
 
 LARGEST_TABLE_BYTES = 200_000_000
 ROW_MEMORY, CELL_MEMORY = 600, 200  # bytes, with room to spare
@@ -22,19 +24,25 @@ ROW_MEMORY, CELL_MEMORY = 600, 200  # bytes, with room to spare
 LAST_READ_OPTIONS: dict[str, dict[Any, dict[str, Any]]] = {}
 
 
+@functools.lru_cache(maxsize=4096)
 def loose_name(name: Any) -> str:
     return re.sub(r"[\s_-]+", "", str(name)).casefold()
 
 
 class TableRow(dict):  # type: ignore[type-arg]
-    """A dict whose keys, when they are read, forgive case, spaces and underscores. A number is a column's place.
+    """A dict whose keys forgive case, spaces and underscores. A number is a column's place.
 
     The key of a dict inside it is found too, as "buyer.name", or as "name" if only one has that key.
     """
 
-    __slots__ = ("_source", "_place")  # where it was read, if it was
-    _source: Any
+    __slots__ = ("_source", "_place", "_respelt")
+    _source: Any  # where it was read, if it was
     _place: int
+    _respelt: dict[Any, Any]  # a column -> the other spelling by which it was assigned
+
+    def __init__(self, cells: Any = (), source: Any = None, place: int = 0) -> None:
+        dict.__init__(self, cells)
+        self._source, self._place = source, place
 
     def _key(self, key: Any) -> Any:
         if dict.__contains__(self, key) or not isinstance(key, str):
@@ -42,44 +50,73 @@ class TableRow(dict):  # type: ignore[type-arg]
         wanted = loose_name(key)
         return next((name for name in self if loose_name(name) == wanted), key)
 
+    def __getitem__(self, key: Any) -> Any:
+        if self._source and key not in self._source.asked:
+            self._source.note_use(key, self._key(key))
+        return dict.__getitem__(self, key)
+
     def __missing__(self, key: Any) -> Any:
         if type(key) is int and -len(self) <= key < len(self):
-            return list(self.values())[key]
+            return self[list(self)[key]]
         if key in self:
             return self.get(key)
         outer, _, inner = str(key).partition(".")
-        if inner and isinstance(self.get(outer), dict):
+        if inner and isinstance(dict.get(self, self._key(outer)), dict):
             return TableRow(self.get(outer))[inner]
-        holders = [value for value in self.values() if isinstance(value, dict) and key in value]
-        if len(holders) != 1:
-            raise KeyError(key)
-        return holders[0][key]
+        holders = [name for name, value in self.items() if isinstance(value, dict) and key in value]
+        if len(holders) == 1:
+            return self[holders[0]][key]
+        if self._source:
+            self._source.note_missing(key)
+        raise KeyError(key)
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        if key in self:
+            return self[self._key(key)]
+        if self._source:
+            self._source.note_missing(key)
+        return default
 
     def __contains__(self, key: Any) -> bool:
         return dict.__contains__(self, self._key(key))
 
-    def __delitem__(self, key: Any) -> None:
-        dict.__delitem__(self, self._key(key))
+    def __setitem__(self, key: Any, value: Any) -> None:
+        name = self._key(key)
+        if name != key:
+            self._respelt = {**getattr(self, "_respelt", {}), name: key}
+        dict.__setitem__(self, name, value)
+
+    def update(self, *cells: Any, **named: Any) -> None:
+        for key, value in dict(*cells, **named).items():
+            self[key] = value
+
+    def setdefault(self, key: Any, default: Any = None) -> Any:
+        return dict.setdefault(self, self._key(key), default)
 
     def pop(self, key: Any, *default: Any) -> Any:
-        return dict.pop(self, self._key(key), *default)
+        """After row["unit_price"] = row["Unit Price"], removing the old name completes a renaming."""
+        value = dict.pop(self, self._key(key), *default)
+        if key in getattr(self, "_respelt", ()):
+            dict.__setitem__(self, self._respelt.pop(key), value)
+        return value
+
+    def __delitem__(self, key: Any) -> None:
+        self.pop(key)
 
     def __getattr__(self, key: str) -> Any:
         if key.startswith("_") or key not in self:
             raise AttributeError(f"a row is a dict with the keys {list(self)}, and has no {key!r}")
         return self[key]
 
-    def get(self, key: Any, default: Any = None) -> Any:
-        return dict.get(self, self._key(key), default)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TableRow, (dict(self), self._source, self._place)
 
     def copy(self) -> TableRow:
-        return sourced_row(self, getattr(self, "_source", None), getattr(self, "_place", 0))
+        return TableRow(self, self._source, self._place)
 
 
 def sourced_row(cells: Any, source: Any, place: int) -> TableRow:
-    row = TableRow(cells)
-    row._source, row._place = source, place
-    return row
+    return TableRow(cells, source, place)
 
 
 class TableRows(list):  # type: ignore[type-arg]
@@ -106,6 +143,13 @@ class RowOrigin:
 
     stamp: Any = None  # of the file, if the rows are its own
     sheet: Any = None  # a workbook's sheet, the key of a list in JSON, or the place of a Markdown table
+    asked: Collection[Any] = ()  # the keys whose use has been noted
+
+    def note_use(self, key: Any, name: Any) -> None:
+        """Code reads the column `name`, which it spells as `key`."""
+
+    def note_missing(self, key: Any) -> None:
+        """Code asked a row for a key that it lacks."""
 
     def __deepcopy__(self, _: object) -> RowOrigin:
         return self
@@ -119,6 +163,18 @@ class ReadSource(RowOrigin):
 
     def __init__(self, path: str, options: dict[str, Any]) -> None:
         self.stamp, self.options = table_stamp(path), options
+        self.asked: set[Any] = set()
+        self.names: list[str] = []  # stays empty unless the rows go to code
+        self.used: list[str] = []  # the `table` fact holds this very list, and so grows with it
+
+    def note_use(self, key: Any, name: Any) -> None:
+        self.asked.add(key)
+        if name in self.names and name not in self.used:
+            self.used.append(name)
+
+    def note_missing(self, key: Any) -> None:
+        if self.names and isinstance(key, str) and loose_name(key) not in map(loose_name, self.names):
+            note_once("missing", name=key, file=self.stamp[0], has=self.names)
 
 
 def memory_for_rows() -> float:
@@ -237,5 +293,8 @@ def read_table(path: Any, sheet: Any = None, **options: Any) -> TableRows:
     is_peek = most is not None and most <= 1000 and os.path.getsize(path) > 40 * TEXT_BLOCK
     table = TableFile(path, options, 8 * TEXT_BLOCK if is_peek and format_suffix(path) not in JSON_SUFFIXES else 0)
     LAST_READ_OPTIONS.setdefault(os.path.realpath(path), {})[table.origin.sheet] = options
-    helper_note(path, table.notes)
+    origin = table.origin
+    origin.names = table.names
+    note_fact("table", file=origin.stamp[0], rows=len(table.rows), columns=origin.names, used=origin.used)
+    note_readings(path, table.notes)
     return table.rows if most is None else TableRows(table.rows[:most])

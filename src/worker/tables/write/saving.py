@@ -7,6 +7,7 @@ import io
 import os
 from typing import Any
 
+from worker.run.facts import note_readings
 from worker.tables.cells.values import cell_text
 from worker.tables.read.input import NewTable, new_table
 from worker.tables.read.json import JSON_SUFFIXES
@@ -18,7 +19,7 @@ from worker.tables.workbooks.writing import SheetEditor
 from worker.tables.write.edit import TableEdit
 from worker.tables.write.json import json_table_text
 from worker.tables.write.text import TextEditor, asked_dialect, encoded_table, new_table_text
-from worker.text.reading import format_suffix, helper_note, helper_path, is_gzipped, read_unzipped, regular_path
+from worker.text.reading import format_suffix, helper_path, is_gzipped, read_unzipped, regular_path
 
 UNWRITTEN_FORMATS = """.xls .xlsb .xltx .ods .numbers .parquet .feather .arrow .orc .pkl .h5 .db .sqlite .sqlite3 .pdf
 .doc .docx .html .htm .xml .yaml .yml .toml .zip .bz2 .xz .zst .png .jpg .py"""
@@ -42,10 +43,10 @@ def write_table(path: Any, rows: Any, columns: Any = None, **options: Any) -> No
     edit = TableEdit(old, new, options)
     data = table_bytes(path, edit, exists)
     if exists and data == read_unzipped(path):
-        helper_note(path, [*edit.notes, unchanged_note(old)])
+        note_readings(path, [*edit.notes, unchanged_note(old)])
         return
     save_table(path, data, is_gzipped(path) if exists else path.lower().endswith(".gz"))
-    helper_note(path, edit.notes + skipped_row_notes(edit))
+    note_readings(path, edit.notes + skipped_row_notes(edit))
 
 
 def save_table(path: str, data: bytes, is_zipped: bool) -> None:
