@@ -7,7 +7,7 @@ from typing import Any
 
 from worker.helpers.chart import save_chart
 from worker.helpers.describe import describe_file
-from worker.helpers.repair import find_small_fix
+from worker.helpers.rename import rename_symbol
 from worker.helpers.tests import run_asserts, run_script, run_tests
 from worker.helpers.web import read_page
 from worker.sql.query import query_files
@@ -25,6 +25,7 @@ HELPERS: dict[str, Callable[..., Any]] = {
     "search_files": search_files,
     "replace_function": replace_function,
     "replace_text": replace_text,
+    "rename_symbol": rename_symbol,
     "append_line": append_line,
     "describe_file": describe_file,
     "read_page": read_page,
@@ -32,5 +33,4 @@ HELPERS: dict[str, Callable[..., Any]] = {
     "run_tests": run_tests,
     "run_asserts": run_asserts,
     "run_script": run_script,
-    "find_small_fix": find_small_fix,
 }
