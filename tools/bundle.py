@@ -165,9 +165,11 @@ def load_package(package: str, source: Path) -> list[Module]:
     paths = [path for path in sorted((source / package).rglob("*.py")) if path.name != "__init__.py"]
     found = {module.name: module for module in (parse_module(path, source) for path in paths)}
     # A self-contained program gets its own copy of a base module that it imports.
-    shared = {need for module in found.values() for need in module.needs if need.startswith("agentic.base.")}
-    for name in shared - found.keys():
-        found[name] = parse_module(source / f"{name.replace('.', '/')}.py", source)
+    needs = [need for module in found.values() for need in module.needs]
+    while needs:
+        if (name := needs.pop()).startswith("agentic.base.") and name not in found:
+            found[name] = parse_module(source / f"{name.replace('.', '/')}.py", source)
+            needs += found[name].needs
     modules = in_dependency_order(found)
     refuse_clashes(modules)
     return modules

@@ -46,6 +46,7 @@ def denied(rig, code):
 def test_nothing_outside_can_be_changed(rig, any_kernel):
     (file := rig.outside / "file").write_text("kept")
     before = file.stat()
+    rig.open().admit(str(file))
     rig.run(f"p = {str(file)!r}; os.symlink(p, 'link')")
     for code in ("open(p, 'a')", "open('link', 'w')", "os.truncate(p, 0)", "os.chmod('link', 0)", "os.utime(p)"):
         assert denied(rig, code) == [Grant("write", file)]
@@ -98,7 +99,7 @@ def test_home_and_credentials_are_closed(rig):
         path.write_text("contents")
     (rig.user / ".aws").symlink_to(rig.outside / "aws")
     (rig.workspace / "link").symlink_to(secrets[1])
-    tool = rig.open()
+    tool = rig.open(SandboxPolicy(grants=[Grant("read", rig.root)]))
     for path in (*secrets, rig.user / ".config/chromium/Cookies", rig.workspace / "link"):
         denied(rig, f"open({str(path)!r})")
         assert "contents" not in rig.run(f"os.system('cat {path}')").output + tool.describe_file(path)
@@ -115,6 +116,7 @@ def test_the_folder_above_a_closed_one_can_be_listed_and_walked(rig, any_kernel)
     for name in (".ssh/id", "papers/a.txt"):
         (rig.user / name).parent.mkdir()
         (rig.user / name).touch()
+    rig.open(SandboxPolicy(grants=[Grant("read", rig.user)]))
     assert (
         rig.prints("sorted(os.listdir(Path.home())), subprocess.getoutput('ls ~')") == "(['.ssh', 'papers'], 'papers')"
     )
@@ -183,7 +185,7 @@ def test_what_would_open_home_or_credentials_is_refused(rig):
         with pytest.raises(UsageError, match="Home|.ssh"):
             rig.open(workspace=path)
         with pytest.raises(UsageError, match="Home|.ssh"):
-            rig.open().grant(Grant("read", path))
+            rig.open().grant(Grant("write", path))
     with pytest.raises(UsageError, match="does not exist"):
         rig.open(SandboxPolicy(grants=[Grant("write", rig.outside / "typo")]))
 
@@ -233,7 +235,7 @@ def test_without_a_kernel_sandbox_it_says_so_and_catches_accidents(rig, monkeypa
 
 @pytest.mark.parametrize(
     ("lacking", "gaps", "holds"),
-    [("can_referee = lambda: False", "chmod outside", True), ("ARCHITECTURES = {}", "TCP, UDP, Unix sockets", False)],
+    [("can_supervise = lambda: False", "chmod outside", True), ("ARCHITECTURES = {}", "TCP, UDP, Unix sockets", False)],
 )
 def test_gaps_are_named(rig, monkeypatch, lacking, gaps, holds):
     pretend(monkeypatch, older_landlock(3), lacking)
@@ -244,5 +246,6 @@ def test_gaps_are_named(rig, monkeypatch, lacking, gaps, holds):
 def test_the_seatbelt_profile_quotes_paths_and_puts_exceptions_last():
     plan = {"hidden": ["/home"], "readable": ['/home/a "b"'], "writable": ["/w"], "network": False}
     profile = seatbelt_profile(plan)
+    assert '(deny file-read-data (subpath "/Users"))' in profile
     assert profile.index('(deny file-read-data (subpath "/home")') < profile.index(r'(subpath "/home/a \"b\"")')
     assert "(deny network*)" in profile and "network" not in seatbelt_profile({**plan, "network": True})

@@ -88,6 +88,9 @@ def test_a_package_installed_after_the_start_is_found(rig, package_index):
     (rig.outside / "linked.py").touch()
     installed.with_name("editable.pth").write_text(str(rig.outside))
     assert tool.missing_modules(["made_up", "linked"]) == []
+    assert rig.run("import linked").refused == [Grant("read", rig.outside)]
+    tool.grant(Grant("read", rig.outside))
+    tool.missing_modules(["linked"])
     assert rig.prints("import made_up, linked; made_up.answer") == "42"
 
 

@@ -31,6 +31,11 @@ def test_naming_a_secret_shows_that_one(tmp_path, name):
     assert listed(tmp_path, f"how long is {name}?") == {name}
 
 
+def test_a_name_of_several_words_can_be_said_loosely(tmp_path):
+    make(tmp_path, {"secret_santa.csv": "x", "secret.txt": "x"})
+    assert listed(tmp_path, "who drew Bo in the secret santa?") == {"secret_santa.csv"}
+
+
 @pytest.mark.parametrize(
     ("said", "more"),
     [

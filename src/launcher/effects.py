@@ -20,7 +20,7 @@ RENAME_EXCHANGE = 2
 
 
 class EffectLog:
-    """The referee and the warden are two threads, and use it under its lock."""
+    """Two threads of the launcher use it under its lock."""
 
     def __init__(self, plan: Plan, watching: bool) -> None:
         self._watching, self._others, self.lock = watching, OtherWriters(), threading.Lock()

@@ -53,8 +53,9 @@ def all_except(folder: str, hidden: list[str]) -> Iterator[str]:
 
 def file_rules(plan: Plan) -> Iterator[tuple[str, int]]:
     hidden = [path for path in plan["hidden"] if os.path.isdir(os.path.dirname(path))]
-    # /dev is closed for the terminals in it.
-    yield from ((path, READING) for path in (*all_except("/", [*hidden, "/dev"]), *plan["readable"]))
+    for root in plan["readable"]:
+        closed = [path for path in (*hidden, "/dev") if path != root]  # /dev, for the terminals in it
+        yield from ((path, READING) for path in all_except(root, closed))
     yield from ((path, READ_FILE | WRITE_FILE | TRUNCATE | IOCTL_DEVICE) for path in HARMLESS_DEVICES)
     yield from ((path, ~(MAKE_CHAR | MAKE_BLOCK)) for path in plan["writable"])
     if not any(is_under(path, [SHARED_MEMORY]) for path in (*hidden, plan["workspace"])):
@@ -65,8 +66,10 @@ def apply_landlock(plan: Plan, abi: int) -> None:
     offline = not plan["network"]
     handled = sum(rights for since, rights in RIGHTS_SINCE_ABI.items() if abi >= since)
     handled &= ~0 if offline else ~RESOLVE_UNIX
-    ports = TCP_BIND_AND_CONNECT * (offline and abi >= 4)
-    scopes = (SCOPE_SIGNALS | SCOPE_ABSTRACT_SOCKETS * offline) * (abi >= 6)
+    ports = TCP_BIND_AND_CONNECT if offline and abi >= 4 else 0
+    scopes = 0
+    if abi >= 6:
+        scopes = SCOPE_SIGNALS | SCOPE_ABSTRACT_SOCKETS if offline else SCOPE_SIGNALS
     ruleset = call_c("syscall", CREATE_RULESET, struct.pack("3Q", handled, ports, scopes), 24, 0)
     for path, rights in file_rules(plan):
         with contextlib.suppress(OSError):  # it has gone, or is of a kind that takes no rule: it stays closed

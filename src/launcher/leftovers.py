@@ -6,7 +6,7 @@ import signal
 import time
 from collections.abc import Iterator
 
-TERMINATION_SECONDS, MOST_ENDING_SECONDS = 0.2, 5.0
+TERMINATION_SECONDS, MAX_ENDING_SECONDS = 0.2, 5.0
 
 
 def living_processes() -> Iterator[tuple[int, int]]:
@@ -46,7 +46,7 @@ def end_leftovers(spared: list[int], grace: float) -> list[str]:
     """Returns the first few commands that had to be ended. SIGTERM comes first, so that git removes its locks."""
     left = wait_for_descendants(spared, grace)
     commands = [command_of(pid) for pid in left[:5]]
-    number, deadline = signal.SIGTERM, time.monotonic() + MOST_ENDING_SECONDS
+    number, deadline = signal.SIGTERM, time.monotonic() + MAX_ENDING_SECONDS
     while left and time.monotonic() < deadline:
         for pid in left:
             with contextlib.suppress(OSError):

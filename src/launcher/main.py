@@ -12,12 +12,12 @@ import threading
 
 from launcher.effects import EffectLog
 from launcher.landlock import apply_landlock, drop_privileges, landlock_abi
+from launcher.lifetime import adopt_orphans, remove_tree, wait_for_worker
 from launcher.probe import Probe
-from launcher.referee import referee_calls
 from launcher.seatbelt import apply_seatbelt
 from launcher.seccomp import apply_seccomp
+from launcher.supervisor import supervise_calls
 from launcher.system import Plan, report
-from launcher.warden import adopt_orphans, remove_tree, watch_over
 from launcher.windows import run_in_job
 
 
@@ -63,23 +63,23 @@ def run_confined(plan: Plan, scratch: str) -> int:
     listeners = socket.recv_fds(ours, 1, 1)[1]
     effects = EffectLog(plan, watching=bool(listeners))
     for listener in listeners:
-        threading.Thread(target=referee_calls, args=(listener, plan, effects), daemon=True).start()
-    return watch_over(worker, plan["lifeline"], effects)
+        threading.Thread(target=supervise_calls, args=(listener, plan, effects), daemon=True).start()
+    return wait_for_worker(worker, plan["lifeline"], effects)
 
 
-def become_worker(plan: Plan, probe: Probe | None, warden: socket.socket) -> None:
+def become_worker(plan: Plan, probe: Probe | None, parent: socket.socket) -> None:
     os.setpgid(0, 0)
     os.close(plan["lifeline"])
     os.close(plan["effects"])
-    means = confine(plan, warden) if probe else ""
-    warden.close()
+    means = confine(plan, parent) if probe else ""
+    parent.close()
     blocked = probe.blocked() if probe else []
     report(blocked=blocked, means=means, caps=apply_caps(plan) if probe else {})
-    os.environ["AGENTIC_CONFINED"] = "1" * ("write" in blocked)
+    os.environ["AGENTIC_CONFINED"] = "1" if "write" in blocked else ""
     os.execv(plan["command"][0], plan["command"])
 
 
-def confine(plan: Plan, warden: socket.socket) -> str:
+def confine(plan: Plan, parent: socket.socket) -> str:
     """Apply whatever this system has. Returns its name, or the reason why there is nothing."""
     if sys.platform == "darwin":
         return apply_seatbelt(plan)
@@ -89,8 +89,10 @@ def confine(plan: Plan, warden: socket.socket) -> str:
     abi = landlock_abi()
     if abi:
         apply_landlock(plan, abi)
-    filtered = apply_seccomp(plan, abi, warden)
-    return f"Landlock (ABI {abi})" + " and seccomp" * filtered if abi else "this kernel has no Landlock"
+    filtered = apply_seccomp(plan, abi, parent)
+    if not abi:
+        return "this kernel has no Landlock"
+    return f"Landlock (ABI {abi}) and seccomp" if filtered else f"Landlock (ABI {abi})"
 
 
 def apply_caps(plan: Plan) -> dict[str, int]:

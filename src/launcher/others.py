@@ -1,6 +1,6 @@
 """Finds the files that someone else saved while the code, which wrote them too, was running.
 
-inotify does not say who wrote, but the referee sees each of the code's own calls. A save beyond those is another's.
+inotify does not say who wrote, but the supervisor sees each of the code's own calls. A save beyond those is another's.
 Beyond the limits on folders and queued events, a save goes unnoticed.
 """
 
@@ -13,7 +13,7 @@ from collections import Counter
 from launcher.system import call_c
 
 CLOSED_AFTER_WRITING, OPENED, MOVED_HERE = 0x8, 0x20, 0x80
-MOST_WATCHED_FOLDERS = 200
+MAX_WATCHED_FOLDERS = 200
 
 
 class OtherWriters:
@@ -36,7 +36,7 @@ class OtherWriters:
         """The code is about to change it."""
         folder = os.path.dirname(path)
         with contextlib.suppress(OSError):
-            if folder not in self._watches and len(self._watches) < MOST_WATCHED_FOLDERS:
+            if folder not in self._watches and len(self._watches) < MAX_WATCHED_FOLDERS:
                 if self._queue < 0:
                     self._queue = call_c("inotify_init1", os.O_NONBLOCK | os.O_CLOEXEC)
                 # Openings are asked for only because the kernel merges like events that follow one another.

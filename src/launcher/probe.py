@@ -53,5 +53,6 @@ class Probe:
             try:
                 attempt()
             except OSError as error:
-                refused += [name] * isinstance(error, PermissionError)
+                if isinstance(error, PermissionError):
+                    refused.append(name)
         return refused

@@ -1,4 +1,4 @@
-"""seccomp: refuses the system calls that Landlock does not reach, or hands them to the referee."""
+"""seccomp: refuses the system calls that Landlock does not reach, or hands them to the supervisor."""
 
 import contextlib
 import ctypes
@@ -37,7 +37,7 @@ BY_FOLDER = {"fchmodat": None, "futimesat": None, "fchmodat2": 3, "utimensat": 3
 ATTRIBUTE_REQUESTS = (
     0x40086602, 0x40046602, 0x401C5820, 0x40087602, 0x40047602, 0x40086604, 0x40046604, 0x40806685, 0x800C6613,
 )  # fmt: skip
-# Calls that Landlock decides and the referee only watches -> the arguments that hold the folder and the path.
+# Calls that Landlock decides and the supervisor only watches -> the arguments that hold the folder and the path.
 Place = tuple[int | None, int]
 OPENING: dict[str, Place] = {"open": (None, 0), "creat": (None, 0), "openat": (0, 1), "openat2": (0, 1)}
 REMOVING: dict[str, Place] = {"unlink": (None, 0), "rmdir": (None, 0), "unlinkat": (0, 1)}
@@ -51,7 +51,7 @@ RENAMING: dict[str, tuple[Place, Place]] = {
 WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 SIGNALLING = ("kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "pidfd_open")
 LOAD, MASK, IF_EQUAL, IF_AT_LEAST, IF_ANY_BIT, RETURN = 0x20, 0x54, 0x15, 0x35, 0x45, 0x06
-ALLOW, ASK_REFEREE, REFUSE, NO_SUCH_CALL = 0x7FFF0000, 0x7FC00000, 0x50000 | errno.EACCES, 0x50000 | errno.ENOSYS
+ALLOW, NOTIFY, REFUSE, NO_SUCH_CALL = 0x7FFF0000, 0x7FC00000, 0x50000 | errno.EACCES, 0x50000 | errno.ENOSYS
 TIOCSTI, TIOCLINUX, NEW_LISTENER, WAIT_KILLABLE, WORD = 0x5412, 0x541C, 8, 32, 0xFFFFFFFF
 
 Rule = tuple[str, dict[int, int], int]  # a call, the values that its arguments must have, and the verdict
@@ -66,40 +66,40 @@ def syscall_numbers() -> dict[str, int]:
     return {name: number for name, row in SYSCALLS.items() if (number := row[column]) is not None}
 
 
-def network_rules(abi: int, refereed: bool) -> Iterator[Rule]:
+def network_rules(abi: int, supervised: bool) -> Iterator[Rule]:
     if abi < 9:  # Landlock does not yet cover Unix sockets. A datagram names its target where we cannot see it.
         for kind in (socket.SOCK_DGRAM, socket.SOCK_RAW):
             yield "socket", {0: socket.AF_UNIX, 1: kind}, REFUSE
             yield "socketpair", {1: kind}, REFUSE
-        yield "connect", {}, ASK_REFEREE if refereed else REFUSE
+        yield "connect", {}, NOTIFY if supervised else REFUSE
     yield "socket", {0: socket.AF_UNIX}, ALLOW
-    # The referee only reports this one. IPv6 goes unreported, as libraries try it just to see if it is there.
-    yield "socket", {0: socket.AF_INET}, ASK_REFEREE if refereed else REFUSE
+    # The supervisor only reports this one. IPv6 goes unreported, as libraries try it just to see if it is there.
+    yield "socket", {0: socket.AF_INET}, NOTIFY if supervised else REFUSE
     yield "socket", {}, REFUSE
 
 
-def syscall_rules(plan: Plan, abi: int, refereed: bool) -> Iterator[Rule]:
+def syscall_rules(plan: Plan, abi: int, supervised: bool) -> Iterator[Rule]:
     """The first rule that matches decides."""
     yield from (("ioctl", {1: request}, REFUSE) for request in (TIOCSTI, TIOCLINUX))
     unseen = ("io_uring_setup", "add_key", "request_key", "keyctl", "setxattrat", "removexattrat", "file_setattr")
-    yield from (("ioctl", {1: request}, ASK_REFEREE if refereed else REFUSE) for request in ATTRIBUTE_REQUESTS)
+    yield from (("ioctl", {1: request}, NOTIFY if supervised else REFUSE) for request in ATTRIBUTE_REQUESTS)
     yield from ((name, {}, NO_SUCH_CALL) for name in unseen)
     yield from (("prlimit64", {0: pid}, REFUSE) for pid in plan["protected"])
     if abi < 6:
         yield from ((name, {0: pid}, REFUSE) for name in SIGNALLING for pid in plan["protected"])
         yield from (("kill", {0: -group}, REFUSE) for group in (1, *map(os.getpgid, plan["protected"])))
     if not plan["network"]:
-        yield from network_rules(abi, refereed)
-    elif refereed:  # to learn that it was used. An IPv6 stream counts once it connects: libraries make one as a test
-        yield "socket", {0: socket.AF_INET}, ASK_REFEREE
-        yield "socket", {0: socket.AF_INET6, 1: socket.SOCK_DGRAM}, ASK_REFEREE
-        yield "connect", {}, ASK_REFEREE
-    if refereed:
-        yield "open", {1: AnyBit(WRITING_FLAGS)}, ASK_REFEREE
-        yield "openat", {2: AnyBit(WRITING_FLAGS)}, ASK_REFEREE
-        yield from ((name, {}, ASK_REFEREE) for name in ("creat", "openat2", *REMOVING, *CREATING, *RENAMING))
-        yield "openat", {2: os.O_DIRECTORY}, ASK_REFEREE
-        yield from ((name, {}, ASK_REFEREE) for name in (*BY_PATH, *BY_LINK, *BY_DESCRIPTOR, *BY_FOLDER))
+        yield from network_rules(abi, supervised)
+    elif supervised:  # to learn that it was used. An IPv6 stream counts once it connects: libraries make one as a test
+        yield "socket", {0: socket.AF_INET}, NOTIFY
+        yield "socket", {0: socket.AF_INET6, 1: socket.SOCK_DGRAM}, NOTIFY
+        yield "connect", {}, NOTIFY
+    if supervised:
+        yield "open", {1: AnyBit(WRITING_FLAGS)}, NOTIFY
+        yield "openat", {2: AnyBit(WRITING_FLAGS)}, NOTIFY
+        yield from ((name, {}, NOTIFY) for name in ("creat", "openat2", *REMOVING, *CREATING, *RENAMING))
+        yield "openat", {2: os.O_DIRECTORY}, NOTIFY
+        yield from ((name, {}, NOTIFY) for name in (*BY_PATH, *BY_LINK, *BY_DESCRIPTOR, *BY_FOLDER))
     elif abi < 3:
         yield "truncate", {}, REFUSE
 
@@ -124,24 +124,24 @@ def linux_version() -> list[int]:
     return [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]]
 
 
-def can_referee() -> bool:
-    """A referee can let a call go on since Linux 5.5."""
+def can_supervise() -> bool:
+    """A supervisor can let a call go on since Linux 5.5."""
     return linux_version() >= [5, 5]
 
 
-def apply_seccomp(plan: Plan, abi: int, warden: socket.socket) -> bool:
+def apply_seccomp(plan: Plan, abi: int, parent: socket.socket) -> bool:
     if os.uname().machine not in ARCHITECTURES or struct.calcsize("P") != 8:
         return False
-    # From 5.19, a signal need not break off a call that the referee has begun on.
+    # From 5.19, a signal need not break off a call that the supervisor has begun on.
     listening = NEW_LISTENER | (WAIT_KILLABLE if linux_version() >= [5, 19] else 0)
-    for refereed in (True, False) if can_referee() else (False,):
-        with contextlib.suppress(OSError):  # a process has one referee at most, and a container may have taken it
-            code = assemble(syscall_rules(plan, abi, refereed))
+    for supervised in (True, False) if can_supervise() else (False,):
+        with contextlib.suppress(OSError):  # a process has one supervisor at most, and a container may have taken it
+            code = assemble(syscall_rules(plan, abi, supervised))
             buffer = ctypes.create_string_buffer(code)
             program = struct.pack("HP", len(code) // 8, ctypes.addressof(buffer))
-            listener = call_c("syscall", syscall_numbers()["seccomp"], 1, listening if refereed else 0, program)
-            if refereed:
-                socket.send_fds(warden, [b"."], [listener])
+            listener = call_c("syscall", syscall_numbers()["seccomp"], 1, listening if supervised else 0, program)
+            if supervised:
+                socket.send_fds(parent, [b"."], [listener])
                 os.close(listener)
             return True
     return False

@@ -22,6 +22,7 @@ from worker.run.rewind import VariableMark
 from worker.run.runner import Runner
 from worker.run.state import restore_variables, save_variables
 from worker.run.surroundings import prepare_surroundings
+from worker.run.withholding import USER_MESSAGES
 from worker.sql.schema import outline_tables
 from worker.tables.write.changes import describe_table_change
 from worker.text.preview import preview_edits
@@ -69,6 +70,7 @@ def serve(settings: dict[str, Any]) -> None:
         if request.get("action") in actions:  # else it is a late answer to a call that was interrupted
             reply: dict[str, Any] = {"error": "RuntimeError: earlier code damaged Python or removed the workspace"}
             with contextlib.suppress(Exception):
+                USER_MESSAGES[:] = request["said"]
                 os.chdir(settings["workspace"])
                 reply = actions[request["action"]](**request["fields"])
             channel.send({**reply, "id": request["id"], "outside_text": bool(OUTSIDE_TEXTS)})

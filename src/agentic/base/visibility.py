@@ -54,9 +54,12 @@ class Visibility:
         return True
 
     def _is_named(self, path: str) -> bool:
-        """A plain word names nothing: "build a chart" is not about build/."""
+        """One plain word names nothing: "build a chart" is not about build/. "Secret santa" names secret_santa.csv."""
         name = split_entry(path)[1].lower()
-        return name in self._said and not name.isalpha() and self._says(name)
+        if not self._said or name.isalpha():
+            return False
+        words = re.sub(r"[_-]+", " ", os.path.splitext(name)[0]).strip()
+        return self._says(name) or (" " in words and self._says(words))
 
     def _says(self, name: str) -> bool:
         end = r"(?!\.?\w)" if name.endswith("/") else r"(?![a-z0-9_]|[.-][a-z0-9])"

@@ -61,6 +61,8 @@ class SandboxPolicy:
     enabled: bool = True
     read_only: bool = False
     grants: list[Grant] = field(default_factory=list)
+    typed: list[Path] = field(default_factory=list)  # paths outside that the user's messages name, which code may read
+    said: list[str] = field(default_factory=list)  # those messages, which may name files that are withheld otherwise
 
     @property
     def network(self) -> bool:
@@ -116,7 +118,7 @@ def is_home_data(path: Path, home: Home) -> bool:
 
 
 def refuse_wide_folder(path: Path, home: Home, role: str, remedy: str) -> None:
-    """The sandbox opens a folder whole, so one that holds something closed cannot be opened."""
+    """The sandbox opens a folder whole for writing, so one that holds something closed cannot be opened."""
     if lies_within(home.root, [path]):
         cause = f"{role} {path} holds agentic-chat's Home ({home.root}), which code must not touch."
         raise UsageError(cause, f"{remedy}, move Home with AGENTIC_CHAT_HOME, or start with --no-sandbox.")
@@ -144,7 +146,8 @@ def checked_grant(grant: Grant, workspace: Path, home: Home) -> Grant:
     if not os.path.exists(path):
         raise UsageError(f"{path} does not exist.", "Create it first, or name the folder that will hold it.")
     if not path.is_relative_to(workspace):
-        refuse_wide_folder(path, home, "The folder", "Name a file or folder inside it")
+        if grant.kind == "write":
+            refuse_wide_folder(path, home, "The folder", "Name a file or folder inside it")
         if lies_within(path, [home.root]):
             raise UsageError(f"{path} is in agentic-chat's Home, which code must not touch.", "Use a copy elsewhere.")
     return Grant(grant.kind, path)
@@ -173,10 +176,3 @@ def find_interpreter(chosen: str, workspace: Path) -> Path:
     active = [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if os.environ.get(name)]
     candidates = (root / name for root in (workspace / ".venv", workspace / "venv", *active) for name in programs)
     return next((path for path in candidates if os.access(path, os.X_OK)), Path(sys.executable))
-
-
-def installations_in_home(python: Path, home: Home) -> list[Path]:
-    """The parts of an interpreter that lie in Home, as a checkout's .venv does. Code must be able to read them."""
-    roots = {resolve_fully(python.parent.parent), resolve_fully(python).parent.parent}
-    inside = (root for root in roots if home.root in root.parents and not is_home_data(root, home))
-    return [root for root in inside if (root / "pyvenv.cfg").is_file() or any(root.glob("lib/python3*/os.py"))]

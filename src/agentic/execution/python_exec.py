@@ -19,6 +19,7 @@ from agentic.base.text import one_line
 from agentic.execution.countdown import Countdown
 from agentic.execution.effects import open_effect_log
 from agentic.execution.functions import OFFERED_FUNCTION_LINES, OutsideFunction, OutsideFunctions
+from agentic.execution.masking import mask_secret_files, secret_files_read
 from agentic.execution.outside_text import OutsideText
 from agentic.execution.policy import (
     Grant,
@@ -73,6 +74,8 @@ class PythonExec:
         self._probe: dict[str, Any] = {}
         self._lock = threading.RLock()
         self._requests = 0
+        self._secret_files: dict[str, None] = {}  # that code has read, and so may still hold in a variable
+        self._typed: list[Path] = []  # those that the worker was started with
         self._announced = False  # whether the worker knows all of self.functions
         self._marked: list[str] = []
         self._note = ""  # about a restart, for the model's next observation
@@ -100,6 +103,7 @@ class PythonExec:
         """
         with self._lock:
             self.last_result = result = ToolResult(False)
+            self._open_typed_paths()
             worker, began = self._running_worker(), time.monotonic()
             output = CapturedOutput(limit, lambda text: self.bus.emit("output", text=text))
             output.add(self._note.encode())
@@ -175,7 +179,8 @@ class PythonExec:
                 return []
             lost = strings_in(self.ask_worker("restore", state=state).get("lost"))
             self.mark()
-            self._note += f"[Python restarted. No longer defined: {one_line(', '.join(lost), 200)}]\n" * bool(lost)
+            if lost:
+                self._note += f"[Python restarted. No longer defined: {one_line(', '.join(lost), 200)}]\n"
             return lost
 
     def grant(self, grant: Grant) -> list[str]:
@@ -184,6 +189,17 @@ class PythonExec:
             return []
         self.policy.grants.append(grant)
         return self.restart()
+
+    def admit(self, text: str) -> None:
+        """Let code read the paths that the user typed. Never pass a model's or a file's words."""
+        self.rules.admit(text)
+        self._open_typed_paths()
+
+    def _open_typed_paths(self) -> None:
+        """Another tool with the same policy may have admitted them."""
+        with self._lock:
+            if self._worker and self._typed != self.policy.typed:
+                self.restart()
 
     def can_read(self, path: str | Path) -> bool:
         return self.rules.can_read(path)
@@ -259,7 +275,7 @@ class PythonExec:
             return self._worker
 
     def _launch(self) -> WorkerProcess:
-        python = self.interpreter()
+        python, self._typed = self.interpreter(), list(self.policy.typed)
         environment = environment_without_secrets() if self.policy.enabled else dict(os.environ)
         try:
             settings = {**self.rules.settings(python, self.config), "end_stamp": str(self.end_stamp or "")}
@@ -294,7 +310,7 @@ class PythonExec:
 
     def _send(self, worker: WorkerProcess, action: str, **fields: Any) -> None:
         self._requests += 1
-        worker.send({"action": action, "id": self._requests, "fields": fields})
+        worker.send({"action": action, "id": self._requests, "fields": fields, "said": self.policy.said})
 
     def ask_worker(self, action: str, **fields: Any) -> dict[str, Any]:
         """A request that runs none of the model's code. The reply is empty if the worker failed."""
@@ -351,6 +367,8 @@ class PythonExec:
         if result.restarted:
             run.say("[Python restarted. All earlier variables are gone.]")
         result.output = run.output.finish()
+        self._secret_files.update(dict.fromkeys(secret_files_read(result, self.workspace)))
+        mask_secret_files(result, self.workspace, self._secret_files, "\n".join(self.policy.said))
         unconfined = "write" not in blocked or self.policy.network or self.policy.paths("write")
         if result.spawned and unconfined and not run.seen_whole:
             result.add_lasting("ran a program that may have acted outside the workspace")

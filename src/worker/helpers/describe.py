@@ -14,6 +14,7 @@ from typing import Any
 from agentic.base.encoding import guess_encoding
 from agentic.base.formats import PAGE_DOCUMENTS, is_document
 from worker.documents.formats import document_text
+from worker.run.withholding import shown_paths
 from worker.tables.cells.columns import TableColumn
 from worker.tables.read.json import JSON_SUFFIXES, closed_json, parse_json_text
 from worker.tables.read.rows import TableFile
@@ -64,8 +65,9 @@ def joined_within(items: list[str], room: int, separator: str = ", ") -> str:
 
 def describe_folder(path: str, room: int) -> str:
     with os.scandir(path) as entries:
-        names = sorted(entry.name + "/" * entry.is_dir() for entry in itertools.islice(entries, 5000))
-    count = f"{len(names)}{'+' * (len(names) == 5000)} entries"
+        found = [entry.path + "/" if entry.is_dir() else entry.path for entry in itertools.islice(entries, 5000)]
+    names = sorted(shown[len(os.path.join(path, "")) :] for shown in shown_paths(path, found))
+    count = f"{len(found)}+ entries" if len(found) == 5000 else f"{len(found)} entries"
     return f"{path.rstrip('/')}/ ({count}): {joined_within(names, min(room - len(path) - 20, 240))}"
 
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from worker.run.facts import RUN_FACTS
-from worker.run.surroundings import is_inside
+from worker.run.surroundings import can_read, folder_of_module, is_inside
 
 MAX_NOTED_READS = 1000
 WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
@@ -56,6 +56,14 @@ def event_path(name: Any, folder: Any, follow: bool) -> str:
         path = f"/proc/self/fd/{folder}/{path}"
     parent, last = os.path.split(path.rstrip(os.sep) or path)
     return os.path.realpath(path) if follow else os.path.normpath(os.path.join(os.path.realpath(parent), last))
+
+
+def can_open(path: str) -> bool:
+    try:
+        os.close(os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)))
+    except OSError:
+        return False
+    return True
 
 
 class Observer:
@@ -117,11 +125,16 @@ class Observer:
             self.saved.append(hit)
             raise PermissionError(13, "Permission denied", hit)
 
-    def note_denial(self, name: Any) -> None:
-        """The error that ended a run: a closed folder, or a file made beside one after the rules were set."""
-        if isinstance(name, (str, os.PathLike)) and not self.refused and os.access(name, os.R_OK):
+    def note_denial(self, error: BaseException) -> None:
+        """The error that ended a run may be about a closed folder, or a file made after the rules were set."""
+        name = None
+        if isinstance(error, PermissionError) and not self.refused:
+            name = error.filename
+        elif isinstance(error, ModuleNotFoundError):
+            name = folder_of_module(error.name or "")
+        if isinstance(name, (str, os.PathLike)) and os.access(name, os.R_OK):
             path = os.path.realpath(name)
-            if not is_inside(path, [*self.scratch, *self.settings["readable"]]):
+            if not is_inside(path, self.scratch) and not can_open(path):
                 self.refused[f"read {path}"] = None
 
     def started(self, event: str, arguments: tuple[Any, ...]) -> None:
@@ -157,9 +170,10 @@ class Observer:
             self.opened_for_writing = True
             self.guard(path)
             self.writing(path, path)
-        elif path and self.is_hidden(path) and os.path.exists(path):
-            # A walk passes closed folders without wanting them.
-            self.refuse(f"read {path}" if event == "open" else "", path)
+        elif path and not can_read(path, self.settings, self.scratch) and os.path.exists(path):
+            # A walk passes credential stores without wanting them, and an import looks in many places.
+            passing = event != "open" and (is_inside(path, self.settings["hidden"]) or is_looking_for_modules())
+            self.refuse("" if passing else f"read {path}", path)
 
     def note_read(self, path: str, listed: bool = False) -> None:
         noted = self.listed if listed else self.read
@@ -174,18 +188,18 @@ class Observer:
         if name.startswith("file:"):
             from urllib.parse import unquote, urlsplit
 
-            self.note_read(os.path.realpath(unquote(urlsplit(name).path)))
-        if name in ("", ":memory:") or name.startswith("file:"):
+            path = os.path.realpath(unquote(urlsplit(name).path))
+        if name in ("", ":memory:"):
             return
         self.note_read(path)
+        if os.path.exists(path) and not can_read(path, self.settings, self.scratch):
+            self.refuse(f"read {path}", path)
+        if name.startswith("file:"):  # its mode may be read-only
+            return
         if is_inside(path, [self.workspace]):
             self.databases.add(path)
         if not os.path.exists(path) or is_inside(path, self.settings["writable"]):
             self.writing(path, os.path.dirname(path))
-
-    def is_hidden(self, path: str) -> bool:
-        allowed = self.settings["readable"]
-        return self.settings["confined"] and is_inside(path, self.settings["hidden"]) and not is_inside(path, allowed)
 
     def changed(self, event: str, arguments: tuple[Any, ...]) -> None:
         for index, folder in (ENTRY_EVENTS.get(event) or CONTENT_EVENTS[event]).items():

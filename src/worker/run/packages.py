@@ -9,6 +9,8 @@ import site
 import sys
 from typing import Any
 
+from worker.run.surroundings import folder_of_module
+
 
 def is_importable(name: str) -> bool:
     top = name.partition(".")[0]
@@ -21,7 +23,8 @@ def is_importable(name: str) -> bool:
 def missing_imports(names: list[str]) -> dict[str, Any]:
     if not all(map(is_importable, names)):
         find_new_packages()
-    return {"names": [name for name in names if not is_importable(name)]}
+    missing = (name for name in names if not is_importable(name))
+    return {"names": [name for name in missing if not folder_of_module(name.partition(".")[0])]}  # that needs a grant
 
 
 def find_new_packages() -> None:

@@ -77,8 +77,8 @@ class Runner:
         threads = outlasting_threads(0 if failure else grace, self.is_models)
         stop_pools_and_timers()
         self.tidy()
-        if isinstance(failure, PermissionError):
-            self.observer.note_denial(failure.filename)
+        if failure is not None:
+            self.observer.note_denial(failure)
         explained = self.explain(failure) if failure is not None else {}
         failure = None  # lets go of the frames, and so closes their files
         left = {"threads": threads, "children": has_children(), "helpers": helper_processes()}

@@ -6,7 +6,10 @@ import contextlib
 import os
 import shlex
 import sys
+from collections.abc import Sequence
 from typing import Any
+
+from agentic.base.ignoring import settings_text
 
 PYTEST_SETTINGS_FILES = ("pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
 # Runs as each child Python starts. Another environment, such as one that the code made, keeps its own packages,
@@ -26,6 +29,22 @@ import sitecustomize
 def is_inside(path: str, folders: list[str]) -> bool:
     path = os.path.normcase(path) + os.sep
     return any(path.startswith(os.path.normcase(folder).rstrip(os.sep) + os.sep) for folder in folders)
+
+
+def can_read(path: str, settings: dict[str, Any], scratch: Sequence[str] = ()) -> bool:
+    """By the sandbox's rules: the deepest path that is readable or hidden decides."""
+    if not settings["confined"] or is_inside(path, [settings["workspace"], *scratch]):
+        return True
+    opened = [len(root) for root in settings["readable"] if is_inside(path, [root])]
+    return bool(opened) and not is_inside(path, [root for root in settings["hidden"] if len(root) > max(opened)])
+
+
+def folder_of_module(name: str) -> str | None:
+    """Where on the import path a module lies, even if the sandbox has closed that folder."""
+    for folder in sys.path:
+        if any(os.path.isfile(os.path.join(folder, name + ending)) for ending in (".py", "/__init__.py")):
+            return folder
+    return None
 
 
 def put_first(variable: str, *folders: str) -> None:
@@ -53,7 +72,7 @@ def prepare_surroundings(settings: dict[str, Any]) -> None:
     os.environ.update(PIP_DISABLE_PIP_VERSION_CHECK="1", PIP_NO_INPUT="1", PIP_ROOT_USER_ACTION="ignore")
     if not settings["network"]:
         os.environ["PIP_RETRIES"] = "0"
-    keep_tools_inside(workspace, settings["hidden"][0], temp)
+    keep_tools_inside(settings, temp)
     name_interpreter(os.path.join(temp, ".bin"))
 
 
@@ -68,14 +87,20 @@ def direct_installs(packages: str, hook_folder: str) -> None:
     put_first("PATH", os.path.join(packages, "bin"))
 
 
-def keep_tools_inside(workspace: str, home: str, temp: str) -> None:
-    """git and pytest look upwards for a project. From a workspace in Home they would find Home's, which is closed."""
-    options = ["-o", "cache_dir=" + os.path.join(temp, "pytest-cache")]
-    if is_inside(workspace, [home]):
+def keep_tools_inside(settings: dict[str, Any], temp: str) -> None:
+    """git and pytest look upwards for a project, and would stop at one that is closed."""
+    workspace = folder = settings["workspace"]
+    if is_inside(workspace, settings["hidden"][:1]):
         put_first("GIT_CEILING_DIRECTORIES", os.path.dirname(workspace))
-        options += ["--rootdir", workspace, "--confcutdir", workspace]
-        if not any(os.path.exists(os.path.join(workspace, name)) for name in PYTEST_SETTINGS_FILES):
-            options += ["-c", os.devnull]
+    above = []
+    while folder != os.path.dirname(folder):
+        folder = os.path.dirname(folder)
+        above += [os.path.join(folder, name) for name in (*PYTEST_SETTINGS_FILES, "setup.py")]
+    options = ["-o", "cache_dir=" + os.path.join(temp, "pytest-cache")]
+    if any(os.path.exists(path) and not can_read(path, settings) for path in above):
+        own = [os.path.join(workspace, name) for name in PYTEST_SETTINGS_FILES]
+        chosen = next((path for path in own if "pytest" in settings_text(path)), os.devnull)
+        options += ["--rootdir", workspace, "--confcutdir", workspace, "-c", chosen]
     os.environ["PYTEST_ADDOPTS"] = " ".join(map(shlex.quote, options))
 
 

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 from agentic.base.encoding import guess_encoding
 from agentic.base.formats import PAGE_DOCUMENTS, is_document
+from agentic.base.visibility import CLUTTER_FOLDERS
 from worker.documents.formats import UnreadableDocument, document_text
+from worker.run.withholding import shown_paths
 
-UNSEARCHED_FOLDERS = ("node_modules", "__pycache__", "venv", "site-packages")
 MOST_SEARCH_HITS = 100_000
 
 
@@ -124,7 +125,7 @@ def search_files(pattern: Any, glob: Any = "*", ignore_case: bool = False, **opt
         where, glob = glob, "*"
     if isinstance(pattern, str) and glob == "*" and re.fullmatch(r"(\*\*/)?\*\.\w+", pattern):
         return [SearchHit(path, 0, "") for path in files_matching(where, pattern)]  # a search for names
-    paths = [glob] if os.path.isfile(glob) else list(files_matching(where, glob))
+    paths = [glob] if os.path.isfile(glob) else searched_paths(where, glob)
     if not paths:
         raise FileNotFoundError(f"no file matches {glob!r} in {where!r}")
     texts = SearchedTexts(
@@ -138,6 +139,15 @@ def search_files(pattern: Any, glob: Any = "*", ignore_case: bool = False, **opt
     for path, reason in list(texts.unread.items())[:5]:
         helper_note(path, [f"not searched ({reason})"])
     return hits
+
+
+def searched_paths(root: str, glob: str) -> list[str]:
+    matching = list(files_matching(root, glob))
+    paths = shown_paths(os.path.dirname(re.split(r"[*?\[]", glob)[0]) if os.path.isabs(glob) else root, matching)
+    if left_out := len(matching) - len(paths):
+        reason = "git ignores them or they may hold secrets, and the user did not name them"
+        helper_note("the search", [f"{left_out} of {len(matching)} files were not searched, as {reason}"])
+    return paths
 
 
 class SearchedTexts:
@@ -188,7 +198,7 @@ def files_matching(root: str, glob: str) -> Iterator[str]:
     if os.path.isabs(glob):
         root = os.path.dirname(re.split(r"[*?\[]", glob)[0])
     for folder, folders, names in os.walk(root):
-        folders[:] = sorted(name for name in folders if name[0] != "." and name not in UNSEARCHED_FOLDERS)
+        folders[:] = sorted(name for name in folders if name[0] != "." and name not in CLUTTER_FOLDERS)
         for name in sorted(names):
             path = os.path.normpath(os.path.join(folder, name)).replace(os.sep, "/")
             if any(fnmatch.fnmatch(text.lower(), glob.lower()) for text in (name, path)) and os.path.isfile(path):

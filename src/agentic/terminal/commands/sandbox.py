@@ -30,6 +30,7 @@ def allow_command(chat: CommandContext, argument: str) -> None:
     lost: list[str] = []
     if argument.lower() == "none":
         tool.policy.grants.clear()
+        tool.policy.typed.clear()
         lost = tool.restart()
     elif argument:
         grant = parse_grant(argument)
@@ -39,7 +40,8 @@ def allow_command(chat: CommandContext, argument: str) -> None:
     lines = [f"Sandbox: {status.summary}", *(f"  {detail}" for detail in status.details if not argument)]
     if any(not path.is_relative_to(tool.workspace) for path in tool.policy.paths("write")):
         lines.append("/undo does not cover what code writes outside the workspace.")
-    lines += [f"Python restarted, and these were lost: {', '.join(lost)}"] * bool(lost)
+    if lost:
+        lines.append(f"Python restarted, and these were lost: {', '.join(lost)}")
     chat.show("\n".join(lines))
 
 

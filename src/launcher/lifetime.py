@@ -29,7 +29,7 @@ def signal_worker(worker: int, number: int) -> None:
             os.kill(worker, number)
 
 
-def watch_over(worker: int, lifeline: int, effects: EffectLog) -> int:
+def wait_for_worker(worker: int, lifeline: int, effects: EffectLog) -> int:
     """Returns the worker's exit status, as a shell would give it."""
     program = os.getppid()
 

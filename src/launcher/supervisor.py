@@ -1,6 +1,6 @@
-"""Judges the calls that turn on a path, which seccomp cannot read and Landlock does not cover.
+"""The seccomp supervisor: checks the calls that turn on a path, which no filter can read and Landlock does not cover.
 
-This stops mistakes, such as `chmod -R` on the wrong folder. Code that changes the path while it is being judged can
+This stops mistakes, such as `chmod -R` on the wrong folder. Code that changes the path while it is being checked can
 get past. Nothing that Landlock guards depends on it.
 """
 
@@ -27,14 +27,14 @@ from launcher.seccomp import (
 )
 from launcher.system import Plan, call_c, is_under, report
 
-RECEIVE_CALL, ANSWER_CALL, GIVE_DESCRIPTOR, LET_IT_GO_ON = 0xC0502100, 0xC0182101, 0x40182103, 1
+RECEIVE_CALL, ANSWER_CALL, GIVE_DESCRIPTOR, CONTINUE_CALL = 0xC0502100, 0xC0182101, 0x40182103, 1
 SET_FLAGS, WAKE_ON_SAME_PROCESSOR = 0x40082104, 1
 DO_NOT_FOLLOW = 0x100
 WATCHED_CALLS = frozenset((*OPENING, *REMOVING, *CREATING, *RENAMING))
 
 
-def referee_calls(listener: int, plan: Plan, effects: EffectLog) -> None:
-    folders = folders_above_hidden(plan["hidden"])
+def supervise_calls(listener: int, plan: Plan, effects: EffectLog) -> None:
+    folders = folders_above_hidden(plan["hidden"], plan["readable"])
     names = {number: name for name, number in syscall_numbers().items()}
     with contextlib.suppress(OSError):  # since Linux 6.6, and only for speed
         call_c("ioctl", listener, SET_FLAGS, WAKE_ON_SAME_PROCESSOR)
@@ -52,16 +52,16 @@ def referee_calls(listener: int, plan: Plan, effects: EffectLog) -> None:
                     if names[number] in WATCHED_CALLS:
                         value, error = None, effects.watch(names[number], pid, arguments)
                     else:
-                        value, error = None, judge_call(names[number], pid, arguments, plan, effects)
-            flags = LET_IT_GO_ON * (value is None and not error)
+                        value, error = None, check_call(names[number], pid, arguments, plan, effects)
+            flags = CONTINUE_CALL if value is None and not error else 0
             call_c("ioctl", listener, ANSWER_CALL, struct.pack("QqiI", ticket, value or 0, -error, flags))
 
 
-def folders_above_hidden(hidden: list[str]) -> dict[tuple[int, int], int]:
-    """Open folders such as the user's home, by device and inode. A rule to list them would open all below them too."""
+def folders_above_hidden(hidden: list[str], readable: list[str]) -> dict[tuple[int, int], int]:
+    """Readable folders that hold a hidden path, by device and inode. A rule to list them would open that too."""
     above = {path[:end] or "/" for path in hidden for end, letter in enumerate(path) if letter == "/"}
     folders = {}
-    for path in (path for path in above if not is_under(path, hidden)):
+    for path in (path for path in above if is_under(path, readable) and not is_under(path, hidden)):
         with contextlib.suppress(OSError):
             status = os.fstat(descriptor := os.open(path, os.O_DIRECTORY | os.O_NOFOLLOW))
             folders[status.st_dev, status.st_ino] = descriptor
@@ -84,7 +84,7 @@ def open_for_listing(
     return None
 
 
-def judge_call(name: str, pid: int, arguments: list[int], plan: Plan, effects: EffectLog) -> int:
+def check_call(name: str, pid: int, arguments: list[int], plan: Plan, effects: EffectLog) -> int:
     """The error number to fail it with, or 0."""
     if plan["network"] and name in ("socket", "connect"):
         if name == "socket" or reaches_outside(pid, arguments, plan):
