@@ -25,10 +25,10 @@ def test_its_links_agents_commands_and_checkpoints_are_there(program):
     workspace = next(program.home.glob("sessions/*/workspace"))
     for path in workspace.iterdir():
         path.chmod(0o644)  # git keeps no modes
-    lines = ["/link", "/agents", "/help", "/next", "/global prefs", "/redo", "!cat *.txt", "/undo 2"]
+    lines = ["/link", "/agents", "/help", "/next", "/global prefs", "/redo", "/undo 2"]
     shown = program.type(*lines, flags=["--resume"], cwd=program.user).stdout
     kept = ["staging database -> depends on -> the staging port is 5433", "checks figures against their sources"]
-    for text in (*kept, "/brief", "renew the passport", "short answers", "milk\nbread\neggs"):
+    for text in (*kept, "/brief", "renew the passport", "short answers", "Redo: restored spare.txt"):
         assert text in shown
     assert {path.name: path.read_text() for path in workspace.iterdir()} == {"list.txt": "milk\n"}
 

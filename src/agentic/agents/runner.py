@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections import Counter
 from collections.abc import Sequence
 
 from agentic.app.open_session import OpenSession
@@ -14,6 +15,7 @@ from agentic.execution.approval import ApprovalGate
 from agentic.execution.checkpoints.plan import PERHAPS_YOURS, YOURS
 from agentic.execution.checkpoints.restore import Restored
 from agentic.execution.checkpoints.snapshot import name_paths, repository_of
+from agentic.execution.checkpoints.store import Checkpoints
 from agentic.execution.outside_text import NETWORK_ASKS_AGAIN
 from agentic.execution.tool import ToolResult
 from agentic.session.board import task_context
@@ -53,6 +55,7 @@ class CodeRunner:
         self._variables: dict[int, bytes] = {}  # as each attempt left them, by the start of its last run
         self._superseded = self._is_checking = False
         self._approved = ""
+        self._last_seen = ""  # the workspace when this task last let other processes have it
         self.previewed: set[str] = set()  # code whose diff was shown at its approval
 
     @property
@@ -69,11 +72,12 @@ class CodeRunner:
         self.task.pending = self._approved = code
 
     def run(self, code: str, named: Sequence[str] = ()) -> tuple[StepRun, ToolResult]:
-        self._clear_the_way()
-        run, result = self._execute(self._approve(code), named)
-        while result.refused and self._grant(result) and not run.irreversible:
-            self._clear_the_way(repeating=True)
-            run, result = self._execute(self._approve(run.code, always_ask=True), named)
+        with self._opened.changing(now=False):
+            self._clear_the_way()
+            run, result = self._execute(self._approve(code), named)
+            while result.refused and self._grant(result) and not run.irreversible:
+                self._clear_the_way(repeating=True)
+                run, result = self._execute(self._approve(run.code, always_ask=True), named)
         self._opened.memory.note_work(*task_context(self.task).values())
         return run, result
 
@@ -117,6 +121,8 @@ class CodeRunner:
             if is_asked:
                 self._board.record(task)
                 self._preview(code)
+        if is_asked:
+            self._let_others_work()
         approval = self._gate.decide(code, always_ask)
         if approval.choice == "unanswered":
             remedy = "" if always_ask else ", and --yolo runs code without asking"
@@ -126,6 +132,15 @@ class CodeRunner:
             raise CodeDeclined(approval.text)
         self._tool.settle_network(approved=is_asked)
         return approval.text
+
+    def _let_others_work(self, present: str = "") -> None:
+        """Unless there is something to roll back. The next run takes the lock again."""
+        if not self._tool.policy.read_only and not any(map(self._has_changed_files, self.task.runs)):
+            self._last_seen = self._last_seen or present or self._checkpoints.take()
+            self._opened.lock.release()
+
+    def _has_changed_files(self, run: StepRun) -> bool:
+        return run.after != run.before and bool(self._checkpoints.changes(run.before, run.after))
 
     def _needs_network_approval(self, code: str) -> bool:
         needed = self._tool.policy.network and not self._gate.asks and self._tool.outside_text.calls_for_approval(code)
@@ -149,6 +164,26 @@ class CodeRunner:
         return [path for path in paths if repository_of(path) not in named]
 
     def _execute(self, code: str, named: Sequence[str], own: bool = False) -> tuple[StepRun, ToolResult]:
+        was_locked = self._opened.lock.held
+        with self._opened.changing():
+            run, result = self._run_between_checkpoints(code, named, own)
+            if not own and self._has_changed_files(run):
+                self._settle_lost_update(run)
+            elif not was_locked:
+                self._let_others_work(self.task.checkpoint)
+        return run, result
+
+    def _settle_lost_update(self, run: StepRun) -> None:
+        """Code may have been written for, or have read, a file that someone else changed while the lock was free."""
+        seen, self._last_seen = self._last_seen, ""
+        if not seen or not (paths := overwritten_edits(self._checkpoints, seen, run.before, run.after)):
+            return
+        cause = f"someone else changed {name_paths(paths)} while this task waited, and the code wrote over that"
+        if not self._asker.confirm(f"Meanwhile {cause}. Keep it? (n takes it back)"):
+            self.roll_back()
+            raise TaskPaused(f"{cause}, so it was taken back; /resume starts from the files as they are now")
+
+    def _run_between_checkpoints(self, code: str, named: Sequence[str], own: bool) -> tuple[StepRun, ToolResult]:
         task = self.task
         run = StepRun(code, self._checkpoints.take(named), started_ns=time.time_ns())
         guarded = self._guarded(code, run.before)
@@ -274,9 +309,10 @@ class CodeRunner:
         self, to: str, since: str, known: frozenset[str] | None, quiet: bool = False, leave: Sequence[str] = ()
     ) -> Restored:
         """Make what differs between two checkpoints as it is in `to`."""
-        present = self._checkpoints.take()
-        restored = self._checkpoints.rollback(to, since, known, self._asker, leave)
-        self.task.checkpoint = self._checkpoints.take()
+        with self._opened.changing():
+            present = self._checkpoints.take()
+            restored = self._checkpoints.rollback(to, since, known, self._asker, leave)
+            self.task.checkpoint = self._checkpoints.take()
         if restored.reverted:
             self._opened.record_for_undo(present, self.task.checkpoint)
         if restored.reverted and not quiet:
@@ -297,3 +333,14 @@ def work_that_stands(restored: Restored, run: StepRun) -> list[str]:
     others = {YOURS} if run.spawned else {YOURS, PERHAPS_YOURS}
     kept = (path for path, reason in zip(restored.kept, restored.reasons, strict=True) if reason not in others)
     return [path for path in kept if not path.endswith("/") or repository_of(path)]
+
+
+def overwritten_edits(checkpoints: Checkpoints, seen: str, before: str, after: str) -> list[str]:
+    """The files that gained lines between `seen` and `before` which they no longer have in `after`."""
+    theirs, ours = checkpoints.changes(seen, before), checkpoints.changes(before, after)
+    paths = []
+    for path in sorted({*theirs.created, *theirs.changed}.intersection(ours.changed)):
+        old, edited, new = (Counter((checkpoints.read(at, path) or b"").splitlines()) for at in (seen, before, after))
+        if any(new[line] < edited[line] for line in edited - old):
+            paths.append(path)
+    return paths

@@ -3,7 +3,7 @@
 import contextlib
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from agentic.agents.packages import Packages
 from agentic.agents.subagent import SUBAGENT_ROLES, RoleMemory
@@ -11,6 +11,7 @@ from agentic.base.config import Config
 from agentic.base.errors import StorageError, UsageError
 from agentic.base.events import Asker, EventBus
 from agentic.base.home import PRIVATE_PROJECT, Home
+from agentic.execution.checkpoints.lock import WorkspaceLock
 from agentic.execution.checkpoints.store import Checkpoints
 from agentic.execution.checkpoints.undo import UndoHistory
 from agentic.execution.outside_text import OutsideText
@@ -48,6 +49,7 @@ class OpenSession:
         self.tool.outside_text = OutsideText(session.folder)
         self.index = WorkspaceIndex(self.tool, lambda: (session.state.turns, session.state.tool_calls))
         self.checkpoints = Checkpoints(home, session.workspace, config, bus)
+        self.lock = WorkspaceLock(self.checkpoints.workspace, bus, lambda: self.tool.check_for_stop())
         self.undo_history = UndoHistory(self.checkpoints, session.id)
         self.packages = Packages(self.tool, bus, asker)
         self.board = TaskBoard(session)
@@ -61,6 +63,18 @@ class OpenSession:
         self._date_cut_off_runs(config)
         self.report_kept_aside()
         self._as_opened = self._fingerprint() if not session.state.turns and not session.state.tasks else None
+
+    @contextlib.contextmanager
+    def changing(self, now: bool = True) -> Iterator[None]:
+        """Keep other processes from changing the workspace. Wait for a background task before entering.
+
+        Without `now`, that begins only if code in the block changes a file. It pauses for an approval that comes
+        while there is nothing to roll back.
+        """
+        with self.lock.scope():
+            if now and not self.tool.policy.read_only:
+                self.lock.acquire()
+            yield
 
     def warn_once(self, text: str) -> None:
         if text not in self._warned:

@@ -49,7 +49,8 @@ def run_kept(agent: Agent, argument: str) -> None:
     adapts = agent.asker.confirm(f"{changes}\nHave the model adapt {task.name}?") if may_adapt else None
     if adapts:
         adapt_kept(agent, task, changes)
-    else:
+        return
+    with agent.opened.changing(now=False):
         KeptRun(task, f"/run {argument}", agent, stale_dates(kept, task)).run(
             trouble._replace(declined=adapts is False), agent.options.schema
         )

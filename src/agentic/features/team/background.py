@@ -98,6 +98,10 @@ class BackgroundTasks:
             task.ended.wait()
             self.collect()
 
+    def revoke_grants(self) -> None:
+        if self._agent:
+            self._agent.revoke_grants()
+
     def make_way(self) -> bool:
         """Wait until the workspace is free. A task that has a question pauses. True if anything was handed over."""
         if task := self.current:
@@ -161,7 +165,7 @@ class BackgroundTasks:
     def _carry_out(self, agent: BackgroundAgent, task: BackgroundTask, do: Callable[[Agent], Turn]) -> None:
         agent.stop, agent.last_turn, task.state, fault = task.stop, None, "running", ""
         try:
-            with contextlib.suppress(Stopped):
+            with contextlib.suppress(Stopped), agent.opened.changing(now=False):
                 do(agent)
         except Exception as error:  # no error boundary stands above this thread
             fault = str(error) if isinstance(error, AgenticError | OSError) else f"Internal error: {error!r}."

@@ -6,9 +6,11 @@ from dataclasses import replace
 
 from agentic.agents.runner import WORKER_STATE_FILE
 from agentic.app.agent import Agent
+from agentic.base.errors import Stopped
 from agentic.base.events import Approval, Asker, EventBus
 from agentic.base.files import storing, write_atomic
 from agentic.execution.approval import ApprovalGate
+from agentic.execution.policy import Grant
 from agentic.features.team.stopping import StoppableBackend, raise_if_stopped
 from agentic.model.backend import Backend, Message
 from agentic.session.session import Session
@@ -19,9 +21,17 @@ from agentic.session.turn import Turn
 class BackgroundGate(ApprovalGate):
     """Code runs unasked only while the user's session is under /yolo with no count."""
 
-    def __init__(self, users: ApprovalGate, bus: EventBus, asker: Asker, confined: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        users: ApprovalGate,
+        bus: EventBus,
+        asker: Asker,
+        confined: Callable[[], bool],
+        prepare: Callable[[], None],
+    ) -> None:
+        """`prepare` is called between an approval and its run."""
         super().__init__(bus, asker, confined)
-        self._users = users
+        self._users, self._prepare = users, prepare
 
     @property
     def asks(self) -> bool:
@@ -32,7 +42,9 @@ class BackgroundGate(ApprovalGate):
         return "approve" if self.asks else "yolo"
 
     def decide(self, code: str, always_ask: bool = False) -> Approval:
-        return self._asker.approve(code) if self.asks or always_ask else Approval("yes", code)
+        approval = self._asker.approve(code) if self.asks or always_ask else Approval("yes", code)
+        self._prepare()
+        return approval
 
 
 def copy_variables(source: Session, target: Session) -> None:
@@ -50,10 +62,13 @@ class BackgroundAgent(Agent):
         policy = replace(users.tool.policy, grants=list(users.tool.policy.grants))
         options = replace(users.options, resume=None, yolo=False, policy=policy, learn=False, ephemeral=False)
         super().__init__(users.home, users.config, bus, asker, options)
-        self.gate = BackgroundGate(users.gate, bus, asker, lambda: not policy.enabled or self.tool.sandbox().holds)
+        self._inherited, self._revoked = list(policy.grants), list[Grant]()
+        self.gate = BackgroundGate(
+            users.gate, bus, asker, lambda: not policy.enabled or self.tool.sandbox().holds, self._drop_revoked_grants
+        )
         self.tool.functions, self.tool.rules.input_folder = users.tool.functions, users.tool.rules.input_folder
         self.tool.outside_text = users.tool.outside_text  # each sees what the other has read
-        self.tool.check_for_stop = lambda: raise_if_stopped(self.stop)
+        self.tool.check_for_stop = self._check_for_stop
         copy_variables(users.session, self.session)
         self.opened.variables_restored = False
         self.connect().front += self._recent_talk()
@@ -73,6 +88,25 @@ class BackgroundAgent(Agent):
             self._users.tool.restore_state(self._users.session.folder / WORKER_STATE_FILE)
         for _ in range(self.session.state.tool_calls):  # they count towards max_tool_calls
             self._users.session.record("run", sync=False)
+
+    def revoke_grants(self) -> None:
+        """For the main thread. The inherited ones are named too, as a read-only agent may be withholding them."""
+        self._revoked = [*self._inherited, *self.tool.policy.grants]
+
+    def _has_revoked_grant(self) -> bool:
+        """By identity, so that a grant which the user gives the task anew holds."""
+        return any(grant is revoked for grant in self.tool.policy.grants for revoked in self._revoked)
+
+    def _drop_revoked_grants(self) -> None:
+        if self._has_revoked_grant():
+            self.tool.policy.grants.clear()
+            self.tool.restart()
+
+    def _check_for_stop(self) -> None:
+        """A running process cannot lose a right, so its code is stopped."""
+        raise_if_stopped(self.stop)
+        if self._has_revoked_grant():
+            raise Stopped("/allow none took back a grant that its code was running with")
 
     def _recent_talk(self) -> list[Message]:
         """So that a task can refer to it. While all of it fits, the two share the server's cached prefix."""

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from agentic.base.errors import UsageError
 from agentic.execution.policy import Grant
+from agentic.features.team.background import BackgroundTasks
 from agentic.terminal.commands.table import CommandContext, command
 
 
@@ -31,6 +32,8 @@ def allow_command(chat: CommandContext, argument: str) -> None:
     if argument.lower() == "none":
         tool.policy.grants.clear()
         tool.policy.typed.clear()
+        if isinstance(chat.agent.background, BackgroundTasks):
+            chat.agent.background.revoke_grants()
         lost = tool.restart()
     elif argument:
         grant = parse_grant(argument)

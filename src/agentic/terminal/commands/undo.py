@@ -1,7 +1,9 @@
 """Commands that show and take back what code did to files."""
 
+import contextlib
 import itertools
 import time
+from collections.abc import Iterator
 
 from agentic.base.errors import UsageError
 from agentic.base.text import format_size, make_visible
@@ -18,6 +20,15 @@ def parse_turn_count(argument: str, name: str) -> int:
     if not (word.isascii() and word.isdigit() and len(word) < 10 and int(word)):
         raise UsageError(f"/{name} takes a number of turns, not {word[:40]!r}.", f"Try /{name} or /{name} 2.")
     return int(word)
+
+
+@contextlib.contextmanager
+def restoring(chat: CommandContext) -> Iterator[None]:
+    """A restore changes files even under --read-only, which binds only code."""
+    lock = chat.agent.opened.lock
+    with lock.scope():
+        lock.acquire()
+        yield
 
 
 def show_restored(chat: CommandContext, opening: str, restored: Restored, closing: str = "") -> None:
@@ -40,7 +51,8 @@ def undo_command(chat: CommandContext, argument: str) -> None:
         return
     turns = parse_turn_count(argument, "undo")
     opening = "The rest of the unfinished restore" if history.interrupted() else "Undo"
-    restored = history.undo(turns, chat.agent.asker)
+    with restoring(chat):
+        restored = history.undo(turns, chat.agent.asker)
     show_restored(chat, opening, restored, " /redo reverses it." if restored.reverted else "")
     if restored.reverted:
         chat.agent.note_undo(f"The user undid your file changes: {restored.line()}.")
@@ -51,7 +63,8 @@ def redo_command(chat: CommandContext, argument: str) -> None:
     """Reverse the last /undo, bringing back whatever it displaced."""
     if argument.strip():
         raise UsageError("/redo takes no argument.", "Repeat it to go further.")
-    restored = chat.agent.undo_history.redo(chat.agent.asker)
+    with restoring(chat):
+        restored = chat.agent.undo_history.redo(chat.agent.asker)
     show_restored(chat, "Redo", restored)
     if restored.reverted:
         chat.agent.tell_model(f"The user reversed the undo: {restored.line()}.")
