@@ -20,6 +20,7 @@ from agentic.session.kept.store import InputShape, KeptTask
 from agentic.session.kept.substitution import parsed_kept_code, table_name, text_literals
 from agentic.session.task import StepRun
 from agentic.workspace.python_source import is_test_file, parse_python, undefined_names
+from agentic.workspace.survey import Survey
 
 MOST_KEPT_INPUTS = 20
 
