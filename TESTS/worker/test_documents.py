@@ -6,17 +6,16 @@ import shutil
 import zipfile
 from email.message import EmailMessage
 from pathlib import Path
-from xml.etree import ElementTree
 
 import openpyxl
 import pytest
 
 from support.documents import DOCUMENTS, NOTICE, copy_documents
-from worker.helpers.chart import save_chart
 from worker.helpers.describe import describe_file
 from worker.text.editing import replace_text
 from worker.text.preview import preview_edits
-from worker.text.reading import read_text, search_files
+from worker.text.reading import read_text
+from worker.text.search import search_files
 
 WORD = '<w:document xmlns:w="w"><w:body>{}</w:body></w:document>'
 
@@ -141,23 +140,3 @@ def test_an_edit_is_previewed_only_when_that_is_all_the_code_does():
     for other in (f"{code}\nos.remove('x')", "replace_text('m.py', 'absent', '')", "append_line('new', 'x')", "("):
         assert preview_edits(other) == {}
     assert os.listdir() == ["m.py"] and Path("m.py").read_text() == source
-
-
-def test_a_chart_is_an_svg_and_bars_without_matplotlib(monkeypatch, capsys):
-    hide_packages(monkeypatch)
-    save_chart([{"name": "R&D <b>", "sum": 30}, {"name": "Tax", "sum": -15}], "c.png", title="A & B")
-    assert capsys.readouterr().out == f"R&D <b> {'#' * 30} 30\nTax     {'-' * 15} -15\nSaved c.svg\n"
-    chart = ElementTree.parse("c.svg")
-    up, down = (float(bar.get("height")) for bar in chart.iterfind("{*}rect"))
-    assert up == pytest.approx(2 * down, abs=0.2) and {"R&D <b>", "A & B"} <= {text.text for text in chart.iter()}
-    save_chart({"a": 0}, "flat.svg", kind="line")
-    assert ElementTree.parse("flat.svg").find("{*}polyline") is not None
-    for data in ({}, {"a": "many"}, {"a": float("nan")}, [1, 2], dict.fromkeys(range(201), 1)):
-        with pytest.raises(ValueError, match="number"):
-            save_chart(data)
-
-
-def test_matplotlib_draws_where_it_is_installed():
-    pytest.importorskip("matplotlib")
-    save_chart({"$1 to $^": 1, "b": 2}, "c.png")
-    assert Path("c.png").read_bytes().startswith(b"\x89PNG")

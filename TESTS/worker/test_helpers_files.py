@@ -10,7 +10,9 @@ from worker.sql.query import query_files
 from worker.tables.read.rows import read_table
 from worker.tables.write.saving import write_table
 from worker.text.editing import append_line, replace_function, replace_text
-from worker.text.reading import list_files, read_text, search_files
+from worker.text.listing import list_files
+from worker.text.reading import read_text
+from worker.text.search import search_files
 
 MODULE = """\
 \"\"\"Café.\"\"\"

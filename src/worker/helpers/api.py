@@ -7,14 +7,18 @@ from typing import Any
 
 from worker.helpers.chart import save_chart
 from worker.helpers.describe import describe_file
+from worker.helpers.moving import copy_files, move_files, rename_files
 from worker.helpers.rename import rename_symbol
 from worker.helpers.tests import run_asserts, run_script, run_tests
+from worker.helpers.tidying import find_duplicates, sort_by_type
 from worker.helpers.web import read_page
 from worker.sql.query import query_files
 from worker.tables.read.rows import read_table
 from worker.tables.write.saving import write_table
 from worker.text.editing import append_line, replace_function, replace_text
-from worker.text.reading import list_files, read_text, search_files
+from worker.text.listing import list_files
+from worker.text.reading import read_text
+from worker.text.search import search_files
 
 HELPERS: dict[str, Callable[..., Any]] = {
     "read_table": read_table,
@@ -23,6 +27,11 @@ HELPERS: dict[str, Callable[..., Any]] = {
     "query_files": query_files,
     "list_files": list_files,
     "search_files": search_files,
+    "move_files": move_files,
+    "copy_files": copy_files,
+    "rename_files": rename_files,
+    "sort_by_type": sort_by_type,
+    "find_duplicates": find_duplicates,
     "replace_function": replace_function,
     "replace_text": replace_text,
     "rename_symbol": rename_symbol,

@@ -7,7 +7,7 @@ import re
 import sys
 from typing import Any
 
-from worker.text.reading import files_matching
+from worker.text.listing import files_matching
 
 # How pytest, unittest, Go, Cargo, TAP and Node, and Jest name a test that failed.
 FAILED_TEST_LINES = (
@@ -141,7 +141,7 @@ def run_tests(paths: Any = (), command: str = "") -> None:
         status, output = run_python("-m", "pytest", *options, *paths)
         status = 0 if status == 5 else status  # a script of bare asserts, which ran when it was collected
     else:
-        paths = paths or [*files_matching(".", "test*.py"), *files_matching(".", "*_test.py")]
+        paths = paths or files_matching(".", "**/{test*,*_test}.py")
         status, output = run_python("-c", TEST_LOADER + PLAIN_TEST_RUNNER, *paths)
     failed = failed_tests(output) if status else {}
     LAST_TESTS.update(failed=failed, passed=passed_count(output, len(failed)), status=status)

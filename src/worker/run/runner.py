@@ -15,6 +15,7 @@ import traceback
 import weakref
 from typing import Any
 
+from worker.helpers.figures import FigureKeeper
 from worker.run.background import has_children, helper_processes, outlasting_threads, stop_pools_and_timers
 from worker.run.channel import Channel
 from worker.run.facts import CHOSEN_READINGS, RUN_FACTS
@@ -24,8 +25,11 @@ from worker.run.namespace import Namespace
 from worker.run.observer import Observer
 
 SHOWN_FRAMES = 6
-# A model would take the count that these return for a result.
-UNECHOED_CALLS = ("write", "write_text", "write_bytes", "writerow", "replace_text")
+# A model would take what these return for a result.
+UNECHOED_CALLS = (
+    "write", "write_text", "write_bytes", "writerow", "replace_text",
+    "move_files", "copy_files", "rename_files", "sort_by_type",
+)  # fmt: skip
 WRITABLE_FILE_TYPES = frozenset((io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom))
 
 
@@ -35,6 +39,7 @@ class Runner:
         self.sources: dict[str, str] = {}  # by the file name that tracebacks show
         self.modules = FreshModules(workspace)
         self.open_files: weakref.WeakSet[Any] = weakref.WeakSet()
+        self.figures = FigureKeeper(workspace)
         self.running = False
         observer.on_write = lambda path: self.modules.forget() if path in self.modules.stamps else None
         names.give(__file__=os.path.join(workspace, "script.py"))
@@ -66,7 +71,8 @@ class Runner:
         try:
             try:
                 self.running = self.channel.open_for_calls = self.observer.watching = True
-                self.execute(code)
+                with self.figures.saving():
+                    self.execute(code)
             finally:
                 self.running = False
         except BaseException as error:

@@ -1,4 +1,4 @@
-"""Reading and searching text files, in whatever encoding they were saved."""
+"""Reading text files, in whatever encoding they were saved."""
 
 from __future__ import annotations
 
@@ -8,15 +8,12 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from agentic.base.encoding import guess_encoding
-from agentic.base.formats import PAGE_DOCUMENTS, is_document
-from agentic.base.visibility import CLUTTER_FOLDERS
-from worker.documents.formats import UnreadableDocument, document_text
-from worker.run.withholding import shown_paths
-
-MOST_SEARCH_HITS = 100_000
+from agentic.base.formats import is_document
+from agentic.base.paths import stored_spelling
+from worker.documents.formats import document_text
 
 
 def helper_note(path: str, notes: list[str]) -> None:
@@ -31,7 +28,7 @@ def helper_path(source: Any) -> str:
         source = getattr(source, "name", source)
     if not isinstance(source, (str, bytes, os.PathLike)):
         raise TypeError(f"the first argument must be a file name such as 'data.csv', not a {type(source).__name__}")
-    return os.path.expanduser(os.fsdecode(source))
+    return stored_spelling(os.path.expanduser(os.fsdecode(source)))
 
 
 def chosen_encoding(data: bytes, given: Any) -> tuple[str, list[str]]:
@@ -104,131 +101,3 @@ def format_suffix(path: str) -> str:
 
 def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else text[:most] + "..."
-
-
-class SearchHit(NamedTuple):
-    path: str
-    line: int
-    text: str
-
-    def __str__(self) -> str:
-        return f"{self.path}:{self.line}: {self.text}"
-
-
-def search_files(pattern: Any, glob: Any = "*", ignore_case: bool = False, **options: Any) -> list[SearchHit]:
-    """search_files(pattern, glob="*"): (path, line, text) for each line that holds the text or regular expression."""
-    where = helper_path(options.get("path") or options.get("folder") or options.get("directory") or ".")
-    glob = helper_path(glob)
-    if isinstance(pattern, str) and os.path.isdir(pattern) and glob != "*" and not os.path.exists(glob):
-        where, pattern, glob = pattern, glob, "*"  # called as search_files(folder, pattern)
-    if os.path.isdir(glob):
-        where, glob = glob, "*"
-    if isinstance(pattern, str) and glob == "*" and re.fullmatch(r"(\*\*/)?\*\.\w+", pattern):
-        return [SearchHit(path, 0, "") for path in files_matching(where, pattern)]  # a search for names
-    paths = [glob] if os.path.isfile(glob) else searched_paths(where, glob)
-    if not paths:
-        raise FileNotFoundError(f"no file matches {glob!r} in {where!r}")
-    texts = SearchedTexts(
-        in_source=bool(options.get("raw") or re.search("[<>=]", getattr(pattern, "pattern", str(pattern))))
-    )
-    expressions = search_readings(pattern, re.IGNORECASE if ignore_case else 0)
-    hits = next(filter(None, (lines_matching(expression, paths, texts) for expression in expressions)), [])
-    if texts.unread and not hits:
-        reasons = "; ".join(f"{path} ({reason})" for path, reason in list(texts.unread.items())[:3])
-        raise ValueError(f"no match in the files that could be read, but it may be in one that could not: {reasons}")
-    for path, reason in list(texts.unread.items())[:5]:
-        helper_note(path, [f"not searched ({reason})"])
-    return hits
-
-
-def searched_paths(root: str, glob: str) -> list[str]:
-    matching = list(files_matching(root, glob))
-    paths = shown_paths(os.path.dirname(re.split(r"[*?\[]", glob)[0]) if os.path.isabs(glob) else root, matching)
-    if left_out := len(matching) - len(paths):
-        reason = "git ignores them or they may hold secrets, and the user did not name them"
-        helper_note("the search", [f"{left_out} of {len(matching)} files were not searched, as {reason}"])
-    return paths
-
-
-class SearchedTexts:
-    """The lines of each file, for one search. A pattern with markup in it is looked for `in_source` of HTML."""
-
-    def __init__(self, in_source: bool) -> None:
-        self.in_source = in_source
-        self.documents: dict[str, list[str]] = {}
-        self.unread: dict[str, str] = {}
-
-    def lines_of(self, path: str) -> Iterator[str]:
-        try:
-            if is_document(path) and not (self.in_source and path.lower().endswith(PAGE_DOCUMENTS)):
-                if path not in self.documents and path not in self.unread:
-                    self.documents[path] = document_text(path).replace("\f", "").split("\n")
-                yield from self.documents.get(path, ())
-                return
-            with open(path, "rb") as raw:
-                head = raw.read(1 << 16)
-            if not looks_binary(head):
-                with open(path, encoding=guess_encoding(head), errors="replace") as file:
-                    yield from (line.lstrip("\ufeff").rstrip("\n") for line in file)
-        except UnreadableDocument as error:
-            if not os.path.basename(path).startswith(("~$", ".")):  # an editor's lock is no document
-                self.unread[path] = error.reason
-        except OSError as error:
-            self.unread[path] = str(error.strerror)
-
-
-def search_readings(pattern: Any, flags: int) -> Iterator[re.Pattern[str]]:
-    """The pattern as plain text, and then as a regular expression."""
-    if isinstance(pattern, re.Pattern):
-        yield pattern
-        return
-    yield re.compile(re.escape(str(pattern)), flags)
-    if re.search(r"[\\^$.|?*+(\[{]", str(pattern)):
-        try:
-            yield re.compile(pattern, flags)
-        except (re.error, TypeError):
-            return
-
-
-def files_matching(root: str, glob: str) -> Iterator[str]:
-    import fnmatch
-
-    glob = re.sub(r"^\./|\*\*/", "", glob.replace(os.sep, "/"))
-    glob = "*" + glob if re.fullmatch(r"\.\w+", glob) else glob
-    if os.path.isabs(glob):
-        root = os.path.dirname(re.split(r"[*?\[]", glob)[0])
-    for folder, folders, names in os.walk(root):
-        folders[:] = sorted(name for name in folders if name[0] != "." and name not in CLUTTER_FOLDERS)
-        for name in sorted(names):
-            path = os.path.normpath(os.path.join(folder, name)).replace(os.sep, "/")
-            if any(fnmatch.fnmatch(text.lower(), glob.lower()) for text in (name, path)) and os.path.isfile(path):
-                yield path
-
-
-def list_files(folder: Any = ".", *patterns: str) -> list[Any]:
-    """list_files(folder, *patterns): its files as sorted Paths, hidden ones aside; "**/*.txt" enters subfolders."""
-    import fnmatch
-    import pathlib
-
-    root, patterns = helper_path(folder), patterns or ("*",)
-    names = sorted(os.listdir(root))  # raises for a folder that is not there
-    deep = any("**" in pattern for pattern in patterns)
-    paths = map(pathlib.Path, files_matching(root, "*") if deep else (os.path.join(root, name) for name in names))
-    wanted = [pattern.rpartition("/")[2].lower() for pattern in patterns]
-    return [
-        path
-        for path in sorted(paths)
-        if any(fnmatch.fnmatch(path.name.lower(), one) and (path.name[0] != "." or one[:1] == ".") for one in wanted)
-        and path.is_file()
-    ]
-
-
-def lines_matching(expression: re.Pattern[str], paths: list[str], texts: SearchedTexts) -> list[SearchHit]:
-    hits = []
-    for path in paths:
-        for number, text in enumerate(texts.lines_of(path), 1):
-            if expression.search(text):
-                hits.append(SearchHit(path, number, text))
-            if len(hits) > MOST_SEARCH_HITS:
-                raise ValueError(f"more than {MOST_SEARCH_HITS:,} lines match; loop over the file instead")
-    return hits

@@ -1,0 +1,90 @@
+"""Tidying a folder: sorting its files by type, and finding those with equal contents."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from worker.helpers.moving import transfer_files
+from worker.text.listing import list_files
+from worker.text.reading import helper_path
+
+TYPE_FOLDERS = {
+    "images": "jpg jpeg jfif png gif webp avif heic heif bmp tif tiff svg ico psd xcf ai eps raw dng cr2 cr3 nef arw",
+    "videos": "mp4 m4v mov avi mkv webm wmv flv mpg mpeg 3gp mts srt vtt",
+    "audio": "mp3 m4a m4b wav flac aac ogg oga opus wma aif aiff amr mid midi",
+    "documents": "pdf doc docx docm odt rtf txt md rst tex pages epub mobi azw3 djvu xps eml msg html htm ics vcf",
+    "spreadsheets": "csv tsv xls xlsx xlsm xlsb ods numbers",
+    "presentations": "ppt pptx pps ppsx odp",
+    "archives": "zip tar gz tgz bz2 xz zst 7z rar",
+    "installers": "exe msi msix dmg pkg deb rpm apk appimage iso",
+    "code": "py ipynb js jsx ts tsx java kt swift c h cpp cs go rs rb php r sh bat ps1 sql css",
+    "data": "json jsonl xml yaml yml toml ini log db sqlite sqlite3 parquet",
+    "fonts": "ttf otf woff woff2",
+}
+DOWNLOADING_SUFFIXES = (".crdownload", ".part", ".download")  # a browser is still writing these
+
+
+def sort_by_type(folder: Any = ".", by_extension: bool = False) -> list[str]:
+    """sort_by_type(folder="."): move a folder's files into images/, documents/, spreadsheets/ and so on."""
+    root = helper_path(folder)
+    kinds = {suffix: kind for kind, suffixes in TYPE_FOLDERS.items() for suffix in suffixes.split()}
+    present = {name.lower(): name for name in os.listdir(root) if os.path.isdir(os.path.join(root, name))}
+    pairs = []
+    for path in list_files(root):
+        suffix = path.suffix[1:].lower()
+        kind = (suffix if by_extension else kinds.get(suffix)) or "other"
+        if path.suffix in DOWNLOADING_SUFFIXES:
+            print(f"Left {path}, which is still being downloaded.")
+        else:
+            pairs.append((str(path), str(path.parent / present.get(kind, kind) / path.name)))
+    if not pairs:
+        raise FileNotFoundError(f"the folder {root!r} has no loose files to sort, so nothing was changed")
+    return transfer_files(pairs, "moved")
+
+
+class DuplicateGroups(list):  # type: ignore[type-arg]
+    """It prints as a person would write it: a group to a line."""
+
+    searched = 0
+
+    def __repr__(self) -> str:
+        if not self:
+            return f"No duplicates among {self.searched:,} {'file' if self.searched == 1 else 'files'}."
+        lines = [" = ".join(map(str, group)) for group in self]
+        return "\n".join([f"{len(self):,} {'group' if len(self) == 1 else 'groups'} of identical files:", *lines])
+
+
+def find_duplicates(folder: Any = ".") -> DuplicateGroups:
+    """find_duplicates(folder="."): the groups of files with equal contents, each with the likely original first."""
+    root = helper_path(folder)
+    files = list_files(root, "**/*") if os.path.isdir(root) else list_files(root)
+    by_size: dict[int, list[Any]] = {}
+    for path in files:
+        if not path.is_symlink():  # removing the file that it points to would lose both
+            by_size.setdefault(path.stat().st_size, []).append(path)
+    by_content: dict[bytes, list[Any]] = {}
+    for size, paths in by_size.items():
+        if size and len(paths) > 1:
+            for path in paths:
+                by_content.setdefault(content_digest(path), []).append(path)
+    groups = DuplicateGroups(
+        sorted(sorted(paths, key=copy_rank) for paths in by_content.values() if len(paths) > 1),
+    )
+    groups.searched = len(files)
+    return groups
+
+
+def copy_rank(path: Any) -> tuple[int, int, float]:
+    """A copy has a longer name, lies deeper, or is newer."""
+    return len(path.name), len(path.parts), path.stat().st_mtime
+
+
+def content_digest(path: Any) -> bytes:
+    import hashlib
+
+    digest = hashlib.sha256()
+    with open(path, "rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.digest()
