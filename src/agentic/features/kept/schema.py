@@ -1,17 +1,22 @@
 """--schema: the result as JSON that fits, by constrained decoding and then validation."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from agentic.agents.checks.grounding import unsupported_numbers
 from agentic.agents.work import Conclusion
 from agentic.base.json_schema import json_misfit
 from agentic.features.kept.prompts import SCHEMA_FILL, SCHEMA_MADE_UP, SCHEMA_MISFIT
+from agentic.features.kept.reduced_schema import reduced_schema
 from agentic.model.backend import Message, Sampling
+from agentic.model.refusals import optional_part
+from agentic.model.reply import Reply
 from agentic.model.transcript import Transcript
 from agentic.session.turn import Turn
 
 SCHEMA_TRIES = 3
+SCHEMA_PART = "the server's help in keeping to the schema"
 
 
 def fitted(conclusion: Conclusion, text: str) -> Conclusion:
@@ -43,7 +48,7 @@ def fit_to_schema(
     for number in range(SCHEMA_TRIES):
         messages = [*transcript.messages, request, *retry]
         room = max(min(most_tokens, (transcript.window - transcript.tokens(messages)) // 2), 16)
-        reply = transcript.aside(messages, Sampling(room, temperature=0.7 if number else 0, schema=schema))
+        reply = constrained_reply(transcript, messages, Sampling(room, 0.7 if number else 0, role="schema"), schema)
         text = unfenced(reply.said)
         fault = "it ran past the length limit" if reply.cut_off else json_misfit(text, schema)
         made_up = [] if fault or not turn.runs else numbers_without_source(text, [*transcript.messages, request])
@@ -54,6 +59,15 @@ def fit_to_schema(
             return fitted(conclusion, text)._replace(checked="none", remarks=(*conclusion.remarks, f"Note: {fault}."))
         retry = [Message("assistant", text[:2000]), Message("user", SCHEMA_MISFIT.format(fault=fault))]
     return not_fitted(conclusion, fault)
+
+
+def constrained_reply(
+    transcript: Transcript, messages: list[Message], sampling: Sampling, schema: dict[str, Any]
+) -> Reply:
+    """The prompt holds the schema too, so a server that refuses it is asked without."""
+    with optional_part(transcript.bus, SCHEMA_PART):
+        return transcript.aside(messages, replace(sampling, schema=reduced_schema(schema)))
+    return transcript.aside(messages, sampling)
 
 
 def unfenced(text: str) -> str:
