@@ -197,7 +197,7 @@ class Transcription(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         form = email.message_from_bytes(f"Content-Type: {self.headers['Content-Type']}\n\n".encode() + body)
         fields = [f"{p.get_param('name', header='Content-Disposition')}={p.get_payload()}" for p in form.get_payload()]
-        found = self.path == "/v1/audio/transcriptions"
+        found = self.path in ("/v1/audio/transcriptions", "/inference")
         self.send_response(200 if found else 404)
         self.end_headers()
         text = " ".join([*fields, str(self.headers["Authorization"])])
@@ -215,6 +215,8 @@ def test_a_server_transcribes_and_gets_only_its_own_key(program, sound):
             program.configure(voice_transcriber=address, voice_model="tiny", voice_language="de")
             keys = {"AGENTIC_CHAT_VOICE_KEY": "own", "AGENTIC_CHAT_API_KEY": "other"}
             outputs.append(program.run("--listen", "memo.wav", env=keys).stderr)
+        program.configure(voice_transcriber=url + "/inference", voice_language="")
+        assert "language=auto" in program.run("--listen", "memo.wav").stderr
         transcriber.shutdown()
     assert "Heard: model=tiny language=de response_format=json file=RIFF sound Bearer own" in outputs[0]
     assert "(404)" in outputs[1] and "not here" in outputs[1] and "No transcriber answers" in outputs[2]

@@ -10,7 +10,7 @@ from datetime import datetime
 
 import pytest
 
-from agentic.base.errors import UsageError
+from agentic.base.errors import AgenticError, UsageError
 from agentic.base.events import EventBus
 from agentic.base.home import find_home
 from agentic.session.schedule.jobs import JobList
@@ -18,7 +18,7 @@ from agentic.session.schedule.when import parse_schedule, split_schedule
 from agentic.terminal.notices import launch_line
 from agentic.terminal.scheduling.launching import Relaunch
 from agentic.terminal.scheduling.system import Crontab, launchd_agent, systemd_units
-from agentic.terminal.scheduling.tick import JobOutcome, Ticker
+from agentic.terminal.scheduling.tick import JobOutcome, Ticker, job_search_path
 from support.kept import TOTALS
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it sets the time zone")
@@ -201,3 +201,23 @@ def test_the_schedulers_entries_survive_awkward_paths(tmp_path, monkeypatch):
     assert plistlib.loads("".join(launchd_agent(launch).files.values()).encode())["WorkingDirectory"] == str(folder)
     (units := configparser.ConfigParser()).read_string("".join(systemd_units(launch).files.values()))
     assert (units["Service"]["WorkingDirectory"], units["Timer"]["OnCalendar"]) == (str(folder), "minutely")
+
+
+def test_an_agent_that_launchd_did_not_load_is_not_installed(tmp_path, monkeypatch):
+    (tmp_path / "launchctl").write_text('#!/bin/sh\n[ "$1" != print ] || { echo "no such service" >&2; exit 113; }\n')
+    (tmp_path / "launchctl").chmod(0o700)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    agent = launchd_agent(Relaunch([sys.executable], tmp_path, {"AGENTIC_CHAT_HOME": str(tmp_path)}))
+    with pytest.raises(AgenticError, match="no such service"):
+        agent.install()
+    assert not agent.is_installed()
+
+
+def test_a_job_finds_the_programs_that_were_on_path_when_it_was_scheduled(tmp_path, monkeypatch):
+    monkeypatch.setenv("AGENTIC_CHAT_HOME", str(tmp_path))
+    find_home().memory.mkdir()
+    monkeypatch.setenv("PATH", "/opt/homebrew/bin:.:/usr/bin")
+    job = JobList(find_home()).add("job", {"every": "1h", "do": "Count.", "workspace": str(tmp_path)}, 0)
+    monkeypatch.setenv("PATH", "/usr/bin:/bin")
+    assert job_search_path(job, find_home()) == "/opt/homebrew/bin:/usr/bin:/bin"

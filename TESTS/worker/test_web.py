@@ -28,6 +28,7 @@ PAGES = {
     "/app": html_page("<script>draw()</script>"),
     "/search": (200, {}, json.dumps(RESULTS).encode()),
     "/closed/search": (403, {}, b""),
+    "/limited/search": (429, {}, b""),
     "/other/search": html_page("<p>Welcome</p>"),
 }
 REFUSALS = {
@@ -77,7 +78,7 @@ def test_a_search_that_is_not_set_up_says_how(site, monkeypatch):
     monkeypatch.delenv("OLLAMA_API_KEY", raising=False)
     remedies = {
         "": "search_url URL", f"{site.url}/closed": "search.formats", f"{site.url}/other": "not a search's JSON",
-        closed_port_url(): "cannot be reached", "searx": "begins with http",
+        closed_port_url(): "cannot be reached", "searx": "begins with http", f"{site.url}/limited": "pass_ip",
     }  # fmt: skip
     for address, remedy in remedies.items():
         with pytest.raises(AgenticError, match=remedy):

@@ -18,6 +18,10 @@ SEARCH_REMEDIES = {
     403: "SearXNG needs json among search.formats in its settings.yml.",
     429: "Wait a while, and try again.",
 }
+SEARXNG_LIMITER_REMEDY = (
+    "SearXNG's limiter turns programs away. On your own instance, set server.limiter to false in settings.yml, "
+    "or add this machine to pass_ip in limiter.toml."
+)
 
 
 def can_search_web(search_url: str) -> bool:
@@ -65,6 +69,8 @@ def search_reply(asked: Any) -> list[Any]:
             return list(json.loads(response.read(LARGEST_SEARCH_REPLY))["results"])
     except error.HTTPError as refusal:
         remedy = SEARCH_REMEDIES.get(refusal.code, "Check search_url.")
+        if refusal.code == 429 and asked.full_url != OLLAMA_SEARCH_URL:
+            remedy = SEARXNG_LIMITER_REMEDY
         raise AgenticError(f"The search at {asked.host} answered {refusal.code}.", remedy) from None
     except (OSError, HTTPException) as fault:
         reason = getattr(fault, "reason", fault)

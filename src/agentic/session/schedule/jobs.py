@@ -1,6 +1,7 @@
 """JOBS.md, which is the user's to edit, and what each job last did, which is kept apart from it."""
 
 import json
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -49,6 +50,7 @@ class JobState:
     text: str = ""
     ended: float = 0.0
     sessions: list[str] = field(default_factory=list)
+    path: str = ""  # PATH where it was scheduled; a system's scheduler has a very short one
 
     def next_run(self, every: str, now: float) -> float:
         """It is in the past for a job that is due, however many runs were missed."""
@@ -117,7 +119,7 @@ class JobList:
             taken = {job.name.lower() for job in self.jobs()}
             names = (stem if number == 1 else f"{stem[:35]}-{number}" for number in range(1, len(taken) + 2))
             job = ScheduledJob(next(name for name in names if name.lower() not in taken), fields)
-            self.save_state(job.name, JobState(job.get("every"), now))
+            self.save_state(job.name, JobState(job.get("every"), now, path=os.environ.get("PATH", "")))
             write_atomic(self.path, f"{(read_text(self.path) or JOBS_HEAD).rstrip()}\n\n{job.render()}\n", sync=True)
         return job
 

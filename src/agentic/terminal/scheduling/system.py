@@ -130,7 +130,11 @@ def launchd_agent(launch: Relaunch) -> UnitFiles:
         "StartInterval": 60,
     }
     files = {path: plistlib.dumps(agent).decode()}
-    return UnitFiles(files, [["launchctl", "load", "-w", str(path)]], ["launchctl", "unload", str(path)])
+    domain = f"gui/{os.getuid()}"
+    service = f"{domain}/{tick_label(launch)}"
+    start = [["launchctl", "enable", service], ["launchctl", "bootstrap", domain, str(path)]]
+    confirm = ["launchctl", "print", service]  # it fails if the agent was not loaded
+    return UnitFiles(files, [*start, confirm], ["launchctl", "bootout", service])
 
 
 def system_scheduler(launch: Relaunch) -> Crontab | UnitFiles | None:

@@ -52,6 +52,12 @@ def outcome_from(status: int, lines: Iterable[bytes]) -> JobOutcome:
     return JobOutcome({0: "done", 3: "paused"}.get(status, "failed"), text, answer.get("session", ""))
 
 
+def job_search_path(job: ScheduledJob, home: Home) -> str:
+    """The user's PATH, and then the scheduler's. A relative folder would mean another place here."""
+    both = os.pathsep.join([JobList(home).state(job.name).path, os.environ.get("PATH", os.defpath)])
+    return os.pathsep.join(dict.fromkeys(filter(os.path.isabs, both.split(os.pathsep))))
+
+
 def start_job(job: ScheduledJob, home: Home) -> JobOutcome:
     import subprocess
 
@@ -59,7 +65,7 @@ def start_job(job: ScheduledJob, home: Home) -> JobOutcome:
     process = subprocess.Popen(
         [*words, *job_arguments(job)],
         cwd=folder,
-        env={**os.environ, **variables, JOB_VARIABLE: job.name},
+        env={**os.environ, **variables, "PATH": job_search_path(job, home), JOB_VARIABLE: job.name},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,

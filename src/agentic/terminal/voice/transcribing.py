@@ -97,6 +97,8 @@ def text_from_server(path: Path, transcriber: Transcriber, language: str) -> str
     import urllib.request
 
     url, boundary = transcriber.url, os.urandom(16).hex()
+    if not language and url.rstrip("/").endswith("/inference"):
+        language = "auto"  # whisper-server would assume English; others detect it, and take no such word
     form = multipart_form({"model": transcriber.model, "language": language, "response_format": "json"}, path, boundary)
     request = urllib.request.Request(url, form, {"Content-Type": f"multipart/form-data; boundary={boundary}"})
     if key := os.environ.get("AGENTIC_CHAT_VOICE_KEY", "").strip():
