@@ -274,10 +274,10 @@ class OllamaClient:
         """GET, or POST a body, and read one JSON object."""
         return decode_object(b"".join(self.lines("GET" if body is None else "POST", path, body, patience=patience)))
 
-    def optional(self, path: str) -> Json:
-        """GET an endpoint that proxies and look-alike servers often lack."""
+    def optional(self, path: str, body: Json | None = None) -> Json:
+        """Call an endpoint that proxies and look-alike servers often lack."""
         try:
-            return self.call(path)
+            return self.call(path, body)
         except OllamaUnreachable:
             raise
         except OllamaError:
@@ -340,8 +340,7 @@ class OllamaClient:
                 refusal.retry_after = seconds_until(response.getheader("Retry-After", "0"))
                 raise refusal
             while line := response.readline(LONGEST_LINE):
-                if line.strip():
-                    yield line
+                yield line
         except (OSError, http.client.HTTPException) as error:
             raise OllamaError(f"the connection broke: {str(error)[:80] or type(error).__name__}") from error
         finally:
@@ -352,7 +351,7 @@ class OllamaClient:
     ) -> Generator[Json, None, None]:
         """Stream objects up to the one that marks success. A stream can end without it, and without an error."""
         with contextlib.closing(self.lines("POST", path, body, cancel=cancel, role=role)) as lines:
-            for item in map(decode_object, lines):
+            for item in map(decode_object, filter(bytes.strip, lines)):
                 yield item
                 if item.get(key) == last:
                     return

@@ -34,9 +34,16 @@ def test_doctor_gives_a_remedy_for_each_problem(tmp_path):
         assert expected in " ".join(text.split())
 
 
+def test_doctor_names_the_cause_when_labels_are_refused(tmp_path):
+    with ScriptedServer(default="1 2 3") as server:
+        server.side = lambda body: Reply(status=400, error="Failed to initialize samplers")
+        text = Program(tmp_path, server).type("/doctor", flags=["--json"]).events("info")[-1]["text"]
+    assert re.search(r"labels +The server failed: Failed to initialize samplers\.\s+Remedy: Update", text)
+
+
 def test_doctor_works_without_a_server(tmp_path):
     text = Program(tmp_path).type("/doctor", flags=["--json"]).events("info")[-1]["text"]
-    assert "No server answers" in text and text.count("not checked") == 3
+    assert "No server answers" in text and text.count("not checked") == 4
 
 
 def test_a_benchmark_is_recorded_and_shown_in_a_later_session(tmp_path):

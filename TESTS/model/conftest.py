@@ -11,7 +11,14 @@ from support.listening import Confirming, KeepingBus
 def isolated_set_up(monkeypatch, tmp_path):
     """No pauses between retries, no keys, and no way to the real Hugging Face or the user's models."""
     monkeypatch.setattr(OllamaClient, "retry_pauses", (0, 0))
-    for name in ("AGENTIC_CHAT_API_KEY", "OLLAMA_API_KEY", "OPENAI_API_KEY", "HF_TOKEN"):
+    for name in (
+        "AGENTIC_CHAT_API_KEY",
+        "OLLAMA_API_KEY",
+        "OPENAI_API_KEY",
+        "OPENAI_BASE_URL",
+        "OPENAI_API_BASE",
+        "HF_TOKEN",
+    ):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HF_ENDPOINT", "none://")
     monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path / "models"))

@@ -93,7 +93,7 @@ def test_only_a_plain_local_ollama_is_started(connect, put_on_path, monkeypatch,
         connect(host, agree=True, api="openai" if case == "openai" else "auto")
 
 
-@pytest.mark.parametrize(("memory", "name"), [(2, "qwen3:0.6b"), (8, "qwen3:4b-instruct"), (32, "qwen3:8b")])
+@pytest.mark.parametrize(("memory", "name"), [(2, "qwen3:0.6b"), (8, "qwen3:4b-instruct"), (32, "qwen3:4b-instruct")])
 def test_with_no_chat_model_a_qwen_that_suits_the_machine_is_pulled(connect, heard, memory_of, memory, name):
     memory_of(memory)
     asker = Confirming(True)

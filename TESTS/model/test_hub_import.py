@@ -94,6 +94,12 @@ def test_an_ollama_that_cannot_convert_gets_the_publishers_gguf_or_no_download(c
     assert "<|im_start|>" in created(server)["template"]
 
 
+def test_a_published_gguf_is_preferred_to_a_conversion(connect, hub, server):
+    hub.gguf = {"smol-Q8_0.gguf": b"small"}
+    connect(server.url, agree=True)
+    assert list(server.blobs.values()) == [b"small"] and "quantize" not in created(server)
+
+
 @pytest.mark.parametrize("ranges", [True, False])
 def test_a_broken_download_goes_on_in_the_next_run(connect, hub, server, ranges):
     hub.cuts = [1_500_000, 0, 0, 0]

@@ -51,8 +51,8 @@ def test_the_family_decides_think_and_tools(connect, family, think, tools):
 
 
 @pytest.mark.parametrize(("family", "cheap"), [("qwen3", 1), ("gemma4", 1), ("gemma3", 0), ("qwen35", 0), ("lfm2", 0)])
-def test_models_that_cannot_rewind_are_known(connect, family, cheap):
-    with ScriptedServer(models=[model_entry("m", family=family)]) as server:
+def test_models_that_an_old_server_cannot_rewind_are_known(connect, family, cheap):
+    with ScriptedServer(models=[model_entry("m", family=family)], version="0.24.0") as server:
         assert connect(server.url).info.rewinds_cheaply == cheap
 
 

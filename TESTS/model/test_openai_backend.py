@@ -12,7 +12,7 @@ HELLO = [Message("user", "hello")]
 
 
 def test_a_reply_streams_with_thinking_calls_and_counts(connect, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-test\n")
+    monkeypatch.setenv("AGENTIC_CHAT_API_KEY", "sk-test\n")
     call = {"name": "python_exec", "arguments": {"code": "print(1)"}}
     with ScriptedServer(Reply("hello", "hmm", [call])) as server:
         chunks = list(connect(server.url + "/v1").chat([Message("user", "see", ("/9j/AA",))], Sampling(9)))

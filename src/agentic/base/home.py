@@ -7,7 +7,7 @@ from pathlib import Path
 from agentic.base.errors import StorageError, UsageError
 from agentic.base.files import storing
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 PRIVATE_PROJECT = "private"  # the project that all private workspaces share
 
 

@@ -13,7 +13,7 @@ from agentic.model.backend import Backend
 from agentic.model.endpoint import announce_waits, declared_api, server_client, server_faults
 from agentic.model.first_run import FirstRun, start_ollama
 from agentic.model.hub_import import hub_model_name
-from agentic.model.ollama_backend import OllamaBackend, server_memory, shown_capabilities
+from agentic.model.ollama_backend import OllamaBackend, runs_llama_server, server_memory, shown_capabilities
 from agentic.model.openai_models import connect_openai, openai_models
 from agentic.model.pulling import fetch_model, fetch_starter_model
 from agentic.model.recording import RecordingBackend, ReplayBackend, start_recording
@@ -148,7 +148,8 @@ def pick_installed_model(
     client = setup.client
     memory = server_memory(client)
     loaded = [] if client.address.is_loopback else [installed_model(entry).name for entry in client.loaded()]
-    ranked = sorted(rank_models(installed, memory), key=lambda model: model.name not in loaded)
+    rewinds_all = not any(model.forward_only for model in installed) or runs_llama_server(client)
+    ranked = sorted(rank_models(installed, memory, rewinds_all), key=lambda model: model.name not in loaded)
     for model in ranked:
         shown = show_if_present(client, model.name, installed) or {}
         if "completion" not in shown_capabilities(shown) or shown.get("remote_host"):

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from _new_ollama import (
+    OllamaAddress,
     OllamaCancelled,
     OllamaCannotLoad,
     OllamaClient,
@@ -21,6 +22,12 @@ from _new_ollama import (
 from agentic.base.config import Config
 from agentic.base.errors import AgenticError, Cancelled, ContextOverflow, ModelError, ModelUnavailable, UsageError
 from agentic.base.events import EventBus
+
+# Each vendor's key variable, its own address, and the variables that name another address for that key.
+VENDOR_KEYS = {
+    "OPENAI_API_KEY": ("https://api.openai.com", "OPENAI_BASE_URL", "OPENAI_API_BASE"),
+    "OLLAMA_API_KEY": ("https://ollama.com", "OLLAMA_HOST"),
+}
 
 
 def server_client(config: Config, api: str = "") -> OllamaClient:
@@ -37,12 +44,28 @@ def server_client(config: Config, api: str = "") -> OllamaClient:
         raise UsageError(f"The host {host!r} is not valid: {error}.", "Write it as http://HOST:PORT.") from error
     if api == "openai" and not address.path:
         address = address._replace(path="/v1")
-    usual = "OPENAI_API_KEY" if api == "openai" else "OLLAMA_API_KEY"
-    variable = "AGENTIC_CHAT_API_KEY" if os.environ.get("AGENTIC_CHAT_API_KEY") else usual
+    variable = key_variable(address)
     key = os.environ.get(variable, "").strip()
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"{variable} holds characters that a key cannot.", "Set it again.")
     return OllamaClient(address, key, login if host == own else "")  # a login goes only to its own address
+
+
+def key_variable(address: OllamaAddress) -> str:
+    """The variable whose key may go to this address. Ours goes anywhere, and a vendor's only where it is meant to."""
+    if not os.environ.get("AGENTIC_CHAT_API_KEY"):
+        for variable, (own, *settings) in VENDOR_KEYS.items():
+            hosts = [own, *(os.environ.get(setting, "").strip() for setting in settings)]
+            if os.environ.get(variable) and any(is_same_origin(address, host) for host in hosts if host):
+                return variable
+    return "AGENTIC_CHAT_API_KEY"
+
+
+def is_same_origin(address: OllamaAddress, host: str) -> bool:
+    try:
+        return parse_ollama_host(host)._replace(path=address.path) == address
+    except ValueError:
+        return False
 
 
 def announce_waits(client: OllamaClient, bus: EventBus) -> None:

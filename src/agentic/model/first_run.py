@@ -69,6 +69,8 @@ def find_ollama(home: Home) -> str | None:
         folders += ["/opt/homebrew/bin", "/usr/local/bin", "/Applications/Ollama.app/Contents/Resources"]
     elif sys.platform == "win32":
         folders.append(os.path.expandvars(r"%LOCALAPPDATA%\Programs\Ollama"))
+    else:
+        folders.append("/usr/local/bin")  # not on cron's PATH
     return shutil.which("ollama", path=os.pathsep.join(str(folder) for folder in folders if folder))
 
 

@@ -87,8 +87,11 @@ def plan_hub_import(hub: HubRepository, version: str) -> tuple[HubRepository, li
             with contextlib.suppress(ValueError, LookupError, TypeError):
                 template = str(json.loads(hub.read("tokenizer_config.json"))["chat_template"])
         fields = ollama_chat_fields(hub.name, template)
-        if tuple(map(int, re.findall(r"\d+", version)[:3])) >= FIRST_WITHOUT_CONVERSION:
+        try:  # a published file is smaller, and keeps the model's own way of splitting text
             return *published_gguf(hub, version), {} if "<think>" in template else fields  # ours has no switch for it
+        except ModelUnavailable:
+            if tuple(map(int, re.findall(r"\d+", version)[:3])) >= FIRST_WITHOUT_CONVERSION:
+                raise
         fields["quantize"] = "q8_0"
     return hub, [file for name, file in files.items() if re.fullmatch(HUB_MODEL_FILES, name)], fields
 

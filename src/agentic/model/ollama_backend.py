@@ -6,13 +6,16 @@ import os
 import re
 import threading
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 from typing import Any
 
-from _new_ollama import OllamaClient, objects_in
+from _new_ollama import OllamaClient, OllamaError, decode_object, objects_in
 from agentic.base.errors import ModelUnavailable
 from agentic.model.backend import Chunk, Message, ModelInfo, Sampling
 from agentic.model.endpoint import json_count, json_section, json_string, server_faults
+from agentic.model.prefill import PREFILL_PROBE, has_prefill, probe_was_closed, without_prefill
 from agentic.model.sizing import (
+    FORWARD_ONLY_FAMILIES,
     InstalledModel,
     affordable_window,
     billions_in,
@@ -23,8 +26,6 @@ from agentic.model.sizing import (
 )
 from agentic.model.thinking import request_thinks, template_opens_thought
 
-# Recurrent state and short sliding windows cannot be wound back, so a dropped branch costs the cached prefix.
-FORWARD_ONLY_FAMILIES = r"qwen3\.?5|qwen3next|lfm2|nemotron_h|mamba|rwkv|gemma[23]|olmo3|laguna"
 # gpt-oss acts only through declared tools, and its thinking has levels but no off switch.
 HARMONY_FAMILIES = ("gptoss", "gpt-oss")
 DECLARED_PYTHON_TOOL = {
@@ -42,6 +43,11 @@ def server_memory(client: OllamaClient) -> float:
     return physical_memory() if client.address.is_loopback else math.inf
 
 
+def runs_llama_server(client: OllamaClient) -> bool:
+    """Ollama does from 0.30. It then keeps several prompts cached, and can rewind any model to a checkpoint."""
+    return not re.match(r"0\.[12]?\d\.", client.version())
+
+
 def local_ollama_slots() -> int:
     """Ollama does not tell, so this holds only if the server has the same environment."""
     parallel = re.fullmatch(r"[1-9][0-9]?", os.environ.get("OLLAMA_NUM_PARALLEL", "").strip())
@@ -56,7 +62,7 @@ class OllamaBackend:
         facts, details = json_section(shown, "model_info"), json_section(shown, "details")
         family = json_string(facts, "general.architecture") or json_string(details, "family")
         recurrent = any(".ssm." in key for key in facts)
-        rewinds = not (recurrent or re.match(FORWARD_ONLY_FAMILIES, family))
+        forward_only = recurrent or re.match(FORWARD_ONLY_FAMILIES, family)
         self.info = ModelInfo(
             model.name,
             self._choose_window(model, facts, window),
@@ -65,18 +71,19 @@ class OllamaBackend:
             json_count(facts, "general.parameter_count") / 1e9
             or billions_in(json_string(details, "parameter_size"))
             or model.billions,
-            rewinds_cheaply=rewinds,
+            rewinds_cheaply=not forward_only or runs_llama_server(client),
             continues=template_continues(family, json_string(shown, "template")),
             always_thinks=cannot_stop_thinking(family, shown),
-            slots=local_ollama_slots() if rewinds and client.address.is_loopback else 1,
+            slots=local_ollama_slots() if client.address.is_loopback and not forward_only else 1,
         )
         self._levels = ("low", "medium", "high") if family in HARMONY_FAMILIES else think_values(shown)
         if "completion" not in self.info.capabilities:
             raise ModelUnavailable(f"{model.name} is not a chat model.", "Choose another with /model or --model.")
+        self._probed = False
         self._fixed_fields: dict[str, Any] = {}
         if client.address.is_loopback:
             self._fixed_fields["keep_alive"] = "30m"  # the default of 5 minutes drops the cache over a coffee
-        elif not re.match(r"0\.[12]?\d\.", client.version()):
+        elif runs_llama_server(client):
             self._fixed_fields["shift"] = None  # since 0.30, a change of it reloads a model that others may be using
         if family in HARMONY_FAMILIES and "tools" in self.info.capabilities:
             self._fixed_fields["tools"] = [DECLARED_PYTHON_TOOL]  # in side questions too: tools are part of the prefix
@@ -98,9 +105,34 @@ class OllamaBackend:
         level = "low" if sampling.think == "off" or sampling.schema else sampling.think
         return level if level in self._levels else True
 
+    def _probe_prefill(self, cancel: threading.Event | None) -> None:
+        """Have the server render a prefill. That loads the model, so it waits until a request needs the model too.
+
+        The field is meant for debugging. Where it gives nothing, the guess from the template stands.
+        """
+        fields = {"stream": False, "shift": False, "think": self._think_field(Sampling(1)), **self._fixed_fields}
+        body = {key: value for key, value in fields.items() if value is not None}
+        body.update(model=self.info.name, messages=PREFILL_PROBE, _debug_render_only=True)
+        body.update(options={"num_ctx": self.info.window, "num_predict": 1})
+        try:
+            answer = decode_object(b"".join(self.client.lines("POST", "/api/chat", body, cancel=cancel)))
+        except OllamaError as error:
+            if type(error) is not OllamaError:
+                raise
+            answer = {}
+        if probe_was_closed(json_string(json_section(answer, "_debug_info"), "rendered_template")):
+            self.info = replace(self.info, continues=False)
+        self._probed = True
+
     def chat(
         self, messages: Sequence[Message], sampling: Sampling, cancel: threading.Event | None = None
     ) -> Generator[Chunk, None, None]:
+        schema = None if has_prefill(messages) else sampling.schema  # a Jinja model refuses the two together
+        if has_prefill(messages) and self.info.continues and not self._probed:
+            with server_faults(self.client, self.info.name):
+                self._probe_prefill(cancel)
+            if not self.info.continues:
+                messages = without_prefill(messages)
         options = {
             "num_ctx": self.info.window,
             "num_predict": max(sampling.max_tokens, 1),  # 0 would mean no limit
@@ -118,7 +150,7 @@ class OllamaBackend:
             cancel=cancel,
             role=sampling.role,
             options={key: value for key, value in options.items() if value is not None},
-            format=sampling.schema or None,
+            format=schema or None,
             think=self._think_field(sampling),
             **self._fixed_fields,
         )

@@ -4,15 +4,18 @@ import contextlib
 import json
 import math
 import threading
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from _new_ollama import OllamaClient, OllamaError, decode_object, objects_in
+from _new_ollama import OllamaClient, OllamaError, objects_in
 from agentic.base.events import EventBus
 from agentic.model.backend import Chunk, Message, ModelInfo, Sampling
 from agentic.model.endpoint import json_count, json_section, json_string, server_faults
+from agentic.model.event_stream import STREAM_END, server_sent_events
 from agentic.model.openai_request import OPENAI_CONCESSIONS, openai_body
+
+FAILED_FINISHES = ("error", "abort", "content_filter")
 
 
 class OpenAIBackend:
@@ -27,29 +30,35 @@ class OpenAIBackend:
     def chat(
         self, messages: Sequence[Message], sampling: Sampling, cancel: threading.Event | None = None
     ) -> Generator[Chunk, None, None]:
-        finish, usage = "", dict[str, Any]()
+        finish, usage, ended = "", dict[str, Any](), False
         calls: dict[int, list[str]] = {}  # each call's name and arguments, which arrive in fragments
         stream = self.client.retrying(lambda: self._events(messages, sampling, cancel), cancel)
         with server_faults(self.client, self.info.name), contextlib.closing(stream):
             for event in stream:
                 choice = next(iter(objects_in(event.get("choices"))), {})
-                delta = json_section(choice, "delta")
+                delta = json_section(choice, "delta") or json_section(choice, "message")
                 finish = json_string(choice, "finish_reason") or finish
                 usage = json_section(event, "usage") or usage
-                for call in objects_in(delta.get("tool_calls")):
-                    parts = calls.setdefault(json_count(call, "index"), ["", ""])
+                ended = event is STREAM_END
+                for position, call in enumerate(objects_in(delta.get("tool_calls"))):
+                    parts = calls.setdefault(json_count(call, "index") or position, ["", ""])
                     parts[0] += json_string(json_section(call, "function"), "name")
                     parts[1] += json_string(json_section(call, "function"), "arguments")
+                text = json_string(delta, "content") or json_string(delta, "refusal")
                 thinking = json_string(delta, "reasoning") or json_string(delta, "reasoning_content")
-                if thinking or json_string(delta, "content"):
-                    yield Chunk(json_string(delta, "content"), thinking)
-            if not finish:
+                if text or thinking:
+                    yield Chunk(text, thinking)
+            if finish in FAILED_FINISHES:
+                raise OllamaError(f"it stopped the answer, and gave the reason {finish}")
+            if not (finish or ended):
                 raise OllamaError("the answer broke off before its end")
+        written = json_count(usage, "completion_tokens")
+        ran_out = finish == "length" or (not finish and written >= sampling.max_tokens)
         yield Chunk(
             calls=tuple(assembled_call(*parts) for parts in calls.values()),
-            finish="length" if finish == "length" else "stop",
+            finish="length" if ran_out else "stop",
             prompt_tokens=self._trusted_count(list(messages), json_count(usage, "prompt_tokens")),
-            reply_tokens=json_count(usage, "completion_tokens"),
+            reply_tokens=written,
         )
 
     def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]:
@@ -87,9 +96,10 @@ class OpenAIBackend:
         raise refused[0][1]
 
     def _keep(self, conceded: set[str]) -> None:
-        if conceded is not self._conceded:
-            self._conceded = conceded
-            self.info = replace(self.info, continues=self.info.continues and "opening" not in conceded)
+        self._conceded = conceded
+        if "opening" in conceded and self.info.continues:
+            self.info = replace(self.info, continues=False)
+            self.bus.notice("The server refuses a reply that is begun for the model, so none will be.")
 
     def _trusted_count(self, messages: list[Message], tokens: int) -> int:
         """The server's count of the prompt, or 0 when it shows that the prompt was trimmed."""
@@ -107,14 +117,6 @@ class OpenAIBackend:
             f"Going on with a window of {self.info.window:,}; set the server's real one with /config num_ctx N."
         )
         return 0
-
-
-def server_sent_events(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
-    for field_name, _, data in (line.partition(b":") for line in lines):
-        if data.strip() == b"[DONE]":
-            return
-        if field_name == b"data":
-            yield decode_object(data)
 
 
 def assembled_call(name: str, arguments: str) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from agentic.base.events import EventBus
 from agentic.model.backend import ModelInfo
 from agentic.model.endpoint import announce_waits, json_count, json_section, json_string, server_client, server_faults
 from agentic.model.openai_backend import OpenAIBackend
+from agentic.model.prefill import PREFILL_PROBE, probe_was_closed
 from agentic.model.sizing import billions_in, installed_model, rank_models, same_model
 from agentic.model.thinking import template_opens_thought
 
@@ -26,6 +27,8 @@ class ServedModel(NamedTuple):
     thinks: bool = True
     always_thinks: bool = False
     slots: int = 1
+    billions: float = 0
+    continues: bool = True
 
 
 def openai_models(client: OllamaClient) -> list[dict[str, Any]]:
@@ -45,17 +48,29 @@ def connect_openai(config: Config, bus: EventBus, name: str) -> OpenAIBackend:
     with server_faults(client):
         studio = {} if owner in ("llamacpp", "vllm") else lm_studio_models(root.optional("/api/v1/models"))
         name = name or pick_openai_model(client, bus, entries, studio)
-        served = llama_cpp_model(root.optional("/props")) if owner == "llamacpp" else studio.get(name, ServedModel())
+        served = llama_cpp_model(root) if owner == "llamacpp" else studio.get(name, ServedModel())
+        if owner == "library":  # Ollama's own /v1
+            served = served._replace(billions=ollama_billions(root, name))
     entry = next((entry for entry in entries if same_model(json_string(entry, "id"), name)), {})
+    if owner == "llamacpp" and len(entries) == 1:  # its one model answers to any name
+        entry = entries[0]
     told = served.window or json_count(entry, "max_model_len") or json_count(entry, "context_length")
     window = min(filter(None, (config.num_ctx, told)), default=ASSUMED_OPENAI_WINDOW)
     if not (config.num_ctx or told):
         bus.warn(f"The server does not tell its window, so {window} tokens is assumed. Set it with /config num_ctx N.")
-    billions = json_count(json_section(entry, "meta"), "n_params") / 1e9 or billions_in(name)
+    billions = json_count(json_section(entry, "meta"), "n_params") / 1e9 or served.billions or billions_in(name)
     abilities = {"completion": True, "vision": served.sees, "thinking": served.thinks}
     capabilities = frozenset(ability for ability, has in abilities.items() if has)
     slots = ASSUMED_VLLM_SLOTS if owner == "vllm" else served.slots
-    info = ModelInfo(name, window, capabilities, billions=billions, always_thinks=served.always_thinks, slots=slots)
+    info = ModelInfo(
+        name,
+        window,
+        capabilities,
+        billions=billions,
+        continues=served.continues,
+        always_thinks=served.always_thinks,
+        slots=slots,
+    )
     return OpenAIBackend(client, info, bus, is_vllm=owner == "vllm")
 
 
@@ -71,8 +86,14 @@ def pick_openai_model(
     return name
 
 
-def llama_cpp_model(properties: dict[str, Any]) -> ServedModel:
-    """Its one model, which answers to any name."""
+def ollama_billions(root: OllamaClient, name: str) -> float:
+    installed = map(installed_model, objects_in(root.optional("/api/tags").get("models")))
+    return next((model.billions for model in installed if same_model(model.name, name)), 0)
+
+
+def llama_cpp_model(root: OllamaClient) -> ServedModel:
+    properties = root.optional("/props")
+    probe = {"messages": PREFILL_PROBE, "chat_template_kwargs": {"enable_thinking": False}}
     template = json_string(properties, "chat_template")
     return ServedModel(
         json_count(json_section(properties, "default_generation_settings"), "n_ctx"),
@@ -80,6 +101,7 @@ def llama_cpp_model(properties: dict[str, Any]) -> ServedModel:
         thinks=not template or "think" in template.lower() or "reasoning" in template,
         always_thinks=template_opens_thought(template),
         slots=max(json_count(properties, "total_slots"), 1),
+        continues=not probe_was_closed(json_string(root.optional("/apply-template", probe), "prompt")),
     )
 
 
@@ -90,7 +112,8 @@ def lm_studio_models(listing: dict[str, Any]) -> dict[str, ServedModel]:
         abilities = json_section(entry, "capabilities")
         efforts = json_section(abilities, "reasoning").get("allowed_options")
         always = isinstance(efforts, list) and bool(efforts) and "off" not in efforts
-        model = ServedModel(sees=bool(abilities.get("vision", True)), always_thinks=always)
+        billions = billions_in(json_string(entry, "params_string"))
+        model = ServedModel(sees=bool(abilities.get("vision", True)), always_thinks=always, billions=billions)
         found[json_string(entry, "key")] = model
         for instance in objects_in(entry.get("loaded_instances")) if entry.get("type") == "llm" else []:
             window = json_count(json_section(instance, "config"), "context_length")

@@ -14,6 +14,7 @@ from typing import Any
 from agentic.base.errors import AgenticError, Cancelled, ContextOverflow, ModelError, ModelUnavailable, UsageError
 from agentic.base.events import EventBus
 from agentic.base.files import open_private, storing
+from agentic.base.home import VERSION
 from agentic.model.backend import Backend, Chunk, Message, ModelInfo, Sampling
 
 RECORDING_HEADER = '{"agentic_chat_recording": 1}\n'
@@ -94,12 +95,13 @@ def start_recording(path: Path, bus: EventBus) -> RecordingFile:
 class RecordingBackend:
     def __init__(self, inner: Backend, file: RecordingFile, asked: str) -> None:
         self.inner, self.file, self.info = inner, file, inner.info
-        file.write({"asked": asked, "info": {**asdict(self.info), "capabilities": sorted(self.info.capabilities)}})
+        info = {**asdict(self.info), "capabilities": sorted(self.info.capabilities)}
+        file.write({"asked": asked, "info": info, "version": VERSION})
 
     def chat(
         self, messages: Sequence[Message], sampling: Sampling, cancel: threading.Event | None = None
     ) -> Generator[Chunk, None, None]:
-        prompt, chunks = stable_prompt(messages), []
+        prompt, chunks, known = stable_prompt(messages), [], asdict(self.info)
         entry: dict[str, Any] = {"schema": sampling.schema}
         try:
             with contextlib.closing(self.inner.chat(messages, sampling, cancel)) as stream:
@@ -116,6 +118,8 @@ class RecordingBackend:
             raise
         finally:
             if entry:
+                if learned := {key: value for key, value in asdict(self.info).items() if value != known[key]}:
+                    entry["learned"] = learned  # such as a smaller window, which changes later prompts
                 self.file.write({**entry, "chunks": chunks}, prompt)
 
     def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]:
@@ -131,6 +135,7 @@ class ReplayBackend:
         self.path = path
         self._unused: list[dict[str, Any]] = []
         self._vectors: dict[str, list[float]] = {}
+        self._version = VERSION
         try:
             models = self._load()
             self.info = models.get(asked) or next(iter(models.values()))
@@ -148,7 +153,7 @@ class ReplayBackend:
             entries = [json.loads(line) for line in file if line.endswith("\n")]  # the last line may be torn
         for entry in entries:
             if "info" in entry:
-                info = ModelInfo(**entry["info"])
+                info, self._version = ModelInfo(**entry["info"]), str(entry.get("version", "0.1.0"))
                 models.setdefault(entry["asked"], replace(info, capabilities=frozenset(info.capabilities)))
             elif "vectors" in entry:
                 self._vectors.update(entry["vectors"])
@@ -157,7 +162,9 @@ class ReplayBackend:
                 chunks = [Chunk(**item) if isinstance(item, dict) else Chunk(str(item)) for item in entry["chunks"]]
                 kind, cause, remedy = entry.get("fault") or ("", "", "")
                 fault = RECORDED_FAULTS.get(kind, ModelError)(cause, remedy) if kind else None
-                self._unused.append({"prompt": prompt, "schema": entry["schema"], "chunks": chunks, "fault": fault})
+                reply = {"chunks": chunks, "fault": fault, "learned": dict(entry.get("learned", {}))}
+                replace(ModelInfo("", 0), **reply["learned"])  # refuses a field that there is not
+                self._unused.append({"prompt": prompt, "schema": entry["schema"], **reply})
         return models
 
     def chat(
@@ -167,9 +174,12 @@ class ReplayBackend:
         entry = next((item for item in self._unused if (item["prompt"], item["schema"]) == (prompt, schema)), None)
         if cancel and (cancel.is_set() or entry is None):  # idle work that the recorded run had no time for
             raise Cancelled
+        if entry is None and self._version != VERSION:
+            raise ReplayMiss(self.path, f"version {self._version} made it, and {VERSION} words its prompts differently")
         if entry is None:
             raise ReplayMiss(self.path, self._first_difference(prompt))
         self._unused.remove(entry)
+        self.info = replace(self.info, **entry["learned"])
         for chunk in entry["chunks"]:
             yield replace(chunk, calls=tuple(chunk.calls))
             if chunk.finish:

@@ -13,11 +13,14 @@ from agentic.model.endpoint import json_count, json_section, json_string
 
 WINDOW_CHOICES = (16384, 8192, 4096)  # a larger one takes too long to read on a laptop
 MODEL_MEMORY_SHARE = 0.65  # the rest is for the system and the user's own programs
-PROMPT_CACHE_SHARE = 0.05
+# The conversation and each role's fixed front are cached side by side: about 9,000 tokens of a 4B on 8 GiB.
+PROMPT_CACHE_SHARE = 0.15
+MAX_PROMPT_CACHE_MEGABYTES = 4096  # the largest window, and all the fronts
+WINDOW_MEMORY_SHARE = 0.7 - PROMPT_CACHE_SHARE  # for the weights and the window, once that cache has filled
 USUAL_CACHE_BYTES = 150_000  # for each token of the window, in a model of 4B to 8B
-# (memory needed, model, download), largest first. qwen3:4b itself cannot stop thinking.
+# (memory needed, model, download), largest first. qwen3:4b itself cannot stop thinking, and qwen3:8b stops only by a
+# switch in the last message, which breaks the cached prefix at each turn.
 STARTER_MODELS = (
-    (20e9, "qwen3:8b", 5.2e9),
     (7e9, "qwen3:4b-instruct", 2.5e9),
     (3.5e9, "qwen3:1.7b", 1.4e9),
     (0, "qwen3:0.6b", 0.52e9),
@@ -30,6 +33,9 @@ FAMILY_MERIT = (
     (r"qwen2\.5|phi4|ministral|granite4|glm", 1),
     (r"gemma3|llama3\.\d|smollm3", 0.5),
 )
+# Before Ollama 0.30 these cannot be wound back, so each side question costs them the cached prefix.
+FORWARD_ONLY_FAMILIES = r"qwen3\.?5|qwen3next|lfm2|nemotron_h|mamba|rwkv|gemma[23]|olmo3|laguna|granitehybrid"
+FORWARD_ONLY_MERIT = -2
 
 
 class InstalledModel(NamedTuple):
@@ -38,6 +44,7 @@ class InstalledModel(NamedTuple):
     billions: float = 0
     cloud: bool = False
     chats: bool = True
+    forward_only: bool = False
 
 
 def physical_memory() -> int:
@@ -56,7 +63,7 @@ def physical_memory() -> int:
 
 def prompt_cache_megabytes() -> int:
     """For displaced prompts. Left to itself, llama-server keeps 8 GiB of them, which Ollama does not count."""
-    return min(int(physical_memory() * PROMPT_CACHE_SHARE) >> 20, 8192)
+    return min(int(physical_memory() * PROMPT_CACHE_SHARE) >> 20, MAX_PROMPT_CACHE_MEGABYTES)
 
 
 def billions_in(text: str) -> float:
@@ -77,6 +84,7 @@ def installed_model(entry: dict[str, Any]) -> InstalledModel:
         billions_in(json_string(details, "parameter_size")) or billions_in(name),
         cloud=bool(entry.get("remote_host")) or name.endswith((":cloud", "-cloud")),
         chats=not embeds,
+        forward_only=bool(re.match(FORWARD_ONLY_FAMILIES, json_string(details, "family"))),
     )
 
 
@@ -88,7 +96,7 @@ def fits_in_memory(model: InstalledModel, memory: float) -> bool:
     return model.size + WINDOW_CHOICES[-1] * USUAL_CACHE_BYTES <= memory * MODEL_MEMORY_SHARE
 
 
-def rank_models(models: Iterable[InstalledModel], memory: float) -> list[InstalledModel]:
+def rank_models(models: Iterable[InstalledModel], memory: float, rewinds_all: bool = True) -> list[InstalledModel]:
     """The local chat models: those that fit, best first, and then the others, smallest first."""
 
     def merit(model: InstalledModel) -> tuple[bool, float]:
@@ -96,7 +104,12 @@ def rank_models(models: Iterable[InstalledModel], memory: float) -> list[Install
             return False, -model.size
         name = model.name.lower()
         family = next((bonus for pattern, bonus in FAMILY_MERIT if re.search(pattern, name)), 0)
-        return True, math.log2(model.billions or model.size / 6e8 or 1) + family + 0.3 * ("coder" in name)
+        score = math.log2(model.billions or model.size / 6e8 or 1) + family
+        if "coder" in name:
+            score += 0.3
+        if model.forward_only and not rewinds_all:
+            score += FORWARD_ONLY_MERIT
+        return True, score
 
     return sorted((model for model in models if model.chats and not model.cloud), key=merit, reverse=True)
 
@@ -115,6 +128,6 @@ def affordable_window(facts: dict[str, Any], weights: int, memory: float) -> int
     head_size = model_fact(facts, "attention.key_length") or model_fact(facts, "embedding_length") / (heads or math.inf)
     cached_heads = model_fact(facts, "attention.head_count_kv") or heads
     token_bytes = model_fact(facts, "block_count") * cached_heads * head_size * 4  # a key and a value, in 16 bits
-    spare = memory * MODEL_MEMORY_SHARE - weights
+    spare = memory * WINDOW_MEMORY_SHARE - weights
     fitting = (size for size in WINDOW_CHOICES if size * (token_bytes or USUAL_CACHE_BYTES) <= spare)
     return next(fitting, WINDOW_CHOICES[-1])

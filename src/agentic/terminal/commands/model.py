@@ -5,11 +5,13 @@ import time
 from collections.abc import Callable
 
 from agentic.app.agent import Agent
-from agentic.base.errors import AgenticError, ModelUnavailable, UsageError
+from agentic.base.errors import AgenticError, ModelError, ModelUnavailable, UsageError
 from agentic.base.events import Event
 from agentic.base.text import count_of, format_size, one_line
 from agentic.model.backend import Message, Sampling
 from agentic.model.connect import describe_server, list_models, pull_model
+from agentic.model.labels import Labelling, ask_label
+from agentic.model.refusals import refused_parts
 from agentic.model.sizing import InstalledModel, same_model
 from agentic.terminal.commands.table import CommandContext, command
 from agentic.terminal.console import two_columns
@@ -18,6 +20,8 @@ from agentic.terminal.voice.programs import diagnose_voice
 Diagnosis = tuple[str, str]  # what was found, and its remedy if it needs one
 LEAST_USEFUL_WINDOW = 4096
 MEASURING_HINT = "To see how many chores a model solves here, run `python bench/measure.py MODEL` in the repository."
+REFUSAL_REMEDY = "Update the server, read its log, or choose another model with /model."
+TRIAL_LABELLING = Labelling("Label each word: fruit or tool.", (("apple", "fruit"), ("hammer", "tool")))
 LEAST_USEFUL_BILLIONS = 1.5
 LEAST_USEFUL_TOKENS_PER_SECOND = 4
 
@@ -64,15 +68,16 @@ def model_row(model: InstalledModel, current: str) -> tuple[str, str]:
 
 @command("/doctor", "Model")
 def doctor_command(chat: CommandContext, argument: str) -> None:
-    """Check the server, model, window, sandbox, speed and voice.
+    """Check the server, model, window, sandbox, labels, speed and voice.
 
-    Each problem comes with its remedy.
+    Each problem comes with its remedy. So does each kind of request that the server has refused in this run.
     """
     checks: dict[str, Callable[[Agent], Diagnosis]] = {
         "server": lambda agent: (describe_server(agent.config), ""),
         "model": diagnose_model,
         "window": diagnose_window,
         "sandbox": diagnose_sandbox,
+        "labels": diagnose_labels,
         "speed": diagnose_speed,
     }
     results, usable = [], True
@@ -83,6 +88,8 @@ def doctor_command(chat: CommandContext, argument: str) -> None:
             found, remedy = error.cause, error.remedy
             usable = usable and not isinstance(error, ModelUnavailable)
         results.append((name, found, remedy))
+    for part, cause in refused_parts(chat.agent.bus).items():
+        results.append(("refused", f"Working without {part}. {cause}", REFUSAL_REMEDY))
     problems = sum(1 for _, _, remedy in results if remedy)  # voice is optional, so what it lacks is not counted
     rows = []
     for name, found, remedy in [*results, *diagnose_voice(chat.agent.config, chat.agent.home)]:
@@ -112,6 +119,18 @@ def diagnose_sandbox(agent: Agent) -> Diagnosis:
     return status.summary, "" if status.holds else remedy
 
 
+def diagnose_labels(agent: Agent) -> Diagnosis:
+    """Ask for one label, in the way that each message is labelled."""
+    agent.bus.emit("waiting", label="asking for a label")
+    try:
+        label = ask_label(agent.transcript, TRIAL_LABELLING, "banana")
+    except ModelError as error:
+        return error.cause, REFUSAL_REMEDY
+    if not label:
+        return "the server takes the request, but the model's reply was no label", ""
+    return "the model gives them", ""
+
+
 def diagnose_speed(agent: Agent) -> Diagnosis:
     """Time a short reply. It is asked after the talk so far, which keeps the server's cache."""
     transcript = agent.transcript
@@ -119,7 +138,7 @@ def diagnose_speed(agent: Agent) -> Diagnosis:
     messages = [*start, Message("user", "Write the numbers from 1 to 30, and nothing else.")]
     agent.bus.emit("waiting", label="timing the model")
     began, times, tokens = time.monotonic(), [], 0
-    with contextlib.closing(agent.backend.chat(messages, Sampling(24, temperature=0))) as chunks:
+    with contextlib.closing(agent.backend.chat(messages, Sampling(24, temperature=0, role="doctor"))) as chunks:
         for chunk, _ in zip(chunks, range(100), strict=False):  # some servers ignore the token limit
             times.append(time.monotonic())
             tokens = chunk.reply_tokens or len(times)
