@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from agentic.terminal.external import split_command
+from agentic.base.external import split_command
 from support.program import SCRIPT, python_block
 
 QUESTION = "@coder How many lines has a.txt?"

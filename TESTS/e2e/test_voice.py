@@ -12,7 +12,7 @@ import pytest
 from agentic.base.config import Config
 from agentic.base.errors import AgenticError
 from agentic.base.home import Home
-from agentic.terminal.voice.transcribing import transcribe_recording
+from agentic.features.voice.transcribing import transcribe_recording
 from support.program import closed_port_url, python_block
 from support.server import FOREVER, LoopbackServer, Reply
 from support.terminal import APPROVAL, Terminal

@@ -13,11 +13,11 @@ import pytest
 from agentic.base.errors import AgenticError, UsageError
 from agentic.base.events import EventBus
 from agentic.base.home import find_home
-from agentic.session.schedule.jobs import JobList
-from agentic.session.schedule.when import parse_schedule, split_schedule
+from agentic.features.schedule.jobs import JobList
+from agentic.features.schedule.relaunch import Relaunch
+from agentic.features.schedule.system import Crontab, launchd_agent, systemd_units
+from agentic.features.schedule.when import parse_schedule, split_schedule
 from agentic.terminal.notices import launch_line
-from agentic.terminal.scheduling.launching import Relaunch
-from agentic.terminal.scheduling.system import Crontab, launchd_agent, systemd_units
 from agentic.terminal.scheduling.tick import JobOutcome, Ticker, job_search_path
 from support.kept import TOTALS
 

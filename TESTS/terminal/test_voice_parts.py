@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentic.terminal.voice.sentences import LONGEST_SPOKEN_CHARS, SentenceStream
-from agentic.terminal.voice.utterances import FRAME_SAMPLES, UtteranceDetector
+from agentic.features.voice.sentences import LONGEST_SPOKEN_CHARS, SentenceStream
+from agentic.features.voice.utterances import FRAME_SAMPLES, UtteranceDetector
 from support.voice import silence, tone
 
 

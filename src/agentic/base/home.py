@@ -8,6 +8,7 @@ from agentic.base.errors import StorageError, UsageError
 from agentic.base.files import storing
 
 VERSION = "0.2.0"
+JOBS_FILE = "JOBS.md"
 PRIVATE_PROJECT = "private"  # the project that all private workspaces share
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from agentic.base.errors import AgenticError, UsageError
 from agentic.base.files import read_text, write_atomic
+from agentic.base.home import JOBS_FILE
 from agentic.memory.ledger import LEDGER_FILE
 from agentic.memory.levels import MEMORY_MD, PREFERENCES_MD, SKILLS_MD
 from agentic.memory.library import MemoryLibrary, with_memory_lock
@@ -16,7 +17,6 @@ from agentic.memory.markdown import BULLET_PATTERN, read_items, split_notes, wit
 from agentic.memory.statements import marked_values
 from agentic.memory.words import SENTENCE_BREAK, UNSPACED_SCRIPTS
 from agentic.session.journal import Journal, Record
-from agentic.session.schedule.jobs import JOBS_FILE
 from agentic.session.session import JOURNAL_FILE, STATE_FILE, Session, read_session_state
 
 FORGOTTEN_MARK = "[forgotten]"

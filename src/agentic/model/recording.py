@@ -162,7 +162,7 @@ class ReplayBackend:
                 chunks = [Chunk(**item) if isinstance(item, dict) else Chunk(str(item)) for item in entry["chunks"]]
                 kind, cause, remedy = entry.get("fault") or ("", "", "")
                 fault = RECORDED_FAULTS.get(kind, ModelError)(cause, remedy) if kind else None
-                reply = {"chunks": chunks, "fault": fault, "learned": dict(entry.get("learned", {}))}
+                reply: dict[str, Any] = {"chunks": chunks, "fault": fault, "learned": dict(entry.get("learned", {}))}
                 replace(ModelInfo("", 0), **reply["learned"])  # refuses a field that there is not
                 self._unused.append({"prompt": prompt, "schema": entry["schema"], **reply})
         return models

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from agentic.base.errors import StorageError, UsageError
+from agentic.base.external import split_command
 from agentic.base.files import open_private, read_text, write_atomic
 from agentic.base.home import Home
 from agentic.base.text import decode_text, make_visible, sniff_encoding
 from agentic.memory.statements import mask_secrets
-from agentic.terminal.external import split_command
 from agentic.terminal.keyboard import (
     PASTE_GAP_SECONDS,
     PlainLine,

@@ -22,9 +22,10 @@ from agentic.base.json_schema import load_schema
 from agentic.base.text import count_of
 from agentic.execution.policy import Grant, SandboxPolicy
 from agentic.features.kept.prompts import SCHEMA_AHEAD
+from agentic.features.schedule.jobs import JobList
+from agentic.features.voice.transcribing import transcribe_recording
 from agentic.memory.importing import import_chat_logs
 from agentic.model.endpoint import server_client
-from agentic.session.schedule.jobs import JobList
 from agentic.terminal.api import Answer, Chat, public_view
 from agentic.terminal.asking import LineAsker, TerminalAsker
 from agentic.terminal.console import Console, prepare_stream
@@ -37,7 +38,6 @@ from agentic.terminal.repl import AgenticChat, report_error
 from agentic.terminal.scheduling.idle import idle_ticks
 from agentic.terminal.scheduling.tick import Ticker
 from agentic.terminal.ui import UI, JsonLines
-from agentic.terminal.voice.transcribing import transcribe_recording
 
 __all__ = ["AgenticError", "Answer", "Chat", "Event", "main"]
 

@@ -13,7 +13,7 @@ from agentic.app.agent import Agent
 from agentic.base.config import Config
 from agentic.base.events import Approval, Asker, Event, EventBus
 from agentic.base.text import count_of, make_visible, one_line
-from agentic.session.schedule.jobs import JobList
+from agentic.features.schedule.jobs import JobList
 from agentic.session.todo import TodoList
 from agentic.terminal.console import Console
 from agentic.terminal.scheduling.launching import JOB_VARIABLE

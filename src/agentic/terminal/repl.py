@@ -22,7 +22,7 @@ from agentic.terminal.lines import InputHistory, LineSource, open_in_editor
 from agentic.terminal.notices import launch_line
 from agentic.terminal.read_only import approve_by_read_only, read_only_gap
 from agentic.terminal.ui import UI
-from agentic.terminal.voice.mode import VoiceMode
+from agentic.terminal.voice_mode import VoiceMode
 
 TURN_EXIT_STATUS = {"done": 0, "failed": 1, "paused": 3}
 TRIPLE_QUOTES = '"' * 3

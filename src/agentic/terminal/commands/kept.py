@@ -9,12 +9,12 @@ from agentic.base.files import storing
 from agentic.base.home import PRIVATE_PROJECT
 from agentic.base.text import count_of, one_line
 from agentic.features.kept.keep import Keeper, exported_script
+from agentic.features.schedule.jobs import JobList
 from agentic.session.catalog import list_sessions
 from agentic.session.journal import Journal
 from agentic.session.kept.history import DoneWork, last_done_work
 from agentic.session.kept.store import KeptTasks
 from agentic.session.kept.substitution import fixed_dates
-from agentic.session.schedule.jobs import JobList
 from agentic.session.session import JOURNAL_FILE
 from agentic.session.soundness import sound_part
 from agentic.terminal.commands.table import CommandContext, command

@@ -8,6 +8,7 @@ from agentic.app.agent import Agent
 from agentic.base.errors import AgenticError, ModelError, ModelUnavailable, UsageError
 from agentic.base.events import Event
 from agentic.base.text import count_of, format_size, one_line
+from agentic.features.voice.programs import diagnose_voice
 from agentic.model.backend import Message, Sampling
 from agentic.model.connect import describe_server, list_models, pull_model
 from agentic.model.labels import Labelling, ask_label
@@ -15,7 +16,6 @@ from agentic.model.refusals import refused_parts
 from agentic.model.sizing import InstalledModel, same_model
 from agentic.terminal.commands.table import CommandContext, command
 from agentic.terminal.console import two_columns
-from agentic.terminal.voice.programs import diagnose_voice
 
 Diagnosis = tuple[str, str]  # what was found, and its remedy if it needs one
 LEAST_USEFUL_WINDOW = 4096

@@ -10,8 +10,8 @@ from agentic.app.agent import Agent
 from agentic.base.errors import AgenticError
 from agentic.base.events import Event
 from agentic.base.text import head_and_tail
-from agentic.session.schedule.jobs import JobList, JobState, ScheduledJob
-from agentic.terminal.scheduling.launching import relaunch
+from agentic.features.schedule.jobs import JobList, JobState, ScheduledJob
+from agentic.features.schedule.relaunch import relaunch
 from agentic.terminal.scheduling.tick import fault_of, outcome_line
 
 IDLE_TICK_SECONDS = 3

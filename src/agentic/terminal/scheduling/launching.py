@@ -1,16 +1,14 @@
-"""Starting this program again, for a job or a tick, with what the job was allowed and no more."""
+"""A job's command line: what the job was allowed, and no more."""
 
 import os
 import shlex
 import sys
 from pathlib import Path
-from typing import NamedTuple
 
 from agentic.app.agent import Agent
 from agentic.base.config import read_config_file
 from agentic.base.errors import UsageError
-from agentic.base.home import Home
-from agentic.session.schedule.jobs import ScheduledJob
+from agentic.features.schedule.jobs import ScheduledJob
 from agentic.terminal.flags import parse_flags
 
 JOB_FLAGS = {
@@ -19,20 +17,6 @@ JOB_FLAGS = {
 }
 JOB_TIMEOUT_SECONDS = 3600
 JOB_VARIABLE = "AGENTIC_CHAT_JOB"  # set in a job's process, whose notices the tick gives
-
-
-class Relaunch(NamedTuple):
-    words: list[str]
-    folder: Path  # to start in
-    variables: dict[str, str]
-
-
-def relaunch(home: Home) -> Relaunch:
-    """As a module where that is possible: Python compiles a script at each start, and a module once."""
-    script = Path(__file__).resolve()
-    words = ["-m", script.stem] if script.stem.isidentifier() and script.suffix == ".py" else [str(script)]
-    zone = {"TZ": os.environ["TZ"]} if os.environ.get("TZ") else {}
-    return Relaunch([sys.executable, *words], script.parent, {"AGENTIC_CHAT_HOME": str(home.root), **zone})
 
 
 def allowed_flags(agent: Agent, runs_freely: bool) -> str:

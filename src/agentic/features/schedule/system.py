@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from agentic.base.errors import AgenticError
 from agentic.base.files import read_text, storing, write_atomic
-from agentic.terminal.scheduling.launching import Relaunch
+from agentic.features.schedule.relaunch import Relaunch
 
 
 def tick_label(launch: Relaunch) -> str:

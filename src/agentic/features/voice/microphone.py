@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Callable
 
 from agentic.base.errors import AgenticError
-from agentic.terminal.voice.child import SoundProgram
-from agentic.terminal.voice.utterances import FRAME_SAMPLES, Utterance, UtteranceDetector
+from agentic.features.voice.child import SoundProgram
+from agentic.features.voice.utterances import FRAME_SAMPLES, Utterance, UtteranceDetector
 
 # A loudspeaker's sound ends as soon as it has stopped the voice. Taken as a message, it would start a loop.
 LONGEST_ECHO_SECONDS = 0.6

@@ -5,9 +5,9 @@ import time
 from typing import NamedTuple
 
 from agentic.base.events import Event, EventBus
-from agentic.terminal.voice.programs import Speaker
-from agentic.terminal.voice.sentences import SentenceStream
-from agentic.terminal.voice.speech import Speech
+from agentic.features.voice.programs import Speaker
+from agentic.features.voice.sentences import SentenceStream
+from agentic.features.voice.speech import Speech
 
 REPLY_ENDING_EVENTS = ("reply", "code", "route", "phase", "step", "answer", "error")
 ECHO_SECONDS = 0.3  # for which the room and the sound card's buffer still hold the voice

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from agentic.base.config import Config
 from agentic.base.errors import UsageError
+from agentic.base.external import split_command
 from agentic.base.home import Home
-from agentic.terminal.external import split_command
 
 # Small buffers, since they delay the moment at which speech stops the voice.
 RECORDER_COMMANDS = (

@@ -9,10 +9,10 @@ from agentic.base.config import Config
 from agentic.base.errors import AgenticError, UsageError
 from agentic.base.home import Home
 from agentic.base.text import format_size, one_line
+from agentic.features.voice.child import SoundProgram
+from agentic.features.voice.programs import Transcriber, find_transcriber, spoken_language
+from agentic.features.voice.utterances import VOICE_SAMPLE_RATE
 from agentic.session.journal import parse_stored_json
-from agentic.terminal.voice.child import SoundProgram
-from agentic.terminal.voice.programs import Transcriber, find_transcriber, spoken_language
-from agentic.terminal.voice.utterances import VOICE_SAMPLE_RATE
 
 LARGEST_RECORDING_BYTES = 100_000_000
 TRANSCRIPTION_WAIT_SECONDS = 600

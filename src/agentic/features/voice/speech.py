@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 
 from agentic.base.errors import AgenticError, Cancelled
-from agentic.terminal.voice.child import SoundProgram
-from agentic.terminal.voice.programs import Speaker
+from agentic.features.voice.child import SoundProgram
+from agentic.features.voice.programs import Speaker
 
 
 class Speech:

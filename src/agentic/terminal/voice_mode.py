@@ -7,14 +7,14 @@ from typing import TypeVar
 from agentic.app.agent import Agent
 from agentic.base.errors import UsageError
 from agentic.base.text import one_line
+from agentic.features.voice.microphone import Microphone
+from agentic.features.voice.narrator import Narrator
+from agentic.features.voice.programs import find_recorder, find_speaker, find_transcriber
+from agentic.features.voice.transcribing import transcribe_sound
+from agentic.features.voice.utterances import Utterance
 from agentic.terminal.keyboard import keys_waiting, unbuffered_keys
 from agentic.terminal.type_ahead import KEY_WATCH_SECONDS, TypeAhead
 from agentic.terminal.ui import UI
-from agentic.terminal.voice.microphone import Microphone
-from agentic.terminal.voice.narrator import Narrator
-from agentic.terminal.voice.programs import find_recorder, find_speaker, find_transcriber
-from agentic.terminal.voice.transcribing import transcribe_sound
-from agentic.terminal.voice.utterances import Utterance
 
 VoicePart = TypeVar("VoicePart")
 CUT_OFF_NOTE = 'Your last reply was read aloud, and I stopped it at "{}". I did not hear it from there on.'
