@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import sys
+from collections.abc import Iterator
 from typing import Any
 
+from worker.run.surroundings import put_first
 from worker.text.listing import files_matching
 
 # How pytest, unittest, Go, Cargo, TAP and Node, and Jest name a test that failed.
@@ -18,7 +21,37 @@ FAILED_TEST_LINES = (
     r"^ *not ok \d+ (?:- )?(.+)$",
     r"^ *[\u25cf\u2716] (?!failing tests:|Console$)(.+?)(?: \([\d.]+ ?m?s\))?$",
 )
-LAST_TESTS: dict[str, Any] = {}  # for the program: the "failed" tests with what each printed, and how many "passed"
+# For the program: the "failed" tests with what each printed, how many "passed", and the watched lines that "ran".
+LAST_TESTS: dict[str, Any] = {}
+# As sitecustomize, it starts in each Python that the tests start, and ends by running the sitecustomize that it hides.
+# It stops tracing once it has seen every watched line.
+LINE_WATCHER = """
+import atexit, os, sys, threading
+from os import close, open  # out of reach of the tests' mocks
+from os.path import realpath
+pending = {real: set(lines) for real, lines in WATCHED.items()}
+by_spelling, folder = {}, os.path.dirname(__file__)
+def on_call(frame, event, value):
+    path = frame.f_code.co_filename
+    if path not in by_spelling:
+        by_spelling[path] = pending.get(realpath(path))
+    return on_line if by_spelling[path] else None
+def on_line(frame, event, value):
+    lines = by_spelling[frame.f_code.co_filename]
+    if event == "line" and frame.f_lineno in lines:
+        lines.discard(frame.f_lineno)
+        number = [watched is lines for watched in pending.values()].index(True)
+        close(open("%s/%d-%d" % (folder, number, frame.f_lineno), os.O_CREAT | os.O_WRONLY))
+        if not any(pending.values()):
+            sys.settrace(None)
+    return on_line
+atexit.register(sys.settrace, None)
+threading.settrace(on_call)
+sys.settrace(on_call)
+sys.path[:] = [path for path in sys.path if path != folder]
+sys.modules["line_watcher"] = sys.modules.pop("sitecustomize")
+import sitecustomize
+"""
 
 # Collects unittest cases and plain test functions.
 TEST_LOADER = """
@@ -128,26 +161,64 @@ def run_python(*arguments: str) -> tuple[int, str]:
     return run_for_output([sys.executable, *arguments])
 
 
-def run_tests(paths: Any = (), command: str = "") -> None:
+@contextlib.contextmanager
+def watching_lines(watch: dict[str, list[int]]) -> Iterator[None]:
+    """Note in LAST_TESTS which of these lines any Python process runs meanwhile."""
+    import tempfile
+
+    earlier = os.environ.get("PYTHONPATH", "")
+    with tempfile.TemporaryDirectory() as folder:
+        with open(os.path.join(folder, "sitecustomize.py"), "w", encoding="utf-8") as hook:
+            hook.write(f"WATCHED = { ({os.path.realpath(path): list(watch[path]) for path in watch})!r}{LINE_WATCHER}")
+        put_first("PYTHONPATH", folder)
+        try:
+            yield
+        finally:
+            os.environ["PYTHONPATH"] = earlier
+        seen = os.listdir(folder)
+    LAST_TESTS["ran"] = {path: [n for n in watch[path] if f"{at}-{n}" in seen] for at, path in enumerate(watch)}
+
+
+@contextlib.contextmanager
+def leaving_no_empty_folder() -> Iterator[None]:
+    """Some of pytest's plug-ins make one at each start."""
+    before = set(os.listdir())
+    yield
+    for name in set(os.listdir()) - before:
+        with contextlib.suppress(OSError):
+            os.rmdir(name)
+
+
+def run_pytest(paths: list[str]) -> tuple[int, str]:
+    import importlib.util
+
+    options = ["-q", "--tb=short", "-rfE", "--continue-on-collection-errors"]
+    if importlib.util.find_spec("pytest_cov") and not os.environ.get("PYTEST_DISABLE_PLUGIN_AUTOLOAD"):
+        options.append("--no-cov")  # it would displace the line watcher, and fail a part of the suite for low coverage
+    status, output = run_python("-m", "pytest", *options, *paths)
+    return 0 if status == 5 else status, output  # 5: a script of bare asserts, which ran when it was collected
+
+
+def run_tests(paths: Any = (), command: str = "", watch: dict[str, list[int]] | None = None) -> None:
     """run_tests(paths): run test files, or with command= a project's own command, and raise unless they pass."""
     import importlib.util
 
     LAST_TESTS.clear()
     paths = [os.path.join(".", path) for path in ([paths] if isinstance(paths, (str, os.PathLike)) else paths)]
-    if command:
-        status, output = run_for_output(command)
-    elif importlib.util.find_spec("pytest"):
-        options = ("-q", "--tb=short", "-rfE", "--continue-on-collection-errors")
-        status, output = run_python("-m", "pytest", *options, *paths)
-        status = 0 if status == 5 else status  # a script of bare asserts, which ran when it was collected
-    else:
-        paths = paths or files_matching(".", "**/{test*,*_test}.py")
-        status, output = run_python("-c", TEST_LOADER + PLAIN_TEST_RUNNER, *paths)
+    with leaving_no_empty_folder(), watching_lines(watch) if watch else contextlib.nullcontext():
+        if command:
+            status, output = run_for_output(command)
+        elif importlib.util.find_spec("pytest"):
+            status, output = run_pytest(paths)
+        else:
+            paths = paths or files_matching(".", "**/{test*,*_test}.py")
+            status, output = run_python("-c", TEST_LOADER + PLAIN_TEST_RUNNER, *paths)
     failed = failed_tests(output) if status else {}
     LAST_TESTS.update(failed=failed, passed=passed_count(output, len(failed)), status=status)
     print(output if command else first_failures(output))
     if status and paths and len(paths) <= 5:
-        _, heading, calls = run_python("-c", TEST_LOADER + CALL_TRACER, *paths)[1].rpartition("The last calls of")
+        with leaving_no_empty_folder():
+            _, heading, calls = run_python("-c", TEST_LOADER + CALL_TRACER, *paths)[1].rpartition("The last calls of")
         print(heading + calls if heading else "")
     if status:
         raise AssertionError("the tests fail")

@@ -1,9 +1,8 @@
 """A project's tests, run before and after a change, so that old failures are told from new ones."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from agentic.agents.checks.evidence import Evidence
-from agentic.agents.checks.files import copied_functions
 from agentic.agents.checks.tests import (
     Suite,
     SuiteResult,
@@ -12,14 +11,17 @@ from agentic.agents.checks.tests import (
     failure_in,
     new_failure_text,
     suite_for,
+    unrun_changes,
 )
 from agentic.agents.dialogue import Dialogue
 from agentic.agents.prompts import WAS_PASSING_ASKED
 from agentic.agents.runner import CodeDeclined, CodeRunner
 from agentic.agents.work import Finding, Job, Verdict
-from agentic.base.text import one_line
+from agentic.base.text import decode_text, one_line
+from agentic.execution.checkpoints.snapshot import name_paths
 from agentic.execution.checkpoints.store import Checkpoints
 from agentic.execution.python_exec import PythonExec
+from agentic.workspace.changed_code import ChangedCode, changed_code
 from agentic.workspace.index import is_data_file
 from agentic.workspace.outline import SOURCE_SUFFIXES
 from agentic.workspace.python_source import is_test_file
@@ -28,6 +30,26 @@ TESTS_DID_NOT_RUN = (
     "The project's tests did not run to their end. test_command or python_exec_timeout may need setting."
 )
 TESTS_UNCOMPARED = "Tests fail, and it is not known whether they did before."
+NO_TEST_COVERS = "No test covers the change to {what}."
+COVERAGE_UNKNOWN = "The tests pass, but it is not known whether any covers the change to {what}."
+
+
+def changes_in(evidence: Evidence, modules: Sequence[str]) -> dict[str, list[ChangedCode]]:
+    return {
+        name: changed_code(decode_text(evidence.old(name) or b""), decode_text(evidence.new(name) or b""))
+        for name in modules
+    }
+
+
+def coverage_gap(after: SuiteResult, changes: Mapping[str, Sequence[ChangedCode]], touched: Sequence[str]) -> str:
+    """Why passing tests say nothing of a change. Only Python's lines are watched."""
+    if after.unrun:
+        return NO_TEST_COVERS.format(what=name_paths(list(after.unrun)))
+    unwatched = [name for name in touched if not name.endswith(".py")]
+    unwatched += [name for name in changes if not all(one.lines for one in changes[name])]
+    if unwatched:
+        return COVERAGE_UNKNOWN.format(what=name_paths(unwatched))
+    return "" if any(changes.values()) else NO_TEST_COVERS.format(what=name_paths(list(touched)))
 
 
 class ProjectTests:
@@ -57,9 +79,11 @@ class ProjectTests:
     def _suite(self, files: Sequence[str], paths: Sequence[str]) -> Suite | None:
         return suite_for(self._checkpoints.workspace, files, paths, self._tool.config.test_command)
 
-    def _run_tests(self, suite: Suite | None, modules: Sequence[str] = (), text: str = "") -> SuiteResult | None:
+    def _run_tests(
+        self, suite: Suite | None, asserts: str = "", changes: Mapping[str, Sequence[ChangedCode]] | None = None
+    ) -> SuiteResult | None:
         """None if there are none, or the user does not let them run. What they write is taken back."""
-        if not (code := f"{suite.code if suite else ''}\n{checking_code((), modules, text)}".strip()):
+        if not (code := f"{suite.code(changes) if suite else ''}\n{asserts}".strip()):
             return None
         try:
             run = self._runner.run_check(code, suite.files if suite else ())
@@ -69,7 +93,8 @@ class ProjectTests:
         last = self._tool.ask_worker("last_tests") if suite else {}
         failed = {str(name): str(report) for name, report in dict(last.get("failed") or {}).items()}
         ran = not suite or last.get("status") not in (None, 126, 127)
-        return SuiteResult(suite, failure_in(run), failed, int(last.get("passed") or 0), ran)
+        unrun = unrun_changes(changes or {}, last.get("ran") or {})
+        return SuiteResult(suite, failure_in(run), failed, int(last.get("passed") or 0), ran, unrun)
 
     def after_change(self, evidence: Evidence) -> Verdict:
         job, before = evidence.job, self._before if evidence.job.test_failure is not None else None
@@ -82,12 +107,18 @@ class ProjectTests:
         if before and before.suite and not before.suite.files:
             suite = before.suite if before.ran else None
         modules = [name for name in evidence.written() if name.endswith(".py") and not is_test_file(name)]
-        if not (after := self._run_tests(suite, modules, job.text)):
-            return Verdict(notes=(TESTS_DID_NOT_RUN,) if before and not before.ran else ())
+        asserts, changes = checking_code((), modules, job.text), changes_in(evidence, modules)
+        if not (after := self._run_tests(suite, asserts, changes)):
+            if before and not before.ran:
+                return Verdict(notes=(TESTS_DID_NOT_RUN,))
+            edited = [name for name in touched if name in evidence.changes.changed and name not in added]
+            return Verdict(notes=(NO_TEST_COVERS.format(what=name_paths(edited)),) if edited and not suite else ())
         verdict = self._compare(job, before, after) if after.output else Verdict(tested=True)
-        # Tests that passed before have run the original of a copied function, and say nothing of the copy.
-        is_untried = not job.test_failure and any(copied_functions(evidence))
-        return verdict._replace(tested=verdict.tested and not (added or is_untried))
+        if not verdict.tested or added:  # tests that the attempt wrote are no evidence
+            return verdict._replace(tested=False)
+        if after.mends(before) or asserts or not (gap := coverage_gap(after, changes, touched)):
+            return verdict
+        return Verdict(verdict.findings, False, (*verdict.notes, gap))
 
     def _compare(self, job: Job, before: SuiteResult | None, after: SuiteResult) -> Verdict:
         """For tests that fail."""

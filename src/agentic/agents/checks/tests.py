@@ -1,18 +1,19 @@
 """The tests that bear on some files, the code that runs them, and what two runs of them show."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from agentic.base.text import count_of, head_and_tail, one_line
 from agentic.session.task import StepRun
+from agentic.workspace.changed_code import ChangedCode
 from agentic.workspace.names import modules_imported_by
 from agentic.workspace.outline import SOURCE_SUFFIXES
 from agentic.workspace.python_source import is_test_file, parse_python
 from agentic.workspace.testing import found_test_command
 
-MOST_TEST_FILES = 20
+MAX_TEST_FILES = 20
 
 
 class Suite(NamedTuple):
@@ -21,9 +22,12 @@ class Suite(NamedTuple):
     files: tuple[str, ...] = ()
     command: str = ""
 
-    @property
-    def code(self) -> str:
-        return f"run_tests(command={self.command!r})" if self.command else f"run_tests({list(self.files)!r})"
+    def code(self, changes: Mapping[str, Sequence[ChangedCode]] | None = None) -> str:
+        arguments = [f"command={self.command!r}" if self.command else repr(list(self.files))]
+        lines = {path: sorted({n for one in found for n in one.lines}) for path, found in (changes or {}).items()}
+        if watch := {path: numbers for path, numbers in lines.items() if numbers}:
+            arguments.append(f"watch={watch!r}")
+        return f"run_tests({', '.join(arguments)})"
 
 
 class SuiteResult(NamedTuple):
@@ -32,6 +36,13 @@ class SuiteResult(NamedTuple):
     failed: dict[str, str]  # the tests that are known by name, each with what it printed
     passed: int
     ran: bool = True  # False when it was stopped, or its program is missing
+    unrun: tuple[str, ...] = ()  # the changes that it did not run, such as "total in cart.py"
+
+    def mends(self, before: "SuiteResult | None") -> bool:
+        """Whether tests failed before, and pass now."""
+        if not (before and before.ran and before.output):
+            return False
+        return not self.output or (self.passed > before.passed and bool(before.failed.keys() - self.failed.keys()))
 
     def new_since(self, before: "SuiteResult | None") -> list[str]:
         """The failed tests that did not fail before, as far as is known."""
@@ -51,6 +62,12 @@ def suite_for(workspace: Path, files: Sequence[str], paths: Sequence[str], comma
     return Suite(command=found) if sources and (found := found_test_command(workspace, sources)) else None
 
 
+def unrun_changes(changes: Mapping[str, Sequence[ChangedCode]], ran: Mapping[str, Sequence[int]]) -> tuple[str, ...]:
+    watched = [(one, path) for path in changes for one in changes[path] if one.lines]
+    unrun = [(one.name, path) for one, path in watched if one.lines.isdisjoint(ran.get(path, ()))]
+    return tuple(dict.fromkeys(f"{name} in {path}" if name else path for name, path in unrun))
+
+
 def failed_before_line(failed: Sequence[str]) -> str:
     named = f"{count_of(len(failed), 'test')} ({one_line(', '.join(failed), 160)})" if failed else "Tests"
     return f"{named} failed before this, and still fail."
@@ -67,7 +84,7 @@ def tests_for(workspace: Path, files: Iterable[str], paths: Sequence[str]) -> li
     meant = set(files)
     tests = [path for path in dict.fromkeys(paths) if is_test_file(path) and not path.endswith("conftest.py")]
     found = (test for test in tests[:500] if test in meant or meant & {*modules_imported_by(workspace, test, paths)})
-    return [test for test in found if (workspace / test).is_file()][:MOST_TEST_FILES]
+    return [test for test in found if (workspace / test).is_file()][:MAX_TEST_FILES]
 
 
 def asserts_in(text: str) -> list[str]:
@@ -77,7 +94,7 @@ def asserts_in(text: str) -> list[str]:
 
 def checking_code(tests: Sequence[str], modules: Sequence[str], text: str) -> str:
     """Code that raises unless the tests pass, and the message's own asserts hold for the one module written."""
-    calls = [Suite(tuple(tests)).code] if tests else []
+    calls = [Suite(tuple(tests)).code()] if tests else []
     if len(modules) == 1 and (asserts := asserts_in(text)):
         calls.append(f"run_asserts({modules[0]!r}, {asserts!r})")
     return "\n".join(calls)
