@@ -258,7 +258,7 @@ def test_workbooks_with_shared_strings_dates_gaps_and_sheets(capsys):
     with zipfile.ZipFile("book.xlsx", "w") as archive:
         for name, text in parts.items():
             archive.writestr(f"xl/{name}", text)
-    expected = [{"day": "2024-01-15", "cost": 0.3}, {"day": "2024-01-15 12:00:00", "cost": ""}]
+    expected = [{"day": "2024-01-15", "cost": 0.3}, {"day": "2024-01-15 12:00:00", "cost": 2}]
     assert read_table("book.xlsx") == read_table("book.xlsx", sheet_name="data") == expected
     assert "read sheet 'Data'" in capsys.readouterr().err
     with pytest.raises(KeyError, match="About"):

@@ -2,7 +2,6 @@
 
 import datetime
 import re
-import zipfile
 from pathlib import Path
 
 import openpyxl
@@ -14,23 +13,13 @@ from openpyxl.styles import Font
 from openpyxl.workbook.defined_name import DefinedName
 from openpyxl.worksheet.table import Table
 
+from support.workbooks import parts, readings, save_parts
 from worker.sql.query import query_files
 from worker.tables.read.rows import read_table
 from worker.tables.write.changes import describe_table_change
 from worker.tables.write.saving import write_table
 
 SHEET = "xl/worksheets/sheet1.xml"
-
-
-def parts(name="t.xlsx"):
-    with zipfile.ZipFile(name) as archive:
-        return {part: archive.read(part) for part in archive.namelist()}
-
-
-def save_parts(contents, name="t.xlsx"):
-    with zipfile.ZipFile(name, "w") as archive:
-        for part, data in contents.items():
-            archive.writestr(part, data)
 
 
 def stock(change=lambda sheet: None):
@@ -75,7 +64,7 @@ def test_writing_back_changes_no_byte():
     assert Path("t.xlsx").read_bytes() == before
 
 
-def test_one_cell_changes_and_only_the_results_that_depend_on_it_are_dropped():
+def test_one_cell_changes_and_only_the_results_that_depend_on_it_follow():
     rows, before, data = stock(), parts(), Path("t.xlsx").read_bytes()
     rows[1]["qty"] = 10
     rows[1]["cost"] = 15
@@ -83,18 +72,18 @@ def test_one_cell_changes_and_only_the_results_that_depend_on_it_are_dropped():
     assert {part for part, now in parts().items() if now != before[part]} <= {SHEET, "xl/worksheets/sheet2.xml"}
     assert column("B") == [2, 10, 4, None]
     assert column("E") == ["=B4*C4", "=B5*C5", "=B6*C6", "=SUM(E4:E6)"]
-    assert column("E", data_only=True) == [3, None, 6, None]
+    assert column("E", data_only=True) == [3, 15, 6, 24]
     assert openpyxl.load_workbook("t.xlsx").calculation.fullCalcOnLoad
     assert read_table("t.xlsx")["qty"] == [2, 10, 4]
     assert describe_table_change("t.xlsx", data, Path("t.xlsx").read_bytes())["text"] == "My stock: 1 cell changed"
 
 
-def test_a_value_replaces_a_formula_whose_inputs_stay(capsys):
+def test_a_value_replaces_a_formula_whose_inputs_stay():
     rows = stock()
     rows[0]["cost"] = 99
     write_table("t.xlsx", rows)
     assert column("E")[:2] == [99, "=B5*C5"]
-    assert "E4 no longer has a formula" in capsys.readouterr().err
+    assert "E4 no longer has a formula" in readings()
 
 
 def test_a_new_row_takes_the_formats_and_formulas_and_the_ranges_grow():
@@ -118,7 +107,7 @@ def test_removed_and_sorted_rows_take_their_formulas_along():
     write_table("t.xlsx", stock()[:0:-1])
     assert column("A") == ["pins", "nuts", "Total"]
     assert column("E") == ["=B4*C4", "=B5*C5", "=SUM(E4:E5)"]
-    assert column("E", data_only=True) == [6, 4.5, None]
+    assert column("E", data_only=True) == [6, 4.5, 10.5]
     (rules,) = openpyxl.load_workbook("t.xlsx").active.conditional_formatting
     assert (str(rules.sqref), rules.rules[0].formula) == ("A4:A5", ["$B4>2"])
 
@@ -195,7 +184,7 @@ def test_a_new_workbook_shows_copied_cells_as_they_were_written():
     write_table("t.xlsx", read_table("t.csv"))
     phone, cut, day, code, note = openpyxl.load_workbook("t.xlsx").active[2]
     assert (phone.value, code.value, note.value, note.data_type) == ("+441632960961", "007", "@SUM(A1)", "s")
-    assert (cut.value, cut.number_format.split(";")[0]) == (5, '0"%"')
+    assert (cut.value, cut.number_format) == (0.05, "0%")
     assert (day.value, day.number_format) == (datetime.datetime(2025, 3, 13), "dd.mm.yyyy")
 
 

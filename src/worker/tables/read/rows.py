@@ -15,7 +15,7 @@ from worker.tables.cells.values import cell_text
 from worker.tables.read.grid import GridReader
 from worker.tables.read.json import JSON_SUFFIXES, is_json_file, json_records, mark_number_texts
 from worker.tables.read.text import TEXT_BLOCK, TextFile, TextSource
-from worker.tables.workbooks.reading import SheetSource
+from worker.tables.workbooks.reading import SheetSource, sheets_to_read
 from worker.text.reading import format_suffix, helper_path, is_gzipped, opened_unzipped, read_unzipped
 
 LARGEST_TABLE_BYTES = 200_000_000
@@ -161,6 +161,8 @@ class RowOrigin:
 class ReadSource(RowOrigin):
     """The file that rows came from, as it was then, and how it was read."""
 
+    is_one_of_several = False  # sheets that were read as one table
+
     def __init__(self, path: str, options: dict[str, Any]) -> None:
         self.stamp, self.options = table_stamp(path), options
         self.asked: set[Any] = set()
@@ -216,7 +218,7 @@ class TableFile:
         self.file: TextFile | None = None  # for all but a workbook
         self.grid: GridReader | None = None  # for all but JSON
         if read_unzipped(path, 4) == b"PK\x03\x04":
-            sheet = SheetSource(path, options.get("sheet"), sample)
+            sheet = SheetSource(path, options.get("sheet"), sample, options.get("results", True))
             refuse_large(path, 0, 0 if sample else sheet.xml_size * 8)
             self.sheets, self.origin.sheet = sheet.sheets, sheet.sheet
             self._read_grid(GridReader(sheet, options))
@@ -290,6 +292,11 @@ def reading_options(sheet: Any, options: dict[str, Any]) -> dict[str, Any]:
 def read_table(path: Any, sheet: Any = None, **options: Any) -> TableRows:
     """read_table(path, sheet=None): the rows of a CSV, xlsx or JSON file as dicts, with numbers as numbers."""
     path, options, most = helper_path(path), reading_options(sheet, options), options.get("nrows")
+    if options["sheet"] is None and read_unzipped(path, 4) == b"PK\x03\x04":
+        parts = [read_table(path, **{**options, "sheet": name, "sheet_name": name}) for name in sheets_to_read(path)]
+        for part in filter(None, parts):
+            part[0]._source.is_one_of_several = len(parts) > 1
+        return TableRows([row for part in parts for row in part][:most])
     is_peek = most is not None and most <= 1000 and os.path.getsize(path) > 40 * TEXT_BLOCK
     table = TableFile(path, options, 8 * TEXT_BLOCK if is_peek and format_suffix(path) not in JSON_SUFFIXES else 0)
     LAST_READ_OPTIONS.setdefault(os.path.realpath(path), {})[table.origin.sheet] = options

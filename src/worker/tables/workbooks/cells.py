@@ -9,9 +9,8 @@ from typing import Any
 from worker.tables.cells.styles import ColumnStyle, as_moment, has_own_spelling, is_number, plain_text_of, stored_text
 from worker.tables.cells.values import PLAIN_NUMBER, CellDuration, cell_text, is_as_read
 from worker.tables.workbooks.package import WorkbookPackage, xml_attribute, xml_escaped
-from worker.tables.workbooks.reading import ExcelWorkbook
 
-LONGEST_SHEET_TEXT = 32_767
+MAX_SHEET_TEXT = 32_767
 
 
 def days_long(value: Any, shown: str) -> float | None:
@@ -29,22 +28,24 @@ def is_text_cell(xml: str) -> bool:
 
 
 class CellWriter:
-    def __init__(self, package: WorkbookPackage, book: ExcelWorkbook | None) -> None:
-        self.package, self.book = package, book
+    def __init__(self, package: WorkbookPackage) -> None:
+        self.package = package
         self.added: dict[tuple[int, str], int] = {}
 
     def cell(self, value: Any, like: str, column: ColumnStyle | None) -> str:
         """With the style of the cell `like`. With no `column`, a copied value loses its spelling."""
         style = int(xml_attribute(like, "s") or 0)
-        shown = "".join(self.book.formats[style : style + 1]) if self.book else ""
+        shown = self.package.formats.get(style, "")
         if isinstance(value, bool):
             return self._xml(style, "b", f"<v>{value:d}</v>")
         if (days := days_long(value, shown)) is not None:
             return self._number(days, style if shown in ("duration", "date") else self._styled(style, "[h]:mm:ss"))
         moment = as_moment(value)
         is_date = shown == "date" or type(value) is not str or (column and column.date)
-        if moment and moment.year >= (1904 if self.book and self.book.from_1904 else 1900) and is_date:
+        if moment and moment.year >= (1904 if self.package.from_1904 else 1900) and is_date:
             return self._date(moment, style, shown, column)
+        if type(value) is str and "%" in shown and re.fullmatch(f"{PLAIN_NUMBER} ?%?", value):
+            value = float(value.rstrip("%"))
         if type(value) is str and self._is_figure(value, shown, column):
             return self._number(value.lstrip("0") or "0" if value.isdigit() else value, style)
         if is_number(value) and abs(value) < (1e15 if isinstance(value, int) else float("inf")):
@@ -58,16 +59,18 @@ class CellWriter:
         return bool(column and column.has_numbers and re.fullmatch(PLAIN_NUMBER, text))
 
     def text(self, text: str, style: int) -> str:
-        if len(text) > LONGEST_SHEET_TEXT:
-            raise ValueError(f"a workbook's cell holds {LONGEST_SHEET_TEXT:,} characters at most; write a CSV file")
+        if len(text) > MAX_SHEET_TEXT:
+            raise ValueError(f"a workbook's cell holds {MAX_SHEET_TEXT:,} characters at most; write a CSV file")
         text = re.sub("[\0-\x08\x0b-\x1f]|_(?=x[0-9A-Fa-f]{4}_)", lambda found: f"_x{ord(found[0]):04X}_", text)
         text = xml_escaped(re.sub("[\ud800-\udfff\ufffe\uffff]", "\ufffd", text))
         return self._xml(style, text and "inlineStr", text and f'<is><t xml:space="preserve">{text}</t></is>')
 
     def _figure(self, value: Any, style: int, column: ColumnStyle | None) -> str:
         digits = plain_text_of(value)
-        if self.book and style in self.book.percent_styles and "%" in cell_text(value):
-            return self._number(cell_text(value / 100), style)
+        is_percent = "%" in self.package.formats.get(style, "")
+        if is_percent or (column and is_as_read(value) and not style and cell_text(value).endswith("%")):
+            code = "0.00%" if value % 1 else "0%"
+            return self._number(cell_text(value / 100), style if is_percent else self._styled(style, code))
         if column and is_as_read(value) and not style and has_own_spelling(value):  # shown as it was written
             own = ColumnStyle([value], column.number.mark, True).number
             if "+" in cell_text(value) and "+" not in own.positive[0]:
@@ -76,10 +79,7 @@ class CellWriter:
         return self._number(digits, style)
 
     def _date(self, moment: datetime.datetime, style: int, shown: str, column: ColumnStyle | None) -> str:
-        start = datetime.datetime(1904, 1, 1) if self.book and self.book.from_1904 else datetime.datetime(1899, 12, 30)
-        days = (moment - start) / datetime.timedelta(1)
-        if start.year == 1899 and days < 61:  # Excel takes 1900 for a leap year
-            days -= 1
+        days = self.package.day_number(moment)
         code = column.date.excel_format() if column and column.date else "yyyy-mm-dd"
         code += " hh:mm:ss" if days % 1 else ""
         return self._number(days if days % 1 else int(days), style if shown == "date" else self._styled(style, code))

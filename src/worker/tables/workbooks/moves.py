@@ -1,135 +1,179 @@
-"""Keeping what refers to a sheet's cells right when rows or columns move: merges, rules, tables, names and charts."""
+"""Where a sheet's rows and columns go in an edit, and what a formula then has to say to keep its meaning."""
 
 from __future__ import annotations
 
+import bisect
+import functools
 import re
-from collections.abc import Callable
 
-from worker.tables.workbooks.package import (
-    BOOK_PART,
-    SheetXml,
-    WorkbookPackage,
-    with_attribute,
-    xml_attribute,
-    xml_element,
-    xml_escaped,
-    xml_unescaped,
-)
-from worker.tables.workbooks.references import CannotKeepError, SheetMoves, range_corners
+from worker.tables.workbooks.package import CannotKeepError
+from worker.tables.workbooks.references import Corner, range_corners, with_ranges
+from worker.tables.write.edit import HEADER_ROW, Slot
 
-RANGED_ELEMENTS = {  # and the attribute that holds the range
-    "mergeCell": "ref", "hyperlink": "ref", "conditionalFormatting": "sqref", "dataValidation": "sqref",
-    "ignoredError": "sqref", "protectedRange": "sqref", "sortState": "ref", "sortCondition": "ref", "autoFilter": "ref",
-}  # fmt: skip
+# Other functions may count the columns of a range, as VLOOKUP does.
+ORDERLESS_FORMULA = r"(?is)(?:[^(]|(?<![\w.])(?:SUM|AVERAGE|MIN|MAX|COUNTA?|IF|IFERROR|ROUND)?\()*"
 
 
-def with_contents(xml: str, tag: str, change: Callable[[str], str]) -> str:
-    """With the text of each such element changed."""
+class SheetAxis:
+    """Where each of a sheet's `count` rows or columns goes. Those at `places` were the table's."""
 
-    def changed(found: re.Match[str]) -> str:
-        old = xml_unescaped(found[2])
-        new = change(old)
-        return found[0] if new == old else found[1] + xml_escaped(new)
+    def __init__(self, slots: list[Slot], places: list[int], count: int, last: int) -> None:
+        self.count, self.last, self.growth = count, last, len(slots) - count
+        self.places = set(places)
+        self.data = range(places[0], places[-1] + 1) if places else range(0)
+        self.moved = {slot.old: new for new, slot in enumerate(slots) if slot.old is not None}
+        self.kept, self.landed = sorted(self.moved), sorted(self.moved.values())
+        self.is_sorted = self.kept != list(self.moved)
+        self.new_data = [new for new, slot in enumerate(slots) if slot.new not in (None, HEADER_ROW)]
+        self.added = {new for new in self.new_data if slots[new].old is None}
+        self.is_inserted = min(self.added, default=last) < max((self.moved.get(p, 0) for p in places), default=0)
+        self.is_shifted = any(self.moved.get(place) != place for place in range(count))
+        self.is_still = not (self.growth or self.is_shifted)
+        self.span = functools.cache(self._span)  # each row's formula may name the same long range
 
-    return re.sub(rf"(<{tag}(?:\s[^<>]*)?(?<!/)>)([^<]+)", changed, xml)
+    def point(self, place: int) -> int | None:
+        """None if it is removed."""
+        if place >= self.count:
+            return place if place == self.last else min(place + self.growth, self.last)
+        return self.moved.get(place)
 
+    def is_whole(self, first: int, last: int) -> bool:
+        """Whether these stay side by side, and in their order."""
+        start = self.point(first)
+        return start is not None and all(
+            self.point(n) == start + n - first for n in range(first, last + 1)[: self.count]
+        )
 
-def with_moved_ranges(xml: str, moves: SheetMoves) -> str:
-    """An element whose cells are all removed goes with them."""
+    def covers(self, first: int, last: int) -> bool:
+        return bool(self.data) and first <= self.data[0] and last >= self.data[-1]
 
-    def moved(found: re.Match[str], tag: str, attribute: str) -> str:
-        old = xml_attribute(found[0], attribute)
-        new = moves.ranges(old, tag != "mergeCell")
-        if not old or not new:
-            return "" if old else found[0]
-        if "<filterColumn" in found[0] and not keeps_columns(old, moves):
-            raise CannotKeepError("a filter is set on columns that would move")
-        down = (range_corners(new.split()[0])[0].row or 0) - (range_corners(old.split()[0])[0].row or 0)
-        return with_contents(with_attribute(found[0], attribute, new), r"formula\d?", lambda f: moves.rule(f, down))
-
-    for tag, attribute in RANGED_ELEMENTS.items():
-        xml = re.sub(xml_element(tag), lambda found: moved(found, tag, attribute), xml)  # noqa: B023
-        for group in re.finditer(xml_element(tag + "s"), xml):
-            count = len(re.findall(rf"<{tag}\b", group[2] or ""))
-            counted = with_attribute(group[0], "count", count) if xml_attribute(group[0], "count") else group[0]
-            xml = xml.replace(group[0], counted if count else "")
-    return xml
-
-
-def range_columns(text: str) -> range:
-    corners = range_corners(text)
-    return range(corners[0].column or 0, (corners[-1].column or 0) + 1)
-
-
-def keeps_columns(text: str, moves: SheetMoves) -> bool:
-    return all(moves.columns.point(column) == column for column in range_columns(text))
-
-
-def with_moved_widths(head: str, moves: SheetMoves) -> str:
-    entries = []
-    for found in re.finditer(xml_element("col"), head):
-        first, last = int(xml_attribute(found[0], "min")) - 1, int(xml_attribute(found[0], "max")) - 1
-        spans = [(column, column) for column in range(first, min(last + 1, moves.columns.count))]
-        if last >= moves.columns.count:
-            spans.append((max(first, moves.columns.count), last))
-        for start, end in ((moves.columns.point(start), moves.columns.point(end)) for start, end in spans):
-            if start is not None and end is not None:
-                entries.append((start, with_attribute(with_attribute(found[0], "min", start + 1), "max", end + 1)))
-    widths = "".join(xml for _, xml in sorted(entries))
-    return re.sub(xml_element("cols"), lambda _: widths and f"<cols>{widths}</cols>", head)
+    def _span(self, first: int, last: int, may_grow: bool) -> tuple[int, int] | None:
+        """With `may_grow`, a span over all of the data covers what is added to the data."""
+        low, high = bisect.bisect_left(self.kept, first), bisect.bisect_right(self.kept, last)
+        inside = self.kept[low:high] if self.is_sorted or low == high else [self.kept[low], self.kept[high - 1]]
+        ends = sorted(self.moved[place] for place in inside)
+        if ends and bisect.bisect(self.landed, ends[-1]) - bisect.bisect_left(self.landed, ends[0]) > high - low:
+            raise CannotKeepError("a formula or a format covers only some of the cells that would be reordered")
+        if last >= self.count:
+            ends += [self.point(max(first, self.count)) or 0, self.point(last) or 0]
+        if may_grow and self.covers(first, last):
+            ends += self.new_data[:1] + self.new_data[-1:]
+        return (min(ends), max(ends)) if ends else None
 
 
-def move_sheet_ranges(sheet: SheetXml, moves: SheetMoves) -> None:
-    def extension_ranges(text: str) -> str:
-        if not (moved := moves.ranges(text)):
-            raise CannotKeepError(f"a rule or a sparkline stands in {text}, which would be removed")
-        return moved
+class SheetMoves:
+    """How the cells of the sheet `name` move."""
 
-    sheet.tail = with_contents(with_moved_ranges(sheet.tail, moves), "xm:sqref", extension_ranges)
-    sheet.tail = with_contents(sheet.tail, "xm:f", lambda formula: moves.formula(formula, moves.name))
-    if not moves.columns.is_still:
-        sheet.head = with_moved_widths(sheet.head, moves)
+    def __init__(self, name: str, rows: SheetAxis, columns: SheetAxis) -> None:
+        self.name, self.rows, self.columns = name.lower(), rows, columns
+        self.is_still = rows.is_still and columns.is_still
+
+    def corners(self, corners: list[Corner], may_grow: bool = True) -> list[Corner] | None:
+        """None if all of the range is removed."""
+        first, last = corners[0], corners[-1]
+        if first.row is not None and last.row is not None:
+            if not (rows := self.rows.span(*sorted((first.row, last.row)), may_grow and len(corners) > 1)):
+                return None
+            first, last = first._replace(row=rows[0]), last._replace(row=rows[1])
+        if first.column is not None and last.column is not None:
+            if not (columns := self.columns.span(*sorted((first.column, last.column)), False)):
+                return None
+            first, last = first._replace(column=columns[0]), last._replace(column=columns[1])
+        return [first, last][: len(corners)]
+
+    def ranges(self, text: str, may_grow: bool = True) -> str:
+        """An attribute's list of ranges, less those that are removed."""
+        moved = (self.corners(range_corners(part), may_grow) for part in text.split())
+        return " ".join(":".join(map(str, corners)) for corners in moved if corners)
+
+    def formula(self, formula: str, home: str, row: int | None = None, is_counted: bool = False) -> str:
+        """A formula of the sheet `home`. It stands in `row`, if that is one of this sheet's."""
+        singles: set[int | None] = set()
+        is_counted = is_counted or not re.fullmatch(ORDERLESS_FORMULA, formula)
+
+        def change(sheet: str, corners: list[Corner]) -> list[Corner]:
+            if sheet != self.name:
+                return corners
+            first, last = corners[0], corners[-1]
+            moved = self.corners(corners, row not in self.rows.places or last.row != row or bool(last.row_mark))
+            if moved is None:
+                raise CannotKeepError(f"={formula[:40]} refers to cells that would be removed")
+            if cause := self._changed_meaning(first, last, row, is_counted):
+                raise CannotKeepError(f"={formula[:40]} {cause}")
+            singles.update([first.row] if len(corners) == 1 else [])
+            if len(corners) > 1 and row and last.row == row - 1 and row not in self.rows.places:  # a subtotal
+                moved[1] = moved[1]._replace(row=self.rows.moved[row] - 1)
+            return moved
+
+        is_aimed_here = home == self.name or self.name in formula.lower() or ":" in formula.partition("!")[0]
+        is_by_position = is_aimed_here and re.search(r"(?i)INDIRECT\(|OFFSET\(|HLOOKUP\(|:[\w ]+'?!", formula)
+        if is_by_position and (self.rows.is_shifted or self.columns.is_shifted):
+            raise CannotKeepError(f"={formula[:40]} finds cells by their position, so they cannot move")
+        changed = with_ranges(formula, home, change)
+        if (
+            self.rows.added
+            and len(self.rows.places) > 1
+            and row not in self.rows.places
+            and singles >= self.rows.places
+        ):
+            raise CannotKeepError(f"={formula[:40]} names each row, and would miss a new one")
+        return changed
+
+    def _changed_meaning(self, first: Corner, last: Corner, row: int | None, is_counted: bool) -> str:
+        rows, top, bottom = self.rows, first.row or 0, last.row or 0
+        left, right = first.column or 0, self.columns.count - 1 if last.column is None else last.column
+        if is_counted and not self.columns.is_whole(left, right):
+            return "counts on the order of columns that would move"
+        relative = [c.row for c in (first, last) if not c.row_mark and c.row in rows.places]
+        if row is None or row not in rows.places or not relative or top == bottom == row:
+            return ""
+        if top < bottom and rows.covers(top, bottom) and (bottom != row or len(relative) == 2):
+            return "has no $ to show whether it should cover a new row" if bottom == row and rows.added else ""
+        if rows.is_sorted or rows.is_inserted or any(rows.point(n) != rows.moved[row] + n - row for n in relative):
+            return "refers to another row, so rows can only be added or removed at the end"
+        return ""
+
+    def rule(self, formula: str, down: int) -> str:
+        """A conditional format's or a validation's formula, whose relative rows count from a corner that moved down."""
+
+        def change(sheet: str, corners: list[Corner]) -> list[Corner]:
+            is_relative = not any(corner.row_mark for corner in corners)
+            fixed = [corner._replace(row=None) for corner in corners] if is_relative else corners
+            moved = self.corners(fixed) if sheet == self.name else fixed
+            if moved is None:
+                raise CannotKeepError(f"the rule ={formula[:40]} refers to cells that would be removed")
+            return [c._replace(row=corners[n].shifted(down).row) for n, c in enumerate(moved)] if is_relative else moved
+
+        return with_ranges(formula, self.name, change)
 
 
-def refuse_moved_pictures(drawing: str, moves: SheetMoves) -> None:
-    """One that stands in a row of the table would end up beside another row's cells."""
-    for anchor in re.split(r"<(?:\w+:)?from>", drawing)[1:]:
-        row = re.search(r"row>(\d+)<", anchor)
-        place = int(row[1]) if row and re.search(r"<(\w+:)?pic\b", anchor) else -1
-        if place in moves.rows.places and moves.rows.point(place) != place:
-            raise CannotKeepError(f"the picture in row {place + 1} cannot move with its row")
+def formula_pattern(formula: str) -> tuple[str, list[int]]:
+    """The formula less its relative rows, and those rows."""
+    rows: list[int] = []
+
+    def change(_: str, corners: list[Corner]) -> list[Corner]:
+        rows.extend(corner.row for corner in corners if corner.row is not None and not corner.row_mark)
+        return [corner.shifted(-corner.row) if corner.row else corner for corner in corners]
+
+    return with_ranges(formula, "", change), rows
 
 
-def move_linked_parts(package: WorkbookPackage, linked: list[str], moves: SheetMoves, renamed: set[int]) -> None:
-    """The parts that belong to the sheet. `renamed` are the columns whose heading changes."""
-    for part in linked:
-        text = package.text(part) if part.endswith(".xml") else ""
-        if table := re.search(r"<table\s[^>]*>", text):
-            old = xml_attribute(table[0], "ref")
-            if not keeps_columns(old, moves) or renamed.intersection(range_columns(old)):
-                raise CannotKeepError("the columns of an Excel table cannot be renamed, moved or removed")
-            if not moves.rows.new_data or not moves.ranges(old):
-                raise CannotKeepError("an Excel table cannot be left without rows")
-            text = text.replace(table[0], with_attribute(table[0], "ref", moves.ranges(old)))
-            package.put(part, with_moved_ranges(text, moves))
-        refuse_moved_pictures(text, moves)
-        for cells in re.findall(r'<(?:comment|threadedComment|location)\s[^>]*?\bref="([^"]*)"', text):
-            if moves.ranges(cells, False) != cells:
-                raise CannotKeepError(f"the comment or pivot table at {cells} cannot move with its cell")
+def continued_formula(examples: list[tuple[int, str]], row: int, top: int) -> str:
+    """For a new row, from the rows and formulas nearest to it, in a table whose data starts at `top`.
 
+    Two examples show which references follow their row: in =A4*B1 and =A5*B1, B1 does not, though it has no $.
+    """
+    (place, formula), (other_place, other) = examples[0], examples[-1]
+    (pattern, rows), (other_pattern, other_rows) = formula_pattern(formula), formula_pattern(other)
+    if place != other_place and pattern == other_pattern:
+        steps = [(one - two) / (place - other_place) for one, two in zip(rows, other_rows, strict=True)]
+    else:  # a cell above the headings stays, but one of another sheet could do either
+        steps = [n >= top if n == place or ("!" not in formula and n < place) else -1 for n in rows]
+    if not set(steps) <= {0, 1}:
+        raise CannotKeepError(f"it is not clear what ={formula[:40]} would be in a new row")
+    follows = iter(steps)
 
-def move_book_references(package: WorkbookPackage, moves: SheetMoves) -> None:
-    def moved(formula: str) -> str:
-        return moves.formula(formula, "")
+    def change(_: str, corners: list[Corner]) -> list[Corner]:
+        return [c if c.row is None or c.row_mark or not next(follows) else c.shifted(row - place) for c in corners]
 
-    def moved_source(found: re.Match[str]) -> str:
-        cells = xml_attribute(found[0], "ref")
-        is_ours = cells and xml_unescaped(xml_attribute(found[0], "sheet")).lower() == moves.name
-        return with_attribute(found[0], "ref", moves.ranges(cells) or cells) if is_ours else found[0]
-
-    package.put(BOOK_PART, with_contents(package.text(BOOK_PART), "definedName", moved))
-    for part in list(package.parts):
-        if re.fullmatch(r"xl/charts/chart[^/]*\.xml", part):
-            package.put(part, with_contents(package.text(part), r"(?:\w+:)?f", moved))
-        elif re.fullmatch(r"xl/pivotCache/pivotCacheDefinition[^/]*\.xml", part):
-            package.put(part, re.sub(r"<worksheetSource\s[^>]*>", moved_source, package.text(part)))
+    return with_ranges(formula, "", change)

@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 import io
+import posixpath
 import re
 from typing import Any
 
-from worker.tables.workbooks.reading import column_letters, column_place
-from worker.tables.workbooks.references import CannotKeepError, copied_formula
+from worker.tables.workbooks.book import CellFormula, ExcelError, StoredWorkbook, relationships_part
+from worker.tables.workbooks.references import cell_address, column_place
 
 OFFICE_SCHEMAS = "http://schemas.openxmlformats.org"
 OFFICE_LINKS = f"{OFFICE_SCHEMAS}/officeDocument/2006/relationships"
 SHEET_SCHEMA = f"{OFFICE_SCHEMAS}/spreadsheetml/2006/main"
 SHEET_TYPES = "application/vnd.openxmlformats-officedocument.spreadsheetml"
-XML_START = '<?xml version="1.0" encoding="UTF-8"?>\n'
-BOOK_PART, BOOK_LINKS, PART_TYPES = "xl/workbook.xml", "xl/_rels/workbook.xml.rels", "[Content_Types].xml"
+PART_TYPES = "[Content_Types].xml"
+BLANK_LINKS = f'<Relationships xmlns="{OFFICE_SCHEMAS}/package/2006/relationships">%s</Relationships>'
+BLANK_PARTS = {
+    PART_TYPES: f'<Types xmlns="{OFFICE_SCHEMAS}/package/2006/content-types"><Default Extension="rels" '
+    'ContentType="application/vnd.openxmlformats-package.relationships+xml"/>'
+    f'<Override PartName="/xl/workbook.xml" ContentType="{SHEET_TYPES}.sheet.main+xml"/></Types>',
+    "_rels/.rels": BLANK_LINKS
+    % f'<Relationship Id="r" Type="{OFFICE_LINKS}/officeDocument" Target="xl/workbook.xml"/>',
+    "xl/_rels/workbook.xml.rels": BLANK_LINKS % "",
+    "xl/workbook.xml": f'<workbook xmlns="{SHEET_SCHEMA}"><sheets></sheets></workbook>',
+}
 BLANK_STYLES = (
     '<fonts count="1"><font><sz val="11"/><name val="Calibri"/></font></fonts><fills count="2"><fill>'
     '<patternFill patternType="none"/></fill><fill><patternFill patternType="gray125"/></fill></fills>'
@@ -24,16 +34,13 @@ BLANK_STYLES = (
 )
 
 
-def xml_escaped(text: str, quote: bool = False) -> str:
-    import html
+class CannotKeepError(ValueError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause}; write to a new file")
 
-    return html.escape(text, quote)
 
-
-def xml_unescaped(text: str) -> str:
-    import html
-
-    return html.unescape(text)
+def xml_escaped(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace('"', "&quot;")
 
 
 def xml_element(tag: str) -> str:
@@ -55,38 +62,34 @@ def with_attribute(xml: str, name: str, value: Any) -> str:
     return (tag if found else re.sub(r"<[\w:]+", lambda start: start[0] + written, tag, count=1)) + mark + rest
 
 
-class WorkbookPackage:
-    def __init__(self, data: bytes | None) -> None:
-        """With no `data`, a workbook that has no sheet yet."""
-        import zipfile
+def zipped_parts(parts: dict[str, Any]) -> bytes:
+    import zipfile
 
-        self.parts: dict[str, bytes] = {}
-        self.entries: dict[str, Any] = {}
-        if data:
-            with zipfile.ZipFile(io.BytesIO(data)) as archive:
-                self.entries = {entry.filename: entry for entry in archive.infolist()}
-                self.parts = {name: archive.read(name) for name in self.entries}
-        else:
-            self._start_blank()
-        self.original = dict(self.parts)
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in parts.items():
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
 
-    def _start_blank(self) -> None:
-        package = f"{OFFICE_SCHEMAS}/package/2006"
-        links = f'<Relationships xmlns="{package}/relationships">%s</Relationships>'
-        parts = {
-            PART_TYPES: f'<Types xmlns="{package}/content-types"><Default Extension="rels" '
-            'ContentType="application/vnd.openxmlformats-package.relationships+xml"/>'
-            f'<Override PartName="/{BOOK_PART}" ContentType="{SHEET_TYPES}.sheet.main+xml"/></Types>',
-            "_rels/.rels": links % f'<Relationship Id="r1" Type="{OFFICE_LINKS}/officeDocument" Target="{BOOK_PART}"/>',
-            BOOK_LINKS: links % "",
-            BOOK_PART: f'<workbook xmlns="{SHEET_SCHEMA}"><sheets></sheets></workbook>',
-        }
-        self.parts = {name: (XML_START + text).encode() for name, text in parts.items()}
+
+class WorkbookPackage(StoredWorkbook):
+    """What is read from it includes the edits so far."""
+
+    def __init__(self, data: bytes, name: str) -> None:
+        self.edited: dict[str, bytes] = {}
+        super().__init__(io.BytesIO(data), name)
+        self.main_links = relationships_part(self.main)
+
+    def opened(self, part: str) -> Any:
+        return io.BytesIO(self.edited[part]) if part in self.edited else super().opened(part)
+
+    def saved(self) -> bytes:
+        return zipped_parts({part: self.opened(part).read() for part in self.part_names.values()})
 
     def text(self, part: str) -> str:
         """Without a prefix on the names of a spreadsheet's own elements, which some writers give them."""
         try:
-            text = self.parts.get(part, b"").decode()
+            text = self.opened(part).read().decode() if part.lower() in self.part_names else ""
         except UnicodeDecodeError:
             raise CannotKeepError(f"its part {part} is not UTF-8") from None
         prefix = re.search(r"<(\w+):(?:worksheet|workbook|styleSheet|table)\b", text[:2000])
@@ -97,38 +100,36 @@ class WorkbookPackage:
 
     def put(self, part: str, text: str) -> None:
         if text != self.text(part):
-            self.parts[part] = text.encode()
+            self.edited[part], self.part_names[part.lower()] = text.encode(), part
 
     def _insert(self, part: str, before: str, xml: str) -> None:
         self.put(part, self.text(part).replace(before, xml + before, 1))
 
-    def _add_part(self, name: str, kind: str, xml: str) -> str:
+    def _add_part(self, part: str, kind: str, xml: str) -> str:
         """Returns the id of its link from the workbook."""
-        link = next(f"rId{n}" for n in range(1, 1 << 20) if f'"rId{n}"' not in self.text(BOOK_LINKS))
-        self.put(f"xl/{name}", XML_START + xml)
-        self._insert(
-            PART_TYPES, "</Types>", f'<Override PartName="/xl/{name}" ContentType="{SHEET_TYPES}.{kind}+xml"/>'
-        )
-        relation = f'<Relationship Id="{link}" Type="{OFFICE_LINKS}/{kind}" Target="{name}"/>'
-        self._insert(BOOK_LINKS, "</Relationships>", relation)
+        link = next(f"rId{n}" for n in range(1, 1 << 20) if f'"rId{n}"' not in self.text(self.main_links))
+        self.put(part, xml)
+        self._insert(PART_TYPES, "</Types>", f'<Override PartName="/{part}" ContentType="{SHEET_TYPES}.{kind}+xml"/>')
+        target = posixpath.relpath(f"/{part}", f"/{posixpath.dirname(self.main)}")
+        relation = f'<Relationship Id="{link}" Type="{OFFICE_LINKS}/{kind}" Target="{target}"/>'
+        self._insert(self.main_links, "</Relationships>", relation)
         return link
 
-    def add_sheet(self, title: str) -> str:
-        """Returns its part's name."""
+    def add_sheet(self, title: str) -> None:
         if not re.fullmatch(r"[^][:*?/\\\0-\x1f]{1,31}", title):
             raise ValueError(f"a sheet's name has 1 to 31 characters and none of []:*?/\\, unlike {title!r}")
-        number = max(map(int, re.findall(r'sheetId="(\d+)"', self.text(BOOK_PART))), default=0) + 1
-        name = next(p for n in range(number, 1 << 20) if f"xl/{(p := f'worksheets/sheet{n}.xml')}" not in self.parts)
+        number = max(map(int, re.findall(r'sheetId="(\d+)"', self.text(self.main))), default=0) + 1
+        name = next(p for n in range(number, 1 << 20) if (p := f"xl/worksheets/sheet{n}.xml") not in self.part_names)
         link = self._add_part(name, "worksheet", f'<worksheet xmlns="{SHEET_SCHEMA}"><sheetData/></worksheet>')
-        entry = f'<sheet xmlns:r="{OFFICE_LINKS}" name="{xml_escaped(title, True)}" sheetId="{number}" r:id="{link}"/>'
-        self._insert(BOOK_PART, "</sheets>", entry)
-        return f"xl/{name}"
+        entry = f'<sheet xmlns:r="{OFFICE_LINKS}" name="{xml_escaped(title)}" sheetId="{number}" r:id="{link}"/>'
+        self._insert(self.main, "</sheets>", entry)
+        self.sheets[title] = name
 
     def add_style(self, like: int, code: str) -> int:
         """A copy of a cell style with another number format."""
-        if "xl/styles.xml" not in self.parts:
-            self._add_part("styles.xml", "styles", f'<styleSheet xmlns="{SHEET_SCHEMA}">{BLANK_STYLES}</styleSheet>')
-        text = self.text("xl/styles.xml")
+        if self.styles.lower() not in self.part_names:
+            self._add_part(self.styles, "styles", f'<styleSheet xmlns="{SHEET_SCHEMA}">{BLANK_STYLES}</styleSheet>')
+        text = self.text(self.styles)
         listed, known = re.search(xml_element("cellXfs"), text), re.search(xml_element("numFmts"), text)
         if not listed:
             raise CannotKeepError("it has no list of cell styles")
@@ -137,44 +138,29 @@ class WorkbookPackage:
         model = styles[min(like, len(styles) - 1)]
         styles.append(with_attribute(with_attribute(model, "numFmtId", number), "applyNumberFormat", 1))
         text = text.replace(listed[0], f'<cellXfs count="{len(styles)}">{"".join(styles)}</cellXfs>', 1)
-        formats = (known and known[2] or "") + f'<numFmt numFmtId="{number}" formatCode="{xml_escaped(code, True)}"/>'
+        formats = (known and known[2] or "") + f'<numFmt numFmtId="{number}" formatCode="{xml_escaped(code)}"/>'
         formats = f'<numFmts count="{formats.count("<numFmt ")}">{formats}</numFmts>'
         text = text.replace(known[0], "", 1) if known else text
-        self.put("xl/styles.xml", re.sub(r"<styleSheet\b[^>]*>", lambda start: start[0] + formats, text, count=1))
+        self.put(self.styles, re.sub(r"<styleSheet\b[^>]*>", lambda start: start[0] + formats, text, count=1))
         return len(styles) - 1
 
-    def drop_formula_order(self) -> None:
-        """Excel makes this list of formula cells anew, and calls a workbook damaged if it is out of date."""
-        if self.parts.pop("xl/calcChain.xml", None) is not None:
-            for part in (PART_TYPES, BOOK_LINKS):
-                self.put(part, re.sub(r"<\w+ [^<>]*calcChain\.xml[^<>]*/>", "", self.text(part)))
-
     def recalculate_on_opening(self) -> None:
-        text = self.text(BOOK_PART)
-        if "<calcPr" not in text:
-            earlier = re.finditer(
-                "</(?:sheets|functionGroups|externalReferences|definedNames)>|<definedNames ?/>", text
-            )
-            end = max(found.end() for found in earlier)
-            text = f"{text[:end]}<calcPr/>{text[end:]}"
-        self.put(BOOK_PART, re.sub("<calcPr[^>]*>", lambda found: with_attribute(found[0], "fullCalcOnLoad", 1), text))
-
-    def saved(self) -> bytes:
-        import zipfile
-
-        buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w") as archive:
-            for name, data in self.parts.items():
-                old = self.entries.get(name)
-                entry = zipfile.ZipInfo(name, old.date_time) if old else zipfile.ZipInfo(name)
-                archive.writestr(entry, data, old.compress_type if old else zipfile.ZIP_DEFLATED)
-        return buffer.getvalue()
+        """Excel computes anew what an older version saved. It rebuilds its list of formulas, and minds a wrong one."""
+        if not self.is_uncomputed:
+            self.put(self.main, re.sub(r'\bcalcId="\d+"', 'calcId="0"', self.text(self.main)))
+        if chain := self.part_names.pop(self.linked(self.main, "calcChain", "").lower(), None):
+            for part in (PART_TYPES, self.main_links):
+                self.put(
+                    part, re.sub(rf"<\w+ [^<>]*{re.escape(posixpath.basename(chain))}[^<>]*/>", "", self.text(part))
+                )
 
 
 class SheetXml:
     """A sheet's rows and cells, each as its own XML, by their places from 0."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, package: WorkbookPackage, title: str) -> None:
+        self.part = package.sheets[title]
+        text = package.text(self.part)
         data = re.search(xml_element("sheetData"), text)
         if not data:
             raise CannotKeepError("the sheet holds no cells")
@@ -189,27 +175,17 @@ class SheetXml:
                 letters = xml_attribute(cell[0], "r").rstrip("0123456789")
                 column = column_place(letters) if letters else column + 1
                 self.cells[row][column] = cell[0]
-        self.formulas = self._formulas()
-
-    def _formulas(self) -> dict[tuple[int, int], str]:
-        """By row and column. A formula that cells share is spelt out for each."""
-        formulas, shared = {}, {}
-        for row, cells in self.cells.items():
-            for column, xml in cells.items():
-                if "<f" in xml and (found := re.search(xml_element("f"), xml)):
-                    formula, group = xml_unescaped(found[2] or ""), xml_attribute(found[0], "si")
-                    if group and formula:
-                        shared[group] = formula, row, column
-                    elif group in shared:
-                        formula, top, left = shared[group]
-                        formula = copied_formula(formula, row - top, column - left)
-                    formulas[row, column] = formula
-        return formulas
+        self.formulas = {
+            (row, column): value
+            for row, _, cells in (package.stored_rows(title) if re.search(r"<f[ >/]", text) else ())
+            for column, (value, _) in cells.items()
+            if type(value) is CellFormula
+        }
 
     def text(self) -> str:
         rows = (
             with_attribute(self.tags.get(row, "<row>"), "r", row + 1)
-            + "".join(with_attribute(cells[n], "r", f"{column_letters(n)}{row + 1}") for n in sorted(cells))
+            + "".join(with_attribute(cells[n], "r", cell_address(row, n)) for n in sorted(cells))
             + "</row>"
             for row, cells in sorted(self.cells.items())
         )
@@ -226,5 +202,9 @@ def with_formula(cell: str, formula: str) -> str:
     return re.sub(xml_element("f"), written, cell, count=1)
 
 
-def without_result(cell: str) -> str:
-    return with_attribute(re.sub(xml_element("v"), "", cell), "t", None)
+def with_result(cell: str, value: Any) -> str:
+    """With none, if `value` is no cell's value."""
+    kind = {float: None, bool: "b", str: "str", ExcelError: "e"}.get(type(value), "")
+    text = xml_escaped(str(int(value) if kind == "b" else value))
+    cell = with_attribute(re.sub(xml_element("v"), "", cell), "t", kind or None)
+    return cell if kind == "" else re.sub(xml_element("f"), lambda found: f"{found[0]}<v>{text}</v>", cell, count=1)

@@ -1,179 +1,178 @@
-"""Reading Excel workbooks with the standard library alone."""
+"""A workbook's sheets as rows of the values that they show."""
 
 from __future__ import annotations
 
 import contextlib
 import datetime
+import functools
 import itertools
 import os
-import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from worker.run.facts import chosen_reading, note_readings, settled_reading
 from worker.tables.cells.values import NoResult, make_duration, make_number
-from worker.tables.read.grid import EDGE_ROWS, RowSource
+from worker.tables.read.grid import EDGE_ROWS, GridReader, RowSource
+from worker.tables.workbooks.book import CellFormula, StoredWorkbook
+from worker.tables.workbooks.formulas import FormulaCalculator
+from worker.tables.workbooks.functions import NotComputed
+from worker.tables.workbooks.references import cell_address, column_letters
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
-EXCEL_DATE_FORMATS = frozenset([*range(14, 23), *range(27, 37), 45, 47, *range(50, 59)])
-EXCEL_DURATION_FORMAT = 46
 
 
-def column_place(letters: str) -> int:
-    """0 for A."""
-    place = 0
-    for letter in letters:
-        place = place * 26 + ord(letter) - 64
-    return place - 1
+class UnknownCell(NoResult):
+    """It has no value to compute on. `refuse` raises the error, or the question, that says why."""
+
+    def __init__(self) -> None:
+        self.reason = ""
+        self.refuse: Callable[[], Any] = self._fail
+
+    def _fail(self) -> None:
+        raise ValueError(f"{self.reason}; open the workbook in a spreadsheet program and save it")
 
 
-def column_letters(place: int) -> str:
-    return (column_letters(place // 26 - 1) if place > 25 else "") + chr(65 + place % 26)
-
-
-def format_kind(number: int, code: str) -> str:
-    """What a number format shows: "duration", "date", zeros for the digits that it pads to, or "" for a number."""
-    bare = re.sub(r'"[^"]*"|[\\_*].|General', "", code).lower()
-    if number == EXCEL_DURATION_FORMAT or re.search(r"\[(h+|m+|s+)]", bare):
-        return "duration"
-    bare = re.sub(r"\[[^][]*]", "", bare)
-    if number in EXCEL_DATE_FORMATS or re.search("[dyhs]|mmm", bare):
-        return "date"
-    return bare if re.fullmatch("00+", bare) else ""
-
-
-def is_percent(number: int, code: str) -> bool:
-    return number in (9, 10) or "%" in re.sub(r'"[^"]*"|\\.', "", code)
-
-
-class ExcelWorkbook:
-    """An open .xlsx. Its parts are streamed, so the first rows of a large sheet come quickly."""
-
+class ExcelWorkbook(StoredWorkbook):
     def __init__(self, path: str) -> None:
-        import zipfile
+        super().__init__(path, os.path.basename(path))
+        self.path = path
+        self.with_results = True  # otherwise a formula is unknown
+        self.hidden_rows = 0  # among those that have been read
 
-        try:
-            self.archive = zipfile.ZipFile(path)
-        except zipfile.BadZipFile:
-            raise ValueError(f"{os.path.basename(path)} is a damaged workbook; save it again") from None
-        if "xl/workbook.xml" not in self.archive.namelist():
-            self.archive.close()
-            raise ValueError(f"{os.path.basename(path)} is a zip archive but not an .xlsx workbook")
-        targets = self.links("xl/workbook.xml")
-        self.sheets: dict[str, str] = {  # name -> its part
-            item.get("name"): targets[next(v for k, v in item.items() if k.endswith("}id"))]
-            for item in self._items("xl/workbook.xml", "sheet")
-        }
-        self.from_1904 = any(
-            item.get("date1904") in ("1", "true") for item in self._items("xl/workbook.xml", "workbookPr")
-        )
-        codes = {int(item.get("numFmtId")): item.get("formatCode") for item in self._items("xl/styles.xml", "numFmt")}
-        styles = [int(item.get("numFmtId", 0)) for group in self._items("xl/styles.xml", "cellXfs") for item in group]
-        self.formats = [format_kind(number, codes.get(number, "")) for number in styles]  # by a cell's style
-        self.percent_styles = {n for n, number in enumerate(styles) if is_percent(number, codes.get(number, ""))}
-        self._strings: list[str] = []
-        self._unread_strings = map(self._text, self._items("xl/sharedStrings.xml", "si"))
+    @functools.cached_property
+    def calculator(self) -> FormulaCalculator:
+        return FormulaCalculator(self)
 
     def choose(self, sheet: Any) -> str:
         """A sheet's name, from its name in any case or its place from 0."""
         for place, name in enumerate(self.sheets):
-            if sheet is None or sheet == place or str(sheet).strip().lower() == name.strip().lower():
-                return str(name)
+            if sheet == place or str(sheet).strip().lower() == name.strip().lower():
+                return name
         raise KeyError(f"no sheet {sheet!r}; the sheets are {list(self.sheets)}")
 
-    def links(self, part: str) -> dict[str, str]:
-        """The parts that one refers to, by id."""
-        folder, name = posixpath.split(part)
-        return {
-            item.get("Id"): posixpath.normpath(posixpath.join(folder, item.get("Target"))).lstrip("/")
-            for item in self._items(f"{folder}/_rels/{name}.rels", "Relationship")
-        }
+    def table_sheets(self) -> list[str]:
+        """The visible ones that are more than a column of remarks, if there are any."""
+        visible = [name for name in self.sheets if name not in self.hidden] or list(self.sheets)
+        starts = {name: [row[2] for row in itertools.islice(self.stored_rows(name), EDGE_ROWS)] for name in visible}
+        wide = [name for name, rows in starts.items() if any(len(cells) > 1 for cells in rows)]
+        return wide or [name for name, rows in starts.items() if any(rows)] or visible
 
     def rows(self, sheet: str, summing: set[int]) -> Iterator[list[Any]]:
         """It adds to `summing` the place of each row with a formula that sums the cells above it."""
-        number = 0
-        for row in self._items(self.sheets[sheet], "row"):
-            previous, number, place = number, int(row.get("r", number + 1)), -1
-            cells: list[Any] = []
-            for cell in row.iterfind("{*}c"):
-                letters = cell.get("r", "").rstrip("0123456789")
-                place = column_place(letters) if letters else place + 1
-                formula = cell.findtext("{*}f")
-                value = self._value(cell, formula is not None)
-                if value != "" or formula is not None:
-                    cells += [""] * (place - len(cells)) + [value]
-                if formula and re.search(rf"SUBTOTAL\(|SUM\((\$?{letters}\$?\d+[:,]|\w+\[)", formula):
-                    summing.add(number - 1)
-            yield from ([] for _ in range(number - previous - 1))
-            yield cells
+        merges: dict[int, list[tuple[int, int]]] = {}  # by top row, the column and the bottom row
+        for rows, columns in self.merges(sheet).values():
+            merges.setdefault(rows[0], []).append((columns[0], rows[-1]))
+        covered: dict[int, tuple[int, Any]] = {}  # by column, the bottom row and the value
+        count = 0
+        for row, is_hidden, stored in self.stored_rows(sheet):
+            cells = {}
+            for column, (value, style) in stored.items():
+                if type(value) is CellFormula:
+                    if re.search(rf"(?i)SUBTOTAL\(|SUM\((\$?{column_letters(column)}\$?\d+[:,]|\w+\[)", value.source):
+                        summing.add(row)
+                    cells[column] = self._result(sheet, row, column, value, style)
+                elif value != "":
+                    cells[column] = self._shown(value, style)
+            covered = {column: merge for column, merge in covered.items() if row <= merge[0]}
+            if cells:  # a row with nothing of its own only makes the one above taller
+                cells.update((column, value) for column, (_, value) in covered.items())
+            for column, bottom in merges.get(row, ()):
+                covered[column] = bottom, self._merged(sheet, row, column, cells.get(column, ""))
+            self.hidden_rows += is_hidden and bool(cells)
+            yield from ([] for _ in range(row - count))
+            yield [cells.get(column, "") for column in range(max(cells, default=-1) + 1)]
+            count = row + 1
 
-    def _items(self, part: str, tag: str) -> Iterator[Any]:
-        import xml.etree.ElementTree
+    def _result(self, sheet: str, row: int, column: int, formula: CellFormula, style: int) -> Any:
+        if not self.with_results:
+            return UnknownCell()
+        value = formula.saved
+        if value is None or self.is_uncomputed:
+            value = self.calculator.result((sheet.lower(), row, column))
+        if not isinstance(value, NotComputed):
+            return self._shown(value, style)
+        cell, address, (cause, source) = UnknownCell(), f"{sheet}!{cell_address(row, column)}", value.args
+        cell.reason = f"{address} in {os.path.basename(self.path)} has no saved result, and ={formula.text()[:60]} "
+        cell.reason += cause if source == address else f"depends on {source}, which {cause}"
+        return cell
 
-        if part in self.archive.namelist():
-            with self.archive.open(part) as file:
-                for _, element in xml.etree.ElementTree.iterparse(file):
-                    if element.tag.rpartition("}")[2] == tag:
-                        yield element
-                        element.clear()
+    def _merged(self, sheet: str, row: int, column: int, value: Any) -> Any:
+        """What the rows below the first get. A label is each row's, but an amount may be meant to count once."""
+        if isinstance(value, (str, bool)):
+            return value
+        topic = f"numbers merged in column {column_letters(column)} of {sheet}"
+        if chosen := chosen_reading(self.path, topic):
+            return value if chosen == "each" else ""
+        cell = UnknownCell()
+        cell.reason = f"{value} in {sheet}!{cell_address(row, column)} is merged over several rows"
+        readings = {"once": "count it once", "each": "count it in each row"}
+        cell.refuse = functools.partial(
+            settled_reading, self.path, topic, f"{cell.reason}. How does it count?", readings
+        )
+        return cell
 
-    @staticmethod
-    def _text(element: Any) -> str:
-        text = "".join(part.text or "" for part in [*element.iterfind("{*}t"), *element.iterfind("{*}r/{*}t")])
-        return re.sub("_x(00[01][0-9A-F]|005F)_", lambda found: chr(int(found[1], 16)), text)
-
-    def _value(self, cell: Any, is_formula: bool) -> Any:
-        kind, text = cell.get("t", "n"), cell.findtext("{*}v")
-        if kind == "inlineStr":
-            return "".join(map(self._text, cell.iterfind("{*}is")))
-        if not text:
-            return NoResult() if is_formula and kind == "n" else ""
-        if kind == "s":
-            while len(self._strings) <= int(text):
-                self._strings.append(next(self._unread_strings, ""))
-            return self._strings[int(text)]
-        if kind != "n":
-            return text == "1" if kind == "b" else text
-        shown = "".join(self.formats[int(cell.get("s", 0)) :][:1])
+    def _shown(self, value: Any, style: int) -> Any:
+        if type(value) not in (int, float):
+            return value if isinstance(value, bool) else str(value)
+        shown = self.formats.get(style, "")
         if shown == "duration":
-            return make_duration(round(float(text) * 86400, 3))
-        if shown == "date" and 0 <= float(text) < 2_950_000:
-            return self._date(float(text))
-        if shown.startswith("0") and text.isdigit():
-            return text.zfill(len(shown))
-        return make_number(text if text.isdigit() else f"{float(text):.15g}")
-
-    def first_day(self, days: float) -> datetime.datetime:
-        """What a date of about so many days counts from. Excel takes 1900 for a leap year."""
-        return datetime.datetime(1904, 1, 1) if self.from_1904 else datetime.datetime(1899, 12, 31 if days < 60 else 30)
-
-    def _date(self, days: float) -> str:
-        text = str(self.first_day(days) + datetime.timedelta(seconds=round(days * 86400)))
-        return text[11:] if days < 1 else text.replace(" 00:00:00", "")
+            return make_duration(round(value * 86400, 3))
+        if shown == "date" and 0 <= value < 2_950_000:
+            text = str(self.first_day(value) + datetime.timedelta(seconds=round(value * 86400)))
+            return text[11:] if value < 1 else text.replace(" 00:00:00", "")
+        if shown.endswith("%"):
+            plain, rounded = f"{value * 100:.15g}", f"{value * 100:.{shown.count('0')}f}"
+            return make_number(plain, f"{rounded if float(rounded) == float(plain) else plain}%")
+        text = str(value) if type(value) is int else f"{value:.15g}"
+        return text.zfill(len(shown)) if shown.startswith("0") and text.isdigit() else make_number(text)
 
 
 class SheetSource(RowSource):
-    """The sheet that is `wanted`, or else the first that is more than a column of remarks."""
+    """The sheet that is `wanted`, or else the first that shows a table."""
 
-    def __init__(self, path: str, wanted: Any, sample: int = 0) -> None:
+    def __init__(self, path: str, wanted: Any, sample: int = 0, with_results: bool = True) -> None:
         super().__init__()
-        self.path, self.most = path, sample // 100 or None
+        self.path, self.max_rows, self.with_results = path, sample // 100 or None, with_results
         with contextlib.closing((book := ExcelWorkbook(path)).archive):
-            self.sheets, self.sheet = list(book.sheets), book.choose(wanted)
-            if wanted is None and len(self.sheets) > 1:
-                starts = ((name, itertools.islice(book.rows(name, set()), EDGE_ROWS)) for name in self.sheets)
-                self.sheet = next((name for name, rows in starts if any(len(row) > 1 for row in rows)), self.sheet)
-                self.notes.append(f"read sheet {self.sheet!r} of {self.sheets} (pass sheet=NAME for another)")
+            self.sheets, self.hidden = list(book.sheets), book.hidden
+            self.sheet = book.table_sheets()[0] if wanted is None else book.choose(wanted)
             self.xml_size = book.archive.getinfo(book.sheets[self.sheet]).file_size
+        if self.sheet in self.hidden:
+            self.notes.append(f"the sheet {self.sheet!r} is hidden")
 
     def batches(self) -> Iterator[list[list[Any]]]:
-        count = uncomputed = 0
+        count = 0
         with contextlib.closing((book := ExcelWorkbook(self.path)).archive):
-            rows = itertools.islice(book.rows(self.sheet, self.summing_rows), self.most)
+            book.with_results = self.with_results
+            rows = itertools.islice(book.rows(self.sheet, self.summing_rows), self.max_rows)
             for batch in iter(lambda: list(itertools.islice(rows, 5000)), []):
                 count += len(batch)
-                uncomputed += sum(isinstance(cell, NoResult) for row in batch for cell in row)
-                self.whole = count != self.most
+                self.whole = count != self.max_rows
                 yield batch
-        if uncomputed:
-            self.notes.append(f"{uncomputed} formulas have no saved result, and read as empty")
+        if book.hidden_rows:
+            self.notes.append(f"the rows that {self.sheet!r} hides are read too")
+
+
+def sheet_headings(path: str, sheet: str) -> set[str]:
+    grid = GridReader(SheetSource(path, sheet, 100 * EDGE_ROWS, False), {})
+    list(grid.batches())
+    return {str(heading).casefold() for heading in grid.header} - {""}
+
+
+def sheets_to_read(path: str) -> list[str]:
+    """What a workbook means when no sheet is named. Where others have the first one's headings, the user says."""
+    with contextlib.closing((book := ExcelWorkbook(path)).archive):
+        first, *others = book.table_sheets()
+    own = sheet_headings(path, first) if others else set()
+    headings = {sheet: sheet_headings(path, sheet) for sheet in others}
+    alike = [first, *(sheet for sheet, its in headings.items() if 2 * len(own & its) > len(own | its))]
+    if len(alike) > 1:
+        names = ", ".join(alike)
+        question = f"{os.path.basename(path)} has the sheets {names}, with the same columns. Which do you mean?"
+        readings = {"*": "all of them", **{sheet: f"only {sheet}" for sheet in alike}}  # no sheet can be called *
+        chosen = settled_reading(path, f"sheets {names}", question, readings)
+        alike = alike if chosen == "*" else [chosen]
+    if len(book.sheets) > len(alike):
+        note_readings(path, [f"read sheet {', '.join(map(repr, alike))} of {list(book.sheets)}"])
+    return alike

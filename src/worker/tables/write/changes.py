@@ -80,7 +80,7 @@ def compared_tables(name: str, data: bytes) -> dict[Any, ComparedTable]:
     suffix = re.search(COMPARED_TABLES, name)
     if not suffix:
         return {}
-    options = {"dtype": str, "totals": True, "footer": True}
+    options = {"dtype": str, "totals": True, "footer": True, "results": False}
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "table" + suffix[0])
         with open(path, "wb") as file:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import io
 import os
 from typing import Any
@@ -13,9 +12,8 @@ from worker.tables.read.input import NewTable, new_table
 from worker.tables.read.json import JSON_SUFFIXES
 from worker.tables.read.rows import LAST_READ_OPTIONS, ReadSource, TableFile, reading_options
 from worker.tables.read.text import MARKDOWN_SUFFIXES, NoTableError, TextSource
-from worker.tables.workbooks.package import WorkbookPackage
-from worker.tables.workbooks.reading import WORKBOOK_SUFFIXES, ExcelWorkbook
-from worker.tables.workbooks.writing import SheetEditor
+from worker.tables.workbooks.reading import WORKBOOK_SUFFIXES
+from worker.tables.workbooks.writing import workbook_bytes
 from worker.tables.write.edit import TableEdit
 from worker.tables.write.json import json_table_text
 from worker.tables.write.text import TextEditor, asked_dialect, encoded_table, new_table_text
@@ -84,6 +82,8 @@ def old_table(path: str, new: NewTable, options: dict[str, Any]) -> TableFile | 
     real, wanted = os.path.realpath(path), options["sheet"]
     sources = (record._source for record in new.records if isinstance(record._source, ReadSource))
     own = next((source for source in sources if source.stamp[0] == real and wanted in (None, source.sheet)), None)
+    if own and own.is_one_of_several and wanted is None:
+        raise ValueError(f"these rows come from several sheets of {path}; read and write each with sheet=NAME")
     read = {own.sheet: own.options} if own else LAST_READ_OPTIONS.get(real, {})
     if wanted is None and len(read) == 1:
         wanted = next(iter(read))
@@ -134,15 +134,3 @@ def table_bytes(path: str, edit: TableEdit, exists: bool) -> bytes:
     else:
         text = new_table_text(edit, asked_dialect(path, edit.options), "\n")
     return encoded_table(text, file, edit)
-
-
-def workbook_bytes(path: str, edit: TableEdit, exists: bool) -> bytes:
-    if not exists and format_suffix(path) == ".xlsm":
-        raise ValueError("a new workbook has no macros, so its name must end in .xlsx")
-    data, book = (read_unzipped(path), ExcelWorkbook(path)) if exists else (None, None)
-    with contextlib.closing(book.archive) if book else contextlib.nullcontext():
-        package, title = WorkbookPackage(data), edit.old.origin.sheet if edit.old else edit.options["sheet"]
-        SheetEditor(package, book, title if isinstance(title, str) else "Sheet1", edit).apply()
-    if book and not edit.old:
-        edit.notes.append(f"added the sheet {title!r}")
-    return data if data and package.parts == package.original else package.saved()
