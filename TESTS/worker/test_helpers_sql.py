@@ -9,8 +9,9 @@ import pytest
 
 from worker.sql import sources as sql_sources
 from worker.sql import store as sql_store
-from worker.sql.query import LOADED_FILES, query_files
+from worker.sql.query import query_files
 from worker.sql.schema import outline_tables
+from worker.sql.scope import LOADED_FILES
 from worker.tables.read import json as table_json
 from worker.tables.read import text as table_text
 
@@ -200,8 +201,6 @@ def test_a_load_is_reused_until_its_file_changes(monkeypatch):
     assert answer("SELECT n FROM u", "k,n\na,5\n", "u.csv") == "5"
     assert str(query_files("SELECT t.n + u.n FROM t, u", "t.csv", "u.csv")) == "6"
     assert loads == ["t.csv", "u.csv"]
-    with pytest.raises(sqlite3.OperationalError, match="no such table: u"):
-        query_files("SELECT n FROM u", "t.csv")
     with pytest.raises(sqlite3.OperationalError, match="readonly"):
         query_files("DELETE FROM t", "t.csv")
     assert answer("SELECT n FROM t", "k,n\na,2\n") == "2"
@@ -248,19 +247,20 @@ def test_json_and_logs_are_streamed_with_progress(small_batches, monkeypatch, ca
 
 
 def test_the_outline_lists_few_values_and_those_that_the_task_holds():
-    rows = zip(["São Paulo", "Zürich", "New York", "Lisbon"], "abab", strict=True)
+    cities = ["São Paulo", "Zürich", "New York", "Lisbon"]
+    rows = zip(cities, "abab", strict=True)
     Path("t.csv").write_text("City,kind,n\n" + "".join(f"{city},{kind},1.5\n" for city, kind in rows), "utf-8")
     (table,) = outline_tables(["t.csv"], "sum for sao paulo, York and Lisbom")["tables"]
     city, kind, number = table["columns"]
-    assert (city["samples"], city["values"]) == (["São Paulo"], ["São Paulo", "New York", "Lisbon"])
-    assert (kind["samples"], kind["complete"], city["complete"], number["kind"]) == (["a", "b"], True, False, "REAL")
+    assert (city["samples"], city["values"]) == (cities, ["São Paulo", "New York", "Lisbon"])
+    assert (kind["samples"], kind["complete"], city["complete"], number["kind"]) == (["a", "b"], True, True, "REAL")
     Path("t.csv").write_text("kind,n\n" + f"a,{'x' * 999}\n" * 300)
     os.truncate("t.csv", 10**9)
     assert not outline_tables(["t.csv"], "")["tables"][0]["columns"][0]["complete"]
 
 
 def test_a_grouping_is_kept_for_the_next_query_and_changes_no_answer(monkeypatch):
-    monkeypatch.setattr(sql_store, "INDEXED_BYTES", 0)
+    monkeypatch.setattr(sql_store, "LARGE_FILE_BYTES", 0)
     grouped = 'SELECT "the kind", SUM(n) FROM t GROUP BY "the kind" ORDER BY 1'
     assert answer(grouped, "The Kind,n\nb,1\na,2\nB,4\n") == "a, 2\nb, 5"
     assert "COVERING INDEX" in str(query_files(f"EXPLAIN QUERY PLAN {grouped}", "t.csv"))
@@ -268,8 +268,8 @@ def test_a_grouping_is_kept_for_the_next_query_and_changes_no_answer(monkeypatch
 
 
 def test_an_interrupted_grouping_leaves_the_load_whole(monkeypatch):
-    monkeypatch.setattr(sql_store, "INDEXED_BYTES", 0)
-    assert answer("SELECT COUNT(*) FROM t", "k,n\n" + "a,1\nb,2\n" * 3000) == "6000"
+    monkeypatch.setattr(sql_store, "LARGE_FILE_BYTES", 0)
+    assert answer("SELECT COUNT(k || n) FROM t", "k,n\n" + "a,1\nb,2\n" * 3000) == "6000"
     monkeypatch.setattr(sql_store, "file_batches", None)
     database, steps = LOADED_FILES.database, itertools.count()
     database.set_progress_handler(lambda: next(steps) == 5, 10_000)

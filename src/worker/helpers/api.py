@@ -12,6 +12,7 @@ from worker.helpers.rename import rename_symbol
 from worker.helpers.tests import run_asserts, run_script, run_tests
 from worker.helpers.tidying import find_duplicates, sort_by_type
 from worker.helpers.web import read_page
+from worker.sql.edit import edit_files
 from worker.sql.query import query_files
 from worker.tables.read.rows import read_table
 from worker.tables.write.saving import write_table
@@ -25,6 +26,7 @@ HELPERS: dict[str, Callable[..., Any]] = {
     "write_table": write_table,
     "read_text": read_text,
     "query_files": query_files,
+    "edit_files": edit_files,
     "list_files": list_files,
     "search_files": search_files,
     "move_files": move_files,

@@ -11,7 +11,7 @@ from typing import Any
 from worker.helpers.api import HELPERS
 from worker.helpers.describe import DELIMITED_SUFFIXES, DESCRIBED_BYTES, open_read_only
 from worker.run.namespace import PREIMPORTED, SUPPLIED_NAMES, USUAL_ALIASES
-from worker.sql.query import table_columns
+from worker.sql.folder import table_columns
 from worker.sql.sources import file_batches
 from worker.tables.cells.columns import TableColumn
 from worker.tables.read.rows import TableFile

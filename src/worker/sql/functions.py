@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import datetime
+import functools
 import math
 import operator
 import re
@@ -66,12 +68,109 @@ SQL_STATISTICS: dict[str, tuple[Callable[..., float], int, int]] = {
 }
 
 
-def date_part(place: int) -> Any:
-    def part(text: Any) -> Any:
-        found = re.match(r"(?:(\d{4})-(\d\d)(?:-(\d\d))?)?[ T]?(?:(\d\d):)?", str(text))
-        return int(found[place]) if found and found[place] else None
+def written_moment(value: Any) -> Any:
+    """A date or time without its offset from UTC, as SQLite would move it into another day or month."""
+    if isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d", value):
+        return value + "-01"
+    if isinstance(value, str) and (seconds := clock_seconds(value)) is not None:
+        return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    return re.sub(r"(:\d\d(?:\.\d+)?) ?[-+]\d\d(?::?\d\d)?$", r"\1", value) if isinstance(value, str) else value
 
-    return part
+
+@functools.lru_cache(maxsize=1)
+def plain_sqlite() -> Any:
+    import sqlite3
+
+    return sqlite3.connect(":memory:", check_same_thread=False)
+
+
+def call_sqlite(name: str, *arguments: Any) -> Any:
+    return plain_sqlite().execute(f"SELECT {name}({','.join('?' * len(arguments))})", arguments).fetchone()[0]
+
+
+def written_time(name: str, value: Any = "now", *modifiers: Any) -> Any:
+    """SQLite's date, time, datetime or julianday, with an error where that gives NULL or takes 2025 for a day."""
+    if value is None or value == "" or None in modifiers:
+        return None
+    if name != "julianday" and {"utc", "localtime"}.isdisjoint(modifiers):
+        value = written_moment(value)
+    is_small_number = re.fullmatch(r"[-\d][\d.]{0,4}", str(value)) and "unixepoch" not in modifiers
+    result = None if is_small_number else call_sqlite(name, value, *modifiers)
+    if result is None:
+        moved = f", or cannot be moved by {', '.join(map(repr, modifiers))}" if modifiers else ""
+        raise ValueError(f"{value!r:.60} is not a date such as '2025-01-31'{moved}")
+    return result
+
+
+def written_strftime(pattern: Any, value: Any = "now", *modifiers: Any) -> Any:
+    """With Python's codes too, such as %B."""
+    if "%s" in pattern or "%f" in pattern or "%J" in pattern:
+        return call_sqlite("strftime", pattern, value, *modifiers)
+    if not re.fullmatch(r"[^%]*(%[aAbBdFGHIjmMpSTuUVwWyY%][^%]*)+", pattern):
+        raise ValueError(f"{pattern!r} is not a format for strftime; write it as in strftime('%Y-%m', day)")
+    moment = written_time("datetime", value, *modifiers)
+    return moment and datetime.datetime.fromisoformat(moment).strftime(pattern)
+
+
+def date_part(code: str, value: Any) -> int | None:
+    if code == "%Y" and re.fullmatch(r"\d{4}", str(value)):
+        return int(value)
+    text = written_strftime(code, value)
+    return int(text) if text else None
+
+
+def translated_strftime(codes: dict[str, str], known: str, value: Any, pattern: str) -> Any:
+    """For a dialect that has other `codes`. The whole pattern has to match `known`."""
+    if not re.fullmatch(known, pattern):
+        raise ValueError(f"the format {pattern!r} is not known here; use strftime, as in strftime('%Y-%m', day)")
+    return written_strftime(re.sub("|".join(codes), lambda code: codes[code[0]], pattern), value)
+
+
+def truncated_date(unit: str, value: Any) -> Any:
+    if unit.lower() not in ("year", "month", "day"):
+        raise ValueError(f"date_trunc takes 'year', 'month' or 'day', not {unit!r}; use strftime")
+    return written_time("date", value, f"start of {unit}")
+
+
+def days_between(later: Any, earlier: Any) -> int | None:
+    days = [written_time("julianday", written_time("date", value)) for value in (later, earlier)]
+    return None if None in days else round(days[0] - days[1])
+
+
+def checked_number(value: Any, column: str) -> Any:
+    """SQLite would compute with 0 for a word, and with the year for a date."""
+    if not isinstance(value, str) or not value.strip():
+        return None if isinstance(value, str) else value
+    if re.fullmatch(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*", value):
+        return int(value) if value.strip().isdigit() and len(value) < 19 else float(value)
+    if re.match(r"\d{4}-\d\d-\d\d|\d\d?:\d\d", value):
+        remedy = "for days between use julianday(a) - julianday(b), and to move a date use date(a, '+7 days')"
+    else:
+        remedy = "count rows with COUNT, join text with ||, or leave such rows out with WHERE"
+    raise ValueError(f"{column} holds {value!r:.60}, which is not a number; {remedy}")
+
+
+def matches_like(pattern: str, text: Any) -> bool | None:
+    parts = ({"%": ".*", "_": "."}.get(letter) or re.escape(letter) for letter in re.sub("%+", "%", pattern))
+    return None if text is None else bool(re.fullmatch("".join(parts), str(text), re.IGNORECASE | re.DOTALL))
+
+
+def joined_text(separator: Any, *values: Any) -> str:
+    return str(separator).join(str(value) for value in values if value is not None)
+
+
+def clock_seconds(text: str) -> int | None:
+    time = re.fullmatch(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d))? ?(?:([AaPp])\.?[Mm]\.?)?", text)
+    if not time:
+        return None
+    hour = int(time[1]) % 12 + (12 if time[4] in "Pp" else 0) if time[4] else int(time[1])
+    return hour * 3600 + int(time[2]) * 60 + int(time[3] or 0)
+
+
+def compare_times(one: str, other: str) -> int:
+    """9:30 comes before 10:00, and both before 2:15 PM. Any other text comes first, so that it is never the latest."""
+    left, right = ((-1, text) if (at := clock_seconds(text)) is None else (at, "") for text in (one, other))
+    return -1 if left < right else int(left > right)
 
 
 def natural_key(text: str) -> tuple[Any, ...]:
@@ -85,10 +184,79 @@ def compare_naturally(one: str, other: str) -> int:
     return -1 if left < right else int(left > right)
 
 
+WRITTEN_TIME_FUNCTIONS = ("date", "time", "datetime", "julianday", "strftime")
+MYSQL_DATE_CODES = {"%M": "%B", "%W": "%A", "%i": "%M", "%s": "%S", "%h": "%I"}
+POSTGRES_DATE_CODES = {"YYYY": "%Y", "MM": "%m", "DD": "%d", "HH24": "%H", "MI": "%M", "Month": "%B", "Mon": "%b"}
+DATE_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{f"written_{name}": functools.partial(written_time, name) for name in WRITTEN_TIME_FUNCTIONS},
+    "written_strftime": written_strftime,
+    "year": functools.partial(date_part, "%Y"),
+    "quarter": lambda value: (month := date_part("%m", value)) and (month + 2) // 3,
+    "month": functools.partial(date_part, "%m"),
+    "day": functools.partial(date_part, "%d"),
+    "hour": functools.partial(date_part, "%H"),
+    "minute": functools.partial(date_part, "%M"),
+    "monthname": functools.partial(written_strftime, "%B"),
+    "dayname": functools.partial(written_strftime, "%A"),
+    "date_format": functools.partial(translated_strftime, MYSQL_DATE_CODES, r"([^%]|%[abdHhiMmpSsTWYy])+"),
+    "to_char": functools.partial(translated_strftime, POSTGRES_DATE_CODES, rf"({'|'.join(POSTGRES_DATE_CODES)}|\W)+"),
+    "date_trunc": truncated_date,
+    "datediff": days_between,
+}
+OTHER_SQL_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "checked_number": checked_number,
+    "now": lambda: f"{datetime.datetime.now():%Y-%m-%d %H:%M:%S}",
+    "curdate": lambda: str(datetime.date.today()),
+    "concat": functools.partial(joined_text, ""),
+    "concat_ws": joined_text,
+    "left": lambda text, count: None if text is None else str(text)[:count],
+    "right": lambda text, count: None if text is None else str(text)[max(len(str(text)) - count, 0) :],
+    "regexp": lambda pattern, text: None if text is None else bool(re.search(pattern, str(text))),
+}
+FUNCTION_ERRORS: list[str] = []  # SQLite says only that a function raised
+
+
+def reporting_errors(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except (TypeError, AttributeError):
+            FUNCTION_ERRORS[:] = [f"{name.removeprefix('written_')} cannot take the arguments {arguments!r:.100}"]
+            raise
+        except (ValueError, re.error) as error:
+            FUNCTION_ERRORS[:] = [str(error)]
+            raise
+
+    return call
+
+
+class JoinedText:
+    """string_agg."""
+
+    def __init__(self) -> None:
+        self.separator, self.values = ",", list[Any]()
+
+    def step(self, value: Any, separator: str = ",") -> None:
+        self.separator = separator
+        self.values.append(value)
+
+    def finalize(self) -> str | None:
+        return joined_text(self.separator, *self.values) or None
+
+
 def add_sql_functions(database: Any) -> None:
     for name, (function, arguments, fewest_rows) in SQL_STATISTICS.items():
         database.create_aggregate(name, arguments, aggregate(function, fewest_rows))
-    for place, name in enumerate(("year", "month", "day", "hour"), 1):
-        database.create_function(name, 1, date_part(place))
+    database.create_aggregate("string_agg", -1, JoinedText)
+    for name, scalar in OTHER_SQL_FUNCTIONS.items():
+        database.create_function(name, -1, reporting_errors(name, scalar))
+    database.create_function("match", 2, matches_like)
     database.create_collation("codes", compare_naturally)
+    database.create_collation("times", compare_times)
     database.set_progress_handler(lambda: None, 1_000_000)  # lets Python see an interrupt during a long query
+
+
+def add_date_functions(database: Any) -> None:
+    """Anew for each statement, as 'now' moves on. A long table has few days, so most calls are answered from memory."""
+    for name, function in DATE_FUNCTIONS.items():
+        database.create_function(name, -1, functools.lru_cache(20_000, True)(reporting_errors(name, function)))

@@ -4,28 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from worker.sql.names import SQL_KEYWORDS, quoted_name
+from worker.sql.names import quoted_name
 
-JOIN_WORDS = ("left", "right", "full", "inner", "cross", "natural", "outer")
-CLAUSES_AFTER_FROM = ("where", "group", "having", "order", "limit", "window")
 LOOKUP = "(SELECT {column} FROM {table} AS `linked` WHERE `linked`.{key} = {alias}.{link})"
-LOOKUP_PATTERN = r"\(SELECT `([^`]*)` FROM `[^`]*` AS `linked` WHERE `linked`\.`[^`]*` = `[^`]*`\.`[^`]*`\)"
-
-
-def table_aliases(words: list[str], tables: dict[str, list[str]]) -> dict[str, str]:
-    """The tables of a lone SELECT, by the names that it calls them. A subquery has names of its own, so it has none."""
-    if words.count("select") != 1 or "from" not in words:
-        return {}
-    known = {table.lower(): table for table in tables}
-    words = [word.strip('"`[]') for word in words[words.index("from") :] if word != "as"] + [";"]
-    aliases = {}
-    for before, word, after in zip(words, words[1:], words[2:]):  # noqa: B905
-        if word in CLAUSES_AFTER_FROM:
-            break
-        if before in ("from", "join", ",") and word in known:
-            is_alias = after.isidentifier() and after not in (*SQL_KEYWORDS.split(), *JOIN_WORDS)
-            aliases[after if is_alias else word] = known[word]
-    return aliases
 
 
 def is_unique_key(database: Any, table: str, key: str) -> bool:

@@ -14,7 +14,13 @@ primary references select set table then to transaction union unique update usin
 def sql_name(name: str) -> str:
     """A name that needs no quotes."""
     plain = re.sub(r"\W+", "_", name).strip("_") or "column"
-    return "n" * plain[0].isdigit() + plain + "_" * (plain.lower() in SQL_KEYWORDS.split())
+    if plain[0].isdigit():
+        return "n" + plain
+    return plain + "_" if plain.lower() in SQL_KEYWORDS.split() else plain
+
+
+def bare_name(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name).casefold()
 
 
 def quoted_name(name: str) -> str:

@@ -3,58 +3,99 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import re
 import unicodedata
 from typing import Any
 
-from worker.helpers.describe import DESCRIBED_BYTES
+from worker.helpers.describe import DESCRIBED_BYTES, open_read_only
+from worker.sql.folder import is_database, listed_files, table_columns
+from worker.sql.functions import add_sql_functions
 from worker.sql.names import quoted_name
-from worker.sql.query import opened_files, table_columns
 from worker.sql.store import SqlStore
 from worker.text.reading import clipped
 
-SCHEMA_ROWS, SCHEMA_TABLES = 5000, 60
+SCHEMA_ROWS, SCHEMA_TABLES, SCHEMA_FILES = 5000, 60, 30
 ENDING_LETTERS = 3  # that a cell's word may have beyond the task's
-LISTED_VALUES, LISTED_LENGTH, SPOKEN_VALUES = 8, 24, 3
+LISTED_VALUES, LISTED_LENGTH, SPOKEN_VALUES = 12, 24, 3
 
 
 def outline_tables(paths: list[str], task: str) -> dict[str, Any]:
-    tables = []
-    with contextlib.closing(SqlStore(DESCRIBED_BYTES)) as store, opened_files(store, paths, {}) as (database, files):
-        for path in paths:  # its words are not meant as cells
-            task = task.replace(os.path.basename(path), " ")
-        cut = {table.name for file in files for table in file.tables if not table.table.whole}
-        for name, names in list(table_columns(database).items())[:SCHEMA_TABLES]:
-            rows = database.execute(f"SELECT * FROM {quoted_name(name)} LIMIT {SCHEMA_ROWS}").fetchall()
-            links = database.execute(f"PRAGMA foreign_key_list({quoted_name(name)})").fetchall()
-            is_whole = name not in cut and len(rows) < SCHEMA_ROWS
-            columns = [column_facts(column, [row[n] for row in rows], task, is_whole) for n, column in enumerate(names)]
-            joins = [{"table": link[2], "on": f"{name}.{link[3]} = {link[2]}.{link[4] or 'id'}"} for link in links]
-            tables.append({"name": name, "columns": columns, "links": joins})
-    return {"tables": tables}
+    """With no `paths`, those of the folder. A file that holds no table, or cannot be read, is named in `unread`."""
+    tables, unread = [], {}
+    paths = paths or listed_files()[:SCHEMA_FILES]
+    for path in paths:  # its words are not meant as cells
+        task = task.replace(os.path.basename(path), " ")
+    for path in paths:
+        try:
+            found = outline_database(path, task) if is_database(path) else outline_file(path, task)
+            reason = "it holds no table"
+        except Exception as error:  # damaged files fail in as many ways as there are parsers
+            found, reason = [], str(error)
+        tables += [{**table, "file": os.path.realpath(path)} for table in found]
+        if not found:
+            unread[os.path.realpath(path)] = reason
+    return {"tables": tables, "unread": unread}
+
+
+def outline_database(path: str, task: str) -> list[dict[str, Any]]:
+    with contextlib.closing(open_read_only(path)) as database:
+        add_sql_functions(database)
+        names = [name for name, columns in table_columns(database).items() if columns]
+        return [outline_table(database, name, True, task) for name in names[:SCHEMA_TABLES]]
+
+
+def outline_file(path: str, task: str) -> list[dict[str, Any]]:
+    outlines = []
+    with contextlib.closing(SqlStore(DESCRIBED_BYTES)) as store:
+        for table in store.load(path, {}, lambda heading: True)[:SCHEMA_TABLES]:
+            store.offer({table.name: [table]})
+            outlines.append(outline_table(store.database, table.name, table.table.whole, task))
+            for facts, one in zip(outlines[-1]["columns"], table.columns):  # noqa: B905
+                facts["heading"] = one.heading
+    return outlines
+
+
+def outline_table(database: Any, name: str, is_whole: bool, task: str) -> dict[str, Any]:
+    """Unless it is `whole`, its `rows` and all that is said of its columns are those of its start."""
+    cursor = database.execute(f"SELECT * FROM {quoted_name(name)} LIMIT {SCHEMA_ROWS}")
+    rows = cursor.fetchall()
+    is_whole = is_whole and len(rows) < SCHEMA_ROWS
+    names = [column[0] for column in cursor.description]
+    columns = [column_facts(column, [row[n] for row in rows], task, is_whole) for n, column in enumerate(names)]
+    links = database.execute(f"PRAGMA foreign_key_list({quoted_name(name)})").fetchall()
+    joins = [{"table": link[2], "on": f"{name}.{link[3]} = {link[2]}.{link[4] or 'id'}"} for link in links]
+    return {"name": name, "rows": len(rows), "whole": is_whole, "columns": columns, "links": joins}
 
 
 def column_facts(name: str, cells: list[Any], task: str, is_whole: bool) -> dict[str, Any]:
     """`complete` says that the samples are all the values that the column has."""
     filled = [cell for cell in cells if cell is not None]
+    facts = {"name": name, "heading": name, "kind": "TEXT", "samples": [], "complete": False, "values": []}
     distinct = list(dict.fromkeys(filled))
     texts = [cell for cell in distinct if isinstance(cell, str)]
-    if len(texts) * 2 <= len(distinct):
-        kind = "BOOLEAN" if set(distinct) == {0, 1} else "REAL" if float in map(type, distinct) else "INT"
-        return {"name": name, "kind": kind, "samples": [], "complete": False, "values": []}
-    kind = "DATE" if all(re.match(r"\d{4}-\d\d", text) for text in texts) else "TEXT"
-    is_few = len(texts) <= min(LISTED_VALUES, len(filled) - 1) and all(len(text) <= LISTED_LENGTH for text in texts)
-    is_listed = kind == "TEXT" and is_few
-    # Shown one date, a small model filters by today's year.
-    shown = sorted({min(texts), max(texts)}) if kind == "DATE" and is_whole else texts[:1]
+    numbers = [cell for cell in filled if isinstance(cell, (int, float)) and math.isfinite(cell)]
+    if numbers and len(texts) * 2 <= len(distinct):
+        kind = "REAL" if float in map(type, numbers) else "INT"
+        signs = {"negative": sum(cell < 0 for cell in numbers), "positive": sum(cell > 0 for cell in numbers)}
+        figures = {**signs, "low": min(numbers), "high": max(numbers), "gaps": len(filled) < len(cells)}
+        return {**facts, **figures, "kind": "BOOLEAN" if set(distinct) == {0, 1} else kind}
+    if texts and all(re.match(r"\d{4}-\d\d", text) for text in texts):
+        ends = sorted({min(texts), max(texts)}) if is_whole else texts[:1]
+        return {
+            **facts,
+            "kind": "DATE",
+            "samples": [clipped(end, 70) for end in ends],
+            "gaps": len(filled) < len(cells),
+        }
+    is_listed = len(texts) <= LISTED_VALUES and all(len(text) <= LISTED_LENGTH for text in texts)
     return {
-        "name": name,
-        "kind": kind,
-        "samples": texts if is_listed else [clipped(text, 70) for text in shown],
+        **facts,
+        "samples": texts if is_listed else [clipped(texts[0], 70)],
         "complete": is_listed and is_whole,
         "gaps": len(filled) < len(cells),
-        "values": spoken_values(texts, task) if kind == "TEXT" else [],
+        "values": spoken_values(texts, task),
     }
 
 

@@ -29,6 +29,7 @@ from worker.tables.workbooks.reading import SheetSource
 from worker.text.reading import format_suffix, read_unzipped
 
 JSON_MEMORY = 10  # bytes for each byte of a document that is parsed whole
+ABSENT_FIELD: Any = object()  # the raw cell of a record that lacks the key
 
 
 class TableBatch(NamedTuple):
@@ -54,7 +55,7 @@ def grid_batches(name: str, source: RowSource, options: dict[str, Any]) -> Itera
 
 def record_fields(record: dict[str, Any], above: tuple[str, ...] = ()) -> Iterator[tuple[FieldPath, Any]]:
     for key, value in record.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and value:
             yield from record_fields(value, (*above, key))
         else:
             yield FieldPath("", (*above, key)), value
@@ -66,7 +67,7 @@ def record_tables(name: str, records: list[Any]) -> dict[str, list[dict[FieldPat
     for record in records:
         fields = dict(record_fields(record))
         lists = {path: value for path, value in fields.items() if isinstance(value, list)}
-        tables[name].append({p: value for p, value in fields.items() if not is_record_list(value)} if lists else fields)
+        tables[name].append(fields)
         outer = {FieldPath(name, path.keys): value for path, value in fields.items() if lists and path not in lists}
         for path, items in lists.items():
             key = "_".join(path.keys)
@@ -94,7 +95,9 @@ def document_records(name: str, value: Any) -> dict[str, list[Any]]:
 def record_cell(value: Any) -> Any:
     if isinstance(value, (list, dict)):
         return json.dumps(value, ensure_ascii=False)
-    return "" if value is None else str(value) if isinstance(value, int) and abs(value) >= 2**63 else value
+    if value is None or value is ABSENT_FIELD:
+        return ""
+    return str(value) if isinstance(value, int) and abs(value) >= 2**63 else value
 
 
 def record_batches(
@@ -109,7 +112,7 @@ def record_batches(
                 tables[name].notes, tables[name].whole = list(file.notes), not (file.sample and file.is_longer)
             table, raw, cells = tables[name], {}, {}
             for path in dict.fromkeys(path for row in rows for path in row):
-                raw[path] = [row.get(path) for row in rows]
+                raw[path] = [row.get(path, ABSENT_FIELD) for row in rows]
                 cells[path] = clean_cells(list(map(record_cell, raw[path])))
                 table.columns.setdefault(path, TableColumn(".".join(path.keys))).add(cells[path])
             if raw:

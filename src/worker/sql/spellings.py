@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from worker.sql.names import FieldPath
-from worker.sql.sources import file_batches
-from worker.sql.store import SqlColumn, StoredFile, StoredTable, stored_cells
+from worker.sql.sources import ABSENT_FIELD, file_batches
+from worker.sql.store import SqlColumn, StoredTable, stored_cells
 from worker.tables.cells.values import NumberText, is_as_read
-from worker.tables.read.rows import RowOrigin, table_stamp
+from worker.tables.read.rows import RowOrigin, sourced_row, table_stamp
 
 
 def result_key(one: SqlColumn, value: Any) -> Any:
@@ -33,45 +33,76 @@ def source_value(one: SqlColumn, raw: Any, cell: Any, from_text_file: bool) -> A
     return value
 
 
+class SpelledTable(NamedTuple):
+    path: str
+    stamp: tuple[Any, ...]
+    options: dict[str, Any]
+    source_name: str
+    columns: list[SqlColumn]
+
+
 class QuerySource(RowOrigin):
     """`columns` gives the key and the place in `rows` of each result that is a table's column, by its SQL name."""
 
-    def __init__(self, files: list[StoredFile], columns: dict[str, tuple[str, int]], rows: list[Any]) -> None:
-        self.files, self.columns, self.rows = files, columns, rows
+    def __init__(self, tables: list[StoredTable], columns: dict[str, Any], rows: list[Any], is_star: bool) -> None:
+        self.tables = [SpelledTable(t.path, t.stamp, t.options, t.source_name, t.columns) for t in tables]
+        self.columns, self.rows, self.is_star = columns, rows, is_star
+        self.absent: set[tuple[int, str]] = set()  # the rows and names of fields that a JSON record did not have
 
     def restore_spellings(self, records: list[Any]) -> None:
         """SQLite holds only values, so the files are read again for the rows that have those."""
         own = [record for record in records if record._source is self]
-        for path, stamp, options, tables in self.files:
-            if os.path.isfile(path) and table_stamp(path) == stamp:
-                for table in tables:
-                    shown = [one for one in table.columns if one.name.lower() in self.columns]
-                    if any(one.column.kind != "text" or isinstance(one.key, FieldPath) for one in shown):
-                        self._restore(own, shown, path, options, table)
+        for table in self.tables:
+            shown = [one for one in table.columns if one.name.lower() in self.columns]
+            if shown and os.path.isfile(table.path) and table_stamp(table.path) == table.stamp:
+                self._restore(own, shown, table)
 
-    def _restore(self, records: list[Any], shown: list[SqlColumn], path: str, options: Any, table: StoredTable) -> None:
+    def _restore(self, records: list[Any], shown: list[SqlColumn], table: SpelledTable) -> None:
         names, places = zip(*(self.columns[one.name.lower()] for one in shown))  # noqa: B905
         keys = [tuple(map(result_key, shown, (self.rows[record._place][n] for n in places))) for record in records]
-        found = spelled_rows(Counter(keys), shown, path, options, table)
+        found = spelled_rows(Counter(keys), shown, table)
         for record, key in zip(records, keys):  # noqa: B905
             rows = found.get(key, [()])
             values = rows.pop() if len(rows) > 1 else rows[0]  # a join repeats a row
             for name, place, value in zip(names, places, values):  # noqa: B905
                 is_untouched = dict.get(record, name, self) == self.rows[record._place][place]
-                if is_untouched and (value != "" or is_as_read(value)):
+                if is_untouched and value is ABSENT_FIELD:
+                    self.absent.add((record._place, name))
+                elif is_untouched and (value != "" or is_as_read(value)):
                     record[name] = value
 
 
-def spelled_rows(
-    wanted: Counter[Any], shown: list[SqlColumn], path: str, options: Any, table: StoredTable
-) -> dict[Any, list[Any]]:
+def nested_records(rows: list[Any]) -> list[Any]:
+    """For a JSON file: what SELECT * took from JSON records, nested as it was there."""
+    source = getattr(rows[0], "_source", None) if rows else None
+    if not isinstance(source, QuerySource) or not source.is_star or len(source.tables) != 1:
+        return rows
+    columns = [one for one in source.tables[0].columns if isinstance(one.key, FieldPath) and not one.key.owner]
+    paths = {source.columns[c.name.lower()][0]: c.key.keys for c in columns if c.name.lower() in source.columns}
+    if not paths or any(getattr(row, "_source", None) is not source for row in rows):
+        return rows
+    copies = [sourced_row(row, source, row._place) for row in rows]
+    source.restore_spellings(copies)
+    records: list[Any] = [{} for _ in copies]
+    for row, record in zip(copies, records):  # noqa: B905
+        for name in (name for name in row if (row._place, name) not in source.absent):
+            *outer, last = paths.get(name, (name,))
+            holder = record
+            for key in outer:
+                holder = holder.setdefault(key, {})
+            holder[last] = row[name]
+    return records
+
+
+def spelled_rows(wanted: Counter[Any], shown: list[SqlColumn], table: SpelledTable) -> dict[Any, list[Any]]:
     """For each wanted key, the cells of as many rows that have it, the last first."""
     found: dict[Any, list[Any]] = {}
-    for batch in file_batches(path, options):
+    for batch in file_batches(table.path, table.options):
         if batch.name != table.source_name or not batch.cells:
             continue
         blank = [""] * len(next(iter(batch.cells.values())))
-        raw, cells = ([side.get(one.key, blank) for one in shown] for side in (batch.raw, batch.cells))
+        raw = [batch.raw.get(one.key) or [ABSENT_FIELD] * len(blank) for one in shown]
+        cells = [batch.cells.get(one.key, blank) for one in shown]
         keys = ([result_key(one, v) for v in stored_cells(one.column, cells[n])] for n, one in enumerate(shown))
         for row, key in enumerate(zip(*keys)):  # noqa: B905
             if key in wanted:

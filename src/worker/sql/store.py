@@ -6,21 +6,23 @@ import contextlib
 import gc
 import itertools
 import os
+import re
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from worker.sql.functions import add_sql_functions
+from worker.run.facts import CHOSEN_READINGS
+from worker.sql.functions import add_sql_functions, clock_seconds
 from worker.sql.names import FieldPath, field_headings, quoted_name, sql_name, unique_sql_names
 from worker.sql.sources import TableBatch, file_batches
-from worker.tables.cells.columns import ColumnSet, TableColumn, cell_shapes
+from worker.tables.cells.columns import TableColumn, cell_shapes
 from worker.tables.read.rows import table_stamp
 
-MOST_SQL_VARIABLES = 999  # in the oldest SQLite that Python 3.8 may have
+MAX_SQL_VARIABLES = 999  # before SQLite 3.32
 KEPT_FILES, KEPT_BYTES = 32, 2_000_000_000  # besides those that the query in hand needs
 PROGRESS_SECONDS = 10
-INDEXED_BYTES = 10_000_000  # a smaller file is grouped in no time
+LARGE_FILE_BYTES = 10_000_000  # a smaller file is loaded whole, and grouped, in no time
 
 
 def plain_numbers(column: TableColumn, cells: Sequence[Any]) -> Sequence[Any]:
@@ -50,12 +52,21 @@ def stored_cells(column: TableColumn, cells: Sequence[Any]) -> Sequence[Any]:
     return cells
 
 
-def sql_type(column: TableColumn) -> str:
-    """With a type, SQLite takes '404' for 404, and 2134 for '2134'. Text compares without regard to case."""
-    if column.kind == "number":
-        return "NUMERIC"
+def own_collation(cells: Sequence[Any]) -> str:
+    """For times of day, and for ids such as aB3x, in which case counts. Nothing for other text."""
+    texts = [cell for cell in itertools.islice(filter(None, cells), 500) if isinstance(cell, str)]
+    if 2 * sum(clock_seconds(text) is not None for text in texts) > len(texts):
+        return "times"
+    if not all(re.fullmatch(r"[-\w+/=]+", text, re.ASCII) for text in texts):
+        return ""
+    mixed = [text for text in texts if re.search("[a-z].*[A-Z]", text)]
+    is_random = len(set(map(len, texts))) == 1 or 2 * sum(bool(re.search(r"\d\D", text)) for text in mixed) > len(mixed)
+    return "BINARY" if 2 * len(mixed) > len(texts) and is_random else ""
+
+
+def text_collation(column: TableColumn) -> str:
     has_figures = column.holds_codes or 3 * column.counts["number"] > column.strays > 0
-    return "TEXT COLLATE codes" if has_figures and len(column.lengths) > 1 else "TEXT COLLATE NOCASE"
+    return "codes" if has_figures and len(column.lengths) > 1 else "NOCASE"
 
 
 class SqlColumn(NamedTuple):
@@ -63,13 +74,23 @@ class SqlColumn(NamedTuple):
     name: str
     heading: str
     column: TableColumn
+    collation: str  # nothing for numbers
+
+    @property
+    def definition(self) -> str:
+        """With a type, SQLite takes '404' for 404, and 2134 for '2134'."""
+        return quoted_name(self.name) + (f" TEXT COLLATE {self.collation}" if self.collation else " NUMERIC")
 
 
 class StoredTable:
-    """`held_as` is its name in the database, which is `name` only while a query may use it."""
+    """`held_as` is its name in the database: one that a statement can use, or else "held" and a number."""
 
-    def __init__(self, name: str, table: ColumnSet, held_as: str) -> None:
-        self.source_name, self.name, self.table, self.held_as = name, sql_name(name), table, held_as
+    def __init__(self, path: str, first: TableBatch, held_as: str, options: dict[str, Any]) -> None:
+        self.source_name, self.name, self.table, self.held_as = first.name, sql_name(first.name), first.table, held_as
+        self.path, self.stamp, self.wanted = os.path.abspath(path), table_stamp(path), options.get("wanted")
+        self.options = {key: value for key, value in options.items() if key != "wanted"}
+        self.collations = {key: own_collation(cells) for key, cells in first.cells.items()}
+        self.row_count = 0
         self.columns: list[SqlColumn] = []
         self.plan: list[Any] = []
         self.index: tuple[list[str], set[str]] | None = None  # the columns that it is sorted by, and all that it holds
@@ -79,16 +100,22 @@ class StoredTable:
     def settle(self) -> None:
         self.table.settle()
         used = self.table.used()
-        plan = [(key, sql_type(column), column.kind, column.choice) for key, column in used.items()]
+        texts = {key: column for key, column in used.items() if column.kind != "number"}
+        collations = {key: self.collations.get(key) or text_collation(column) for key, column in texts.items()}
+        plan = [(key, collations.get(key), column.kind, column.choice) for key, column in used.items()]
         self.is_stable = self.is_stable and (plan == self.plan or not self.plan) and bool(plan)
         if plan != self.plan:
             headings = {key: column.name for key, column in used.items()}
             headings.update(field_headings([key for key in used if isinstance(key, FieldPath)]))
             names = unique_sql_names(headings)
-            self.plan, self.columns = plan, [SqlColumn(key, names[key], headings[key], used[key]) for key in used]
+            self.columns = [SqlColumn(k, names[k], headings[k], used[k], collations.get(k, "")) for k in used]
+            self.plan = plan
+
+    def is_loaded(self, one: SqlColumn) -> bool:
+        return isinstance(one.key, FieldPath) or not self.wanted or self.wanted(one.heading)
 
     def create(self, database: Any) -> None:
-        columns = ", ".join(f"{quoted_name(one.name)} {sql_type(one.column)}" for one in self.columns)
+        columns, self.row_count = ", ".join(one.definition for one in self.columns), 0
         database.execute(f"DROP TABLE IF EXISTS {quoted_name(self.held_as)}")
         if columns:
             database.execute(f"CREATE TABLE {quoted_name(self.held_as)} ({columns})")
@@ -108,15 +135,17 @@ class StoredTable:
     def insert(self, database: Any, batch: TableBatch) -> None:
         """Many rows to a statement, which halves the time. An empty cell is NULL."""
         filled = [one for one in self.columns if one.key in batch.cells]
+        filled = list(filter(self.is_loaded, filled)) or filled[:1]  # rows are counted, whatever is read
         columns = [stored_cells(one.column, batch.cells[one.key]) for one in filled]
         values: list[Any] = [None] * sum(map(len, columns))
         for place, cells in enumerate(columns):
             values[place :: len(columns)] = cells
         if not values:
             return
+        self.row_count += len(columns[0])
         row = "(" + ",".join("?" if all(cells) else "NULLIF(?,'')" for cells in columns) + ")"
         start = f"INSERT INTO {quoted_name(self.held_as)} ({','.join(quoted_name(one.name) for one in filled)}) VALUES "
-        rows = max(min(MOST_SQL_VARIABLES // len(columns), 200), 1)
+        rows = max(min(MAX_SQL_VARIABLES // len(columns), 200), 1)
         size = rows * len(columns)
         end = len(values) - len(values) % size
         if end:
@@ -126,9 +155,8 @@ class StoredTable:
 
 
 class StoredFile(NamedTuple):
-    path: str
     stamp: tuple[Any, ...]
-    options: dict[str, Any]
+    reading: tuple[dict[str, Any], dict[str, str]]  # the options, and what the user chose
     tables: list[StoredTable]
 
 
@@ -198,23 +226,43 @@ class SqlStore:
             if was_collecting:
                 gc.enable()
 
-    def offer(self, paths: list[str], options: dict[str, Any]) -> list[StoredFile]:
-        """Make these files' tables the only ones that have their own names."""
-        stamps = {table_stamp(path): path for path in paths}
+    def load(self, path: str, options: dict[str, Any], is_needed: Callable[[str], bool]) -> list[StoredTable]:
+        """Of a large file, only the columns whose headings `is_needed`, and those that were loaded before."""
+        stamp = table_stamp(path)
+        reading = options, dict(CHOSEN_READINGS.get(stamp[0], {}))
+        held = next((file for file in self.files if (file.stamp, file.reading) == (stamp, reading)), None)
+        columns = [
+            (one.heading, table.is_loaded(one)) for table in (held.tables if held else ()) for one in table.columns
+        ]
         with self._writing():
-            while self.views:
-                self.database.execute(f"DROP VIEW {quoted_name(self.views.pop())}")
-            wanted = [file for file in self.files if file.stamp in stamps and file.options == options]
-            self._evict([file for file in self.files if file not in wanted], {stamp[0] for stamp in stamps})
-            held = {file.stamp: file for file in wanted}
-            wanted = [held.get(stamp) or self._load(path, stamp, options) for stamp, path in stamps.items()]
-            self.files = [file for file in self.files if file not in wanted] + wanted
-            self._name_tables(wanted)
-        return wanted
+            if not held or any(is_needed(heading) and not is_loaded for heading, is_loaded in columns):
+                self._drop([file for file in self.files if file.stamp[0] == stamp[0]])
+                if stamp[1] > LARGE_FILE_BYTES:
+                    loaded = {heading for heading, is_loaded in columns if is_loaded}
+                    options = {**options, "wanted": lambda heading: heading in loaded or is_needed(heading)}
+                held = StoredFile(stamp, reading, self._load(path, options))
+            self.files = [*(file for file in self.files if file is not held), held]
+        return held.tables
 
-    def prepare_grouping(self, files: list[StoredFile], grouped: list[str], used: set[str]) -> None:
+    def offer(self, named: dict[str, list[StoredTable]]) -> None:
+        """Make these the only tables that a statement can name. Several under one name are seen as one."""
+        offered = [table for tables in named.values() for table in tables]
+        alone = {tables[0]: name for name, tables in named.items() if len(tables) == 1}
+        with self._writing():
+            self._drop_views()
+            self._evict([file for file in self.files if not any(table in offered for table in file.tables)])
+            for table in (table for file in self.files for table in file.tables):
+                if table.held_as != alone.get(table) and not re.fullmatch(r"held \d+", table.held_as):
+                    self._rename(table, f"held {next(self.numbers)}")
+            for name, tables in named.items():
+                if len(tables) > 1:
+                    self._unite(name, tables)
+                elif tables[0].held_as != name:
+                    self._rename(tables[0], name)
+
+    def prepare_grouping(self, table: StoredTable, grouped: list[str], used: set[str]) -> None:
         """For a query that groups by some columns, or by none, and reads the `used` ones."""
-        for table in (table for file in files if file.stamp[1] > INDEXED_BYTES for table in file.tables):
+        if table.stamp[1] > LARGE_FILE_BYTES:
             own = {one.name for one in table.columns}
             # With a journal, a sort that is interrupted does not cost the load.
             self.database.executescript("PRAGMA query_only = 0; PRAGMA journal_mode = DELETE")
@@ -223,16 +271,24 @@ class SqlStore:
             finally:
                 self.database.executescript("PRAGMA query_only = 1; PRAGMA journal_mode = OFF")
 
-    def _evict(self, unwanted: list[StoredFile], wanted_paths: set[str]) -> None:
+    def _evict(self, unwanted: list[StoredFile]) -> None:
         size = 0
         for count, file in enumerate(reversed(unwanted), 1):
             size += file.stamp[1]
-            if file.stamp[0] in wanted_paths or count > KEPT_FILES or size > KEPT_BYTES:
-                self.files.remove(file)
-                for table in file.tables:
-                    self.database.execute(f"DROP TABLE {quoted_name(table.held_as)}")
+            if count > KEPT_FILES or size > KEPT_BYTES:
+                self._drop([file])
 
-    def _load(self, path: str, stamp: tuple[Any, ...], options: dict[str, Any]) -> StoredFile:
+    def _drop_views(self) -> None:
+        while self.views:
+            self.database.execute(f"DROP VIEW {quoted_name(self.views.pop())}")
+
+    def _drop(self, files: list[StoredFile]) -> None:
+        for file in files:
+            self.files.remove(file)
+            for table in file.tables:
+                self.database.execute(f"DROP TABLE {quoted_name(table.held_as)}")
+
+    def _load(self, path: str, options: dict[str, Any]) -> list[StoredTable]:
         """Rows go in as the first batch reads. If later cells show that to be wrong, the file is read once more."""
         tables: dict[str, StoredTable] = {}
         progress = LoadProgress(path)
@@ -240,7 +296,7 @@ class SqlStore:
             if batch.name in tables:
                 tables[batch.name].settle()
             else:
-                tables[batch.name] = StoredTable(batch.name, batch.table, f"held {next(self.numbers)}")
+                tables[batch.name] = StoredTable(path, batch, f"held {next(self.numbers)}", options)
                 tables[batch.name].create(self.database)
             if tables[batch.name].is_stable:
                 tables[batch.name].insert(self.database, batch)
@@ -254,34 +310,18 @@ class SqlStore:
             if batch.name in unstable:
                 unstable[batch.name].insert(self.database, batch)
             progress.show(batch.progress)
-        return StoredFile(os.path.abspath(path), stamp, options, [table for table in tables.values() if table.columns])
-
-    def _name_tables(self, wanted: list[StoredFile]) -> None:
-        """Tables of one name, as from jan/sales.csv and feb/sales.csv, are seen as one."""
-        named: dict[str, list[StoredTable]] = {}
-        for table in (table for file in wanted for table in file.tables):
-            named.setdefault(table.name.lower(), []).append(table)
-        alone = [tables[0] for tables in named.values() if len(tables) == 1]
-        for table in (table for file in self.files for table in file.tables):
-            if table.held_as == table.name and table not in alone:
-                self._rename(table, f"held {next(self.numbers)}")
-        for table in alone:
-            if table.held_as != table.name:
-                self._rename(table, table.name)
-        for tables in named.values():
-            if len(tables) > 1:
-                self._unite(tables)
+        return [table for table in tables.values() if table.columns]
 
     def _rename(self, table: StoredTable, name: str) -> None:
         self.database.execute(f"ALTER TABLE {quoted_name(table.held_as)} RENAME TO {quoted_name(name)}")
         table.held_as = name
 
-    def _unite(self, tables: list[StoredTable]) -> None:
+    def _unite(self, view: str, tables: list[StoredTable]) -> None:
         names = {one.name.lower(): quoted_name(one.name) for table in tables for one in table.columns}
         selects = []
         for table in tables:
             own = {one.name.lower() for one in table.columns}
             cells = (name if key in own else f"NULL AS {name}" for key, name in names.items())
             selects.append(f"SELECT {', '.join(cells)} FROM {quoted_name(table.held_as)}")
-        self.database.execute(f"CREATE VIEW {quoted_name(tables[0].name)} AS {' UNION ALL '.join(selects)}")
-        self.views.append(tables[0].name)
+        self.database.execute(f"CREATE VIEW {quoted_name(view)} AS {' UNION ALL '.join(selects)}")
+        self.views.append(view)

@@ -1,0 +1,179 @@
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from worker.run.facts import RUN_FACTS
+from worker.sql.edit import edit_files
+from worker.sql.query import query_files
+from worker.tables.read.rows import read_table
+from worker.tables.write.saving import write_table
+
+HEAD, TEA = "Stock\r\n\r\nItem;Unit Price;due;paid\r\n", "tea;2,50 €;13.03.2025;no\r\n"
+JAM, OIL = '"jam" ;1,00 €;01.02.2025;yes\r\n', "oil;;20.01.2025;no\r\n"
+STOCK = HEAD + TEA + JAM + OIL
+
+
+@pytest.fixture(autouse=True)
+def stock(in_scratch_folder):
+    Path("stock.csv").write_bytes(STOCK.encode())
+    RUN_FACTS.clear()
+
+
+def stock_text():
+    return Path("stock.csv").read_bytes().decode()
+
+
+def query_facts():
+    return [fact for fact in RUN_FACTS if fact["kind"] == "query"]
+
+
+@pytest.mark.parametrize(
+    ("sql", "text", "account"),
+    [
+        (
+            "UPDATE stock SET Unit Price = 4 WHERE item = 'Tea'",
+            STOCK.replace("2,50", "4,00"),
+            "set Unit Price to 4 in stock.csv where Item is Tea · 1 of 3 rows",
+        ),
+        (
+            "UPDATE stock SET due = date(due, '+1 day'), paid = TRUE WHERE item = \"tea\";",
+            STOCK.replace("13.03.2025;no", "14.03.2025;yes"),
+            "set due to a value worked out from due and paid to true in stock.csv where Item is tea · 1 of 3 rows",
+        ),
+        (
+            "UPDATE stock SET unit_price = unit_price / 2",
+            STOCK.replace("2,50", "1,25").replace("1,00", "0,50"),
+            "set Unit Price to Unit Price divided by 2 in stock.csv · 3 of 3 rows · 1 already so",
+        ),
+        (
+            "DELETE FROM stock WHERE due < '2025-03-01' AND NOT paid",
+            HEAD + TEA + JAM,
+            "removed rows from stock.csv where due is before 2025-03-01 and not (paid is true) · 1 of 3 rows",
+        ),
+        ("DELETE FROM stock", HEAD, "removed all rows from stock.csv · 3 of 3 rows"),
+        (
+            'INSERT INTO stock (item, "Unit Price", due) VALUES ("rye", 3, \'2025-04-02\')',
+            STOCK + "rye;3,00 €;02.04.2025;\r\n",
+            "added 1 row to stock.csv: Item rye, Unit Price 3, due 2025-04-02 · now 4 rows",
+        ),
+        (
+            "ALTER TABLE stock RENAME COLUMN unit_price TO 'Net price'",
+            STOCK.replace("Unit Price", "Net price"),
+            "renamed the column Unit Price to Net price in stock.csv · 3 rows",
+        ),
+        (
+            "ALTER TABLE stock DROP COLUMN paid",
+            STOCK.replace(";paid", "").replace(";no", "").replace(";yes", ""),
+            "removed the column paid from stock.csv · 3 rows",
+        ),
+        (
+            "ALTER TABLE stock ADD COLUMN n INT DEFAULT 0",
+            STOCK.replace("paid", "paid;n").replace("no\r", "no;0\r").replace("yes", "yes;0"),
+            "added the column n, setting it to 0, to stock.csv · 3 rows",
+        ),
+        (
+            "CREATE TABLE stock AS SELECT * FROM stock ORDER BY unit_price",
+            HEAD + JAM + TEA + OIL,
+            "rewrote stock.csv with 3 rows: all columns in stock.csv, sorted by Unit Price · 3 of 3 rows",
+        ),
+    ],
+)
+def test_an_edit_changes_only_what_it_says(sql, text, account):
+    assert edit_files(sql) == account
+    assert stock_text() == text
+    assert query_facts()[0]["changed"]
+
+
+def test_each_statement_sees_what_those_before_it_did():
+    edit_files(
+        "BEGIN; ALTER TABLE stock ADD gross REAL; UPDATE stock SET gross = unit_price * 1.1;"
+        "CREATE TABLE dear AS SELECT item, gross FROM stock WHERE gross > 2;"
+        'CREATE TABLE "d.json" AS SELECT * FROM dear;'
+        "CREATE TABLE seen (item TEXT); INSERT INTO seen SELECT item FROM dear; COMMIT"
+    )
+    assert TEA.replace("no", "no;2,75") in stock_text()
+    assert json.loads(Path("d.json").read_text())[0]["Item"] == "tea"
+    assert Path("seen.csv").read_text() == "item\ntea\n"
+    assert [fact["verb"] for fact in query_facts()] == ["alter", "update", "create", "create", "create", "insert"]
+
+
+def test_a_statement_that_matches_no_row_undoes_them_all():
+    with pytest.raises(LookupError, match="nothing was changed; Item has no 'oyl', only oil, tea, jam"):
+        edit_files(
+            "UPDATE stock SET paid = 'x'; CREATE TABLE c AS SELECT * FROM stock; DELETE FROM stock WHERE item = 'oyl'"
+        )
+    assert stock_text() == STOCK and not Path("c.csv").exists()
+    assert [(fact["verb"], fact["matched"], fact["changed"]) for fact in query_facts()] == [("delete", 0, 0)]
+
+
+def test_what_was_so_already_is_no_change():
+    edit_files("UPDATE stock SET unit_price = 2.5 WHERE item = 'tea'; CREATE TABLE stock AS SELECT * FROM stock")
+    assert [(fact["matched"], fact["changed"]) for fact in query_facts()] == [(1, 0), (3, 0)]
+    assert stock_text() == STOCK
+
+
+@pytest.mark.parametrize(
+    ("sql", "said"),
+    [
+        ("UPDATE stock SET colour = 1", "no such column: colour.*ADD COLUMN"),
+        ("INSERT INTO stock (colour) VALUES (1)", "no such column: colour"),
+        ("INSERT INTO stock VALUES (1)", "4 columns but 1 values"),
+        ("INSERT OR REPLACE INTO stock (item) VALUES ('tea')", "no keys"),
+        ("UPDATE stock SET unit_price = SUM(unit_price)", "misuse of aggregate"),
+        ("UPDATE stock SET item = b.item FROM stock b", "matches several rows"),
+        ("DELETE FROM stock WHERE unit_price > 9", "runs from 1 to 2.5"),
+        ("ALTER TABLE stock ADD COLUMN item", "already"),
+        ("ALTER TABLE stock DROP COLUMN colour", "no such column: colour"),
+        ("CREATE TABLE stock AS SELECT * FROM stock WHERE unit_price > 9", "no rows"),
+        ("DROP TABLE stock", "not done here"),
+    ],
+)
+def test_a_refused_edit_says_why_and_leaves_the_file(sql, said):
+    with pytest.raises((sqlite3.OperationalError, LookupError), match=said):
+        edit_files(sql)
+    assert stock_text() == STOCK
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv.gz", "t.xlsx", "t.json", "t.jsonl", "t.md"])
+def test_each_format_takes_each_edit(name):
+    write_table(name, [{"k": "b", "n": 1, "x": "p"}, {"k": "a", "n": 2, "x": "q"}, {"k": "a", "n": 2, "x": "q"}])
+    edit_files(
+        "DELETE FROM t WHERE rowid NOT IN (SELECT MIN(rowid) FROM t GROUP BY k); INSERT INTO t VALUES ('c', '3', 'r');"
+        "ALTER TABLE t ADD m, DROP x, RENAME n TO v; UPDATE t SET m = v * 10;"
+        "CREATE TABLE t AS SELECT * FROM t ORDER BY k"
+    )
+    assert read_table(name) == [{"k": "a", "v": 2, "m": 20}, {"k": "b", "v": 1, "m": 10}, {"k": "c", "v": 3, "m": 30}]
+
+
+def test_one_sheet_or_one_list_is_changed_and_the_rest_stays():
+    write_table("book.xlsx", [{"k": "a", "n": 1}], sheet="Jan")
+    write_table("book.xlsx", [{"k": "a", "n": 2}], sheet="Feb")
+    text = '{"v": 1,\n "orders": [{"id": 1, "ok": false, "by": {"town": "Ulm"}, "items": [{"n": 1}]}, {"id": 2}]}'
+    Path("shop.json").write_text(text)
+    edit_files("UPDATE feb SET n = n + (SELECT n FROM jan); UPDATE orders SET ok = TRUE, town = 'Rom' WHERE id = 1")
+    assert (read_table("book.xlsx", "Jan")["n"], read_table("book.xlsx", "Feb")["n"]) == ([1], [3])
+    assert Path("shop.json").read_text() == text.replace("false", "true").replace("Ulm", "Rom")
+    edit_files("CREATE TABLE orders AS SELECT * FROM orders ORDER BY id DESC")
+    assert json.loads(Path("shop.json").read_text())["orders"][0] == {"id": 2}
+    with pytest.raises(sqlite3.OperationalError, match="not change it"):
+        edit_files("DELETE FROM items")
+
+
+def test_a_database_is_changed_in_one_transaction():
+    with closing(sqlite3.connect("shop.db")) as database:
+        database.executescript("CREATE TABLE sale (item, n INT); INSERT INTO sale VALUES ('tea', 1), ('rye', 4);")
+    before = Path("shop.db").read_bytes()
+    with pytest.raises(LookupError):
+        edit_files("ALTER TABLE sale ADD x; UPDATE sale SET x = 1; DELETE FROM sale WHERE n = 9")
+    edit_files("UPDATE sale SET n = '4' WHERE item = 'rye'")
+    assert Path("shop.db").read_bytes() == before and query_facts()[-1]["changed"] == 0
+    assert edit_files("UPDATE sale SET n = 4") == "set n to 4 in shop.db (sale) · 2 of 2 rows · 1 already so"
+    edit_files(
+        "INSERT INTO sale SELECT item, 7 FROM stock WHERE paid; ALTER TABLE sale RENAME n TO sold;"
+        "DELETE FROM stock WHERE item IN (SELECT item FROM sale); CREATE TABLE top AS SELECT * FROM sale WHERE sold > 5"
+    )
+    assert str(query_files("SELECT SUM(sold) FROM sale")) == "15"
+    assert (stock_text(), Path("top.csv").read_text()) == (HEAD + OIL, "item,sold\njam,7\n")

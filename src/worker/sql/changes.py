@@ -1,0 +1,107 @@
+"""UPDATE, INSERT and DELETE. On a file each is run as a SELECT, whose result says what to do with the file's rows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from worker.sql.account import assignment_words, condition_words, rows_words
+from worker.sql.names import quoted_name
+from worker.sql.rows import EditedRows
+from worker.sql.scope import refuse_sql
+from worker.sql.statement import NamedColumn, SqlStatement
+from worker.sql.tokens import SqlToken, outer_places, split_tokens, sql_of, words_of
+from worker.sql.words import listed, value_words
+
+
+def assigned_columns(statement: SqlStatement) -> list[NamedColumn]:
+    """Those that an UPDATE sets, or that an INSERT fills."""
+    table = statement.scope.mentions[0].token.name
+    names = {name.lower(): name for name in statement.scope.tables[table]}
+    if statement.verb == "update":
+        tokens = [assignment[0] for assignment in statement.assignments]
+    else:
+        into = statement.clauses["into"]
+        tokens = [token for token in into[words_of([*into, SqlToken("(")]).index("(") :] if token.parts or token.string]
+    wanted = [token.name.lower() for token in tokens] or list(names)
+    if not set(wanted) <= names.keys():
+        refuse_sql("name each column by itself, as in SET a = 1, b = 2")
+    return [statement.named_column(table, names[name]) for name in wanted]
+
+
+def matching_rows(statement: SqlStatement, selected: list[str]) -> list[Any]:
+    """For each row that an UPDATE or DELETE meets, its rowid and the `selected` expressions."""
+    clauses, tokens, target = statement.clauses, statement.tokens, statement.scope.mentions[0]
+    start = next(place for place in outer_places(tokens) if tokens[place].word == statement.verb)
+    sources = ", ".join(sql_of(clauses[key]) for key in ("update", "from") if key in clauses)
+    columns = ", ".join([f"{quoted_name(target.alias or target.token.name)}._rowid_", *selected])
+    where = sql_of(clauses.get("where", [])) or "1"
+    return statement.scope.fetch(f"{sql_of(tokens[:start])} SELECT {columns} FROM {sources} WHERE {where}")
+
+
+def update_rows(statement: SqlStatement, rows: EditedRows) -> tuple[int, int]:
+    """Returns how many rows matched and how many changed, as do the others."""
+    columns, target = assigned_columns(statement), statement.scope.mentions[0]
+    old = [f"{quoted_name(target.alias or target.token.name)}.{quoted_name(column.name)}" for column in columns]
+    found: dict[int, Any] = {}
+    for rowid, *values in matching_rows(statement, [*(sql_of(tokens[2:]) for tokens in statement.assignments), *old]):
+        if found.setdefault(rowid, values) != values:
+            refuse_sql(f"row {rowid} of {rows.table.name} matches several rows of the other table, which differ")
+    changed = set()
+    for rowid, values in found.items():
+        for n, column in enumerate(columns):
+            # A word among numbers is NULL to SQL, and only a NULL that is written out clears it.
+            is_same = values[n] == values[len(columns) + n] and words_of(statement.assignments[n][2:]) != ["null"]
+            if not is_same and rows.set_cell(rows.rows[rowid - 1], column, values[n]):
+                changed.add(rowid)
+    return len(found), len(changed)
+
+
+def delete_rows(statement: SqlStatement, rows: EditedRows) -> tuple[int, int]:
+    gone = {rowid for (rowid,) in matching_rows(statement, [])}
+    rows.rows = [row for rowid, row in enumerate(rows.rows, 1) if rowid not in gone]
+    return len(gone), len(gone)
+
+
+def insert_rows(statement: SqlStatement, rows: EditedRows) -> tuple[int, int]:
+    tokens, columns = statement.tokens, assigned_columns(statement)
+    start, end = words_of(tokens).index("insert"), tokens.index(statement.clauses["into"][-1]) + 1
+    added = statement.scope.fetch(f"{sql_of(tokens[:start])} {sql_of(tokens[end:])}")
+    for values in added:
+        rows.add_row(columns, values)
+    return len(added), len(added)
+
+
+def change_database_rows(statement: SqlStatement, table: str) -> tuple[int, int]:
+    """SQLite counts a row that is set to what it was, so a trigger tells those that differ."""
+    scope, differing = statement.scope, []
+    if statement.verb == "update":
+        scope.database.create_function("note_change", 0, lambda: differing.append(1))
+        tests = (f"old.{name} IS NOT new.{name} COLLATE BINARY" for name in map(quoted_name, scope.tables[table]))
+        scope.fetch(
+            f"CREATE TEMP TRIGGER `changes` AFTER UPDATE ON main.{quoted_name(table)} "
+            f"WHEN {' OR '.join(tests)} BEGIN SELECT note_change(); END"
+        )
+    scope.fetch(sql_of(statement.tokens))
+    matched = scope.fetch("SELECT changes()")[0][0]
+    scope.fetch("DROP TRIGGER IF EXISTS temp.`changes`")
+    return matched, min(len(differing), matched) if statement.verb == "update" else matched
+
+
+def change_words(statement: SqlStatement, place: str, count: int) -> str:
+    if statement.verb == "delete":
+        return (
+            f"removed {'rows' if 'where' in statement.clauses else 'all rows'} from {place}{condition_words(statement)}"
+        )
+    columns = assigned_columns(statement)
+    if statement.verb == "update":
+        sets = (assignment_words(statement, c.heading, statement.assignments[n][2:]) for n, c in enumerate(columns))
+        return f"set {listed(list(sets))} in {place}{condition_words(statement)}"
+    values = split_tokens(statement.clauses.get("values", [])[1:-1], ",")
+    if count != 1 or len(values) != len(columns) or not all(len(v) == 1 and v[0].is_literal for v in values):
+        return f"added {rows_words(count)} to {place}"
+    cells = (
+        f"{c.heading} {value_words(values[n][0].name)}"
+        for n, c in enumerate(columns)
+        if values[n][0].word not in ("null", "''")
+    )
+    return f"added 1 row to {place}: {', '.join(cells)}"

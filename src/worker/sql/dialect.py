@@ -1,0 +1,71 @@
+"""The syntax of other dialects, put into SQLite's."""
+
+from __future__ import annotations
+
+import re
+
+from worker.sql.functions import WRITTEN_TIME_FUNCTIONS
+from worker.sql.tokens import SqlToken, closing_place, split_tokens, sql_calls, sql_tokens, word_at, words_of
+
+DATE_UNITS = ("year", "quarter", "month", "day", "hour", "minute")
+
+
+def sql_statements(sql: str) -> list[list[SqlToken]]:
+    statements = [tokens for tokens in split_tokens(sql_tokens(sql), ";") if tokens]
+    for tokens in statements:
+        join_file_names(tokens)
+        move_top(tokens)
+        translate_calls(tokens)
+        translate_words(tokens)
+    return statements
+
+
+def join_file_names(tokens: list[SqlToken]) -> None:
+    """A table such as data/bank-2025.csv, named without quotes."""
+    place = 0
+    while place < len(tokens):
+        is_table = word_at(tokens, place - 1) in ("from", "join", "update", "into", "table")
+        while is_table and word_at(tokens, place + 1) in ("-", "/") and not tokens[place + 1].gap:
+            name = "".join(token.name for token in tokens[place : place + 3])
+            tokens[place : place + 3] = [SqlToken(f"`{name}`")]
+        place += 1
+
+
+def move_top(tokens: list[SqlToken]) -> None:
+    """SELECT TOP 3, and FETCH FIRST 3 ROWS ONLY."""
+    if re.search(r"fetch (first|next) \d+ rows? only$", " ".join(words_of(tokens[-5:]))):
+        tokens[-5:] = sql_tokens(f" LIMIT {tokens[-3].text}")
+    for place in reversed(range(len(tokens))):
+        top = re.match(r"(?:select|distinct) top (\d+|\( \d+ \)) (?!percent)", " ".join(words_of(tokens[place:][:6])))
+        if top and not {"union", "limit"} & set(words_of(tokens)):
+            del tokens[place + 1 : place + 2 + len(top[1].split())]
+            end = place + closing_place([SqlToken("("), *tokens[place:], SqlToken(")")], 0) - 1
+            tokens[end:end] = sql_tokens(f" LIMIT {top[1].strip('( )')}")
+
+
+def translate_calls(tokens: list[SqlToken]) -> None:
+    """From the last to the first, so that the places of the others stay."""
+    for start, _ in reversed(list(sql_calls(tokens, "extract", "datepart", "date_part", "cast", "date_trunc"))):
+        end = closing_place(tokens, start + 1)
+        name, unit = tokens[start].word, tokens[start + 2 : end][:1]
+        if name == "cast":
+            if word_at(tokens, end - 1) in ("date", "datetime", "timestamp", "time"):  # SQLite would keep the year
+                tokens[start].text = tokens[end - 1].word.replace("timestamp", "datetime")
+                del tokens[end - 2 : end]
+        elif name != "date_trunc" and unit and unit[0].name.lower() in DATE_UNITS:
+            tokens[start].text = unit[0].name.upper()
+            del tokens[start + 2 : start + 4]
+            tokens[start + 2].gap = ""
+
+
+def translate_words(tokens: list[SqlToken]) -> None:
+    for place, token in enumerate(tokens):
+        after = word_at(tokens, place + 1)
+        if token.word == "ilike":
+            token.text = "LIKE"
+        if token.word == "like" and after[:1] == "'" and not after.isascii() and word_at(tokens, place + 2) != "escape":
+            token.sql = "MATCH"  # ours, which ignores the case of any letter
+        elif after == "(" and token.word in WRITTEN_TIME_FUNCTIONS:
+            token.sql = f"written_{token.word}"
+        elif after == "(" and token.word in ("left", "right", "isnull"):
+            token.sql = "ifnull" if token.word == "isnull" else f"`{token.word}`"

@@ -1,0 +1,202 @@
+"""Where SQLite would silently compute something else than a statement says: what it says is run, or it is an error."""
+
+from __future__ import annotations
+
+import re
+
+from worker.sql.mending import SQL_AGGREGATES, SUMMING_FUNCTIONS
+from worker.sql.scope import SqlScope, refuse_sql
+from worker.sql.statement import FALSE_CELLS, TRUE_CELLS, NamedColumn, SqlStatement
+from worker.sql.tokens import (
+    SQL_ARITHMETIC,
+    SQL_NUMBER,
+    SqlComparison,
+    SqlToken,
+    comparison_after,
+    quoted_text,
+    split_tokens,
+    sql_calls,
+    word_at,
+    words_of,
+    wrap_tokens,
+)
+from worker.tables.cells.values import MISSING_WORDS, date_readings, number_readings
+
+EQUALITIES = ("=", "==", "!=", "<>", "in", "not in", "is", "is not")
+EXCLUSIONS = ("!=", "<>", "not in", "not like")
+TEXT_FUNCTIONS = ("strftime", "date_format", "to_char", "substr", "substring", "left", "right")
+NUMBER_FUNCTIONS = (*SUMMING_FUNCTIONS, "count", "abs", "round", "year", "quarter", "month", "day", "hour", "minute")
+TRUTH_VALUES = {**dict.fromkeys((*TRUE_CELLS, "1"), True), **dict.fromkeys((*FALSE_CELLS, "0"), False)}
+
+
+def prepared_statement(scope: SqlScope) -> SqlStatement:
+    statement = SqlStatement(scope)
+    tokens = statement.tokens
+    require_readings(statement)
+    for place in statement.operand_places():
+        if column := statement.column(tokens[place]):
+            mend_operand(tokens, place, column)
+    for target, *value in statement.assignments:
+        column = statement.column(target)
+        if column and column.kind == "flag" and len(value) == 2 and value[1].word in ("true", "false", "1", "0"):
+            value[1].sql = quoted_text(column.flag_text(TRUTH_VALUES[value[1].word]))
+    mend_compared_calls(tokens)
+    mend_summed_gaps(statement)
+    mend_grouping_and_order(statement)
+    return statement
+
+
+def require_readings(statement: SqlStatement) -> None:
+    """A column that can be read in several ways may be shown, and searched for a gap or a word, as it is written."""
+    tokens, clauses = statement.tokens, statement.clauses
+    terms = [*split_tokens(clauses.get("group", []), ","), *(term for term, _ in statement.order_terms)]
+    keys = {statement.selected(term) for term in terms}
+    items = [item for place, item in enumerate(statement.items) if place not in keys]
+    shown = {item.expression[0] for item in items if len(item.expression) == 1}
+    computed = []
+    for place in statement.operand_places():
+        comparison = comparison_after(tokens, place)
+        is_search = comparison and comparison.operator in EQUALITIES
+        if comparison and is_search and not any(re.search(r"\d", one.text) for one in comparison.literals):
+            continue
+        if tokens[place] not in shown:
+            computed += statement.candidates(tokens[place])
+    if any(len(term) == 1 and term[0].is_number and statement.selected(term) is None for term in terms):
+        computed = statement.read_columns
+    for column in computed:
+        for one in column.stored:
+            getattr(one.column, "require_reading", lambda: None)()
+
+
+def mend_operand(tokens: list[SqlToken], place: int, column: NamedColumn) -> None:
+    token, before, after = tokens[place], word_at(tokens, place - 1), word_at(tokens, place + 1)
+    is_argument = (before, after) == ("(", ")") and word_at(tokens, place - 2) in (*SUMMING_FUNCTIONS, "abs", "round")
+    is_computed = is_argument or before in SQL_ARITHMETIC or after in SQL_ARITHMETIC
+    is_tested = before in ("where", "not", "when", "and", "or") and after in (
+        "",
+        ")",
+        "and",
+        "or",
+        "then",
+        "group",
+        "order",
+        "limit",
+    )
+    if column.kind == "flag" and (is_computed or is_tested):
+        wrap_tokens([token], "(lower(", f") IN {TRUE_CELLS})")
+    elif is_computed and not (column.stored and column.kind == "number"):
+        checked = f"checked_number({token}, {quoted_text(column.heading)})"
+        token.sql = f"(CASE typeof({token}) WHEN 'text' THEN {checked} ELSE {token} END)"
+    elif is_tested and column.kind == "text" and before in ("where", "not") and column.samples:
+        refuse_sql(f"{column.heading} holds text such as {column.samples[0]!r:.40}; compare it with one of its values")
+    elif not is_computed and before != "||" and (comparison := comparison_after(tokens, place)):
+        mend_comparison(tokens, place, column, comparison)
+
+
+def mend_comparison(tokens: list[SqlToken], place: int, column: NamedColumn, comparison: SqlComparison) -> None:
+    operator, literals = comparison
+    token, values = tokens[place], [one for one in literals if one.word != "null"]
+    if not values and operator in ("=", "==", "!=", "<>"):
+        tokens[place + 1].sql = " IS " if operator in ("=", "==") else " IS NOT "
+    for literal in values:
+        if "like" not in operator and literal.string != "":
+            literal.sql = literal_for(column, literal)
+    lengths = {len(str(one)) - 2 for one in values}
+    if column.kind == "date" and "like" not in operator and len(lengths) == 1 and lengths < {4, 7, 10}:
+        if any(len(str(cell)) > min(lengths) for cell in column.samples):  # a day holds all its times, a year its days
+            wrap_tokens([token], "substr(", f", 1, {min(lengths)})")
+    elif column.stored and "join" not in words_of(tokens):
+        is_excluding = operator in EXCLUSIONS and column.kind in ("text", "flag") and values
+        if is_excluding or (operator in EQUALITIES and any(str(one) == "''" for one in values)):
+            # An empty cell is not 'paid', and it is ''. SQL's NULL is neither.
+            collation = column.stored[0].collation
+            if collation:
+                wrap_tokens([token], "CAST(ifnull(", f", '') AS TEXT) COLLATE {collation}")
+            else:
+                wrap_tokens([token], "ifnull(", ", '')")
+
+
+def literal_for(column: NamedColumn, literal: SqlToken) -> str:
+    """A value that is compared with a column, in the form that the column's cells have."""
+    kind, text = column.kind, literal.name
+    is_truth = literal.word in ("true", "false")
+    if kind == "flag" and text.lower() in TRUTH_VALUES:
+        return quoted_text(column.flag_text(TRUTH_VALUES[text.lower()]))
+    if kind == "number" and literal.string:
+        readings = number_readings(text)[0]
+        if text.lower() in TRUTH_VALUES and set(column.samples) <= {0, 1}:
+            return str(int(TRUTH_VALUES[text.lower()]))
+        if re.fullmatch(SQL_NUMBER, text) or not column.stored:
+            return literal.text
+        if readings:
+            return readings.get(column.stored[0].column.choice) or min(readings.values())
+        if text.lower() in MISSING_WORDS:
+            return "''"
+        refuse_sql(f"{column.heading} holds numbers, and cannot be compared with {literal.text}")
+    if kind == "date":
+        return quoted_text(iso_literal(column, text))
+    if is_truth and kind == "text" and column.samples and not {"0", "1"}.issuperset(column.samples):
+        some = ", ".join(map(repr, list(dict.fromkeys(column.samples))[:5]))
+        refuse_sql(f"{column.heading} holds no {literal.text}; compare it with one of its values, such as {some:.200}")
+    return literal.text
+
+
+def iso_literal(column: NamedColumn, text: str) -> str:
+    if re.fullmatch(r"\d{4}(-\d\d(-\d\d([ T].*)?)?)?", text):
+        separator = "".join(str(cell)[10:11] for cell in column.samples[:1])
+        return text[:10] + (separator or " ") + text[11:] if len(text) > 10 else text
+    readings = date_readings(text)
+    if column.stored and "date" in column.stored[0].column.examples and readings:
+        return str(column.stored[0].column.plain(text))
+    if len(set(readings.values())) == 1:
+        return str(min(readings.values()))
+    if text not in column.samples:
+        refuse_sql(f"{column.heading} holds dates, compared as '2025-01-31', '2025-01' or '2025', and not as {text!r}")
+    return text
+
+
+def mend_compared_calls(tokens: list[SqlToken]) -> None:
+    """To SQLite, what a function gives as '03' is not 3, and any text is above any number."""
+    for start, end in sql_calls(tokens, *TEXT_FUNCTIONS, *NUMBER_FUNCTIONS, "lower", "upper", "trim"):
+        comparison, name = comparison_after(tokens, end), tokens[start].word
+        if not comparison or "like" in comparison.operator:
+            continue
+        literals = [one for one in comparison.literals if one.word != "null"]
+        is_date_part = name == "strftime" and word_at(tokens, start + 2) in ("'%m'", "'%d'", "'%h'", "'%w'")
+        if name in NUMBER_FUNCTIONS or is_date_part or (name in TEXT_FUNCTIONS and any(v.is_number for v in literals)):
+            for literal in literals:
+                if not re.fullmatch(SQL_NUMBER, literal.name):
+                    refuse_sql(f"{name} gives a number here, which cannot be compared with {literal.text}")
+                literal.sql = literal.name
+            if name in TEXT_FUNCTIONS:
+                wrap_tokens(tokens[start : end + 1], "checked_number(", f", '{name}')")
+        elif name not in TEXT_FUNCTIONS:
+            tokens[end].sql = f"{tokens[end]} COLLATE NOCASE"
+    for start, end in [*sql_calls(tokens, "date", "datetime", "now", "curdate"), *((n, n) for n in range(len(tokens)))]:
+        is_date = start < end or tokens[start].word in ("current_date", "current_timestamp")
+        if is_date and {word_at(tokens, start - 1), word_at(tokens, end + 1)} & {"+", "-"}:
+            wrap_tokens(tokens[start : end + 1], "checked_number(", f", '{tokens[start].word}')")
+
+
+def mend_summed_gaps(statement: SqlStatement) -> None:
+    """SUM(credit - debit) would skip each row in which one of the two is empty."""
+    for start, end in sql_calls(statement.tokens, "sum", "total"):
+        terms = split_tokens(statement.tokens[start + 2 : end], "+", "-")
+        columns = [statement.column(term[0]) if len(term) == 1 else None for term in terms]
+        if len(terms) > 1 and all(column and column.stored for column in columns):
+            for term in terms:
+                wrap_tokens(term, "ifnull(", ", 0)")
+
+
+def mend_grouping_and_order(statement: SqlStatement) -> None:
+    """GROUP BY day means the alias in `month(day) AS day`. An empty cell is not the lowest, so it is sorted last."""
+    import sqlite3
+
+    for term in split_tokens(statement.clauses.get("group", []), ","):
+        place = statement.selected(term)
+        if place is not None and not list(sql_calls(statement.items[place].expression, *SQL_AGGREGATES)):
+            term[0].sql = str(place + 1)
+    for term in split_tokens(statement.clauses.get("order", []), ","):
+        if "nulls" not in words_of(term) and sqlite3.sqlite_version_info >= (3, 30):
+            end = statement.tokens.index(term[-1]) + 1
+            statement.tokens[end:end] = [SqlToken("NULLS"), SqlToken("LAST")]
