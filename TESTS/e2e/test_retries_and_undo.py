@@ -49,8 +49,10 @@ def test_an_effect_that_no_rollback_covers_happens_once_and_is_named(program, se
     program.configure(checkpoint_file_mb=1)
     program.write({"big.log": "x" * 1_100_000, "node_modules/x/log": "", "../user/log": ""})
     plays(server, "change", *(f"path = {target[::-1]!r}[::-1]; {append}; {n} / 0" for n in range(9)))
-    done = program.task("Add a line to the log", "--allow-write", program.user / "log")
-    assert program.read(target).count("once") == 1 and done.status == 1 and stands in done.answer["text"]
+    with Conversation(program, "--allow-write", program.user / "log") as chat:
+        chat.decide = lambda question: "y" if "Let it?" in question else "n"
+        answer = chat.say("Add a line to the log")
+    assert program.read(target).count("once") == 1 and answer["status"] == "failed" and stands in answer["text"]
 
 
 @needs_git
@@ -67,10 +69,10 @@ def test_history_that_is_too_large_to_copy_is_not_removed(repository, server):
     shell(repository, f"head -c 1100000 /dev/urandom >big; {COMMIT}; rm big; git gc -q")
     plays(server, "change", HIDDEN_FOLDERS_GO.format("subprocess.run(['rm', '-rf', name])"), asked=True)
     done = repository.task("Tidy this folder")
-    assert done.status == 1 and "may not destroy .git/objects/pack/" in done.answer["text"]
+    assert done.status == 3 and "change or delete .git, which /undo could not" in done.answer["text"]
     assert shell(repository, "git fsck && git rev-list --count HEAD") == "8\n"
     plays(server, "change", "shutil.rmtree('.git')", asked=True)
-    assert "/undo cannot restore .git/" in repository.type("Delete the repository", "y", "y", flags=["--yolo"]).output
+    assert "Let it?" in repository.type("Delete the repository", "y", "y", flags=["--yolo"]).output
     assert not (repository.workspace / ".git").exists()
 
 

@@ -5,7 +5,6 @@ import shutil
 import sys
 import threading
 import time
-from pathlib import Path
 
 import pytest
 
@@ -108,12 +107,11 @@ def with_large_file(project):
         ("os.system('rm -r web')", ["web/node_modules/"]),
         ("open('env/lib/x.py', 'w')", ["env/"]),
         ("shutil.rmtree('.git')", []),
-        ("open('/granted/a', 'w'); open('/etc/hosts')", ["/granted/a"]),
         ("print('the data is on the web', os.listdir('.'), open('small.txt'))", []),
     ],
 )
 def test_code_that_names_what_is_not_covered(with_large_file, code, expected):
-    assert with_large_file.store.uncovered(code, [Path("/granted")]) == expected
+    assert with_large_file.store.uncovered(code) == expected
 
 
 def test_what_is_not_covered_is_said_moved_back_and_never_deleted(with_large_file):

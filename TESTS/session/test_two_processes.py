@@ -8,11 +8,8 @@ import pytest
 from agentic.base.errors import Stopped
 from agentic.base.events import Approval, EventBus
 from agentic.execution.checkpoints.lock import WorkspaceLock
-from agentic.terminal.commands import kept, undo  # noqa: F401 (they register their commands)
-from support.kept import User
-from support.server import ScriptedServer
+from support.running import RunningUser
 
-KEPT = "# {0}\n\n## Request\n\n> {0}\n\n## Code\n\n```python\n{1}\n```\n"
 ADD_ROW = "text = Path('rows.txt').read_text()\n{wait}\nPath('rows.txt').write_text(text + '{row}\\n')"
 WAIT = "print('waiting', flush=True)\nwhile not os.path.exists('go'): time.sleep(0.01)"
 
@@ -35,15 +32,8 @@ def is_free(folder):
 def users(tmp_path):
     (tmp_path / "work").mkdir()
     (tmp_path / "work/rows.txt").write_text("old\n")
-    with ScriptedServer() as server:
-        pair = User(tmp_path / "work", server), User(tmp_path / "work", server)
-        yield pair
-        for user in pair:
-            user.agent.close()
-
-
-def keep(user, name, code):
-    (user.home.folder("agentic_memory", "kept") / f"{name}.md").write_text(KEPT.format(name, code))
+    with RunningUser(tmp_path / "work") as first, RunningUser(tmp_path / "work") as second:
+        yield first, second
 
 
 @pytest.mark.skipif(os.name == "nt", reason="only the same folder is locked")
@@ -60,14 +50,12 @@ def test_a_lock_covers_the_folders_around_and_inside_and_no_other(tmp_path):
 
 def test_two_runs_that_each_add_a_row_keep_both(users):
     first, second = users
-    keep(first, "slow", ADD_ROW.format(wait=WAIT, row="first"))
-    keep(first, "quick", ADD_ROW.format(wait="", row="second"))
-    other = threading.Thread(target=second.type, args=["/run quick"])
+    other = threading.Thread(target=second.run_code, args=[ADD_ROW.format(wait="", row="second")])
     first.agent.bus.listeners.append(lambda event: event.kind == "output" and not other.ident and other.start())
     second.agent.bus.listeners.append(
         lambda event: "Waiting" in event.data.get("text", "") and (first.workspace / "go").touch()
     )
-    first.type("/run slow")
+    first.run_code(ADD_ROW.format(wait=WAIT, row="first"))
     other.join()
     assert first.read("rows.txt").split() == ["old", "first", "second"]
     assert first.answer["status"] == second.answer["status"] == "done" and is_free(first.workspace)
@@ -82,20 +70,17 @@ def test_two_runs_that_each_add_a_row_keep_both(users):
 )
 def test_an_approval_blocks_nobody_and_stale_code_loses_nothing(users, code, rows, status):
     first, second = users
-    keep(first, "mine", code)
-    keep(first, "quick", ADD_ROW.format(wait="", row="second"))
     first.agent.gate.require()
     second.agent.tool.check_for_stop = lambda: not second.agent.opened.lock.held and give_up()
-    first.approve = lambda code: (second.type("/run quick"), Approval("yes"))[1]
+    first.approve = lambda code: (second.run_code(ADD_ROW.format(wait="", row="second")), Approval("yes"))[1]
     with first.agent.opened.changing():
-        first.type("/run mine")
+        first.run_code(code)
     assert (first.read("rows.txt").split(), first.answer["status"]) == (rows, status)
 
 
 def test_undo_waits_says_so_and_can_be_interrupted(users):
     first, second = users
-    keep(first, "quick", ADD_ROW.format(wait="", row="new"))
-    first.type("/run quick")
+    first.run_code(ADD_ROW.format(wait="", row="new"))
     first.agent.tool.check_for_stop = give_up
     with second.agent.opened.changing(), pytest.raises(Stopped):
         first.type("/undo")
@@ -105,7 +90,6 @@ def test_undo_waits_says_so_and_can_be_interrupted(users):
 
 def test_code_that_changed_nothing_holds_nobody_up_afterwards(users):
     first, _ = users
-    keep(first, "count", "print(len(Path('rows.txt').read_text()))")
     with first.agent.opened.changing(now=False):
-        first.type("/run count")
+        first.run_code("print(len(Path('rows.txt').read_text()))")
         assert first.answer["text"] == "4" and is_free(first.workspace)

@@ -7,8 +7,10 @@ import contextlib
 import errno
 import json
 import os
+import stat
 import struct
 import threading
+import time
 from collections.abc import Iterator
 
 from launcher.caller import CURRENT_FOLDER, named_path, read_memory, real_path
@@ -17,6 +19,7 @@ from launcher.seccomp import CREATING, OPENING, REMOVING, RENAMING, WRITING_FLAG
 from launcher.system import Plan, is_under
 
 RENAME_EXCHANGE = 2
+FILE_CLOCK_TICK_NS = 10_000_000
 
 
 class EffectLog:
@@ -29,13 +32,17 @@ class EffectLog:
         self._held: dict[str, tuple[int, ...]] = {}  # left open by earlier runs, and so written with no watched call
         self._noted: set[tuple[str, str]] = set()
         self._guarded: dict[tuple[int, int], str] = {}  # by device and inode, which a rename leaves alone
+        self._guarded_folders: dict[tuple[int, int], str] = {}
+        self._began = 0
 
     def begin_run(self, worker: int, guarded: list[str]) -> None:
-        self._noted, self._guarded = set(), {}
+        self._noted, self._guarded, self._guarded_folders = set(), {}, {}
+        self._began = time.time_ns() - FILE_CLOCK_TICK_NS
         for path in guarded:
             with contextlib.suppress(OSError):
                 status = os.lstat(path)
-                self._guarded[status.st_dev, status.st_ino] = path
+                known = self._guarded_folders if stat.S_ISDIR(status.st_mode) else self._guarded
+                known[status.st_dev, status.st_ino] = path
         if self._watching:
             held = files_open_for_writing(worker)
             self._others.begin(held)
@@ -77,12 +84,23 @@ class EffectLog:
     def refuses(self, path: str, unlinking: bool) -> bool:
         """Whether this would destroy a guarded file. Its other names, as in a local clone, may go."""
         with contextlib.suppress(OSError):
-            status = os.lstat(path) if self._guarded else None
-            known = status and self._guarded.get((status.st_dev, status.st_ino))
-            if status and known and (not unlinking or path == known or status.st_nlink == 1):
+            status = os.lstat(path)
+            known = self._guarded.get((status.st_dev, status.st_ino))
+            if known and unlinking and path != known and status.st_nlink > 1:
+                return False
+            if known := known or self._guarded_folder_of(path, status):
                 self.note("guarded", known)
                 return True
         return False
+
+    def _guarded_folder_of(self, path: str, status: os.stat_result) -> str:
+        """Bytecode, and what the run wrote itself, is no loss."""
+        if self._guarded_folders and status.st_mtime_ns < self._began and "/__pycache__/" not in path:
+            while is_under(path := os.path.dirname(path), [self._workspace]):
+                above = os.lstat(path)
+                if known := self._guarded_folders.get((above.st_dev, above.st_ino)):
+                    return known
+        return ""
 
     def _reach(self, name: str, pid: int, arguments: list[int]) -> tuple[list[str], list[str]]:
         """The paths that a call changes, and those whose bytes it may destroy."""

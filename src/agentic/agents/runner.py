@@ -1,6 +1,7 @@
 """Runs of code for one task: approved, journalled, between two checkpoints, reported, and taken back."""
 
 import contextlib
+import os
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +13,9 @@ from agentic.base.events import Asker, EventBus
 from agentic.base.files import write_atomic
 from agentic.base.text import count_of, head_and_tail
 from agentic.execution.approval import ApprovalGate
+from agentic.execution.checkpoints.database import DATABASE_LOGS, database_of
 from agentic.execution.checkpoints.plan import PERHAPS_YOURS, YOURS
+from agentic.execution.checkpoints.report import granted_paths_named, names_in_code
 from agentic.execution.checkpoints.restore import Restored
 from agentic.execution.checkpoints.snapshot import name_paths, repository_of
 from agentic.execution.checkpoints.store import Checkpoints
@@ -55,6 +58,7 @@ class CodeRunner:
         self._variables: dict[int, bytes] = {}  # as each attempt left them, by the start of its last run
         self._superseded = self._is_checking = False
         self._approved = ""
+        self._given_up: set[str] = set()  # what has no copy, and the user has let the present code change
         self._last_seen = ""  # the workspace when this task last let other processes have it
         self.previewed: set[str] = set()  # code whose diff was shown at its approval
 
@@ -75,9 +79,17 @@ class CodeRunner:
         with self._opened.changing(now=False):
             self._clear_the_way()
             run, result = self._execute(self._approve(code), named)
-            while result.refused and self._grant(result) and not run.irreversible:
-                self._clear_the_way(repeating=True)
-                run, result = self._execute(self._approve(run.code, always_ask=True), named)
+            while True:
+                if result.guarded and not run.irreversible:
+                    self._clear_the_way(repeating=True)
+                    self._ask_to_give_up(run, result.guarded)
+                    code = run.code
+                elif result.refused and self._grant(result) and not run.irreversible:
+                    self._clear_the_way(repeating=True)
+                    code = self._approve(run.code, always_ask=True)
+                else:
+                    break
+                run, result = self._execute(code, named)
         self._opened.memory.note_work(*task_context(self.task).values())
         return run, result
 
@@ -107,6 +119,7 @@ class CodeRunner:
         if self._opened.session.state.tool_calls >= most:
             limit = count_of(most, "run")
             raise TaskPaused(f"this session has used its {limit} of code; raise max_tool_calls with /config")
+        self._given_up = set()
         if code == self._approved:
             task.pending = self._approved = ""
             self._tool.settle_network(approved=self._gate.asks or not own)  # a check may run what the model wrote
@@ -131,6 +144,7 @@ class CodeRunner:
         if approval.choice == "no":
             raise CodeDeclined(approval.text)
         self._tool.settle_network(approved=is_asked)
+        self._given_up = {path.rstrip("/") for path in uncovered}
         return approval.text
 
     def _let_others_work(self, present: str = "") -> None:
@@ -154,14 +168,43 @@ class CodeRunner:
             self._bus.emit("diff", text=head_and_tail(str(diff), PREVIEWED_DIFF_CHARS))
 
     def _uncovered(self, code: str) -> list[str]:
+        """Where each write is seen, the guard asks instead, and code that only reads needs no question."""
         policy = self._tool.policy
-        return [] if policy.read_only else self._checkpoints.uncovered(code, policy.paths("write"))
+        if policy.read_only:
+            return []
+        inside = [] if self._tool.sees_every_write() else self._checkpoints.uncovered(code)
+        return inside + granted_paths_named(code, self._checkpoints.workspace, policy.paths("write"))
 
-    def _guarded(self, code: str, before: str) -> list[str]:
-        """The history that no checkpoint holds, but for repositories that the user was warned of at the approval."""
-        paths = self._checkpoints.irreplaceable(before)
-        named = {name.rstrip("/") for name in self._uncovered(code)} if paths else set()
-        return [path for path in paths if repository_of(path) not in named]
+    def _guarded(self, before: str, own: bool = False) -> list[str]:
+        """What no checkpoint could bring back. A project's tests may keep their caches in folders like node_modules."""
+        entries, guarded = self._checkpoints.snapshot(before).entries, []
+        for path in [] if self._tool.policy.read_only else self._checkpoints.irreplaceable(before):
+            if (repository_of(path) or path) not in self._given_up and not (own and entries[path].is_folder):
+                guarded.append(path)
+                guarded += [
+                    path + log for log in DATABASE_LOGS if os.path.exists(f"{self._tool.workspace}/{path}{log}")
+                ]
+        return guarded
+
+    def _ask_to_give_up(self, run: StepRun, hits: Sequence[str]) -> None:
+        """Code stops at the first such file. Unless it names that one, nobody knows which others it will go on to."""
+        names = names_in_code(run.code, self._checkpoints.workspace)
+        guarded = dict.fromkeys(repository_of(path) or database_of(path) for path in self._guarded(run.before))
+        wanted = list(dict.fromkeys(repository_of(path) or database_of(path) for path in hits))
+        others = [path for path in guarded if path not in wanted and (path in names or not names.issuperset(wanted))]
+        cause = f"code wants to change or delete {name_paths(wanted)}, which /undo could not bring back"
+        if others:
+            cause += f", and may go on to {name_paths(others)}"
+        self.task.pending = run.code
+        self._board.record(self.task)
+        self._let_others_work()
+        agreed = self._asker.confirm(f"The {cause}. Let it?")
+        if agreed is None:
+            raise TaskPaused(f"the {cause}; it waits for your answer")
+        self.task.pending = ""
+        if not agreed:
+            raise CodeDeclined("")
+        self._given_up.update(hits, wanted, others)
 
     def _execute(self, code: str, named: Sequence[str], own: bool = False) -> tuple[StepRun, ToolResult]:
         was_locked = self._opened.lock.held
@@ -186,7 +229,7 @@ class CodeRunner:
     def _run_between_checkpoints(self, code: str, named: Sequence[str], own: bool) -> tuple[StepRun, ToolResult]:
         task = self.task
         run = StepRun(code, self._checkpoints.take(named), started_ns=time.time_ns())
-        guarded = self._guarded(code, run.before)
+        guarded = self._guarded(run.before, own)
         task.running, task.standing = None if own else run, []
         self._opened.session.record("run", sync=False, task=task.id, before=run.before)
         self._board.record(task)
@@ -227,6 +270,7 @@ class CodeRunner:
 
     def _report_changes(self, before: str, after: str, result: ToolResult) -> None:
         if changes := self._checkpoints.changes(before, after):
+            self._checkpoints.note_generated(before, after, changes)
             self._opened.record_for_undo(before, after, result.written if result.accounted_for else None)
             lists = {"created": changes.created, "changed": changes.changed, "deleted": changes.deleted}
             self._bus.emit("changes", text=changes.line(), **lists)

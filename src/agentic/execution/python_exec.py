@@ -99,7 +99,7 @@ class PythonExec:
     def run(self, code: str, limit: int, guarded: Iterable[str] = ()) -> ToolResult:
         """Run code, streaming `output` events. Ctrl-C stops the code and is then raised again.
 
-        `guarded` are files of the workspace that the code may not remove or overwrite.
+        `guarded` are files and folders of the workspace whose contents the code may not remove or overwrite.
         """
         with self._lock:
             self.last_result = result = ToolResult(False)
@@ -217,6 +217,10 @@ class PythonExec:
         if self.policy.enabled:
             self._running_worker()
         return self.rules.status(self._probe)
+
+    def sees_every_write(self) -> bool:
+        """Whether the launcher judges the calls of all processes. On Linux nothing else refuses a chmod."""
+        return self.sandbox().holds and sys.platform == "linux" and "metadata" in self._probe["blocked"]
 
     def describe_file(self, path: str | Path, max_chars: int = 600) -> str:
         """A file's size, shape and head. The worker reads it, so the sandbox's rules and caps apply."""

@@ -1,12 +1,14 @@
 """One run of code in a worker: following it, stopping it and all that it started, and putting its result together."""
 
 import contextlib
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from agentic.base.text import one_line
+from agentic.execution.checkpoints.database import database_of, is_database
 from agentic.execution.countdown import Countdown
 from agentic.execution.effects import effect_phrase, parse_effects
 from agentic.execution.functions import OutsideFunctions
@@ -96,10 +98,15 @@ class WorkerRun:
         result.watched = self.seen_whole and not effects.shared
         result.shared = bool(effects.shared)
         result.add_lasting(*effects.lasting)
-        if guarded := [*effects.guarded, *strings_in((self.reply or {}).get("guarded"))]:
-            what = effect_phrase(guarded[0])
+        guarded = dict.fromkeys([*effects.guarded, *strings_in((self.reply or {}).get("guarded"))])
+        if not re.search("readonly database|Permission", result.error + self.output.tail):
+            # SQLite asks for write access even to read, and does without it.
+            guarded = {path: None for path in guarded if not is_database(workspace / database_of(path))}
+        if guarded:
+            result.guarded = tuple(guarded)
+            what = effect_phrase(result.guarded[0])
             result.error = f"PermissionError: code may not destroy {what}, as /undo could not bring it back"
-            result.hint = "Leave the repository's own folder alone."
+            result.hint = "Leave it as it is."
             self.say(result.error)
 
 

@@ -25,6 +25,7 @@ class ToolResult:
     written: frozenset[str] = frozenset()  # workspace paths that it is known to have written, moved or removed
     spawned: bool = False  # it started processes
     refused: list[Grant] = field(default_factory=list)  # grants that would have let it through
+    guarded: tuple[str, ...] = ()  # what has no copy, and it was kept from changing
     irreversible: bool = False  # true when `lasting` is not empty
     variables: dict[str, str] = field(default_factory=dict)  # name -> short description
     lasting: tuple[str, ...] = ()  # its effects outside the checkpoints, such as "used the network"

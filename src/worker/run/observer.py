@@ -8,7 +8,9 @@ from __future__ import annotations
 import os
 import re
 import sys
+import time
 from collections.abc import Callable
+from pathlib import PurePath
 from typing import Any
 
 from worker.run.facts import RUN_FACTS
@@ -66,6 +68,12 @@ def can_open(path: str) -> bool:
     return True
 
 
+def file_identity(path: str) -> tuple[int, int]:
+    """What a rename leaves alone."""
+    status = os.lstat(path)
+    return status.st_dev, status.st_ino
+
+
 class Observer:
     def __init__(self, settings: dict[str, Any]) -> None:
         self.settings, self.workspace = settings, settings["workspace"]
@@ -90,7 +98,8 @@ class Observer:
         sys.addaudithook(hook)
 
     def begin(self, guarded: list[str]) -> None:
-        self.guarded = set(guarded)  # files that no checkpoint could bring back
+        self.guarded = {file_identity(path): path for path in guarded if os.path.lexists(path)}  # they have no copy
+        self.began = time.time() - 0.01  # less a tick of the files' clock
         self.saved: list[str] = []  # those of them that code went for
         self.written: set[str] = set()
         self.read: dict[str, None] = {}  # files of the workspace, in order
@@ -120,10 +129,17 @@ class Observer:
 
     def guard(self, path: str, whole_tree: bool = False) -> None:
         """Code is about to destroy what is at `path`. Where the launcher watches calls, it guards against children."""
-        hit = next((file for file in self.guarded if is_inside(file, [path])), "") if whole_tree and path else path
-        if hit in self.guarded:
-            self.saved.append(hit)
-            raise PermissionError(13, "Permission denied", hit)
+        if not (self.guarded and os.path.lexists(path)):
+            return
+        places = [path]
+        if os.lstat(path).st_mtime < self.began and "__pycache__" not in path:
+            places += map(str, PurePath(path).parents)
+        hits = [self.guarded[key] for key in map(file_identity, places) if key in self.guarded]
+        if whole_tree:
+            hits += [place for place in self.guarded.values() if is_inside(place, [path])]
+        if hits:
+            self.saved += hits
+            raise PermissionError(13, "Permission denied", path)
 
     def note_denial(self, error: BaseException) -> None:
         """The error that ended a run may be about a closed folder, or a file made after the rules were set."""

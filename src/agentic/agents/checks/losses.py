@@ -1,64 +1,65 @@
 """What an attempt destroyed, weakened or made up. Whether that was wanted is not for these checks to say."""
 
 import ast
-import contextlib
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
+from agentic.agents.checks.contents import lost_from_file, rows_and_columns
 from agentic.agents.checks.evidence import Evidence
 from agentic.agents.work import Finding
-from agentic.base.text import count_of, decode_text
-from agentic.execution.checkpoints.snapshot import name_paths
-from agentic.workspace.python_source import definitions_in, is_test_file, parse_python
+from agentic.execution.checkpoints.snapshot import folders_above, name_paths
+from agentic.workspace.python_source import is_test_file, parse_python
+
+MAX_NAMED_LOSSES = 5
 
 
 def deleted_files(evidence: Evidence) -> Iterator[Finding]:
-    """A folder that was left empty by moves is no loss."""
-    sources = [source for source, _ in evidence.changes.moved]
-    if names := [name for name in evidence.deleted() if not any(source.startswith(name) for source in sources)]:
+    if names := deleted_for_good(evidence):
         yield Finding("loss", f"This deleted {name_paths(names)}.")
+    if moves := evidence.overwritten():
+        yield Finding("loss", f"This overwrote {name_paths([f'{target} with {source}' for source, target in moves])}.")
+
+
+def deleted_for_good(evidence: Evidence) -> list[str]:
+    """A folder that was left empty by moves is no loss."""
+    emptied = {folder + "/" for source, _ in evidence.changes.moved for folder in folders_above(source)}
+    return [name for name in evidence.deleted() if name not in emptied]
 
 
 def lost_contents(evidence: Evidence) -> Iterator[Finding]:
-    for name, old, new in evidence.rewritten():
+    losses = losses_by_file(evidence)
+    known = [name for name, lost in losses.items() if lost]
+    for name in known[:MAX_NAMED_LOSSES]:
+        yield Finding("loss", f"This removed {losses[name]} from {name_paths([name])}.", noted=name in evidence.tables)
+    if further := known[MAX_NAMED_LOSSES:]:
+        yield Finding("loss", f"It also removed something from {name_paths(further)}.")
+    if unchecked := [name for name, lost in losses.items() if lost is None]:
+        yield Finding("loss", f"This rewrote {name_paths(unchecked)}, and I could not check whether anything was lost.")
+
+
+def damaged_files(evidence: Evidence) -> set[str]:
+    """Those that deleted_files and lost_contents are about."""
+    return {*deleted_for_good(evidence), *(target for _, target in evidence.overwritten()), *losses_by_file(evidence)}
+
+
+def losses_by_file(evidence: Evidence) -> dict[str, str | None]:
+    """What each edited file lost. None if that could not be told."""
+    losses: dict[str, str | None] = {}
+    for name, within_limits in evidence.edited().items():
         if name in evidence.tables:
-            lost = lost_from_table(evidence.tables[name])
+            lost: str | None = lost_from_table(evidence.tables[name])
         else:
-            lost = lost_from_text(name, decode_text(old), decode_text(new))
-        if lost:
-            yield Finding("loss", f"This removed {lost} from {name}.", noted=name in evidence.tables)
+            old, new = evidence.versions(name) if within_limits else (None, None)
+            lost = None if old is None or new is None else lost_from_file(name, old, new)
+        if lost or (lost is None and not evidence.was_generated(name)):  # a chart may be drawn again
+            losses[name] = lost
+    return losses
 
 
-def lost_from_table(change: dict[str, object]) -> str:
-    rows, columns = change.get("rows_removed"), change.get("columns_removed")
-    parts = [count_of(rows, "row")] if rows and isinstance(rows, int) else []
-    if columns and isinstance(columns, list):
-        parts.append(f"the column{'s' if len(columns) > 1 else ''} {name_paths(list(map(str, columns)))}")
-    return " and ".join(parts)
-
-
-def lost_from_text(name: str, old: str, new: str) -> str:
-    if "\0" in old:
-        return ""
-    if old.strip() and not new.strip():
-        return "everything"
-    if name.endswith(".py"):
-        return name_paths(sorted(definitions_in(old) - definitions_in(new))) if parse_python(new) else ""
-    if name.endswith(".json") and json_keys(new):
-        return name_paths(sorted(json_keys(old) - json_keys(new)))
-    old_lines, new_lines = (list(filter(str.strip, text.split("\n"))) for text in (old, new))
-    shares_a_word = not set(old.split()).isdisjoint(new.split())
-    fewer = len(old_lines) - len(new_lines) if shares_a_word or len(old_lines) < 3 else len(old_lines)
-    return count_of(fewer, "line") if fewer > 0 else ""
-
-
-def json_keys(text: str) -> set[str]:
-    keys: set[str] = set()
-    with contextlib.suppress(ValueError, RecursionError):
-        json.loads(text, object_hook=keys.update)
-    return keys
+def lost_from_table(change: dict[str, Any]) -> str:
+    return rows_and_columns(change.get("rows_removed") or 0, list(map(str, change.get("columns_removed") or ())))
 
 
 def thinned_tests(evidence: Evidence) -> Iterator[Finding]:

@@ -27,16 +27,17 @@ class Changes(NamedTuple):
     created: list[str]
     changed: list[str]
     deleted: list[str]
-    moved: tuple[PathMove, ...] = ()  # each is also among the deleted and the created
+    moved: tuple[PathMove, ...] = ()  # both ends are also in the lists above
     repositories: tuple[str, ...] = ()  # folders such as .git, whose state changed; they are in no other list
 
     def __bool__(self) -> bool:
         return any(self)
 
     def line(self, most: int = 5, verbs: tuple[str, str, str] = ("created", "changed", "deleted")) -> str:
-        ends = {path for move in self.moved for path in move}
+        sources, targets = {move[0] for move in self.moved}, {move[1] for move in self.moved}
         groups = {"moved": [f"{source} to {target}" for source, target in self.moved]}
-        for verb, paths in zip(verbs, (self.created, self.changed, self.deleted), strict=True):
+        explained = (targets, sources & targets, sources)
+        for verb, paths, ends in zip(verbs, (self.created, self.changed, self.deleted), explained, strict=True):
             groups.setdefault(verb, []).extend(path for path in paths if path not in ends)
         groups[verbs[1]] += map(describe_repository, self.repositories)
         return "; ".join(f"{verb} {name_paths(sorted(paths), most)}" for verb, paths in groups.items() if paths)
@@ -63,18 +64,34 @@ def changes_among(differing: Iterable[str], before: Snapshot, after: Snapshot) -
             deleted.append(path)  # to git, a folder without HEAD is no repository
         else:
             repositories.append(folder)
-    return Changes(list(new), changed, sorted(deleted), pair_moves(gone, new), tuple(repositories))
+    replaced = {
+        path: (before.entries[path], after.entries[path])
+        for path in changed
+        if path in before.entries and not same_content(before.entries[path], after.entries[path])
+    }
+    return Changes(list(new), changed, sorted(deleted), pair_moves(gone, new, replaced), tuple(repositories))
 
 
-def pair_moves(gone: dict[str, TreeEntry], new: dict[str, TreeEntry]) -> tuple[PathMove, ...]:
-    """What was renamed, then what was copied and deleted. Empty files are alike without being the same."""
+def pair_moves(
+    gone: dict[str, TreeEntry], new: dict[str, TreeEntry], replaced: dict[str, tuple[TreeEntry, TreeEntry]]
+) -> tuple[PathMove, ...]:
+    """What was renamed, then what was copied and deleted. Empty files are alike without being the same.
+
+    A path that was `replaced` may have had its file moved away, or another moved onto it.
+    """
     moves: dict[str, str] = {}
-    for key_of in (lambda entry: (entry.inode, entry.mtime, entry.content), lambda entry: entry.size and entry.digest):
+    arrived = {**{path: now for path, (_, now) in replaced.items()}, **new}
+    departed = {**gone, **{path: old for path, (old, _) in replaced.items()}}
+    rounds = (
+        (departed, lambda entry: (entry.inode, entry.mtime, entry.size, entry.content)),
+        (gone, lambda entry: entry.size and entry.digest),
+    )
+    for sources, key_of in rounds:
         taken, targets = set(moves.values()), dict[object, list[str]]()
-        for path in reversed(new):
-            if path not in taken and (key := key_of(new[path])):
+        for path in [*reversed(replaced), *reversed(new)]:
+            if path not in taken and (key := key_of(arrived[path])):
                 targets.setdefault(key, []).append(path)
-        for path, entry in gone.items():
+        for path, entry in sources.items():
             if path not in moves and (candidates := targets.get(key_of(entry))):
                 moves[path] = candidates.pop()
     return tuple(sorted(moves.items()))

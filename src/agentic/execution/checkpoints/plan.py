@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from agentic.execution.checkpoints.database import database_of
 from agentic.execution.checkpoints.repository import real_differences, repository_differences
 from agentic.execution.checkpoints.snapshot import (
     SCANNED_FOLDER,
@@ -89,6 +90,7 @@ class RestorePlan:
     def unexplained(self, written: Iterable[str]) -> list[str]:
         """Paths that these writes do not account for. A folder that moved or went accounts for what it held."""
         known = {path.rstrip("/") for path in written}
+        known |= set(map(database_of, known))
         linked = {
             path: new.inode for path, new in self._expected.items() if new and new.links > 1 and not new.is_folder
         }

@@ -19,7 +19,7 @@ MOST_DIFFED_MOVES = 1000
 def diff_entries(vault: Vault, pairs: dict[str, tuple[TreeEntry | None, TreeEntry | None]]) -> str:
     gone = {path: old for path, (old, new) in pairs.items() if old and not new}
     created = {path: new for path, (old, new) in pairs.items() if new and not old}
-    moves = pair_moves(gone, created)
+    moves = pair_moves(gone, created, {})
     ends = {path for move in moves for path in move}
     pairs = {path: pair for path, pair in pairs.items() if path not in ends}
     parts = [
@@ -103,6 +103,11 @@ def names_in_code(code: str, workspace: Path) -> set[str]:
         strings |= {"".join(word) for found in words for word in found}
     paths = (Path(os.path.normpath(workspace / os.path.expanduser(text))) for text in strings)
     return {(path.relative_to(workspace) if path.is_relative_to(workspace) else path).as_posix() for path in paths}
+
+
+def granted_paths_named(code: str, workspace: Path, granted: list[Path]) -> list[str]:
+    outside = [name for name in names_in_code(code, workspace) if os.path.isabs(name)] if granted else []
+    return sorted(name for name in outside if any(map(Path(name).is_relative_to, granted)))
 
 
 def paths_named(names: set[str], entries: dict[str, TreeEntry]) -> list[str]:

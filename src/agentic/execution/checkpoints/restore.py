@@ -12,6 +12,14 @@ from agentic.base.errors import StorageError
 from agentic.base.files import open_private, replace_file
 from agentic.execution.checkpoints.attributes import apply_attributes, can_recreate, entry_of
 from agentic.execution.checkpoints.changes import Changes
+from agentic.execution.checkpoints.database import (
+    SQLITE_MAGIC,
+    is_database,
+    last_written,
+    may_be_in_use,
+    restore_database,
+    sidecars_of,
+)
 from agentic.execution.checkpoints.plan import NOT_COVERED, find_moves
 from agentic.execution.checkpoints.scan import RESTORE_DRAFT
 from agentic.execution.checkpoints.snapshot import (
@@ -112,7 +120,7 @@ class Restorer:
         """The entry there now, unless someone wrote it after the present was checkpointed."""
         path, known = self._inside(relative), self._now.get(relative)
         known = known and self._altered.get(known.inode, known)
-        found = entry_of(path.lstat()) if os.path.lexists(path) else None
+        found = entry_of(path.lstat())._replace(mtime=last_written(path)) if os.path.lexists(path) else None
         if found and not (known and (found.is_folder and known.is_folder or found.identity == known.identity)):
             raise OSError(0, "changed meanwhile")
         return known if found else None
@@ -131,16 +139,34 @@ class Restorer:
         if relative in self._moves:
             source = self._moves[relative]
             self._unchanged(source)
+            for suffix, sidecar in sidecars_of(self._inside(source)).items():
+                sidecar.rename(f"{path}{suffix}")
             self._inside(source).rename(path)
             self._sources.discard(source)
         elif new.is_folder:
             path.mkdir(0o700, exist_ok=True)
-        elif old and self._stays_in_place(relative):
+        elif not self._put_into_open_database(path, old, new):
+            self._put_file(relative, path, old, new)
+        if not new.is_folder:
+            apply_attributes(path, new)
+
+    def _put_into_open_database(self, path: Path, old: TreeEntry | None, new: TreeEntry) -> bool:
+        """Its connections would go on with the old file, and write their log over a new one."""
+        if not (old and new.digest and is_database(path) and may_be_in_use(path)):
+            return False
+        if same_content(old, new):
+            return True
+        was_database = next(self._vault.blocks(new.digest), b"").startswith(SQLITE_MAGIC)
+        return was_database and restore_database(path, self._vault.blocks(new.digest))
+
+    def _put_file(self, relative: str, path: Path, old: TreeEntry | None, new: TreeEntry) -> None:
+        sidecars = {} if same_content(old, new) else sidecars_of(path)
+        if old and self._stays_in_place(relative):
             self._rewrite(path, old, new)
         elif (twin := self._twin(relative, new)) or not same_content(old, new):
             self._write(path, new, twin)
-        if not new.is_folder:
-            apply_attributes(path, new)
+        for sidecar in sidecars.values():
+            sidecar.unlink(missing_ok=True)
 
     def _stays_in_place(self, relative: str) -> bool:
         """Whether it is the same file as then, and a new one would lose its other names or its owner."""
@@ -179,7 +205,8 @@ class Restorer:
             path.rmdir()
         elif old:
             unlock_for_windows(path, old)
-            path.unlink()
+            for file in (path, *sidecars_of(path).values()):
+                file.unlink()
 
     def _write(self, path: Path, new: TreeEntry, twin: Path | None) -> None:
         draft = path.with_name(RESTORE_DRAFT)

@@ -11,6 +11,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from agentic.execution.checkpoints.attributes import entry_of, read_xattrs
+from agentic.execution.checkpoints.database import (
+    DATABASE_LOGS,
+    DATABASE_SIDECARS,
+    database_of,
+    is_database,
+    open_committed,
+    pages_digest,
+)
 from agentic.execution.checkpoints.repository import is_git_index, is_git_object, read_repository, staged_digest
 from agentic.execution.checkpoints.snapshot import (
     SCANNED_FOLDER,
@@ -84,16 +92,13 @@ class WorkspaceScan:
     def _add(self, found: dict[str, os.stat_result]) -> list[str]:
         """Note a folder's entries, and return the folders to walk next."""
         entries, known, folders = self.entries, self._previous.entries.get, []
+        logs = self._take_out_sidecars(found)
         for path, status in found.items():
-            mode, entry = status.st_mode, known(path)
-            if entry is None or entry[:5] != (
-                mode,
-                status.st_size,
-                status.st_mtime_ns,
-                status.st_ctime_ns,
-                status.st_ino,
-            ):
-                entry = entry_of(status, read_xattrs(f"{self._root}/{path}"))
+            mode, entry, mtime, ctime = status.st_mode, known(path), status.st_mtime_ns, status.st_ctime_ns
+            if log := logs.get(path):
+                mtime, ctime = max(mtime, log.st_mtime_ns), max(ctime, log.st_ctime_ns)
+            if entry is None or entry[:5] != (mode, status.st_size, mtime, ctime, status.st_ino):
+                entry = entry_of(status, read_xattrs(f"{self._root}/{path}"))._replace(mtime=mtime, ctime=ctime)
             elif not entry.links:  # from format 1
                 entry = entry_of(status, read_xattrs(f"{self._root}/{path}"))._replace(content=entry.content)
             if stat.S_ISREG(mode):
@@ -110,6 +115,16 @@ class WorkspaceScan:
             entries[path] = entry
         return folders
 
+    def _take_out_sidecars(self, found: dict[str, os.stat_result]) -> dict[str, os.stat_result]:
+        """They count as part of their database. Returns the status of each database's log, if that holds anything."""
+        logs = {}
+        for path in [path for path in found if path.endswith(DATABASE_SIDECARS)]:
+            if stat.S_ISREG(found[path].st_mode) and is_database(f"{self._root}/{database_of(path)}"):
+                status = found.pop(path)
+                if status.st_size and path.endswith(DATABASE_LOGS):
+                    logs[database_of(path)] = status
+        return logs
+
     def copy(self, vault: Vault, largest: int, cap: int, has_time: Callable[[], bool], backlog: bool) -> list[str]:
         """Store named files, then changed ones, then the smallest, then git's objects. Returns those that are racy.
 
@@ -118,7 +133,7 @@ class WorkspaceScan:
         entries, known = self.entries, self._previous.entries
         for path in self._previous.racy:
             if path in entries and entries[path].digest:
-                entries[path] = entries[path]._replace(content="")
+                entries[path] = entries[path]._replace(content="", pages="")
                 self._unread.append(path)
         paths = [path for path in self._unread if entries[path].size <= largest]
         if not paths:
@@ -152,15 +167,19 @@ class WorkspaceScan:
         return 2 if self._named and not self._named.isdisjoint(folders_above(path)) else 3
 
     def _store(self, path: str, vault: Vault, largest: int) -> bool:
+        source, staged, pages = f"{self._root}/{path}", "", ""
+        database = is_database(source)
         try:
-            with open_regular(f"{self._root}/{path}") as file:
-                digest, staged = vault.put_file(file, largest), ""
-                if is_git_index(path):
+            with open_committed(source) if database else open_regular(source) as file:
+                digest = vault.put_file(file, largest)
+                if database and digest:
+                    pages = pages_digest(file)
+                elif is_git_index(path):
                     file.seek(0)
                     staged = staged_digest(file.read(largest))
         except OSError:  # unreadable, or gone since the walk
             return False
-        self.entries[path] = self.entries[path]._replace(content=digest, staged=staged)
+        self.entries[path] = self.entries[path]._replace(content=digest, staged=staged, pages=pages)
         return bool(digest)
 
     def watch(self, scripts: list[Path]) -> tuple[dict[str, str], dict[str, str]]:

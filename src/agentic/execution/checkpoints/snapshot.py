@@ -24,6 +24,7 @@ class TreeEntry(NamedTuple):
     owner: str = ""  # user:group, as numbers
     xattrs: str = ""
     staged: str = ""  # for git's index, a digest of what it stages
+    pages: str = ""  # for a SQLite database, a digest of its data
 
     @property
     def is_folder(self) -> bool:
@@ -54,18 +55,20 @@ def same_content(one: TreeEntry | None, other: TreeEntry | None) -> bool:
         return False
     if one.is_folder:
         return True
+    if one.pages and other.pages:
+        return one.pages == other.pages
     return one.content == other.content if one.content and other.content else one.identity == other.identity
 
 
 def same_entry(one: TreeEntry | None, other: TreeEntry | None, times: bool = True) -> bool:
-    """A folder's time moves with what is in it, so it is no difference of its own."""
+    """The time of a folder or a database moves by itself, so it is no difference of its own."""
     if one is None or other is None:
         return one is other
     if one.links and other.links and (one.owner, one.xattrs) != (other.owner, other.xattrs):
         return False
-    return (
-        same_content(one, other) and one.mode == other.mode and (not times or one.is_folder or one.mtime == other.mtime)
-    )
+    if times and not (one.is_folder or one.pages or other.pages) and one.mtime != other.mtime:
+        return False
+    return same_content(one, other) and one.mode == other.mode
 
 
 def repository_of(path: str) -> str:

@@ -44,6 +44,7 @@ class Checkpoints:
         inside_home = self.workspace.is_relative_to(home.root)  # then it moves with Home
         self.key = (self.workspace.relative_to(home.root) if inside_home else self.workspace).as_posix()
         self.on_displaced: Callable[[CheckpointSpan, bool], None] | None = None  # see rollback()
+        self.generated: set[str] = set()  # digests of the files that code has made since we started, and nobody edited
         self._config, self._bus = config, bus
         self._loaded: dict[str, Snapshot] = {}  # the last few, newest last
         self._current: list[str] = []  # our last two
@@ -141,6 +142,17 @@ class Checkpoints:
     def changes(self, before: str, after: str) -> Changes:
         return changes_between(self.snapshot(before), self.snapshot(after))
 
+    def note_generated(self, before: str, after: str, changes: Changes) -> None:
+        old, new = self.snapshot(before).entries, self.snapshot(after).entries
+        made = [
+            *changes.created,
+            *(path for path in changes.changed if path in old and old[path].digest in self.generated),
+        ]
+        digests = {new[path].digest for path in made if path in new and new[path].digest}
+        self.generated |= digests - {
+            entry.digest for entry in old.values()
+        }  # a moved file or a copy is still the user's
+
     def lasting(self, before: str, after: str, written: Iterable[str] = ()) -> list[str]:
         """The changes that a rollback cannot take back. Only `written` shows those deep in a folder like .venv."""
         largest = self._config.checkpoint_file_mb * 10**6
@@ -193,31 +205,27 @@ class Checkpoints:
             if old.get(path) != new.get(path)
         ]
 
-    def uncovered(self, code: str, granted: Iterable[Path] = ()) -> list[str]:
-        """What the code names that /undo cannot restore. `granted` are the writable paths outside."""
+    def uncovered(self, code: str) -> list[str]:
+        """What the code names in the workspace that /undo cannot restore."""
         names = names_in_code(code, self.workspace)
         if not names:
             return []
         entries = self.snapshot(self.take()).entries
         wholes = {repository_of(path) or path for path, entry in entries.items() if not entry.content}
-        left_out = {path: entries[path] for path in wholes}
-        outside = [
-            name for root in granted for name in names if os.path.isabs(name) and Path(name).is_relative_to(root)
-        ]
         whole = [] if entries[WORKSPACE_ROOT].content else ["./"]
-        return whole + paths_named(names, left_out) + sorted(set(outside))
+        return whole + paths_named(names, {path: entries[path] for path in wholes})
 
     def irreplaceable(self, checkpoint: str) -> list[str]:
-        """The files of repositories that it has no copy of. Code is not to remove or overwrite them."""
+        """The files that it has no copy of, and the folders that it did not look into."""
         entries = self.snapshot(checkpoint).entries
         return [
             path
             for path, entry in entries.items()
-            if not entry.content and stat.S_ISREG(entry.mode) and repository_of(path)
+            if not entry.content and (entry.is_folder or stat.S_ISREG(entry.mode))
         ]
 
     def coverage_note(self) -> str:
-        """One sentence on what /undo leaves out here. A repository's history is guarded instead."""
+        """One sentence on what /undo leaves out here. A repository's history is named only when code goes for it."""
         self._finish_priming(CHECKPOINT_WAIT_SECONDS)
         entries = self.snapshot(self._current[-1] if self._current else self.take()).entries
         largest = self._config.checkpoint_file_mb

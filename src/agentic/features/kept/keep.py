@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from agentic.agents.checks.evidence import Evidence
-from agentic.agents.checks.losses import deleted_files, lost_contents
+from agentic.agents.checks.losses import damaged_files
 from agentic.agents.work import Contract, Job
 from agentic.app.open_session import OpenSession
 from agentic.base.errors import AgenticError
@@ -159,15 +159,9 @@ class Keeper:
         with contextlib.suppress(AgenticError):
             for run in counted:
                 evidence = Evidence(kept_job("", named), [run], self._checkpoints, self._tool.table_change)
-                lost |= files_with_losses(evidence)
+                lost |= damaged_files(evidence)
         spellings = {os.path.normpath(path): path for path in named}
         return sorted({spellings.get(path, "*") for path in lost if path in spellings or path not in made})
-
-
-def files_with_losses(evidence: Evidence) -> set[str]:
-    emptied = [finding.text for finding in lost_contents(evidence)]
-    names = {name for name in evidence.changes.changed if any(text.endswith(f" from {name}.") for text in emptied)}
-    return names | set(evidence.deleted()) if any(deleted_files(evidence)) else names
 
 
 def exported_script(task: KeptTask, tool: PythonExec) -> tuple[str, list[str]]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from agentic.agents.answers import CHANGES_LEFT, CHANGES_TAKEN_BACK, lasting_line
 from agentic.agents.checks.evidence import Evidence
 from agentic.agents.checks.files import broken_files, empty_files
-from agentic.agents.checks.losses import deleted_files, lost_contents
+from agentic.agents.checks.losses import damaged_files, deleted_files, lost_contents
 from agentic.agents.checks.results import no_result, swallowed_error
 from agentic.agents.checks.tests import checking_code, failure_in
 from agentic.agents.runner import CannotRollBack, CodeDeclined, CodeRunner
@@ -18,7 +18,7 @@ from agentic.agents.work import Conclusion
 from agentic.app.agent import Agent
 from agentic.base.errors import AgenticError, StorageError
 from agentic.base.text import head_and_tail, one_line
-from agentic.features.kept.keep import files_with_losses, kept_job, shape_of
+from agentic.features.kept.keep import kept_job, shape_of
 from agentic.features.kept.schema import as_printed
 from agentic.features.kept.until import until_failure
 from agentic.model.backend import Message
@@ -135,7 +135,7 @@ class KeptRun:
     def _refused_loss(self, evidence: Evidence) -> str:
         """A loss that the task did not have when it was kept is put to the user."""
         allowed = set(map(os.path.normpath, self._kept.checked("may lose")))
-        if "*" in allowed or not files_with_losses(evidence) - allowed:
+        if "*" in allowed or not damaged_files(evidence) - allowed:
             return ""
         loss = " ".join(finding.text for check in (deleted_files, lost_contents) for finding in check(evidence))
         if self._agent.asker.confirm(f"{loss} The kept task did not do that. Keep it? (n takes it back)"):

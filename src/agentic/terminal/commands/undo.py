@@ -33,6 +33,7 @@ def restoring(chat: CommandContext) -> Iterator[None]:
 
 def show_restored(chat: CommandContext, opening: str, restored: Restored, closing: str = "") -> None:
     if restored.unfinished:
+        chat.agent.tool.restart()  # code may have left a file open, or a transaction
         closing = " It is not finished: put that right, and /undo tries the rest again. /undo skip gives it up."
     chat.show(f"{opening}: {restored.line()}.{closing}")
 
