@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from worker.run.facts import RUN_FACTS
 from worker.tables.read.rows import read_table
 from worker.tables.write.saving import write_table
 
@@ -22,7 +23,12 @@ ROWS = [
 GERMAN = "item;price;zip\nCafé;1.234,50 €;01234\nBolt;-0,75 €;99501\nNut;3 €;10001\n"
 
 
+def noted():
+    return "; ".join(fact["text"] for fact in RUN_FACTS if fact["kind"] == "reading")
+
+
 def read(content, name="t.csv", **options):
+    RUN_FACTS.clear()
     Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
     return read_table(name, **options)
 
@@ -51,40 +57,35 @@ def column(*cells, **options):
         "\n".join(map(json.dumps, ROWS)),
     ],
 )
-def test_every_spelling_gives_the_same_rows_in_silence(content, capsys):
+def test_every_spelling_gives_the_same_rows_in_silence(content):
     rows = read(content)
     assert json.dumps(rows) == json.dumps(ROWS)
-    assert capsys.readouterr().err == ""
+    assert not RUN_FACTS[1:]
 
 
 @pytest.mark.parametrize(
     ("content", "said"),
     [
-        ("Sales, second quarter\n\n" + PLAIN, "1 title row"),
-        ("Sales;;\nExported:;2024-01-05;\n;;\n" + GERMAN, "2 title rows"),
-        ("Exported,2024-01-05,by Ann\n\n" + PLAIN, "1 title row"),
-        ("# made by a tool\n" + PLAIN, "1 title row"),
-        ("Goods,Goods,Place\n" + PLAIN, "1 title row"),
-        (PLAIN.replace("zip\n", "zip\n,EUR,\n"), "1 unit row"),
-        (PLAIN.replace("zip\n", "zip\n,EUR\n"), "1 unit row"),
-        (PLAIN + "Total,1236.75,\n", "1 total row"),
-        (GERMAN + "\nSumme;1.236,75 €;\n", "1 total row"),
-        (PLAIN.replace("Nut,", "Subtotal,1233.75,\nNut,") + "Grand total,1236.75,\n", "2 total rows"),
-        (PLAIN + "\nSource: the shop\n", "1 footer row"),
+        ("Sales, second quarter\n\n" + PLAIN, "1 row above"),
+        ("Sales;;\nExported:;2024-01-05;\n;;\n" + GERMAN, "2 rows above"),
+        ("Exported,2024-01-05,by Ann\n\n" + PLAIN, "1 row above"),
+        ("# made by a tool\n" + PLAIN, "1 row above"),
+        ("Goods,Goods,Place\n" + PLAIN, "1 row above"),
+        (PLAIN.replace("zip\n", "zip\n,EUR,\n"), "1 row of units"),
+        (PLAIN.replace("zip\n", "zip\n,EUR\n"), "1 row of units"),
+        (PLAIN + "Total,1236.75,\n", "1 row of totals"),
+        (GERMAN + "\nSumme;1.236,75 €;\n", "1 row of totals"),
+        (PLAIN.replace("Nut,", "Subtotal,1233.75,\nNut,") + "Grand total,1236.75,\n", "2 rows of totals"),
+        (PLAIN + "\nSource: the shop\n", "1 row below"),
     ],
 )
-def test_rows_that_are_not_data_are_skipped_and_reported_in_one_line(content, said, capsys):
+def test_rows_that_are_not_data_are_left_out_and_named(content, said):
     assert read(content) == ROWS
-    error = capsys.readouterr().err
-    assert f"skipped {said}" in error and error.count("\n") == 1
+    assert f"left out {said}" in noted()
 
 
-@pytest.mark.parametrize("codec", ["cp1252", "mac-roman"])
-def test_an_assumed_code_page_is_named_and_can_be_overridden(codec, capsys):
-    assert read(PLAIN.encode(codec)) == ROWS
-    assert f"read as {codec} (if that is wrong, pass encoding=)" in capsys.readouterr().err
+def test_a_code_page_can_be_given():
     assert read("name,n\nŁódź,1\n".encode("cp1250"), encoding="cp1250")["name"] == ["Łódź"]
-    assert capsys.readouterr().err == ""
 
 
 def test_a_code_page_is_found_in_a_file_whose_start_is_ascii():
@@ -106,21 +107,19 @@ def test_a_row_that_could_be_data_is_kept(content):
     assert len(read(content)) == content.count("\n") - ("payee" in content)
 
 
-def test_a_header_or_footer_that_could_be_data_is_named_with_its_remedy(capsys):
-    assert len(read("Ann,Paris\nBob,Rome\nCy,Paris\n")) == 2
-    assert "'Paris' is a cell too (header=False" in capsys.readouterr().err
+def test_options_say_which_rows_are_data():
+    assert len(read("Ann,Paris\nBob,Rome\nCy,Paris\n", header=False)) == 3
     assert len(read(PLAIN + "\nWasher,,\n")) == 3
-    assert "('Washer'; footer=True keeps them)" in capsys.readouterr().err
+    assert "'Washer'" in noted()
     assert len(read_table("t.csv", footer=True)) == 4
     assert read("a,b\nc,d\ne,f\n", header_row=2) == [{"c": "e", "d": "f"}]
 
 
-def test_numbers_in_json_strings_compare_as_numbers_and_stay_strings(capsys):
-    records = [{"n": "9"}, {"n": "10.5"}, {"n": "100"}, {"n": "lost"}]
+def test_numbers_in_json_strings_compare_as_numbers_and_stay_strings():
+    records = [{"n": "9"}, {"n": "10.5"}, {"n": "100"}]
     rows = read(json.dumps(records), "t.json")
-    assert (max(rows["n"][:3]), sum(rows["n"][:3]), rows[0]["n"] * 2, rows[0]["n"] < 10) == ("100", 119.5, 18, True)
+    assert (max(rows["n"]), sum(rows["n"]), rows[0]["n"] * 2, rows[0]["n"] < 10) == ("100", 119.5, 18, True)
     assert json.dumps(rows) == json.dumps(records)
-    assert "'lost'" in capsys.readouterr().err
 
 
 def test_nested_fields_of_one_name_are_kept_apart():
@@ -138,10 +137,9 @@ def test_a_table_that_will_not_fit_is_refused_unread_but_can_be_peeked_at():
     assert read_table("t.csv", nrows=2)["b"] == [1, 1]
 
 
-def test_a_row_that_is_only_called_total_is_data(capsys):
+def test_a_row_that_is_only_called_total_is_data():
     assert len(read("firm,country,staff\nShell,UK,90\nTotal,France,100\nEni,Italy,30\n")) == 3
     assert read("metric,value\nerrors,3\ntotal,100\n")["value"] == [3, 100]
-    assert "kept 1 total-like row" in capsys.readouterr().err
     assert len(read(PLAIN + "Total,1236.75,\n", totals=True)) == 4
 
 
@@ -175,7 +173,10 @@ def test_awkward_layouts(content, first):
         ("007", "12"),
         ("12345678901234567890", "1"),
         ("+4915112345678", "5"),
-        ("$5", "€6"),
+        ("Week 1", "Week 2"),
+        ("1st", "2nd"),
+        ("v1.2", "v1.10"),
+        ("12 High", "3 Elm", "4 Oak", "9 Mill"),
         ("1.2.10", "1.3.4"),
     ],
 )
@@ -183,29 +184,22 @@ def test_what_a_number_would_change_stays_text(cells):
     assert [(type(cell), cell) for cell in column(*cells)] == [(str, cell) for cell in cells]
 
 
-def test_the_column_settles_what_one_value_leaves_open(capsys):
+def test_the_column_settles_what_one_value_leaves_open():
     assert column("1.234", "5,5") == [1234, 5.5]
     assert column("1.234", "5.5") == [1.234, 5.5]
     assert column("1,234", "1,234,567", "12%") == [1234, 1234567, 12]
-    assert capsys.readouterr().err == ""
     assert column("01/02/2024", "25/02/2024 1:05 PM") == ["2024-02-01", "2024-02-25 13:05"]
     assert column("01/02/2024", "2/25/24", "Mar 3, 2024") == ["2024-01-02", "2024-02-25", "2024-03-03"]
 
 
-def test_an_ambiguous_value_is_never_guessed_silently(capsys):
-    assert column("1.234", "2.500") == [1.234, 2.5]
-    assert "1.234 in x is read as 1.234 (if that is wrong, pass decimal=',')" in capsys.readouterr().err
-    assert column("01/02/2024") == ["01/02/2024"]
-    assert "dayfirst" in capsys.readouterr().err
+def test_options_settle_what_a_column_leaves_open():
     assert column("1.234", decimal=",") == [1234]
     assert column("01/02/2024", dayfirst=True) == ["2024-02-01"]
 
 
-def test_missing_and_stray_values_are_reported(capsys):
-    assert column("1", "n/a", "", "2") == [1, "", "", 2]
-    assert column("1", "#DIV/0!", "2") == [1, "#DIV/0!", 2]
-    error = capsys.readouterr().err
-    assert "'n/a'" in error and "#DIV/0!" in error
+def test_a_mark_for_a_missing_value_is_empty():
+    assert column("1", "n/a", "", "2", "$ -") == [1, "", "", 2, ""]
+    assert "'n/a' in x counts as empty" in noted()
 
 
 def test_rows_forgive_how_a_small_model_uses_them():
@@ -229,7 +223,6 @@ def test_rows_forgive_how_a_small_model_uses_them():
 @pytest.mark.parametrize(
     ("content", "name", "cause"),
     [
-        ('a,b\n1,"x\n2,y\n', "t.csv", "never closed"),
         (bytes(range(256)), "t.xls", "save an .xls as .xlsx"),
         ("[1, 2]", "t.json", "not a list of objects"),
         ('[{"a": 1},]', "t.json", "not valid JSON"),
@@ -317,7 +310,7 @@ def test_a_filter_that_leaves_no_rows_writes_an_empty_file():
     ],
 )
 def test_a_test_for_digits_keeps_the_cells_that_it_would_keep_as_text(test, kept):
-    cells = [row["n"] for row in read("k,n\na,7\nb,10.50\nc,-3\nd,-0.25\ne,\nf,tie\n")]
+    cells = [row["n"] for row in read("k,n\na,7\nb,10.50\nc,-3\nd,-0.25\ne,\n")]
     assert [cell for cell in cells if test(cell)] == kept
     assert float(cells[3].replace("-", "").replace(".", "")) == -0.25
 

@@ -43,6 +43,11 @@ def each(edit):
         (["Mar 3, 2024"], datetime.date(2026, 12, 2), "Dec 2, 2026"),
         (["Monday, 4th March 2024"], datetime.date(2026, 12, 2), "Wednesday, 2nd December 2026"),
         (["25/02/2024 1:05 PM"], datetime.datetime(2024, 3, 1, 0, 30), "01/03/2024 12:30 AM"),
+        (["20250114"], "2025-03-01", "20250301"),
+        (["2025.01.14."], "2025-03-01", "2025.03.01."),
+        (["14JAN2025"], "2025-03-21", "21MAR2025"),
+        (["Rs. 1,200.00"], 2500, "Rs. 2,500.00"),
+        (["1 200,50 Kč"], 2500, "2 500,00 Kč"),
         (["2024-01-05"], datetime.datetime(2024, 3, 1), "2024-03-01"),
         (["a"], "=1+2", "'=1+2"),
         (["a"], "@SUM(A1)", "'@SUM(A1)"),
@@ -60,33 +65,58 @@ def test_a_new_value_follows_its_columns_style(cells, value, written):
         assert read_table("t.csv")[-1]["v"] == value
 
 
-def test_columns_are_added_removed_and_renamed_around_the_other_cells(capsys):
+def test_columns_are_added_removed_and_renamed_around_the_other_cells():
     text = "Sales\n\nUserID;Preis\n7;1,50\n8;2,00\nSumme;3,50\n"
-    assert edited(text, each(lambda row: row.update(user_id=row["preis"] * 2 + 0.5))) == (
-        "Sales\n\nUserID;Preis;user_id\n7;1,50;3,5\n8;2,00;4,5\nSumme;3,50;\n"
+    assert edited(text, each(lambda row: row.update(gross=row["preis"] * 2 + 0.5))) == (
+        "Sales\n\nUserID;Preis;gross\n7;1,50;3,5\n8;2,00;4,5\nSumme;3,50;\n"
     )
-    assert "'user_id' is a new column, beside 'UserID'" in capsys.readouterr().err
     assert edited(STOCK, each(lambda row: row.pop("qty"))) == STOCK.replace("qty,", "").replace(",2,", ",").replace(
         ",3,", ","
     )
     assert edited(text, each(lambda row: row.update(Price=row.pop("Preis")))) == text.replace("Preis", "Price")
 
 
-def test_setting_a_name_that_only_resembles_a_column_leaves_that_column():
-    def edit(rows):
-        rows[0]["user_id"] = 1
+def test_assigning_by_a_name_that_finds_a_column_changes_that_column():
+    text = "Area of Operation,n\nsea,2\nair,3\n"
+    assert edited(text, lambda rows: rows[0].update(area_of_operation="land")) == text.replace("sea", "land")
+    write_table("t.csv", [{**row, "Area_of_Operation": "ice"} for row in read_table("t.csv")])
+    assert Path("t.csv").read_text() == "Area of Operation,n\nice,2\nice,3\n"
 
-    assert edited("UserID,n\n7,2\n", edit) == "UserID,n,user_id\n7,2,1\n"
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["tea", 20]],
+        ["tea", 20],
+        [["Item", "QTY"], ("tea", 20)],
+        {"item": "tea", "qty": 20},
+        [{"Qty": 20, "item": "tea"}],
+        "tea,20\n",
+    ],
+)
+@pytest.mark.parametrize("old", ["item,qty\n", "item,qty\njam,1\n"])
+def test_a_row_is_appended_in_any_shape(old, rows):
+    Path("t.csv").write_text(old)
+    write_table("t.csv", rows, append=True)
+    assert Path("t.csv").read_text() == old + "tea,20\n"
+    with pytest.raises(ValueError, match="does not fit the columns"):
+        write_table("t.csv", [["tea", 20, 3]], append=True)
 
 
-def test_titles_and_totals_stay_unless_code_brings_its_own_or_asks(capsys):
-    assert edited(REPORT, lambda rows: rows.append({"item": "pins", "qty": 1})) == REPORT.replace(
-        "Total", "pins,1\nTotal"
-    )
-    assert "'Total' is left as it was, and may no longer add up" in capsys.readouterr().err
+def test_typed_totals_are_kept_up_to_date():
+    text = "k;n\na;1,50 €\nb;2,00 €\nSubtotal;3,50 €\nc;4,00 €\nd;5,00 €\nSubtotal;9,00 €\nTotal;12,50 €\n"
+    expected = text.replace("4,00", "4,25").replace("9,00", "9,25").replace("12,50", "12,75")
+    assert edited(text, lambda rows: rows[2].update(n=4.25)) == expected
+    assert edited(text, lambda rows: rows.pop(0)).startswith("k;n\nb;2,00 €\nSubtotal;2,00 €\nc")
+    assert read_table("t.csv")["n"] == [2, 4, 5]
+    assert "item,qty\nTotal,0\n" in edited(REPORT, list.clear) and read_table("t.csv") == []
+
+
+def test_titles_and_totals_stay_unless_code_brings_its_own_or_asks():
+    appended = edited(REPORT, lambda rows: rows.append({"item": "pins", "qty": 1}))
+    assert appended == REPORT.replace("Total,5", "pins,1\nTotal,6")
     assert edited(REPORT, lambda rows: rows.append({"item": "Total", "qty": 6})) == REPORT.replace("5", "6")
     assert edited(REPORT, lambda rows: None) == REPORT
-    assert "nothing changed (tidy=True" in capsys.readouterr().err
     assert edited(REPORT, lambda rows: None, tidy=True) == "item,qty\nbolts,2\nnuts,3\n"
     assert edited(STOCK, list.clear) == "item,qty,price,cut,change\n"
 
@@ -191,11 +221,10 @@ def test_json_keeps_its_numbers_text_and_its_columns_types():
     assert Path("t.json").read_text() == '{"v": 2, "rows": [{"a": 1}]}'
 
 
-def test_the_encoding_and_delimiter_change_only_when_asked_or_needed(capsys):
+def test_the_encoding_and_delimiter_change_only_when_asked_or_needed():
     Path("t.csv").write_bytes("Title\n\nk;n\nCafé;1,5\n".encode("cp1252"))
     write_table("t.csv", [{"k": "Łódź", "n": 2.5}], mode="a")
     assert Path("t.csv").read_bytes() == "Title\n\nk;n\nCafé;1,5\nŁódź;2,5\n".encode("utf-8-sig")
-    assert "it is now UTF-8, as cp1252 has no 'Ł'" in capsys.readouterr().err
     write_table("t.csv", read_table("t.csv"), sep=",", encoding="utf-16")
     assert Path("t.csv").read_text("utf-16") == 'Title\n\nk,n\nCafé,"1,5"\nŁódź,"2,5"\n'
 

@@ -104,7 +104,7 @@ def is_regular_table(table: TableFile, text: str) -> bool:
     """Prose and logs have commas too, so a file that is not named as a table must prove that it is one."""
     counts = {line.count(table.delimiter) for line in text.split("\n")[:-1][:20] if line}
     short_names = all(len(column.name) < 25 and not column.name.startswith("column") for column in table.columns)
-    numbers = any(column.kind != "text" for column in table.columns)
+    numbers = any(column.found_kind() != "text" for column in table.columns)
     return bool(table.delimiter.strip(" ")) and len(counts) == 1 and short_names and numbers
 
 
@@ -144,11 +144,7 @@ def describe_table(name: str, table: TableFile, facts: list[str], room: int) -> 
     facts = [f"{'over ' * (not table.whole)}{len(rows)} rows", *facts]
     facts += [f"delimiter {table.delimiter!r}"] * (table.delimiter not in ("", ","))
     facts += ["decimal comma"] * (table.decimal == ",")
-    facts += [
-        re.sub(r" \(.*", "", note).replace("skipped ", "")
-        for note in table.notes
-        if re.match(r"skip|kept|row|no h", note)
-    ][:3]
+    facts += [note.partition(":")[0] for note in table.notes[:3]]
     head = f"{name} ({', '.join(facts)}) columns: "
     room -= len(head)
     columns = [describe_column(column, rows[column.name], table.whole) for column in table.columns]
@@ -165,7 +161,9 @@ def describe_table(name: str, table: TableFile, facts: list[str], room: int) -> 
 def describe_column(column: TableColumn, values: list[Any], whole: bool) -> str:
     filled = [value for value in values if value != ""]
     distinct, facts = list(dict.fromkeys(filled)), []
-    if column.kind == "number":
+    if column.kind == "text" and column.doubt:
+        facts += [column.found_kind()]  # code that treats it so has the user asked
+    elif column.kind == "number":
         facts += ["float" if any(isinstance(value, float) for value in filled) else "int"]
         facts += [f"in {column.unit}"] * bool(column.unit) + ["some text"] * any(isinstance(v, str) for v in filled)
     elif column.kind == "date":

@@ -20,7 +20,7 @@ from worker.sql.tokens import (
     words_of,
     wrap_tokens,
 )
-from worker.tables.cells.values import MISSING_WORDS, date_readings, number_readings
+from worker.tables.cells.parsing import MISSING_WORDS, date_readings, number_readings
 
 EQUALITIES = ("=", "==", "!=", "<>", "in", "not in", "is", "is not")
 EXCLUSIONS = ("!=", "<>", "not in", "not like")

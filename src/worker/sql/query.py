@@ -17,7 +17,6 @@ from worker.sql.scope import LOADED_FILES, SqlScope, SqlSession, refuse_sql
 from worker.sql.spellings import QuerySource, nested_records
 from worker.sql.statement import SqlStatement
 from worker.sql.tokens import SqlToken, split_tokens, sql_of, statement_verb, text_of, words_of
-from worker.tables.cells.columns import column_notes
 from worker.tables.cells.values import cell_text
 from worker.tables.read.json import JSON_SUFFIXES
 from worker.tables.read.rows import CELL_MEMORY, ROW_MEMORY, TableRows, memory_for_rows, reading_options, sourced_row
@@ -98,8 +97,10 @@ def show_file_notes(statement: SqlStatement) -> None:
     """Those on columns that the statement does not read would only cost time."""
     for name, tables in statement.scope.stored.items():
         for table in tables:
-            columns = (one.column for one in table.columns if (name, one.name) in statement.reads)
-            helper_note(table.path, list(dict.fromkeys(table.table.notes + column_notes(columns))))
+            table.table.report()
+            for one in table.columns:
+                if (name, one.name) in statement.reads and one.column.doubt is None:
+                    one.column.require()
     helper_note("the query", statement.mender.notes)
 
 

@@ -13,7 +13,7 @@ from worker.sql.scope import refuse_sql
 from worker.sql.sources import file_stem
 from worker.sql.statement import NamedColumn
 from worker.sql.store import SqlColumn, StoredTable
-from worker.tables.cells.values import PLAIN_NUMBER
+from worker.tables.cells.parsing import PLAIN_NUMBER
 from worker.tables.read.rows import TableFile, sourced_row
 from worker.tables.write.edit import comparable
 from worker.tables.write.saving import write_table

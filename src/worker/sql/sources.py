@@ -108,7 +108,7 @@ def record_batches(
     for group, records, progress in groups:
         for name, rows in record_tables(group, records).items():
             if name not in tables:
-                tables[name] = ColumnSet(options)
+                tables[name] = ColumnSet(options, path=file.path)
                 tables[name].notes, tables[name].whole = list(file.notes), not (file.sample and file.is_longer)
             table, raw, cells = tables[name], {}, {}
             for path in dict.fromkeys(path for row in rows for path in row):

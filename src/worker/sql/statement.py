@@ -18,7 +18,7 @@ from worker.sql.tokens import (
     word_at,
     words_of,
 )
-from worker.tables.cells.values import ISO_DAY
+from worker.tables.cells.parsing import ISO_DAY
 
 TRUE_CELLS, FALSE_CELLS = ("true", "yes", "y", "t"), ("false", "no", "n", "f")
 

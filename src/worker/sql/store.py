@@ -16,7 +16,7 @@ from worker.run.facts import CHOSEN_READINGS
 from worker.sql.functions import add_sql_functions, clock_seconds
 from worker.sql.names import FieldPath, field_headings, quoted_name, sql_name, unique_sql_names
 from worker.sql.sources import TableBatch, file_batches
-from worker.tables.cells.columns import TableColumn, cell_shapes
+from worker.tables.cells.columns import TableColumn
 from worker.tables.read.rows import table_stamp
 
 MAX_SQL_VARIABLES = 999  # before SQLite 3.32
@@ -25,31 +25,8 @@ PROGRESS_SECONDS = 10
 LARGE_FILE_BYTES = 10_000_000  # a smaller file is loaded whole, and grouped, in no time
 
 
-def plain_numbers(column: TableColumn, cells: Sequence[Any]) -> Sequence[Any]:
-    """As text that SQLite reads as numbers, and "" for any other word."""
-    counts = column.counts
-    if column.is_plain and column.choice == "." and sum(counts.values()) == counts["number"] + counts["empty"]:
-        return cells
-
-    def stripped(text: str) -> str:
-        for sign in (*column.units, " ", "'", "," if column.choice == "." else "."):
-            text = text.replace(sign, "")
-        return text.replace(",", ".")
-
-    is_text = set(map(type, cells)) == {str}
-    if is_text and all(stripped(shape) == column.plain(shape) for shape in set(cell_shapes(cells))):
-        return stripped("\0".join(cells)).split("\0")
-    plain = {cell: column.plain(cell) for cell in set(cells) if isinstance(cell, str)}
-    return [plain[cell] if isinstance(cell, str) else cell for cell in cells]
-
-
 def stored_cells(column: TableColumn, cells: Sequence[Any]) -> Sequence[Any]:
-    if column.kind == "number":
-        return plain_numbers(column, cells)
-    if column.kind == "date" and "date" in column.examples:
-        plain = {cell: column.plain(cell) or cell for cell in set(cells) if isinstance(cell, str)}
-        return [plain[cell] if isinstance(cell, str) else cell for cell in cells]
-    return cells
+    return column.stored(cells)
 
 
 def own_collation(cells: Sequence[Any]) -> str:
@@ -102,7 +79,7 @@ class StoredTable:
         used = self.table.used()
         texts = {key: column for key, column in used.items() if column.kind != "number"}
         collations = {key: self.collations.get(key) or text_collation(column) for key, column in texts.items()}
-        plan = [(key, collations.get(key), column.kind, column.choice) for key, column in used.items()]
+        plan = [(key, collations.get(key), column.plan) for key, column in used.items()]
         self.is_stable = self.is_stable and (plan == self.plan or not self.plan) and bool(plan)
         if plan != self.plan:
             headings = {key: column.name for key, column in used.items()}

@@ -9,22 +9,19 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from worker.tables.cells.values import (
+from worker.tables.cells.parsing import (
+    COMPACT_DATE,
     DATE_CELL,
     MONTH_NAMES,
     NUMBER_SPELLINGS,
     PLAIN_NUMBER,
-    CellDate,
-    CellDuration,
-    CsvFormula,
-    cell_text,
     date_readings,
-    guarded_text,
-    is_as_read,
     number_readings,
 )
+from worker.tables.cells.values import CellDate, CellDuration, CsvFormula, cell_text, guarded_text, is_as_read
 
 STYLE_SAMPLES = 500
+STYLED_NUMBER = r"(\D*?)((?:(?<!\w)[.,])?\d(?:[\d.,'\u2019\s]*\d)?)(\D*)"
 ISO_MOMENT = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?"
 
 
@@ -45,7 +42,7 @@ def plain_text_of(value: Any) -> str:
 
 def marks_that_read(cell: Any) -> list[str]:
     readings = number_readings(cell_text(cell).strip())[0]
-    return [mark for mark, text in readings.items() if float(text) == float(cell)]
+    return [mark for mark, text in readings.items() if abs(float(text)) == abs(cell)]
 
 
 def shown_mark(cells: Iterable[Any], default: str) -> str:
@@ -67,8 +64,8 @@ def as_moment(value: Any) -> datetime.datetime | None:
 class NumberStyle:
     def __init__(self, cells: list[Any], mark: str) -> None:
         self.mark = mark
-        found = [(cell, re.fullmatch(r"(.*?)([.,]?\d(?:.*\d)?)(\D*)", cell_text(cell).strip())) for cell in cells]
-        parts: list[Any] = [(cell, *match.groups()) for cell, match in found if match and "e" not in match[2].lower()]
+        found = [(cell, re.fullmatch(STYLED_NUMBER, cell_text(cell).strip())) for cell in cells]
+        parts: list[Any] = [(cell, *match.groups()) for cell, match in found if match]
         positive = [(before, after) for cell, before, _, after in parts if cell >= 0]
         negative = [(before, after) for cell, before, _, after in parts if cell < 0]
         unsigned = [tuple(re.sub("[-()\u2212\u2013]", "", side) for side in sides) for sides in negative]
@@ -98,36 +95,33 @@ class NumberStyle:
 
 
 class DateStyle:
-    """The spelling of an example, as parts: Excel's codes such as dd and mmm, and the text between them."""
+    """The spelling of an example, with Excel's codes such as dd and mmm for its parts."""
 
     def __init__(self, cells: list[Any]) -> None:
-        texts = [cell.text.strip() for cell in cells]
-        usual = commonest((re.sub(r"\w+", "", text) for text in texts), "")
+        usual = commonest((re.sub(r"\w+", "", cell.text.strip()) for cell in cells), "")
         alike = [cell for cell in cells if re.sub(r"\w+", "", cell.text.strip()) == usual]
         # The best example shows which number is the day, whether numbers are padded and whether months are cut short.
-        example = max(alike, key=lambda cell: (cell[5:7] != cell[8:10], cell[5:7] != "05"))
-        self.match = re.fullmatch(DATE_CELL, example.text.strip())
-        self.codes: dict[int, str] = {}
-        if self.match:
-            matches = [match for cell in alike if (match := re.fullmatch(DATE_CELL, cell.text.strip()))]
-            self.codes = self._codes(self.match, example, matches)
-
-    @staticmethod
-    def _codes(match: re.Match[str], iso: str, matches: list[re.Match[str]]) -> dict[int, str]:
-        is_day_first = match[1].isdigit() and date_readings(match[0]).get("day", "")[:10] == iso[:10]
-        order = "ymd" if re.fullmatch(r"\d{4}", match[1]) else "dmy" if is_day_first else "mdy"
-        is_padded = not any(len(other[group]) == 1 for other in matches for group in (1, 3, 4))
-        codes = {}
-        for group, letter in zip((1, 3, 4), order):  # noqa: B905
-            text = match[group]
-            if letter == "y" or not text.isdigit():
-                codes[group] = letter * min(len(text), 4)
+        example = max(alike, key=lambda cell: (len({cell[2:4], cell[5:7], cell[8:10]}), cell[5:7] != "05"))
+        self.example = example.text.strip()
+        self.match = match = re.fullmatch(DATE_CELL, self.example)
+        self.codes: dict[str, str] = {}
+        if not match:
+            return
+        orders = (order for order, day in date_readings(self.example).items() if day[:10] == example[:10])
+        order = {"day": "dmy", "month": "mdy", "year": "ymd"}[next(orders)]
+        if len(match["first"]) > 2:
+            order = "ymd" if match["first"].isdigit() else "mdy"
+        is_padded = not any(re.search(r"(?<![\d:])\d(?![\d:])", cell.text) for cell in alike)
+        for part, letter in zip(("first", "second", "third"), order):  # noqa: B905
+            if letter == "y" or not match[part].isdigit():
+                self.codes[part] = letter * min(len(match[part]), 4)
             else:
-                codes[group] = letter * (2 if is_padded and (text[0] == "0" or match[2] != " ") else 1)
-        return codes
+                self.codes[part] = letter * (2 if is_padded and (match[part][0] == "0" or usual[:1] != " ") else 1)
 
     def text(self, moment: datetime.datetime) -> str:
         match, name = self.match, MONTH_NAMES.split()[moment.month - 1].title()
+        if re.fullmatch(COMPACT_DATE, self.example):
+            return moment.strftime("%Y%m%d%H%M%S")[: len(self.example)]
         if not match or not (1969 <= moment.year < 2069 or "yyyy" in self.codes.values()):
             return str(moment).replace(" 00:00:00", "")
         day, month, year = moment.day, moment.month, f"{moment.year:04}"
@@ -135,24 +129,25 @@ class DateStyle:
         ending = "th" if 10 < day < 14 else {1: "st", 2: "nd", 3: "rd"}.get(day % 10, "th")
         text = self._joined(match, {**values, "yy": year[2:], "yyyy": year})
         text = re.sub(r"(?<=\d)(st|nd|rd|th)", ending, text.upper() if match[0].isupper() else text)
-        weekday = re.match(r"[A-Za-z]{3,9}, ", match[0][: match.start(1)])
-        start = moment.strftime("%a, " if len(weekday[0]) == 5 else "%A, ") if weekday else ""
-        return start + text + self._time(match, moment)
+        weekday = re.sub(r"\w+", lambda word: moment.strftime("%a" if len(word[0]) == 3 else "%A"), match[1] or "")
+        return weekday + text + self._time(match, moment)
 
     def _joined(self, match: re.Match[str], values: dict[str, Any]) -> str:
-        text, end = "", match.start(1)
-        for group, code in self.codes.items():
-            text, end = text + match[0][end : match.start(group)] + str(values.get(code, code)), match.end(group)
+        text, end = "", match.start("first")
+        for part, code in self.codes.items():
+            text, end = text + match[0][end : match.start(part)] + str(values.get(code, code)), match.end(part)
         return text
 
     @staticmethod
     def _time(match: re.Match[str], moment: datetime.datetime) -> str:
-        if not match[5]:
-            return "" if moment.time() == datetime.time() else f" {moment.time()}"
-        hour = f"{(moment.hour - 1) % 12 + 1}" if match[7] else f"{moment.hour:02}"
-        rest = moment.strftime(":%M:%S" if moment.second or len(match[6]) > 2 else ":%M")
-        half = match[0][match.end(6) : match.start(7)] + ("PM" if moment.hour > 11 else "AM") if match[7] else ""
-        return match[0][match.end(4) : match.start(5)] + hour + rest + half
+        if not match["hour"]:
+            return match[0][match.end("third") :] + ("" if moment.time() == datetime.time() else f" {moment.time()}")
+        gap = match[0][match.end("third") : match.start("hour")]
+        rest = moment.strftime(":%M:%S" if moment.second or len(match["rest"]) > 2 else ":%M")
+        if not match["half"]:
+            return f"{gap}{moment.hour:02}{rest}"
+        half = match[0][match.end("rest") : match.start("half")] + ("PM" if moment.hour > 11 else "AM")
+        return f"{gap}{(moment.hour - 1) % 12 + 1}{rest}{half}"
 
     def excel_format(self) -> str:
         code = self._joined(self.match, {}) if self.match else ""

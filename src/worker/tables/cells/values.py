@@ -1,32 +1,15 @@
-"""A table's cells: values that remember their text, and what a text can mean."""
+"""A table's cells: values that remember their text."""
 
 from __future__ import annotations
 
 import datetime
-import functools
 import re
 import unicodedata
 from typing import Any
 
-MISSING_WORDS = frozenset(["", "-", "--", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "null", "none", "?"])
-CELL_UNIT = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr\.?|zł|%)"
-NUMBER_CELL = (
-    rf"(\(?)([-+]?) ?({CELL_UNIT}?) ?([-+(]?)([.,]?\d(?:[\d.,' ]*\d)?\.?)([eE][-+]?\d{{1,3}})? ?({CELL_UNIT}?)([-)]?)"
-)
-NUMBER_SPELLINGS = str.maketrans(
-    "\u2212\u2013\u00a0\u202f\u2009\u2019０１２３４５６７８９．，－", "--   '0123456789.,-"
-)
-DIGITS_BY_DECIMAL_MARK = {
-    ".": r"(\d*|[1-9]\d{0,2}(?:([,' ])\d{2,3})*[,' ]\d{3})(\.\d*)?",
-    ",": r"(\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(,\d+)?",
-}
-DATE_CELL = (
-    r"(?:[A-Za-z]{3,9}, )?(\d{1,4}|[A-Za-z]{3,9})(?:st|nd|rd|th)?([-/. ]) ?(\d\d?|[A-Za-z]{3,9})(?:st|nd|rd|th)?"
-    r"(?:\2|, | ) ?(\d{1,4})(?:,?[ T](\d\d?):(\d\d(?::\d\d(?:\.\d+)?)?) ?([AaPp][Mm])?(Z|[-+]\d\d:?\d\d)?)?"
-)
-MONTH_NAMES = "january february march april may june july august september october november december"
-ISO_DAY = r"\d{4}-\d\d-\d\d"
-PLAIN_NUMBER = r"-?(?:[1-9]\d{0,14}|0)(?:\.\d+)?"
+from worker.tables.cells.parsing import is_amount
+
+DATE_ATTRIBUTES = ("year", "month", "day", "weekday", "isoweekday", "isocalendar", "strftime")
 
 
 def cleaning_method(name: str) -> Any:
@@ -156,14 +139,21 @@ class CellDate(str):
     """A date as ISO text, which also answers to .year, .month, .weekday() and the like."""
 
     __slots__ = ("text",)  # 13.03.2025 is written back as 13.03.2025
+    __hash__ = str.__hash__
     text: str
+
+    def __eq__(self, other: object) -> bool:
+        return other in (str(self), self.text) or (type(other) is int and str(other) == self.text)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
 
     def strip(self, characters: str | None = None) -> str:
         stripped = str.strip(self, characters)
         return self if stripped == self else stripped
 
     def __getattr__(self, name: str) -> Any:
-        if name not in ("year", "month", "day", "weekday", "isoweekday", "isocalendar", "strftime"):
+        if name not in DATE_ATTRIBUTES:
             raise AttributeError(f"a date is text such as {self[:10]!r}, and has no {name!r}")
         return getattr(datetime.date.fromisoformat(self[:10]), name)
 
@@ -233,69 +223,9 @@ def clean_cells(cells: Any) -> Any:
     return list(map(str.strip, cells))
 
 
-@functools.lru_cache(maxsize=4096)
-def number_readings(cell: str) -> tuple[dict[str, str], str]:
-    """A cell as Python would spell it, under each decimal mark that can read it; and its unit."""
-    match = re.fullmatch(NUMBER_CELL, cell.translate(NUMBER_SPELLINGS))
-    if not match or ("(" in match[1] + match[4]) != (match[8] == ")"):
-        return {}, ""
-    sign = "-" if re.search(r"[-(]", match[1] + match[2] + match[4] + match[8]) else ""
-    readings = {
-        mark: sign + re.sub(r"[^\d.]", "", match[5].replace(".", "").replace(",", ".") if mark == "," else match[5])
-        for mark, digits in DIGITS_BY_DECIMAL_MARK.items()
-        if re.fullmatch(digits, match[5])
-    }
-    return {mark: text + (match[6] or "") for mark, text in readings.items()}, match[3] + match[7]
-
-
 def guarded_text(text: str) -> str:
     """With an apostrophe before what a spreadsheet would run. A sign before a number or a phone number is harmless."""
     start = text.lstrip()
     if len(start) < 2 or start[0] not in "=@+-":
         return text
-    return text if number_readings(start)[0] or re.fullmatch(r"[-+][-\d ().,:/%]*", start) else "'" + text
-
-
-def is_identifier_text(cell: str) -> bool:
-    """Leading zeros, long ids, phone numbers and codes such as 12E3, which a number would change."""
-    return bool(re.fullmatch(r"0\d[\d ]*|\d{16,}|\+\d[\d ]{8,}|\d+[eE]\d+", cell))
-
-
-@functools.lru_cache(maxsize=16384)
-def date_readings(cell: str) -> dict[str, str]:
-    """A cell as an ISO date, under each order ("day" or "month" first) that can read it."""
-    match = re.fullmatch(DATE_CELL, cell)
-    if not match or (match[2] == "." and not re.search(r"\d{4}|^\d\d\.\d\d\.\d\d", cell)):  # 1.2.10 is a version
-        return {}
-    first, second, third = match[1], match[3], match[4]
-    orders = {"day": (third, second, first), "month": (third, first, second)}
-    if len(first) == 4 and first.isdigit():
-        orders = dict.fromkeys(orders, (first, second, third))
-    elif not (first + second).isdigit():
-        orders = dict.fromkeys(orders, orders["day" if first.isdigit() else "month"])
-    time = ""
-    if match[5]:
-        hour = int(match[5]) % 12 + 12 * (match[7].lower() == "pm") if match[7] else int(match[5])
-        time = f" {hour:02}:{match[6]}{match[8] or ''}"
-    days = {order: iso_day(*parts) for order, parts in orders.items()}
-    return {order: day + time for order, day in days.items() if day}
-
-
-@functools.lru_cache(maxsize=16384)
-def iso_day(year: str, month: str, day: str) -> str:
-    named = [str(n) for n, name in enumerate(MONTH_NAMES.split(), 1) if name.startswith(month.lower())]
-    try:
-        century = {2: 2000 if int(year) < 69 else 1900, 4: 0}[len(year)]
-        return datetime.date(century + int(year), int(named[0] if named else month), int(day)).isoformat()
-    except (KeyError, ValueError):
-        return ""
-
-
-def cell_kind(cell: Any) -> str:
-    if not isinstance(cell, str):
-        return "number" if isinstance(cell, (int, float)) else "text"
-    return "number" if number_readings(cell)[0] else "date" if date_readings(cell) else "text" if cell else ""
-
-
-def cell_kind_is_value(cell: Any) -> bool:
-    return cell_kind(cell) in ("number", "date")
+    return text if is_amount(start) or re.fullmatch(r"[-+][-\d ().,:/%]*", start) else "'" + text

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from worker.tables.cells.values import cell_kind_is_value, number_readings
+from worker.tables.cells.parsing import cell_kind_is_value, is_amount
 
 LONGEST_CELL = 16_000_000
 
@@ -62,7 +62,7 @@ class TextDialect(NamedTuple):
         if self.delimiter == " ":
             return not text or bool(re.search(rf"\s|{self.quote}", text))
         if not self.delimiter and re.search(r"[,;\t|]", text):
-            return not number_readings(text)[0]
+            return not is_amount(text)
         return any(mark and mark in text for mark in (self.delimiter, self.quote, "\n", "\r"))
 
     def field(self, text: str, like: str = "") -> str:
@@ -110,7 +110,7 @@ def guess_delimiter(text: str) -> str:
     """The one that gives the most rows of one width."""
     sample = text[:200_000]
     lines = [line for line in sample.split("\n")[:200] if line.strip() and line[0] != "#"]
-    numbers = sum(bool(number_readings(line.strip())[0]) for line in lines)
+    numbers = sum(is_amount(line.strip()) for line in lines)
     if numbers > len(lines) / 2 - 1 and not any(re.search(r"[^\d\s][,;\t|]|[;\t|]", line) for line in lines):
         return ""  # one column of decimal commas
     best, most = "", 0.4 * len(lines)

@@ -83,22 +83,20 @@ def json_records(path: str, text: str, wanted: Any) -> tuple[list[Any], str | No
     return value, key
 
 
-def mark_number_texts(records: list[Any]) -> list[str]:
-    """Let the strings of a column of numbers compare and compute as numbers. Returns notes on the strays."""
-    table = ColumnSet({})
+def mark_number_texts(records: list[Any], table: ColumnSet) -> None:
+    """Let the strings of a column of numbers compare and compute as numbers. `table` gets those columns."""
     for key in dict.fromkeys(key for record in records for key in record):
         cells = [cell for record in records if isinstance(cell := record.get(key), (str, int, float))]
         if any(isinstance(cell, str) for cell in cells):
             table.columns[key] = TableColumn(key)
             table.columns[key].add(cells)
     table.columns = {key: column for key, column in table.columns.items() if column.found_kind() == "number"}
-    notes = table.settle()
+    table.settle()
     for key, column in table.columns.items():
         for record in records:
             if isinstance(record.get(key), str) and (plain := column.plain(record[key])):
                 record[key] = NumberText(record[key])
                 record[key].number = make_number(plain, str(record[key]))
-    return [note for note in notes if "as empty" not in note]
 
 
 def streamed_json(file: TextFile) -> Iterator[tuple[list[Any], float]]:

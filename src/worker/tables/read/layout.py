@@ -5,9 +5,17 @@ from __future__ import annotations
 import itertools
 import re
 from collections import Counter
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from worker.tables.cells.values import MISSING_WORDS, cell_kind, cell_kind_is_value
+from worker.tables.cells.parsing import MISSING_WORDS, cell_kind, cell_kind_is_value
+from worker.tables.cells.values import clean_cell
+
+EDGE_ROWS = 200  # how far from each end the header and the footer are looked for
+
+
+def clean_row(row: Sequence[Any]) -> list[Any]:
+    return list(map(clean_cell, row))
 
 
 def filled_cells(row: list[Any]) -> list[Any]:
@@ -20,7 +28,7 @@ def row_extent(row: list[Any]) -> int:
 
 def find_header(grid: list[list[Any]]) -> tuple[int, bool]:
     """Where the table starts, and whether that row names the columns."""
-    rows = [(place, row) for place, row in enumerate(grid[:200]) if row_extent(row)]
+    rows = [(place, row) for place, row in enumerate(grid) if row_extent(row)]
     rows = [pair for pair in rows if not re.match(r"#(?!$)", str(pair[1][0])) or len(filled_cells(pair[1])) > 1] or rows
     widths = Counter(row_extent(row) for _, row in rows if len(filled_cells(row)) > 1)
     if not widths or (sum(widths.values()) < len(rows) / 4 and len(filled_cells(rows[0][1])) == 1):
@@ -38,6 +46,55 @@ def find_header(grid: list[list[Any]]) -> tuple[int, bool]:
     if first and wide[first - 1][0] == place - 1:
         return place - 1, True  # a header that is shorter than its rows
     return place, False
+
+
+class TableBlock(NamedTuple):
+    """A run of rows with a header of its own."""
+
+    start: int
+    end: int
+    header: list[Any]
+    size: int  # its rows of data
+
+
+def later_headers(rows: list[list[Any]]) -> list[int]:
+    """The rows of words above values that start a table anew: below a blank row, or wider than all above."""
+    found, widest, blank = [], 0, -9
+    for place, raw in enumerate(rows[:-1]):
+        if not any(raw):
+            blank = place
+        elif place < EDGE_ROWS or place - blank < 3:
+            row, below = clean_row(raw), clean_row(rows[place + 1])
+            is_apart = place - blank == 1 or (place - blank == 2 and len(filled_cells(rows[place - 1])) == 1)
+            is_wider = min(len(filled_cells(row)), row_extent(below)) > widest
+            if widest and (is_apart or is_wider) and is_header_above(row, below):
+                found.append(place)
+            widest = max(widest, row_extent(row))
+    return found
+
+
+def is_header_above(row: list[Any], below: list[Any]) -> bool:
+    names = filled_cells(row)
+    if len(names) < max(2, len(filled_cells(below))) or any(map(cell_kind_is_value, names)):
+        return False
+    above = [str(row[n]).lower() for n, cell in enumerate(below[: len(row)]) if cell_kind_is_value(cell)]
+    return bool(above) and MISSING_WORDS.isdisjoint(above) and not re.match(r"#.|.*:$", str(row[0]))
+
+
+def table_blocks(rows: list[list[Any]]) -> list[TableBlock]:
+    """The tables among a file's rows, if there are several, or if one follows a preamble."""
+    starts = later_headers(rows)
+    top = [clean_row(row) for row in rows[: min([EDGE_ROWS, *starts])]] if starts else []
+    first, is_named = find_header(top)
+    data = [row for row in top[first + 1 : first + 4] if len(filled_cells(row)) > 1]
+    if is_named and data and any(all(map(cell_kind_is_value, column)) for column in zip(*data)):  # noqa: B905
+        starts.insert(0, first)
+    headers = [filled_cells(clean_row(rows[start])) for start in starts]
+    starts = [start for n, start in enumerate(starts) if not n or headers[n] != headers[n - 1]]  # as on each page
+    return [
+        TableBlock(start, end, filled_cells(clean_row(rows[start])), sum(map(any, rows[start + 1 : end])))
+        for start, end in zip(starts, [*starts[1:], len(rows)])  # noqa: B905
+    ]
 
 
 def header_offset(rows: list[tuple[int, list[Any]]]) -> int:

@@ -6,7 +6,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from worker.tables.cells.values import iso_day, make_number
+from worker.tables.cells.parsing import iso_day
+from worker.tables.cells.values import make_number
 
 LOG_LEVELS = "TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|ERR|CRITICAL|FATAL|SEVERE"
 LOG_COMPONENTS = (

@@ -10,7 +10,8 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from worker.run.facts import note_fact, note_once, note_readings
-from worker.tables.cells.columns import TableColumn
+from worker.tables.cells.columns import ColumnSet, TableColumn
+from worker.tables.cells.unsure import unsure_cell
 from worker.tables.cells.values import cell_text
 from worker.tables.read.grid import GridReader
 from worker.tables.read.json import JSON_SUFFIXES, is_json_file, json_records, mark_number_texts
@@ -167,12 +168,14 @@ class ReadSource(RowOrigin):
         self.stamp, self.options = table_stamp(path), options
         self.asked: set[Any] = set()
         self.names: list[str] = []  # stays empty unless the rows go to code
+        self.notes: dict[str, list[str]] = {}  # by column
         self.used: list[str] = []  # the `table` fact holds this very list, and so grows with it
 
     def note_use(self, key: Any, name: Any) -> None:
         self.asked.add(key)
         if name in self.names and name not in self.used:
             self.used.append(name)
+            note_readings(self.stamp[0], self.notes.get(name, []))
 
     def note_missing(self, key: Any) -> None:
         if self.names and isinstance(key, str) and loose_name(key) not in map(loose_name, self.names):
@@ -246,13 +249,17 @@ class TableFile:
         self.whole = not (file.sample and file.is_longer)
         text = text if self.whole else text[: text.rfind("\n") + 1]
         records, self.origin.sheet = json_records(self.path, text, self.options.get("sheet"))
-        self.notes = file.notes + ([] if self.options.get("dtype") else mark_number_texts(records))
+        if not self.options.get("dtype"):
+            table = ColumnSet(self.options, "", self.path)
+            mark_number_texts(records, table)
+            self.columns = list(table.columns.values())
         self.rows.extend(sourced_row(record, self.origin, place) for place, record in enumerate(records))
 
     def _read_grid(self, grid: GridReader) -> None:
         self.grid = grid
         batches = list(grid.batches())
-        self.notes = grid.table.notes + grid.table.settle()
+        grid.table.settle()
+        self.notes = grid.table.notes
         self.whole, self.decimal = grid.source.whole, grid.table.shown_choice("number") or "."
         used = grid.table.used()
         self.columns, names = list(used.values()), [column.name for column in used.values()]
@@ -269,11 +276,9 @@ class TableFile:
 
     def _values(self, column: TableColumn, raw: Sequence[Any], cells: Sequence[Any], known: dict[str, Any]) -> Any:
         if self.file is None:  # a workbook has values of its own
-
-            def as_text(cell: Any) -> Any:
-                return cell_text(cell) if column.is_wanted_as_text and cell != "" else cell
-
-            return [column.value(t, cells[n], False) if type(t) is str else as_text(t) for n, t in enumerate(raw)]
+            if column.is_wanted_as_text or column.kind == "date":
+                raw, cells = ([cell if cell == "" else cell_text(cell) for cell in side] for side in (raw, cells))
+            return [column.value(cell, cells[n], False) if type(cell) is str else cell for n, cell in enumerate(raw)]
         for text, cell in dict(zip(raw, cells)).items():  # noqa: B905
             if text not in known:
                 known[text] = column.value(text, cell, True)
@@ -281,7 +286,20 @@ class TableFile:
 
     @property
     def names(self) -> list[str]:
-        return [column.name for column in self.columns] or self.rows.columns
+        return [column.name for column in self.columns] if self.grid else self.rows.columns
+
+    def rows_for_code(self) -> TableRows:
+        """The rows, which from now on note the columns that are read, and ask before an unsure one is computed on."""
+        origin = self.origin
+        origin.names, origin.notes = self.names, {column.name: column.notes for column in self.columns}
+        note_fact("table", file=origin.stamp[0], rows=len(self.rows), columns=origin.names, used=origin.used)
+        note_readings(self.path, self.notes)
+        for column in (column for column in self.columns if column.doubt):
+            is_date = column.found_kind() == "date"
+            for row in self.rows:
+                if isinstance(cell := dict.get(row, column.name), (str, int, float)):
+                    row[column.name] = unsure_cell(cell, column.doubt, is_date)
+        return self.rows
 
 
 def reading_options(sheet: Any, options: dict[str, Any]) -> dict[str, Any]:
@@ -300,8 +318,5 @@ def read_table(path: Any, sheet: Any = None, **options: Any) -> TableRows:
     is_peek = most is not None and most <= 1000 and os.path.getsize(path) > 40 * TEXT_BLOCK
     table = TableFile(path, options, 8 * TEXT_BLOCK if is_peek and format_suffix(path) not in JSON_SUFFIXES else 0)
     LAST_READ_OPTIONS.setdefault(os.path.realpath(path), {})[table.origin.sheet] = options
-    origin = table.origin
-    origin.names = table.names
-    note_fact("table", file=origin.stamp[0], rows=len(table.rows), columns=origin.names, used=origin.used)
-    note_readings(path, table.notes)
-    return table.rows if most is None else TableRows(table.rows[:most])
+    rows = table.rows_for_code()
+    return rows if most is None else TableRows(rows[:most])

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import io
-import itertools
 import os
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from worker.tables.read.dialect import TextDialect, choose_dialect, is_table_rule
-from worker.tables.read.grid import EDGE_ROWS, RowSource
+from worker.tables.read.dialect import LONGEST_CELL, TextDialect, choose_dialect, is_table_rule
+from worker.tables.read.grid import FlatRows, RowSource
+from worker.tables.read.layout import EDGE_ROWS
+from worker.tables.read.quotes import QuoteMender
 from worker.text.reading import chosen_encoding, format_suffix, looks_binary, opened_unzipped, plain_text, read_unzipped
 
 TEXT_BLOCK = 256_000
 MARKDOWN_SUFFIXES = (".md", ".markdown")
-END_OF_TEXT = "\uffff"  # a line that follows the last, and that an open quote would swallow
 
 
 class NoTableError(ValueError):
@@ -79,7 +79,7 @@ class TextSource(RowSource):
 
     def __init__(self, file: TextFile, options: dict[str, Any]) -> None:
         super().__init__()
-        self.file, self.notes = file, list(file.notes)
+        self.file, self.path, self.notes = file, file.path, list(file.notes)
         self.whole = not (file.sample and file.is_longer)
         self.span = range(1 << 62)  # the table's lines
         text = re.sub(r"\A```.*|```\s*\Z", "", file.head) if file.head.startswith("```") else file.head
@@ -92,7 +92,7 @@ class TextSource(RowSource):
             lines = text.split("\n", 20)[:20]
             ruled = (n for n, line in enumerate(lines[1:]) if is_table_rule(line) and "|" in lines[n])
             self.header_place = next(ruled, None)
-        self.usual_mark = "," if self.dialect.delimiter == ";" else "."
+        self.delimiter, self.mender = self.dialect.delimiter, QuoteMender(self.dialect, text)
 
     def _markdown_span(self, wanted: Any) -> range:
         with self.file.opened() as text:
@@ -107,7 +107,7 @@ class TextSource(RowSource):
         if wanted not in (None, *range(len(starts))):
             raise KeyError(f"no table {wanted!r}; sheet= takes 0 to {len(starts) - 1} for this file")
         if wanted is None and len(starts) > 1:
-            self.notes.append(f"read the first of {len(starts)} tables (pass sheet=1 for the next)")
+            self.notes.append(f"read the first of {len(starts)} tables")
         self.sheets, self.sheet = list(range(len(starts))), wanted or 0
         start = starts[self.sheet]
         return range(start, next((n for n in range(start + 2, len(lines)) if "|" not in lines[n]), len(lines)))
@@ -116,8 +116,8 @@ class TextSource(RowSource):
         is_declaration = not place and re.match(r'(?i)"?sep=.', self.file.head)
         return place in self.span and not is_declaration
 
-    def cleaned(self, lines: list[str], start: int) -> list[str]:
-        """As many lines, the first of which has the number `start`, as the dialect's reader should see them."""
+    def cleaned(self, lines: list[str], start: int, is_final: bool = True) -> list[str]:
+        """The lines from number `start`, as the dialect's reader should see them, up to the last whole record."""
         block = "".join(lines)
         if "\ufffd" in block and self.whole and not self.notes:
             self.notes.append(
@@ -132,36 +132,37 @@ class TextSource(RowSource):
         if not self.dialect.quote:
             numbered = enumerate(lines, start)
             lines = [line if number in self.span and not is_table_rule(line) else "" for number, line in numbered]
-        return lines
+        return self.mender.mended(lines, is_final)
 
-    def _blocks(self, text: io.TextIOWrapper) -> Iterator[list[str]]:
-        start = 0
-        for lines in iter(lambda: text.readlines(TEXT_BLOCK), []):
-            self.progress = self.file.share_read(text)
-            yield self.cleaned(lines, start)
-            start += len(lines)
-        yield [END_OF_TEXT]
+    def _flat_rows(self, block: str) -> FlatRows | None:
+        """Lines with no quotes and one width need no parser, and are split several times as fast."""
+        dialect = self.dialect
+        if not (dialect.quote and dialect.delimiter) or dialect.padded or dialect.escape:
+            return None
+        block = block.replace("\r\n", "\n") if "\r" in block else block
+        if not block.endswith("\n") or any(odd in block for odd in (dialect.quote, *"\r\0\x1a\ufeff\ufffd`")):
+            return None
+        cells = block.replace("\n", "\n".join([dialect.delimiter] * 2)).split(dialect.delimiter)[:-1]
+        rows = FlatRows(cells, cells.index("\n"))
+        return rows if rows.column(rows.width) == ["\n"] * block.count("\n") else None
 
-    def batches(self) -> Iterator[list[list[Any]]]:
-        import csv
-
-        size = max(self.file.head.count("\n") if self.file.is_longer else 10_000, 2 * EDGE_ROWS)
-        count = 0
+    def batches(self) -> Iterator[Any]:
+        start, unfinished = 0, ""
+        rows: Any = []
         with self.file.opened() as text:
-            reader = self.dialect.reader(itertools.chain.from_iterable(self._blocks(text)))
-            try:
-                rows = list(itertools.islice(reader, size))
-                for following in iter(lambda: list(itertools.islice(reader, size)), []):
-                    count += len(rows)
-                    if len(following) < 3:  # what is dropped below must be in the last batch
-                        count, rows = count - len(rows), rows + following
-                    else:
-                        yield rows
-                        rows = following
-            except csv.Error:
-                raise NoTableError(f"{self.file.path} has a quote that is never closed, after row {count}") from None
-        is_closed = rows.pop() == [END_OF_TEXT]
-        if not is_closed and self.whole:
-            number = count + len(rows) + 1
-            raise NoTableError(f"{self.file.path} has a quote that is never closed, in row {number}; mend that line")
-        yield rows[:-1] if is_closed and not self.whole else rows  # a sample ends in mid-row
+            block = text.read(TEXT_BLOCK) + text.readline()
+            while block:
+                block, following = unfinished + block, text.read(TEXT_BLOCK) + text.readline()
+                self.progress = self.file.share_read(text)
+                if start and not rows and (flat := self._flat_rows(block)) and len(flat) > EDGE_ROWS:
+                    rows, start, unfinished = flat, start + len(flat), ""
+                else:
+                    lines = io.StringIO(block, newline="").readlines()
+                    lines = lines if following or self.whole else lines[:-1]  # a sample ends in mid-row
+                    cleaned = self.cleaned(lines, start, (self.whole and not following) or len(block) > LONGEST_CELL)
+                    rows += self.dialect.reader(cleaned)
+                    start, unfinished = start + len(cleaned), "".join(lines[len(cleaned) :])
+                if len(rows) > EDGE_ROWS or not following:
+                    yield rows
+                    rows = []
+                block = following

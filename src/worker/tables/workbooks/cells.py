@@ -6,8 +6,9 @@ import datetime
 import re
 from typing import Any
 
+from worker.tables.cells.parsing import PLAIN_NUMBER
 from worker.tables.cells.styles import ColumnStyle, as_moment, has_own_spelling, is_number, plain_text_of, stored_text
-from worker.tables.cells.values import PLAIN_NUMBER, CellDuration, cell_text, is_as_read
+from worker.tables.cells.values import CellDuration, cell_text, is_as_read
 from worker.tables.workbooks.package import WorkbookPackage, xml_attribute, xml_escaped
 
 MAX_SHEET_TEXT = 32_767

@@ -13,7 +13,8 @@ from typing import Any
 
 from worker.run.facts import chosen_reading, note_readings, settled_reading
 from worker.tables.cells.values import NoResult, make_duration, make_number
-from worker.tables.read.grid import EDGE_ROWS, GridReader, RowSource
+from worker.tables.read.grid import GridReader, RowSource
+from worker.tables.read.layout import EDGE_ROWS
 from worker.tables.workbooks.book import CellFormula, StoredWorkbook
 from worker.tables.workbooks.formulas import FormulaCalculator
 from worker.tables.workbooks.functions import NotComputed

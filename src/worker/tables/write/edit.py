@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import datetime
 import json
+import math
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from worker.tables.cells.styles import STYLE_SAMPLES, ColumnStyle, is_number, plain_text_of, shown_mark
-from worker.tables.cells.values import PLAIN_NUMBER, CellDate, CellInt, CellText, cell_text, guarded_text, is_as_read
+from worker.tables.cells.parsing import PLAIN_NUMBER
+from worker.tables.cells.styles import STYLE_SAMPLES, ColumnStyle, as_moment, is_number, plain_text_of, shown_mark
+from worker.tables.cells.values import CellDate, CellInt, CellText, cell_text, guarded_text, is_as_read
 from worker.tables.read.input import NewTable
-from worker.tables.read.rows import TableFile, loose_name
+from worker.tables.read.rows import TableFile
+from worker.tables.read.totals import column_figures
 from worker.tables.write.match import is_reordered, match_columns, match_rows
 
 HEADER_ROW = -1
@@ -50,6 +53,11 @@ def comparable_with(cells: list[Any], keys: list[Any], old: list[Any]) -> list[A
         elif has_numbers and re.fullmatch(PLAIN_NUMBER, text):
             keys[n] = float(text)
     return keys
+
+
+def column_sum(cells: list[Any], mark: str) -> float:
+    total = round(math.fsum(column_figures(cells, mark)), 9)
+    return int(total) if total.is_integer() else total
 
 
 def is_spelt_alike(one: Any, other: Any) -> bool:
@@ -98,6 +106,7 @@ class TableEdit:
         self.was: dict[int, Any] = {}  # new column -> its old name
         if old:
             self._compare(old)
+            self._require_spellings(old)
         self.styles = self._styles()
 
     @property
@@ -124,10 +133,15 @@ class TableEdit:
                 self._respell(n, is_only_respelling)
         for n in self.plain & self.was.keys():
             self.changed[n] = set(self.matched)
-        loose = {loose_name(name): name for name in self.was.values()}
-        for n, name in enumerate(self.names):
-            if n not in self.was and loose_name(name) in loose:
-                self.notes.append(f"{name!r} is a new column, beside {loose[loose_name(name)]!r}")
+
+    def _require_spellings(self, old: TableFile) -> None:
+        """A new date or fraction cannot be spelt like its column while the column's own spelling is in doubt."""
+        unsure = {column.name: column for column in old.columns if column.doubt and not column.choice}
+        for n, name in self.was.items():
+            if name in unsure:
+                written = (cell for row, cell in enumerate(self.cells[n]) if not self.is_kept(row, n))
+                if any(isinstance(cell, float) or as_moment(cell) for cell in written):
+                    unsure[name].require()
 
     def _known_rows(self, old: TableFile) -> dict[int, int]:
         """The rows that remember their place in this very table."""
@@ -156,8 +170,6 @@ class TableEdit:
         if is_only_respelling or not is_number(cells[values[0]]):
             self.changed[n].update(values)
             self.plain.add(n)
-        elif not re.fullmatch(PLAIN_NUMBER, example := cell_text(old[self.matched[values[0]]])):
-            self.notes.append(f"{self.names[n]} keeps its spelling, such as {example} (plain=True drops it)")
 
     def _styles(self) -> list[ColumnStyle]:
         samples = [self.old_cells[self.was[n]] if n in self.was else cells for n, cells in enumerate(self.cells)]
@@ -179,9 +191,9 @@ class TableEdit:
         if row == HEADER_ROW or column in self.plain:
             return guarded_text(plain_text_of(value)) if is_guarded else plain_text_of(value)
         text = style.csv_text(value) if is_guarded else style.text(value)
-        # Between semicolons, and with no other decimals in sight, 1.234 would be read as a thousand and more.
+        # With no other decimals in sight, 1.234 could be taken for a thousand and more.
         grid = self.grid
-        is_unclear = grid and grid.source.usual_mark == "," and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text)
+        is_unclear = grid and grid.source.delimiter != "," and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text)
         is_fraction = isinstance(value, float) and abs(value) < 1000
         return text + "0" if grid and is_unclear and is_fraction and not grid.table.shown_choice("number") else text
 
@@ -222,5 +234,22 @@ class TableEdit:
             return False
         return self.is_fresh or any(name != self.names[n] for n, name in self.was.items())
 
-    def is_data_changed(self) -> bool:
-        return any(self.changed) or not len(self.matched) == len(self.old_rows) == len(self.new.records)
+    def new_totals(self, slots: list[Slot]) -> dict[tuple[int, int], float]:
+        """By old row and column, the typed totals that the edit changes. `slots` are the rows of the result."""
+        found: dict[tuple[int, int], float] = {}
+        if not self.grid or not self.grid.total_rows:
+            return found
+        positions = {slot.old: n for n, slot in enumerate(slots)}
+        columns = {slot.old: slot.new for slot in self.column_slots()}
+        for place, total in self.grid.total_rows.items():
+            section = slots[positions.get(total.after, 0) : positions.get(place, 0)]
+            old_rows = [n for n, row in enumerate(self.old_rows) if total.after < row._place < place]
+            new_rows = [slot.new for slot in section if slot.new is not None and slot.new != HEADER_ROW]
+            for column in total.columns if place in positions else ():
+                if (n := columns.get(column)) is not None:
+                    mark, old_cells = self.grid.totals.marks[column], self.old_cells[self.was[n]]
+                    before = column_sum([old_cells[row] for row in old_rows], mark)
+                    after = column_sum([self.cells[n][row] for row in new_rows], mark)
+                    if before != after:
+                        found[place, column] = after
+        return found

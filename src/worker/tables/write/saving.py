@@ -8,7 +8,7 @@ from typing import Any
 
 from worker.run.facts import note_readings
 from worker.tables.cells.values import cell_text
-from worker.tables.read.input import NewTable, new_table
+from worker.tables.read.input import NewTable, new_table, with_known_names
 from worker.tables.read.json import JSON_SUFFIXES
 from worker.tables.read.rows import LAST_READ_OPTIONS, ReadSource, TableFile, reading_options
 from worker.tables.read.text import MARKDOWN_SUFFIXES, NoTableError, TextSource
@@ -31,20 +31,28 @@ def write_table(path: Any, rows: Any, columns: Any = None, **options: Any) -> No
         rows, columns = (rows, columns) if isinstance(columns[0], str) else (columns, rows)  # (path, header, rows)
     path, options = regular_path(helper_path(path)), reading_options(options.get("sheet"), options)
     names = columns or options.get("fieldnames") or options.get("headers") or options.get("header")
-    new = new_table(rows, names or (getattr(rows, "names", None) if isinstance(rows, list) and not rows else None))
+    if isinstance(rows, list) and not rows:
+        names = names or getattr(rows, "names", None)
+    exists = os.path.isfile(path) and os.path.getsize(path) > 0
+    is_append = exists and (options.get("append") or options.get("mode") == "a")
+    old = old_table(path, NewTable({}, []), options) if is_append and not has_dicts(rows) else None
+    new = new_table(rows, names, old.names if old else None)
     for source in {record._source for record in new.records} - {None}:
         source.restore_spellings(new.records)
-    exists = os.path.isfile(path) and os.path.getsize(path) > 0
-    old = old_table(path, new, options) if exists else None
-    if old and (options.get("append") or options.get("mode") == "a"):
+    old = old or (old_table(path, new, options) if exists else None)
+    if old and is_append:
         new = new_table([*old.rows, *new.records], None)
-    edit = TableEdit(old, new, options)
+        new = new._replace(headings={**{name: name for name in old.names}, **new.headings})
+    edit = TableEdit(old, with_known_names(new, old.names if old else []), options)
     data = table_bytes(path, edit, exists)
     if exists and data == read_unzipped(path):
-        note_readings(path, [*edit.notes, unchanged_note(old)])
         return
     save_table(path, data, is_gzipped(path) if exists else path.lower().endswith(".gz"))
     note_readings(path, edit.notes + skipped_row_notes(edit))
+
+
+def has_dicts(rows: Any) -> bool:
+    return isinstance(rows, list) and any(isinstance(row, dict) for row in rows)
 
 
 def save_table(path: str, data: bytes, is_zipped: bool) -> None:
@@ -57,23 +65,9 @@ def save_table(path: str, data: bytes, is_zipped: bool) -> None:
         file.write(data)
 
 
-def unchanged_note(old: TableFile | None) -> str:
-    grid = old.grid if old else None
-    is_untidy = old and grid and (grid.skipped or grid.row_count > len(old.rows) + 1) and not old.sheets
-    return "nothing changed" + (" (tidy=True drops its titles, totals and blank rows)" if is_untidy else "")
-
-
 def skipped_row_notes(edit: TableEdit) -> list[str]:
-    grid = edit.grid
-    if not grid or not grid.skipped or edit.options.get("tidy"):
-        return []
-    if edit.is_fresh:
+    if edit.grid and edit.grid.skipped and edit.is_fresh:
         return ["its title, total and footer rows went with the old table"]
-    totals = [
-        label for n, (kind, label) in grid.skipped.items() if kind == "total" and n not in grid.source.summing_rows
-    ]
-    if totals and edit.is_data_changed():
-        return [f"the row {totals[0]!r} is left as it was, and may no longer add up (read with totals=True to edit it)"]
     return []
 
 

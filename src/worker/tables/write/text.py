@@ -50,6 +50,7 @@ class TextEditor:
         self.columns = edit.column_slots()
         self.keeps_columns = [slot.old for slot in self.columns] == list(range(len(self.columns)))
         self.changed_rows = set().union(*edit.changed)
+        self.totals: dict[tuple[int, int], float] = {}
         self.keeps_columns &= len(edit.names) == len(edit.old_names)
 
     def _split(self, lines: list[str]) -> None:
@@ -75,6 +76,7 @@ class TextEditor:
         if edit.is_fresh and format_suffix(self.source.file.path) not in MARKDOWN_SUFFIXES:
             return new_table_text(edit, self.dialect._replace(padded=False), self.newline)
         slots = edit.row_slots(len(self.records), 1 if self.dialect.quote else 2)
+        self.totals = edit.new_totals(slots)
         like = next((row._place for row in edit.old_rows), self.source.header_place)
         lines, endings = [], []
         for slot in slots:
@@ -138,8 +140,12 @@ class TextEditor:
         assert self.edit.grid
         kind = self.edit.grid.skipped.get(place, ("",))[0]
         is_rule = not self.dialect.quote and place in self.source.span and is_table_rule(record) and "+" not in record
-        if not self.keeps_columns and (is_rule or kind in ("total", "unit", "header")):
-            fields = self._moved(self._fields(place))
+        totals = {column: value for (row, column), value in self.totals.items() if row == place}
+        if totals or (not self.keeps_columns and (is_rule or kind in ("total", "unit", "header"))):
+            fields = self._fields(place) if self.keeps_columns else self._moved(self._fields(place))
+            for n, slot in enumerate(self.columns):
+                if slot.old in totals and slot.new is not None:
+                    fields[n] = self.dialect.field(self.edit.styles[slot.new].text(totals[slot.old]), fields[n])
             if is_rule:
                 fields = [" --- " if slot.old is None else fields[n] for n, slot in enumerate(self.columns)]
             return self.dialect.join(fields)

@@ -1,0 +1,166 @@
+"""Cells of a column that can be read in several ways. They print and copy as written, and ask when computed on."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from worker.run.facts import chosen_reading, settled_reading
+from worker.tables.cells.parsing import ISO_DAY, time_seconds
+from worker.tables.cells.values import DATE_ATTRIBUTES, CellText, NoResult, cell_text, spelled
+
+ARITHMETIC_METHODS = """float int neg pos abs round trunc floor ceil sub rsub mul rmul truediv rtruediv floordiv
+rfloordiv mod pow"""
+ORDER_METHODS = "lt le gt ge"
+
+
+class Doubt(NamedTuple):
+    path: str
+    topic: str
+    question: str
+    readings: dict[str, str]
+
+    def chosen(self) -> str:
+        chosen = chosen_reading(self.path, self.topic) or ""
+        return chosen if chosen in self.readings else ""
+
+    def ask(self) -> None:
+        settled_reading(*self)
+        raise ValueError("these rows were read before their meaning was settled; call read_table again")
+
+
+def with_asking_methods(names: str) -> Callable[[Any], Any]:
+    def decorate(kind: Any) -> Any:
+        for name in names.split():
+            setattr(kind, f"__{name}__", lambda self, *_: self.ask())
+        return kind
+
+    return decorate
+
+
+@with_asking_methods(f"{ARITHMETIC_METHODS} {ORDER_METHODS}")
+class UnsureCell:
+    cell: Any  # what it is when it is only copied
+    ask: Callable[[], Any]  # raises
+
+    def __add__(self, other: Any) -> Any:
+        return cell_text(self.cell) + other if type(other) is str else self.ask()
+
+    def __radd__(self, other: Any) -> Any:
+        return other + cell_text(self.cell) if type(other) is str else self.ask()
+
+    def __getattr__(self, name: str) -> Any:
+        if name in DATE_ATTRIBUTES:
+            self.ask()
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return cleaning_result(self, getattr(self.cell, name))
+
+    def __eq__(self, other: Any) -> bool:
+        is_equal = bool(self.cell == sure_cell(other))
+        is_value = type(other) in (int, float) or re.match(ISO_DAY, str(other))
+        if isinstance(self.cell, NoResult) or (not is_equal and is_value and isinstance(self.cell, str)):
+            self.ask()
+        return is_equal
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __bool__(self) -> bool:
+        return bool(self.ask() if isinstance(self.cell, NoResult) else self.cell)
+
+    def __hash__(self) -> int:
+        return hash(self.cell)
+
+    def __reduce_ex__(self, _: Any) -> tuple[Any, ...]:
+        return unsure_cell, (self.cell, self.ask, type(self) is UnsureDate)
+
+
+def cleaning_result(source: UnsureCell, method: Any) -> Any:
+    """What is left of an unsure cell once code has stripped it is as unsure."""
+
+    def clean(*arguments: Any) -> Any:
+        result = method(*arguments)
+        return result if type(result) is bool else unsure_cell(result, source.ask, type(source) is UnsureDate)
+
+    return clean if callable(method) else method
+
+
+class UnsureInt(UnsureCell, int):  # type: ignore[misc]
+    def as_integer_ratio(self) -> Any:  # by which `statistics` reads it
+        return self.ask()
+
+
+class UnsureFloat(UnsureCell, float):  # type: ignore[misc]
+    as_integer_ratio = UnsureInt.as_integer_ratio
+
+
+class UnsureText(UnsureCell, str):  # type: ignore[misc]
+    def __str__(self) -> str:
+        return self
+
+    def strip(self, *arguments: Any) -> Any:
+        return cleaning_result(self, self.cell.strip)(*arguments)
+
+    def replace(self, *arguments: Any) -> Any:
+        return cleaning_result(self, self.cell.replace)(*arguments)
+
+
+class UnsureFigure(UnsureText):
+    """Code that keeps only the numbers has to meet the doubt, and not skip the cell."""
+
+    __class__ = float  # type: ignore[assignment]
+
+    def isdigit(self) -> Any:
+        return self.ask()
+
+
+@with_asking_methods("getitem len")  # strptime takes the length
+class UnsureDate(UnsureText):
+    def split(self, *_: Any) -> Any:  # type: ignore[override]
+        return self.ask()
+
+    startswith = __contains__ = split  # type: ignore[assignment]
+
+
+def unsure_cell(cell: Any, ask: Callable[[], Any], is_date: bool) -> Any:
+    if isinstance(cell, bool) or (cell == "" and not isinstance(cell, NoResult)):
+        return cell
+    unsure: Any
+    if isinstance(cell, str):
+        unsure = UnsureDate(cell) if is_date else UnsureFigure(cell)
+    else:
+        unsure = UnsureInt(cell) if isinstance(cell, int) else UnsureFloat(cell)
+    unsure.cell, unsure.ask = cell, ask
+    return unsure
+
+
+def sure_cell(cell: Any) -> Any:
+    """For copying: the cell without its doubt."""
+    if isinstance(cell, CellTime):
+        return spelled(CellText, cell, cell.text)
+    return cell.cell if isinstance(cell, UnsureCell) else cell
+
+
+def time_comparison(name: str) -> Any:
+    def compare(self: CellTime, other: Any) -> Any:
+        seconds = time_seconds(other, self.counts_minutes) if isinstance(other, str) else None
+        if seconds is None:
+            return getattr(str, name)(self, other)
+        return getattr(time_seconds(self, self.counts_minutes), name)(seconds)
+
+    return compare
+
+
+@with_asking_methods("float sub rsub mul rmul truediv")
+class CellTime(CellText):
+    """Text such as 9:30, which comes before 10:00. As a number it could be hours or minutes."""
+
+    __slots__ = ("counts_minutes", "ask")
+    counts_minutes: bool
+    ask: Callable[[], Any]
+    __lt__, __le__, __gt__, __ge__ = map(time_comparison, ("__lt__", "__le__", "__gt__", "__ge__"))
+
+    def __radd__(self, other: Any) -> Any:
+        return str.__add__(other, self) if isinstance(other, str) else self.ask()
