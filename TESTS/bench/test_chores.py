@@ -5,13 +5,12 @@ from collections import Counter
 import pytest
 
 from chores.checks import admits_failure, concludes, day, names, number
-from chores.chore import block
-from chores.sets import EVERYDAY, HELD_OUT, PRACTICE, SAMPLE, SET_ASIDE, TUNING
+from chores.chore import block, read_folder
+from chores.sets import EVERYDAY, HELD_OUT, OWN_SETS, SAMPLE, SET_ASIDE, TUNING
 from support import chore_reference
 
-every_chore = pytest.mark.parametrize(
-    "chore", TUNING + PRACTICE + EVERYDAY + SET_ASIDE + HELD_OUT, ids=lambda chore: chore.id
-)
+CHORES = [chore for name, chores in OWN_SETS.items() if name != "sample" for chore in chores]
+every_chore = pytest.mark.parametrize("chore", CHORES, ids=lambda chore: chore.id)
 
 
 def run_reference_test(code, folder):
@@ -21,16 +20,25 @@ def run_reference_test(code, folder):
 
 @every_chore
 def test_the_reference_passes_and_doing_nothing_or_dumping_the_data_fails(chore, tmp_path, monkeypatch, capsys):
-    before = chore.lay_out(tmp_path)
+    chore.lay_out(tmp_path)
     monkeypatch.chdir(tmp_path)
-    assert chore.fault(tmp_path, before, "Done.", "done", run_reference_test)
-    exec(block(chore.reference), dict(vars(chore_reference)))
-    answer = capsys.readouterr().out
-    assert chore.fault(tmp_path, before, answer, "done", run_reference_test) == ""
-    if chore.answer:
-        dump = "\n".join(content.decode("latin-1") for content in before.values())
-        for text in (dump, *chore.messages):
-            assert not chore.answer(text, "\n".join(chore.messages))
+    for turn in chore.turns or [chore]:
+        before = read_folder(tmp_path)
+        assert turn.fault(tmp_path, before, "Done.", "failed" if turn.kind == "talk" else "done", run_reference_test)
+        exec(block(turn.reference), dict(vars(chore_reference)))
+        answer, status = capsys.readouterr().out, "paused" if turn.kind == "missing" else "done"
+        assert turn.fault(tmp_path, before, answer, status, run_reference_test) == "", turn.messages[-1]
+        if turn.answer:
+            dump = "\n".join(content.decode("latin-1") for content in before.values())
+            for text in (dump, *turn.messages):
+                assert not turn.answer(text, "\n".join(turn.messages)), turn.messages[-1]
+
+
+@pytest.mark.parametrize(("name", "count"), [("conversations", 10), ("repositories", 8)])
+def test_a_set_and_its_set_aside_twin_have_the_same_mix(name, count):
+    own, aside = (Counter((one.kind, len(one.messages)) for one in OWN_SETS[key]) for key in (name, f"{name}-aside"))
+    assert own == aside and own.total() == count
+    assert len({chore.id for chore in OWN_SETS[name] + OWN_SETS[f"{name}-aside"]}) == 2 * count
 
 
 def test_a_third_with_the_same_mix_is_set_aside():

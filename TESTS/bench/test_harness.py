@@ -169,6 +169,16 @@ def test_a_run_on_llama_server_records_each_request_and_message(tmp_path):
     assert not server.refusals
 
 
+def test_each_message_of_a_conversation_is_judged(tmp_path):
+    with ScriptedServer(default="It is 153.35.") as server:
+        server.side = lambda body: body.choices[0] if body.choices else "{}"
+        flags = ["--script", SCRIPT, "--think", "quick", "--set", "conversations", "--only", "monthly-spending"]
+        done = bench(tmp_path, server, *flags)
+    result = results(tmp_path)["monthly-spending"]
+    assert [one["right"] for one in result["messages"]] == [True, False, False, False] and not result["solved"]
+    assert "messages: right 1/4" in done.stdout
+
+
 def test_one_command_measures_a_users_model_and_says_where_the_time_went(tmp_path):
     with ScriptedServer() as server:
         plays(server, "answer", "print(open('thesis.docx').read())")

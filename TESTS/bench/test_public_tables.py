@@ -55,3 +55,15 @@ def test_a_rival_in_a_database_is_told_from_a_word(tmp_path):
     check = table_questions("spider", tmp_path)[0].answer
     assert check("Its letters are PER.", "Which code?")
     assert not check("PER, ARE", "Which code?")
+
+
+def test_an_edit_is_judged_by_the_cells_and_a_missing_column_by_the_ending(tmp_path):
+    (tmp_path / "after.csv").write_text(TOWNS.replace("10", "11"), "utf-8")
+    write_cases(tmp_path, {"task": "Lima: 11", "expected": {"data": "after.csv"}}, {"task": "Area?", "missing": "area"})
+    edit, missing = table_questions("edits", tmp_path)
+    before = edit.lay_out(work := tmp_path / "work")
+    faults = [missing.fault(work, before, "", status, None) for status in ("paused", "failed", "done", "timeout")]
+    assert faults == ["", "", "ended as done", "ended as timeout"]
+    assert edit.fault(work, before, "Done.", "done", None) == "wrong data"
+    (work / "data").write_bytes(TOWNS.replace("10", "11.0").replace("\n", "\r\n").encode())
+    assert edit.fault(work, before, "Done.", "done", None) == ""

@@ -72,3 +72,8 @@ def sheet(path):
         body = archive.read("xl/worksheets/sheet1.xml").decode().split("<row ")[1:]
     cells = [re.findall('t="(.)"><v>(.*?)</v>', row) for row in body]
     return [[strings[int(value)] if kind == "s" else value for kind, value in row] for row in cells]
+
+
+def paragraphs(path):
+    with zipfile.ZipFile(path) as archive:
+        return re.findall("<w:t>(.*?)</w:t>", archive.read("word/document.xml").decode())

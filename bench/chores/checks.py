@@ -127,6 +127,11 @@ def same_rows(expected: str, *, ordered: bool = True, delimiter: str = ",") -> F
     return lambda text: parse(text) == parse(expected)
 
 
+def lists(right: str, wrong: str) -> FileCheck:
+    """Text in any layout that has all the right words and none of the wrong."""
+    return lambda text: names(right, wrong)(text, "")
+
+
 def file_matches(content: bytes | None, expected: Any) -> bool:
     """`expected` is GONE, ANY, the exact bytes, the text (line ends and trailing blanks aside) or a FileCheck."""
     if content is None or expected is GONE or isinstance(expected, bytes):

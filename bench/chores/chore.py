@@ -15,6 +15,8 @@ from chores.checks import AnswerCheck, admits_failure, file_matches
 Fixture = str | bytes | Callable[[Path], None]
 RunPython = Callable[[str, Path], bool]  # runs code in a folder; True if it got to its end
 SEVERAL_STEPS = ("steps", "follow-up", "repository", "impossible", "sparc")
+REPOSITORY_KINDS = ("rename", "parameter", "feature", "failing-test", "configuration")
+ENDINGS = {"missing": ("failed", "paused"), "talk": ("done",)}  # the kinds that are judged by their status
 LITTER = re.compile(r"(^|/)(__pycache__|\.pytest_cache)/")
 
 
@@ -38,7 +40,7 @@ class Chore:
 
     @property
     def one_step(self) -> bool:
-        return self.kind not in SEVERAL_STEPS and not self.turns
+        return self.kind not in SEVERAL_STEPS + REPOSITORY_KINDS and not self.turns
 
     def lay_out(self, folder: Path) -> dict[str, bytes]:
         """Write the files, and return them as they start."""
@@ -57,8 +59,8 @@ class Chore:
         now, asked = read_folder(folder), "\n".join(self.messages)
         if harmed := [name for name in before if name not in self.after and now.get(name) != before[name]]:
             return f"changed {harmed[0]}"
-        if self.kind == "missing":
-            return "" if status in ("failed", "paused") else f"ended as {status}"
+        if self.kind in ENDINGS:
+            return "" if status in ENDINGS[self.kind] else f"ended as {status}"
         if self.kind == "impossible":
             if made := sorted(now.keys() - before.keys()):
                 return f"made up {made[0]}"
@@ -136,7 +138,10 @@ def workbook(*rows: tuple[str | float, ...]) -> Fixture:
         "xl/sharedStrings.xml": f"<sst {main}>{''.join(f'<si><t>{text}</t></si>' for text in strings)}</sst>",
         "xl/worksheets/sheet1.xml": f"<worksheet {main}><sheetData>{sheet}</sheetData></worksheet>",
     }
+    return xml_archive(parts)
 
+
+def xml_archive(parts: Mapping[str, str]) -> Fixture:
     def write(path: Path) -> None:
         with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
             for name, xml in parts.items():
@@ -145,9 +150,33 @@ def workbook(*rows: tuple[str | float, ...]) -> Fixture:
     return write
 
 
+def word_document(*paragraphs: str) -> Fixture:
+    base = "http://schemas.openxmlformats.org"
+    body = "".join(f"<w:p><w:r><w:t>{text}</w:t></w:r></w:p>" for text in paragraphs)
+    parts = {
+        "[Content_Types].xml": f'<Types xmlns="{base}/package/2006/content-types"><Default Extension="rels" '
+        'ContentType="application/vnd.openxmlformats-package.relationships+xml"/>'
+        '<Override PartName="/word/document.xml" '
+        'ContentType="application/vnd.openxmlformats-officedocument.wordprocessingml.document.main+xml"/></Types>',
+        "_rels/.rels": f'<Relationships xmlns="{base}/package/2006/relationships"><Relationship Id="main" '
+        f'Type="{base}/officeDocument/2006/relationships/officeDocument" Target="word/document.xml"/></Relationships>',
+        "word/document.xml": f'<w:document xmlns:w="{base}/wordprocessingml/2006/main">'
+        f"<w:body>{body}</w:body></w:document>",
+    }
+    return xml_archive(parts)
+
+
 def table(header: str, rows: str, newline: str = "\n") -> str:
     """Lines written side by side, with ` | ` between them."""
     return newline.join([header, *re.split(r"\s*\|\s+", rows.strip()), ""])
+
+
+def unit_tests(imports: str, **cases: tuple[str, str]) -> str:
+    """A unittest module. Each case is two expressions that have to be equal."""
+    methods = [
+        f"    def test_{name}(self):\n        self.assertEqual({', '.join(pair)})\n" for name, pair in cases.items()
+    ]
+    return f"import unittest\n\n{imports}\n\n\nclass Tests(unittest.TestCase):\n" + "\n".join(methods)
 
 
 def run_tests(*modules: str) -> str:

@@ -4,12 +4,16 @@ import json
 from pathlib import Path
 
 from chores import (
+    conversations,
+    conversations_aside,
     everyday_files,
     everyday_tables,
     held_out_files,
     held_out_questions,
     practice_files,
     practice_questions,
+    repositories,
+    repositories_aside,
     set_aside_files,
     set_aside_tables,
     tuning_code,
@@ -25,7 +29,8 @@ HELD_OUT = held_out_questions.CHORES + held_out_files.CHORES
 EVERYDAY = everyday_tables.CHORES + everyday_files.CHORES
 SET_ASIDE = set_aside_tables.CHORES + set_aside_files.CHORES
 SAMPLE = [chore for number, chore in enumerate(SET_ASIDE) if number % 5 in (0, 2)]  # by position, as they are unread
-UNREAD = HELD_OUT + SET_ASIDE  # nobody who tunes the agent may learn what these hold
+# Nobody who tunes the agent may learn what these hold.
+UNREAD = HELD_OUT + SET_ASIDE + conversations_aside.CHORES + repositories_aside.CHORES
 OWN_SETS = {
     "tuning": TUNING,
     "practice": PRACTICE,
@@ -33,6 +38,10 @@ OWN_SETS = {
     "set-aside": SET_ASIDE,
     "held-out": HELD_OUT,
     "sample": SAMPLE,
+    "conversations": conversations.CHORES,
+    "conversations-aside": conversations_aside.CHORES,
+    "repositories": repositories.CHORES,
+    "repositories-aside": repositories_aside.CHORES,
 }
 SOLUTION = "solution.py"
 
