@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from support.workbooks import EDITS, FORMULA_RESULTS, cells_of, last_figures, make_book, make_formula_book
-from worker.tables.read.rows import read_table
+from worker.tables.formats import read_table
 from worker.tables.write.saving import write_table
 
 pytestmark = [pytest.mark.live, pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice Calc")]

@@ -7,7 +7,7 @@ import pytest
 
 from worker.helpers.describe import describe_file
 from worker.sql.query import query_files
-from worker.tables.read.rows import read_table
+from worker.tables.formats import read_table
 from worker.tables.write.saving import write_table
 from worker.text.editing import append_line, replace_function, replace_text
 from worker.text.listing import list_files

@@ -3,7 +3,6 @@ import gzip
 import json
 import os
 import sqlite3
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -11,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from worker.run.facts import RUN_FACTS
-from worker.tables.read.rows import read_table
+from worker.tables.formats import read_table
 from worker.tables.write.saving import write_table
 
 PLAIN = "item,price,zip\nCafé,1234.5,01234\nBolt,-0.75,99501\nNut,3,10001\n"
@@ -231,31 +230,6 @@ def test_rows_forgive_how_a_small_model_uses_them():
 def test_what_is_no_table_is_refused_with_the_cause(content, name, cause):
     with pytest.raises(ValueError, match=cause):
         read(content, name)
-
-
-def test_workbooks_with_shared_strings_dates_gaps_and_sheets(capsys):
-    main = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main" xmlns:r="r"'
-    parts = {
-        "workbook.xml": f'<workbook {main}><sheets><sheet name="About" r:id="a"/><sheet name="Data" r:id="b"/>'
-        "</sheets></workbook>",
-        "_rels/workbook.xml.rels": '<Relationships><Relationship Id="a" Target="a.xml"/>'
-        '<Relationship Id="b" Target="/xl/b.xml"/></Relationships>',
-        "sharedStrings.xml": f"<sst {main}><si><t>day</t></si><si><r><t>co</t></r><r><t>st</t></r></si></sst>",
-        "styles.xml": f'<styleSheet {main}><numFmts><numFmt numFmtId="164" formatCode="0.00&quot; days&quot;"/>'
-        '</numFmts><cellXfs><xf/><xf numFmtId="14"/><xf numFmtId="164"/></cellXfs></styleSheet>',
-        "a.xml": f"<worksheet {main}><sheetData/></worksheet>",
-        "b.xml": f'<worksheet {main}><sheetData><row r="2"><c r="B2" t="s"><v>0</v></c><c r="C2" t="s"><v>1</v></c>'
-        '</row><row r="3"><c r="B3" s="1"><v>45306</v></c><c r="C3" s="2"><v>0.30000000000000004</v></c></row>'
-        '<row r="5"><c r="B5" s="1"><v>45306.5</v></c><c r="C5"><f>1+1</f></c></row></sheetData></worksheet>',
-    }
-    with zipfile.ZipFile("book.xlsx", "w") as archive:
-        for name, text in parts.items():
-            archive.writestr(f"xl/{name}", text)
-    expected = [{"day": "2024-01-15", "cost": 0.3}, {"day": "2024-01-15 12:00:00", "cost": 2}]
-    assert read_table("book.xlsx") == read_table("book.xlsx", sheet_name="data") == expected
-    assert "read sheet 'Data'" in capsys.readouterr().err
-    with pytest.raises(KeyError, match="About"):
-        read_table("book.xlsx", "Nope")
 
 
 @settings(max_examples=40)

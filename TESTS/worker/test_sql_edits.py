@@ -8,7 +8,7 @@ import pytest
 from worker.run.facts import RUN_FACTS
 from worker.sql.edit import edit_files
 from worker.sql.query import query_files
-from worker.tables.read.rows import read_table
+from worker.tables.formats import read_table
 from worker.tables.write.saving import write_table
 
 HEAD, TEA = "Stock\r\n\r\nItem;Unit Price;due;paid\r\n", "tea;2,50 €;13.03.2025;no\r\n"

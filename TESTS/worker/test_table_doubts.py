@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from worker.run.facts import CHOSEN_READINGS, RUN_FACTS, UnsureReading
+from worker.tables.formats import read_table
 from worker.tables.read import text as table_text
-from worker.tables.read.rows import read_table
 from worker.tables.write.saving import write_table
 
 

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from worker.sql.query import query_files
-from worker.tables.read.rows import read_table
+from worker.tables.formats import read_table
 from worker.tables.write.saving import write_table
 
 pytestmark = pytest.mark.live  # which installs them

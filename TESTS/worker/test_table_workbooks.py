@@ -15,7 +15,7 @@ from openpyxl.worksheet.table import Table
 
 from support.workbooks import parts, readings, save_parts
 from worker.sql.query import query_files
-from worker.tables.read.rows import read_table
+from worker.tables.formats import read_table
 from worker.tables.write.changes import describe_table_change
 from worker.tables.write.saving import write_table
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from worker.tables.read.rows import read_table
+from worker.tables.formats import read_table
 from worker.tables.write.changes import describe_table_change
 from worker.tables.write.saving import write_table
 

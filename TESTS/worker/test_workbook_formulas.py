@@ -20,7 +20,7 @@ from support.workbooks import (
     replace_in_parts,
 )
 from worker.sql.query import query_files
-from worker.tables.read.rows import read_table
+from worker.tables.formats import read_table
 from worker.tables.workbooks.reading import ExcelWorkbook
 from worker.tables.write.saving import write_table
 

@@ -9,7 +9,7 @@ import pytest
 from support.workbooks import cells_of, make_book, parts, readings, replace_in_parts, save_parts
 from worker.run.facts import CHOSEN_READINGS, RUN_FACTS, UnsureReading
 from worker.sql.query import query_files
-from worker.tables.read.rows import read_table
+from worker.tables.formats import read_table
 from worker.tables.write.saving import write_table
 
 SALES = [["area", "item", "sold"], ["North", "tea", 1], [None, "jam", 2], ["South", "oil", 4]]

@@ -14,7 +14,7 @@ from worker.helpers.tidying import find_duplicates, sort_by_type
 from worker.helpers.web import read_page
 from worker.sql.edit import edit_files
 from worker.sql.query import query_files
-from worker.tables.read.rows import read_table
+from worker.tables.formats import read_table
 from worker.tables.write.saving import write_table
 from worker.text.editing import append_line, replace_function, replace_text
 from worker.text.listing import list_files

@@ -16,14 +16,15 @@ from agentic.base.formats import PAGE_DOCUMENTS, is_document
 from worker.documents.formats import document_text
 from worker.run.withholding import shown_paths
 from worker.tables.cells.columns import TableColumn
+from worker.tables.formats import JSON_FORMAT, TEXT_FORMAT, named_format, open_table
 from worker.tables.read.json import JSON_SUFFIXES, closed_json, parse_json_text
 from worker.tables.read.rows import TableFile
+from worker.tables.read.text import DELIMITED_SUFFIXES
 from worker.tables.workbooks.reading import WORKBOOK_SUFFIXES
 from worker.text.reading import clipped, format_suffix, helper_path, looks_binary, plain_text, read_unzipped
 
 DESCRIBED_BYTES = 256_000
 DESCRIBED_JSON_BYTES = 4_000_000
-DELIMITED_SUFFIXES = (".csv", ".tsv", ".psv", ".tab")
 DESCRIBED_AS_STORED = (*WORKBOOK_SUFFIXES, *PAGE_DOCUMENTS, ".xls")  # as tables, or as source
 CODE_SUFFIXES = r"\.(py|js|jsx|ts|tsx|c|h|cpp|java|go|rs|rb|php|sh|sql|css|html|toml|ini|cfg|conf|ya?ml)$"
 
@@ -73,13 +74,19 @@ def describe_folder(path: str, room: int) -> str:
 
 def describe_content(path: str, room: int) -> str:
     data, size = read_unzipped(path, DESCRIBED_BYTES + 1), os.path.getsize(path)
-    suffix = format_suffix(path)
     if data.startswith(b"SQLite format 3\0"):
         return describe_database(path, room)
+    if named_format(path) not in (TEXT_FORMAT, JSON_FORMAT) and named_format(path).holds(path):
+        return describe_workbook(path, room)
     if data.startswith(b"PK\x03\x04"):
-        return describe_workbook(path, room) if suffix in WORKBOOK_SUFFIXES else describe_archive(path, room)
+        return describe_archive(path, room)
     if not data or looks_binary(data) or data.startswith(b"%PDF"):
         return f"{path} ({'binary, ' + short_size(size) if data else 'empty'})"
+    return describe_text(path, data, room)
+
+
+def describe_text(path: str, data: bytes, room: int) -> str:
+    suffix, size = format_suffix(path), os.path.getsize(path)
     encoding, whole = guess_encoding(data), len(data) <= DESCRIBED_BYTES
     text = plain_text(data, encoding)
     if data.decode(encoding, "ignore")[:1] == "\ufeff":
@@ -92,7 +99,7 @@ def describe_content(path: str, room: int) -> str:
         if suffix in JSON_SUFFIXES:
             return describe_json(path, facts, room)
         if suffix in (*DELIMITED_SUFFIXES, ".txt", ".dat", ""):
-            table = TableFile(path, {}, DESCRIBED_BYTES)
+            table = open_table(path, {}, DESCRIBED_BYTES)
             if suffix in DELIMITED_SUFFIXES or is_regular_table(table, text):
                 return describe_table(path, table, facts, room)
     except (ValueError, RecursionError) as error:
@@ -175,13 +182,13 @@ def describe_column(column: TableColumn, values: list[Any], whole: bool) -> str:
 
 
 def describe_workbook(path: str, room: int) -> str:
-    first = TableFile(path, {"sheet": 0}, DESCRIBED_BYTES)
+    first = open_table(path, {"sheet": 0}, DESCRIBED_BYTES)
     if len(first.sheets) == 1:
         return describe_table(path, first, [], room)
     head = f"{path} has the sheets {joined_within([repr(name) for name in first.sheets], room // 3)}"
     shown = first.sheets[: min(max(room // 150, 1), 6)]
     share = (room - len(head)) // len(shown) - 1
-    tables = [first, *(TableFile(path, {"sheet": name}, DESCRIBED_BYTES) for name in shown[1:])]
+    tables = [first, *(open_table(path, {"sheet": name}, DESCRIBED_BYTES) for name in shown[1:])]
     return "\n".join([head, *(describe_table(repr(shown[n]), table, [], share) for n, table in enumerate(tables))])
 
 

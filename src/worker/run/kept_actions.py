@@ -9,12 +9,13 @@ from collections.abc import Callable
 from typing import Any
 
 from worker.helpers.api import HELPERS
-from worker.helpers.describe import DELIMITED_SUFFIXES, DESCRIBED_BYTES, open_read_only
+from worker.helpers.describe import DESCRIBED_BYTES, open_read_only
 from worker.run.namespace import PREIMPORTED, SUPPLIED_NAMES, USUAL_ALIASES
 from worker.sql.folder import table_columns
 from worker.sql.sources import file_batches
 from worker.tables.cells.columns import TableColumn
-from worker.tables.read.rows import TableFile
+from worker.tables.formats import open_table
+from worker.tables.read.text import DELIMITED_SUFFIXES
 from worker.text.reading import format_suffix, read_unzipped
 
 MOST_SHAPE_COLUMNS = 300
@@ -50,7 +51,7 @@ def input_shape(path: str) -> dict[str, Any]:
     shape: dict[str, str] = {}
     with contextlib.suppress(Exception):  # damaged files fail in as many ways as there are parsers
         if format_suffix(path) in DELIMITED_SUFFIXES:
-            shape["separator"] = repr(TableFile(path, {}, DESCRIBED_BYTES).delimiter)
+            shape["separator"] = repr(open_table(path, {}, DESCRIBED_BYTES).delimiter)
         tables, stem = tables_of(path), os.path.basename(path).partition(".")[0]
         for name, columns in tables.items():
             lead = "" if len(tables) == 1 or name == stem else f"{name}/"

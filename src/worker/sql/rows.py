@@ -14,7 +14,8 @@ from worker.sql.sources import file_stem
 from worker.sql.statement import NamedColumn
 from worker.sql.store import SqlColumn, StoredTable
 from worker.tables.cells.parsing import PLAIN_NUMBER
-from worker.tables.read.rows import TableFile, sourced_row
+from worker.tables.formats import open_table
+from worker.tables.read.rows import sourced_row
 from worker.tables.write.edit import comparable
 from worker.tables.write.saving import write_table
 
@@ -32,7 +33,7 @@ class EditedRows:
             refuse_sql(f"{tables[0].name} is made of {len(tables)} tables; change them one at a time, each by its name")
         table = self.table = tables[0]
         try:
-            file = TableFile(table.path, sheet_option(table))
+            file = open_table(table.path, sheet_option(table))
         except (KeyError, ValueError):
             if not isinstance(table.columns[0].key, FieldPath):
                 raise

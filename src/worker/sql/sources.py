@@ -9,10 +9,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from worker.helpers.describe import DELIMITED_SUFFIXES, DESCRIBED_BYTES, DESCRIBED_JSON_BYTES, is_regular_table
+from worker.helpers.describe import DESCRIBED_BYTES, DESCRIBED_JSON_BYTES, is_regular_table
 from worker.sql.names import FieldPath
 from worker.tables.cells.columns import ColumnSet, TableColumn
 from worker.tables.cells.values import clean_cells
+from worker.tables.formats import JSON_FORMAT, TEXT_FORMAT, open_table, table_format
 from worker.tables.read.grid import GridReader, RowSource
 from worker.tables.read.json import (
     JSON_SUFFIXES,
@@ -23,10 +24,16 @@ from worker.tables.read.json import (
     streamed_json,
 )
 from worker.tables.read.log import log_reader
-from worker.tables.read.rows import TableFile, memory_for_rows, unzipped_size
-from worker.tables.read.text import MARKDOWN_SUFFIXES, TEXT_BLOCK, NoTableError, TextFile, TextSource
-from worker.tables.workbooks.reading import SheetSource
-from worker.text.reading import format_suffix, read_unzipped
+from worker.tables.read.rows import memory_for_rows, unzipped_size
+from worker.tables.read.text import (
+    DELIMITED_SUFFIXES,
+    MARKDOWN_SUFFIXES,
+    TEXT_BLOCK,
+    NoTableError,
+    TextFile,
+    TextSource,
+)
+from worker.text.reading import format_suffix
 
 JSON_MEMORY = 10  # bytes for each byte of a document that is parsed whole
 ABSENT_FIELD: Any = object()  # the raw cell of a record that lacks the key
@@ -152,17 +159,18 @@ def is_delimited(file: TextFile) -> bool:
     suffix = format_suffix(file.path)
     if suffix in (".txt", ".dat", ""):
         with contextlib.suppress(ValueError):
-            return is_regular_table(TableFile(file.path, {}, DESCRIBED_BYTES), file.head)
+            return is_regular_table(open_table(file.path, {}, DESCRIBED_BYTES), file.head)
     return suffix in (*DELIMITED_SUFFIXES, *MARKDOWN_SUFFIXES)
 
 
 def file_batches(path: str, options: dict[str, Any], sample: int = 0) -> Iterator[TableBatch]:
     """With `sample`, from about that many of its bytes."""
-    if read_unzipped(path, 4) == b"PK\x03\x04":
-        sheets = SheetSource(path, 0).sheets
+    kind = table_format(path)
+    if kind not in (JSON_FORMAT, TEXT_FORMAT):
+        sheets = kind.source(path, {"sheet": 0}, sample).sheets or [None]
         for sheet in sheets:
             name = sheet if len(sheets) > 1 else file_stem(path)
-            yield from grid_batches(name, SheetSource(path, sheet, sample), options)
+            yield from grid_batches(name, kind.source(path, {**options, "sheet": sheet}, sample), options)
         return
     file = TextFile(path, options, sample)
     if is_json_file(file):

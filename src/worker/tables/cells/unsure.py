@@ -87,16 +87,16 @@ def cleaning_result(source: UnsureCell, method: Any) -> Any:
     return clean if callable(method) else method
 
 
-class UnsureInt(UnsureCell, int):  # type: ignore[misc]
+class UnsureInt(UnsureCell, int):
     def as_integer_ratio(self) -> Any:  # by which `statistics` reads it
         return self.ask()
 
 
-class UnsureFloat(UnsureCell, float):  # type: ignore[misc]
+class UnsureFloat(UnsureCell, float):
     as_integer_ratio = UnsureInt.as_integer_ratio
 
 
-class UnsureText(UnsureCell, str):  # type: ignore[misc]
+class UnsureText(UnsureCell, str):
     def __str__(self) -> str:
         return self
 
@@ -118,10 +118,10 @@ class UnsureFigure(UnsureText):
 
 @with_asking_methods("getitem len")  # strptime takes the length
 class UnsureDate(UnsureText):
-    def split(self, *_: Any) -> Any:  # type: ignore[override]
+    def split(self, *_: Any) -> Any:
         return self.ask()
 
-    startswith = __contains__ = split  # type: ignore[assignment]
+    startswith = __contains__ = split
 
 
 def unsure_cell(cell: Any, ask: Callable[[], Any], is_date: bool) -> Any:

@@ -36,6 +36,8 @@ class RowSource:
 
     def __init__(self) -> None:
         self.path = ""
+        self.file: Any = None  # the TextFile, if the format is text
+        self.memory = 0.0  # what its rows would take, if it is not
         self.notes: list[str] = []
         self.sheets: list[Any] = []  # the tables that the file has, if its format can hold several
         self.sheet: Any = None
@@ -77,7 +79,7 @@ class GridBatch(NamedTuple):
 
 def with_last_marked(batches: Iterator[Any]) -> Iterator[tuple[Any, bool]]:
     """A short last batch joins the one before, so that a footer is never split."""
-    held = next(batches, [])
+    held: Any = next(batches, [])
     for batch in batches:
         if len(batch) <= EDGE_ROWS:
             held = [*held, *batch]

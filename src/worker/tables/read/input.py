@@ -45,7 +45,7 @@ def copied_record(row: Any, names: list[Any]) -> TableRow:
     cells = {name: readable.get(name) for name in names if name in readable} if names else row
     if not FOREIGN_PACKAGES.isdisjoint(map(package_of, map(type, cells.values()))):
         cells = {name: native_value(value) for name, value in cells.items()}
-    cells = zip(cells, map(sure_cell, cells.values()))  # noqa: B905
+    cells = {sure_cell(name): sure_cell(value) for name, value in cells.items()}
     return sourced_row(cells, getattr(row, "_source", None), getattr(row, "_place", 0))
 
 
@@ -67,6 +67,7 @@ def named_cells(row: Any, names: list[Any]) -> dict[Any, Any]:
 def table_of_lists(grid: list[list[Any]]) -> NewTable:
     """The first is the header."""
     width = max(map(len, grid), default=0)
+    grid[:1] = [list(map(sure_cell, header)) for header in grid[:1]]
     names = column_names(grid[0], width) if grid else []
     records = [copied_record(dict(zip(names, row)), []) for row in grid[1:]]  # noqa: B905
     return NewTable(dict(itertools.zip_longest(names, grid[0] if grid else (), fillvalue="")), records)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from worker.tables.cells.columns import ColumnSet, TableColumn
 from worker.tables.cells.values import NumberText, make_number
+from worker.tables.read.grid import RowSource
 from worker.tables.read.text import TEXT_BLOCK, NoTableError, TextFile
 from worker.text.reading import format_suffix
 
@@ -28,6 +29,25 @@ class JsonPart(NamedTuple):
 
 def is_json_file(file: TextFile) -> bool:
     return format_suffix(file.path) in JSON_SUFFIXES or bool(re.match(r'\s*(\[\s*)?\{\s*"', file.head))
+
+
+def holds_json(path: str) -> bool:
+    return is_json_file(TextFile(path, {}, 4096))
+
+
+class JsonSource(RowSource):
+    """It gives records, which may differ in their keys and nest, and so it has no batches of rows."""
+
+    def __init__(self, path: str, options: dict[str, Any], sample: int) -> None:
+        super().__init__()
+        self.path, self.file, self.sheet = path, TextFile(path, options, sample), options.get("sheet")
+        self.whole = not (sample and self.file.is_longer)
+
+    def records(self) -> list[Any]:
+        with self.file.opened() as stream:
+            text = stream.read()
+        records, self.sheet = json_records(self.path, text if self.whole else text[: text.rfind("\n") + 1], self.sheet)
+        return records
 
 
 def is_record_list(value: Any) -> bool:

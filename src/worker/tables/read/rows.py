@@ -1,4 +1,4 @@
-"""read_table: any delimited text, workbook or list of JSON objects, as a list of dicts that remember their source."""
+"""A table as a list of dicts that remember their source."""
 
 from __future__ import annotations
 
@@ -13,11 +13,10 @@ from worker.run.facts import note_fact, note_once, note_readings
 from worker.tables.cells.columns import ColumnSet, TableColumn
 from worker.tables.cells.unsure import unsure_cell
 from worker.tables.cells.values import cell_text
-from worker.tables.read.grid import GridReader
-from worker.tables.read.json import JSON_SUFFIXES, is_json_file, json_records, mark_number_texts
-from worker.tables.read.text import TEXT_BLOCK, TextFile, TextSource
-from worker.tables.workbooks.reading import SheetSource, sheets_to_read
-from worker.text.reading import format_suffix, helper_path, is_gzipped, opened_unzipped, read_unzipped
+from worker.tables.read.grid import GridReader, RowSource
+from worker.tables.read.json import JsonSource, mark_number_texts
+from worker.tables.read.text import TEXT_BLOCK, TextFile
+from worker.text.reading import is_gzipped, opened_unzipped, read_unzipped
 
 LARGEST_TABLE_BYTES = 200_000_000
 ROW_MEMORY, CELL_MEMORY = 600, 200  # bytes, with room to spare
@@ -207,60 +206,46 @@ def refuse_large(path: str, size: float, memory: float) -> None:
         raise ValueError(f"{path} is too large to hold as rows; use query_files(sql, {path!r}), which streams it")
 
 
-class TableFile:
-    """One file's table, and what reading it showed. With `sample`, only about that many bytes are read."""
+def memory_of_text(file: TextFile) -> float:
+    """What its rows would take, judged from its start."""
+    rows = max(file.head.count("\n"), file.head.count("{"))
+    cells = rows + max(map(file.head.count, ",;\t|"))
+    return unzipped_size(file.path) * (2 + (rows * ROW_MEMORY + cells * CELL_MEMORY) / (len(file.data) or 1))
 
-    def __init__(self, path: str, options: dict[str, Any], sample: int = 0) -> None:
-        self.path, self.options = path, options
-        self.rows, self.whole = TableRows(), True
+
+class TableFile:
+    """One file's table, and what reading it showed."""
+
+    def __init__(self, source: RowSource, options: dict[str, Any], sample: int) -> None:
+        self.source, self.path, self.options = source, source.path, options
+        self.rows = TableRows()
         self.columns: list[TableColumn] = []
         self.notes: list[str] = []
-        self.sheets: list[Any] = []
-        self.delimiter, self.decimal = ",", "."
-        self.origin = ReadSource(path, options)
-        self.file: TextFile | None = None  # for all but a workbook
+        self.sheets, self.delimiter, self.decimal = source.sheets, source.delimiter, "."
+        self.origin = ReadSource(self.path, options)
+        self.file: TextFile | None = source.file
         self.grid: GridReader | None = None  # for all but JSON
-        if read_unzipped(path, 4) == b"PK\x03\x04":
-            sheet = SheetSource(path, options.get("sheet"), sample, options.get("results", True))
-            refuse_large(path, 0, 0 if sample else sheet.xml_size * 8)
-            self.sheets, self.origin.sheet = sheet.sheets, sheet.sheet
-            self._read_grid(GridReader(sheet, options))
+        if not sample:
+            refuse_large(self.path, 0, memory_of_text(self.file) if self.file else source.memory)
+        if isinstance(source, JsonSource):
+            self._read_records(source.records())
         else:
-            self._read_text(TextFile(path, options, sample) if sample else self._checked_file())
+            self._read_grid(GridReader(source, options))
+        self.origin.sheet, self.whole = source.sheet, source.whole
 
-    def _checked_file(self) -> TextFile:
-        size = unzipped_size(self.path)
-        refuse_large(self.path, size, 0)
-        file = TextFile(self.path, self.options)
-        rows = max(file.head.count("\n"), file.head.count("{"))
-        cells = rows + max(map(file.head.count, ",;\t|"))
-        refuse_large(self.path, size, size * (2 + (rows * ROW_MEMORY + cells * CELL_MEMORY) / (len(file.data) or 1)))
-        return file
-
-    def _read_text(self, file: TextFile) -> None:
-        self.file = file
-        if not is_json_file(file):
-            source = TextSource(file, self.options)
-            self.delimiter, self.sheets, self.origin.sheet = source.dialect.delimiter, source.sheets, source.sheet
-            self._read_grid(GridReader(source, self.options))
-            return
-        with file.opened() as stream:
-            text = stream.read()
-        self.whole = not (file.sample and file.is_longer)
-        text = text if self.whole else text[: text.rfind("\n") + 1]
-        records, self.origin.sheet = json_records(self.path, text, self.options.get("sheet"))
+    def _read_records(self, records: list[Any]) -> None:
         if not self.options.get("dtype"):
             table = ColumnSet(self.options, "", self.path)
             mark_number_texts(records, table)
             self.columns = list(table.columns.values())
-        self.rows.extend(sourced_row(record, self.origin, place) for place, record in enumerate(records))
+        self.rows.extend(TableRow(record, self.origin, place) for place, record in enumerate(records))
 
     def _read_grid(self, grid: GridReader) -> None:
         self.grid = grid
         batches = list(grid.batches())
         grid.table.settle()
         self.notes = grid.table.notes
-        self.whole, self.decimal = grid.source.whole, grid.table.shown_choice("number") or "."
+        self.decimal = grid.table.shown_choice("number") or "."
         used = grid.table.used()
         self.columns, names = list(used.values()), [column.name for column in used.values()]
         known: dict[int, dict[str, Any]] = {place: {} for place in used}  # equal cells share one value
@@ -272,7 +257,7 @@ class TableFile:
                 for n, column in used.items()
             ]
             for place, *values in zip(places, *columns):  # noqa: B905
-                self.rows.append(sourced_row(zip(names, values), self.origin, place))  # noqa: B905
+                self.rows.append(TableRow(zip(names, values), self.origin, place))  # noqa: B905
 
     def _values(self, column: TableColumn, raw: Sequence[Any], cells: Sequence[Any], known: dict[str, Any]) -> Any:
         if self.file is None:  # a workbook has values of its own
@@ -294,7 +279,9 @@ class TableFile:
         origin.names, origin.notes = self.names, {column.name: column.notes for column in self.columns}
         note_fact("table", file=origin.stamp[0], rows=len(self.rows), columns=origin.names, used=origin.used)
         note_readings(self.path, self.notes)
-        for column in (column for column in self.columns if column.doubt):
+        for column in self.columns:
+            if not column.doubt:
+                continue
             is_date = column.found_kind() == "date"
             for row in self.rows:
                 if isinstance(cell := dict.get(row, column.name), (str, int, float)):
@@ -305,18 +292,3 @@ class TableFile:
 def reading_options(sheet: Any, options: dict[str, Any]) -> dict[str, Any]:
     """With pandas' names for them turned into ours."""
     return {**options, "sheet": options.get("sheet_name", sheet), "sep": options.get("sep") or options.get("delimiter")}
-
-
-def read_table(path: Any, sheet: Any = None, **options: Any) -> TableRows:
-    """read_table(path, sheet=None): the rows of a CSV, xlsx or JSON file as dicts, with numbers as numbers."""
-    path, options, most = helper_path(path), reading_options(sheet, options), options.get("nrows")
-    if options["sheet"] is None and read_unzipped(path, 4) == b"PK\x03\x04":
-        parts = [read_table(path, **{**options, "sheet": name, "sheet_name": name}) for name in sheets_to_read(path)]
-        for part in filter(None, parts):
-            part[0]._source.is_one_of_several = len(parts) > 1
-        return TableRows([row for part in parts for row in part][:most])
-    is_peek = most is not None and most <= 1000 and os.path.getsize(path) > 40 * TEXT_BLOCK
-    table = TableFile(path, options, 8 * TEXT_BLOCK if is_peek and format_suffix(path) not in JSON_SUFFIXES else 0)
-    LAST_READ_OPTIONS.setdefault(os.path.realpath(path), {})[table.origin.sheet] = options
-    rows = table.rows_for_code()
-    return rows if most is None else TableRows(rows[:most])

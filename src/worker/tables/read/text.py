@@ -16,6 +16,7 @@ from worker.tables.read.quotes import QuoteMender
 from worker.text.reading import chosen_encoding, format_suffix, looks_binary, opened_unzipped, plain_text, read_unzipped
 
 TEXT_BLOCK = 256_000
+DELIMITED_SUFFIXES = (".csv", ".tsv", ".psv", ".tab")
 MARKDOWN_SUFFIXES = (".md", ".markdown")
 
 
@@ -79,7 +80,8 @@ class TextSource(RowSource):
 
     def __init__(self, file: TextFile, options: dict[str, Any]) -> None:
         super().__init__()
-        self.file, self.path, self.notes = file, file.path, list(file.notes)
+        self.file: TextFile = file
+        self.path, self.notes = file.path, list(file.notes)
         self.whole = not (file.sample and file.is_longer)
         self.span = range(1 << 62)  # the table's lines
         text = re.sub(r"\A```.*|```\s*\Z", "", file.head) if file.head.startswith("```") else file.head

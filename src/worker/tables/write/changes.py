@@ -7,6 +7,7 @@ import re
 from typing import Any, NamedTuple
 
 from worker.tables.cells.values import NoResult, cell_text
+from worker.tables.formats import open_table
 from worker.tables.read.rows import TableFile
 from worker.tables.write.edit import comparable
 from worker.tables.write.match import is_reordered, match_columns, match_rows
@@ -85,8 +86,8 @@ def compared_tables(name: str, data: bytes) -> dict[Any, ComparedTable]:
         path = os.path.join(folder, "table" + suffix[0])
         with open(path, "wb") as file:
             file.write(data)
-        first = TableFile(path, {**options, "sheet": 0})
-        tables = [first, *(TableFile(path, {**options, "sheet": sheet}) for sheet in first.sheets[1:])]
+        first = open_table(path, {**options, "sheet": 0})
+        tables = [first, *(open_table(path, {**options, "sheet": sheet}) for sheet in first.sheets[1:])]
     return {table.origin.sheet: compared_table(table) for table in tables}
 
 

@@ -10,6 +10,7 @@ from worker.tables.cells.styles import ColumnStyle, has_own_spelling, is_number,
 from worker.tables.cells.values import CellDuration, NumberText, cell_text, is_as_read
 from worker.tables.read.json import JSON_SUFFIXES, JsonPart, json_parts
 from worker.tables.write.edit import TableEdit
+from worker.tables.write.text import encoded_table
 from worker.text.reading import format_suffix
 
 JSON_NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
@@ -116,6 +117,11 @@ def records_holder(text: str, top: JsonPart, edit: TableEdit) -> JsonPart:
     members = json_parts(text, top.start + 1, True)
     lists = [part for part in members if part.key == key or (key is None and part.value == [])]
     return lists[0] if len(lists) == 1 else top
+
+
+def json_bytes(path: str, edit: TableEdit, exists: bool) -> bytes:
+    file = edit.old.file if edit.old else None
+    return encoded_table(json_table_text(path, file.exact_text() if file else "", edit), edit)
 
 
 def json_table_text(path: str, text: str, edit: TableEdit) -> str:

@@ -8,15 +8,12 @@ from typing import Any
 
 from worker.run.facts import note_readings
 from worker.tables.cells.values import cell_text
+from worker.tables.formats import named_format, open_table, table_format
 from worker.tables.read.input import NewTable, new_table, with_known_names
-from worker.tables.read.json import JSON_SUFFIXES
 from worker.tables.read.rows import LAST_READ_OPTIONS, ReadSource, TableFile, reading_options
-from worker.tables.read.text import MARKDOWN_SUFFIXES, NoTableError, TextSource
+from worker.tables.read.text import MARKDOWN_SUFFIXES, NoTableError
 from worker.tables.workbooks.reading import WORKBOOK_SUFFIXES
-from worker.tables.workbooks.writing import workbook_bytes
 from worker.tables.write.edit import TableEdit
-from worker.tables.write.json import json_table_text
-from worker.tables.write.text import TextEditor, asked_dialect, encoded_table, new_table_text
 from worker.text.reading import format_suffix, helper_path, is_gzipped, read_unzipped, regular_path
 
 UNWRITTEN_FORMATS = """.xls .xlsb .xltx .ods .numbers .parquet .feather .arrow .orc .pkl .h5 .db .sqlite .sqlite3 .pdf
@@ -82,7 +79,7 @@ def old_table(path: str, new: NewTable, options: dict[str, Any]) -> TableFile | 
     if wanted is None and len(read) == 1:
         wanted = next(iter(read))
     try:
-        table = TableFile(path, {**read.get(wanted, {}), "sheet": wanted})
+        table = open_table(path, {**read.get(wanted, {}), "sheet": wanted})
     except KeyError:
         if not isinstance(options["sheet"], str) or format_suffix(path) not in WORKBOOK_SUFFIXES:
             raise
@@ -97,7 +94,7 @@ def old_table(path: str, new: NewTable, options: dict[str, Any]) -> TableFile | 
 
 
 def only_fitting_sheet(path: str, new: NewTable, read: dict[Any, dict[str, Any]]) -> TableFile:
-    tables = [TableFile(path, {**options, "sheet": sheet}) for sheet, options in read.items()]
+    tables = [open_table(path, {**options, "sheet": sheet}) for sheet, options in read.items()]
     fitting = [t for t in tables if not new.headings or 2 * len(new.headings.keys() & t.names) > len(t.names)]
     if len(fitting) != 1:
         raise ValueError(f"{path} has several tables; pass sheet= one of {tables[0].sheets}, or a new name")
@@ -110,21 +107,12 @@ def with_rewritten_rows(table: TableFile, new: NewTable) -> TableFile:
     firsts -= {next(filter(None, map(cell_text, row.values())), "").strip().lower() for row in table.rows}
     kinds = {kind for kind, label in table.grid.skipped.values() if label.lower() in firsts} if table.grid else set()
     asked = {option: True for kind, option in (("total", "totals"), ("footer", "footer")) if kind in kinds}
-    return TableFile(table.path, {**table.options, **asked}) if asked else table
+    return open_table(table.path, {**table.options, **asked}) if asked else table
 
 
 def table_bytes(path: str, edit: TableEdit, exists: bool) -> bytes:
     """In the format that the file has, or else the one that its name says."""
-    suffix, old = format_suffix(path), edit.old
-    file = old.file if old else None
-    if (old and not file) or (not file and suffix in WORKBOOK_SUFFIXES):
-        return workbook_bytes(path, edit, exists)
-    if suffix in UNWRITTEN_FORMATS.split() and (not old or edit.is_fresh):
+    suffix, write = format_suffix(path), (table_format(path) if edit.old else named_format(path)).write
+    if not write or (suffix in UNWRITTEN_FORMATS.split() and edit.is_fresh):
         raise ValueError(f"write_table cannot write {suffix} files; use .csv, .xlsx, .json or .md")
-    if edit.grid and isinstance(edit.grid.source, TextSource):
-        text = TextEditor(edit, edit.grid.source).text()
-    elif file or suffix in JSON_SUFFIXES:
-        text = json_table_text(path, file.exact_text() if file else "", edit)
-    else:
-        text = new_table_text(edit, asked_dialect(path, edit.options), "\n")
-    return encoded_table(text, file, edit)
+    return write(path, edit, exists)

@@ -8,7 +8,7 @@ from typing import Any
 
 from worker.tables.cells.styles import commonest
 from worker.tables.read.dialect import TextDialect, is_table_rule
-from worker.tables.read.text import MARKDOWN_SUFFIXES, TextFile, TextSource
+from worker.tables.read.text import MARKDOWN_SUFFIXES, TextSource
 from worker.tables.write.edit import HEADER_ROW, Slot, TableEdit
 from worker.text.reading import format_suffix
 
@@ -152,11 +152,17 @@ class TextEditor:
         return self.dialect.join(self._fields(place)) if is_converted and self.source.is_row(place) else record
 
 
-def encoded_table(text: str, file: TextFile | None, edit: TableEdit) -> bytes:
+def text_bytes(path: str, edit: TableEdit, exists: bool) -> bytes:
+    if edit.old and isinstance(edit.old.source, TextSource):
+        return encoded_table(TextEditor(edit, edit.old.source).text(), edit)
+    return encoded_table(new_table_text(edit, asked_dialect(path, edit.options), "\n"), edit)
+
+
+def encoded_table(text: str, edit: TableEdit) -> bytes:
     """In the encoding that is asked for, or else the file's own if it has the letters."""
     import codecs
 
-    asked = edit.options.get("encoding")
+    asked, file = edit.options.get("encoding"), edit.old.file if edit.old else None
     if file and (not asked or codecs.lookup(asked).name == codecs.lookup(file.encoding).name):
         try:
             return file.encoded(text)
