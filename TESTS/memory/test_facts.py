@@ -191,7 +191,7 @@ def test_forget_names_a_session_that_is_open_elsewhere(place, talk):
 def test_two_programs_lose_no_write(place):
     def remember(talk, letter):
         for number in range(10):
-            talk.memory.remember(f"I like {letter}{number}")
+            talk.memory.remember(f"I like {letter}{number}", everywhere=True)
 
     talks = [place.open(), place.open()]
     threads = [threading.Thread(target=remember, args=pair) for pair in zip(talks, "xy", strict=True)]

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from agentic.base.errors import ModelError, ModelUnavailable
+from agentic.memory.forgetting import Forgetting
 from support.memory import SideModel, reading
 from support.program import Program
 from support.server import ScriptedServer
@@ -85,13 +86,41 @@ def test_what_a_fault_cuts_short_is_learned_later(place, talk, fault):
     assert "Leeds" in talk.read("USER_PREFS.md")
 
 
-def test_a_remembered_fact_about_the_user_comes_to_hold_everywhere(place, talk):
-    talk.memory.remember("Je suis gauchère")
+def test_only_all_makes_a_remembered_fact_hold_everywhere(place, talk):
     talk.memory.remember("Zahlen mit Komma", everywhere=True)
-    sent = place.open("elsewhere").say("hello")
-    assert "gauchère" not in sent and "Komma" in sent
-    talk.quit(SideModel(PERSONAL))
-    assert "gauchère" in place.open("elsewhere").say("hello") and talk.read("MEMORY.md").count("gauchère") == 1
+    talk.memory.remember("I prefer Zahlen mit Punkt")
+    talk.say("I prefer Zahlen mit Punkt")
+    talk.quit(SideModel(reading({"": "personal"}, changes=True)))
+    sent = place.open("elsewhere").say("Zahlen mit was?")
+    assert "Komma" in sent and "Punkt" not in sent + talk.read("USER_PREFS.md")
+
+
+@pytest.mark.parametrize(
+    "fields, model",
+    [
+        ({"steers": True}, PERSONAL),
+        ({}, reading({"wrong": "feedback", "": "personal"})),
+        ({}, reading({"lease": "personal"}, pointing=["thats my lease."])),
+    ],
+)
+def test_a_message_that_steers_a_task_is_no_fact(place, talk, fields, model):
+    talk.say("thats my lease. wrong file", route="chat", **fields)
+    talk.idle(SideModel(model))
+    assert live(talk) == [] and "lease" not in place.open("elsewhere").say("hello")
+
+
+def test_a_steering_message_is_not_recalled_for_another_task(place, talk):
+    talk.say("my lease is the other file", steers=True)
+    assert "other file" not in place.open().say("when does my lease end?")
+
+
+def test_what_holds_everywhere_comes_with_the_command_that_takes_it_back(place, talk):
+    talk.say("Our port is 80. im Ana and " + "i really " * 12 + "like tea")
+    talk.idle(SideModel(reading({"Ana": "personal", "port": "project"})))
+    (notice,) = talk.told("notice")
+    assert "all projects" in notice
+    talk.memory.forget(Forgetting(talk.memory.library, notice.partition("/forget ")[2]))
+    assert live(talk) == ["Our port is 80."] and "Ana" not in place.open("elsewhere").say("hello")
 
 
 @pytest.mark.parametrize("answers", ["{}", reading(changes=False)])
@@ -150,7 +179,7 @@ def test_a_fact_that_is_only_partly_outdated_stays(talk):
     for text in ("im Ana, im vegetarian and i live in Leeds", "i live in York now"):
         talk.say(text)
         talk.idle(model)
-    assert len(live(talk)) == 2 and "contradicts" in talk.told("notice")[0] and "contradicts" in talk.read("LINKS.md")
+    assert len(live(talk)) == 2 and "contradicts" in talk.told("notice")[-1] and "contradicts" in talk.read("LINKS.md")
 
 
 def test_a_small_model_only_suggests_and_the_user_confirms(tmp_path):

@@ -188,7 +188,7 @@ def test_cancelled_upkeep_is_done_by_a_later_session(place, talk):
     later, model = place.open(), SideModel(reading())
     later.idle(model)
     later.idle(model)
-    assert "Rex" in talk.read("MEMORY.md") and len(model.requests) == 1
+    assert "Rex" in talk.read("MEMORY.md") and len(model.requests) == 2
 
 
 def test_clear_keeps_facts_and_episodes(place, talk):
@@ -240,3 +240,12 @@ def test_a_spoiled_record_is_passed_over(place, talk, line):
     talk = place.open(folder=talk.folder)
     talk.memory.rebuild()
     assert "Pip" in talk.say("Who is the mascot?")
+
+
+def test_rewriting_the_scratchpad_leaves_no_blank_lines_behind(talk):
+    talk.memory.add_note("mine")
+    talk.memory.note_work("goal", "step", "", ["a"], ["oops"])
+    first = talk.read("SCRATCH.md")
+    for fields in (("goal", "", "next", [], []), ("goal", "step", "", ["a"], ["oops"])) * 2:
+        talk.memory.note_work(*fields)
+    assert talk.read("SCRATCH.md") == first and "\n\n\n" not in first

@@ -28,7 +28,7 @@ EVENT_FIELDS: dict[EventKind, tuple[str, str]] = {
     "changes": ("text, created, changed, deleted", "the code changed files"),
     "diff": ("text", "an edit as a unified diff, before its approval or else after the work"),
     "check": ("ok, text", "the Reviewer's verdict"),
-    "remembered": ("text", "a fact was stored"),
+    "remembered": ("text, everywhere", "a fact was stored, for this project or for all"),
     "search": ("query, hits", "`/search`; each hit has text, level, session and score"),
     "answer": (
         "text, status, checked, session, streamed, seconds, model_calls, tokens_per_second, window_used",

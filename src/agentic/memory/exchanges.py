@@ -33,7 +33,12 @@ def format_exchange(turn: Turn, in_full: bool = False) -> str:
     if in_full:
         title += filter(None, (turn.route, turn.status))
         notes = {"at": turn.memory.get("at"), "learn": "no" if turn.memory.get("unlearned") else ""}
-        notes["outcome"] = turn.status if turn.status != "done" else "computed" if turn.runs else ""
+        if turn.status != "done":
+            notes["outcome"] = turn.status
+        elif turn.runs:
+            notes["outcome"] = "computed"
+        if turn.steers:
+            notes["steers"] = "yes"
     labels = turn.memory.get("speakers", {})  # of an imported log
 
     def spoken(role: str, text: str) -> str:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from agentic.memory.statements import mask_secrets, without_quotations
+from agentic.memory.statements import mask_secrets
 from agentic.memory.words import UNSPACED_SCRIPTS, plain_words, split_sentences, split_words, term_set
 from agentic.session.turn import Turn
 
@@ -45,6 +45,11 @@ def clauses_of_sentence(sentence: str) -> list[str]:
     return clauses
 
 
+def without_quotations(message: str) -> str:
+    """Code and quotations are someone else's words."""
+    return re.sub(r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|^(?:>|    |\t)[^\n]*", "", message)
+
+
 def message_parts(message: str) -> list[MessagePart]:
     """The clauses that may state something, from both ends of a long message. Code and quotations are left out."""
     message = message if len(message) <= 20_000 else f"{message[:10_000]}\n{message[-10_000:]}"
@@ -68,9 +73,11 @@ def stated_parts(message: str) -> list[str]:
 
 
 def may_state_facts(turn: Turn) -> bool:
-    """A message of one clause that set off a task was just the request."""
+    """A message that steers a task does not, and one of one clause that set off a task was just the request."""
+    if turn.steers or not stated_parts(turn.query):
+        return False
     was_task = turn.route != "chat" and (bool(turn.runs) or turn.status != "done")
-    return bool(stated_parts(turn.query)) and not (was_task and len(message_parts(turn.query)) == 1)
+    return not was_task or len(message_parts(turn.query)) > 1
 
 
 def supported_facts(message: str, proposed: Sequence[NewFact], code: str = "") -> list[NewFact]:

@@ -13,7 +13,7 @@ from agentic.memory.library import MemoryLibrary, with_memory_lock
 from agentic.memory.links import MemoryLinks
 from agentic.memory.markdown import Notes, add_lines, flatten, format_item, format_notes, note_number, read_items
 from agentic.memory.statements import mask_secrets
-from agentic.memory.words import likeness, plain_words, term_set, text_key
+from agentic.memory.words import likeness, plain_words, split_sentences, term_set, text_key
 
 FACT_IMPORTANCE = {"decision": 0.9, "preference": 0.9, "fact": 0.8}
 HALF_LIFE_DAYS, DAY_SECONDS, USES_TO_PROMOTE = 90, 86_400, 3
@@ -24,6 +24,16 @@ def importance_now(notes: Notes, now: float) -> float:
     idle_days = max(now - (note_number(notes, "used") or note_number(notes, "at", now)), 0) / DAY_SECONDS
     half_life = HALF_LIFE_DAYS * (1 + note_number(notes, "uses"))
     return float(note_number(notes, "importance", FACT_IMPORTANCE["fact"]) * 0.5 ** (idle_days / half_life))
+
+
+def holds_everywhere(fact: MemoryEntry) -> bool:
+    return fact.file == PREFERENCES_MD or fact.notes.get("kind") == "preference"
+
+
+def first_words(text: str) -> str:
+    """Enough of a fact for /forget to find it."""
+    sentence = split_sentences(text)[0]
+    return sentence if len(sentence) <= 80 else sentence[:80].rsplit(" ", 1)[0]
 
 
 class FactKeeper:
@@ -71,15 +81,18 @@ class FactKeeper:
         notes |= ({"by": by} if by else {}) | ({"session": folder} if fact.kind == "preference" else {})
         if not self._store(folder, text, notes):
             return ""
-        self.library.bus.emit("remembered", text=text)
+        self.library.bus.emit("remembered", text=text, everywhere=fact.kind == "preference")
+        if fact.kind == "preference":
+            self.library.bus.notice(f"Kept for all projects. To take it back: /forget {first_words(text)}")
         return text
 
     @with_memory_lock
     def _store(self, folder: str, text: str, notes: Notes) -> bool:
         same = [entry for entry in self.related(text) if plain_words(entry.text) == plain_words(text)]
         everywhere = any(not entry.session for entry in same)
-        if same and (everywhere or notes["kind"] != "preference"):
-            if any(entry.notes["by"] for entry in same) or "by" not in notes:
+        by_command = any(entry.notes["by"] for entry in same)  # the user chose its scope, and only they widen it
+        if same and (everywhere or notes["kind"] != "preference" or (by_command and "by" not in notes)):
+            if by_command or "by" not in notes:
                 self.note_use(same)
                 return "by" in notes
             notes |= {"kind": "preference", "session": folder} if everywhere else {}
@@ -93,24 +106,12 @@ class FactKeeper:
         return True
 
     @with_memory_lock
-    def make_preference(self, entry: MemoryEntry) -> None:
-        """Let a session's fact hold in every project."""
-        if not entry.session or entry.text not in self.library.reconcile(entry.session).facts:
-            return
-        notes = entry.notes | {"kind": "preference", "session": entry.session, "topic": ""}
-        self.library.write_facts(entry.session, {}, {entry.text: "merged"})
-        for place in (entry.session, ""):
-            self.library.write_facts(place, {entry.text: notes}, {})
-
-    @with_memory_lock
     def replace(self, old: MemoryEntry, new: MemoryEntry) -> None:
         """Archive a fact in favour of another, and point out what depended on it."""
         copies = self._copies(old.text)
         if not copies or not self.links.holds(new.text):
             return  # the user has edited one of them meanwhile
         dependents = self.links.dependents(old.text)
-        if old.notes.get("kind") == "preference" and new.kind == "fact" and new.notes.get("kind") != "preference":
-            self.make_preference(new)  # or other projects would be left with neither
         # The old fact's journal gets only the words that still hold, as the new one's session may be deleted.
         still_true = " ".join(word for word in old.text.split() if term_set(word) <= term_set(new.text))
         self._archive(copies, "replaced", still_true)
@@ -123,8 +124,6 @@ class FactKeeper:
     @with_memory_lock
     def merge(self, dropped: MemoryEntry, kept: MemoryEntry) -> None:
         """Archive a fact that another says as well."""
-        if dropped.notes.get("kind") == "preference" and kept.notes.get("kind") != "preference":
-            self.make_preference(kept)
         self.links.move(dropped.text, kept.text)
         self._archive(self._copies(dropped.text), "merged")
 

@@ -1,13 +1,11 @@
 """Learning: the model picks facts from the user's messages, then holds each new one against those that are known."""
 
-import contextlib
 from typing import NamedTuple
 
-from agentic.base.errors import ModelError
 from agentic.base.text import one_line
 from agentic.memory.conversation import RecentTalk
-from agentic.memory.extraction import NewFact, stated_parts, supported_facts
-from agentic.memory.facts import FactKeeper
+from agentic.memory.extraction import stated_parts, supported_facts
+from agentic.memory.facts import FactKeeper, holds_everywhere
 from agentic.memory.finder import MemoryFinder
 from agentic.memory.index import MemoryEntry
 from agentic.memory.levels import EPISODES_MD
@@ -15,6 +13,7 @@ from agentic.memory.library import with_memory_lock
 from agentic.memory.links import Link
 from agentic.memory.questions import MemoryQuestions
 from agentic.memory.words import term_set, text_key
+from agentic.model.refusals import optional_part
 
 MOST_RIVALS = 2  # known facts that a new one is held against
 MOST_OWED = 40  # the newest messages, and sessions, that one round takes up
@@ -41,11 +40,11 @@ class FactLearning:
         """Talk goes before chores, in case time runs out. A question that the model fails on stays owed."""
         for message in sorted(self._owed_messages(), key=lambda message: bool(message.code)):
             model.check()
-            with contextlib.suppress(ModelError):
+            with optional_part(self.library.bus, "learning facts"):
                 self._extract(message, model)
         for fact in self._unreviewed():
             model.check()
-            with contextlib.suppress(ModelError):
+            with optional_part(self.library.bus, "comparing facts"):
                 self._review(fact, model)
 
     def _extract(self, message: OwedMessage, model: MemoryQuestions) -> None:
@@ -59,21 +58,16 @@ class FactLearning:
             self._settle(message.folder, {"type": "extracted", "turn": message.number})
 
     def _review(self, fact: MemoryEntry, model: MemoryQuestions) -> None:
-        if self._needs_filing(fact) and NewFact("preference", fact.text) in model.extract([fact.text]):
-            self.facts.make_preference(fact)
         for older, newer in self._pairs(fact):
             if not model.changes(older.text, newer.text):
                 continue
-            if not model.judges_well:
+            # What holds in this project alone cannot show that something is untrue in the others.
+            if not model.judges_well or (holds_everywhere(older) and not holds_everywhere(newer)):
                 link = Link(newer.text, "replaces", older.text)
                 self.library.bus.notice(f"If the older of these no longer holds, type: /link {link}")
                 break
             self._displace(older, newer)
         self._settle(fact.session, {"type": "memory", "reviewed": [text_key(fact.text)]})
-
-    @staticmethod
-    def _needs_filing(fact: MemoryEntry) -> bool:
-        return fact.notes["by"] == "remember" and fact.notes.get("kind") == "fact"
 
     def _pairs(self, fact: MemoryEntry) -> list[tuple[MemoryEntry, MemoryEntry]]:
         """The fact with each of its likeliest rivals, the older first. A pair is asked about once."""

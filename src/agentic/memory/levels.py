@@ -1,5 +1,6 @@
 """The memory files, and the entries that each one holds."""
 
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -80,7 +81,7 @@ def is_own(item: ListItem) -> bool:
 def with_own_lines(text: str, lines: Iterable[str], heading: str = "") -> str:
     """Put these lines in place of ours, in the whole file or under one heading. The user's lines stay."""
     kept = edit_items(text, lambda item: "" if is_own(item) and heading in ("", item.heading) else None)
-    return add_lines(kept, lines, heading)
+    return add_lines(re.sub(r"\n{3,}(?=#)", "\n\n", kept), lines, heading)  # an emptied section keeps one blank line
 
 
 def topic_of(heading: str) -> str:
@@ -108,7 +109,7 @@ def episode_entries(text: str) -> Iterator[MemoryEntry]:
     number = 1
     for exchange in read_exchanges(text):
         number = exchange.number or number
-        notes = {key: value for key, value in exchange.notes.items() if key in ("learn", "outcome")}
+        notes = {key: value for key, value in exchange.notes.items() if key in ("learn", "outcome", "steers")}
         at = note_number(exchange.notes, "at")
         for part in sorted(exchange.parts, key=lambda part: part.role == "code"):  # an answer follows its question
             if part.text.strip() and part.role != "output":

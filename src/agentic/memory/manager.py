@@ -39,7 +39,7 @@ from agentic.memory.prompt import Mention, PromptMemory, render_mentions
 from agentic.memory.questions import MemoryQuestions
 from agentic.memory.ranking import Meaning
 from agentic.memory.shared import GlobalMemoryManager, MemoryLevel
-from agentic.memory.statements import Retraction, likely_kind
+from agentic.memory.statements import Retraction
 from agentic.memory.words import text_key
 from agentic.model.backend import Message
 from agentic.session.journal import Record
@@ -256,7 +256,7 @@ class MemoryManager:
 
     def remember(self, text: str, everywhere: bool = False) -> str:
         """Store a fact as it is, with no model call. It is never pruned."""
-        fact = NewFact("preference" if everywhere else likely_kind(text[:LONGEST_FACT_CHARS]), checked_length(text))
+        fact = NewFact("preference" if everywhere else "fact", checked_length(text))
         stored = self.facts.learn(self.session.id, fact, time.time(), by="remember")
         with self.library.locked():
             self.shared.write_index()

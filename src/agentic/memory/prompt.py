@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from agentic.base.home import PRIVATE_PROJECT
 from agentic.memory.conversation import RecentTalk
+from agentic.memory.facts import holds_everywhere
 from agentic.memory.finder import MemoryFinder
 from agentic.memory.index import MemoryEntry
 from agentic.memory.instructions import INSTRUCTIONS_FILE, read_instructions
@@ -141,8 +142,7 @@ class PromptMemory:
         if text := flatten(self.finder.still_true(entry, self.retractions, text or " ")):
             who = entry.speaker or ("You" if entry.kind == "assistant" else "")
             text = f"{who} said on {entry.time[:10]}: {text}" if who else text
-        preference = entry.file == PREFERENCES_MD or entry.notes.get("kind") == "preference"
-        return Mention("About me" if preference else RECALL_LABEL, mask_secrets(text), source, entry)
+        return Mention("About me" if holds_everywhere(entry) else RECALL_LABEL, mask_secrets(text), source, entry)
 
     def resolve(self, reference: str) -> Mention | None:
         if reference.startswith("="):

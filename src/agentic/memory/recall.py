@@ -4,18 +4,23 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from agentic.memory.extraction import QUESTION_END, without_quotations
 from agentic.memory.finder import RECALL_EFFORT, MemoryFinder
 from agentic.memory.index import MemoryEntry
 from agentic.memory.levels import CONTEXT_MD, GOAL_MD, SCRATCH_MD, SUMMARY_MD
 from agentic.memory.links import ResolvedLink, live_pairs, one_step_from
 from agentic.memory.ranking import Hit, Meaning
-from agentic.memory.statements import LINKING_PATTERN, find_statements, is_evident, mask_secrets
+from agentic.memory.statements import mask_secrets
 from agentic.memory.words import share_of, split_sentences, term_set
 
 MOST_RECALLED, MOST_LINKED, CLOSE_IN_MEANING = 4, 3, 0.55
 ASKING_WORDS = (
     "tell remind remember recall say ask call use know think give show want need like get make one thing yes ok okay "
     "hi hello hey thanks good great well really now answer question reply short brief"
+)
+# For a question that was typed without its mark.
+QUESTION_START = (
+    r"(?i)(?:whats?|who|which|when(?! (?:i|you|we)\b)|where|why|how|is|are|do(?! not)|does|did|can|could)\b"
 )
 LOOKING_BACK_PATTERN = r"(?i)\b(?:earlier|last time|yesterday|previous(?:ly)?|did (?:we|you) )"
 
@@ -34,14 +39,24 @@ def by_model(entry: MemoryEntry) -> bool:
     return entry.kind in ("assistant", "summary", "insight") and not entry.speaker
 
 
-def is_relevant(query: str, text: str, strict: bool = False) -> bool:
+def is_about_a_task(entry: MemoryEntry) -> bool:
+    """What lasts of such a message has become a fact."""
+    if entry.kind == "user":
+        return entry.notes.get("outcome") == "computed" or "steers" in entry.notes
+    return entry.kind == "assistant" and ("outcome" in entry.notes or "steers" in entry.notes)
+
+
+def is_relevant(query: str, text: str, strict: bool = False, is_fact: bool = False) -> bool:
     """Sharing a word is not enough: it has to be much of what is asked, or of what the entry says."""
     asked, said = term_set(query) - term_set(ASKING_WORDS), term_set(text)
     shared, covered = len(asked & said), share_of(said, asked)
     if strict:
         return shared > 1 and covered > 0.6
-    personal = re.search(r"(?i)\b(?:my|our|i|we)\b|[^\0-~]", query) and covered >= 0.33
-    return bool(personal or covered > 0.5 or (shared > 1 and max(covered, share_of(asked, said)) >= 0.33))
+    # Less is enough for a fact when the user asks about themselves, and in a language whose endings we cannot strip.
+    lenient = (is_fact and re.search(r"(?i)\b(?:my|our|i|we)\b", query)) or not query.isascii()
+    return bool(
+        (lenient and covered >= 0.33) or covered > 0.5 or (shared > 1 and max(covered, share_of(asked, said)) >= 0.33)
+    )
 
 
 def is_repeated(excerpt: Excerpt, better: Sequence[Excerpt]) -> bool:
@@ -94,10 +109,10 @@ class Recall:
 
     def _allowed(self, entry: MemoryEntry) -> bool:
         own = entry.session == self.session
-        if entry.kind == "insight" or (entry.kind == "assistant" and entry.notes.get("outcome")):
-            if not self.looking_back:
-                return False  # a small model would copy the stale result instead of working it out
-        elif entry.kind not in ("fact", "note", "summary", "issue", "user", "assistant"):
+        if entry.kind not in ("fact", "note", "summary", "issue", "user", "assistant", "insight"):
+            return False
+        # A small model would copy an old result or correction, instead of working the new task out.
+        if (entry.kind == "insight" or is_about_a_task(entry)) and not self.looking_back:
             return False
         if not entry.turn:
             standing = entry.file in (SCRATCH_MD, GOAL_MD, CONTEXT_MD) or (own and entry.file == SUMMARY_MD)
@@ -111,7 +126,7 @@ class Recall:
         entry, close, query = hit.entry, hit.similarity >= CLOSE_IN_MEANING, self.query[:4000]
         strict = by_model(entry) and not self.looking_back
         labelled = f"{entry.speaker} {entry.notes.get('topic', '')} {entry.text[:20_000]}"
-        if not close and not is_relevant(query, labelled, strict):
+        if not close and not is_relevant(query, labelled, strict, is_fact=not entry.turn):
             shared = self.asked.intersection(entry.terms.split())
             if len(shared) < 2 or not entry.turn:  # else one of its sentences may yet be
                 return None
@@ -125,13 +140,13 @@ class Recall:
 
     def _bearing(self, entry: MemoryEntry, sentences: list[str], all_of_them: bool) -> list[int]:
         """Up to three sentences that bear on the query, state something and still hold."""
-        statements = " ".join(find_statements(entry.text)) if entry.kind == "user" and not self.looking_back else None
+        statements = own_statements(entry.text) if entry.kind == "user" and not self.looking_back else sentences
         chosen: list[int] = []
         for at, sentence in enumerate(sentences):
             follows = chosen[-1:] == [at - 1] and re.match(r"(?i)(?:it|he|she|they|his|her|its|their)\b", sentence)
             if (
                 (all_of_them or follows or self.asked & term_set(sentence))
-                and (statements is None or states_something(sentence, statements, entry))
+                and sentence in statements
                 and sentence not in self.query
                 and self.finder.still_true(entry, self.outdated, sentence)
             ):
@@ -139,7 +154,12 @@ class Recall:
         return sorted(sorted(chosen, key=lambda at: -len(self.asked & term_set(sentences[at])))[:3])
 
 
-def states_something(sentence: str, statements: str, entry: MemoryEntry) -> bool:
-    """Within a chore, a sentence must plainly be a fact: the rest is the request, in words that we may not know."""
-    plain = is_evident(sentence) or re.search(LINKING_PATTERN, sentence)
-    return bool(plain or entry.notes.get("outcome") != "computed") and re.split("[,;] ", sentence)[0] in statements
+def own_statements(message: str) -> list[str]:
+    """The sentences that ask nothing, up to a colon that brings in someone else's text."""
+    found = []
+    for sentence in split_sentences(mask_secrets(without_quotations(message[:20_000]))):
+        if sentence.endswith((":", "：")):
+            break
+        if not re.search(QUESTION_END, sentence) and not re.match(QUESTION_START, sentence):
+            found.append(sentence)
+    return found

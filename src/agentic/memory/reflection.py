@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from agentic.base.text import one_line
-from agentic.memory.facts import FactKeeper
+from agentic.memory.facts import FactKeeper, holds_everywhere
 from agentic.memory.finder import MemoryFinder
 from agentic.memory.health import Episode, FactPair, alike_pairs
 from agentic.memory.index import MemoryEntry
@@ -102,7 +102,8 @@ class Reflection:
                 continue  # merged a moment ago
             alike = likeness(term_set(older.text), term_set(newer.text)) >= LEAST_MERGED_LIKENESS
             if (alike or model.judges_well) and model.repeats(older.text, newer.text):
-                yield Proposal("merge", facts=tuple(sorted((older, newer), key=lambda fact: len(term_set(fact.text)))))
+                pair = sorted((older, newer), key=lambda fact: (holds_everywhere(fact), len(term_set(fact.text))))
+                yield Proposal("merge", facts=tuple(pair))  # the second is kept
             elif changes := model.changes(older.text, newer.text):
                 yield Proposal("contradiction", facts=(older, newer))
             elif changes is not None:

@@ -1,13 +1,10 @@
-"""Plain code's reading of the user's words: what is secret, and which sentences give a value that was retracted.
-
-The cues are English, so they only help to pick what is recalled. They never decide what is learned or replaced.
-"""
+"""Plain code's reading of the user's words: what is secret, and which sentences give a value that was retracted."""
 
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from agentic.memory.words import SENTENCE_BREAK, search_terms, share_of, split_sentences, term_set
+from agentic.memory.words import SENTENCE_BREAK, search_terms, share_of, term_set
 
 SECRET_MARK = "[secret]"
 SECRET_PATTERNS = (
@@ -23,32 +20,6 @@ SECRET_PATTERNS = (
     r"(?i)((?:password|token|secret|key)[\"']?(?: is:? |\s?[:=]\s*| )[\"']?)(?=[\w+/=!@#$%-]{0,99}\d)(?=\S{0,99}[a-z])"
     r"[\w+/=!@#$%-]{12,}",
     r"(?i)(password )(?=\S{0,40}\d)\S{5,}[^\s.,;)]",
-)
-OPENER_PATTERN = r"(?i)(?:(?:please|now|then|and|also|ok|okay|so|just|next|first|hi|hey|hello)\W+){0,4}"
-QUESTION_PATTERN = (
-    r"(?:what|who|whom|whose|which|when(?! (?:i|you|we)\b)|where|why|how|is|are|was|were|do(?! not)|does|did|can|could|"
-    r"would|should|will|i wonder|i (?:want|need|would like) (?:you )?to)\b"
-)
-COMMAND_PATTERN = (
-    r"(?:write|make|create|show|list|tell|give|find|count|sum|add|print|run|read|open|explain|describe|compute|"
-    r"calculate|convert|fix|rename|delete|remove|move|copy|sort|plot|summari[sz]e|translate|check|help|say|save|try|go|"
-    r"continue|update|change|generate|build|merge|split|extract|replace|get|look|search|compare|draw|put|append|thanks|"
-    r"thank|remind|repeat)(?![\w:-])(?! (?!it|th|wh|how)\w+ (?:is|are)\b)"  # "List price is 40" orders nothing
-)
-REMEMBER_PATTERN = (
-    r"(?i)^(?:please,? )?(?:remember|keep in mind|don'?t forget)(?: that| this:)?[:,]? +(?!when|what|to )"
-)
-PREFERENCE_PATTERN = (
-    r"(?i)\bi(?: (?:really|much|always|usually|do not|don['’]t)|['’]d)? (?:prefer|rather|like|love|hate|dislike)\b"
-    r"(?! (?:you )?to (?:know|see|get))|^(?:please,? )?(?:always|never|call me)\b|\bfrom now on\b|\bmy preferred\b"
-)
-DECISION_PATTERN = (
-    r"(?i)\b(?:we|i)(?: have|['’]ve)? (?:decided|agreed|chose|settled)\b|\bwe(?: will|['’]ll) (?:use|go)\b"
-)
-OWN_FACT_PATTERN = (
-    r"(?i)\b(?:my|our)(?: [\w'’-]+){1,5} (?:is|are|was|has|runs|uses|lives|works)\b|\bmy [\w ]{1,30}['’]s \w"
-    r"|\b(?:i|we)(?: now)? (?:live|work|use|own|have an?|deploy|moved|switched|(?:am|are) (?:an?|allergic|from))\b"
-    r"|\bi['’]m (?:an?|allergic|from)\b"
 )
 LINKING_PATTERN = r"(?i)\b(?:is|are|runs|uses|lives|listens|moved|changed)\b"
 
@@ -67,46 +38,6 @@ def mask_secrets(text: str) -> str:
         for pattern in SECRET_PATTERNS:
             text = re.sub(pattern, rf"\1{SECRET_MARK}", text)
     return text
-
-
-def is_request(sentence: str) -> bool:
-    """Whether it asks or orders, and so states nothing."""
-    if re.search(r"[?？؟]\W*$|^¿|[吗呢か][。]?$", sentence):
-        return True
-    return "from now on" not in sentence.lower() and bool(
-        re.match(f"{OPENER_PATTERN}(?:{QUESTION_PATTERN}|{COMMAND_PATTERN})", sentence)
-    )
-
-
-def without_quotations(message: str) -> str:
-    """Code and quotations are someone else's words."""
-    return re.sub(r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|^(?:>|    |\t)[^\n]*", "", message)
-
-
-def find_statements(message: str) -> list[str]:
-    """The user's own sentences that may state something."""
-    found = []
-    for sentence in split_sentences(mask_secrets(without_quotations(message[:20_000]))):
-        if is_request(sentence) and sentence.endswith(":"):
-            break  # what follows is the material to work on
-        if re.match(REMEMBER_PATTERN, sentence) or not is_request(sentence):
-            found.append(sentence)
-        elif not is_request(clause := re.split(r"[,;] ", sentence)[0]) and re.search(OWN_FACT_PATTERN, clause):
-            found.append(clause)
-    return [text for text in found if len(text) <= 600 and (len(search_terms(text)) > 1 or is_evident(text))]
-
-
-def is_evident(sentence: str) -> bool:
-    """Whether it plainly states something that lasts."""
-    patterns = (PREFERENCE_PATTERN, DECISION_PATTERN, OWN_FACT_PATTERN, REMEMBER_PATTERN)
-    return any(re.search(pattern, sentence) for pattern in patterns)
-
-
-def likely_kind(text: str) -> str:
-    """Where /remember files a fact before the model has read it."""
-    if re.search(PREFERENCE_PATTERN, text):
-        return "decision" if re.search(r"(?i)\b(?:this|the) (?:project|repo\w*|folder)\b", text) else "preference"
-    return "decision" if re.search(DECISION_PATTERN, text) else "fact"
 
 
 def marked_words(text: str) -> tuple[list[str], list[str]]:

@@ -14,9 +14,9 @@ from typing import Any
 
 from agentic.base.python_project import PythonProject, PythonSymbol
 from agentic.base.python_scopes import BODY_NODES, NameScope, last_name
+from agentic.base.visibility import CLUTTER_FOLDERS
 from worker.run.facts import note_fact
 from worker.text.editing import EditedFile
-from worker.text.reading import UNSEARCHED_FOLDERS
 
 MAX_RENAME_FILES = 20_000
 MAX_MENTIONING_BYTES = 1_000_000
@@ -60,7 +60,7 @@ def project_files() -> Iterator[str]:
         if folder != "." and "pyvenv.cfg" in names:
             folders.clear()
             continue
-        folders[:] = sorted(name for name in folders if name[0] != "." and name not in UNSEARCHED_FOLDERS)
+        folders[:] = sorted(name for name in folders if name[0] != "." and name not in CLUTTER_FOLDERS)
         for name in sorted(names):
             path = os.path.normpath(os.path.join(folder, name)).replace(os.sep, "/")
             if name.endswith((".py", *MENTIONING_SUFFIXES)) and os.path.isfile(path) and not os.path.islink(path):

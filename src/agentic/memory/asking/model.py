@@ -12,6 +12,7 @@ from agentic.base.text import one_line
 from agentic.memory.asking.prompts import (
     DOES_FACT_CHANGE,
     DOES_FACT_REPEAT,
+    DOES_NOTE_LAST,
     MEMORY_LABELS,
     MEMORY_PIECE_PROMPT,
     MEMORY_REFLECT_PROMPT,
@@ -64,7 +65,15 @@ class MemoryModel:
 
     def extract(self, parts: Sequence[str]) -> list[NewFact]:
         """The model only labels each part, so it can put no words of its own in."""
-        return [NewFact(kind, part) for part in parts if (kind := MEMORY_LABELS.get(self._label(WHAT_WAS_SAID, part)))]
+        facts = []
+        for part in parts:
+            kind = MEMORY_LABELS.get(self._label(WHAT_WAS_SAID, part))
+            if kind == "steering":
+                return []  # its other clauses are about the same task
+            # A correction often speaks of the user too, so a second question asks whether it stands alone.
+            if kind and self._label(DOES_NOTE_LAST, part) != "points":
+                facts.append(NewFact(kind, part))
+        return facts
 
     def changes(self, old: str, new: str) -> bool | None:
         return {"changed": True, "extra": False}.get(self._compare(DOES_FACT_CHANGE, old, new))

@@ -3,33 +3,49 @@
 from agentic.model.labels import Labelling
 
 MEMORY_LABELS = {
-    "request": "",
-    "chatter": "",
     "personal": "preference",
     "rule for answers": "preference",
     "project": "fact",
     "decision": "decision",
+    "feedback": "steering",
 }
 WHAT_WAS_SAID = Labelling(
-    "Label each thing that I said.",
+    "Label each thing that I said. Feedback is about the job that you are doing for me right now.",
     (
         ("hey im Tom", "personal"),
         ("make it a chart", "request"),
+        ("nope those are my old photos", "feedback"),
         ("im 40 and i have two kids", "personal"),
         ("ok cool", "chatter"),
+        ("you skipped a page", "feedback"),
         ("no emojis pls", "rule for answers"),
         ("where was i born", "request"),
         ("our server is in Oslo", "project"),
-        ("no not that one", "chatter"),
+        ("paris and rome", "feedback"),
         ("i dont eat fish", "personal"),
-        ("rename them pls", "request"),
+        ("the sum is too low", "feedback"),
         ("we chose Redis", "decision"),
-        ("hello again", "chatter"),
+        ("i meant the blue one", "feedback"),
         ("never use jargon", "rule for answers"),
         ("the launch is on friday", "project"),
+        ("its in the other tab", "feedback"),
         ("i need a list of them", "request"),
         ("oh and call me Jo", "personal"),
-        ("thanks a lot", "chatter"),
+        ("without the header this time", "feedback"),
+        ("orders over 50 ship free", "project"),
+    ),
+)
+DOES_NOTE_LAST = Labelling(
+    "Is each note clear by itself next month (clear), or does it point at something in today's chat (points)?",
+    (
+        ("my son is six", "clear"),
+        ("no this is my lease", "points"),
+        ("never use jargon", "clear"),
+        ("i dont want it there", "points"),
+        ("mine was bigger than those", "points"),
+        ("oh and im Jo", "clear"),
+        ("that one is our old logo", "points"),
+        ("we chose Redis", "clear"),
     ),
 )
 DOES_FACT_CHANGE = Labelling(
