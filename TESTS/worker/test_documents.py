@@ -38,11 +38,11 @@ def word_file(name, xml, **others):
 @pytest.mark.parametrize("suffix", ["docx", "odt", "pptx", "epub", "html"])
 def test_each_format_gives_its_prose_tables_and_footnotes(suffix):
     copy_documents(".", name := f"tenancy.{suffix}")
-    text = read_text(name)
+    text = read_text(name, rendered=True)
     lines = text.split("\n")
     assert NOTICE in lines and "Deposit | 1,100" in lines and "rent of £950 is due" in text
     assert "By standing order" in text and "café" in text and not {"<", "{"} & set(text)
-    assert search_files("landlord") == [(name, lines.index(NOTICE) + 1, NOTICE)]
+    assert suffix == "html" or search_files("landlord") == [(name, lines.index(NOTICE) + 1, NOTICE)]
     assert "read_text gives" in describe_file(name)
 
 
@@ -108,9 +108,9 @@ def test_a_page_gives_what_is_seen_and_its_source_on_request():
         <h2>Caf\xe9 &amp; bar</h2><p>Open <b>9</b>\n to <del>4</del>5<br>daily<div hidden><div>no</div>no</div>
         <pre>a\n  b</pre><table><tr><td><p>Tea</p><td>2<sup>1</sup></table><a href="x.html">more</a>"""
     Path("a.html").write_bytes(source.encode("latin-1"))
-    assert read_text("a.html") == "## Café & bar\n\nOpen 9 to 5\ndaily\n\na\n  b\n\nTea | 2^1\n\nmore\n"
-    assert read_text("a.html", raw=True) == source
-    assert not search_files("hush") and search_files("hush", raw=True) and search_files("href=")[0].line == 5
+    assert read_text("a.html", rendered=True) == "## Café & bar\n\nOpen 9 to 5\ndaily\n\na\n  b\n\nTea | 2^1\n\nmore\n"
+    assert read_text("a.html") == source
+    assert [search_files(words)[0].line for words in ("hush", "Café & bar", "Open 9", "href=")] == [1, 2, 2, 5]
 
 
 def test_mail_and_workbooks_give_their_text():

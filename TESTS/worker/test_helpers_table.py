@@ -83,10 +83,6 @@ def test_rows_that_are_not_data_are_left_out_and_named(content, said):
     assert f"left out {said}" in noted()
 
 
-def test_a_code_page_can_be_given():
-    assert read("name,n\nŁódź,1\n".encode("cp1250"), encoding="cp1250")["name"] == ["Łódź"]
-
-
 def test_a_code_page_is_found_in_a_file_whose_start_is_ascii():
     assert read(b"name,n\n" + b"x" * 300_000 + ",1\nCafé,2\n".encode("cp1252"))[-1]["name"] == "Café"
 
@@ -156,8 +152,6 @@ def test_a_row_that_is_only_called_total_is_data():
         ("a,b,c\nx\ny,1,2\n", {"a": "x", "b": "", "c": ""}),
         ("name,age\nAnn,unknown\nBob,4\nCy,5\nDi,6\n", {"name": "Ann", "age": "unknown"}),
         ("a,b\nx,y\n\nz,w\nq,r\n", {"a": "x", "b": "y"}),
-        ("имя,город\nИван,Москва\n".encode("cp1251"), {"имя": "Иван", "город": "Москва"}),
-        ("名前,メモ\nたなか,ありがとう\n".encode("cp932"), {"名前": "たなか", "メモ": "ありがとう"}),
     ],
 )
 def test_awkward_layouts(content, first):

@@ -221,12 +221,12 @@ def test_json_keeps_its_numbers_text_and_its_columns_types():
     assert Path("t.json").read_text() == '{"v": 2, "rows": [{"a": 1}]}'
 
 
-def test_the_encoding_and_delimiter_change_only_when_asked_or_needed():
+def test_the_encoding_and_delimiter_change_only_when_asked():
     Path("t.csv").write_bytes("Title\n\nk;n\nCafé;1,5\n".encode("cp1252"))
-    write_table("t.csv", [{"k": "Łódź", "n": 2.5}], mode="a")
-    assert Path("t.csv").read_bytes() == "Title\n\nk;n\nCafé;1,5\nŁódź;2,5\n".encode("utf-8-sig")
+    with pytest.raises(ValueError, match="not saved as Unicode"):
+        write_table("t.csv", [{"k": "Łódź", "n": 2.5}], mode="a")
     write_table("t.csv", read_table("t.csv"), sep=",", encoding="utf-16")
-    assert Path("t.csv").read_text("utf-16") == 'Title\n\nk,n\nCafé,"1,5"\nŁódź,"2,5"\n'
+    assert Path("t.csv").read_text("utf-16") == 'Title\n\nk,n\nCafé,"1,5"\n'
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,14 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from agentic.base.encoding import ENCODING_SETTING
 from worker.documents.formats import OUTSIDE_TEXTS, document_reply
 from worker.helpers.api import HELPERS
 from worker.helpers.tests import LAST_TESTS
 from worker.helpers.web import PAGES_READ
 from worker.run.background import end_process_group
 from worker.run.channel import Channel
+from worker.run.facts import CHOSEN_READINGS
 from worker.run.kept_actions import KEPT_ACTIONS
 from worker.run.namespace import SUPPLIED_NAMES, Namespace
 from worker.run.observer import Observer
@@ -71,6 +73,9 @@ def serve(settings: dict[str, Any]) -> None:
             reply: dict[str, Any] = {"error": "RuntimeError: earlier code damaged Python or removed the workspace"}
             with contextlib.suppress(Exception):
                 USER_MESSAGES[:] = request["said"]
+                ENCODING_SETTING["encoding"] = request["encoding"]
+                CHOSEN_READINGS.clear()
+                CHOSEN_READINGS.update(request["readings"])
                 os.chdir(settings["workspace"])
                 reply = actions[request["action"]](**request["fields"])
             channel.send({**reply, "id": request["id"], "outside_text": bool(OUTSIDE_TEXTS)})

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from _new_ollama import split_login
+from agentic.base.encoding import ENCODING_SETTING, is_text_codec
 from agentic.base.errors import UsageError
 from agentic.base.files import FileLock, read_text, write_atomic
 
@@ -41,6 +42,7 @@ class Config:
     python_exec_timeout: float = setting(120.0, "seconds that one run of code may take", low=0.1)
     max_output_chars: int = setting(15_000, "characters of a run's output that the model sees", low=200)
     max_input_mb: int = setting(4096, "megabytes of piped or attached input")
+    encoding: str = setting("", "that of text that is not Unicode; empty is Windows-1252, and asks if it matters")
     max_model_calls: int = setting(500, "questions that ask_model, or reading a long text, puts to the model in a turn")
     test_command: str = setting("", "the command that runs a project's tests after an edit; empty finds one")
     search_url: str = setting("", "a SearXNG server for web_search; empty uses Ollama's, with OLLAMA_API_KEY")
@@ -65,6 +67,8 @@ class Config:
 
     def set(self, key: str, value: object, origin: str = "") -> None:
         setattr(self, key, parse_setting(key, value, origin))
+        if key == "encoding":
+            ENCODING_SETTING["encoding"] = self.encoding
 
 
 SETTINGS = {entry.name: entry for entry in fields(Config) if entry.metadata}
@@ -82,6 +86,8 @@ def parse_setting(key: str, value: object, origin: str = "") -> str | float:
     kind, rules = type(SETTINGS[key].default), SETTINGS[key].metadata
     if kind is str:
         word = value.strip() if isinstance(value, str) else None
+        if key == "encoding" and word and not is_text_codec(word):
+            raise UsageError(f"{key}{where} cannot be {value!r}.", "Use a name such as cp1250, cp1251 or shift-jis.")
         if word is not None and (not rules["choices"] or word.lower() in rules["choices"]):
             return word.lower() if rules["choices"] else word
         wanted = f"one of {', '.join(rules['choices'])}" if rules["choices"] else "text in quotes"
@@ -115,6 +121,7 @@ def read_config_file(path: Path) -> dict[str, Any]:
 def load_config(path: Path, flags: Mapping[str, object]) -> Config:
     stored = read_config_file(path)
     config = Config(mcp_servers=stored.pop("mcpServers", {}))
+    config.set("encoding", "")  # an earlier chat of this process may have set it
     for key, value in stored.items():
         if value is not None:
             config.set(key, value, str(path))

@@ -1,13 +1,25 @@
-"""Telling which encoding a file was saved in. The worker has a copy of this module, so it keeps to Python 3.8."""
+"""How a file's bytes are decoded. A code page is never guessed. The worker has a copy, so it keeps to Python 3.8."""
+
+from __future__ import annotations
 
 import codecs
+import contextlib
 import re
 
 TEXT_MARKS = ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be")
+DEFAULT_CODE_PAGE = "cp1252"
+ENCODING_SETTING = {"encoding": ""}  # as the user set it. While it is empty, the default is only assumed
+CODE_PAGES = {
+    "cp1252": "Western European", "cp1250": "Central European", "cp1251": "Cyrillic", "cp1253": "Greek",
+    "cp1254": "Turkish", "cp1257": "Baltic", "cp1255": "Hebrew", "cp1256": "Arabic", "mac-roman": "old Mac",
+    "cp850": "DOS", "cp932": "Japanese", "gb18030": "Simplified Chinese", "cp950": "Traditional Chinese",
+    "cp949": "Korean",
+}  # fmt: skip
+COMMON_SIGNS = "[‘’“”–—…•€£°§©®™«»·\xa0]"  # no word's spelling rests on these
 
 
-def guess_encoding(data: bytes) -> str:
-    """A codec for bytes that may end in mid-character. It leaves a byte order mark in the text."""
+def unicode_encoding(data: bytes) -> str:
+    """The form of Unicode that these bytes are in, or "". They may end in mid-character, or have a stray byte."""
     for codec in TEXT_MARKS:
         if data.startswith("\ufeff".encode(codec)):
             return codec
@@ -19,23 +31,45 @@ def guess_encoding(data: bytes) -> str:
     text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(data, len(data) < 4096)
     invalid = len(re.findall("[\udc80-\udcff]", text))
     valid = len(text) - len(text.encode("ascii", "ignore")) - invalid
-    return "utf-8" if invalid <= valid else guess_code_page(data[:200_000])
+    return "utf-8" if invalid <= valid else ""
 
 
-def guess_code_page(data: bytes) -> str:
-    """Western text has an accent here and there; other scripts come in runs of high bytes."""
-    runs = re.findall(b"[\x80-\xff]+", data)
-    high = b"".join(runs)
-    if sum(len(run) for run in runs if len(run) > 3) > len(high) / 2:
-        if sum(byte >= 0xE0 for byte in high) > len(high) * 0.6:
-            return "cp1251"
-        if re.search("[\u3041-\u30ff]{2}", data.decode("cp932", "ignore")):
-            return "cp932"
-        if "\ufffd" not in data.decode("gb18030", "replace")[:-1]:
-            return "gb18030"
-    # Inside a word, these are punctuation or nothing in cp1252, and the common accents of the Mac and of DOS.
-    for codec, letters in (("cp850", b"\x81\x82\x84\x94"), ("mac-roman", b"\x87\x88\x8d\x8e\x8f\x9f")):
-        ending = letters.replace(b"\x94", b"")  # at a word's end, that one is cp1252's closing quote
-        if re.search(b"[a-z][" + ending + b"]|[A-Za-z][" + letters + b"][a-z]", data) and max(high) < 0xE2:
-            return codec
-    return "cp1252"
+def text_encoding(data: bytes, given: str | None = None) -> str:
+    """The codec. It leaves a byte order mark in the text."""
+    return unicode_encoding(data) or given or ENCODING_SETTING["encoding"] or DEFAULT_CODE_PAGE
+
+
+def is_text_codec(name: str) -> bool:
+    try:
+        b"a".decode(name, "replace")
+    except (LookupError, ValueError):
+        return False
+    return True
+
+
+def accented_words(text: str) -> list[str]:
+    """The words that another code page would spell differently, once each."""
+    if text.isascii():
+        return []
+    words = re.findall("[A-Za-z\x80-\U0010ffff]+", re.sub(COMMON_SIGNS, " ", text))
+    return [word for word in dict.fromkeys(words) if not word.isascii()]
+
+
+def code_page_question(name: str, data: bytes) -> tuple[str, dict[str, str]]:
+    """The question for the user, and a sample of the file in each code page that gives another text."""
+    words: list[bytes] = []
+    seen = set(range(128))
+    for word in dict.fromkeys(re.findall(rb"[A-Za-z\x80-\xff][@-~\x80-\xff]*", data)):
+        if len(words) < 4 and not seen.issuperset(word):
+            words.append(word)
+            seen.update(word)
+    samples: dict[str, str] = {}
+    texts = set()
+    for codec, region in CODE_PAGES.items():
+        with contextlib.suppress(UnicodeDecodeError):  # this code page lacks some of the bytes
+            text = codecs.getincrementaldecoder(codec)().decode(data)
+            if text not in texts:
+                texts.add(text)
+                sample = ", ".join(word.decode(codec, "replace")[:15] for word in words)
+                samples[codec] = f"{''.join(filter(str.isprintable, sample))} ({region})"
+    return f"{name} is not saved as Unicode. Which of these spells its words right?", samples

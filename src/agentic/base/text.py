@@ -2,7 +2,7 @@
 
 import re
 
-from agentic.base.encoding import guess_encoding
+from agentic.base.encoding import text_encoding
 
 # Controls other than tab and newline, bidi overrides, invisible separators and tags, and lone surrogates.
 HIDDEN_CHARACTERS = re.compile(
@@ -11,17 +11,18 @@ HIDDEN_CHARACTERS = re.compile(
 )
 
 
-def sniff_encoding(data: bytes) -> str:
+def sniff_encoding(data: bytes, given: str | None = None) -> str:
     """The name by which `open` reads these bytes, and drops their byte order mark."""
-    codec = guess_encoding(data)
+    codec = text_encoding(data, given)
     if codec.startswith("utf") and data.startswith("\ufeff".encode(codec)):
         return "utf-8-sig" if codec == "utf-8" else codec[:6]
     return codec
 
 
-def decode_text(data: bytes) -> str:
-    """Decode Unicode, with or without a BOM, or a common code page. Every line ending becomes a newline."""
-    return data.decode(sniff_encoding(data), "replace").replace("\r\n", "\n").replace("\r", "\n")
+def decode_text(data: bytes, given: str | None = None) -> str:
+    """Unicode, or else the code page that is given or set. Every line ending becomes a newline."""
+    text = data.decode(sniff_encoding(data, given), "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def make_visible(text: str) -> str:

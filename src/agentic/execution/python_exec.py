@@ -116,7 +116,7 @@ class PythonExec:
             except BaseException:  # the launcher's answer would be taken for the next one
                 self._lose_worker()
                 raise
-            terms = {"guarded": paths, "grace": LEFTOVER_GRACE_SECONDS, "readings": self.readings.all()}
+            terms = {"guarded": paths, "grace": LEFTOVER_GRACE_SECONDS}
             self._send(worker, "run", code=code, functions=functions, **terms)
             run = WorkerRun(worker, self._requests, output, result)
             try:
@@ -314,7 +314,8 @@ class PythonExec:
 
     def _send(self, worker: WorkerProcess, action: str, **fields: Any) -> None:
         self._requests += 1
-        worker.send({"action": action, "id": self._requests, "fields": fields, "said": self.policy.said})
+        choices = {"readings": self.readings.all(), "encoding": self.config.encoding}
+        worker.send({"action": action, "id": self._requests, "fields": fields, "said": self.policy.said, **choices})
 
     def ask_worker(self, action: str, **fields: Any) -> dict[str, Any]:
         """A request that runs none of the model's code. The reply is empty if the worker failed."""

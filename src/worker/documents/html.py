@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from agentic.base.encoding import guess_encoding
+from agentic.base.encoding import is_text_codec, text_encoding
 
 UNSEEN_TAGS = ("script", "style", "template", "svg", "del", "iframe")
 FURNITURE_TAGS = ("nav", "noscript")
@@ -84,17 +84,19 @@ def tidy_lines(text: str) -> str:
     return re.sub(r"\n{3,}", "\n\n", text).strip("\n")
 
 
-def decode_page(data: bytes, charset: str | None = None) -> str:
-    """By its byte order mark, else the charset that came with it, else the one that it declares, else a guess."""
-    guess = guess_encoding(data)
+def declared_charset(data: bytes, charset: str | None = None) -> str | None:
+    """The one that came with a page, else the one that it names itself, if there is such a codec."""
     declared = re.search(rb"""(?i)<(?:meta|\?xml)[^<>]{0,200}?(?:charset|encoding) ?= ?["']?([\w-]+)""", data[:2048])
-    name = charset or (declared[1].decode() if declared else guess)
-    if data.startswith("\ufeff".encode(guess, "ignore") or b"\xef\xbb\xbf"):
-        name = guess
-    elif name.lower() in ("iso-8859-1", "latin1", "us-ascii"):  # browsers read these as Windows' superset
-        name = "cp1252"
-    try:
-        text = data.decode(name, "replace")
-    except LookupError:
-        text = data.decode(guess, "replace")
-    return text.lstrip("\ufeff").replace("\r\n", "\n")
+    name = charset or (declared[1].decode() if declared else "")
+    if not is_text_codec(name):
+        return None
+    # Browsers read these as Windows' superset.
+    return "cp1252" if name.lower() in ("iso-8859-1", "latin1", "us-ascii") else name
+
+
+def decode_page(data: bytes, charset: str | None = None) -> str:
+    """By its byte order mark, else by its charset, else as any text is."""
+    codec = text_encoding(data)
+    if not data[:4].decode(codec, "ignore").startswith("\ufeff"):
+        codec = declared_charset(data, charset) or codec
+    return data.decode(codec, "replace").lstrip("\ufeff").replace("\r\n", "\n")

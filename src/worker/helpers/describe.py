@@ -11,7 +11,7 @@ import re
 import time
 from typing import Any
 
-from agentic.base.encoding import guess_encoding
+from agentic.base.encoding import unicode_encoding
 from agentic.base.formats import PAGE_DOCUMENTS, is_document
 from worker.documents.formats import document_text
 from worker.run.withholding import shown_paths
@@ -21,6 +21,7 @@ from worker.tables.read.json import JSON_SUFFIXES, closed_json, parse_json_text
 from worker.tables.read.rows import TableFile
 from worker.tables.read.text import DELIMITED_SUFFIXES
 from worker.tables.workbooks.reading import WORKBOOK_SUFFIXES
+from worker.text.decoding import file_encoding
 from worker.text.reading import clipped, format_suffix, helper_path, looks_binary, plain_text, read_unzipped
 
 DESCRIBED_BYTES = 256_000
@@ -87,13 +88,11 @@ def describe_content(path: str, room: int) -> str:
 
 def describe_text(path: str, data: bytes, room: int) -> str:
     suffix, size = format_suffix(path), os.path.getsize(path)
-    encoding, whole = guess_encoding(data), len(data) <= DESCRIBED_BYTES
-    text = plain_text(data, encoding)
-    if data.decode(encoding, "ignore")[:1] == "\ufeff":
-        encoding = "utf-8-sig" if encoding == "utf-8" else encoding[:6]  # the name that open() wants
-    facts = [short_size(size)] * (size > 100_000) + [f"encoding {encoding}"] * (encoding != "utf-8")
+    text, whole = plain_text(data, file_encoding(path, data)), len(data) <= DESCRIBED_BYTES
+    facts = [short_size(size)] if size > 100_000 else []
+    facts += encoding_facts(data)
     if suffix in PAGE_DOCUMENTS:
-        facts.append("read_text gives the words on the page, and with raw=True this source")
+        facts.append("read_text gives this source, and with rendered=True the words on the page")
     facts += ["gzip"] * path.lower().endswith(".gz")
     try:
         if suffix in JSON_SUFFIXES:
@@ -105,6 +104,15 @@ def describe_text(path: str, data: bytes, room: int) -> str:
     except (ValueError, RecursionError) as error:
         facts += [f"does not parse: {clipped(str(error), 80)}"] * (suffix in (*JSON_SUFFIXES, *DELIMITED_SUFFIXES))
     return describe_lines(path, text, whole, facts, room)
+
+
+def encoding_facts(data: bytes) -> list[str]:
+    encoding = unicode_encoding(data)
+    if not encoding:  # code that was told a code page would pass it on as certain
+        return ["not Unicode, so not for open()"]
+    if data.startswith("\ufeff".encode(encoding)):
+        encoding = "utf-8-sig" if encoding == "utf-8" else encoding[:6]  # the name that open() wants
+    return [] if encoding == "utf-8" else [f"encoding {encoding}"]
 
 
 def is_regular_table(table: TableFile, text: str) -> bool:
@@ -202,7 +210,7 @@ def describe_archive(path: str, room: int) -> str:
 
 def describe_json(path: str, facts: list[str], room: int) -> str:
     data = read_unzipped(path, DESCRIBED_JSON_BYTES + 1)
-    text, whole = plain_text(data, guess_encoding(data)), len(data) <= DESCRIBED_JSON_BYTES
+    text, whole = plain_text(data, file_encoding(path, data)), len(data) <= DESCRIBED_JSON_BYTES
     lines = bool(re.match(r"\s*\{.*\}\s*\n\s*\{", text)) or not path.lower().endswith((".json", ".json.gz"))
     if whole and len(text) <= min(room - len(path) - 40, 200) and not lines:
         return f"{path} ({', '.join(['JSON', *facts])}): {json.dumps(json.loads(text), ensure_ascii=False)}"

@@ -168,7 +168,7 @@ class Transfer:
         """A file whose name is wanted, for another file or for a folder, steps aside first."""
         wanted = {real_entry(new).lower() for _, new in pairs}
         wanted |= {os.path.dirname(entry) for entry in wanted}
-        ready = []
+        ready: list[tuple[str, str]] = []
         for old, new in pairs:
             source = old
             if real_entry(old).lower() in wanted:

@@ -12,6 +12,21 @@ from collections.abc import Callable
 from json import dumps, loads
 from typing import Any
 
+MAX_KEPT_OUTPUT_BYTES = 1_000_000
+
+
+class OutputFile(io.FileIO):
+    """It keeps a copy of the output that is not ASCII."""
+
+    def __init__(self, descriptor: int, accented: bytearray) -> None:
+        super().__init__(descriptor, "w")
+        self.accented = accented
+
+    def write(self, data: Any) -> int:
+        if len(self.accented) < MAX_KEPT_OUTPUT_BYTES and not bytes(data).isascii():
+            self.accented += data
+        return super().write(data)
+
 
 class Channel:
     """JSON lines on what were stdin and stdout. Code gets an empty stdin, and one stream for all of its output."""
@@ -23,11 +38,12 @@ class Channel:
         self.open_for_calls = False
         self.owner = os.getpid()
         self.numbers = itertools.count()
+        self.accented_output = bytearray()
         self.stream = self.new_stream()
         self.reset_streams()
 
     def new_stream(self) -> io.TextIOWrapper:
-        raw = io.FileIO(os.dup(self.output), "w")
+        raw = OutputFile(os.dup(self.output), self.accented_output)
         return io.TextIOWrapper(io.BufferedWriter(raw), "utf-8", "backslashreplace", "\n", line_buffering=True)
 
     def reset_streams(self) -> None:

@@ -18,11 +18,13 @@ from typing import Any
 from worker.helpers.figures import FigureKeeper
 from worker.run.background import has_children, helper_processes, outlasting_threads, stop_pools_and_timers
 from worker.run.channel import Channel
-from worker.run.facts import CHOSEN_READINGS, RUN_FACTS
+from worker.run.facts import RUN_FACTS, UnsureReading
 from worker.run.fresh import FreshModules, is_workspace_source
 from worker.run.hints import hint_for
 from worker.run.namespace import Namespace
 from worker.run.observer import Observer
+from worker.text.decoding import ASSUMED_ENCODINGS, confirm_used_encodings
+from worker.text.reading import saved_text
 
 SHOWN_FRAMES = 6
 # A model would take what these return for a result.
@@ -59,12 +61,9 @@ class Runner:
         linecache.cache[name] = (len(code), None, io.StringIO(code, None).readlines(), name)
         return name
 
-    def run(
-        self, code: str, functions: dict[str, str], guarded: list[str], grace: float, readings: dict[str, Any]
-    ) -> dict[str, Any]:
+    def run(self, code: str, functions: dict[str, str], guarded: list[str], grace: float) -> dict[str, Any]:
         RUN_FACTS.clear()
-        CHOSEN_READINGS.clear()
-        CHOSEN_READINGS.update(readings)
+        self.channel.accented_output.clear()
         self.names.give(**{name: self.channel.stand_in(name, doc) for name, doc in functions.items()})
         self.observer.begin(guarded)
         failure = None
@@ -83,6 +82,7 @@ class Runner:
         threads = outlasting_threads(0 if failure else grace, self.is_models)
         stop_pools_and_timers()
         self.tidy()
+        failure = self.encoding_doubt(code, failure) or failure
         if failure is not None:
             self.observer.note_denial(failure)
         explained = self.explain(failure) if failure is not None else {}
@@ -107,6 +107,18 @@ class Runner:
             called = getattr(last.value, "func", None)
             if getattr(called, "attr", getattr(called, "id", "")) not in UNECHOED_CALLS:
                 print(repr(value))
+
+    def encoding_doubt(self, code: str, failure: BaseException | None) -> UnsureReading | None:
+        """The question about a file whose assumed code page bears on what the run gave."""
+        if not ASSUMED_ENCODINGS or isinstance(failure, (UnsureReading, KeyboardInterrupt)):
+            return None
+        produced = [self.channel.accented_output.decode("utf-8", "ignore")]
+        produced += map(saved_text, sorted(self.observer.written)[:20])
+        try:
+            confirm_used_encodings(code, " ".join(produced), self.observer.written)
+        except UnsureReading as doubt:
+            return doubt
+        return None
 
     def tidy(self) -> None:
         self.channel.open_for_calls = self.observer.watching = False

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from agentic.base.encoding import ENCODING_SETTING
 from worker.run.facts import CHOSEN_READINGS
 from worker.sql.functions import add_sql_functions, clock_seconds
 from worker.sql.names import FieldPath, field_headings, quoted_name, sql_name, unique_sql_names
@@ -206,7 +207,7 @@ class SqlStore:
     def load(self, path: str, options: dict[str, Any], is_needed: Callable[[str], bool]) -> list[StoredTable]:
         """Of a large file, only the columns whose headings `is_needed`, and those that were loaded before."""
         stamp = table_stamp(path)
-        reading = options, dict(CHOSEN_READINGS.get(stamp[0], {}))
+        reading = options, {**ENCODING_SETTING, **CHOSEN_READINGS.get(stamp[0], {})}
         held = next((file for file in self.files if (file.stamp, file.reading) == (stamp, reading)), None)
         columns = [
             (one.heading, table.is_loaded(one)) for table in (held.tables if held else ()) for one in table.columns

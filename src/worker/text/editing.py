@@ -7,8 +7,9 @@ import os
 import re
 from typing import Any
 
-from agentic.base.encoding import guess_encoding
-from agentic.base.formats import PACKED_DOCUMENTS
+from agentic.base.formats import PACKED_DOCUMENTS, PAGE_DOCUMENTS
+from worker.documents.html import declared_charset
+from worker.text.decoding import edit_encoding, exact_decoding, file_encoding
 from worker.text.reading import helper_note, helper_path, regular_path
 
 FUNCTION_NODES = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -24,8 +25,9 @@ class EditedFile:
         if self.path.lower().endswith(PACKED_DOCUMENTS) and data.startswith((b"PK", b"%PDF")):
             raise ValueError(f"{os.path.basename(self.path)} is a document, which editing as text would destroy")
         declared = re.match(rb"(?:#.*\n)?#.*?coding[:=][ \t]*([-\w.]+)", data) if self.path.endswith(".py") else None
-        self.encoding = declared[1].decode() if declared else guess_encoding(data)
-        text = data.decode(self.encoding, "surrogateescape")
+        charset = declared_charset(data) if self.path.lower().endswith((*PAGE_DOCUMENTS, ".xml", ".svg")) else None
+        self.encoding = declared[1].decode() if declared else file_encoding(self.path, data, charset)
+        text = exact_decoding(self.path, data, self.encoding)
         self.mark = "\ufeff" if text.startswith("\ufeff") else ""
         self.endings = re.findall(r"\r\n|\r|\n", text)
         self.text = re.sub(r"\r\n?", "\n", text[len(self.mark) :])
@@ -40,7 +42,7 @@ class EditedFile:
             for there, here, size in difflib.SequenceMatcher(None, old[:-1], new[:-1]).get_matching_blocks():
                 endings[here : here + size] = self.endings[there : there + size]
         text = self.mark + "".join(map(str.__add__, new, endings)) + new[-1]
-        data = text.encode(self.encoding, "surrogateescape")
+        data = edit_encoding(self.path, self.text, text, self.encoding)
         with open(self.path, "wb") as file:  # in place, so that its mode and links stay
             file.write(data)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import os
 import re
@@ -10,10 +9,12 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from agentic.base.encoding import guess_encoding
-from agentic.base.formats import is_document
+from agentic.base.encoding import text_encoding, unicode_encoding
+from agentic.base.formats import PAGE_DOCUMENTS, is_document
 from agentic.base.paths import stored_spelling
-from worker.documents.formats import document_text
+from worker.documents.formats import OUTSIDE_TEXTS, document_text
+from worker.documents.html import declared_charset
+from worker.text.decoding import file_encoding
 
 
 def helper_note(path: str, notes: list[str]) -> None:
@@ -31,37 +32,38 @@ def helper_path(source: Any) -> str:
     return stored_spelling(os.path.expanduser(os.fsdecode(source)))
 
 
-def chosen_encoding(data: bytes, given: Any) -> tuple[str, list[str]]:
-    """The codec, and a note if it was assumed. Valid Unicode outweighs a `given` one, which models pass by habit."""
-    guess = guess_encoding(data)
-    if guess.startswith("utf"):
-        with contextlib.suppress(UnicodeDecodeError):
-            codecs.getincrementaldecoder(guess)("strict" if guess == "utf-8" else "replace").decode(data)
-            return guess, []
-    if given and not codecs.lookup(given).name.startswith("utf-8"):
-        return given, []
-    return guess, [f"not valid UTF-8, and read as {guess} (if that is wrong, pass encoding=)"]
-
-
 def plain_text(data: bytes, encoding: str) -> str:
     return data.decode(encoding, "replace").lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def looks_binary(data: bytes) -> bool:
     """A stray NUL, as some exports leave, does not make text binary."""
-    text = data[:4096].decode(guess_encoding(data[:4096]), "replace") if b"\0" in data[:4096] else ""
+    text = data[:4096].decode(text_encoding(data[:4096]), "replace") if b"\0" in data[:4096] else ""
     return "\0" in text and len(re.findall("[\0-\x08\x0e-\x19]", text)) > max(len(text) / 20, 1)
 
 
-def read_text(path: Any, encoding: Any = None, *_: Any, raw: bool = False, **__: Any) -> str:
-    """read_text(path): the text of a file, in any encoding, or of a document; raw=True gives HTML's source."""
+def read_text(path: Any, encoding: Any = None, *_: Any, raw: bool = False, rendered: bool = False, **__: Any) -> str:
+    """read_text(path): the text of a file or a document. Of HTML, the source, or with rendered=True the words."""
     path = helper_path(path)
-    if is_document(path) and not raw:
+    is_page = path.lower().endswith(PAGE_DOCUMENTS)
+    if is_document(path) and not raw and (rendered or not is_page):
         return document_text(regular_path(path))
     data = read_unzipped(path)
-    codec, notes = chosen_encoding(data, None if encoding in ("r", "rt", "rb") else encoding)
-    helper_note(path, notes)
-    return plain_text(data, codec)
+    given = None if encoding in ("r", "rt", "rb") else encoding
+    if is_page:
+        OUTSIDE_TEXTS.add(path)
+        given = given or declared_charset(data)
+    return plain_text(data, file_encoding(path, data, given))
+
+
+def saved_text(path: str) -> str:
+    """The start of what a run wrote in a file, with JSON's escapes spelled out."""
+    try:
+        data = document_text(path).encode() if is_document(path) else read_unzipped(path, 1_000_000)
+    except (OSError, ValueError, EOFError):
+        return ""
+    text = data.decode(unicode_encoding(data) or "ascii", "ignore")
+    return re.sub(r"\\u([0-9a-f]{4})", lambda escape: chr(int(escape[1], 16)), text)
 
 
 def regular_path(path: str) -> str:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
+import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from agentic.base.encoding import guess_encoding
 from agentic.base.formats import PAGE_DOCUMENTS, is_document
-from worker.documents.formats import UnreadableDocument, document_text
+from agentic.base.paths import composed
+from worker.documents.formats import OUTSIDE_TEXTS, UnreadableDocument, document_text
+from worker.documents.html import declared_charset
 from worker.run.withholding import shown_paths
+from worker.text.decoding import accented_bytes, file_encoding
 from worker.text.listing import files_matching
-from worker.text.reading import helper_note, helper_path, looks_binary
+from worker.text.reading import helper_note, helper_path, looks_binary, opened_unzipped, read_unzipped
 
 MAX_SEARCH_HITS = 100_000
 
@@ -39,9 +43,7 @@ def search_files(pattern: Any, glob: Any = "*", ignore_case: bool = False, **opt
     paths = [glob] if os.path.isfile(glob) else searched_paths(where, glob)
     if not paths:
         raise FileNotFoundError(f"no file matches {glob!r} in {where!r}")
-    texts = SearchedTexts(
-        in_source=bool(options.get("raw") or re.search("[<>=]", getattr(pattern, "pattern", str(pattern))))
-    )
+    texts = SearchedTexts()
     expressions = search_readings(pattern, re.IGNORECASE if ignore_case else 0)
     hits = next(filter(None, (lines_matching(expression, paths, texts) for expression in expressions)), [])
     if texts.unread and not hits:
@@ -62,30 +64,34 @@ def searched_paths(root: str, glob: str) -> list[str]:
 
 
 class SearchedTexts:
-    """The lines of each file, for one search. A pattern with markup in it is looked for `in_source` of HTML."""
+    """The lines of each file, for one search."""
 
-    def __init__(self, in_source: bool) -> None:
-        self.in_source = in_source
+    def __init__(self) -> None:
         self.documents: dict[str, list[str]] = {}
         self.unread: dict[str, str] = {}
 
     def lines_of(self, path: str) -> Iterator[str]:
+        is_page = path.lower().endswith(PAGE_DOCUMENTS)
         try:
-            if is_document(path) and not (self.in_source and path.lower().endswith(PAGE_DOCUMENTS)):
+            if is_document(path) and not is_page:
                 if path not in self.documents and path not in self.unread:
                     self.documents[path] = document_text(path).replace("\f", "").split("\n")
                 yield from self.documents.get(path, ())
                 return
-            with open(path, "rb") as raw:
-                head = raw.read(1 << 16)
-            if not looks_binary(head):
-                with open(path, encoding=guess_encoding(head), errors="replace") as file:
-                    yield from (line.lstrip("\ufeff").rstrip("\n") for line in file)
+            head = read_unzipped(path, 1 << 16)
+            if looks_binary(head):
+                return
+            if is_page:
+                OUTSIDE_TEXTS.add(path)
+            telling = accented_bytes(path) if head.isascii() and b"\0" not in head and len(head) == 1 << 16 else head
+            codec = file_encoding(path, telling, declared_charset(head) if is_page else None)
+            with opened_unzipped(path) as file:
+                yield from (line.lstrip("\ufeff").rstrip("\n") for line in io.TextIOWrapper(file, codec, "replace"))
         except UnreadableDocument as error:
             if not os.path.basename(path).startswith(("~$", ".")):  # an editor's lock is no document
                 self.unread[path] = error.reason
-        except OSError as error:
-            self.unread[path] = str(error.strerror)
+        except (OSError, EOFError, zlib.error) as error:
+            self.unread[path] = str(getattr(error, "strerror", None) or error)
 
 
 def search_readings(pattern: Any, flags: int) -> Iterator[re.Pattern[str]]:
@@ -102,10 +108,16 @@ def search_readings(pattern: Any, flags: int) -> Iterator[re.Pattern[str]]:
 
 
 def lines_matching(expression: re.Pattern[str], paths: list[str], texts: SearchedTexts) -> list[SearchHit]:
+    import html
+
     hits = []
     for path in paths:
+        is_page = path.lower().endswith(PAGE_DOCUMENTS)
         for number, text in enumerate(texts.lines_of(path), 1):
-            if expression.search(text):
+            found = expression.search(text) or (not text.isascii() and expression.search(composed(text)))
+            if is_page and not found:  # tags and entities may stand inside a phrase
+                found = expression.search(html.unescape(re.sub("<[^<>]*>", "", text)).replace("\xa0", " "))
+            if found:
                 hits.append(SearchHit(path, number, text))
             if len(hits) > MAX_SEARCH_HITS:
                 raise ValueError(f"more than {MAX_SEARCH_HITS:,} lines match; loop over the file instead")

@@ -13,7 +13,8 @@ from worker.tables.read.dialect import LONGEST_CELL, TextDialect, choose_dialect
 from worker.tables.read.grid import FlatRows, RowSource
 from worker.tables.read.layout import EDGE_ROWS
 from worker.tables.read.quotes import QuoteMender
-from worker.text.reading import chosen_encoding, format_suffix, looks_binary, opened_unzipped, plain_text, read_unzipped
+from worker.text.decoding import edit_encoding, exact_decoding, file_encoding
+from worker.text.reading import format_suffix, looks_binary, opened_unzipped, plain_text, read_unzipped
 
 TEXT_BLOCK = 256_000
 DELIMITED_SUFFIXES = (".csv", ".tsv", ".psv", ".tab")
@@ -35,7 +36,8 @@ class TextFile:
             raise ValueError(
                 f"{path} is not CSV, xlsx or JSON; for a database use query_files, and save an .xls as .xlsx"
             )
-        self.encoding, self.notes = chosen_encoding(self._telling_bytes(), options.get("encoding"))
+        self.encoding = file_encoding(path, self._telling_bytes(), options.get("encoding"))
+        self.notes: list[str] = []
         self.head = plain_text(self.data, self.encoding)
         self.has_mark = self.data[:4].decode(self.encoding, "ignore").startswith("\ufeff")
 
@@ -61,18 +63,10 @@ class TextFile:
 
     def exact_text(self) -> str:
         """The whole text, in a form that `encoded` turns back into the same bytes."""
-        data = read_unzipped(self.path)
-        with contextlib.suppress(UnicodeError):
-            text = data.decode(self.encoding, self._errors())[1 if self.has_mark else 0 :]
-            if self.encoded(text) == data:
-                return text
-        raise ValueError(f"{self.path} has bytes that would not survive as {self.encoding}; write to a new file")
+        return exact_decoding(self.path, read_unzipped(self.path), self.encoding)[1 if self.has_mark else 0 :]
 
     def encoded(self, text: str) -> bytes:
-        return ("\ufeff" + text if self.has_mark else text).encode(self.encoding, self._errors())
-
-    def _errors(self) -> str:
-        return "surrogatepass" if self.encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
+        return edit_encoding(self.path, self.exact_text(), "\ufeff" + text if self.has_mark else text, self.encoding)
 
 
 class TextSource(RowSource):

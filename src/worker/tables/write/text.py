@@ -159,16 +159,12 @@ def text_bytes(path: str, edit: TableEdit, exists: bool) -> bytes:
 
 
 def encoded_table(text: str, edit: TableEdit) -> bytes:
-    """In the encoding that is asked for, or else the file's own if it has the letters."""
+    """In the encoding that is asked for, or else the file's own."""
     import codecs
 
     asked, file = edit.options.get("encoding"), edit.old.file if edit.old else None
     if file and (not asked or codecs.lookup(asked).name == codecs.lookup(file.encoding).name):
-        try:
-            return file.encoded(text)
-        except UnicodeEncodeError as error:
-            edit.notes.append(f"it is now UTF-8, as {file.encoding} has no {text[error.start]!r}")
-            asked = "utf-8-sig"
+        return file.encoded(text)
     try:
         return text.encode(asked or "utf-8")
     except UnicodeEncodeError as error:
