@@ -14,7 +14,7 @@ from harness.reports import share
 BENCH = Path(__file__).resolve().parent
 LEVELS = ("quick", "standard", "deep", "exhaustive")
 # The aids come last, since their runs can reuse few replies.
-PARTS = ("agreement", "sql", "rows", "json", "database", "text", "folder", "module", "working", "examples")
+PARTS = ("agreement", "sql", "rows", "json", "text", "folder", "module", "working", "examples")
 VARIANTS = {
     "default": [],
     **{level: ["--think", level] for level in LEVELS},

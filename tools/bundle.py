@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-LAYERS = ("base", "model", "execution", "session", "memory", "workspace", "agents", "editor", "terminal")
-SHARED_LAYER = dict.fromkeys(("reading", "app", "features"), "agents")
+LAYERS = (
+    "base", "model", "execution", "session", "memory", "workspace", "reading", "agents", "app", "features", "editor",
+    "terminal",
+)  # fmt: skip
 HEADER = '''#!/usr/bin/env python3
 """agentic-chat: a terminal chat in which a small local model gets real work done.
 
@@ -107,7 +109,6 @@ def defined_names(tree: ast.Module) -> Iterator[str]:
 
 def layer_of(name: str) -> int:
     part = name.split(".")[1]
-    part = SHARED_LAYER.get(part, part)
     return LAYERS.index(part) if part in LAYERS else len(LAYERS)
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
+from agentic.app.own_agents import AgentFolder, OwnAgent
 from agentic.base.errors import UsageError
 from agentic.base.home import Home
-from agentic.features.team.agents import AgentFolder, OwnAgent
 from agentic.features.team.debate import choose_speakers
 
 WHOLE = """\

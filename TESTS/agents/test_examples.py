@@ -5,10 +5,10 @@ import json
 import sqlite3
 
 import pytest
-
-from agentic.agents.aids.approaches import EXAMPLE_PATHS, FIRST_LINES
 from agentic.agents.aids.example_data import WORKED_EXAMPLES
 from agentic.agents.aids.examples import nearest_examples
+
+from agentic.agents.aids.approaches import EXAMPLE_PATHS, FIRST_LINES
 from worker.helpers.api import HELPERS
 
 TABLE = (

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from agentic.app.reduced_schema import reduced_schema
+from agentic.app.schema import constrained_reply
 from agentic.base.json_schema import json_misfit
-from agentic.features.kept.reduced_schema import reduced_schema
-from agentic.features.kept.schema import constrained_reply
 from agentic.model.backend import Message, Sampling
 from agentic.model.transcript import Transcript
 from support.server import Reply, ScriptedServer, schema_fault

@@ -1,53 +1,64 @@
-"""A scripted model that plays its part in a whole task, however many attempts that takes."""
+"""A scripted model that plays its part in a whole task. It goes by the role that is asking, and never by wording."""
 
 import json
-import re
 
 from support.program import python_block
 
-LABELS = {"talk": "chat", "answer": "read", "change": "write"}
-ASKS_FOR_WORDS = r"without code\.$|go on with code\.$|using only the output above\.$"
-AGREEMENT = {"AGENTIC_CHAT_WITHOUT": ""}  # as users run it; a Program otherwise leaves out the second attempt
+KINDS = {"talk": "chat", "answer": "read", "change": "write"}
 
 
-def states(server, kind, asked=None, follows=False, **fields):
-    """Side questions get this Contract, these verdicts, and these fields where their schema has them."""
-    verdicts = {True: ["wanted", "repair"], False: ["unwanted", "other"]}.get(asked, [])
-    labels = [LABELS.get(kind), *verdicts, "same" if follows else "new"]
+def sql_block(sql):
+    return f"```sql\n{sql}\n```"
+
+
+def states(server, kind, subject="", follows=False, asked=None, parts=(), labels=(), **fields):
+    """Side questions get this Intent, these `labels` where they are on offer, and these fields of their schema.
+
+    `asked` says whether a loss was wanted and a repair asked for. `parts` are the Planner's steps for any message.
+    """
+    verdicts = [*labels, *{True: ["wanted", "repair"], False: ["unwanted", "other"]}.get(asked, [])]
+    intent = f"{'same' if follows else 'new'} {KINDS.get(kind, '')} {subject} {'many' if parts else 'one'}"
 
     def side(body):
+        if body.role == "orchestrator":
+            return intent
+        if body.role == "planner":
+            return "\n".join(f"{number}. {part}" for number, part in enumerate(parts, 1))
         if body.choices:
-            return json.dumps(next((label for label in labels if label in body.choices), ""))
+            return json.dumps(next((label for label in verdicts if label in body.choices), ""))
         return json.dumps({name: value for name, value in fields.items() if name in body.schema["properties"]})
 
     server.side = side
 
 
-def plays(server, kind, *codes, words="Done.", **fields):
-    """Each request for code gets the next of `codes`, and the last again; each request for words gets `words`."""
-    states(server, kind, **fields)
-    left = list(codes)
+def plays(server, kind, *codes, checks=(), words="Done.", **intent):
+    """The Coder gets the next of `codes`, and the last again. Each check gets the next of `checks`, or else agrees.
+
+    A model that may look around gets `words` once it has been shown a run that ended cleanly.
+    """
+    states(server, kind, **intent)
+    left, checking, given = list(codes), list(checks), []
 
     def respond(body):
-        if body.is_side:
+        if body.role.startswith("checker"):
+            return as_reply(checking.pop(0) if checking else given[-1])
+        if not body.role.startswith("coder"):
             return None
-        if re.search(ASKS_FOR_WORDS, last_asked(body)):
+        if body.role.endswith("/closing"):
             return words(body) if callable(words) else words
-        code = left.pop(0) if len(left) > 1 else left[0]
-        return python_block(code) if isinstance(code, str) and "```" not in code else code
+        given.append(left.pop(0) if len(left) > 1 else left[0])
+        return as_reply(given[-1])
 
     server.respond = respond
+
+
+def as_reply(code):
+    return python_block(code) if isinstance(code, str) and "```" not in code else code
 
 
 def last_asked(body):
     return [message["content"] for message in body["messages"] if message["role"] == "user"][-1]
 
 
-def last_output(body):
-    """Words that repeat what the code printed."""
-    return "It is " + last_asked(body).partition("Output:\n")[2].partition("\n")[0] + "."
-
-
-def replies_asked(server):
-    """The requests that are no side question."""
-    return [body for body in server.chats if not body.is_side]
+def replies_asked(server, role="coder"):
+    return [body for body in server.chats if body.role.startswith(role)]

@@ -1,99 +1,96 @@
-"""The Planner: a short, validated list of steps."""
+"""The Planner: from a task to a short list of steps."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from agentic.agents.dialogue import Dialogue
-from agentic.agents.prompts import EARLIER_LESSON, MAKE_PLAN, MOST_PLAN_STEPS, PLAN_AGAIN, PLAN_SCHEMA
+from agentic.agents.prompts import (
+    EARLIER_LESSON,
+    PLAN_AGAIN,
+    PLAN_FRONT,
+    PLAN_WITH_AGENTS,
+    SPLIT_FRONT,
+    TASK_HEADING,
+)
 from agentic.agents.subagent import SubAgent
 from agentic.base.errors import UsageError
-from agentic.base.text import one_line
-from agentic.features.team.agents import AgentFolder
-from agentic.features.team.prompts import PLAN_WITH_AGENTS
-from agentic.model.labels import choice_schema, object_schema
+from agentic.base.text import head_and_tail, one_line
+from agentic.model.backend import Message, Sampling
+from agentic.model.dialogue import Dialogue
 from agentic.session.task import Step, Task
 
-MOST_LISTED_STEPS = 30
-MOST_OFFERED_AGENTS = 12
+MAX_LISTED_STEPS = 30
+MAX_PLANNED_STEPS = 12
+MAX_OFFERED_AGENTS = 12
+PLAN_TOKENS = 300
 
 
 def listed_steps(text: str) -> list[str]:
-    """The items of a list that the user numbered from 1, on lines or in a line."""
+    """The items of a list that is numbered from 1, on lines or in a line."""
     starts: list[re.Match[str]] = []
     for mark in re.finditer(r"(?<!\S)(\d{1,4})[.)]\s", text):
         if int(mark[1]) == len(starts) + 1:
             starts.append(mark)
     ends = [*(mark.start() for mark in starts[1:]), len(text)]
     items = [" ".join(text[mark.end() : end].split()) for mark, end in zip(starts, ends, strict=False)]
-    if len(items) > MOST_LISTED_STEPS:
-        cause = f"That list has {len(items)} steps, and a plan takes {MOST_LISTED_STEPS} at most."
+    if len(items) > MAX_LISTED_STEPS:
+        cause = f"That list has {len(items)} steps, and a plan takes {MAX_LISTED_STEPS} at most."
         raise UsageError(cause, "Split it, or send it without @planner or /plan to have it done as one task.")
     return items if len(items) > 1 else []
 
 
-def plan_schema_with(agents: list[str]) -> dict[str, Any]:
-    steps = PLAN_SCHEMA["properties"]["steps"]
-    step = object_schema(**steps["items"]["properties"], agent=choice_schema("coder", *agents))
-    return object_schema(steps={**steps, "items": step})
+def steps_in_reply(reply: str) -> list[str]:
+    """Its first numbered list, with no empty or repeated step."""
+    steps: list[str] = []
+    for line in reply.split("\n"):
+        found = re.match(r"\s*(\d+)[.)]\s+(.*[^\W\d].*)", line)
+        if found and steps and found[1] == "1":
+            break
+        if found:
+            steps.append(one_line(found[2], 400))
+    return list(dict.fromkeys(steps))[:MAX_PLANNED_STEPS]
 
 
-def steps_from_reply(reply: dict[str, Any], first_id: int, agents: list[str]) -> list[Step]:
-    """Keep what is sound: no empty or repeated step, and no need of a step that is not before it."""
-    entries = reply.get("steps")
-    steps: dict[int, Step] = {}  # by the model's numbering
-    for number, entry in enumerate(entries if isinstance(entries, list) else [], 1):
-        fields = entry if isinstance(entry, dict) else {"step": entry}
-        text = re.sub(r"(?i)^(?:step )?\d+[.:)]\s+", "", one_line(str(fields.get("step") or ""), 400))
-        has_words = re.search(r"[^\W\d]", text)
-        if fields.get("agent") in agents and not text.startswith("@"):  # in the text, where PLAN.md shows it
-            text = f"@{fields['agent']} {text}"
-        if not has_words or any(text == step.text for step in steps.values()):
-            continue
-        needs = fields["needs"] if isinstance(fields.get("needs"), list) else [number - 1]
-        earlier = [step.id for position, step in steps.items() if position in needs]
-        done_when = one_line(str(fields.get("done_when") or ""), 120)
-        steps[number] = Step(first_id + len(steps), text, needs=earlier, done_when=done_when)
-    return list(steps.values())[: 2 * MOST_PLAN_STEPS]
+def chained_steps(texts: list[str], first_id: int) -> list[Step]:
+    return [Step(id, text, needs=[id - 1] if id > first_id else []) for id, text in enumerate(texts, first_id)]
 
 
 class Planner(SubAgent):
-    def __init__(self, session_folder: Path, dialogue: Dialogue, agents: AgentFolder) -> None:
+    def __init__(self, session_folder: Path, dialogue: Dialogue, agents: dict[str, str]) -> None:
+        """`agents` are the user's own, each with its description."""
         super().__init__(session_folder, "planner")
-        self._dialogue, self._agents = dialogue, agents
+        self._dialogue, self._agents = dialogue, dict(list(agents.items())[:MAX_OFFERED_AGENTS])
 
-    def plan(self, goal: str, first_id: int, listed: list[str]) -> list[Step]:
+    def split(self, message: str) -> list[str]:
+        """The things that one message asks for, in its own words. Only a message that is seen whole is split."""
+        return self._ask(SPLIT_FRONT, TASK_HEADING.format(task=message)) if len(message) <= 1500 else []
+
+    def plan(self, goal: str, facts: str) -> list[str]:
         """The user's own steps where they listed some, which costs no model call; else the model's."""
-        if listed:
-            return [Step(id, text, needs=[id - 1] if id > first_id else []) for id, text in enumerate(listed, first_id)]
-        instruction = MAKE_PLAN.format(most=MOST_PLAN_STEPS)
+        if listed := listed_steps(goal):
+            return listed
+        parts = [facts]
         if lesson := self.lesson_for(goal):
-            instruction += f"\n{EARLIER_LESSON.format(lesson=lesson)}"
-        agents = self._agents.usable()[:MOST_OFFERED_AGENTS]
-        if listing := "\n".join(f"{agent.name}: {agent.description}" for agent in agents):
-            instruction += f"\n{PLAN_WITH_AGENTS.format(agents=listing)}"
-        return self._ask(instruction, first_id, [agent.name for agent in agents]) or [Step(first_id, goal)]
+            parts.append(EARLIER_LESSON.format(lesson=lesson))
+        if listing := "\n".join(f"@{name}: {description}" for name, description in self._agents.items()):
+            parts.append(PLAN_WITH_AGENTS.format(agents=listing))
+        return self._ask(PLAN_FRONT, "\n".join([*parts, TASK_HEADING.format(task=goal)]).strip()) or [goal]
 
     def plan_again(self, task: Task, failed: Step) -> list[Step]:
         """The task's steps, with others in the place of one that failed. Empty if the model finds none."""
-        instruction = PLAN_AGAIN.format(step=failed.text, reason=failed.result)
-        known = {step.text for step in task.steps}
-        steps = self._ask(instruction, task.next_id(), [])[:3]
+        texts = self._ask(PLAN_FRONT, PLAN_AGAIN.format(goal=task.goal, step=failed.text, reason=failed.result))[:3]
         if address := re.match(r"@[\w-]+[:,]? ", failed.text):  # the agent's limits hold for the new way too
-            steps = [replace(step, text=address[0] + step.text.removeprefix(address[0])) for step in steps]
-        steps = [step for step in steps if step.text not in known]
-        if not steps:
+            texts = [address[0] + text.removeprefix(address[0]) for text in texts]
+        known = {step.text for step in task.steps}
+        if not (steps := chained_steps([text for text in texts if text not in known], task.next_id())):
             return []
-        for earlier, step in zip([None, *steps], steps, strict=False):
-            step.needs = [earlier.id] if earlier else failed.needs
-        steps[-1].stands_for = failed.stands_for or failed.text
+        steps[0].needs, steps[-1].stands_for = failed.needs, failed.stands_for or failed.text
         for step in task.steps:
             step.needs = [steps[-1].id if need == failed.id else need for need in step.needs]
         position = task.steps.index(failed)
         return [*task.steps[:position], *steps, *task.steps[position + 1 :]]
 
-    def _ask(self, instruction: str, first_id: int, agents: list[str]) -> list[Step]:
-        self._dialogue.transcript.make_room(500)
-        schema = plan_schema_with(agents) if agents else PLAN_SCHEMA
-        return steps_from_reply(self._dialogue.ask(instruction, schema, 400), first_id, agents)
+    def _ask(self, front: str, text: str) -> list[str]:
+        transcript = self._dialogue.transcript
+        request = Message("user", head_and_tail(text, transcript.chars(transcript.window // 2)))
+        sampling = Sampling(PLAN_TOKENS, temperature=0, role="planner")
+        return steps_in_reply(self._dialogue.aside([Message("system", front), request], sampling))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from agentic.model.backend import ModelInfo
 
-AIDS = ("skills", "sql", "rows", "json", "database", "text", "folder", "module", "working", "examples")
+AIDS = ("skills", "sql", "rows", "json", "text", "folder", "module", "working", "examples")
 ALL_PARTS = frozenset((*AIDS, "agreement"))
 
 
@@ -18,21 +18,19 @@ class Profile:
     temperature: float | None  # of the first attempt by each approach
     explores: bool  # it may look around in several runs, so only its words end an attempt
     aids_first: bool  # else they only give later attempts another route
-    plans: bool  # it can tell when a task needs a plan, and when work is wrong
+    judges: bool  # it can tell what a task needs, and when work is wrong
     parts: frozenset[str] = ALL_PARTS
 
 
-# By the most billions of parameters that each is for. Shown its error, a small model mostly writes the same
-# code again, so it gets fresh attempts where a larger one gets repairs.
-PROFILES = {
-    6: Profile(attempts=5, repairs=1, reply_tokens=320, temperature=0, explores=False, aids_first=True, plans=False),
-    math.inf: Profile(
-        attempts=3, repairs=3, reply_tokens=math.inf, temperature=0.2, explores=True, aids_first=False, plans=True
-    ),
-}
+# Shown its error, a small model mostly writes the same code again, so it gets fresh attempts where a larger one
+# gets repairs.
+SMALL_PROFILE = Profile(4, repairs=1, reply_tokens=320, temperature=0, explores=False, aids_first=True, judges=False)
+LARGE_PROFILE = Profile(
+    3, repairs=3, reply_tokens=math.inf, temperature=0.2, explores=True, aids_first=False, judges=True
+)
 
 
 def profile_for(model: ModelInfo) -> Profile:
-    """A server that does not give the size mostly serves a large model. The benchmark switches parts off."""
-    profile = next(profile for most, profile in PROFILES.items() if (model.billions or math.inf) <= most)
+    """The benchmark switches parts off."""
+    profile = SMALL_PROFILE if model.is_small else LARGE_PROFILE
     return replace(profile, parts=profile.parts.difference(os.environ.get("AGENTIC_CHAT_WITHOUT", "").split(",")))

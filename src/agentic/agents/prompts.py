@@ -17,37 +17,97 @@ read_text(path)
 replace_text(path, old, new)"""
 
 
-STATE_CONTRACT = Labelling(
-    "Label each message: chat, read (a question on my files, or a sum) or write (change or fix my files or code).",
+INTENT_INSTRUCTION = """\
+Label each message with four words.
+1. new, or same if it needs the message before it to be understood, or corrects it
+2. chat, read (asks about my files, or a sum) or write (changes or makes files)
+3. what it is about: table, text (what a document says), files (their names, sizes or places), code, chart or none
+4. one, or many if it asks for several things in turn"""
+INTENT_EXAMPLES = """\
+Files: games.csv, lease.pdf, notes.txt
+- nice to meet you, i am Sam
+=> new chat none one
+- who scored the most
+=> new read table one
+- and just the home games? thats leeds and york
+=> same read table one
+- that cant be right, leave out the friendlies
+=> same read table one
+- draw that for me
+=> same write chart one
+- gracias!
+=> same chat none one
+- when can i move out?
+=> new read text one
+- how much notice does that take
+=> same read text one
+- add milk to my notes, then sort them and count the lines
+=> new write text many
+- 12 * 7 plus tax?
+=> new read none one
+
+Files: a.jpg, b.jpg, club.xlsx, letters/, old.zip
+- what takes up the space here
+=> new read files one
+- ok delete it
+=> same write files one
+- Kim has moved, her town is now Oslo and her fee is 40.
+=> new write table one
+- Show the members who joined in May.
+=> new read table one
+- save those as may.csv
+=> same write table one
+- what is a prime number?
+=> new chat none one
+- write the gist of each letter to a file
+=> new write text one
+- copy club.xlsx to new.xlsx and take the unpaid ones out of the copy
+=> new write files many
+- quanto ho speso in tutto?
+=> new read table one
+
+Files: app.py, config.ini, test_app.py
+- what is all this for?
+=> new read text one
+- load() gives me the wrong total
+=> new write code one
+- you forgot the header
+=> same write code one
+- could you make the port 80?
+=> new write text one
+- do you know where i live?
+=> new chat none one
+"""
+SEE_OR_CHANGE = Labelling(
+    "Does each message only want to see something on the screen (see), or a file changed or made (change)?",
     (
-        ("nice to meet you, i am Sam", "chat"),
-        ("who paid the most", "read"),
-        ("get rid of the backups", "write"),
-        ("quanto ho speso in tutto?", "read"),
-        ("what is a prime number?", "chat"),
-        ("put the names in a list.txt", "write"),
-        ("add up the fees and tell me it in pence", "read"),
-        ("kun je de oude regels wissen?", "write"),
-        ("What is the top score in games.csv?", "read"),
-        ("why is the report so long?", "read"),
-        ("could you make the port 80?", "write"),
-        ("12 * 7 plus tax?", "read"),
-        ("what is all this for?", "read"),
-        ("load() gives me the wrong total", "write"),
-        ("Bo has 3 bags of 8 plums. He eats 5 and gives half of the rest to Al. How many does he have left?", "read"),
-        ("parse should skip blank lines", "write"),
-        ("it keeps hanging, help me", "write"),
-        ("gracias!", "chat"),
+        ("put the fees up by 5", "change"),
+        ("list the towns in order", "see"),
+        ("write me a short poem", "see"),
+        ("it keeps crashing, sort it out", "change"),
+        ("what would it be with tax added?", "see"),
+        ("The date of the meeting has been moved to May.", "change"),
     ),
 )
-CONTRACT_LABELS = {"chat": "talk", "read": "answer", "write": "change"}
-DOES_IT_FOLLOW = Labelling(
-    "Does the second message go on from the first (same), or start another topic (new)?",
+IS_DERIVABLE = Labelling(
+    "Do the columns hold the thing after the slash, under any name, or give it by a sum (yes), or not (no)?",
     (
-        ("who paid the most / and the least?", "same"),
-        ("who paid the most / zip my photos", "new"),
-        ("list the big logs / ok compress them", "same"),
-        ("make the port 80 / how long is my essay", "new"),
+        ("day, item, cost / month", "yes"),
+        ("day, item, cost / profit", "no"),
+        ("name, born, town / age", "yes"),
+        ("name, born, town / country", "no"),
+        ("id, qty, price / revenue", "yes"),
+        ("model, year, mpg / weight", "no"),
+        ("when, payee, value / spending", "yes"),
+    ),
+)
+IS_A_RENAME = Labelling(
+    "Does each message only give something in the code another name (rename), or ask for more (edit)?",
+    (
+        ("load should be called read_all", "rename"),
+        ("add a limit to load", "edit"),
+        ("total gives the wrong sum", "edit"),
+        ("change the class Box to Crate everywhere", "rename"),
     ),
 )
 WAS_LOSS_ASKED = Labelling(
@@ -59,6 +119,8 @@ WAS_LOSS_ASKED = Labelling(
         ("fix the bug in app.py / This changed the tests in test_app.py.", "unwanted"),
         ("merge load into run / This removed load from app.py.", "wanted"),
         ("who paid the most / This deleted t.csv.", "unwanted"),
+        ("save the gist of a.txt / This leaves a.txt as it was, and makes gist.txt.", "wanted"),
+        ("set the port in a.ini / This leaves a.ini as it was, and makes b.ini.", "unwanted"),
     ),
 )
 WAS_PASSING_ASKED = Labelling(
@@ -76,17 +138,17 @@ WHICH_FILE = (
     '{listing}\n\nMy message: {text}\nIs it about "several files", "no file", or one of them? Then name it. As JSON.'
 )
 WHOLE_FOLDER, NO_FILE = "several files", "no file"
-NEEDS_PLAN = "My message: {text}\nIs that too much for one short program, so that it needs a plan? Reply as JSON."
 
 # Unless the message is marked, a small model answers the date and the folder that come before it, or writes code.
 JUST_REPLY = "My message: {text}\nReply to my message in words."
 TASK_HEADING = "Task: {task}"
 TASK_CONTINUED = "Earlier task: {earlier}\nNow: {task}"
-PLAN_STEP = "Step {number} of {total}, and only this step: {text}"
-STEP_DONE_WHEN = "It is done when: {test}"
+PART_OF_TASK = "Do only the task below. It is one step of this: {goal}"
+SAID_EARLIER = "Earlier I said: {text}"
 ASK_FOR_CHANGE = "Reply with one short ```python block that does the task."
 ASK_FOR_VALUE = "Reply with one short ```python block that prints the answer."
-ASK_FOR_QUERY = "Reply with only the SQLite query."
+CHART_QUESTION = "Q: {text}\n(Give only the rows to draw: a label, then a number.)"
+CHART_HINT = 'Code can call save_chart({label: number}, "chart.svg", title="", kind="bar" or "line" or "pie").'
 ASK_FOR_MODULE = (
     "Reply with all the code of {path} in one ```python block that starts with `# {path}`. It will be saved."
 )
@@ -94,9 +156,8 @@ ASK_FOR_FUNCTION = (
     "Reply with only the new or corrected function, in one ```python block that starts with `# {path}`. "
     "It will be put into that file."
 )
-QUERY_EXAMPLE = "Example on another table: {task}\n{sql}"
+ASK_FOR_CALLER = "Now change {name} to match."
 WORKED_EXAMPLE = "Example of another task: {task}\n{code}"
-CELL_HELD = "Column {column} has the value {cell!r}."
 NO_SUCH_FILE = "There is no file {name}."
 OUTSIDE_FUNCTIONS = "Code can also call:\n{signatures}"
 EARLIER_LESSON = "Learned earlier: {lesson}"
@@ -108,20 +169,14 @@ RUN_TAKEN_BACK = "Its changes to files will be taken back."
 RUN_EDITED = "The user edited the code. This is what ran:\n{code}"
 RUN_CUT_OFF = "This run was cut off before its end. The user keeps what it changed."
 AFTER_SUCCESS = "If the task is done, answer briefly. If not, go on with code."
-AFTER_OUTPUT = 'Now answer "{task}" from that output, in one short sentence, without code.'
-AFTER_CHANGE = "Now tell me in one short sentence what you did, without code."
+CHANGE_IT_NOW = "No file has changed yet. Reply with the code that makes the change."
+USE_THE_COLUMNS = "It can be worked out from the columns. Write that query."
 AFTER_ERROR = "Reply with corrected code."
 NOT_DONE_YET = "Not done yet: {findings}"
 NOT_RUN = "That code was not run: {reason}"
 NOT_INSTALLED = "{name} is not installed. Use plain Python. " + AFTER_ERROR
 REPLY_CUT_OFF = "Your reply was cut off, so nothing ran. Write shorter code."
 NO_CODE_YET = "Nothing has run yet. You can run code and use files here. Reply with one ```python block."
-# It does not quote the made-up value: what a user's message holds counts as evidence.
-ANSWER_AGAIN = "That answer has something that the output does not show. Answer again, using only the output above."
-USER_DECLINED = "The user did not let that code run, and says: {guidance}"
-USER_ANSWERS = "The user answers: {answer}"
-USER_CORRECTS = "The user adds: {correction}"
-NOBODY_TO_ASK = "Nobody can answer now. Make the most likely assumption, state it, and do the task."
 
 RESUMING = "We go on with a paused task: {goal}"
 RESUMED_STEP = "Done already: {text} {result}"
@@ -130,33 +185,38 @@ VARIABLES_LOST = "These variables are gone: {names}"
 USER_NOTES = "The user's notes: {notes}"
 TURN_ENDED_EARLY = "(Stopped: {reason})"
 
-MAKE_PLAN = (
-    "Do not do the task yet. Plan it as JSON, in as few steps as possible, {most} at most. For each: step (one "
-    "sentence that names its files), needs (numbers of earlier steps), done_when (a few words)."
-)
+SPLIT_FRONT = """\
+List the things that the task asks for, in its own words and order. Add none. Each names its file or its data.
+
+Task: add milk to list.txt, then sort it and tell me how long it is
+1. add milk to list.txt
+2. sort list.txt
+3. tell me how long list.txt is
+Task: set Kim's town to Oslo and her fee to 40
+1. set Kim's town to Oslo and her fee to 40
+Task: who scored most and who least? put the table by team in teams.csv too
+1. who scored most?
+2. who scored least?
+3. put the scores by team in teams.csv
+Task: find the red ones and save them as red.csv
+1. save the red ones as red.csv"""
+PLAN_FRONT = """\
+Plan the task as a numbered list of as few steps as possible, six at most. Each is one sentence that names its files, \
+and makes a change or finds a result. Reading a file is no step.
+
+Task: monthly report from a.csv
+1. Save the totals for each month of a.csv as months.csv.
+2. Draw months.csv as a chart."""
+PLAN_WITH_AGENTS = "Begin a step with the name of one of these agents, if it suits the step:\n{agents}"
 PLAN_AGAIN = (
-    "This step failed: {step} Reason: {reason}\nPlan another way to do that step alone, as JSON, in 1 to 3 steps."
+    "The whole task is: {goal}\nThis step failed: {step}\nReason: {reason}\n"
+    "Task: do that step alone in another way, in 1 to 3 steps."
 )
 ANALYSE_QUERY = "Do not do the task yet. In one or two sentences: which data does it use, and what exactly is wanted?"
 ANALYSIS_NOTE = "Keep in mind: {analysis}"
 REVIEW_WORK = (
-    "{diff}Review the work above against the task: {task}\n{lessons}Reply as JSON. "
+    "{work}\nReview that code and its result against the task: {task}\nReply as JSON. "
     "correct: true if it does what was asked. problem: if not, what is wrong, in a few words."
 )
 REVIEW_FOR_USER = "Review this as a careful colleague. Name real faults first, briefly. Change nothing."
-SYNTHESISE = "All steps are done. Answer the user's task in one or two sentences, from the output above, without code."
-
-
-MOST_PLAN_STEPS = 6
-PLAN_SCHEMA = object_schema(
-    steps={
-        "type": "array",
-        "minItems": 1,
-        "maxItems": MOST_PLAN_STEPS,
-        "items": object_schema(
-            step={"type": "string"}, needs={"type": "array", "items": {"type": "integer"}}, done_when={"type": "string"}
-        ),
-    }
-)
 REVIEW_SCHEMA = object_schema(correct={"type": "boolean"}, problem={"type": "string"})
-NEEDS_PLAN_SCHEMA = object_schema(plan={"type": "boolean"})

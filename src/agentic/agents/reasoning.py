@@ -3,13 +3,13 @@
 import contextlib
 from typing import NamedTuple
 
-from agentic.agents.dialogue import Dialogue
 from agentic.agents.prompts import ANALYSE_QUERY
 from agentic.agents.reinforcement import ReinforcementTracker
 from agentic.base.errors import ContextOverflow
 from agentic.base.events import Asker, EventBus
 from agentic.base.text import one_line
 from agentic.model.backend import ThinkEffort
+from agentic.model.dialogue import Dialogue
 from agentic.session.task import TaskPaused
 
 

@@ -1,169 +1,165 @@
 """The Coder's talk with the model: what is said before each reply, and how the reply is drawn."""
 
+import contextlib
 import functools
 import re
 import threading
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from agentic.agents.dialogue import Dialogue
-from agentic.agents.packages import Packages
-from agentic.agents.prompts import (
-    AFTER_CHANGE,
-    AFTER_ERROR,
-    AFTER_OUTPUT,
-    AFTER_SUCCESS,
-    ANSWER_AGAIN,
-    NOBODY_TO_ASK,
-    RUN_EDITED,
-    RUN_OUTPUT,
-    RUN_SILENT,
-    RUN_TAKEN_BACK,
-    USER_ANSWERS,
-    USER_DECLINED,
-)
-from agentic.agents.similarity import question_proper
-from agentic.agents.work import WORKING_AID, Approach, Attempt, Job, Setback
+from agentic.agents.parts import SessionParts
+from agentic.agents.prompts import AFTER_SUCCESS, RUN_EDITED, RUN_OUTPUT, RUN_SILENT, RUN_TAKEN_BACK
+from agentic.agents.work import Approach, Attempt, Conclusion, Job, Setback
 from agentic.base.config import Config
-from agentic.base.events import Asker, EventBus
-from agentic.base.text import one_line
-from agentic.execution.checkpoints.store import Checkpoints
-from agentic.model.backend import Message, Sampling, ThinkEffort
+from agentic.base.events import EventBus
+from agentic.base.text import head_and_tail, one_line
+from agentic.execution.python_exec import PythonExec
+from agentic.memory.prompt import render_mentions
+from agentic.model.backend import Backend, Sampling, ThinkEffort
+from agentic.model.dialogue import Dialogue
 from agentic.model.reply import Reply, fenced
+from agentic.model.transcript import Transcript
 from agentic.session.task import StepRun, TaskPaused
 from agentic.workspace.python_source import clean_code, goes_in_circles
 
-MOST_QUESTIONS = 2
-REMINDER_CHARS = 200
-WORKING_TOKENS = 400
-UNLIMITED_APPROACHES = ("talk", "plain", "module", "words")  # their replies may be long for good reason
+LONG_REPLY_APPROACHES = ("talk", "plain", "module", "working")  # the others' replies are cut off sooner
+REMEMBERED_OUTPUT_CHARS = 1200
 # It would only show the model its own query again.
-QUERY_TRACEBACK = r'Traceback .*\n  File "<run \d+>", line 1\n    print\(query_files\(.*\n(?! )'
-ANSWER_REFUSED = "The answer reports {}, which no output shows."
+QUERY_TRACEBACK = r'Traceback .*\n  File "<run \d+>", line 1\n    \w+\((?:query_files\(|["\']).*\n(?! )'
 
 
-class Terms(NamedTuple):
-    """How one attempt is made."""
-
+class AttemptSettings(NamedTuple):
     temperature: float | None
     think: ThinkEffort
     repairs: int
     code_tokens: float
-    explores: bool
-    to_words: bool  # it ends with the model's answer, and not with the first result
-    shown: bool  # its words are streamed
+    explores: bool  # it may look around in several runs, so only the model's words end it
     cancel: threading.Event | None = None  # only an attempt that checks another can be cancelled
 
-    def is_enough(self, attempt: Attempt) -> bool:
-        """Told of a doubt, a small model defends its code. So a doubted result is left for a fresh attempt to beat."""
-        return attempt.has_result and not self.explores and not (self.to_words and attempt.is_sound)
+
+def folded(bus: EventBus) -> EventBus:
+    """Its events are shown only under /verbose."""
+    return EventBus(lambda event: bus.emit(event.kind, **event.data, folded=True))
+
+
+@contextlib.contextmanager
+def folding(tool: PythonExec) -> Iterator[None]:
+    """Fold what code prints."""
+    bus = tool.bus
+    tool.bus = EventBus(lambda event: (folded(bus) if event.kind == "output" else bus).emit(event.kind, **event.data))
+    try:
+        yield
+    finally:
+        tool.bus = bus
 
 
 class ReplySource:
-    """For one step, whose replies it counts."""
+    """For one step, whose replies it counts. An approach with a front speaks apart from the conversation."""
 
-    def __init__(
-        self,
-        dialogue: Dialogue,
-        packages: Packages,
-        checkpoints: Checkpoints,
-        known_issue: Callable[[str], str],
-        config: Config,
-        bus: EventBus,
-        asker: Asker,
-    ) -> None:
-        self._dialogue, self._packages, self._checkpoints = dialogue, packages, checkpoints
-        self._config, self._bus, self._asker = config, bus, asker
-        self.known_issue = known_issue
-        self._start = dialogue.mark()
-        self._drawn = self._questions = 0
+    def __init__(self, conversation: Dialogue, parts: SessionParts, config: Config, bus: EventBus) -> None:
+        self._conversation, self._parts, self._config, self._bus = conversation, parts, config, bus
+        self._start = conversation.mark()
+        self._dialogue = conversation  # that of the current attempt
+        self._drawn = 0
+        self._is_talk = False
+        self.is_streaming = False  # the latest reply
 
     @property
-    def used_up(self) -> bool:
-        return self._drawn >= self._config.max_iterations
+    def transcript(self) -> Transcript:
+        return self._conversation.transcript
 
-    def count_afresh(self) -> None:
-        self._drawn = 0
+    def hand_over(self, backend: Backend) -> None:
+        self.transcript.backend, self._drawn = backend, 0
 
-    def messages(self) -> tuple[Message, ...]:
-        return tuple(self._dialogue.transcript.turn)
+    def begin(self, job: Job, approach: Approach) -> None:
+        """Every attempt starts from the same conversation. The task comes last, after what it needs."""
+        self._is_talk = job.intent.kind in ("talk", "unstated")
+        if approach.front:
+            self.set_aside(job)
+            self._dialogue = self._apart(job, approach, self._bus)
+        else:
+            self._dialogue = self._conversation
+            self._dialogue.return_to(self._start)
+            self._dialogue.say(self._dialogue.unseen(*approach.facts), job.attached, *job.hints, approach.task)
 
-    def return_to(self, attempt: Attempt) -> None:
-        self._dialogue.transcript.turn = list(attempt.messages)
+    def set_aside(self, job: Job) -> None:
+        """The conversation gets the request now, and what came of it at the close."""
+        self._conversation.return_to(self._start)
+        self._conversation.say(job.wording)
+        self._dialogue = self._conversation.fork(self._bus)
 
-    def brief(self, job: Job, approach: Approach) -> None:
-        """Every attempt starts from the same prefix. The task comes last, after what it needs."""
-        self._dialogue.return_to(self._start)
-        facts = self._dialogue.unseen(*approach.facts)
-        self._dialogue.say(
-            facts, job.attached, approach.example, *job.hints, f"{job.wording}\n{approach.request}".strip()
-        )
+    def _apart(self, job: Job, approach: Approach, bus: EventBus) -> Dialogue:
+        """What changes least comes first: the front, the files, memory, then the thread."""
+        dialogue = Dialogue(self.transcript.fork(bus, approach.front), [], ())
+        memory = render_mentions(self._parts.memory.in_context()) + self.transcript.preamble
+        dialogue.say("\n".join(filter(None, approach.facts)), memory.strip())
+        for request, program in approach.earlier:
+            dialogue.say(request)
+            dialogue.transcript.note_reply(program)
+        dialogue.say(*self._start.notes, *job.hints, approach.task)
+        return dialogue
 
-    def next(self, job: Job, approach: Approach, terms: Terms, attempt: Attempt) -> Reply:
-        """Its code is Python, whatever the block held."""
-        if self.used_up:
+    def next(self, approach: Approach, settings: AttemptSettings, attempt: Attempt) -> Reply:
+        """Its code is Python, whatever the reply held."""
+        if self._drawn >= self._config.max_iterations:
             raise TaskPaused(f"the step reached its limit of model replies (max_iterations is {self._drawn})")
         self._drawn += 1
-        if approach.name == WORKING_AID:
-            return self._working(job, approach, terms)
-        closing = attempt.has_result and not terms.explores
-        if attempt.runs and not attempt.runs[-1].error and not attempt.reworded:
-            self._ask_for_words(job, attempt, closing)
-        # Once the work is done, a block after an explanation only shows how it was done.
-        blocks = "leading" if closing else approach.blocks
-        opening = "" if attempt.has_result or attempt.guidance or terms.explores and attempt.runs else approach.opening
-        limit = (
-            min(self._config.max_reply_tokens, terms.code_tokens) if approach.name not in UNLIMITED_APPROACHES else None
-        )
-        temperature = 0 if closing and not attempt.reworded else terms.temperature
-        sampling = Sampling(
-            int(limit or self._config.max_reply_tokens),
-            temperature,
-            think="off" if closing else terms.think,
-        )
-        is_futile = functools.partial(self._is_futile, terms)
-        reply = self._dialogue.transcript.reply(sampling, blocks, not terms.shown, is_futile, opening, terms.cancel)
-        return reply._replace(code=approach.to_python(clean_code(reply.code))) if reply.code else reply
+        if attempt.result:
+            self.say(attempt.doubt, AFTER_SUCCESS)
+            approach = approach._replace(name=f"{approach.name}/closing")
+        self.is_streaming = self._is_talk and not attempt.runs
+        if settings.explores and attempt.runs:
+            approach = approach._replace(opening="")
+        return self._draw(self._dialogue, approach, settings, "coder")
 
-    def _working(self, job: Job, approach: Approach, terms: Terms) -> Reply:
-        """A small model does best with the question alone, which is safe while nothing else holds a figure."""
-        transcript = self._dialogue.transcript
-        has_context = transcript.history or re.search(r"\n.*\d", transcript.preamble)  # its first line is the date
-        before = [*transcript.front, *transcript.history] if has_context else []
-        question = Message("user", transcript.preamble + job.text if has_context else job.text)
-        reply = transcript.aside([*before, question], Sampling(WORKING_TOKENS, 0), cancel=terms.cancel)
-        transcript.note_reply(reply.said)
-        return reply._replace(code="" if reply.cut_off else approach.to_python(reply.prose))
-
-    def _ask_for_words(self, job: Job, attempt: Attempt, closing: bool) -> None:
-        """Unless it is reminded of the task, a small model answers the example's question."""
-        if closing:
-            wording = AFTER_CHANGE if self._checkpoints.changes(*attempt.span) else AFTER_OUTPUT
-            question = job.question if len(job.question) <= REMINDER_CHARS else question_proper(job.question)
-            asking = wording.format(task=one_line(question[-REMINDER_CHARS:], REMINDER_CHARS))
+    def one_program(self, job: Job, approach: Approach, settings: AttemptSettings) -> str:
+        """For a check. It leaves the conversation as it is, and sees no result."""
+        self.is_streaming, bus = False, folded(self._bus)
+        if approach.front:
+            dialogue = self._apart(job, approach, bus)
         else:
-            asking = f"{attempt.verdict.text_of('fault', 'doubt')}\n{AFTER_SUCCESS}".strip()
-        if not self._dialogue.transcript.turn[-1].content.endswith(AFTER_ERROR):
-            self._dialogue.say(asking)
+            dialogue = self._conversation.fork(bus)
+            dialogue.return_to(self._start)
+            dialogue.say(dialogue.unseen(*approach.facts), job.attached, *job.hints, approach.task)
+        return self._draw(dialogue, approach, settings, "checker").code
 
-    def _is_futile(self, terms: Terms, code: str) -> bool:
-        return goes_in_circles(code) or self._packages.is_futile(code, not terms.cancel)
+    def _draw(self, dialogue: Dialogue, approach: Approach, settings: AttemptSettings, role: str) -> Reply:
+        limit: float = self._config.max_reply_tokens
+        if approach.name.partition("/")[0] not in LONG_REPLY_APPROACHES:
+            limit = min(limit, settings.code_tokens)
+        sampling = Sampling(int(limit), settings.temperature, think=settings.think, role=f"{role}/{approach.name}")
+        is_futile = functools.partial(self._is_futile, settings)
+        reply = dialogue.transcript.reply(
+            sampling, approach.blocks, not self.is_streaming, is_futile, approach.opening, settings.cancel
+        )
+        if reply.code:
+            return reply._replace(code=approach.to_python(clean_code(reply.code)))
+        if approach.from_words and not reply.cut_off:
+            return reply._replace(code=approach.from_words(reply.said))
+        return reply
 
-    def obstacle(self, reply: Reply, terms: Terms) -> Setback | None:
+    def _is_futile(self, settings: AttemptSettings, code: str) -> bool:
+        return goes_in_circles(code) or self._parts.packages.is_futile(code, not settings.cancel)
+
+    def obstacle(self, reply: Reply) -> Setback | None:
         """A reply may have been cut off at the import of a missing package."""
-        return self._packages.obstacle(reply.code or reply.said.partition("```")[2], not terms.cancel)
+        return self._parts.packages.obstacle(reply.code or reply.said.partition("```")[2], may_offer=True)
+
+    def say(self, *parts: str) -> None:
+        self._dialogue.say(*parts)
+
+    def said(self) -> list[str]:
+        return self._dialogue.said()
 
     def tell_run(self, run: StepRun, edited: bool = False) -> None:
         parts = [RUN_EDITED.format(code=fenced(run.code))] if edited else []
-        # With a result in hand, the helpers' notes only lead the answer astray.
-        if output := (run.printed if run.printed and not run.error else run.output.strip("\n")).rstrip():
+        if output := (run.output if run.error else run.printed).strip("\n").rstrip():
             parts.append(RUN_OUTPUT.format(output=re.sub(QUERY_TRACEBACK, "", output)))
-        if changes := self._checkpoints.changes(run.before, run.after):
+        if changes := self._parts.checkpoints.changes(run.before, run.after):
             parts.append(RUN_TAKEN_BACK if run.error and not run.irreversible else changes.line())
-        self._dialogue.say("\n".join(parts) or RUN_SILENT)
+        self.say("\n".join(parts) or RUN_SILENT)
 
-    def retell(self, runs: Sequence[StepRun], pending: str) -> None:
+    def retell(self, runs: Sequence[StepRun], pending: str = "") -> None:
         for run in runs:
             self._dialogue.transcript.note_reply(fenced(run.code))
             self.tell_run(run)
@@ -171,30 +167,20 @@ class ReplySource:
             self._dialogue.transcript.note_reply(fenced(pending))
 
     def tell_setback(self, setback: Setback) -> None:
-        if setback.reason not in self._dialogue.transcript.turn[-1].content:  # or a `result` event has shown it
+        is_shown = any(setback.reason in text for text in self.said()[-1:])  # by a `result` event
+        if not (is_shown or setback.question):
             self._bus.emit("check", ok=False, text=one_line(setback.reason, 200))
         if setback.feedback:
-            self._dialogue.say(setback.feedback)
+            self.say(setback.feedback)
 
-    def pass_on_guidance(self, guidance: str) -> None:
-        self._dialogue.say(USER_DECLINED.format(guidance=guidance))
-
-    def ask_again(self, attempt: Attempt, made_up: list[str]) -> Attempt | None:
-        """Wording an answer again is cheap, and is tried once."""
-        self._bus.emit("check", ok=False, text=ANSWER_REFUSED.format(", ".join(made_up[:4])))
-        if attempt.reworded or self.used_up:
-            return None
-        self._dialogue.say(ANSWER_AGAIN)
-        return replace(attempt, reworded=True)
-
-    def relay_question(self, job: Job, reply: Reply) -> bool:
-        """Put the model's question about a piece of work to the user. False if the reply is none."""
-        is_work = job.contract.kind in ("answer", "change") or job.contract.needs_run
-        if not is_work or not reply.prose.endswith(("?", "\uff1f")) or self._questions >= MOST_QUESTIONS:
-            return False
-        self._questions += 1
-        answer = (self._asker.ask("Your answer:" if job.needs_words else reply.prose) or "").strip()
-        if not answer:
-            self._bus.warn(f"Nobody answered this, so the model has to assume: {one_line(reply.prose, 200)}")
-        self._dialogue.say(USER_ANSWERS.format(answer=answer) if answer else NOBODY_TO_ASK)
-        return True
+    def close(self, job: Job, attempt: Attempt, conclusion: Conclusion) -> None:
+        """Leave in the conversation what ran and how it ended, for later talk."""
+        if self._dialogue is not self._conversation or not self.transcript.turn:
+            self.set_aside(job)
+            self._dialogue = self._conversation
+            stood = attempt.runs[-1:] if conclusion.status == "done" else ()
+            self.retell([run._replace(output=head_and_tail(run.output, REMEMBERED_OUTPUT_CHARS)) for run in stood])
+        if self.transcript.turn[-1].role == "assistant" and attempt.runs and not attempt.words:
+            self.transcript.turn.pop()  # closing words that did not stand
+        if self.transcript.turn[-1].role == "user":
+            self.transcript.note_reply(head_and_tail("\n".join([conclusion.answer, *conclusion.account]), 600))

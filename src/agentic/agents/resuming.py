@@ -3,6 +3,7 @@
 import contextlib
 from typing import NamedTuple
 
+from agentic.agents.parts import SessionParts
 from agentic.agents.prompts import (
     CHANGED_IN_PAUSE,
     RESUMED_STEP,
@@ -12,7 +13,6 @@ from agentic.agents.prompts import (
     VARIABLES_LOST,
 )
 from agentic.agents.runner import WORKER_STATE_FILE, CodeRunner, work_that_stands
-from agentic.app.open_session import OpenSession
 from agentic.base.errors import AgenticError
 from agentic.base.events import Asker, EventBus
 from agentic.base.text import one_line
@@ -31,7 +31,7 @@ class CutOffRun(NamedTuple):
     unsure: list[str]  # those of `theirs` that it may have changed first
 
 
-def take_up(runner: CodeRunner, opened: OpenSession, bus: EventBus, asker: Asker) -> list[str]:
+def take_up(runner: CodeRunner, opened: SessionParts, bus: EventBus, asker: Asker) -> list[str]:
     """Put the plan and the workspace in order before the task goes on. Returns what the model has to be told."""
     task = runner.task
     in_progress = task.step_with("in_progress")
@@ -79,7 +79,7 @@ def point_out_changes(checkpoints: Checkpoints, since: str, bus: EventBus) -> li
     return []
 
 
-def restore_variables(opened: OpenSession, bus: EventBus) -> list[str]:
+def restore_variables(opened: SessionParts, bus: EventBus) -> list[str]:
     returned, lost = opened.tool.restore_state(opened.session.folder / WORKER_STATE_FILE)
     if returned:
         bus.notice(f"Variables that came back: {one_line(', '.join(returned), 200)}")
@@ -90,7 +90,9 @@ def restore_variables(opened: OpenSession, bus: EventBus) -> list[str]:
     return [note]
 
 
-def settle_cut_off_run(runner: CodeRunner, run: StepRun, opened: OpenSession, bus: EventBus, asker: Asker) -> list[str]:
+def settle_cut_off_run(
+    runner: CodeRunner, run: StepRun, opened: SessionParts, bus: EventBus, asker: Asker
+) -> list[str]:
     """Ask once whether to roll a cut-off run back and run it again, or to keep what it did."""
     task, checkpoints, present = runner.task, opened.checkpoints, opened.checkpoints.take()
     try:
@@ -127,7 +129,7 @@ def settle_cut_off_run(runner: CodeRunner, run: StepRun, opened: OpenSession, bu
     return notes
 
 
-def examine_cut_off_run(opened: OpenSession, run: StepRun, present: str) -> CutOffRun:
+def examine_cut_off_run(opened: SessionParts, run: StepRun, present: str) -> CutOffRun:
     checkpoints = opened.checkpoints
     paths = checkpoints.differences(run.before, present)
     if run.after:  # the program saw it end

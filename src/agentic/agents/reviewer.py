@@ -1,64 +1,78 @@
 """The Reviewer: findings from the checks. The model's opinion can add a doubt or excuse a loss, and no more."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 
+from agentic.agents.account import facts_of
 from agentic.agents.checks.documents import flattened_documents
 from agentic.agents.checks.evidence import Evidence
 from agentic.agents.checks.files import broken_files, broken_imports, copied_functions, empty_files
-from agentic.agents.checks.grounding import unsupported_numbers
 from agentic.agents.checks.losses import deleted_files, lost_contents, made_up_inputs, thinned_tests
 from agentic.agents.checks.project_tests import ProjectTests
-from agentic.agents.checks.results import absent_files, no_result, swallowed_error
-from agentic.agents.dialogue import Dialogue
-from agentic.agents.prompts import EARLIER_LESSON, REVIEW_SCHEMA, REVIEW_WORK, WAS_LOSS_ASKED
+from agentic.agents.checks.results import absent_files, no_result, swallowed_error, unread_files
+from agentic.agents.checks.targets import changed_by_a_question, namesakes, other_file_written, unnamed_removals
+from agentic.agents.checks.until import until_failure, until_findings
+from agentic.agents.parts import SessionParts
+from agentic.agents.prompts import (
+    EARLIER_LESSON,
+    IS_DERIVABLE,
+    REVIEW_SCHEMA,
+    REVIEW_WORK,
+    SEE_OR_CHANGE,
+    USE_THE_COLUMNS,
+    WAS_LOSS_ASKED,
+)
 from agentic.agents.runner import CodeRunner
 from agentic.agents.subagent import SubAgent
-from agentic.agents.work import Attempt, Finding, Job, Verdict
-from agentic.base.text import decode_text, head_and_tail, one_line
-from agentic.execution.checkpoints.store import Checkpoints
-from agentic.execution.python_exec import PythonExec
-from agentic.features.kept.until import until_failure, until_findings
-from agentic.model.labels import Labelling
+from agentic.agents.work import Attempt, Finding, Job, Result, Setback, Verdict
+from agentic.base.text import head_and_tail, one_line
+from agentic.execution.tool import ToolResult
+from agentic.model.dialogue import Dialogue
 from agentic.model.reply import fenced
-from agentic.session.task import StepRun, Task
+from agentic.session.task import Task
 from agentic.workspace.survey import Glance
 
 CHECKS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
     broken_files, broken_imports, copied_functions, empty_files, no_result, swallowed_error, absent_files,
-    flattened_documents,
+    flattened_documents, changed_by_a_question, other_file_written, unnamed_removals, namesakes,
+    deleted_files, lost_contents, thinned_tests, made_up_inputs,
 )  # fmt: skip
-LOSS_CHECKS = (deleted_files, lost_contents, thinned_tests, made_up_inputs)
+ABSENT_NAME = r"""^(?:KeyError: ['"](.+)['"]|.*no such column:? ['"]?(?:\w+\.)?([\w ]+))"""
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\W_]+", " ", name.lower()).strip()
 
 
 class Reviewer(SubAgent):
-    def __init__(
-        self, folder: Path, dialogue: Dialogue, runner: CodeRunner, checkpoints: Checkpoints, tool: PythonExec
-    ) -> None:
-        super().__init__(folder, "reviewer")
-        self._dialogue, self._runner, self._checkpoints, self._compare = (
-            dialogue,
-            runner,
-            checkpoints,
-            tool.table_change,
-        )
-        self._tests = ProjectTests(dialogue, runner, checkpoints, tool)
+    def __init__(self, parts: SessionParts, dialogue: Dialogue, runner: CodeRunner) -> None:
+        super().__init__(parts.session.folder, "reviewer")
+        self._parts, self._dialogue, self._runner = parts, dialogue, runner
+        self._tests = ProjectTests(dialogue, runner, parts.checkpoints, parts.tool)
 
-    def review(self, job: Job, runs: Sequence[StepRun]) -> Verdict:
-        """For runs of which the last ended cleanly."""
-        evidence = Evidence(job, runs, self._checkpoints, self._compare)
-        findings = [finding for check in (*CHECKS, *LOSS_CHECKS) for finding in check(evidence)]
-        notes = [f"{name}: {change['text']}." for name, change in evidence.tables.items()]
+    def review(self, job: Job, attempt: Attempt) -> Verdict:
+        """For an attempt whose last run ended cleanly."""
+        evidence = Evidence(job, attempt.runs, self._parts.checkpoints, self._parts.tool.table_change)
+        findings = [*(finding for check in CHECKS for finding in check(evidence)), *unread_files(job, attempt)]
+        if facts_of(attempt.facts, "renamed") and attempt.runs[-1].code.count("(") == 1:  # nothing is lost by that
+            findings = [finding for finding in findings if finding.weight == "fault"]
+        notes = [f"{name}: {change['text']}" for name, change in evidence.tables.items()]
         if any(finding.weight == "fault" for finding in findings):
             return Verdict(tuple(findings), notes=tuple(notes))
         until = until_findings(self._runner)
         tests = Verdict(tuple(until[0]), until[1]) if until else self._tests.after_change(evidence)
-        return Verdict((*findings, *tests.findings), tests.tested, (*notes, *tests.notes))
+        return Verdict(self._weighed(job, [*findings, *tests.findings]), tests.tested, (*notes, *tests.notes))
 
-    def did_harm(self, job: Job, runs: Sequence[StepRun]) -> bool:
-        """Whether failed work lost something, or left only empty files."""
-        evidence = Evidence(job, runs, self._checkpoints, self._compare)
-        return any(finding for check in (*LOSS_CHECKS, empty_files, flattened_documents) for finding in check(evidence))
+    def _weighed(self, job: Job, findings: list[Finding]) -> tuple[Finding, ...]:
+        """A loss is a doubt unless the model, reading the message again with it in view, finds it asked for."""
+        if job.is_settled:
+            return tuple(one._replace(weight="loss") if one.weight == "doubt" else one for one in findings)
+        losses = Verdict(tuple(findings)).text_of("loss")
+        is_only_loss = losses and all(finding.weight == "loss" for finding in findings)
+        asked = f"{one_line(job.text[-400:], 400)} / {losses}"
+        if is_only_loss and self._dialogue.label(WAS_LOSS_ASKED, asked) == "wanted":
+            return tuple(findings)
+        return tuple(one._replace(weight="doubt") if one.weight == "loss" else one for one in findings)
 
     def failure_beforehand(self, task: Task, kind: str, files: Sequence[str], glance: Glance, text: str) -> str | None:
         """What the user's own command or the tests print, if mending that may be the task. None if none ran."""
@@ -69,42 +83,44 @@ class Reviewer(SubAgent):
             return ""
         return before.output if before else None
 
-    def unwanted_loss(self, job: Job, attempt: Attempt) -> str:
-        """The losses that the Contract does not cover. The model reads the message again, with them in view."""
-        losses = attempt.verdict.text_of("loss")
-        if attempt.is_doubted_loss:  # such as a file that was to be made instead
-            return f"{losses} {attempt.verdict.text_of('doubt')}"
-        covered = job.contract.kind not in ("talk", "answer")
-        text = f"{one_line(job.text, 400)} / {losses}"
-        return "" if not losses or self._was_asked(WAS_LOSS_ASKED, text, covered) else losses
+    def only_wants_to_see(self, job: Job, attempt: Attempt) -> bool:
+        """That a message asks for a change is a guess, so it is read again before that guess ends a task."""
+        if job.intent.kind != "change" or job.intent.subject == "chart" or job.survey.missing:
+            return False
+        has_something_to_show = attempt.runs[-1].printed if attempt.runs else not job.intent.needs_run
+        return bool(has_something_to_show) and self._dialogue.label(SEE_OR_CHANGE, job.request) == "see"
 
-    def _was_asked(self, question: Labelling, text: str, otherwise: bool) -> bool:
-        label = self._dialogue.label(question, text)
-        return label == "wanted" if label else otherwise
+    def with_missing_column(self, job: Job, ran: ToolResult, setback: Setback) -> Setback:
+        """For a run that raised. A name that is not in the user's words was only the model's slip."""
+        names = [str(fact.get("name")) for fact in ran.facts if fact.get("kind") == "missing"]
+        if found := re.match(ABSENT_NAME, ran.error):
+            names.append((found[1] or found[2]).strip())
+        for name in (name.rpartition(".")[2] for name in names if job.tables and not setback.final):
+            if len(name) > 2 and f" {plain_name(name)}" in f" {plain_name(job.text)}":
+                absence = self.missing_column(job, name)
+                return absence if absence.missing else setback
+        return setback
 
-    def unsupported(self, job: Job, attempt: Attempt, answer: str) -> list[str]:
-        """The numbers that the answer reports, and that nothing bears out."""
-        sources = [*self._dialogue.said(), *(run.code for run in attempt.runs[:-1])]
-        counts = [len(run.printed.split("\n")) for run in attempt.runs]
-        if attempt.runs and (evidence := Evidence(job, attempt.runs, self._checkpoints, self._compare)).changes:
-            written = [decode_text((evidence.new(name) or b"")[:20_000]) for name in evidence.written()[:20]]
-            changes = evidence.changes
-            sources += [*written, *attempt.verdict.notes, attempt.verdict.text_of("loss"), attempt.runs[-1].code]
-            counts += [*map(len, (changes.created, changes.changed, changes.deleted, changes.moved, written))]
-            counts += [len(text.splitlines()) - header for text in written for header in (0, 1)]
-        return unsupported_numbers(answer, sources, counts)
+    def missing_column(self, job: Job, name: str) -> Setback:
+        """The claim is checked against the columns: the name may be one of them, or follow from them."""
+        tables = [*job.tables, *job.other_tables]
+        columns = list(dict.fromkeys(str(column["name"]) for table in tables for column in table["columns"]))
+        known = {plain_name(known) for known in [*columns, *(table["name"] for table in tables)]}
+        listed = one_line(", ".join(columns), 500)
+        if plain_name(name) in known or self._dialogue.label(IS_DERIVABLE, f"{listed} / {name}") == "yes":
+            return Setback(f"No query was found that works out {name}.", USE_THE_COLUMNS)
+        files = list(dict.fromkeys(str(table["file"]) for table in job.tables))
+        reason = f"{files[0] if len(files) == 1 else 'The data'} has no column for {name}."
+        return Setback(reason, remedy=f"Say which column to use: {one_line(listed, 300)}.", missing=name)
 
-    def objection(self, job: Job, attempt: Attempt) -> str:
+    def objection(self, job: Job, attempt: Attempt, result: Result) -> str:
         """The model's opinion of work that has passed the checks."""
-        diff, lesson = self._checkpoints.diff(*attempt.span), self.lesson_for(job.text)
-        instruction = REVIEW_WORK.format(
-            diff=f"{fenced(head_and_tail(diff, 2000), 'diff')}\n" if diff else "",
-            task=job.text,
-            lessons=f"{EARLIER_LESSON.format(lesson=lesson)}\n" if lesson else "",
-        )
-        verdict = self._dialogue.ask(instruction, REVIEW_SCHEMA, 80)
-        return (
-            one_line(str(verdict.get("problem") or "It gave no reason."), 200)
-            if verdict.get("correct") is False
-            else ""
-        )
+        diff, lesson = self._parts.checkpoints.diff(*attempt.span), self.lesson_for(job.text)
+        shown = [fenced(head_and_tail(result.code, 2000)), fenced(head_and_tail(diff or result.text, 2000), "text")]
+        if lesson:
+            shown.append(EARLIER_LESSON.format(lesson=lesson))
+        question = REVIEW_WORK.format(work="\n".join(shown), task=head_and_tail(job.text, 1500))
+        verdict = self._dialogue.ask("reviewer", question, REVIEW_SCHEMA, 80)
+        if verdict.get("correct") is not False:
+            return ""
+        return one_line(str(verdict.get("problem") or "It gave no reason."), 200)

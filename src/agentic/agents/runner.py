@@ -1,16 +1,14 @@
 """Runs of code for one task: approved, journalled, between two checkpoints, reported, and taken back."""
 
-import contextlib
 import os
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from agentic.app.open_session import OpenSession
+from agentic.agents.parts import SessionParts
 from agentic.base.config import Config
 from agentic.base.errors import UsageError
 from agentic.base.events import Asker, EventBus
-from agentic.base.files import write_atomic
 from agentic.base.text import count_of, head_and_tail
 from agentic.execution.approval import ApprovalGate
 from agentic.execution.checkpoints.database import DATABASE_LOGS, database_of
@@ -44,7 +42,7 @@ class CodeRunner:
         self,
         task: Task,
         turn: Turn,
-        opened: OpenSession,
+        opened: SessionParts,
         gate: ApprovalGate,
         config: Config,
         bus: EventBus,
@@ -55,8 +53,8 @@ class CodeRunner:
         self._config, self._bus, self._asker, self._output_limit = config, bus, asker, output_limit
         self._tool, self._checkpoints, self._board = opened.tool, opened.checkpoints, opened.board
         self._state_file = opened.session.folder / WORKER_STATE_FILE
-        self._variables: dict[int, bytes] = {}  # as each attempt left them, by the start of its last run
-        self._superseded = self._is_checking = False
+        self._superseded = False
+        self.only_reads: Callable[[], bool] = lambda: False  # then no grant to write is offered
         self._approved = ""
         self._given_up: set[str] = set()  # what has no copy, and the user has let the present code change
         self._last_seen = ""  # the workspace when this task last let other processes have it
@@ -67,9 +65,8 @@ class CodeRunner:
         """Those of the current attempt."""
         return () if self._superseded else tuple(self.task.runs)
 
-    def begin_attempt(self, as_a_check: bool = False) -> None:
-        """For a check, the files of a result are set aside in silence, as they will be back if it stands."""
-        self._superseded, self._is_checking = bool(self.task.runs), as_a_check
+    def begin_attempt(self) -> None:
+        self._superseded = bool(self.task.runs)
 
     def approve_once(self, code: str) -> None:
         """The user has just agreed to run this code."""
@@ -105,7 +102,7 @@ class CodeRunner:
         """A correction repeats what the failed run did before its error, so that is taken back too."""
         runs, clean = self.task.runs, True
         if self._superseded:
-            clean = self.roll_back(quiet=self._is_checking)
+            clean = self.roll_back()
         elif runs and (repeating or runs[-1].error) and not runs[-1].irreversible:
             clean = self._take_back(runs[-1])
             runs[-1] = runs[-1]._replace(after=runs[-1].before, written=())
@@ -279,6 +276,8 @@ class CodeRunner:
 
     def _grant(self, result: ToolResult) -> bool:
         """Tell the user what the sandbox refused. True if they allowed it."""
+        if self.only_reads() and any(grant.kind != "read" for grant in result.refused):
+            return False
         granted = False
         for grant in result.refused[:3]:
             if grant.kind == "net" and self._tool.policy.network:  # it was only held back
@@ -304,8 +303,6 @@ class CodeRunner:
             self._board.record(task)
             clean = self._take_back(runs[count - 1], quiet) and clean
         if runs:
-            with contextlib.suppress(OSError):
-                self._variables[runs[-1].started_ns] = self._state_file.read_bytes()
             self._tool.rewind()
             self._tool.save_state(self._state_file)
         if not clean:
@@ -327,27 +324,6 @@ class CodeRunner:
 
     def _changed_by_others(self, run: StepRun) -> list[str]:
         return self._checkpoints.unexplained(run.before, run.after, run.written) if run.watched else []
-
-    def return_to(self, runs: Sequence[StepRun]) -> None:
-        """Make an earlier attempt the current one, with its files and variables, without running it again."""
-        task, self._superseded = self.task, False
-        if task.running and task.running.after:
-            task.runs.append(task.running)
-        task.pending, task.running = "", None
-        if task.runs == list(runs):
-            return
-        self.roll_back(quiet=True)
-        task.runs, task.undoing = list(runs), True  # after a crash, what has come back so far is taken back
-        self._board.record(task)
-        for run in runs:
-            if run.after != run.before:
-                self.restore(run.after, run.before, None, quiet=True, leave=self._changed_by_others(run))
-            self._mark_kept(run, True)
-        if runs and (state := self._variables.get(runs[-1].started_ns)):
-            write_atomic(self._state_file, state)
-            self._tool.restore_state(self._state_file)
-        task.undoing, task.standing = False, []
-        self._board.record(task)
 
     def restore(
         self, to: str, since: str, known: frozenset[str] | None, quiet: bool = False, leave: Sequence[str] = ()

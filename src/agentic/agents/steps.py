@@ -1,21 +1,17 @@
-"""Sees one task through: its plan, each step in turn, and the conclusion."""
+"""Sees one task through: its plan, each step in turn, and one conclusion for them all."""
 
 from collections.abc import Callable
 
-from agentic.agents.checks.grounding import unsupported_numbers
-from agentic.agents.dialogue import Dialogue
-from agentic.agents.planner import Planner, listed_steps
-from agentic.agents.prompts import SYNTHESISE, TASK_HEADING
+from agentic.agents.planner import Planner, chained_steps
 from agentic.agents.reasoning import ReasoningEngine
 from agentic.agents.work import Checked, Conclusion
 from agentic.base.events import EventBus
 from agentic.base.text import one_line
-from agentic.model.backend import Sampling
 from agentic.session.board import TaskBoard
 from agentic.session.plan_file import checklist_line
 from agentic.session.task import Step, StepStatus, Task
 
-MOST_NEW_PLANS = 2
+MAX_NEW_PLANS = 2
 EVIDENCE_ORDER: tuple[Checked, ...] = ("none", "agreed", "tests")
 
 
@@ -26,46 +22,41 @@ class TaskSteps:
         do_step: Callable[[Step], Conclusion],
         planner: Planner,
         engine: ReasoningEngine,
-        dialogue: Dialogue,
         board: TaskBoard,
         bus: EventBus,
     ) -> None:
         self._task, self._do_step, self._planner, self._engine = task, do_step, planner, engine
-        self._dialogue, self._board, self._bus = dialogue, board, bus
+        self._board, self._bus = board, bus
         self._new_plans = 0
 
     def plan(self, facts: str) -> None:
         task = self._task
-        self._dialogue.say(facts, task.attached, TASK_HEADING.format(task=task.goal))
+        texts = self._planner.plan(task.goal, facts)
+        while change := self._engine.phase("Decomposition", numbered(texts)):
+            texts = self._planner.plan(change, f"{facts}\n{task.goal}\n{numbered(texts)}")
+        self._adopt([task.goal] if change is None else texts)
+
+    def split(self) -> None:
+        """A message of several parts becomes a step for each."""
+        if len(parts := self._planner.split(self._task.goal)) > 1:
+            self._task.in_parts = True
+            self._adopt(parts)
+
+    def _adopt(self, texts: list[str]) -> None:
         # Fresh ids, so that a PLAN.md which still shows the goal as its one step reads as out of date.
-        steps = self._planner.plan(task.goal, 2, listed_steps(task.goal))
-        while change := self._engine.phase("Decomposition", numbered(steps)):
-            self._dialogue.say(change)
-            steps = self._planner.plan(change, 2, listed_steps(change))
-        task.steps, task.planned, task.to_plan = task.steps[:1] if change is None else steps, True, False
-        self._dialogue.transcript.note_reply(numbered(task.steps))
-        self._board.save(task)
+        self._task.steps, self._task.planned, self._task.to_plan = chained_steps(texts, 2), True, False
+        self._board.save(self._task)
 
     def carry_on(self) -> Conclusion:
-        task, ended = self._task, list[Conclusion]()
+        task, ended = self._task, dict[int, Conclusion]()
         while step := task.next_step():
             if conclusion := self._do(step):
-                ended.append(conclusion)
-                if conclusion.declined:
+                ended[step.id] = conclusion
+                if conclusion.declined or conclusion.question or not task.planned:
                     break
         if ended and not task.planned:
-            return ended[-1]
-        if blocked := task.step_with("blocked"):
-            failure = next((one for one in reversed(ended) if one.status == "failed"), Conclusion("failed", ""))
-            answer = "\n".join(filter(None, [failure.answer, *map(checklist_line, task.steps)]))
-            return failure._replace(answer=answer, reason=blocked.result)
-        done = [one for one in ended if one.status == "done"]
-        everything_seen = len(done) == len(task.steps)
-        checked = min((one.checked for one in done), key=EVIDENCE_ORDER.index) if everything_seen else "none"
-        remarks = tuple(remark for one in done for remark in one.remarks)
-        return Conclusion(
-            "done", self._summing_up(bool(done)), checked, remarks=remarks, doubted=any(one.doubted for one in done)
-        )
+            return ended.popitem()[1]
+        return conclusion_of_all(task, ended)
 
     def _do(self, step: Step) -> Conclusion | None:
         task = self._task
@@ -78,14 +69,17 @@ class TaskSteps:
         conclusion = self._do_step(step)
         if conclusion.status == "done":
             self._set(step, "completed", conclusion.answer)
-        elif conclusion.final or not self._plan_again(step, conclusion.reason):
+        elif conclusion.status == "failed" and (conclusion.final or not self._plan_again(step, conclusion.reason)):
             self._set(step, "blocked", conclusion.reason)
         return conclusion
 
     def _plan_again(self, step: Step, reason: str) -> bool:
+        """The parts of a message are the user's own, so they are not replaced."""
         task, step.result = self._task, reason
-        may_try = self._engine.depth.more_attempts is not None and self._new_plans < MOST_NEW_PLANS
-        if not (task.planned and may_try and not step.stands_for and (steps := self._planner.plan_again(task, step))):
+        may_try = self._engine.depth.more_attempts is not None and self._new_plans < MAX_NEW_PLANS
+        if not task.planned or task.in_parts or step.stands_for or not may_try:
+            return False
+        if not (steps := self._planner.plan_again(task, step)):
             return False
         self._new_plans += 1
         task.steps, task.runs = steps, []
@@ -109,20 +103,27 @@ class TaskSteps:
             self._board.save(task)
             self._bus.emit("step", **position, text=step.text, status=status)
 
-    def _summing_up(self, has_worked: bool) -> str:
-        """The model's, if the results bear it out; else the results themselves."""
-        steps = self._task.steps
-        results = "\n".join(f"- {step.text}: {step.result}".removesuffix(": ") for step in steps)
-        if has_worked:
-            change = self._engine.phase("Synthesis") if self._engine.depth.phases else ""
-            self._dialogue.say(SYNTHESISE, change or "")
-            reply = self._dialogue.transcript.reply(Sampling(400, temperature=0), "leading", quiet=True)
-            if reply.prose and not (
-                reply.code or unsupported_numbers(reply.prose, self._dialogue.said(), [len(steps)])
-            ):
-                return reply.prose
-        return f"All steps are done.\n{results}"
+
+def conclusion_of_all(task: Task, ended: dict[int, Conclusion]) -> Conclusion:
+    """Each step with its result. `ended` lacks those that were done in an earlier turn."""
+    lines: list[str] = []
+    account: list[str] = []
+    for number, step in enumerate(task.steps, 1):
+        conclusion = ended.get(step.id)
+        if step.status == "completed":
+            lines += [f"{number}. {step.text}", conclusion.answer if conclusion else step.result]
+            account += [f"{number}. {line}" for line in conclusion.account] if conclusion else []
+        else:
+            lines += [f"{number}. Not done: {step.text}", conclusion.answer if conclusion else ""]
+    whole = Conclusion("done", "\n".join(filter(None, lines)), account=tuple(account), preformatted=True)
+    if asking := next((one for one in ended.values() if one.question), None):
+        return whole._replace(status="paused", reason=asking.reason, question=asking.question)
+    if blocked := task.step_with("blocked"):
+        declined = any(one.declined for one in ended.values())
+        return whole._replace(status="failed", reason=blocked.result, declined=declined)
+    evidence: list[Checked] = [ended[step.id].checked if step.id in ended else "none" for step in task.steps]
+    return whole._replace(checked=min(evidence, key=EVIDENCE_ORDER.index, default="none"))
 
 
-def numbered(steps: list[Step]) -> str:
-    return "\n".join(f"{number}. {step.text}" for number, step in enumerate(steps, 1))
+def numbered(texts: list[str]) -> str:
+    return "\n".join(f"{number}. {text}" for number, text in enumerate(texts, 1))

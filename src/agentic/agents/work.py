@@ -1,85 +1,70 @@
-"""The values that the roles hand to each other."""
+"""The values that the parts of a turn hand to each other."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
-from agentic.agents.prompts import USER_CORRECTS
-from agentic.model.backend import Message
+from agentic.agents.thread import Thread
 from agentic.model.reply import BlockRule
-from agentic.session.task import StepRun
-from agentic.workspace.passages import Passage
+from agentic.reading.excerpts import Excerpts
+from agentic.session.task import Question, StepRun
 from agentic.workspace.survey import Survey
 
-ContractKind = Literal["talk", "answer", "change", "unstated"]
+IntentKind = Literal["talk", "answer", "change", "unstated"]
 Checked = Literal["tests", "agreed", "none"]
-WORKING_AID = "working"  # the one approach whose reply is words, from which the code is made
+RunFact = dict[str, Any]  # what the worker reports of a run; each has a "kind"
+TableOutline = dict[str, Any]
 
 
-class Contract(NamedTuple):
+class Intent(NamedTuple):
     """What the model takes a message to ask for. It is a guess: it opens the reply, and orders the attempts."""
 
-    kind: ContractKind
-    files: tuple[str, ...] = ()  # those meant; a folder ends in a slash
-    follows: bool = False  # it goes on from the message before
-    needs_plan: bool = False
+    kind: IntentKind
+    subject: str = ""  # table, text, files, code, chart or none; empty if the model did not say
+    follows: bool = False  # it goes on with the thread
+    has_parts: bool = False
     needs_run: bool = False  # the user addressed the Coder, so this one is no guess
     reviews: bool = False  # or the Reviewer, whose reply runs nothing
 
 
-class Sight(NamedTuple):
-    """What was read for a job before the model was asked."""
-
-    text: str = ""  # as the model is shown it
-    passages: tuple[Passage, ...] = ()  # that an answer may cite
-    gaps: tuple[str, ...] = ()  # what could not be read, and why
-    remark: str = ""  # for the user
-    in_words: bool = False  # the answer is to come from the text, with no code
-    is_broad: bool = False  # the question is about all of it, so a sentence will not do
-
-
 @dataclass(frozen=True)
 class Job:
-    """One step of a task."""
+    """One step of a task, with all that the model may be shown for it."""
 
-    question: str  # the step in its own words
-    text: str  # those, with any that they follow or that the user added
-    wording: str  # the step, as it is put to the model
-    contract: Contract
+    request: str  # the step in its own words
+    text: str  # those, after the requests that they follow
+    wording: str  # the step, as it is put in the conversation
+    intent: Intent
     survey: Survey
+    files: tuple[str, ...] = ()  # in focus; a folder ends in a slash
+    named: tuple[str, ...] = ()  # those of them that the request names outright
+    tables: tuple[TableOutline, ...] = ()  # of the files in focus
+    other_tables: tuple[TableOutline, ...] = ()
+    thread: Thread = Thread()
     attached: str = ""
     hints: tuple[str, ...] = ()  # lessons, outside functions and failing tests, for every approach
     test_failure: str | None = None  # what the tests printed beforehand; "" if they passed, None if they did not run
-    needs_words: bool = True  # False for a step of a plan
-    sight: Sight = Sight()
-
-    def with_correction(self, words: str) -> "Job":
-        if not words:
-            return self
-        wording = f"{self.wording}\n{USER_CORRECTS.format(correction=words)}"
-        return replace(self, text=f"{self.text}\n{words}", wording=wording, survey=self.survey._replace(missing=()))
-
-    def with_guidance(self, words: str) -> "Job":
-        """The user has turned the work down, so the Contract no longer holds."""
-        return (
-            replace(self.with_correction(words), contract=Contract("unstated", self.contract.files)) if words else self
-        )
+    excerpts: Excerpts = Excerpts()
+    is_settled: bool = False  # the user has chosen its code from a question's options
 
 
 class Approach(NamedTuple):
-    """One way of putting a job to the model."""
+    """One way of putting a job to the model. With a front, that is apart from the conversation."""
 
     name: str
+    task: str  # the last thing said
     facts: tuple[str, ...] = ()
-    example: str = ""
-    request: str = ""
+    front: str = ""  # a system prompt that is the same bytes for every job, so that the server keeps it
+    earlier: tuple[tuple[str, str], ...] = ()  # the thread's requests, each with its program
     opening: str = ""  # the reply's first words
     blocks: BlockRule = "any"
-    to_python: Callable[[str], str] = str  # for a block that is not a program, such as a query
+    to_python: Callable[[str], str] = str  # for a reply that is not a program, such as a query
+    from_words: Callable[[str], str] | None = None  # the code in a reply that has no block
+    only_selects: bool = False
 
 
 class Finding(NamedTuple):
-    """A fault fails the attempt. A loss stands only if it was wanted. A doubt earns another attempt and a remark."""
+    """A fault fails the attempt. A loss stands if it was asked for. A doubt earns another attempt, then a question."""
 
     weight: Literal["fault", "loss", "doubt"]
     text: str
@@ -88,7 +73,7 @@ class Finding(NamedTuple):
 
 class Verdict(NamedTuple):
     findings: tuple[Finding, ...] = ()
-    tested: bool = False  # tests that the attempt did not write pass
+    tested: bool = False  # tests that the attempt did not write bear the change out
     notes: tuple[str, ...] = ()  # what was changed or lost, in plain words
 
     def text_of(self, *weights: str) -> str:
@@ -100,41 +85,40 @@ class Setback(NamedTuple):
     feedback: str = ""  # for the model; without any, a repair is not worth asking for
     final: bool = False  # another attempt would meet the same wall
     remedy: str = ""  # for the user
-    absent: bool = False  # the data lacks something that the user named
+    missing: str = ""  # a column that the request needs, and the data lacks
+    question: Question | None = None  # only the user can settle it
+
+
+class Result(NamedTuple):
+    """What some code gave, in the form in which it is shown and compared."""
+
+    code: str = ""
+    text: str = ""  # a value, an aligned table, or what changed
+    account: tuple[str, ...] = ()  # how it was made
+    rows: tuple[tuple[str, ...], ...] = ()  # its cells, without headings
+    edited: tuple[tuple[str, bytes], ...] = ()  # the tables that it changed, as it left them
+    is_empty: bool = False  # it found nothing
+    has_vote: bool = True
+    speaks_for_itself: bool = True  # it is no stretch of text that code read out
 
 
 @dataclass(frozen=True)
 class Attempt:
-    """One try at a job, from the same files and the same prefix as every other."""
+    """One try at a job, from the same files as every other."""
 
     runs: tuple[StepRun, ...] = ()
-    messages: tuple[Message, ...] = ()  # the turn, as this attempt left it
+    facts: tuple[RunFact, ...] = ()  # of the runs that ended cleanly
     verdict: Verdict = Verdict()
+    result: Result | None = None
     failure: Setback | None = None
     setbacks: tuple[Setback, ...] = ()
-    guidance: str = ""  # what the user said on declining its code
-    words: str = ""  # the answer
-    is_working: bool = False  # the words came first, and its code has borne out their sums
+    words: str = ""  # the answer, where it is the model's
     shown: bool = False  # the words were streamed
     cut_off: bool = False
-    reworded: bool = False  # the model was asked for its answer again
-    wordless: bool = False  # it had none that hold, so the result speaks for itself
 
     @property
-    def has_ended(self) -> bool:
-        return bool(self.failure or self.words or self.wordless)
-
-    @property
-    def has_result(self) -> bool:
-        return bool(self.runs) and not (self.runs[-1].error or self.verdict.text_of("fault"))
-
-    @property
-    def is_sound(self) -> bool:
-        return self.has_result and not self.verdict.text_of("doubt")
-
-    @property
-    def is_doubted_loss(self) -> bool:
-        return bool(self.verdict.text_of("loss") and self.verdict.text_of("doubt"))
+    def doubt(self) -> str:
+        return self.verdict.text_of("doubt")
 
     @property
     def lasting(self) -> list[str]:
@@ -143,32 +127,28 @@ class Attempt:
         return list(dict.fromkeys(effect for listed in effects for effect in listed))
 
     @property
-    def output(self) -> str:
-        return self.runs[-1].printed if self.runs and not self.runs[-1].cut_off else ""
-
-    @property
     def span(self) -> tuple[str, str]:
         return self.runs[0].before, self.runs[-1].after
 
 
 class Outcome(NamedTuple):
-    attempt: Attempt  # the one whose files are in the workspace
+    attempt: Attempt  # the best
     checked: Checked = "none"
-    rivals: tuple[Attempt, ...] = ()  # other results, where nothing settled the difference
+    rivals: tuple[Result, ...] = ()  # other results, where none has a majority
     setbacks: tuple[Setback, ...] = ()  # of every attempt
     lasting: tuple[str, ...] = ()  # the same
 
 
 class Conclusion(NamedTuple):
-    """How a step or a task ended."""
+    """How a step or a task ended. It is paused when it has a question for the user."""
 
     status: Literal["done", "failed", "paused"]
     answer: str
     checked: Checked = "none"
     reason: str = ""  # why it is not done
-    remarks: tuple[str, ...] = ()
-    doubted: bool = False  # a doubt or a rival result stands against it
+    account: tuple[str, ...] = ()
+    question: Question | None = None
     declined: bool = False
     final: bool = False  # another plan would meet the same wall
     shown: bool = False  # the answer was streamed
-    cited: tuple[str, ...] = ()  # the files from whose text it was answered, with no code
+    preformatted: bool = False  # it is the program's text, and no Markdown

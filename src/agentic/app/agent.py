@@ -9,17 +9,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from agentic.agents.attempts import SkipWatch
-from agentic.agents.dialogue import Dialogue
-from agentic.agents.dispatch import TurnSettings, surveyor_for
-from agentic.agents.orchestrator import first_question
+from agentic.agents.aids.fronts import QUERY_FRONT
+from agentic.agents.brief import surveyor_for
+from agentic.agents.focus import tables_in_reach
+from agentic.agents.orchestrator import intent_messages
+from agentic.agents.parts import SkipWatch, TurnSettings
 from agentic.agents.prompts import SYSTEM_PROMPT
 from agentic.agents.reinforcement import ReinforcementTracker, outcome_reward
 from agentic.agents.resuming import restore_variables
-from agentic.agents.turn_record import TurnRecord, memory_share
-from agentic.agents.turn_work import TurnWork
+from agentic.agents.thread import Thread, read_thread
+from agentic.agents.turn import TurnWork
 from agentic.agents.work import Conclusion
+from agentic.app.acting import Acting
 from agentic.app.open_session import OpenSession
+from agentic.app.own_agents import AgentFolder
+from agentic.app.turn_record import TurnRecord
 from agentic.base.config import Config
 from agentic.base.errors import AgenticError, Cancelled, ModelUnavailable, UsageError
 from agentic.base.events import Asker, EventBus
@@ -32,11 +36,11 @@ from agentic.execution.mcp import connect_mcp_servers
 from agentic.execution.policy import SandboxPolicy
 from agentic.execution.python_exec import PythonExec
 from agentic.execution.tool import ToolRegistry
-from agentic.features.team.agents import AgentFolder, OwnAgent
 from agentic.memory.asking.model import MemoryModel, learn_without_delay
 from agentic.memory.manager import MemoryManager
 from agentic.model.backend import Backend, Message
 from agentic.model.connect import connect_model
+from agentic.model.dialogue import Dialogue
 from agentic.model.transcript import Transcript
 from agentic.session.catalog import PausedTask, find_session, paused_tasks
 from agentic.session.session import Session
@@ -141,7 +145,7 @@ class Agent:
 
     def connect(self) -> Transcript:
         if self._transcript is None:
-            self._transcript = Transcript(self._connect_model(), self.bus, [Message("system", SYSTEM_PROMPT)])
+            self._transcript = Transcript(self.connect_model(), self.bus, [Message("system", SYSTEM_PROMPT)])
             self._transcript.rebase(self.memory.history())
         return self._transcript
 
@@ -150,15 +154,19 @@ class Agent:
     ) -> Turn:
         """One whole turn. A message that follows up a task which has just paused goes on with that task."""
         self._last_request = query, attached, images
-        earlier = None if vary else self._earlier_work()
-        return self._turn(query, lambda work: work.handle(query, attached, earlier, task_id=task_id), images, vary)
+        paused = None if vary else self._just_paused()
+        return self._turn(query, lambda work: work.handle(query, attached, paused, task_id=task_id), images, vary)
 
     def plan(self, query: str) -> Turn:
         return self._turn(query, lambda work: work.handle(query, "", None, plan_only=True))
 
-    def debate(self, speakers: list[OwnAgent], question: str, attached: str, images: tuple[str, ...]) -> Turn:
+    def other_turn(self, query: str, do: Callable[[TurnWork], Conclusion], images: tuple[str, ...]) -> Turn:
+        """A turn that is no task, so it is neither retried nor rewarded."""
         self._last_request, self.tracker.used = None, set()
-        return self._turn(question, lambda work: work.debate(speakers, question, attached), images)
+        return self._turn(query, do, images)
+
+    def thread(self) -> Thread:
+        return read_thread(self.memory.recent_turns())
 
     def resume(self, task: Task, correction: str = "") -> Turn:
         self.claim_workspace()
@@ -241,7 +249,7 @@ class Agent:
         return f"{count_of(len(tasks), 'paused task')}: {named}. /resume goes on." if tasks else ""
 
     def switch_model(self, name: str) -> None:
-        self.transcript.backend = self._connect_model(name)
+        self.transcript.backend = self.connect_model(name)
         self.config.model = name
 
     def switch_workspace(self, path: Path | str) -> None:
@@ -266,7 +274,7 @@ class Agent:
     def apply_setting(self, key: str) -> None:
         """Most settings are read when they are needed. These are not."""
         if key in ("model", "host", "api", "num_ctx") and self._transcript:
-            self._transcript.backend = self._connect_model()
+            self._transcript.backend = self.connect_model()
         elif key in ("python", "worker_memory_mb", "worker_file_mb"):
             self.tool.restart()
 
@@ -286,14 +294,12 @@ class Agent:
         if self._transcript:
             learn_without_delay(self.memory, self._transcript, self.options.deadline)
 
-    def _earlier_work(self) -> Task | None:
-        """The task of the last turn, if it ran code, answered from a file or is paused."""
+    def _just_paused(self) -> Task | None:
+        """The task of the last turn, if that paused it."""
         last, task = next(self.session.journal.backwards("turn"), {}), self.opened.board.last_recorded()
-        if task and task.status == "paused" and self.background and self.background.has_had(task.id):
+        if not task or (self.background and self.background.has_had(task.id)):
             return None  # a line that was typed for something else must not take it up
-        is_paused = task and task.status == last.get("status") == "paused"
-        has_worked = task and (last.get("runs") or (task.cited and last.get("query") == task.goal))
-        return task if is_paused or (task and task.status != "paused" and has_worked) else None
+        return task if task.status == last.get("status") == "paused" else None
 
     def _first_session(self) -> Session:
         options = self.options
@@ -318,7 +324,7 @@ class Agent:
             session.close() if session.state.turns or session.state.tasks else session.delete()
             raise
 
-    def _connect_model(self, model: str = "") -> Backend:
+    def connect_model(self, model: str = "") -> Backend:
         files = {"record": self.options.record, "replay": self.options.replay}
         return connect_model(
             self.config, self.home, self.bus, self.asker, agree=self.options.agree, model=model, **files
@@ -334,12 +340,14 @@ class Agent:
         self.tool.start()
         turn = Turn(query, model=self._model_name())
         self._prepare_session()
+        actor = Acting(self.agents, self.tool, self.transcript, self.connect_model)
         settings = TurnSettings(
-            self.config, self.bus, self.asker, self.gate, self._connect_model,
-            self.watch_for_skip, self.options.deadline, self.guided, vary,
-            self.agents, self._slots(), self.claim_workspace, self.options.until,
+            self.config, self.bus, self.asker, self.gate, actor,
+            self.connect_model, self.claim_workspace, self.watch_for_skip, self.options.deadline, self.guided, vary,
+            self.options.until,
         )  # fmt: skip
-        work = TurnWork(turn, self.opened, Dialogue(self.transcript, self._notes, images), self.tracker, settings)
+        dialogue = Dialogue(self.transcript, self._notes, images)
+        work = TurnWork(turn, self.thread(), self.opened, dialogue, self.tracker, settings)
         record, backend = TurnRecord(turn, self.opened, self.transcript, self.config, self.bus), self.backend
         try:
             conclusion = record.drive(work, do, self.options.schema)
@@ -358,13 +366,18 @@ class Agent:
         except ModelUnavailable:
             figures = dict.fromkeys(("seconds", "model_calls", "tokens_per_second", "window_used"), 0)
             self.bus.emit(
-                "answer", text="", status="failed", checked="none", session=self.session.id, streamed=True, **figures
+                "answer",
+                text="",
+                account="",
+                options=[],
+                preformatted=False,
+                status="failed",
+                checked="none",
+                session=self.session.id,
+                streamed=True,
+                **figures,
             )
             raise
-
-    def _slots(self) -> int:
-        """A recording needs its requests in one order."""
-        return 1 if self.options.record or self.options.replay else self.config.slots or self.backend.info.slots
 
     def _connect_mcp(self) -> None:
         if self._mcp is None:
@@ -383,7 +396,14 @@ class Agent:
         with contextlib.suppress(Cancelled, AgenticError):  # it stays owed, and the next turn reports a lost server
             self.transcript.rebase(self.memory.history())
             self.memory.upkeep(MemoryModel(self.transcript, cancel))
-            self.transcript.rebase(*self.memory.coming_turn(memory_share(self.transcript)))
+            self.transcript.rebase(self.memory.history())
             if not (self.options.record or self.options.replay):
-                listing = surveyor_for(self.opened, self.transcript).listing()
-                self.transcript.warm(first_question(listing, self.transcript), cancel)
+                self._read_ahead(cancel)
+
+    def _read_ahead(self, cancel: threading.Event) -> None:
+        """The fronts that the next message is likeliest to need. An older server keeps only the last."""
+        transcript, thread = self.transcript, self.thread()
+        glance = surveyor_for(self.opened, transcript).glance("")
+        transcript.warm(intent_messages("", thread, glance.listing, transcript.info), cancel)
+        if transcript.info.rewinds_cheaply and transcript.info.is_small and tables_in_reach(glance.paths):
+            transcript.warm([Message("system", QUERY_FRONT.text(with_examples=True)), Message("user", "Table")], cancel)

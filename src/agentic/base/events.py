@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol
 
 EventKind = Literal[
     "notice", "error", "info", "progress", "waiting", "route", "phase", "step", "thinking", "text", "reply",
-    "code", "output", "result", "changes", "diff", "check", "remembered", "search", "answer",
+    "code", "output", "result", "changes", "diff", "check", "remembered", "search", "provisional", "answer",
 ]  # fmt: skip
 
 # The fields of each kind, and when it is sent. Scripts depend on these: add, never rename.
@@ -16,7 +16,7 @@ EVENT_FIELDS: dict[EventKind, tuple[str, str]] = {
     "info": ("text", "a command's output"),
     "progress": ("label, done, total", "a download, an import, the index or the reading of a long text advanced"),
     "waiting": ("label", "silence is expected until the next event"),
-    "route": ("type, complexity, needs_code, agent, think", "the query was classified"),
+    "route": ("type, needs_code, agent, think", "the query was classified"),
     "phase": ("name, text", "a reasoning phase or another attempt began"),
     "step": ("number, total, text, status", "a step of the plan changed status"),
     "thinking": ("text", "a piece of the model's thinking"),
@@ -30,10 +30,13 @@ EVENT_FIELDS: dict[EventKind, tuple[str, str]] = {
     "check": ("ok, text", "the Reviewer's verdict"),
     "remembered": ("text, everywhere", "a fact was stored, for this project or for all"),
     "search": ("query, hits", "`/search`; each hit has text, level, session and score"),
+    "provisional": ("text, account", "the first result, which another attempt is about to check"),
     "answer": (
-        "text, status, checked, session, streamed, seconds, model_calls, tokens_per_second, window_used",
+        "text, account, options, preformatted, status, checked, session, streamed, seconds, model_calls, "
+        "tokens_per_second, window_used",
         "the turn ended; status is `done`, `failed` or `paused`; checked is `tests`, `agreed` or `none`; "
-        "streamed means that `text` events already held it",
+        "account says how it was made; options are those of a question, to be answered by number; preformatted "
+        "means that the text is no Markdown; streamed means that `text` events already held it",
     ),
 }
 

@@ -100,7 +100,7 @@ class RecentTalk:
         parts = [part for part in exchange.parts if part.text.strip() and part.role in (*asking, "assistant")]
         messages = [Message("assistant" if part.role == "assistant" else "user", part.text) for part in parts]
         edited = turn or Turn("", number=exchange.number, memory={"at": 1e12})
-        return replace(edited, query=query, answer=answer, messages=messages) if messages else None
+        return replace(edited, query=query, answer=answer, messages=messages, work=[]) if messages else None
 
     def drop(self, turns: Sequence[Turn], **noted: object) -> None:
         """Take summarised or cleared turns out of L1."""

@@ -140,6 +140,10 @@ class MemoryManager:
         return PromptMemory(self.finder, self.talk).history()
 
     @with_memory_lock
+    def recent_turns(self) -> list[Turn]:
+        return self.talk.visible()
+
+    @with_memory_lock
     def in_context(self) -> list[Mention]:
         """All of memory's words that earlier messages hold."""
         prompt = PromptMemory(self.finder, self.talk)

@@ -30,16 +30,22 @@ def choice_schema(*choices: str) -> dict[str, Any]:
     return {"type": "string", "enum": list(choices)}
 
 
+def continued_messages(instruction: str, begun: str, model: ModelInfo) -> list[Message]:
+    """The model goes on from `begun`: in its own reply, where its template lets it."""
+    if model.continues and not model.always_thinks:
+        return [Message("user", instruction), Message("assistant", begun)]
+    return [Message("user", f"{instruction}\nReply with only the label of the last one.\n\n{begun}")]
+
+
 def label_request(question: Labelling, text: str, model: ModelInfo) -> tuple[list[Message], Sampling]:
     """An opened reply or a schema, and never both: llama-server refuses the two together."""
     examples = "".join(f"{example}\n=> {label}\n\n" for example, label in question.examples)
     begun = f"{examples}{one_line(text, LONGEST_LABELLED_CHARS)}\n=>"
     role = f"label {'|'.join(question.labels)}"
-    if model.continues and not model.always_thinks:
-        opened = [Message("user", question.instruction), Message("assistant", begun)]
-        return opened, Sampling(LABEL_TOKENS, temperature=0, role=role)
-    asked = [Message("user", f"{question.instruction}\n\n{begun}")]
-    return asked, Sampling(LABEL_TOKENS + 1, temperature=0, schema=choice_schema(*question.labels), role=role)
+    messages = continued_messages(question.instruction, begun, model)
+    if messages[-1].role == "assistant":
+        return messages, Sampling(LABEL_TOKENS, temperature=0, role=role)
+    return messages, Sampling(LABEL_TOKENS + 1, temperature=0, schema=choice_schema(*question.labels), role=role)
 
 
 def ask_label(transcript: Transcript, question: Labelling, text: str, cancel: threading.Event | None = None) -> str:

@@ -4,7 +4,7 @@ import ast
 import re
 import warnings
 
-from agentic.model.reply import THOUGHT_TAGS, BlockRule, ReplyParser
+from agentic.model.reply import BARE_SQL, THOUGHT_TAGS, BlockRule, ReplyParser
 
 
 class ReplyOpening:
@@ -44,7 +44,10 @@ class ReplyOpening:
                 return None
             return not (re.match(r"\w", label) or self.code_so_far.rstrip().endswith(":"))
         if finish == "stop":  # no fence at all: an answer in words, or code that was left open
-            return bool(re.search("[(=]", text)) and is_python_source(self._trial.finish()[1].code)
+            code = self._trial.finish()[1].code
+            if opening.startswith("```sql"):
+                return bool(re.match(BARE_SQL, code)) and not re.match(BARE_SQL, text)
+            return bool(re.search("[(=]", text)) and is_python_source(code)
         return True if finish else None
 
     def _joined(self) -> str:

@@ -21,7 +21,6 @@ class ReplyReader:
         self, bus: EventBus, blocks: BlockRule, shown: bool, is_futile: CodeTest | None = None, opening: str = ""
     ) -> None:
         self.bus = bus
-        self.has_opening = bool(opening)
         self.has_thought = False
         self.started = time.monotonic()
         self.first_at = 0.0
@@ -37,7 +36,6 @@ class ReplyReader:
         self._said_writing = False
 
     def read(self, chunks: Iterable[Chunk], max_tokens: int) -> Reply:
-        self.bus.emit("waiting", label="reading")
         try:
             for chunk in chunks:
                 if not self._read_chunk(chunk, max_tokens):

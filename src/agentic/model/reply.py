@@ -10,6 +10,10 @@ from agentic.model.calls import code_in_call, leaked_code
 # Which fenced blocks are meant to run: the first (with "query", SQL too), one that opens the reply, or only a call.
 BlockRule = Literal["any", "query", "leading", "declared"]
 PYTHON_FENCE_LABELS = ("", "python", "py", "python3", "pycon", "ipython", "python_exec", "tool_code")
+BARE_SQL = (
+    r"(?is)(?:--[^\n]*\n\s*)*(?:select\s.*\bfrom\s|select missing\(|with\s+\w+\s+as\s*\(|update\s+\S+\s+set\s"
+    r"|insert\s+into\s|delete\s+from\s|(?:alter|create)\s+table\s)"
+)
 THOUGHT_TAGS = ("<think>", "</think>", "<thinking>", "</thinking>")
 CALL_OPENERS = ("{", "[{", "[tool_calls]", "[python_exec", "python_exec(", "python_exec:", "<")
 STRINGS_AND_COMMENTS = (
@@ -100,6 +104,8 @@ class ReplyParser:
                 self._prose, self._line = self._prose + self._line + self._maybe_prose, ""
             self._end_line()
         code = self._block_code(cut_off)
+        if not code and not cut_off and self._blocks == "query" and re.match(BARE_SQL, self._prose.strip()):
+            code, self._prose = re.split(r"(?<=;)\s*\n\s*\n|\n```", self._prose.strip())[0], ""
         if not code and not cut_off:
             native, leaked = code_in_call(list(calls)), leaked_code(self._prose[self._held_from or 0 :])
             if leaked and self._held_from is not None:

@@ -1,6 +1,7 @@
-"""The one transcript. The server caches one prefix, so every role speaks at its end."""
+"""A transcript, within its window. It is only appended to, so that the server's cache of it holds."""
 
 import contextlib
+import copy
 import json
 import math
 import string
@@ -14,6 +15,7 @@ from agentic.base.errors import ContextOverflow, ModelError
 from agentic.base.events import EventBus
 from agentic.base.text import head_and_tail
 from agentic.model.backend import Backend, Message, ModelInfo, Sampling
+from agentic.model.pace import ReadingPace
 from agentic.model.reader import CodeTest, ReplyReader
 from agentic.model.reply import BlockRule, Reply
 from agentic.model.thinking import request_thinks, with_room_to_think
@@ -28,6 +30,15 @@ def rough_tokens(message: Message) -> float:
     data = message.content.encode("utf-8", "replace")
     plain = len(data.translate(None, TOKEN_DENSE_BYTES))
     return 5 + plain / 4.4 + (len(data) - plain) * 0.8 + TOKENS_PER_PICTURE * len(message.images)
+
+
+def json_object_in(text: str) -> dict[str, Any]:
+    """Empty if there is none. Servers do not always honour a schema, so check its fields."""
+    try:
+        value = json.loads(text[text.find("{") : text.rfind("}") + 1], strict=False)
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}
 
 
 @dataclass
@@ -46,12 +57,11 @@ class Transcript:
         self.front = front
         self.history: list[Message] = []
         self.preamble = ""  # memory's words, in front of the turn's first message
-        self.unasked = ""  # how those begin whatever the message, so that the server can read them beforehand
         self.turn: list[Message] = []
         self.usage = ModelUsage()
         self.shorten_history: Callable[[int], None] = lambda characters: None
         self._scale = 1.0  # the server's count over our rough one
-        self._last_sent: list[Message] = []
+        self._pace = ReadingPace()
         self._thought_unasked: set[str] = set()  # names of models
 
     @property
@@ -69,9 +79,19 @@ class Transcript:
         first = [message._replace(content=self.preamble + message.content) for message in self.turn[:1]]
         return [*self.front, *self.history, *first, *self.turn[1:]]
 
-    def rebase(self, history: list[Message], preamble: str = "", unasked: str = "") -> None:
+    def rebase(self, history: list[Message], preamble: str = "") -> None:
         """Begin a new turn after `history`."""
-        self.history, self.preamble, self.unasked, self.turn = list(history), preamble, unasked, []
+        self.history, self.preamble, self.turn = list(history), preamble, []
+
+    def fork(self, bus: EventBus, front: str = "") -> "Transcript":
+        """A copy that shares the count of model calls. Given a front of its own, it holds nothing else."""
+        fork = copy.copy(self)
+        fork.bus, fork.history, fork.turn = bus, list(self.history), list(self.turn)
+        fork.shorten_history = lambda characters: None
+        if front:
+            fork.front = [Message("system", front)]
+            fork.rebase([])
+        return fork
 
     def say(self, text: str, images: Sequence[str] = ()) -> None:
         self.turn.append(Message("user", text, tuple(images)))
@@ -158,19 +178,12 @@ class Transcript:
     def branch_json(
         self, instruction: str, schema: dict[str, Any], max_tokens: int, cancel: threading.Event | None = None
     ) -> dict[str, Any]:
-        """The reply as an object; empty if it is none. Servers do not always honour a schema, so check its fields."""
-        text = self.branch(instruction, schema=schema, max_tokens=max_tokens, cancel=cancel)
-        try:
-            value = json.loads(text[text.find("{") : text.rfind("}") + 1], strict=False)
-        except ValueError:
-            return {}
-        return value if isinstance(value, dict) else {}
+        return json_object_in(self.branch(instruction, schema=schema, max_tokens=max_tokens, cancel=cancel))
 
-    def warm(self, coming: Sequence[Message], cancel: threading.Event) -> None:
-        """Have the server read the prefix and what is `coming` after it now, while the user types."""
-        messages = list(coming or self.messages)
-        if self._last_sent[: len(messages)] != messages and self.tokens(messages) + 1 < self.window:
-            self._stream(messages, Sampling(1), ReplyReader(EventBus(), "declared", shown=False), cancel)
+    def warm(self, messages: list[Message], cancel: threading.Event) -> None:
+        """Have the server read these now, while the user types."""
+        if self._pace.unread(messages, self.info.rewinds_cheaply) and self.tokens(messages) + 1 < self.window:
+            self._stream(messages, Sampling(1, role="warm-up"), ReplyReader(EventBus(), "declared", False), cancel)
 
     def make_room(self, tokens: int) -> None:
         """Free room for a reply, by the gentlest means that is enough. The turn's task always stays."""
@@ -203,7 +216,7 @@ class Transcript:
         return "the model does not see this task's earlier runs" if had > len(self.turn) else ""
 
     def _clip_longest(self, tokens: int) -> str:
-        self.preamble, self.unasked = head_and_tail(self.preamble, self.chars(self.window // 8)), ""
+        self.preamble = head_and_tail(self.preamble, self.chars(self.window // 8))
         while self.room() < tokens:
             index = max(range(len(self.turn)), key=lambda at: len(self.turn[at].content), default=None)
             if index is None or len(content := self.turn[index].content) < 200:
@@ -216,12 +229,16 @@ class Transcript:
     ) -> Reply:
         sampling = replace(sampling, max_tokens=min(sampling.max_tokens, max(self.window - self.tokens(messages), 16)))
         self.usage.calls += 1
+        unread = self._pace.unread(messages, self.info.rewinds_cheaply)
+        reader.bus.emit("waiting", label=self._pace.label(unread))
         with contextlib.closing(self.backend.chat(messages, sampling, cancel)) as chunks:
             reply = reader.read(chunks, sampling.max_tokens)
         now = time.monotonic()
         if reader.has_thought and not request_thinks(self.info, sampling):
             self._thought_unasked.add(self.info.name)
-        self._last_sent = [*messages[: -1 if reader.has_opening else None], Message("assistant", reply.said)]
+        self._pace.note(
+            [*messages, Message("assistant", reply.said)], unread, (reader.first_at or now) - reader.started
+        )
         if counted := reader.last.prompt_tokens:
             self._scale = min(max(1.03 * counted / sum(map(rough_tokens, messages)), 0.6), 4)
         written = reader.last.reply_tokens or reader.pieces

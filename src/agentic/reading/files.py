@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from agentic.agents.work import Sight
 from agentic.base.errors import AgenticError
 from agentic.base.events import EventBus
 from agentic.base.text import count_of, make_visible, one_line
 from agentic.execution.python_exec import PythonExec
+from agentic.reading.excerpts import Excerpts
 from agentic.reading.prompts import FROM_FILES, NOTES_ON_TEXT, NOTHING_FOUND
 from agentic.workspace.index import WorkspaceIndex, is_worth_searching
 from agentic.workspace.outline import folder_outline
@@ -32,15 +32,15 @@ def is_pointed(match: PassageMatch) -> bool:
     return match.is_good and match.terms >= POINTED_TERMS
 
 
-def sight_of(passages: Sequence[Passage], heading: str = FROM_FILES) -> Sight:
+def excerpts_of(passages: Sequence[Passage], heading: str = FROM_FILES) -> Excerpts:
     text = "\n\n".join(passage.shown() for passage in passages)
-    return Sight(heading.format(text=text) if text else "", tuple(passages))
+    return Excerpts(heading.format(text=text) if text else "", tuple(passages))
 
 
-def without_repeats(sight: Sight, shown: Iterable[str]) -> str:
+def without_repeats(excerpts: Excerpts, shown: Iterable[str]) -> str:
     """Its text, less the passages that are in view already."""
-    text, in_view = sight.text, "".join("".join(shown).split())
-    for passage in sight.passages if in_view else ():
+    text, in_view = excerpts.text, "".join("".join(shown).split())
+    for passage in excerpts.passages if in_view else ():
         if "".join(passage.text.split()) in in_view:
             text = text.replace(passage.shown(), "")
     return text.rstrip()
@@ -49,31 +49,38 @@ def without_repeats(sight: Sight, shown: Iterable[str]) -> str:
 class TextReading:
     """For one question, on texts that are at hand."""
 
-    def __init__(self, question: str, room: int, other_words: Callable[[], str], take_notes: NoteTaker) -> None:
-        self.question, self.room, self._other_words, self._take_notes = question, room, other_words, take_notes
+    def __init__(
+        self, question: str, earlier: str, room: int, other_words: Callable[[], str], take_notes: NoteTaker
+    ) -> None:
+        """`earlier` are the questions that it follows, which may name what it only calls "it"."""
+        self.question, self.room = f"{earlier}\n{question}".strip(), room
+        self._latest, self._other_words, self._take_notes = question, other_words, take_notes
 
     def best_matches(self, search: Callable[[str], list[PassageMatch]]) -> list[PassageMatch]:
         """The user's words need not be the text's, so where they find little the model gives others."""
         matches = search(self.question)
         if not (matches and matches[0].is_good) and (words := self._other_words()):
             matches = search(f"{self.question} {words}")
+        if self._latest != self.question:  # what answered the earlier questions comes after what bears on this one
+            own = {match.passage for match in search(self._latest)}
+            matches = sorted(matches, key=lambda match: match.passage not in own)
         return matches
 
-    def read(self, texts: dict[str, str], whole: bool, heading: str = FROM_FILES) -> Sight:
+    def read(self, texts: dict[str, str], whole: bool, heading: str = FROM_FILES) -> Excerpts:
         """All of them if they are short; else the passages that match; else notes on all, taken in pieces."""
         passages = [passage for name, text in texts.items() for passage in split_passages(name, text)]
         if sum(map(len, texts.values())) <= self.room * (3 if whole else 1.5):
             shown = "\n\n".join(f"[{name}]\n{text.strip() or '(no text)'}" for name, text in texts.items())
-            return Sight(heading.format(text=make_visible(shown.replace("\f", ""))), tuple(passages))
+            return Excerpts(heading.format(text=make_visible(shown.replace("\f", ""))), tuple(passages))
         whole = whole and not any(map(is_pointed, matches_in(passages, self.question)[:1]))
         if not whole and (matches := self.best_matches(lambda words: matches_in(passages, words))):
-            return sight_of(passages_within(matches, self.room), heading)
+            return excerpts_of(passages_within(matches, self.room), heading)
         room = 2 * self.room // len(texts)
         notes = [
             NOTES_ON_TEXT.format(name=name, notes=self._take_notes(name, text, self.question, room))
             for name, text in texts.items()
         ]
-        return Sight(heading.format(text=make_visible("\n\n".join(notes))), tuple(passages))
+        return Excerpts(heading.format(text=make_visible("\n\n".join(notes))), tuple(passages))
 
 
 class FolderSearch:
@@ -93,16 +100,18 @@ class FolderSearch:
         matches = self.at_a_glance(message, INDEX_DOCUMENT_SECONDS)
         return [match.passage.path for match in matches[:1] if match.is_good]
 
-    def read_named(self, names: Sequence[str], reading: TextReading, whole: bool) -> Sight:
-        """No sight at all for files that hold no text, such as pictures."""
+    def read_named(self, names: Sequence[str], reading: TextReading, whole: bool) -> Excerpts:
+        """Nothing at all for files that hold no text, such as pictures."""
         found = {name: text_of_file(self._tool, name) for name in names}
         unread = {name: file.problem for name, file in found.items() if file.problem}
         texts = {name: file.text for name, file in found.items() if file.text}
         if unread and not texts:
             raise AgenticError(unread_line(unread))
-        return reading.read(texts, whole)._replace(gaps=(unread_line(unread),) if unread else ()) if texts else Sight()
+        return (
+            reading.read(texts, whole)._replace(gaps=(unread_line(unread),) if unread else ()) if texts else Excerpts()
+        )
 
-    def search(self, reading: TextReading) -> Sight:
+    def search(self, reading: TextReading) -> Excerpts:
         """With no passage, its text says that nothing was found."""
         index = self._index
         if not index.wait(INDEX_DOCUMENT_SECONDS, self._bus) and not any(
@@ -113,11 +122,11 @@ class FolderSearch:
         gaps = [unread_line(unread)] if (unread := index.unread()) else []
         gaps += [f"The search was not complete: {gap}."] if (gap := index.gap()) else []
         if passages:
-            return sight_of(passages)._replace(gaps=tuple(gaps))
+            return excerpts_of(passages)._replace(gaps=tuple(gaps))
         remark = f"A search of {count_of(len(index.paths), 'file')} found nothing on this."
-        return Sight(NOTHING_FOUND, gaps=tuple(gaps), remark=remark)
+        return Excerpts(NOTHING_FOUND, gaps=tuple(gaps), remark=remark)
 
-    def outline(self, paths: Sequence[str], room: int) -> Sight:
+    def outline(self, paths: Sequence[str], room: int) -> Excerpts:
         files = searchable_files(self._tool.workspace)[0]
         inside = tuple(path for path in paths if path.endswith("/") and path != "./") or ("",)
         unread = {}
@@ -128,7 +137,7 @@ class FolderSearch:
             return text
 
         text = folder_outline([path for path in files if path.startswith(inside)], read, room)
-        return Sight(FROM_FILES.format(text=text) if text else "", gaps=(unread_line(unread),) if unread else ())
+        return Excerpts(FROM_FILES.format(text=text) if text else "", gaps=(unread_line(unread),) if unread else ())
 
 
 def unread_line(unread: dict[str, str]) -> str:

@@ -53,20 +53,8 @@ CHOOSE_ONE = "{prompt}\nReply with one of: {choices}"
 FILE_ATTACHED = "File {name}"
 READ_WITH_CODE = "is not shown here. Read it with code from "
 
-ASK_MODEL_HINT = (
-    'ask_model(prompt, choices=None): your own judgement of one item, as in ask_model(f"Is {x} red?", ["yes", "no"])'
-)
-CHART_HINT = 'save_chart({label: number}, "chart.svg", title="", kind="bar" or "line")'
 READ_PAGE_HINT = "read_page(url) -> the text of a web page"
 WEB_SEARCH_HINT = "web_search(query) -> list of dicts with title, url and text"
-# A helper's line is shown for a task that has the words of one of its uses. Like an example, it binds nothing.
-HELPER_USES = {
-    ASK_MODEL_HINT: (
-        "ask_model", "give each a category", "categorise", "classify", "sentiment", "translate", "summarise each",
-        "label each as",
-    ),
-    CHART_HINT: ("save_chart", "chart", "plot", "graph", "diagram", "visualise"),
-}  # fmt: skip
 PROPOSE_COMMIT = (
     "{diff}\nWrite a short imperative git commit subject for the changes to {files}.{style}\nReply as JSON."
 )

@@ -2,14 +2,14 @@
 
 import itertools
 import re
+from collections.abc import Callable
 
-from agentic.agents.runner import CodeDeclined, CodeRunner
-from agentic.agents.work import Sight
 from agentic.base.errors import AgenticError
 from agentic.base.text import one_line
 from agentic.execution.python_exec import PythonExec
 from agentic.execution.web_search import can_search_web, search_web
-from agentic.reading.files import TextReading, sight_of
+from agentic.reading.excerpts import Excerpts
+from agentic.reading.files import TextReading, excerpts_of
 from agentic.reading.prompts import FROM_THE_WEB, READ_PAGE_HINT, WEB_SEARCH_HINT
 from agentic.workspace.passages import Passage
 
@@ -24,8 +24,9 @@ def addresses_in(text: str) -> list[str]:
 
 
 class WebLook:
-    def __init__(self, tool: PythonExec, runner: CodeRunner) -> None:
-        self._tool, self._runner = tool, runner
+    def __init__(self, tool: PythonExec, run: Callable[[str], str]) -> None:
+        """`run` has code approved and run, and returns its error."""
+        self._tool, self._run_code = tool, run
         self._results: list[dict[str, str]] = []
 
     @property
@@ -49,25 +50,21 @@ class WebLook:
         self._tool.outside_text.note()
         return self._results
 
-    def read_pages(self, addresses: list[str], reading: TextReading, whole: bool) -> Sight:
+    def read_pages(self, addresses: list[str], reading: TextReading, whole: bool) -> Excerpts:
         if not self.is_on:
             raise AgenticError(f"{addresses[0]} was not read. {WEB_IS_OFF}.")
         self._run(f"pages = [{', '.join(f'read_page({address!r})' for address in addresses)}]")
         pages = [self._tool.ask_worker("page", url=address) for address in addresses]
         return reading.read({str(page.get("url")): str(page.get("text")) for page in pages}, whole, FROM_THE_WEB)
 
-    def search(self, question: str, room: int) -> Sight:
+    def search(self, question: str, room: int) -> Excerpts:
         self._run(f"results = web_search({one_line(question, 300)!r})")
         if not self._results:
             raise AgenticError("A search of the web found nothing on this.")
         found = [Passage(one["url"], 0, 0, "", f"{one['title']}\n{one['text']}") for one in self._results]
         sizes = itertools.accumulate(len(passage.shown()) for passage in found)
-        return sight_of(found[: max(sum(size <= room for size in sizes), 1)], FROM_THE_WEB)
+        return excerpts_of(found[: max(sum(size <= room for size in sizes), 1)], FROM_THE_WEB)
 
     def _run(self, code: str) -> None:
-        try:
-            error = self._runner.run_check(code).error
-        except CodeDeclined:
-            raise AgenticError("You declined the code, so the web was not read.") from None
-        if error:
+        if error := self._run_code(code):
             raise AgenticError(re.sub(r"^(?:\w+: |web_search failed: )+", "", error))

@@ -54,6 +54,21 @@ class StepRun(NamedTuple):
         return without_notes(self.output)
 
 
+class Option(NamedTuple):
+    """One answer to a question."""
+
+    label: str
+    action: Literal["run", "keep", "stop"]  # run its code, keep what has run, or leave the step undone
+    code: str = ""
+    was_approved: bool = False
+    reading: tuple[str, ...] = ()  # a file, a topic and the reading of it that this stands for
+
+
+class Question(NamedTuple):
+    text: str
+    options: tuple[Option, ...] = ()
+
+
 @dataclass
 class Task:
     goal: str
@@ -61,10 +76,9 @@ class Task:
     status: Literal["in_progress", "paused", "done", "failed", "dropped"] = "in_progress"
     reason: str = ""  # why it paused or failed
     kind: str = "code"  # the query's type
-    complexity: int = 1
     contract: str = ""  # talk, answer or change, if the model said which
+    subject: str = ""  # what it is about, if the model said
     files: list[str] = field(default_factory=list)  # those meant
-    cited: list[str] = field(default_factory=list)  # those from whose text it was answered, with no code
     needs_run: bool = False  # the user addressed the Coder
     agent: str = ""  # one of the user's own, to whom it was addressed
     attached: str = ""
@@ -72,11 +86,13 @@ class Task:
     steps: list[Step] = field(default_factory=list)
     to_plan: bool = False  # the Planner has it, and has not finished
     planned: bool = False  # False when the goal is its own one step
+    in_parts: bool = False  # its steps are the parts of one message
     edited: bool = False  # the user has changed the plan
     created: str = field(default_factory=timestamp)
     updated: str = field(default_factory=timestamp)
     runs: list[StepRun] = field(default_factory=list)  # of the current attempt at the current step
     pending: str = ""  # code that waits for approval
+    question: Question | None = None  # that waits for the user
     running: StepRun | None = None  # code that began and was not seen to end
     undoing: bool = False  # `runs` are being rolled back
     standing: list[str] = field(default_factory=list)  # what the last rollback left of its runs, until code runs again
@@ -109,4 +125,7 @@ class Task:
         task.steps = [Step(**step) for step in record["steps"]]
         task.runs = [StepRun(*run) for run in record["runs"]]
         task.running = StepRun(*record["running"]) if record["running"] else None
+        if task.question:
+            text, options = record["question"]
+            task.question = Question(text, tuple(Option(*option) for option in options))
         return task

@@ -21,6 +21,18 @@ class CodeRun(NamedTuple):
     kept: bool = True  # False once it was rolled back
 
 
+class WorkDone(NamedTuple):
+    """One step of a turn, as later messages may go on from it."""
+
+    request: str
+    code: str = ""  # empty if none stood
+    written: tuple[str, ...] = ()
+    read: tuple[str, ...] = ()
+    kind: str = ""  # answer or change
+    subject: str = ""
+    follows: bool = False  # it went on from the step before
+
+
 @dataclass
 class Turn:
     query: str  # the user's own words, without attachments
@@ -34,6 +46,8 @@ class Turn:
     steers: bool = False  # the message corrects, follows up or answers within a task, so it states no fact
     problems: list[str] = field(default_factory=list)  # what the checks found on the way
     runs: list[CodeRun] = field(default_factory=list)
+    work: list[WorkDone] = field(default_factory=list)
+    account: str = ""  # how the answer was made
     messages: list[Message] = field(default_factory=list)  # as sent and received, less memory's preamble
     memory: Record = field(default_factory=dict)  # memory's own notes, such as what it recalled, by reference
 
@@ -45,5 +59,6 @@ class Turn:
     def from_record(cls, record: Record) -> "Turn":
         turn = cls(**{key: value for key, value in record.items() if key in cls.__dataclass_fields__})
         turn.runs = [CodeRun(*run) for run in record.get("runs", ())]
+        turn.work = [WorkDone(*step) for step in record.get("work", ())]
         turn.messages = [Message(*message) for message in record.get("messages", ())]
         return turn

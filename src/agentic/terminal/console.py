@@ -9,6 +9,7 @@ import threading
 from typing import TextIO
 
 from agentic.base.errors import Stopped
+from agentic.base.text import text_width
 
 # Each style has its own "off" code, so that styles nest.
 TEXT_STYLES = {
@@ -20,14 +21,8 @@ CLOSED_PIPE_STATUS = 141  # what a shell reports for SIGPIPE
 
 
 def display_width(text: str) -> int:
-    """Columns on screen: two for a wide character, none for a combining one or a style code."""
-    text = re.sub(STYLE_CODE, "", text)
-    if text.isascii():
-        return len(text)
-    import unicodedata
-
-    spacing = (char for char in text if unicodedata.category(char) not in ("Mn", "Me", "Cf"))
-    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)
+    """Columns on screen. A style code takes none."""
+    return text_width(re.sub(STYLE_CODE, "", text))
 
 
 def clip_to_width(text: str, columns: int) -> str:

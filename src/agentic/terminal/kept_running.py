@@ -5,9 +5,9 @@ import re
 import shlex
 import sys
 
-from agentic.agents.similarity import wording_likeness
 from agentic.app.agent import Agent
 from agentic.base.errors import UsageError
+from agentic.base.similarity import wording_likeness
 from agentic.base.text import one_line
 from agentic.features.kept.prompts import ADAPT_KEPT
 from agentic.features.kept.run import KeptRun, input_trouble

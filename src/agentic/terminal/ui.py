@@ -62,6 +62,8 @@ class UI:
         self._said = ""  # the latest reply, if no more work has followed it
         self._flow_chars = 0
         self._ran_code = False  # in this turn
+        self._printed = ""  # by the latest run
+        self._provisional: tuple[str, str] | None = None  # the result on screen, and its account
         self._label, self._since, self._reported = "", 0.0, 0.0
         self._clock: threading.Thread | None = None
 
@@ -103,6 +105,8 @@ class UI:
             self.console.write(self._lines(text, style, self.console))
 
     def _render(self, event: Event) -> None:
+        if event.data.get("folded") and not self.verbose and event.kind != "waiting":
+            return
         if event.kind not in (self._flow, "reply"):
             self._end_flow()
         if show := getattr(self, "_on_" + event.kind, None):
@@ -204,6 +208,7 @@ class UI:
         top, bottom = f"{dash * 2} python ", f"{dash * 2} {length:,} lines " * (length > 20)
         console.write(f"{console.paint(top.ljust(width, dash), 'dim')}\n{highlight_python(code, console)}\n")
         self.line(bottom.ljust(width, dash), "dim")
+        self._printed, self._provisional = "", self._provisional if data.get("folded") else None
         self._wait("running")
 
     def _on_output(self, data: EventData) -> None:
@@ -211,6 +216,7 @@ class UI:
         text = data["text"].replace("\r\n", "\n")
         room = len(text) if self.verbose else max(SHOWN_OUTPUT_CHARS - self._flow_chars, 0)
         self._flow_chars += len(text)
+        self._printed = (self._printed + text)[-SHOWN_OUTPUT_CHARS:]
         self._write_output(text[:room])
         self._unshown = (self._unshown + text[room:])[-SHOWN_OUTPUT_TAIL:]
 
@@ -230,7 +236,7 @@ class UI:
             self.line(f"ran in {data.get('seconds') or 0:.2f} s", "dim")
 
     def _on_changes(self, data: EventData) -> None:
-        self.line(data["text"], "cyan")
+        self.line(data["text"], "dim")
         folder = self.workspace() if self.workspace else None
         with contextlib.suppress(OSError):  # the current folder may be gone
             if folder and not folder.samefile("."):  # or the relative paths above are all that is needed
@@ -243,14 +249,42 @@ class UI:
         for line in make_visible(data["text"].replace("\r\n", "\n")).rstrip("\n").split("\n"):
             self.console.write(colour_diff_line(line, self.console) + "\n")
 
+    def _on_provisional(self, data: EventData) -> None:
+        self._wait("")
+        if not self.answers:
+            self._show_result(data["text"], data["account"])
+            self._provisional = data["text"], data["account"]
+
+    def _show_result(self, text: str, account: str) -> None:
+        """As it is, with no wrapping. Output of several lines that has just been shown is not repeated."""
+        self.console.end_line()
+        if "\n" not in text or text != self._printed.strip():
+            self.console.write(self.console.paint(make_visible(text), "" if "\n" in text else "bold") + "\n")
+        self._show_account(account)
+
+    def _show_account(self, account: str) -> None:
+        if account:
+            self.line(account.replace(" · ", self.console.symbol(" · ", ", ")), "cyan")
+
     def _on_answer(self, data: EventData) -> None:
         self._wait("")
-        text, status = data["text"].strip("\n"), data["status"]
+        text, account, status = data["text"].strip("\n"), data.get("account") or "", data["status"]
+        provisional, self._provisional = self._provisional, None
         if self.answers:
             self.answers.write(make_visible(text) + "\n" if text else "")
-        elif not data.get("streamed"):
-            self._on_text({"text": text.removeprefix(self._said.strip() + "\n")})  # only remarks may be new
-            self.settle()
+            self._show_account(account)
+        elif data.get("preformatted") and status != "done":
+            self.line(text)
+            self._show_account(account)
+        elif data.get("preformatted"):
+            if provisional != (text, account):
+                self._show_result(text, account)
+        else:
+            if not data.get("streamed"):
+                self._on_text({"text": text.removeprefix(self._said.strip() + "\n")})  # only its sources may be new
+                self.settle()
+            self._show_account(account)
+        self._printed = ""
         if not text and not data.get("seconds"):  # the turn never began, and an error says why
             return
         separator = self.console.symbol(" · ", ", ")

@@ -62,8 +62,9 @@ class Surveyor:
     def _listing_of(self, paths: list[str], complete: bool) -> str:
         return describe_listing(paths, complete, min(self._budget // 2, LISTING_CHARS))
 
-    def glance(self, text: str) -> Glance:
-        paths, complete = list_workspace(self._workspace, self._can_read, text)
+    def glance(self, text: str, said: str = "") -> Glance:
+        """`said` is what the user typed, where the text is not all or only that."""
+        paths, complete = list_workspace(self._workspace, self._can_read, said or text)
         finder = NameFinder(self._workspace, text, paths)
         named = finder.by_name() + [path for group in finder.by_pattern() for path in group[:200]]
         defining = finder.by_definition()

@@ -1,186 +1,257 @@
-"""The ways of putting a job to the model. The files' format says which apply, and similarity orders them."""
+"""The ways of putting a job to the model. The files' format says which apply, and the Intent orders them."""
 
+import functools
 import json
 import re
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any
 
-from agentic.agents.aids.examples import aid_likeness, nearest_examples
+from agentic.agents.aids.fronts import (
+    BARE_EDIT_FRONT,
+    BARE_QUERY_FRONT,
+    EDIT_FRONT,
+    FOLDER_FRONT,
+    JSON_FRONT,
+    PLANNED_QUERY_FRONT,
+    QUERY_FRONT,
+    RENAME_FRONT,
+    ROWS_FRONT,
+    TEXT_FRONT,
+    WORKING_FRONT,
+    Front,
+)
 from agentic.agents.aids.module import module_approach
-from agentic.agents.aids.sql import describe_schema, sql_approach
-from agentic.agents.aids.working import is_plain_arithmetic, working_approach
+from agentic.agents.aids.sql import cells_meant, describe_schema, python_for_sql, query_in
+from agentic.agents.aids.working import code_from_working, is_word_problem
+from agentic.agents.focus import DATABASE_FORMATS
+from agentic.agents.parts import SessionParts
 from agentic.agents.profile import Profile
-from agentic.agents.prompts import ASK_FOR_CHANGE, ASK_FOR_VALUE, CELL_HELD, NO_SUCH_FILE, WORKED_EXAMPLE
-from agentic.agents.work import WORKING_AID, Approach, Attempt, Job
-from agentic.base.text import make_visible
+from agentic.agents.prompts import (
+    ASK_FOR_CHANGE,
+    ASK_FOR_VALUE,
+    CHART_HINT,
+    CHART_QUESTION,
+    IS_A_RENAME,
+    NO_SUCH_FILE,
+    SAID_EARLIER,
+    TASK_HEADING,
+    WORKED_EXAMPLE,
+)
+from agentic.agents.work import Approach, Job
+from agentic.base.paths import free_name
+from agentic.base.text import one_line
+from agentic.model.dialogue import Dialogue
 from agentic.model.reply import fenced
+from agentic.session.turn import WorkDone
+from agentic.workspace.definitions import python_sources
 from agentic.workspace.listing import file_suffix
-from agentic.workspace.names import source_of
 from agentic.workspace.python_source import is_test_file
 
-TABLE_FORMATS = ("csv", "tsv", "psv", "xlsx", "xlsm", "json", "jsonl", "ndjson")
-DATABASE_FORMATS = ("db", "sqlite", "sqlite3")
-# The first lines of the code. Told in words how to open a file, a small model reaches for pandas or a wrong path.
-FIRST_LINES = {
-    ("rows", "answer"): "rows = read_table({path})",
-    ("rows", "change"): "path = {path}\nrows = read_table(path)",
-    ("json", "answer"): "data = json.loads(read_text({path}))",
-    ("json", "change"): "path = {path}\ndata = json.loads(read_text(path))",
-    ("database", "answer"): "db = sqlite3.connect({path})",
-    ("database", "change"): "db = sqlite3.connect({path})",
-    ("text", "answer"): "text = read_text({path})",
-    ("text", "change"): "path = {path}",
-    ("folder", "answer"): "folder = Path({path})",
-    ("folder", "change"): "folder = Path({path})",
-    ("callers", "change"): "folder = Path({path})",
-}
-EXAMPLE_PATHS = {"rows": "t.csv", "json": "t.json", "database": "t.db", "text": "t.txt", "folder": ".", "callers": "."}
-NAMES_A_FILE = r'"[\w-]+\.\w+"'
-JSON_OBJECT = r"\(JSON[^)]*\): \{"  # as a file's description begins
 WITHOUT_TEXT = r"\(binary|: cannot be read \("
 SKIPPED_ROWS = r", \d+ (?:title|unit|total|footer) rows?(?=.*\) columns: )"
-MOST_CELLS = 3
-MOST_TEXT_FILES = 2  # for more, an opening that loads one of them misleads
-FOLDER_MARGIN = 0.08  # by which a task must be more like work on a folder, when it points to a file
-TableOutliner = Callable[[list[str], str], Any]
+CHART_KINDS = ("bar", "line", "pie")
+MIN_WINDOW_FOR_EXAMPLES = 3000
+
+
+def quoted_path(path: str) -> str:
+    return json.dumps(path, ensure_ascii=False)
+
+
+def sql_request(request: str, kind: str) -> str:
+    return f"{'Change' if kind == 'change' else 'Q'}: {request}"
 
 
 class Aids:
     """For one job."""
 
-    def __init__(self, workspace: Path, job: Job, outline: TableOutliner, skill: tuple[str, str] | None) -> None:
-        self._workspace, self._job, self._kind, self._skill = workspace, job, job.contract.kind, skill
-        self._files = [path for path in job.contract.files if path in job.survey.descriptions and path[-1] != "/"]
+    def __init__(self, job: Job, parts: SessionParts, dialogue: Dialogue) -> None:
+        self._job, self._parts, self._dialogue, self._kind = job, parts, dialogue, job.intent.kind
+        self._files = [path for path in job.files if not path.endswith("/")]
         self._facts = tuple(job.survey.descriptions.values())
-        queried = [path for path in self._files if file_suffix(path) in (*TABLE_FORMATS, *DATABASE_FORMATS, "log")]
-        self._queried = [path for path in queried if file_suffix(path) in DATABASE_FORMATS][:1] or queried
-        self._tables = (
-            outline(self._queried, job.text) if self._queried and self._kind in ("answer", "change") else None
-        )
+        self._by_profile: dict[Profile, list[Approach]] = {}
+        self._with_examples = True
 
     def approaches(self, profile: Profile) -> list[Approach]:
-        if self._kind not in ("answer", "change") or self._job.attached:
-            return [self._unaided()]
-        aided = [one for one in [*self._for_the_files(), *self._from_skill()] if one.name in profile.parts]
-        if "examples" not in profile.parts or self._job.contract.follows and self._kind == "answer":
-            # A question that follows another has that one's code to go by.
-            aided = [one._replace(example="") for one in aided]
-            aided = list(dict.fromkeys(aided))  # one prompt twice would agree with itself
-        return [*aided, self._unaided()] if profile.aids_first else [self._unaided(opens=False), *aided]
+        if profile not in self._by_profile:
+            self._by_profile[profile] = self._approaches(profile)
+        return self._by_profile[profile]
 
-    def after(self, profile: Profile, tried: Sequence[Attempt]) -> Approach | None:
-        """The approach that the first attempt's code calls for next, if any."""
-        job, runs = self._job, tried[0].runs if len(tried) == 1 else ()
-        stands_alone = self._kind == "answer" and job.needs_words and not (job.attached or job.contract.follows)
-        if not (runs and stands_alone and profile.aids_first and WORKING_AID in profile.parts):
-            return None
-        return working_approach(job.text) if is_plain_arithmetic(runs[-1].code) else None
-
-    def _unaided(self, opens: bool = True) -> Approach:
+    def _approaches(self, profile: Profile) -> list[Approach]:
         job = self._job
-        if self._kind == "talk":
-            return Approach("talk", self._facts, blocks="declared" if job.contract.reviews else "leading")
-        absent = [NO_SUCH_FILE.format(name=name) for name in job.survey.missing[:2] if self._kind == "answer"]
-        facts = (job.survey.listing, *self._facts, *absent)
-        if self._kind == "answer" and self._tables:  # the attempt before has left the descriptions in the cache
-            facts = (*self._facts, job.survey.listing, *absent)
-        if self._kind == "unstated" or job.attached:
-            return Approach("plain", facts, request=ASK_FOR_CHANGE if job.contract.needs_run else "")
-        return Approach("plain", facts, request=self._request(), opening="```python\n" if opens else "")
-
-    def _request(self) -> str:
-        return ASK_FOR_VALUE if self._kind == "answer" else ASK_FOR_CHANGE
-
-    def _from_skill(self) -> list[Approach]:
-        if not self._skill:
-            return []
-        example = WORKED_EXAMPLE.format(task=self._skill[0], code=fenced(self._skill[1]))
-        return [self._unaided()._replace(name="skills", example=example)]
+        if self._kind not in ("answer", "change") or job.attached or self._dialogue.has_pictures or job.is_settled:
+            return [self._unaided(opens=False)]
+        has_room = self._dialogue.transcript.window >= MIN_WINDOW_FOR_EXAMPLES
+        self._with_examples = has_room and "examples" in profile.parts
+        aided = [
+            one for one in [*self._for_the_files(), *self._from_skill()] if one.name.split("-")[0] in profile.parts
+        ]
+        if not profile.aids_first:
+            return [self._unaided(opens=False), *(one for one in aided if one.name != "working")]
+        if not job.named and self._parts.tool.relevant_functions(job.text):  # no aid knows the user's own functions
+            return [self._unaided(), *aided]
+        return [*aided, self._unaided()]
 
     def _for_the_files(self) -> list[Approach]:
-        job, aids = self._job, self._aids_for_contents()
-        if (module := self._module()) and (job.test_failure or module not in self._files):
-            # A plea for repair is like no example, so a small model copies the example's own values.
-            as_text = self._opened("text", module)[-1:] if module in self._files else []
-            return [self._editing(module), *as_text]
-        if self._kind == "answer" and (job.survey.missing or not job.contract.files):
+        job, subject = self._job, self._job.intent.subject
+        if self._kind == "answer" and job.survey.missing and not job.named:
             return []  # no other file is to stand in for the one that was meant
-        on_folder = self._opened("folder", next((path[:-1] for path in job.contract.files if path[-1] == "/"), "."))
-        by_aid = [[self._editing(module)] if aid == "module" else self._opened(aid, self._files[0]) for aid in aids]
-        on_contents = [group[0] for group in by_aid] + self._with_callers(module)
-        on_contents += [one for group in by_aid for one in group[1:]]
-        likest = max((aid_likeness(aid, self._kind, job.question) for aid in aids), default=-1)
-        if aid_likeness("folder", self._kind, job.question) <= likest + FOLDER_MARGIN:
-            return on_contents
-        return on_folder + on_contents
+        if self._kind == "answer" and not job.files:
+            return [self._working()] if is_word_problem(job.text) else []
+        if module := self._module():
+            return self._for_source(module)
+        on_folder = [self._python("folder", FOLDER_FRONT, "", job.survey.listing, *self._facts[:2])]
+        on_contents = self._for_contents()
+        if subject == "files" or not on_contents:
+            return [*on_folder, *on_contents] if self._kind == "change" or not on_contents else on_folder
+        return [*on_contents, *on_folder] if self._kind == "change" else on_contents
 
-    def _aids_for_contents(self) -> list[str]:
-        suffix, asks = file_suffix(self._files[0]) if self._files else "", self._kind == "answer"
-        if not self._files or any(path.endswith("/") for path in self._job.contract.files):
-            return []
-        if self._tables and self._files[0] in self._queried:
-            python = self._aid_for_tables(suffix)
-            return ["sql", python] if asks else [python]
-        if suffix == "json":
-            return ["json", "text"]
-        if self._module():
-            return sorted(["module", "text"], key=lambda aid: -aid_likeness(aid, "change", self._job.question))
-        has_no_text = re.search(WITHOUT_TEXT, self._job.survey.descriptions[self._files[0]])
-        return [] if has_no_text or len(self._files) > MOST_TEXT_FILES else ["text"]
+    def _for_contents(self) -> list[Approach]:
+        job, described = self._job, self._job.survey.descriptions
+        tables = [str(table["file"]) for table in job.tables]
+        first = next(iter(self._files), "")
+        if first in tables or (tables and job.intent.subject in ("table", "chart")):
+            return self._for_tables(first if first in tables else tables[0])
+        if not first or re.search(WITHOUT_TEXT, described.get(first, "")):
+            return self._for_texts_in_folder()
+        if file_suffix(first) == "json":
+            opening = f"path = {quoted_path(first)}\ndata = json.loads(read_text(path))\n"
+            return [self._python("json", JSON_FRONT, opening, *self._facts), self._on_text([first])]
+        is_of_all = len(self._files) > 1 and not job.named and job.intent.subject == "text"
+        return [self._on_text(self._files if is_of_all else [first])]
 
-    def _aid_for_tables(self, suffix: str) -> str:
-        """Shown a JSON object, a model looks for its keys, and not for rows."""
-        if suffix == "json" and re.search(JSON_OBJECT, self._job.survey.descriptions[self._files[0]]):
-            return "json"
-        return "database" if suffix in DATABASE_FORMATS else "text" if suffix == "log" else "rows"
+    def _for_texts_in_folder(self) -> list[Approach]:
+        folders = tuple(path for path in self._job.files if path.endswith("/") and path != "./")
+        inside = [path for path in self._job.survey.paths if path.startswith(folders) and not path.endswith("/")]
+        return [self._on_text(inside)] if self._job.intent.subject == "text" and 0 < len(inside) <= 12 else []
 
-    def _facts_for(self, aid: str) -> tuple[str, ...]:
-        if aid == "folder":
-            return self._job.survey.listing, *self._facts
-        if aid == "database" and self._kind == "answer" and self._tables:
-            return (self._schema(),)  # as the query before it had, so the server need not read it again
-        facts = (*self._facts, self._cells_meant())
+    def _for_tables(self, path: str) -> list[Approach]:
+        job = self._job
+        if file_suffix(path) == "log" and self._kind == "change":
+            return [self._on_text([path])]
+        if self._kind == "answer" or job.intent.subject == "chart":
+            queries = [
+                self._sql("sql", QUERY_FRONT, "SELECT", as_edits=True),
+                self._sql("sql-bare", BARE_QUERY_FRONT, "SELECT"),
+                self._sql("sql-planned", PLANNED_QUERY_FRONT, "-- The"),
+            ]
+            queries = [one._replace(only_selects=self._kind == "answer") for one in queries]
+        else:
+            queries = [self._sql("sql", EDIT_FRONT, "", as_edits=True), self._sql("sql-bare", BARE_EDIT_FRONT, "")]
+        if file_suffix(path) in DATABASE_FORMATS or job.intent.subject == "chart":
+            return queries
         # Told of rows that read_table has left out, a small model leaves out as many again.
-        return tuple(re.sub(SKIPPED_ROWS, "", fact) for fact in facts) if aid == "rows" else facts
+        facts = [re.sub(SKIPPED_ROWS, "", fact) for fact in self._facts]
+        rows = self._python("rows", ROWS_FRONT, f"rows = read_table({quoted_path(path)})\n", *facts)
+        rows = rows._replace(task=f"{cells_meant(job.tables, ''.join(facts))}\n{rows.task}".strip())
+        needs_python = job.intent.subject == "text" or any(not holds_rows(name) for name in job.survey.missing)
+        return [rows, *queries] if needs_python and self._kind == "change" else [*queries, rows]
 
-    def _schema(self) -> str:
-        return describe_schema(self._tables or [], self._job.text)
-
-    def _cells_meant(self) -> str:
-        """Without their spelling in view, a model filters by the message's words, and nothing matches."""
-        shown = "\n".join(self._facts)
-        columns = [column for table in self._tables or [] for column in table["columns"]]
-        cells = [(column["name"], cell) for column in columns for cell in column["values"] if cell not in shown]
-        return make_visible("\n".join(CELL_HELD.format(column=name, cell=cell) for name, cell in cells[:MOST_CELLS]))
+    def _for_source(self, module: str) -> list[Approach]:
+        job = self._job
+        sources = python_sources(self._parts.tool.workspace, job.survey.paths)
+        editing = [module_approach(module, sources, job, self._facts, self._task(self._earlier()))]
+        as_text = [self._on_text([module])] if module in sources else []
+        if sources and not job.test_failure and self._dialogue.label(IS_A_RENAME, job.request) == "rename":
+            renaming = self._python("module-rename", RENAME_FRONT, 'rename_symbol("', job.survey.listing)
+            return [renaming, *editing, *as_text]
+        return [*editing, *as_text]
 
     def _module(self) -> str:
         """The Python file to be written or mended."""
-        names = [*self._job.survey.missing, *self._files] if self._kind == "change" else []
+        if self._kind != "change" or (self._job.intent.subject == "files" and not self._job.survey.missing):
+            return ""
+        names = [*self._job.survey.missing, *self._files[:1], *(self._files if not self._job.named else ())]
+        if self._job.test_failure is not None or self._job.intent.subject == "code":
+            names += self._files
         return next((name for name in names if name.endswith(".py") and not is_test_file(name)), "")
 
-    def _with_callers(self, module: str) -> list[Approach]:
-        """A change to a function that other files call may have to be made in those too."""
-        shown = self._job.survey.descriptions.get(module, "")
-        callers = {*re.findall(r"(?m)^(\S+\.py):\d+: ", shown)} - {module}
-        return [self._opened("callers", ".")[0]._replace(name="folder")] if callers else []
+    def _earlier(self) -> list[WorkDone]:
+        """The topic that this step follows. That it starts another is a guess, so work on its files stays in view."""
+        job = self._job
+        topic = job.thread.topic if job.intent.follows else ()
+        return [
+            step for step in job.thread.steps if step in topic or not {*step.read, *step.written}.isdisjoint(job.files)
+        ]
 
-    def _editing(self, module: str) -> Approach:
-        return module_approach(
-            module, source_of(self._workspace / module) if module in self._files else None, self._facts
+    def _task(self, unshown: list[WorkDone]) -> str:
+        """The request, after those of its topic that the model is not shown with their programs."""
+        job = self._job
+        lines = [SAID_EARLIER.format(text=one_line(text, 200)) for text in job.thread.talk]
+        if job.intent.follows:
+            lines += [
+                SAID_EARLIER.format(text=one_line(one.request, 300)) for one in unshown if one in job.thread.topic
+            ]
+        return "\n".join([*lines, TASK_HEADING.format(task=job.request)])
+
+    def _sql(self, name: str, front: Front, opening: str, as_edits: bool = False) -> Approach:
+        """`as_edits` shows the earlier queries. Without it, the requests of a topic are joined."""
+        job = self._job
+        schema = describe_schema(job.tables, job.other_tables, job.text)
+        shown = [step for step in self._earlier() if as_edits and query_in(step.code)]
+        earlier = [(sql_request(step.request, step.kind), fenced(query_in(step.code), "sql")) for step in shown]
+        lines = [SAID_EARLIER.format(text=one_line(text, 200)) for text in job.thread.talk]
+        lines.append(cells_meant(job.tables, schema))
+        if job.intent.follows:
+            lines += [sql_request(step.request, step.kind) for step in job.thread.topic if step not in shown]
+        chart = self._chart() if job.intent.subject == "chart" else None
+        lines.append(CHART_QUESTION.format(text=job.request) if chart else sql_request(job.request, self._kind))
+        to_python = functools.partial(python_for_sql, tables=[*job.tables, *job.other_tables], chart=chart)
+        task, text = "\n".join(filter(None, lines)), front.text(self._with_examples)
+        return Approach(name, task, (schema,), text, tuple(earlier), f"```sql\n{opening}", "query", to_python)
+
+    def _chart(self) -> tuple[str, str]:
+        """Its file and its kind."""
+        job = self._job
+        named = [
+            name for name in [*job.survey.missing, *job.named] if file_suffix(name) in ("svg", "png", "pdf", "jpg")
+        ]
+        kinds = [word for word in re.findall(r"\w+", job.text.lower()) if word in CHART_KINDS]
+        free = free_name(str(self._parts.tool.workspace / "chart.svg")).replace("\\", "/").rpartition("/")[2]
+        return named[0] if named else free, kinds[-1] if kinds else "bar"
+
+    def _python(self, name: str, front: Front, opening: str, *facts: str) -> Approach:
+        shown = [step for step in self._earlier() if step.code and not query_in(step.code)][-2:]
+        earlier = tuple((TASK_HEADING.format(task=step.request), fenced(step.code)) for step in shown)
+        task = self._task([step for step in self._job.thread.topic if step not in shown])
+        return Approach(name, task, facts, front.text(self._with_examples), earlier, f"```python\n{opening}")
+
+    def _on_text(self, paths: list[str]) -> Approach:
+        """Told in words which file to open, a small model takes a wrong path."""
+        if len(paths) > 1:
+            return self._python(
+                "text", TEXT_FRONT, f"paths = [{', '.join(map(quoted_path, paths))}]\n", *self._facts[:1]
+            )
+        return self._python("text", TEXT_FRONT, f"path = {quoted_path(paths[0])}\n", *self._facts)
+
+    def _working(self) -> Approach:
+        from_words = functools.partial(code_from_working, question=self._job.text)
+        return Approach(
+            "working", self._job.text, front=WORKING_FRONT.instruction, blocks="declared", from_words=from_words
         )
 
-    def _opened(self, aid: str, path: str) -> list[Approach]:
-        """With the nearest example, and then with none: the next nearest would teach another task."""
-        if aid == "sql":
-            shelf = "joins" if any(table["links"] for table in self._tables or []) else aid
-            return [sql_approach(self._schema(), self._queried, nearest_examples(shelf, self._kind, self._job.text)[0])]
-        examples = nearest_examples(aid, self._kind, self._job.text)
-        if self._job.survey.missing:  # a file is to be made, and an example that saves in place would be copied
-            examples.sort(key=lambda example: not re.search(NAMES_A_FILE, example[1]))
-        first_lines = FIRST_LINES[aid, self._kind]
-        opening = f"```python\n{first_lines.format(path=json.dumps(path, ensure_ascii=False))}\n"
-        begun = first_lines.format(path=json.dumps(EXAMPLE_PATHS[aid]))
-        shown = [WORKED_EXAMPLE.format(task=task, code=fenced(f"{begun}\n{code}")) for task, code in examples[:1]]
-        facts = self._facts_for(aid)
-        return [Approach(aid, facts, example, self._request(), opening) for example in [*shown, ""]]
+    def _from_skill(self) -> list[Approach]:
+        if not (skill := self._parts.memory.nearest_skill(self._job.text)):
+            return []
+        plain = self._unaided()
+        example = WORKED_EXAMPLE.format(task=skill[0], code=fenced(skill[1]))
+        return [plain._replace(name="skills", task=f"{example}\n\n{plain.task}")]
+
+    def _unaided(self, opens: bool = True) -> Approach:
+        """In the conversation itself."""
+        job = self._job
+        if self._kind == "talk":
+            return Approach("talk", job.wording, self._facts, blocks="declared" if job.intent.reviews else "leading")
+        facts = [job.survey.listing, *self._facts]
+        if self._kind == "answer":
+            facts += [NO_SUCH_FILE.format(name=name) for name in job.survey.missing[:2]]
+        if job.intent.subject == "chart":
+            facts.append(CHART_HINT)
+        request = ASK_FOR_VALUE if self._kind == "answer" else ASK_FOR_CHANGE
+        if (self._kind == "unstated" or job.attached) and not job.intent.needs_run:
+            request = ""
+        return Approach(
+            "plain", f"{job.wording}\n{request}".strip(), tuple(facts), opening="```python\n" if opens else ""
+        )
+
+
+def holds_rows(path: str) -> bool:
+    """Whether CREATE TABLE can save it."""
+    return file_suffix(path) in ("csv", "tsv", "psv", "xlsx", "json", "jsonl", "ndjson")

@@ -1,44 +1,99 @@
-"""Asking for a module's code itself: a small model writes that far better than it writes code that writes it.
+"""Changing Python source: the program finds the places, and the model writes one function at a time.
 
-A block is saved only when its first line is a comment with the module's name.
+A small model writes a function far better than it writes code that writes it. A block is saved only when its first
+line is a comment with the module's name.
 """
 
 import ast
 import re
 import sys
+from collections.abc import Iterator, Mapping
 
-from agentic.agents.prompts import ASK_FOR_FUNCTION, ASK_FOR_MODULE
-from agentic.agents.work import Approach
-from agentic.workspace.python_source import definitions_in, parse_python, string_literal, undefined_names
+from agentic.agents.aids.fronts import MODULE_FRONT
+from agentic.agents.prompts import ASK_FOR_CALLER, ASK_FOR_FUNCTION, ASK_FOR_MODULE, TASK_HEADING
+from agentic.agents.work import Approach, Attempt, Job
+from agentic.base.text import decode_text
+from agentic.execution.checkpoints.store import Checkpoints
+from agentic.workspace.definitions import (
+    Definition,
+    broken_callers,
+    definitions_named,
+    file_definitions,
+    python_sources,
+)
+from agentic.workspace.python_source import definitions_in, is_test_file, parse_python, string_literal, undefined_names
+
+MAX_CALLER_STEPS = 6
+DEFINITION_NODES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+Sources = Mapping[str, str]
 
 
-def module_approach(path: str, present: str | None, facts: tuple[str, ...]) -> Approach:
-    """`present` is the file's text, or None when it is new."""
-    whole = present is None or not definitions_in(present)
+def module_approach(path: str, sources: Sources, job: Job, facts: tuple[str, ...], task: str) -> Approach:
+    is_whole = not definitions_in(sources.get(path, ""))
 
     def to_python(block: str) -> str:
         heading, _, code = block.partition("\n")
-        tree = parse_python(code := with_missing_imports(code.strip("\n"), "" if whole else present or ""))
-        if heading.strip() != f"# {path}" or not tree:
+        if heading.strip() != f"# {path}" or not parse_python(code := code.strip("\n")):
             return block
-        return (
-            saving_whole(path, code, tree) if whole else saving_definitions(path, code, tree, present or "")
-        ) or block
+        if is_whole:
+            return saving_whole(path, with_missing_imports(code, path, {**sources, path: ""}))
+        return saving_definitions(path, code, sources, job.files) or block
 
-    request = (ASK_FOR_MODULE if whole else ASK_FOR_FUNCTION).format(path=path)
-    return Approach("module", facts, "", request, f"```python\n# {path}\n", to_python=to_python)
-
-
-def with_missing_imports(code: str, present: str) -> str:
-    """A module has none of the worker's ready names, so it must import the standard modules that it uses."""
-    used = undefined_names(f"{present}\n{code}") & sys.stdlib_module_names
-    return "".join(f"import {name}\n" for name in sorted(used) if f"{name}." in code) + code
+    request = (ASK_FOR_MODULE if is_whole else ASK_FOR_FUNCTION).format(path=path)
+    opening = f"```python\n# {path}\n"
+    return Approach("module", f"{task}\n{request}", facts, MODULE_FRONT.instruction, (), opening, to_python=to_python)
 
 
-def saving_whole(path: str, code: str, tree: ast.Module) -> str:
+def approaches_for_callers(job: Job, attempt: Attempt, checkpoints: Checkpoints) -> Iterator[Approach]:
+    """One for each function that has to follow the change. Each is made when the one before it has been applied."""
+    changed = [name for name in checkpoints.changes(*attempt.span).changed if name.endswith(".py")]
+    before = {name: decode_text(checkpoints.read(attempt.span[0], name) or b"") for name in changed}
+    done: set[tuple[str, str]] = set()
+    for _ in range(MAX_CALLER_STEPS):
+        sources = python_sources(checkpoints.workspace, job.survey.paths)
+        new = [one for name in before for one in file_definitions(name, sources.get(name, ""))]
+        new = [
+            one for one in new if one.source not in before[one.file] and one.source.startswith(("def", "async", "@"))
+        ]
+        waiting = [one.caller for name in before for one in broken_callers(name, before[name], sources)]
+        waiting += meant_to_call(job, new, before, sources)
+        waiting = [one for one in waiting if one.name and not is_test_file(one.file) and one[:2] not in done]
+        if not waiting:
+            return
+        done.add((caller := waiting[0])[:2])
+        facts = [f"{one.file} now has:\n{one.source}" for one in new[:2] if one[:2] != caller[:2]]
+        task = f"{TASK_HEADING.format(task=job.text)}\n{ASK_FOR_CALLER.format(name=caller.name)}"
+        yield module_approach(caller.file, sources, job, (*facts, f"{caller.file} has:\n{caller.source}"), task)
+        before.setdefault(caller.file, sources[caller.file])
+
+
+def meant_to_call(job: Job, new: list[Definition], before: Sources, sources: Sources) -> list[Definition]:
+    """A function was added that nothing calls, and the request names another, which is unchanged."""
+    added = [one.name for one in new if one.name not in definitions_in(before[one.file])]
+    text = "\n".join(source for path, source in sources.items() if not is_test_file(path))
+    if not any(len(re.findall(rf"\b{re.escape(name)}\b", text)) == 1 for name in added):
+        return []
+    named = [one for one in definitions_named(job.request, sources) if one.source.startswith("def") and one not in new]
+    return [one for one in named if not any(one.name in other.source for other in new)][:1]
+
+
+def with_missing_imports(code: str, path: str, sources: Sources) -> str:
+    """A module has none of the worker's ready names. It imports the standard modules and the functions that it uses."""
+    lines = []
+    for name in sorted(undefined_names(f"{sources.get(path, '')}\n{code}")):
+        owners = [other for other in sources if other != path and name in definitions_in(sources[other])]
+        if name in sys.stdlib_module_names and f"{name}." in code:
+            lines.append(f"import {name}\n")
+        elif len(owners) == 1:
+            module = owners[0].removesuffix(".py").removeprefix("src/").removesuffix("/__init__").replace("/", ".")
+            lines.append(f"from {module} import {name}\n")
+    return "".join(lines) + code
+
+
+def saving_whole(path: str, code: str) -> str:
     """Without the asserts that follow its definitions: they are checks, and no part of the module."""
-    lines = code.split("\n")
-    for node in reversed(tree.body if definitions_in(code) else []):
+    lines, tree = code.split("\n"), parse_python(code)
+    for node in reversed(tree.body if tree and definitions_in(code) else []):
         if isinstance(node, ast.Assert):
             del lines[node.lineno - 1 : node.end_lineno]
     text = re.sub(r"(?:\n+#[^\n]*)+$", "", "\n".join(lines).rstrip())
@@ -46,18 +101,35 @@ def saving_whole(path: str, code: str, tree: ast.Module) -> str:
     return f"{folder}Path({path!r}).write_text({string_literal(text)}, encoding='utf-8');"
 
 
-def saving_definitions(path: str, code: str, tree: ast.Module, present: str) -> str:
-    """Imports, constants and definitions go into the module. The rest is the model trying them out."""
-    lines, stem = code.split("\n"), path.rpartition("/")[2].removesuffix(".py")
-    kinds = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-    last = max((index for index, node in enumerate(tree.body) if isinstance(node, kinds)), default=-1)
-    parts = []
-    for node in tree.body[: last + 1]:
-        start = min(part.lineno for part in [node, *getattr(node, "decorator_list", ())])
-        source = "\n".join(lines[start - 1 : node.end_lineno])
-        imports = isinstance(node, ast.Import | ast.ImportFrom) and stem not in source
-        is_test = getattr(node, "name", "").lower().startswith("test")
-        if (imports or isinstance(node, (*kinds, ast.Assign))) and not is_test:
-            parts.append(source)
-    new = [part for part in parts[:-1] if part not in present] + parts[-1:]
-    return f"replace_function({path!r}, {string_literal(chr(10).join(new))})" if definitions_in("\n".join(new)) else ""
+def saving_definitions(path: str, code: str, sources: Sources, in_focus: tuple[str, ...]) -> str:
+    """Each definition goes where one of its name lives, and a new one into `path`, with its imports and constants."""
+    by_file: dict[str, list[str]] = {}
+    for name, source in module_parts(code):
+        homes = [one for one in [path, *in_focus] if name and name in definitions_in(sources.get(one, ""))]
+        home = homes[0] if homes else path
+        if source not in sources[home] and not imports_itself(source, home):
+            by_file.setdefault(home, []).append(source)
+    after = {**sources, **{file: "\n".join([sources[file], *parts]) for file, parts in by_file.items()}}
+    texts = {file: with_missing_imports("\n".join(parts), file, after) for file, parts in by_file.items()}
+    saved = {file: text for file, text in texts.items() if definitions_in(text)}
+    return "\n".join(f"replace_function({file!r}, {string_literal(text)})" for file, text in saved.items())
+
+
+def module_parts(code: str) -> Iterator[tuple[str, str]]:
+    """Imports, constants and definitions, the last with their names. The rest is the model trying them out."""
+    lines, tree = code.split("\n"), parse_python(code)
+    body = tree.body if tree else []
+    last = max((index for index, node in enumerate(body) if isinstance(node, DEFINITION_NODES)), default=-1)
+    for node in body[: last + 1]:
+        start, name = (
+            min(part.lineno for part in [node, *getattr(node, "decorator_list", ())]),
+            getattr(node, "name", ""),
+        )
+        is_kept = isinstance(node, (*DEFINITION_NODES, ast.Assign, ast.Import, ast.ImportFrom))
+        if is_kept and not name.lower().startswith("test"):
+            yield name, "\n".join(lines[start - 1 : node.end_lineno])
+
+
+def imports_itself(source: str, path: str) -> bool:
+    stem = re.escape(path.rpartition("/")[2].removesuffix(".py"))
+    return re.match(rf"(?:from|import) [\w.]*\b{stem}\b", source) is not None

@@ -1,30 +1,39 @@
-"""Asking a question about tables in SQL, which is half as long as Python and has other slips."""
+"""Asking and editing in SQL, which is half as long as Python, and which the program can put into words."""
 
+import ast
 import json
 import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from agentic.agents.aids.table_choice import TableOutline, likeliest_tables
-from agentic.agents.prompts import ASK_FOR_QUERY, QUERY_EXAMPLE
-from agentic.agents.work import Approach
-from agentic.base.text import make_visible
-from agentic.workspace.python_source import string_literal
+from agentic.agents.aids.table_choice import likeliest_tables
+from agentic.agents.work import TableOutline
+from agentic.base.text import make_visible, one_line
+from agentic.workspace.python_source import parse_python, string_literal
 
-ROOMY_SCHEMA_CHARS, MOST_SCHEMA_CHARS = 800, 2400
+ROOMY_SCHEMA_CHARS, MAX_SCHEMA_CHARS = 1100, 2400
+MAX_CELLS_MEANT = 4
+SQL_COMMENTS = r"(?:\s*--.*\n)*\s*"
+SQL_QUERY = r"(?is)select\b|with\s+\w+.*?\bas\s*\("
+SQL_EDIT = r"(?i)(?:update|insert|delete|alter|create|replace|begin)\b[\s;]"
+
+
+def sql_literal(cell: object) -> str:
+    return "'{}'".format(str(cell).replace("'", "''"))
 
 
 def describe_sql_column(column: dict[str, Any], with_samples: bool) -> str:
-    cells = list(dict.fromkeys([*column.get("values", ()), *(column.get("samples", ()) if with_samples else ())]))
-    shown = ", ".join("'{}'".format(str(cell).replace("'", "''")) for cell in cells)
+    """With the facts that decide how it is read: its few values, its years, or its mix of signs."""
+    head, cells = f"{column['name']} {column['kind']}", column["samples"] if with_samples else []
+    if column.get("negative") and column.get("positive"):
+        return f"{head} ({column['negative']} negative, {column['positive']} positive)"
     if column["kind"] == "DATE" and len(cells) == 2:
-        first, last = (str(cell)[:4] for cell in cells)  # given the two dates, it filters by them
-        years = f"all in {first}" if first == last else f"years {first} to {last}"
-        return f"{column['name']} DATE (e.g. {shown.partition(', ')[0]}, {years})"
-    if shown and column.get("gaps"):
-        shown += ", NULL"
-    lead = "" if column.get("complete") and with_samples else "e.g. "
-    return f"{column['name']} {column['kind']}" + (f" ({lead}{shown})" if shown else "")
+        first, last = (str(cell)[:4] for cell in cells)  # given the two dates, a model filters by them
+        return f"{head} (e.g. {sql_literal(cells[0])}, {f'all in {first}' if first == last else f'{first} to {last}'})"
+    if not cells:
+        return head
+    shown = [*map(sql_literal, cells), *(["NULL"] if column.get("gaps") else [])]
+    return f"{head} ({'' if column['complete'] else 'e.g. '}{', '.join(shown)})"
 
 
 def describe_sql_table(table: TableOutline, shown: Collection[str], with_samples: bool = True) -> str:
@@ -33,26 +42,71 @@ def describe_sql_table(table: TableOutline, shown: Collection[str], with_samples
     return "\n".join([f"Table {table['name']}: {columns}", *dict.fromkeys(joins)])
 
 
-def describe_schema(tables: Sequence[TableOutline], question: str) -> str:
-    """A long one gives the tables that the question points to, and only the names of the others."""
+def describe_schema(tables: Sequence[TableOutline], others: Sequence[TableOutline], question: str) -> str:
+    """A long one gives the tables that the question points to in full, and less of the others."""
     names = [table["name"] for table in tables]
     sizes = {table["name"]: len(describe_sql_table(table, names)) for table in tables}
-    is_long = sum(sizes.values()) > ROOMY_SCHEMA_CHARS
-    shown = is_long and likeliest_tables(tables, question, sizes, ROOMY_SCHEMA_CHARS) or names
-    with_samples = sum(sizes[name] for name in shown) <= MOST_SCHEMA_CHARS / 2
+    shown = names
+    if sum(sizes.values()) > ROOMY_SCHEMA_CHARS:
+        shown = likeliest_tables(tables, question, sizes, ROOMY_SCHEMA_CHARS) or names
+    with_samples = sum(sizes[name] for name in shown) <= MAX_SCHEMA_CHARS / 2
     lines = [describe_sql_table(table, shown, with_samples) for table in tables if table["name"] in shown]
-    if others := [name for name in names if name not in shown]:
-        lines.append(f"Other tables: {', '.join(others)}")
-    return make_visible("\n".join(lines))[:MOST_SCHEMA_CHARS]
+    if rest := [table for table in [*tables, *others] if table["name"] not in shown]:
+        listed = [f"{one['name']}({', '.join(column['name'] for column in one['columns'])})" for one in rest]
+        if len(", ".join(listed)) > ROOMY_SCHEMA_CHARS / 3:
+            listed = [table["name"] for table in rest]
+        lines.append(f"Other tables: {', '.join(listed)}")
+    return make_visible("\n".join(lines))[:MAX_SCHEMA_CHARS]
 
 
-def sql_approach(schema: str, paths: Sequence[str], example: tuple[str, str] | None) -> Approach:
-    def to_python(block: str) -> str:
-        if not re.match(r"(?i)(?:--.*\n|\s)*(?:select\s|with\s+\w+.*?\bas\s*\()", block):
-            return block
-        query = block.strip().rstrip(";")
-        literal = f'"{query}"' if not re.search(r'["\\\n]', query) else string_literal(query)
-        return f"print(query_files({literal}, {', '.join(json.dumps(path, ensure_ascii=False) for path in paths)}))"
+def cells_meant(tables: Sequence[TableOutline], shown: str) -> str:
+    """Without their spelling in view, a model filters by the message's words, and nothing matches."""
+    columns = [column for table in tables for column in table["columns"]]
+    cells = [(one["name"], sql_literal(cell)) for one in columns for cell in one["values"] if cell not in shown]
+    listed = ", ".join(f"{name} has {cell}" for name, cell in list(dict.fromkeys(cells))[:MAX_CELLS_MEANT])
+    return make_visible(f"({listed})") if listed else ""
 
-    shown = QUERY_EXAMPLE.format(task=example[0], sql=example[1]) if example else ""
-    return Approach("sql", (schema,), shown, ASK_FOR_QUERY, "```sql\nSELECT", "query", to_python)
+
+def python_for_sql(block: str, tables: Sequence[TableOutline], chart: tuple[str, str] | None = None) -> str:
+    """`chart` is the file and the kind of a chart to be drawn of a query's rows. Other code is left as it is."""
+    sql = re.sub(rf"\A{SQL_COMMENTS}", "", block).strip().rstrip(";").strip()
+    literal = f'"{sql}"' if not re.search(r'["\\\n]', sql) else string_literal(sql)
+    files = [table["file"] for table in tables if re.search(rf"(?i)(?<!\w){re.escape(table['name'])}(?!\w)", sql)]
+    arguments = ", ".join([literal, *(json.dumps(file, ensure_ascii=False) for file in dict.fromkeys(files))])
+    if re.match(SQL_EDIT, sql) and not parse_python(sql):
+        return f"edit_files({arguments})"
+    if not re.match(SQL_QUERY, sql):
+        return block
+    if chart:
+        return f"save_chart(query_files({arguments}), {json.dumps(chart[0], ensure_ascii=False)}, kind={chart[1]!r})"
+    return f"print(query_files({arguments}))"
+
+
+def sql_call_in(code: str) -> tuple[str, str]:
+    """The outermost function and the SQL, for code that is no more than python_for_sql writes."""
+    tree = parse_python(code)
+    if not (tree and len(tree.body) == 1 and isinstance(tree.body[0], ast.Expr)):
+        return "", ""
+    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    names = [ast.unparse(call.func) for call in calls]
+    parts = [part for call in calls for part in [*call.args, *(keyword.value for keyword in call.keywords)]]
+    is_known = names in (["edit_files"], ["print", "query_files"], ["save_chart", "query_files"])
+    if not (is_known and tree.body[0].value is calls[0] and calls[-1].args):
+        return "", ""
+    if any(part is not calls[-1] and not isinstance(part, ast.Constant) for part in parts):
+        return "", ""
+    return names[0], str(ast.literal_eval(calls[-1].args[0])).strip()
+
+
+def query_in(code: str) -> str:
+    return sql_call_in(code)[1]
+
+
+def is_plain_query(code: str) -> bool:
+    """Such code can only read, as query_files refuses all but SELECT."""
+    return sql_call_in(code)[0] == "print"
+
+
+def column_said_missing(code: str) -> str:
+    found = re.search(r"(?i)\bMISSING\(\s*['\"]?([^'\")]+)", query_in(code))
+    return one_line(found[1], 60) if found else ""

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
-TableOutline = dict[str, Any]
+from agentic.agents.work import TableOutline
+
 NAME_WEIGHT = 3  # a table's name, or one of its cells, says more than a column's name
 NAME_STEM_LETTERS = 5
 

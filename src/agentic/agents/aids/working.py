@@ -1,17 +1,13 @@
-"""Checking a sum by working it out in words.
+"""A word problem is worked out in words, and Python does its sums.
 
-A run of plain arithmetic shows nothing about how the problem was read. A small model finds the method more often
-in words than in code, but gets its sums wrong, so they are done again in Python.
+A small model finds the method more often in words than in code, but gets its sums wrong.
 """
 
-import ast
 import re
 
-from agentic.agents.work import WORKING_AID, Approach
 from agentic.workspace.python_source import parse_python
 
-FEWEST_OPERATIONS = 2  # one sum leaves nothing to misread
-ARITHMETIC_CALLS = {"print", "round", "int", "float", "str", "abs", "min", "max", "sum"}
+MIN_PROBLEM_WORDS = 15
 PLAIN_NUMBER = r"\d+(?:\.\d+)?"
 SIGN_SPELLINGS = (
     (r"(?<=\d),(?=\d{3}\b)|\\?[$\u20ac\u00a3]|(?<![\d) ])\*\*|\*\*(?![ (])|\\[()\[\],]|\\(?:left|right)|<<.*?>>", ""),
@@ -31,21 +27,8 @@ SIGN_SPELLINGS = (
 )
 
 
-def is_plain_arithmetic(code: str) -> bool:
-    """Whether a few sums on paper could do all that it does."""
-    nodes = list(ast.walk(parse_python(code) or ast.Pass()))
-    functions = {node.name: node for node in nodes if isinstance(node, ast.FunctionDef)}
-    if any(isinstance(node, ast.For | ast.While | ast.comprehension) for node in nodes):
-        return False
-    if any(name in names_called(function) for name, function in functions.items()):
-        return False
-    others = names_called(nodes[0]) - ARITHMETIC_CALLS - functions.keys()
-    operations = sum(isinstance(node, ast.BinOp | ast.AugAssign) for node in nodes)
-    return operations >= FEWEST_OPERATIONS and all(name.startswith("math.") for name in others)
-
-
-def names_called(tree: ast.AST) -> set[str]:
-    return {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+def is_word_problem(text: str) -> bool:
+    return len(values_in(text)) > 1 and len(re.findall(r"[^\W\d]+", text)) >= MIN_PROBLEM_WORDS
 
 
 def equations_in(working: str) -> list[tuple[str, float]]:
@@ -86,13 +69,3 @@ def code_from_working(working: str, question: str) -> str:
         names[claim] = f"step_{number}"
     last = names.get(value_concluded(working, question))
     return "\n".join([*lines, f"print(round({last}, 10))"]) if last else ""
-
-
-def bears_out(output: str, working: str, question: str) -> bool:
-    """Whether the sums, done again, give the result that the working says."""
-    said = value_concluded(working, question)
-    return said is not None and any(abs(value - said) <= 0.005 for value in values_in(output)[:1])
-
-
-def working_approach(question: str) -> Approach:
-    return Approach(WORKING_AID, to_python=lambda working: code_from_working(working, question))

@@ -1,33 +1,34 @@
-"""Whether two attempts came to the same result: the same files, or else the same values."""
+"""Whether two results are the same: the same tables after an edit, or the same values under the same labels."""
 
-import ast
-import contextlib
-import json
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
-from agentic.agents.checks.evidence import TABLE_SUFFIXES, TableComparer, stored_file
-from agentic.agents.work import Attempt
-from agentic.base.text import decode_text
-from agentic.execution.checkpoints.store import Checkpoints
-from agentic.workspace.python_source import parse_python
+from agentic.agents.work import Result
 
 PRINTED_VALUE = r"(\d{4}-\d\d[\d:T-]*|\d+:\d\d[\d:]*|[^\W\d]\w*)|(-?\d{1,3}(?:,\d{3})+\.\d+|-?\d+(?:\.\d+)?(?:e-?\d+)?)"
+MAX_COMPARED_ROWS = 200
+SameTable = Callable[[str, bytes, bytes], bool]
 
 
-class Reading(NamedTuple):
-    """What an attempt printed, less the labels that its own code put around it."""
-
-    numbers: list[str]
-    words: set[str]
+class ResultRow(NamedTuple):
+    labels: frozenset[str]
+    numbers: tuple[str, ...]
 
 
-def read_output(attempt: Attempt, task: str) -> Reading:
-    tokens = re.findall(PRINTED_VALUE, attempt.output.lower()[:20_000])
-    labels = set(re.findall(r"\w+", re.sub(r"\\[nt]", " ", attempt.runs[-1].code.lower())))
-    numbers = [number.replace(",", "") for _, number in tokens if number]
-    typed = {number for _, number in re.findall(PRINTED_VALUE, task.lower())} & labels
-    return Reading([n for n in numbers if n not in typed] or numbers, {word for word, _ in tokens if word} - labels)
+def rows_in(result: Result, task: str) -> list[ResultRow]:
+    """Less what the code itself put around its values: its words, and numbers that it copied from the task."""
+    own = set(re.findall(r"\w+", re.sub(r"\\[nt]", " ", result.code.lower())))
+    copied = {number for _, number in re.findall(PRINTED_VALUE, task.lower())} & own
+    rows = []
+    for cells in result.rows[:MAX_COMPARED_ROWS]:
+        tokens = re.findall(PRINTED_VALUE, " ".join(cells).lower()[:2000])
+        numbers = [number.replace(",", "") for _, number in tokens if number]
+        labels = frozenset(word for word, _ in tokens if word)
+        if len(result.rows) == 1 and (numbers or labels - own):
+            labels -= own
+        rows.append(ResultRow(labels, tuple([n for n in numbers if n not in copied] or numbers)))
+    return [row for row in rows if row.numbers or not row.labels <= own] or rows
 
 
 def same_number(one: str, other: str) -> bool:
@@ -36,63 +37,68 @@ def same_number(one: str, other: str) -> bool:
     return abs(float(one) - float(other)) <= 0.5 * 10.0**-places + 1e-9 * abs(float(one))
 
 
-def same_numbers(one: list[str], other: list[str], spare: bool) -> bool:
-    """With `spare`, one may show a figure beside each result, but not a whole table that happens to hold it."""
-    few, many = sorted((one[:300], other[:300]), key=len)
-    return len(many) <= len(few) * (2 if spare else 1) and all(any(same_number(a, b) for b in many) for a in few)
+def holds_numbers(few: ResultRow, many: ResultRow) -> bool:
+    return all(any(same_number(number, other) for other in many.numbers) for number in few.numbers)
 
 
-def same_values(one: Attempt, other: Attempt, task: str) -> bool:
-    first, second = read_output(one, task), read_output(other, task)
-    if first.numbers and second.numbers:
-        same_words = first.words <= second.words or second.words <= first.words
-        is_series = min(len(first.numbers), len(second.numbers)) > 2  # its labels may be spelt in many ways
-        spare = is_series or bool(first.words & second.words)
-        return same_numbers(first.numbers, second.numbers, spare) and (same_words or is_series)
-    if first.words and second.words:
-        return first.words == second.words
-    return bool(one.output) and one.output.lower().split() == other.output.lower().split()
+def same_row(one: ResultRow, other: ResultRow) -> bool:
+    """One may show more beside the value, such as the count beside the name that has the most."""
+    for less, more in ((one, other), (other, one)):
+        is_bare = not less.labels and len(more.numbers) > len(less.numbers)  # one figure of several may be any
+        if (less.labels or less.numbers) and not is_bare and less.labels <= more.labels and holds_numbers(less, more):
+            return True
+    return one == other
 
 
-def repeats_output(earlier: str, attempt: Attempt) -> bool:
-    if not (earlier and attempt.output):
+def same_rows(first: list[ResultRow], second: list[ResultRow]) -> bool:
+    if len(first) != len(second):
         return False
-    then, now = (
-        [number.replace(",", "") for _, number in re.findall(PRINTED_VALUE, text[:2000]) if number]
-        for text in (earlier, attempt.output)
-    )
-    return len(then) == len(now) and same_numbers(then, now, False) if now else earlier == attempt.output
+    unmatched = list(second)
+    for row in first:
+        if (match := next((other for other in unmatched if same_row(row, other)), None)) is not None:
+            unmatched.remove(match)
+    if not unmatched:
+        return True
+    # Labels that are spelt in two ways, such as 01 and January, leave only the order to go by.
+    shares_a_label = {row.labels for row in first if row.labels} & {row.labels for row in second}
+    pairs = list(zip(first, second, strict=True))
+    is_series = len(first) > 2 and all(one.numbers and other.numbers for one, other in pairs)
+    return is_series and not shares_a_label and all(same_number(a.numbers[-1], b.numbers[-1]) for a, b in pairs)
 
 
-def comparable_content(name: str, data: bytes) -> object:
-    """Without the layout, which no two attempts share."""
-    text = decode_text(data)
-    if name.endswith(".py") and (tree := parse_python(text)):
-        return ast.dump(tree)
-    if name.endswith(".json"):
-        with contextlib.suppress(ValueError, RecursionError):
-            return json.loads(text)
-    return data if "\0" in text else [line.rstrip() for line in text.strip().splitlines()]
+class Ballot:
+    """The results of one job, in groups that agree. The first result is in place, and the others are checks."""
 
+    def __init__(self, first: Result, task: str, same_table: SameTable) -> None:
+        self._task, self._same_table = task, same_table
+        self._groups = [[first]]
 
-class Agreement:
-    def __init__(self, checkpoints: Checkpoints, compare_tables: TableComparer) -> None:
-        self._checkpoints, self._compare_tables = checkpoints, compare_tables
+    def add(self, result: Result) -> None:
+        """Finding nothing is no evidence against finding something."""
+        if not result.has_vote or not (result.rows or result.edited) or (result.is_empty and not result.edited):
+            return
+        if group := next((group for group in self._groups if self._agree(group[0], result)), None):
+            group.append(result)
+        else:
+            self._groups.append([result])
 
-    def holds(self, one: Attempt, other: Attempt, task: str) -> bool:
-        first, second = (self._checkpoints.changes(*attempt.span) for attempt in (one, other))
-        if not first and not second:
-            return same_values(one, other, task)
-        names = [name for name in [*first.created, *first.changed] if not name.endswith("/")]
-        return first == second and all(self._same_file(name, one.span[1], other.span[1]) for name in names)
+    def _agree(self, one: Result, other: Result) -> bool:
+        if not (one.edited or other.edited):
+            return same_rows(rows_in(one, self._task), rows_in(other, self._task))
+        first, second = dict(one.edited), dict(other.edited)
+        return first.keys() == second.keys() and all(self._same_table(n, first[n], second[n]) for n in first)
 
-    def _same_file(self, name: str, *ends: str) -> bool:
-        if len({self._checkpoints.snapshot(end).entries[name].content for end in ends}) == 1:
-            return True
-        first, second = (stored_file(self._checkpoints, end, name) for end in ends)
-        if first is None or second is None:
-            return False
-        if comparable_content(name, first) == comparable_content(name, second):
-            return True
-        change = self._compare_tables(name, first, second) if name.lower().endswith(TABLE_SUFFIXES) else {}
-        return bool(change) and not any(value for key, value in change.items() if key != "text")
+    def _majority(self) -> list[Result]:
+        return next((group for group in self._groups if sum(result.has_vote for result in group) > 1), [])
+
+    def has_majority(self) -> bool:
+        return bool(self._majority())
+
+    def winner(self) -> Result | None:
+        """None where results differ, and none has a majority."""
+        if majority := self._majority():
+            return majority[0]
+        return None if self.rivals() else self._groups[0][0]
+
+    def rivals(self) -> tuple[Result, ...]:
+        return () if self._majority() else tuple(group[0] for group in self._groups[1:])

@@ -75,7 +75,7 @@ def made_up_inputs(evidence: Evidence) -> Iterator[Finding]:
     """A file that the message names, which the code wanted to read and wrote itself."""
     for name in evidence.job.survey.missing:
         sought = any(run.error.startswith("FileNotFound") and name in run.error for run in evidence.runs)
-        read = len(evidence.written()) > 1 or evidence.job.contract.kind == "answer"
+        read = len(evidence.written()) > 1 or evidence.job.intent.kind == "answer"
         read = read and any(name in files_read(run.code) for run in evidence.runs)
         if name in evidence.written() and (sought or read):
             yield Finding("loss", f"{name} did not exist, and the code made up its contents.")

@@ -13,7 +13,6 @@ from agentic.agents.checks.tests import (
     suite_for,
     unrun_changes,
 )
-from agentic.agents.dialogue import Dialogue
 from agentic.agents.prompts import WAS_PASSING_ASKED
 from agentic.agents.runner import CodeDeclined, CodeRunner
 from agentic.agents.work import Finding, Job, Verdict
@@ -21,6 +20,7 @@ from agentic.base.text import decode_text, one_line
 from agentic.execution.checkpoints.snapshot import name_paths
 from agentic.execution.checkpoints.store import Checkpoints
 from agentic.execution.python_exec import PythonExec
+from agentic.model.dialogue import Dialogue
 from agentic.workspace.changed_code import ChangedCode, changed_code
 from agentic.workspace.index import is_data_file
 from agentic.workspace.outline import SOURCE_SUFFIXES
@@ -103,7 +103,7 @@ class ProjectTests:
             left_failing = job.test_failure and not evidence.changes
             return self._compare(job, before, before) if before and left_failing else Verdict()
         added = [name for name in touched if is_test_file(name)]
-        suite = self._suite([*job.contract.files, *touched], [*job.survey.paths, *added])
+        suite = self._suite([*job.files, *touched], [*job.survey.paths, *added])
         if before and before.suite and not before.suite.files:
             suite = before.suite if before.ran else None
         modules = [name for name in evidence.written() if name.endswith(".py") and not is_test_file(name)]
@@ -124,7 +124,7 @@ class ProjectTests:
         """For tests that fail."""
         fault = Verdict((Finding("fault", f"The tests do not pass: {after.output}"),))
         if not before or not before.ran:
-            if after.suite and not after.suite.files and not self.is_to_mend(job.text, job.contract.files):
+            if after.suite and not after.suite.files and not self.is_to_mend(job.text, job.files):
                 return Verdict((Finding("doubt", f"{TESTS_UNCOMPARED} {one_line(', '.join(after.failed), 160)}"),))
             return fault
         if not before.output or not after.ran:
@@ -132,8 +132,8 @@ class ProjectTests:
         if before.failed and (new := after.new_since(before)):
             return Verdict((Finding("fault", f"The tests do not pass. New failures: {new_failure_text(after, new)}"),))
         note = failed_before_line(list(after.failed))
-        if self.is_to_mend(job.text, job.contract.files):
-            mended_some = 0 < len(after.failed) < len(before.failed) and not any(map(is_test_file, job.contract.files))
+        if self.is_to_mend(job.text, job.files):
+            mended_some = 0 < len(after.failed) < len(before.failed) and not any(map(is_test_file, job.files))
             return Verdict((Finding("doubt", note),)) if mended_some else fault
         if not (before.failed and after.failed):  # with no names, a new failure could hide among the old
             return Verdict((Finding("doubt", note),))

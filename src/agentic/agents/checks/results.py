@@ -1,32 +1,35 @@
 """Whether an attempt that ran cleanly has a result, and whether that rests on what the user named."""
 
 import ast
-import re
 from collections.abc import Iterator
 
+from agentic.agents.account import EMPTY_OUTPUTS, facts_of, has_read, program_of
 from agentic.agents.checks.evidence import Evidence
-from agentic.agents.work import Finding
+from agentic.agents.work import Attempt, Finding, Job
 from agentic.base.text import one_line
+from agentic.execution.checkpoints.changes import Changes
+from agentic.execution.checkpoints.snapshot import name_paths
 from agentic.workspace.python_source import parse_python
 
-EMPTY_RESULTS = ("None", "[]", "{}", "set()", "nan")
-NOTHING_HAPPENED = "The code printed nothing and changed nothing."
-ERROR_CAUGHT = "The code caught an error, and printed:"
-ABSENT_NAME = r"""^(?:KeyError: ['"](.+)['"]|.*no such column:? ['"]?(?:\w+\.)?([\w ]+))"""
 
-
-def has_effects(evidence: Evidence) -> bool:
-    return bool(evidence.changes) or any(run.written or run.spawned or run.irreversible for run in evidence.runs)
+def is_change_undone(job: Job, attempt: Attempt, changes: Changes) -> bool:
+    """A change was asked for and nothing changed, and no statement shows that it was so already."""
+    was_so = any(fact.get("verb") != "select" and fact.get("matched") for fact in facts_of(attempt.facts, "query"))
+    return job.intent.kind == "change" and not (changes or was_so or attempt.lasting)
 
 
 def no_result(evidence: Evidence) -> Iterator[Finding]:
-    kind, printed = evidence.job.contract.kind, "\n".join(run.printed for run in evidence.runs).strip()
-    if not printed and not has_effects(evidence) and kind in ("answer", "change"):
-        yield Finding("doubt", NOTHING_HAPPENED)
-    elif kind == "change" and not evidence.changes and not any(run.irreversible for run in evidence.runs):
-        yield Finding("doubt", "No file was changed.")
-    elif not evidence.changes and printed in EMPTY_RESULTS:
-        yield Finding("doubt", f"The code's only result was {printed}.")
+    has_effects = evidence.changes or any(run.spawned or run.irreversible for run in evidence.runs)
+    intent = evidence.job.intent
+    if intent.kind == "answer" and not (intent.needs_run or has_effects or evidence.runs[-1].printed):
+        yield Finding("fault", "The code printed nothing.")
+
+
+def unread_files(job: Job, attempt: Attempt) -> Iterator[Finding]:
+    """A follow-up may work on the variables that the step before it left."""
+    is_on_files = job.intent.kind == "answer" and job.named and not (job.intent.follows or job.attached)
+    if is_on_files and not has_read(job, program_of(attempt.runs), attempt.facts):
+        yield Finding("doubt", f"The code did not read {name_paths(list(job.named))}.")
 
 
 def swallowed_error(evidence: Evidence) -> Iterator[Finding]:
@@ -36,23 +39,18 @@ def swallowed_error(evidence: Evidence) -> Iterator[Finding]:
     handlers = [node for node in (ast.walk(tree) if tree else ()) if isinstance(node, ast.ExceptHandler)]
     constants = [node.value for handler in handlers for node in ast.walk(handler) if isinstance(node, ast.Constant)]
     openings = tuple(text.strip() for text in constants if isinstance(text, str) and len(text.strip()) > 3)
-    lines = [line for line in last.printed.splitlines() if line.rpartition(" ")[2] not in EMPTY_RESULTS]
+    lines = [line for line in last.printed.splitlines() if line.rpartition(" ")[2] not in EMPTY_OUTPUTS]
     if lines and not evidence.changes and all(line.startswith(openings) for line in lines):
-        yield Finding("doubt", f"{ERROR_CAUGHT} {one_line(last.printed, 200)}")
+        yield Finding("fault", f"The code caught an error, and printed: {one_line(last.printed, 200)}")
 
 
 def absent_files(evidence: Evidence) -> Iterator[Finding]:
-    """A name in the message that is still no file, and that neither the code nor a file has as text."""
-    texts = [*evidence.written(), *(target for _, target in evidence.changes.moved)]
-    texts += [*evidence.job.survey.descriptions.values(), *(run.code + run.output for run in evidence.runs)]
-    for name in evidence.job.survey.missing[:3]:
+    """A name in the message that is still no file, and that no file has as text."""
+    changes, job = evidence.changes, evidence.job
+    texts = [*changes.created, *changes.deleted, *job.survey.descriptions.values()]
+    texts += [(evidence.new(name) or b"").decode(errors="replace") for name in evidence.written()[:20]]
+    if job.intent.kind != "change":  # it may be a name to look for
+        texts += [run.code for run in evidence.runs]
+    for name in job.survey.missing[:3]:
         if not any(name.rpartition("/")[2] in text for text in texts):
             yield Finding("doubt", f"There is no {name}, and the code neither read nor made it.")
-
-
-def absent_column(error: str, text: str, facts: str) -> str:
-    """The name that a run failed to find, if the user's words have it and the files do not."""
-    found = re.match(ABSENT_NAME, error)
-    name = (found[1] or found[2]).strip() if found else ""
-    wanted, said, known = (re.sub(r"[\W_]+", " ", words.lower()) for words in (name, text, facts))
-    return name if len(name) > 2 and f" {wanted}" in f" {said}" and wanted not in known else ""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from agentic.agents.checks.evidence import Evidence
 from agentic.agents.checks.losses import damaged_files
-from agentic.agents.work import Contract, Job
+from agentic.agents.work import Intent, Job
 from agentic.app.open_session import OpenSession
 from agentic.base.errors import AgenticError
 from agentic.execution.python_exec import PythonExec
@@ -43,7 +43,7 @@ def ready_names(tool: PythonExec, names: Iterable[str]) -> tuple[dict[str, str],
 
 
 def kept_job(request: str, files: Sequence[str]) -> Job:
-    return Job(request, request, request, Contract("unstated", tuple(files)), Survey("", {}))
+    return Job(request, request, request, Intent("unstated"), Survey("", {}), tuple(files))
 
 
 def with_echo(code: str, run: StepRun) -> str:

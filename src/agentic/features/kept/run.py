@@ -5,22 +5,22 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from agentic.agents.answers import CHANGES_LEFT, CHANGES_TAKEN_BACK, lasting_line
+from agentic.agents.answer import CHANGES_LEFT, CHANGES_TAKEN_BACK, lasting_line
 from agentic.agents.checks.evidence import Evidence
 from agentic.agents.checks.files import broken_files, empty_files
 from agentic.agents.checks.losses import damaged_files, deleted_files, lost_contents
 from agentic.agents.checks.results import no_result, swallowed_error
 from agentic.agents.checks.tests import checking_code, failure_in
+from agentic.agents.checks.until import until_failure
 from agentic.agents.runner import CannotRollBack, CodeDeclined, CodeRunner
 from agentic.agents.setbacks import DECLINED, NOT_ROLLED_BACK
-from agentic.agents.turn_record import announce_turn, ended_early, interruption, save_turn, without_remarks
 from agentic.agents.work import Conclusion
 from agentic.app.agent import Agent
+from agentic.app.schema import as_printed
+from agentic.app.turn_record import announce_turn, ended_early, interruption, save_turn
 from agentic.base.errors import AgenticError, StorageError
 from agentic.base.text import head_and_tail, one_line
 from agentic.features.kept.keep import kept_job, shape_of
-from agentic.features.kept.schema import as_printed
-from agentic.features.kept.until import until_failure
 from agentic.model.backend import Message
 from agentic.model.transcript import ModelUsage
 from agentic.reading.asking import ModelQuestions
@@ -68,7 +68,7 @@ class KeptRun:
         self._started = time.monotonic()
         self._questions: ModelQuestions | None = None
         agent.tool.offer_function(self.ask_model, harmless=True)
-        agent.tool.offer_function(WebLook(agent.tool, self._runner).web_search)
+        agent.tool.offer_function(WebLook(agent.tool, lambda code: self._runner.run_check(code).error).web_search)
 
     def ask_model(self, prompt: object, choices: Sequence[object] | None = None) -> object:
         """The model's reply to a prompt, or its pick among the choices."""
@@ -79,7 +79,7 @@ class KeptRun:
         return self._questions.ask_model(prompt, choices)
 
     def run(self, trouble: InputTrouble, schema: dict[str, Any] | None) -> None:
-        self._agent.bus.emit("route", type="kept", complexity=1, needs_code=True, agent="coder", think="quick")
+        self._agent.bus.emit("route", type="kept", needs_code=True, agent="coder", think="quick")
         try:
             self._opened.board.add(self._task)
             conclusion = self._refusal(trouble) or self._work()
@@ -95,7 +95,7 @@ class KeptRun:
         except AgenticError as error:
             conclusion = kept_failure(str(error))
         if schema is not None and conclusion.status == "done":
-            conclusion = without_remarks(as_printed(conclusion, schema), self._agent.bus)
+            conclusion = as_printed(conclusion, schema)
         self._close(conclusion)
 
     def _refusal(self, trouble: InputTrouble) -> Conclusion | None:
@@ -130,7 +130,7 @@ class KeptRun:
         remarks = [f"{name}: {change['text']}." for name, change in evidence.tables.items()]
         remarks += [finding.text for finding in findings] + self._remarks
         is_tested = kept.checked("tests") or kept.checked("until")
-        return Conclusion("done", answer, "tests" if is_tested else "none", remarks=tuple(remarks))
+        return Conclusion("done", answer, "tests" if is_tested else "none", account=tuple(remarks), preformatted=True)
 
     def _refused_loss(self, evidence: Evidence) -> str:
         """A loss that the task did not have when it was kept is put to the user."""
@@ -161,7 +161,7 @@ class KeptRun:
 
     def _close(self, conclusion: Conclusion) -> None:
         turn, task, agent = self._turn, self._task, self._agent
-        turn.status, turn.answer = conclusion.status, "\n".join([conclusion.answer, *conclusion.remarks])
+        turn.status, turn.answer, turn.account = conclusion.status, conclusion.answer, "\n".join(conclusion.account)
         turn.messages = [Message("user", task.goal), Message("assistant", head_and_tail(turn.answer, 1000))]
         if task.status != "paused":  # only a run that was cut off is worth resuming: /run does the rest again
             task.status = "dropped" if conclusion.status == "paused" else conclusion.status

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from agentic.agents.runner import WORKER_STATE_FILE
+from agentic.agents.thread import Thread
 from agentic.app.agent import Agent
 from agentic.base.errors import Stopped
 from agentic.base.events import Approval, Asker, EventBus
@@ -57,7 +58,7 @@ class BackgroundAgent(Agent):
     """It learns nothing itself. Its session outlives it only after a crash, and then holds its task for /resume."""
 
     def __init__(self, users: Agent, bus: EventBus, asker: Asker) -> None:
-        self._users = users
+        self._users, self._users_thread = users, users.thread()
         self.stop = threading.Event()  # the current task's
         policy = replace(users.tool.policy, grants=list(users.tool.policy.grants))
         options = replace(users.options, resume=None, yolo=False, policy=policy, learn=False, ephemeral=False)
@@ -115,18 +116,21 @@ class BackgroundAgent(Agent):
             del talk[0]
         return talk
 
-    def _earlier_work(self) -> Task | None:
+    def thread(self) -> Thread:
+        """It goes on from the user's, as that was when the queue began."""
+        return self._users_thread.extended(*super().thread().steps)
+
+    def _just_paused(self) -> Task | None:
         """A queued task never takes up one that has paused before it."""
-        earlier = super()._earlier_work()
-        return earlier if earlier and earlier.status != "paused" else None
+        return None
 
     def _first_session(self) -> Session:
         session = Session.create(self.home, str(self._users.workspace))
         session.record("session", sync=False, archived=True)  # or --resume would take it for the latest
         return session
 
-    def _connect_model(self, model: str = "") -> Backend:
-        return StoppableBackend(super()._connect_model(model) if model else self._users.backend, lambda: self.stop)
+    def connect_model(self, model: str = "") -> Backend:
+        return StoppableBackend(super().connect_model(model) if model else self._users.backend, lambda: self.stop)
 
     def _connect_mcp(self) -> None:
         """It calls the functions of the user's session."""

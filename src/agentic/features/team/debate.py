@@ -6,15 +6,15 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from agentic.agents.dialogue import Dialogue
 from agentic.agents.reasoning import DEPTHS
+from agentic.agents.turn import TurnWork
 from agentic.agents.work import Conclusion
+from agentic.app.acting import instructions_of
+from agentic.app.agent import Agent
+from agentic.app.own_agents import AgentFolder, OwnAgent
 from agentic.base.errors import ModelError, UsageError
 from agentic.base.events import EventBus
 from agentic.base.text import head_and_tail, one_line
-from agentic.features.team.acting import instructions_of
-from agentic.features.team.agents import AgentFolder, OwnAgent
-from agentic.features.team.drafts import SpareSlots, forked_dialogue
 from agentic.features.team.prompts import (
     DEBATE_OPENING,
     DEBATE_REBUTTAL,
@@ -22,7 +22,9 @@ from agentic.features.team.prompts import (
     DEBATE_VERDICT,
     DO_ANSWERS_AGREE,
 )
+from agentic.features.team.slots import SpareSlots
 from agentic.model.backend import Backend, Sampling
+from agentic.model.dialogue import Dialogue
 from agentic.model.reply import Reply
 
 MOST_DEBATERS = 6
@@ -65,6 +67,16 @@ class Debater(NamedTuple):
         return self.dialogue.transcript.reply(sampling, "declared", quiet=True, cancel=cancel)
 
 
+def hold_debate(agent: Agent, speakers: list[OwnAgent], question: str, attached: str, images: tuple[str, ...]) -> None:
+    def debate(work: TurnWork) -> Conclusion:
+        work.turn.route = "debate"
+        is_recorded = agent.options.record or agent.options.replay  # which needs its requests in one order
+        slots = 1 if is_recorded else agent.config.slots or agent.backend.info.slots
+        return Debate(work.dialogue, agent.connect_model, slots, agent.bus).hold(speakers, question, attached)
+
+    agent.other_turn(question, debate, images)
+
+
 class Debate:
     """No code runs. The transcript keeps the question and the conclusion, and none of the speeches."""
 
@@ -73,7 +85,7 @@ class Debate:
 
     def hold(self, agents: list[OwnAgent], question: str, attached: str) -> Conclusion:
         speakers = [self._seat(agent, question, attached) for agent in agents]
-        judge = Debater(OwnAgent("judge", ""), forked_dialogue(self._dialogue, self._bus))
+        judge = Debater(OwnAgent("judge", ""), self._dialogue.fork(self._bus))
         self._dialogue.say(question)
         first = dict(self._round(speakers, "answers"))
         if len(speakers := [speaker for speaker in speakers if speaker.agent.name in first]) < 2:
@@ -88,11 +100,10 @@ class Debate:
         self._bus.emit("phase", name="The judge concludes", text="")
         verdict = judge.dialogue.transcript.reply(Sampling(DEBATE_REPLY_TOKENS, 0), "declared")
         words = verdict.prose or verdict.said
-        remarks = tuple(self._dissent(judge.dialogue, words, final))
-        return Conclusion("done", words, remarks=remarks, shown=bool(verdict.prose))
+        return Conclusion("done", "\n".join([words, *self._dissent(judge.dialogue, words, final)]))
 
     def _seat(self, agent: OwnAgent, question: str, attached: str) -> Debater:
-        dialogue = forked_dialogue(self._dialogue, self._bus)
+        dialogue = self._dialogue.fork(self._bus)
         if agent.model:
             dialogue.transcript.backend = self._connect(agent.model)
         instructions = instructions_of(agent, dialogue.transcript) if agent.instructions else ""

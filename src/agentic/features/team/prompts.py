@@ -2,11 +2,6 @@
 
 from agentic.model.labels import Labelling
 
-# It stays in the transcript, where later messages are not meant to obey it.
-ACT_AS_AGENT = "For this message only, you are {name}. Your instructions:\n{instructions}"
-AGENT_ONLY_READS = "You may read files, but not change them."
-PLAN_WITH_AGENTS = "Also give each step an agent: coder, unless one of these suits it better.\n{agents}"
-
 DEBATE_OPENING = "Question: {question}\nGive your answer and your main reason, in a few sentences, without code."
 DEBATE_REBUTTAL = (
     "Others answered:\n\n{answers}\n\nKeep your answer, or change it if they have the better reason. "

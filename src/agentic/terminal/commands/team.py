@@ -4,11 +4,11 @@ import functools
 
 from agentic.agents.subagent import SUBAGENT_ROLES, RoleMemory
 from agentic.app.agent import Agent
+from agentic.app.own_agents import read_agent_file
 from agentic.base.errors import UsageError
 from agentic.base.text import count_of
-from agentic.features.team.agents import read_agent_file
 from agentic.features.team.background import background_of
-from agentic.features.team.debate import choose_speakers
+from agentic.features.team.debate import choose_speakers, hold_debate
 from agentic.model.connect import list_models
 from agentic.terminal.attachments import Attachments
 from agentic.terminal.commands.table import CommandContext, command
@@ -58,7 +58,7 @@ def debate_command(chat: CommandContext, text: str) -> None:
     speakers, question = choose_speakers(text, agent.agents, models)
     attachments = Attachments(agent)
     attachments.add_mentions(question := attachments.fit_message(question))
-    agent.debate(speakers, question, attachments.text, tuple(attachments.images))
+    hold_debate(agent, speakers, question, attachments.text, tuple(attachments.images))
 
 
 @command("/bg TASK", "Tasks", agent_mentions)

@@ -4,17 +4,17 @@ import time
 from collections.abc import Callable
 from typing import Any, Literal
 
-from agentic.agents.answers import NEXT_STEP
+from agentic.agents.answer import NEXT_STEP
+from agentic.agents.checks.until import until_passed
 from agentic.agents.prompts import TURN_ENDED_EARLY
-from agentic.agents.turn_work import TurnWork
+from agentic.agents.turn import TurnWork
 from agentic.agents.work import Conclusion
 from agentic.app.open_session import OpenSession
+from agentic.app.schema import fit_to_schema
 from agentic.base.config import Config
 from agentic.base.errors import AgenticError, ModelUnavailable, Stopped, StorageError, UsageError
 from agentic.base.events import EventBus
 from agentic.base.text import head_and_tail
-from agentic.features.kept.schema import fit_to_schema
-from agentic.features.kept.until import until_passed
 from agentic.memory.asking.model import MemoryModel
 from agentic.model.transcript import ModelUsage, Transcript
 from agentic.session.board import task_context
@@ -69,6 +69,9 @@ def announce_turn(
     bus.emit(
         "answer",
         text=turn.answer,
+        account=turn.account,
+        options=[option.label for option in conclusion.question.options] if conclusion.question else [],
+        preformatted=conclusion.preformatted,
         status=turn.status,
         checked=conclusion.checked if turn.status == "done" else "none",
         session=session,
@@ -78,13 +81,6 @@ def announce_turn(
         tokens_per_second=round(usage.reply_tokens / usage.writing_seconds, 1) if usage.writing_seconds else 0,
         window_used=round(min(transcript.tokens() / transcript.window, 1), 3) if transcript else 0,
     )
-
-
-def without_remarks(conclusion: Conclusion, bus: EventBus) -> Conclusion:
-    """An answer that is JSON has no room for them, so they become warnings."""
-    for remark in dict.fromkeys(conclusion.remarks):
-        bus.warn(remark)
-    return conclusion._replace(remarks=())
 
 
 def interruption(interrupt: KeyboardInterrupt) -> str:
@@ -133,10 +129,10 @@ class TurnRecord:
         conclusion = fit_to_schema(conclusion, schema, self._turn, self._transcript, self._config.max_reply_tokens)
         if task and conclusion.status == "failed":
             task.status, task.reason = "failed", conclusion.reason
-        return without_remarks(conclusion, self._bus)
+        return conclusion
 
     def _recall(self) -> None:
-        self._transcript.rebase(*self._opened.memory.open_turn(self._turn, memory_share(self._transcript)))
+        self._transcript.rebase(*self._opened.memory.open_turn(self._turn, memory_share(self._transcript))[:2])
 
     def _compact(self, keep_chars: int) -> None:
         """The window is full in mid-turn: summarise older talk now, and put the turn back on the new front."""
@@ -154,9 +150,9 @@ class TurnRecord:
 
     def _close(self, task: Task | None, conclusion: Conclusion) -> None:
         turn, transcript = self._turn, self._transcript
-        turn.status, turn.answer = conclusion.status, "\n".join([conclusion.answer, *dict.fromkeys(conclusion.remarks)])
-        # Only work with nothing against it is learned as a skill.
-        turn.checked = turn.status == "done" and bool(turn.runs) and not conclusion.doubted
+        turn.status, turn.answer = conclusion.status, conclusion.answer
+        turn.account = "\n".join(dict.fromkeys(conclusion.account))
+        turn.checked = turn.status == "done" and bool(turn.runs)
         if transcript.turn and transcript.turn[-1].role == "user":
             stopped = TURN_ENDED_EARLY.format(reason=conclusion.reason)
             transcript.note_reply(conclusion.answer if turn.status == "done" else stopped)

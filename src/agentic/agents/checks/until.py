@@ -3,8 +3,9 @@
 from agentic.agents.runner import CodeRunner
 from agentic.agents.work import Finding
 from agentic.base.text import head_and_tail
-from agentic.features.kept.prompts import UNTIL_FAILS
 from agentic.session.turn import Turn
+
+UNTIL_FAILS = "`{command}` fails ({how}).\n{output}"
 
 
 def until_code(command: str) -> str:

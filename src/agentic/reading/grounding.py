@@ -69,15 +69,3 @@ def is_spaced_group(found: re.Match[str], prose: str, known: set[float]) -> bool
         if group.start() <= found.start() < group.end():
             return is_among(group[0].replace(" ", ""), known)
     return False
-
-
-def reports_output(answer: str, output: str, task: str) -> bool:
-    """Whether the answer passes on the output's results, and does not just say that there are some."""
-    results = numbers_in(output) - numbers_in(task) or numbers_in(output)
-    said = {found[0] for found in re.finditer(REPORTED_NUMBER, answer)}
-    if results and "\n" not in output:
-        return any(is_among(token, results, NUMBER_SCALES) for token in said) or output in answer
-    words = set(re.findall(r"[^\W\d]{2,}", output.lower())) - set(re.findall(r"[^\W\d]+", task.lower()))
-    told = sum(is_among(token, results, NUMBER_SCALES) for token in said)
-    told += len(words.intersection(re.findall(r"[^\W\d]+", answer.lower())))
-    return told >= min(len(results) + len(words), max(3, output.count("\n") + 1)) * 0.6

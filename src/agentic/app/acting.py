@@ -1,20 +1,20 @@
 """Acting as one of the user's agents: its model, its words, its lessons, and rights that only ever narrow."""
 
 import contextlib
-import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
-from agentic.agents.work import Job, Outcome
+from agentic.app.own_agents import AgentFolder, OwnAgent
 from agentic.base.errors import UsageError
 from agentic.base.events import EventBus
 from agentic.base.text import one_line
 from agentic.execution.functions import OutsideFunctions
 from agentic.execution.python_exec import PythonExec
-from agentic.features.team.agents import OwnAgent
-from agentic.features.team.prompts import ACT_AS_AGENT, AGENT_ONLY_READS
 from agentic.model.backend import Backend
 from agentic.model.transcript import Transcript
+
+# It may stay in the conversation, where later messages are not meant to obey it.
+ACT_AS_AGENT = "For this message only, you are {name}. Your instructions:\n{instructions}"
+AGENT_ONLY_READS = "You may read files, but not change them."
 
 
 def instructions_of(agent: OwnAgent, transcript: Transcript) -> str:
@@ -52,8 +52,9 @@ class Acting:
     """Whose work a turn is doing. A step's agent acts within the task's, and keeps that one's limits."""
 
     def __init__(
-        self, tool: PythonExec, transcript: Transcript, connect: Callable[[str], Backend], bus: EventBus
+        self, folder: AgentFolder, tool: PythonExec, transcript: Transcript, connect: Callable[[str], Backend]
     ) -> None:
+        self._folder, bus = folder, transcript.bus
         self._tool, self._transcript, self._connect, self._bus = tool, transcript, connect, bus
         self._agents: list[OwnAgent] = []
 
@@ -69,26 +70,23 @@ class Acting:
     def only_reads(self) -> bool:
         return any(agent.read_only for agent in self._agents)
 
+    def descriptions(self) -> dict[str, str]:
+        return {agent.name: agent.description for agent in self._folder.usable()}
+
+    def addressed(self, text: str) -> tuple[str, str]:
+        agent, rest = self._folder.addressed(text)
+        return agent.name if agent else "", rest
+
     @contextlib.contextmanager
-    def role_of(self, agent: OwnAgent | None) -> Iterator[None]:
+    def role_of(self, name: str) -> Iterator[None]:
         with contextlib.ExitStack() as undo:
-            if agent:
-                self._take_on(agent, undo)
+            if name:
+                self._take_on(self._folder.named(name), undo)
             yield
 
-    def instruct(self, job: Job) -> Job:
-        if not self._agents:
-            return job
-        words = instructions_of(self._agents[-1], self._transcript)
-        return replace(job, hints=(*job.hints, f"{words}\n{AGENT_ONLY_READS}" if self.only_reads else words))
-
-    def explain(self, outcome: Outcome) -> Outcome:
-        """No grant would help an agent that only reads."""
-        failure = outcome.attempt.failure
-        if not (self.only_reads and failure and re.search("/allow (write|net)", failure.remedy)):
-            return outcome
-        failure = failure._replace(remedy=f"@{self.name} is read-only. Send the task without it.")
-        return outcome._replace(attempt=replace(outcome.attempt, failure=failure))
+    def instructions(self) -> str:
+        words = instructions_of(self._agents[-1], self._transcript) if self._agents else ""
+        return f"{words}\n{AGENT_ONLY_READS}" if self.only_reads else words
 
     def _take_on(self, agent: OwnAgent, undo: contextlib.ExitStack) -> None:
         transcript = self._transcript

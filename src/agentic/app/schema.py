@@ -4,17 +4,19 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from agentic.agents.checks.grounding import unsupported_numbers
 from agentic.agents.work import Conclusion
+from agentic.app.reduced_schema import reduced_schema
 from agentic.base.json_schema import json_misfit
-from agentic.features.kept.prompts import SCHEMA_FILL, SCHEMA_MADE_UP, SCHEMA_MISFIT
-from agentic.features.kept.reduced_schema import reduced_schema
 from agentic.model.backend import Message, Sampling
 from agentic.model.refusals import optional_part
 from agentic.model.reply import Reply
 from agentic.model.transcript import Transcript
+from agentic.reading.grounding import unsupported_numbers
 from agentic.session.turn import Turn
 
+SCHEMA_FILL = "Give that result as JSON that fits this JSON Schema, and nothing else:\n{schema}"
+SCHEMA_MISFIT = "That does not fit: {fault}. Give the corrected JSON, and nothing else."
+SCHEMA_MADE_UP = "no output holds {numbers}"
 SCHEMA_TRIES = 3
 SCHEMA_PART = "the server's help in keeping to the schema"
 
@@ -56,7 +58,7 @@ def fit_to_schema(
             return fitted(conclusion, text)
         fault = fault or SCHEMA_MADE_UP.format(numbers=", ".join(made_up[:5]))
         if made_up and number == SCHEMA_TRIES - 1:  # the schema may ask for a score, which no code prints
-            return fitted(conclusion, text)._replace(checked="none", remarks=(*conclusion.remarks, f"Note: {fault}."))
+            return fitted(conclusion, text)._replace(checked="none", account=(*conclusion.account, f"Note: {fault}."))
         retry = [Message("assistant", text[:2000]), Message("user", SCHEMA_MISFIT.format(fault=fault))]
     return not_fitted(conclusion, fault)
 

@@ -1,11 +1,12 @@
-"""The roles' side of the transcript: what they say as the user, and the side questions that they ask."""
+"""The roles' side of a transcript: what they say as the user, and the side questions that they ask."""
 
 from typing import Any, NamedTuple
 
-from agentic.base.errors import ModelError
-from agentic.model.backend import Message
+from agentic.base.events import EventBus
+from agentic.model.backend import Message, Sampling
 from agentic.model.labels import Labelling, ask_label
-from agentic.model.transcript import Transcript
+from agentic.model.refusals import optional_part
+from agentic.model.transcript import Transcript, json_object_in
 
 
 class DialogueMark(NamedTuple):
@@ -19,6 +20,10 @@ class Dialogue:
         self.transcript = transcript
         self.notes = notes  # what the model has yet to be told
         self._images = images
+
+    @property
+    def has_pictures(self) -> bool:
+        return bool(self._images)
 
     def say(self, *parts: str) -> None:
         """Two messages in a row become one."""
@@ -36,19 +41,28 @@ class Dialogue:
         said = self.said()
         return "\n".join(fact for fact in facts if fact and not any(fact in text for text in said))
 
-    def ask(self, instruction: str, schema: dict[str, Any], tokens: int) -> dict[str, Any]:
-        """A side question. Empty when there is no usable reply: a guess is never worth failing for."""
-        try:
-            return self.transcript.branch_json(instruction, schema, tokens)
-        except ModelError:
-            return {}
+    def aside(self, messages: list[Message], sampling: Sampling) -> str:
+        """A side question. Empty if the server refuses, which is said once: a guess is never worth failing for."""
+        with optional_part(self.transcript.bus, f"the {sampling.role.partition(' ')[0]}"):
+            return self.transcript.aside(messages, sampling).said
+        return ""
+
+    def ask(self, role: str, question: str, schema: dict[str, Any], tokens: int) -> dict[str, Any]:
+        """A side question that stands alone, and whose reply is an object."""
+        sampling = Sampling(tokens, temperature=0, schema=schema, role=role)
+        return json_object_in(self.aside([Message("user", question)], sampling))
 
     def label(self, question: Labelling, text: str) -> str:
         """The model's label for a text, or "" if the server refuses."""
-        try:
+        with optional_part(self.transcript.bus, "labels"):
             return ask_label(self.transcript, question, text)
-        except ModelError:
-            return ""
+        return ""
+
+    def fork(self, bus: EventBus) -> "Dialogue":
+        """A copy that another speaker can go on in."""
+        fork = Dialogue(self.transcript.fork(bus), [], ())
+        fork.return_to(self.mark())
+        return fork
 
     def mark(self) -> DialogueMark:
         return DialogueMark(tuple(self.transcript.turn), tuple(self.notes), self._images)

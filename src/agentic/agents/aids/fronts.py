@@ -1,0 +1,204 @@
+"""The fixed front of each approach: what it asks for, and its worked examples.
+
+A front is the same bytes for every job, so the server reads it once. Its examples are on other files than any user's,
+and differ from each other, as a small model copies what they all share.
+"""
+
+from typing import NamedTuple
+
+from agentic.model.reply import fenced
+
+
+class Front(NamedTuple):
+    instruction: str
+    examples: str = ""
+
+    def text(self, with_examples: bool) -> str:
+        return f"{self.instruction}\n\n{self.examples}" if with_examples and self.examples else self.instruction
+
+
+def python_front(instruction: str, *examples: tuple[str, str]) -> Front:
+    return Front(instruction, "\n".join(f"Task: {task}\n{fenced(code)}" for task, code in examples))
+
+
+QUERY_FRONT = Front(
+    "Answer each question with one SQLite query. A follow-up or a correction edits the last query, and keeps the rest "
+    "of it. If no column holds what is asked for, reply SELECT MISSING('what').",
+    """\
+Table shop: day DATE, item TEXT, town TEXT, qty INT, price REAL
+Q: what did we take in oslo?
+SELECT SUM(qty * price) AS total FROM shop WHERE town = 'Oslo'
+Q: per month
+SELECT strftime('%Y-%m', day) AS month, SUM(qty * price) AS total FROM shop WHERE town = 'Oslo' GROUP BY month
+Q: thats wrong, only count desks and lamps
+SELECT strftime('%Y-%m', day) AS month, SUM(qty * price) AS total FROM shop WHERE town = 'Oslo' \
+AND (item LIKE '%desk%' OR item LIKE '%lamp%') GROUP BY month
+Q: what is the average discount?
+SELECT MISSING('discount')
+Q: which town comes up most often?
+SELECT town, COUNT(*) AS n FROM shop GROUP BY town ORDER BY n DESC LIMIT 1
+Q: median price, and its correlation with qty
+SELECT MEDIAN(price), CORR(price, qty) FROM shop
+
+Table fund: date DATE, party TEXT, value REAL (40 negative, 9 positive)
+Table caps: party TEXT, cap INT
+Q: how much went out in march?
+SELECT -SUM(value) AS paid FROM fund WHERE value < 0 AND strftime('%m', date) = '03'
+Q: who was paid more than their cap?
+SELECT party, -SUM(value) AS paid FROM fund WHERE value < 0 GROUP BY party \
+HAVING paid > (SELECT cap FROM caps WHERE caps.party = fund.party)
+
+Table owners: id INT, name TEXT, age INT
+Table pets: id INT, kind TEXT, owner_id INT
+Q: Who has the most pets?
+SELECT name FROM owners JOIN pets ON pets.owner_id = owners.id GROUP BY owners.id ORDER BY COUNT(*) DESC LIMIT 1
+Q: How old is she?
+SELECT age FROM owners JOIN pets ON pets.owner_id = owners.id GROUP BY owners.id ORDER BY COUNT(*) DESC LIMIT 1
+Q: Which is the heaviest pet?
+SELECT MISSING('weight')
+Q: Show the owners with no pet.
+SELECT name FROM owners WHERE id NOT IN (SELECT owner_id FROM pets)
+Q: How many are there?
+SELECT COUNT(*) FROM owners WHERE id NOT IN (SELECT owner_id FROM pets)
+Q: who is listed after Kim?
+SELECT name FROM owners WHERE rowid = (SELECT rowid FROM owners WHERE name = 'Kim') + 1""",
+)
+EDIT_FRONT = Front(
+    "Make each change with SQLite statements. Each table is a file. Change only what is asked for, and find the rows "
+    "by as few columns as will do.",
+    """\
+Table club: Name TEXT, Home_town TEXT, Fee REAL, Paid TEXT
+Change: Kim Lee has moved to Bergen and has paid
+UPDATE club SET Home_town = 'Bergen', Paid = 'yes' WHERE Name = 'Kim Lee'
+Change: put the fees in oslo up 10%
+UPDATE club SET Fee = ROUND(Fee * 1.1, 2) WHERE Home_town = 'Oslo'
+Change: add Bo from Molde, fee 40
+INSERT INTO club (Name, Home_town, Fee) VALUES ('Bo', 'Molde', 40)
+Change: get rid of those who did not pay
+DELETE FROM club WHERE Paid = 'no'
+Change: some are in there twice
+DELETE FROM club WHERE rowid NOT IN (SELECT MIN(rowid) FROM club GROUP BY Name)
+
+Table rooms: room TEXT, floor INT, w REAL, h REAL
+Change: add a column with the area
+ALTER TABLE rooms ADD COLUMN area; UPDATE rooms SET area = w * h
+Q: how much space on each floor?
+SELECT floor, SUM(area) AS space FROM rooms GROUP BY floor
+Change: save that as floors.json
+CREATE TABLE "floors.json" AS SELECT floor, SUM(area) AS space FROM rooms GROUP BY floor
+Change: sort rooms.csv, widest first
+CREATE TABLE rooms AS SELECT * FROM rooms ORDER BY w DESC""",
+)
+BARE_QUERY_FRONT = Front("Write one SQLite query that answers the user's last question. Use only the given columns.")
+BARE_EDIT_FRONT = Front(
+    "Write the SQLite statement that makes the user's last change to these tables. To save a result in a new file, "
+    'write CREATE TABLE "name.csv" AS SELECT.'
+)
+PLANNED_QUERY_FRONT = Front(
+    "Say in one comment what is wanted, from which rows and columns. Then write the SQLite query.",
+    """\
+Table trips: day DATE, driver TEXT, km REAL
+Q: who drove furthest?
+Q: only in may
+-- The driver with the highest sum of km, among the rows whose day is in May.
+SELECT driver FROM trips WHERE strftime('%m', day) = '05' GROUP BY driver ORDER BY SUM(km) DESC LIMIT 1
+Q: how many drivers have done a trip over 100?
+-- The count of distinct drivers, among the rows whose km is over 100.
+SELECT COUNT(DISTINCT driver) FROM trips WHERE km > 100""",
+)
+ROWS_FRONT = python_front(
+    "Reply with one short Python block. read_table gives a list of dicts, with numbers parsed and dates as YYYY-MM-DD.",
+    (
+        "mean age in Oslo",
+        'rows = read_table("t.csv")\nages = [r["age"] for r in rows if r["town"] == "Oslo" and r["age"] != ""]\n'
+        "print(statistics.mean(ages))",
+    ),
+    (
+        "which month cost the most?",
+        'rows = read_table("t.csv")\ntotals = Counter()\nfor r in rows:\n    totals[r["day"][:7]] += r["cost"]\n'
+        "print(totals.most_common(1))",
+    ),
+    (
+        "double the cost of red items",
+        'rows = read_table("t.csv")\nfor r in rows:\n    if r["colour"] == "red":\n        r["cost"] *= 2\n'
+        'write_table("t.csv", rows)',
+    ),
+    (
+        "list the towns of adults in towns.txt",
+        'rows = read_table("t.csv")\ntowns = [r["town"] for r in rows if r["age"] > 17]\n'
+        'Path("towns.txt").write_text("\\n".join(towns) + "\\n")',
+    ),
+    (
+        "give each a category, food or fuel",
+        'rows = read_table("t.csv")\nfor r in rows:\n'
+        '    r["category"] = ask_model(f"What is {r[\'item\']}?", ["food", "fuel"])\nwrite_table("t.csv", rows)',
+    ),
+)
+FOLDER_FRONT = python_front(
+    "Reply with one short Python block. It runs in the user's folder. Use these helpers where they fit.",
+    ("how many zip files are there?", 'print(len(list_files(".", "**/*.zip")))'),
+    (
+        "what takes up the space?",
+        'files = sorted(list_files(".", "**/*"), key=lambda f: -f.stat().st_size)\n'
+        "print([(str(f), f.stat().st_size) for f in files[:5]])",
+    ),
+    ("which of them mention Oslo?", 'print(sorted({str(path) for path, line, text in search_files("Oslo")}))'),
+    ("are some of these the same file twice?", 'print(find_duplicates("."))'),
+    (
+        "remove the extra copies",
+        'for group in find_duplicates("."):\n    for copy in group[1:]:\n        copy.unlink()',
+    ),
+    ("put the videos in a folder films", 'move_files(["*.mp4", "*.mov", "*.avi"], "films")'),
+    ("group the files in inbox by kind", 'sort_by_type("inbox")'),
+    ("make the names of the scans lower case", 'rename_files("scan*", lambda name: name.lower())'),
+    ("call a.txt b.txt", 'rename_files("a.txt", "b.txt")'),
+    ("copy a.txt to c.txt", 'copy_files("a.txt", "c.txt")'),
+    ("delete the backups", 'for f in list_files(".", "*.bak"):\n    f.unlink()'),
+    ("make hello.txt with a greeting", 'Path("hello.txt").write_text("Hello!\\n")'),
+    (
+        "change Acme to Apex in all files",
+        'for f in list_files(".", "**/*"):\n    if "Acme" in read_text(f):\n        replace_text(f, "Acme", "Apex")',
+    ),
+)
+TEXT_FRONT = python_front(
+    "Reply with one short Python block. read_text also reads documents. ask_model does what takes judgement.",
+    ("how many words is it?", 'path = "t.txt"\nprint(len(read_text(path).split()))'),
+    (
+        "which id comes up most often?",
+        'path = "t.log"\nprint(Counter(re.findall(r"id=(\\w+)", read_text(path))).most_common(1))',
+    ),
+    ("set the port to 80", 'path = "t.ini"\nreplace_text(path, "port = 8000", "port = 80")'),
+    ("add milk at the end", 'path = "t.txt"\nappend_line(path, "milk")'),
+    (
+        "sort the lines",
+        'path = "t.txt"\nlines = sorted(read_text(path).splitlines(), key=str.lower)\n'
+        'Path(path).write_text("\\n".join(lines) + "\\n")',
+    ),
+    (
+        "put the warnings in warnings.txt",
+        'path = "t.log"\nlines = [line for line in read_text(path).splitlines() if "WARN" in line]\n'
+        'Path("warnings.txt").write_text("\\n".join(lines) + "\\n")',
+    ),
+    (
+        "write the gist of each letter to a file",
+        'paths = ["a.docx", "b.pdf"]\n'
+        'parts = [p + "\\n" + ask_model(read_text(p) + "\\n\\nGive its gist in two sentences.") for p in paths]\n'
+        'Path("gist.txt").write_text("\\n\\n".join(parts) + "\\n")',
+    ),
+)
+JSON_FRONT = python_front(
+    "Reply with one short Python block that works on the JSON file.",
+    ("what is the port?", 'path = "t.json"\ndata = json.loads(read_text(path))\nprint(data["server"]["port"])'),
+    (
+        "turn debug off",
+        'path = "t.json"\ndata = json.loads(read_text(path))\ndata["app"]["debug"] = False\n'
+        "Path(path).write_text(json.dumps(data, indent=2))",
+    ),
+)
+RENAME_FRONT = python_front(
+    "Reply with one Python block that renames a function, a class or a module, with all uses of it.",
+    ("load should be called read_all", 'rename_symbol("load", "read_all")'),
+    ("give util.py the name helpers.py", 'rename_symbol("util.py", "helpers.py")'),
+)
+MODULE_FRONT = Front("You change Python source. Reply with one ```python block, and no explanation.")
+WORKING_FRONT = Front("Work it out step by step.")

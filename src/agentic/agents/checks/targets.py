@@ -1,0 +1,53 @@
+"""Whether an attempt changed what it was asked to change, and only that."""
+
+import re
+from collections.abc import Iterator
+
+from agentic.agents.checks.evidence import Evidence
+from agentic.agents.work import Finding
+from agentic.base.text import decode_text
+from agentic.execution.checkpoints.snapshot import name_paths
+from agentic.workspace.definitions import duplicated_functions
+from agentic.workspace.python_source import definitions_in, parse_python
+
+MAX_COMPARED_MODULES = 300
+
+
+def changed_by_a_question(evidence: Evidence) -> Iterator[Finding]:
+    changes = evidence.changes
+    if evidence.job.intent.kind == "answer" and (touched := [*changes.changed, *changes.deleted]):
+        yield Finding("doubt", f"I took that for a question, but the code changes {name_paths(touched)}.")
+
+
+def other_file_written(evidence: Evidence) -> Iterator[Finding]:
+    """The request names files, and the code wrote to none of them. A new file may be what was wanted."""
+    job, changes = evidence.job, evidence.changes
+    named = [name for name in job.named if not name.endswith("/")]
+    if job.intent.kind != "change" or job.intent.subject == "chart" or job.survey.missing or not named:
+        return
+    if set(named).intersection([*changes.changed, *changes.deleted]):
+        return
+    left = f"This leaves {name_paths(named)} as it was"
+    if others := [name for name in changes.changed if name not in job.files]:
+        yield Finding("doubt", f"{left}, and changes {name_paths(others)}.")
+    elif made := [name for name in changes.created if name.rpartition("/")[2] not in job.text]:
+        yield Finding("loss", f"{left}, and makes {name_paths(made)}.", noted=True)
+
+
+def unnamed_removals(evidence: Evidence) -> Iterator[Finding]:
+    """A definition that the user did not name is gone. Whatever the model makes of that, they are asked."""
+    said = set(re.findall(r"\w+", evidence.job.text))
+    for name, old, new in evidence.rewritten():
+        if name.endswith(".py") and parse_python(decode_text(new)):
+            gone = definitions_in(decode_text(old)) - definitions_in(decode_text(new))
+            if unnamed := sorted(one for one in gone if said.isdisjoint(one.split("."))):
+                yield Finding("doubt", f"You did not name {name_paths(unnamed)}.")
+
+
+def namesakes(evidence: Evidence) -> Iterator[Finding]:
+    for name, old, new in evidence.rewritten():
+        if name.endswith(".py") and definitions_in(decode_text(new)) - definitions_in(decode_text(old)):
+            paths = [path for path in evidence.job.survey.paths if path.endswith(".py")][:MAX_COMPARED_MODULES]
+            sources = {path: decode_text(evidence.new(path) or b"") for path in [name, *paths]}
+            for other in duplicated_functions(name, decode_text(old), sources):
+                yield Finding("doubt", f"This adds a second {other.name} to {name}: {other.file} has one already.")
