@@ -32,4 +32,3 @@ def private_environment(monkeypatch, tmp_path):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("AGENTIC_CHAT_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # ours would double the time of a pytest in the sandbox
-    monkeypatch.setenv("AGENTIC_CHAT_WITHOUT", "agreement")  # a second attempt would take the next scripted reply

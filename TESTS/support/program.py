@@ -74,7 +74,6 @@ class Program:
             "LANG": "C.UTF-8",
             "AGENTIC_CHAT_HOME": str(self.home),
             "OLLAMA_HOST": server.url if server else closed_port_url(),
-            "AGENTIC_CHAT_WITHOUT": "agreement",  # a second attempt would take the next turn's scripted reply
             **environment,
         }
 

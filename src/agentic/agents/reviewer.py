@@ -26,6 +26,7 @@ from agentic.agents.runner import CodeRunner
 from agentic.agents.subagent import SubAgent
 from agentic.agents.work import Attempt, Finding, Job, Result, Setback, Verdict
 from agentic.base.text import head_and_tail, one_line
+from agentic.execution.checkpoints.snapshot import name_paths
 from agentic.execution.tool import ToolResult
 from agentic.model.dialogue import Dialogue
 from agentic.model.reply import fenced
@@ -66,7 +67,7 @@ class Reviewer(SubAgent):
     def _weighed(self, job: Job, findings: list[Finding]) -> tuple[Finding, ...]:
         """A loss is a doubt unless the model, reading the message again with it in view, finds it asked for."""
         if job.is_settled:
-            return tuple(one._replace(weight="loss") if one.weight == "doubt" else one for one in findings)
+            return tuple(one._replace(weight="loss", noted=True) if one.weight == "doubt" else one for one in findings)
         losses = Verdict(tuple(findings)).text_of("loss")
         is_only_loss = losses and all(finding.weight == "loss" for finding in findings)
         asked = f"{one_line(job.text[-400:], 400)} / {losses}"
@@ -110,7 +111,7 @@ class Reviewer(SubAgent):
         if plain_name(name) in known or self._dialogue.label(IS_DERIVABLE, f"{listed} / {name}") == "yes":
             return Setback(f"No query was found that works out {name}.", USE_THE_COLUMNS)
         files = list(dict.fromkeys(str(table["file"]) for table in job.tables))
-        reason = f"{files[0] if len(files) == 1 else 'The data'} has no column for {name}."
+        reason = f"There is no column for {name} in {name_paths(files, 3)}."
         return Setback(reason, remedy=f"Say which column to use: {one_line(listed, 300)}.", missing=name)
 
     def objection(self, job: Job, attempt: Attempt, result: Result) -> str:

@@ -42,6 +42,8 @@ def without_altered_code(task: Record, scrubbed: Record) -> Record:
         scrubbed["pending"] = ""
     if isinstance(scrubbed.get("files"), list):
         scrubbed["files"] = [name for name in scrubbed["files"] if name in task["files"]]
+    if scrubbed.get("question") != task.get("question"):
+        scrubbed["question"] = None
     cut_off = scrubbed.get("running")
     if isinstance(cut_off, list) and cut_off[:1] != task["running"][:1]:
         scrubbed["running"] = [ERASED_CODE, *task["running"][1:3], *cut_off[3:]]  # it keeps its checkpoints

@@ -62,7 +62,7 @@ class UI:
         self._said = ""  # the latest reply, if no more work has followed it
         self._flow_chars = 0
         self._ran_code = False  # in this turn
-        self._printed = ""  # by the latest run
+        self._printed = self._changed = ""  # by the latest run
         self._provisional: tuple[str, str] | None = None  # the result on screen, and its account
         self._label, self._since, self._reported = "", 0.0, 0.0
         self._clock: threading.Thread | None = None
@@ -208,7 +208,9 @@ class UI:
         top, bottom = f"{dash * 2} python ", f"{dash * 2} {length:,} lines " * (length > 20)
         console.write(f"{console.paint(top.ljust(width, dash), 'dim')}\n{highlight_python(code, console)}\n")
         self.line(bottom.ljust(width, dash), "dim")
-        self._printed, self._provisional = "", self._provisional if data.get("folded") else None
+        self._printed = self._changed = ""
+        if not data.get("folded"):
+            self._provisional = None
         self._wait("running")
 
     def _on_output(self, data: EventData) -> None:
@@ -236,7 +238,8 @@ class UI:
             self.line(f"ran in {data.get('seconds') or 0:.2f} s", "dim")
 
     def _on_changes(self, data: EventData) -> None:
-        self.line(data["text"], "dim")
+        self._changed = data["text"]
+        self.line(data["text"], "bold")
         folder = self.workspace() if self.workspace else None
         with contextlib.suppress(OSError):  # the current folder may be gone
             if folder and not folder.samefile("."):  # or the relative paths above are all that is needed
@@ -256,9 +259,9 @@ class UI:
             self._provisional = data["text"], data["account"]
 
     def _show_result(self, text: str, account: str) -> None:
-        """As it is, with no wrapping. Output of several lines that has just been shown is not repeated."""
+        """As it is, with no wrapping. What has just been shown of a run is not repeated."""
         self.console.end_line()
-        if "\n" not in text or text != self._printed.strip():
+        if text.lower() != f"{self._changed.lower()}." and ("\n" not in text or text != self._printed.strip()):
             self.console.write(self.console.paint(make_visible(text), "" if "\n" in text else "bold") + "\n")
         self._show_account(account)
 
@@ -284,7 +287,7 @@ class UI:
                 self._on_text({"text": text.removeprefix(self._said.strip() + "\n")})  # only its sources may be new
                 self.settle()
             self._show_account(account)
-        self._printed = ""
+        self._printed = self._changed = ""
         if not text and not data.get("seconds"):  # the turn never began, and an error says why
             return
         separator = self.console.symbol(" · ", ", ")

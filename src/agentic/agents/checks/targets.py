@@ -41,7 +41,7 @@ def unnamed_removals(evidence: Evidence) -> Iterator[Finding]:
         if name.endswith(".py") and parse_python(decode_text(new)):
             gone = definitions_in(decode_text(old)) - definitions_in(decode_text(new))
             if unnamed := sorted(one for one in gone if said.isdisjoint(one.split("."))):
-                yield Finding("doubt", f"You did not name {name_paths(unnamed)}.")
+                yield Finding("doubt", f"You did not ask about {name_paths(unnamed)}.")
 
 
 def namesakes(evidence: Evidence) -> Iterator[Finding]:
