@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from agentic.agents.packages import Packages
 from agentic.agents.subagent import SUBAGENT_ROLES, RoleMemory
 from agentic.base.config import Config
-from agentic.base.errors import StorageError, UsageError
-from agentic.base.events import Asker, EventBus
+from agentic.base.errors import AgenticError, StorageError, UsageError
+from agentic.base.events import Asker, EventBus, Unattended
 from agentic.base.home import PRIVATE_PROJECT, Home
 from agentic.execution.checkpoints.lock import WorkspaceLock
 from agentic.execution.checkpoints.store import Checkpoints
@@ -56,6 +56,7 @@ class OpenSession:
         self.memory = MemoryManager(session, home, config, bus, learn=learn, embed=embed)
         self._warned = {""}
         self.has_had_a_turn = False
+        self.takes_back_paused_work = home.ephemeral  # as it closes
         self.variables_restored = not session.state.tool_calls
         for role in SUBAGENT_ROLES:
             if not (lessons := RoleMemory(session.folder, role)).path.exists():
@@ -84,6 +85,18 @@ class OpenSession:
     def record_for_undo(self, before: str, after: str, written: Iterable[str] | None = None) -> None:
         self.undo_history.record(self.session.state.turns + 1, before, after, written)
 
+    def drop_variables(self) -> None:
+        """End the worker. The next turn brings back what is saved, as after a restart."""
+        self.tool.close()
+        self.variables_restored = not self.session.state.tool_calls
+
+    def delete_other(self, session: Session) -> None:
+        """With all that it taught, and the checkpoints of a private workspace."""
+        self.memory.erase_session(session)
+        if session.project == PRIVATE_PROJECT:
+            self.checkpoints.erase_workspace(session.workspace)
+        session.delete()
+
     def report_kept_aside(self) -> None:
         while self.session.kept_aside:
             self._bus.warn(f"A file of this session was unreadable. It is kept as {self.session.kept_aside.pop()}")
@@ -92,6 +105,8 @@ class OpenSession:
         """A session in which nothing happened is not worth keeping."""
         self.index.close()
         self.tool.close()
+        if self.takes_back_paused_work:
+            self._take_back_paused_work()
         self.checkpoints.close()
         unused = self._as_opened is not None and self._as_opened == self._fingerprint()
         try:
@@ -103,6 +118,22 @@ class OpenSession:
                 self.session.close()
         except StorageError as error:
             self._bus.warn(str(error))
+
+    def _take_back_paused_work(self) -> None:
+        """Nobody agreed to what the unfinished step did, and its checkpoints are about to go."""
+        runs = [run for task in self.board.unfinished() for run in (*task.runs, task.running) if run and run.after]
+        for run in sorted(runs, key=lambda run: run.started_ns, reverse=True):
+            try:
+                if self.checkpoints.changes(run.before, run.after):
+                    with self.changing():
+                        known = None if run.watched else frozenset(run.written)
+                        restored = self.checkpoints.rollback(run.before, run.after, known, Unattended())
+                    if restored.reverted or restored.kept:
+                        self._bus.warn(
+                            f"This session is not kept, so its paused step is taken back: {restored.line()}."
+                        )
+            except AgenticError as error:
+                self._bus.warn(f"The paused step could not be taken back. {error}")
 
     def _rescue_files(self) -> None:
         if self.session.private_files():

@@ -13,18 +13,23 @@ PRIVATE_PROJECT = "private"  # the project that all private workspaces share
 
 
 class Home:
-    """The folder that holds sessions, memory and settings."""
+    """The folder that holds sessions, memory and settings.
 
-    def __init__(self, root: Path) -> None:
+    All that a session writes goes under `traces`, which is Home itself except under --ephemeral.
+    """
+
+    def __init__(self, root: Path, traces: Path | None = None) -> None:
         self.root = root.expanduser().resolve()
-        self.sessions = self.root / "sessions"
-        self.memory = self.root / "agentic_memory"
+        self.traces = traces.resolve() if traces else self.root
+        self.ephemeral = traces is not None
+        self.sessions = self.traces / "sessions"
+        self.memory = self.traces / "agentic_memory"
         self.config_file = self.root / "config.json"
 
     def folder(self, *names: str) -> Path:
-        """A private folder inside Home, made on first use."""
-        path = self.root
-        with storing(self.root.joinpath(*names)):
+        """A private folder to write in, made on first use."""
+        path = self.traces
+        with storing(path.joinpath(*names)):
             path.mkdir(0o700, parents=True, exist_ok=True)
             for name in names:
                 path /= name

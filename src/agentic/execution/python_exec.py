@@ -65,7 +65,7 @@ class PythonExec:
         self.rules = SandboxRules(self.workspace, home, policy, input_folder)
         self.functions = OutsideFunctions()
         self.outside_text = OutsideText()
-        self.readings = ReadingStore(home.root / "readings.json")
+        self.readings = ReadingStore(home.traces / "readings.json")
         self._offered = OutsideFunctions()  # our own; one of the user's with the same name takes its place
         self.last_result = ToolResult(True)  # also set when run() ends in KeyboardInterrupt
         self.end_stamp: Path | None = None  # touched once code can write no more, even if we were killed first

@@ -56,9 +56,9 @@ class SandboxRules:
         self.workspace, self.home, self.policy = workspace, home, policy
         project = f"{workspace.name[:40]}-{zlib.crc32(os.fsencode(workspace)):08x}"
         self._project_parts = ("cache", "code", PRIVATE_PROJECT if is_private_workspace(workspace, home) else project)
-        self.project_folder = home.root.joinpath(*self._project_parts)  # its packages and caches
+        self.project_folder = home.traces.joinpath(*self._project_parts)  # its packages and caches
         self.input_folder = resolve_fully(input_folder or self.project_folder.with_name(f"{project}-input"))
-        self.hidden = [home.root, *credential_stores()]
+        self.hidden = [home.traces, home.root, *credential_stores()]
         self.system = system_folders()  # with the interpreter's and the tools' paths, once a worker has started
         self.network_held = False  # it is allowed, but not for the code that runs next
 
@@ -97,7 +97,7 @@ class SandboxRules:
 
     def _find_system(self, python: Path) -> None:
         """Links may have changed since the last start."""
-        self.hidden = [self.home.root, *credential_stores()]
+        self.hidden = [self.home.traces, self.home.root, *credential_stores()]
         installations, folders = installations_of(python), system_folders()
         tools = [path for path in tool_paths(installations, self.workspace) if not lies_within(path, self.hidden)]
         # An interpreter may lie in Home, as a checkout's .venv does.
@@ -107,10 +107,21 @@ class SandboxRules:
             folders = [part for folder in folders for part in parts_around(folder, user)]
         self.system = folders + [path for path in tools if not lies_within(path, folders)]
 
+    def _link_packages(self) -> list[Path]:
+        """Let an ephemeral session import what others installed for the project. Returns the folders to read."""
+        folders = list(self.home.root.joinpath(*self._project_parts).glob("python*-packages"))
+        for package in (package for folder in folders for package in folder.iterdir()):
+            with contextlib.suppress(OSError):  # it is linked already
+                (self.project_folder / package.parent.name).mkdir(exist_ok=True)
+                (self.project_folder / package.parent.name / package.name).symlink_to(package)
+        return folders
+
     def settings(self, python: Path, config: Config) -> dict[str, Any]:
         """What the launcher and the worker are told. The folders are made here, as a rule needs one that exists."""
         self.home.folder(*self._project_parts)
         self._find_system(python)
+        if self.home.ephemeral:
+            self.system += self._link_packages()
         self.input_folder.mkdir(0o700, parents=True, exist_ok=True)
         return {
             "workspace": str(self.workspace),

@@ -89,7 +89,7 @@ class SessionTraces:
         self.library.update("", LINKS_MD, lambda text: edit_items(text, change))
 
     def _erase_typed_lines(self) -> None:
-        path = self.library.home.root / "history"  # the line editor's, a JSON string a line
+        path = self.library.home.traces / "history"  # the line editor's, a JSON string a line
         said = [turn.query for turn in self.turns]
         said += [f"/remember {record.get('text')}" for record in self.session.journal.read("fact")]
         typed = {json.dumps(mask_secrets(text), ensure_ascii=False) for text in said}

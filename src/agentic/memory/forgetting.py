@@ -20,6 +20,7 @@ from agentic.session.journal import Journal, Record
 from agentic.session.session import JOURNAL_FILE, STATE_FILE, Session, read_session_state
 
 FORGOTTEN_MARK = "[forgotten]"
+STORED_REPLIES = ".model_replies.jsonl"  # a cache of ask_model
 ERASED_CODE = 'raise RuntimeError("/forget erased this code. Write it again.")'
 # The values of these keys are ours, and a record without them could not be read.
 STRUCTURAL_KEYS = (
@@ -34,6 +35,11 @@ def unescaped(line: str) -> str:
         return str(json.loads(line))
     except ValueError:
         return line
+
+
+def with_characters(text: str) -> str:
+    """JSON may spell a letter or a line break as an escape."""
+    return re.sub(r"(?:\\u[0-9a-fA-F]{4}|\\[nt])+", lambda escapes: unescaped(f'"{escapes[0]}"'), text)
 
 
 def without_altered_code(task: Record, scrubbed: Record) -> Record:
@@ -74,6 +80,14 @@ class Forgetting:
         found = [*self.library.path(folder).glob("*.md"), *self.library.path(folder).glob("*.json")]
         return [path for path in found if path.is_file() and path.name not in (LEDGER_FILE, STATE_FILE, JOBS_FILE)]
 
+    def _copies(self, folder: str) -> Iterator[tuple[Path, str]]:
+        """Saved input, stored replies and files that were set aside, each with its text, if that holds the phrase."""
+        for pattern in ("input/*", STORED_REPLIES, "*.unreadable-*"):
+            for path in self.library.path(folder).glob(pattern):
+                text = read_text(path) if path.is_file() else ""
+                if re.search(self._pattern, text) or re.search(self._pattern, with_characters(text)):
+                    yield path, text
+
     @with_memory_lock
     def matches(self) -> dict[str, list[str]]:
         """Each line that would change, and the files that hold it."""
@@ -92,6 +106,8 @@ class Forgetting:
                     if self._scrub_line(line) != line:
                         text = re.sub(f"^{BULLET_PATTERN}", "", split_notes(line)[0])
                         found.setdefault(text, []).append(f"{folder}/{path.name}".lstrip("/"))
+            for path, _ in self._copies(folder):
+                found.setdefault("(in a saved copy)", []).append(f"{folder}/{path.name}".lstrip("/"))
             journal = Journal(self.library.path(folder, JOURNAL_FILE))
             if any(self._scrub_record(record) != record for record in journal.read()):
                 found.setdefault("(in the journal)", []).append(folder or "agentic_memory")
@@ -123,7 +139,8 @@ class Forgetting:
     def _erase_folder(self, folder: str) -> None:
         path, journal = self.library.path(folder), Journal(self.library.path(folder, JOURNAL_FILE))
         changes = {file: after for file in self._files(folder) if (after := self._scrub_file(file)) is not None}
-        if not changes and all(self._scrub_record(record) == record for record in journal.read()):
+        copies = dict(self._copies(folder))
+        if not changes and not copies and all(self._scrub_record(record) == record for record in journal.read()):
             return
         with contextlib.ExitStack() as stack:
             session = self.library.session
@@ -131,6 +148,8 @@ class Forgetting:
                 session = stack.enter_context(contextlib.closing(Session(path)))
             for file, text in changes.items():
                 write_atomic(file, text, sync=True)
+            for file, text in copies.items():
+                self._erase_from_copy(file, text)
             (path / LEDGER_FILE).unlink(missing_ok=True)
             if folder and session:
                 (path / STATE_FILE).unlink(missing_ok=True)  # its offset will not fit the new journal
@@ -139,6 +158,14 @@ class Forgetting:
                 session.save()
             elif journal.size():
                 journal.rewrite(self._scrub_record)
+
+    def _erase_from_copy(self, path: Path, text: str) -> None:
+        """A file that is no plain text cannot lose only a sentence, and goes whole."""
+        scrubbed = self.scrub_text(text)
+        if "\0" in text or re.search(self._pattern, with_characters(scrubbed)) or path.name == STORED_REPLIES:
+            path.unlink()
+        else:
+            write_atomic(path, scrubbed, sync=True)
 
     def _scrub_file(self, path: Path) -> str | None:
         """The new text, if it differs."""

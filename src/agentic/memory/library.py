@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import os
+import shutil
 import sqlite3
 import threading
 import time
@@ -13,7 +14,7 @@ from typing import Any, TypeVar, cast
 
 from agentic.base.errors import AgenticError, StorageError
 from agentic.base.events import EventBus
-from agentic.base.files import FileLock
+from agentic.base.files import FileLock, storing
 from agentic.base.home import Home
 from agentic.memory.index import INDEX_FILE, MemoryEntry, SearchIndex
 from agentic.memory.ledger import Ledger
@@ -81,6 +82,8 @@ class MemoryLibrary:
         self._ledger: Ledger | None = None
         self._lock, self._thread_lock, self._depth = FileLock(home.memory / ".lock"), threading.RLock(), 0
         self._swept = False
+        self._sessions = home.root / home.sessions.name
+        self._elsewhere = {session.id: session.folder} if session and home.ephemeral else {}
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -122,17 +125,30 @@ class MemoryLibrary:
         self._index = None
 
     def path(self, folder: str, name: str = "") -> Path:
-        return self.home.sessions.joinpath(folder, name) if folder else self.home.memory / name
+        if folder in self._elsewhere:
+            return self._elsewhere[folder] / name
+        return self._sessions.joinpath(folder, name) if folder else self.home.memory / name
+
+    def _writable(self, folder: str) -> Path:
+        """An ephemeral session works on a copy of an earlier session's memory."""
+        if self.home.ephemeral and folder and folder not in self._elsewhere:
+            copy = self.home.folder("earlier", self._sessions.name, folder)
+            for file in self.path(folder).glob("*"):
+                if file.suffix in (".md", ".json", ".jsonl") and file.is_file():
+                    with storing(copy):
+                        shutil.copy(file, copy)
+            self._elsewhere[folder] = copy
+        return self.path(folder)
 
     def read(self, folder: str, name: str) -> str:
         return read_markdown(self.path(folder, name), self.bus)
 
     def update(self, folder: str, name: str, change: Callable[[str], str], sync: bool = False) -> None:
-        update_markdown(self.path(folder, name), self.bus, memory_file(name).title, change, sync)
+        update_markdown(self._writable(folder) / name, self.bus, memory_file(name).title, change, sync)
 
     def ledger(self, folder: str) -> Ledger:
         if not self.session or folder != self.session.id:
-            return Ledger(self.path(folder))
+            return Ledger(self._writable(folder))
         self._ledger = self._ledger or Ledger(self.path(folder))
         self._ledger.refresh()
         return self._ledger
@@ -142,9 +158,10 @@ class MemoryLibrary:
         self._ledger = None
 
     def session_names(self) -> list[str]:
-        with contextlib.suppress(FileNotFoundError), os.scandir(self.home.sessions) as found:
-            return [entry.name for entry in found if entry.is_dir() and entry.name.isprintable()]
-        return []
+        names = list(self._elsewhere)
+        with contextlib.suppress(FileNotFoundError), os.scandir(self._sessions) as found:
+            names += [entry.name for entry in found if entry.is_dir() and entry.name.isprintable()]
+        return list(dict.fromkeys(names))
 
     def project_of(self, folder: str) -> str:
         return str(self.index.value("SELECT project FROM sessions WHERE name = ?", folder) or "")
@@ -186,13 +203,14 @@ class MemoryLibrary:
         rows = self.index.rows(
             f"SELECT folder, name, stamp FROM files WHERE name IN ({marks}) {some}", *names, *(folders if some else ())
         )
-        stamps, sessions = {(folder, name): stamp for folder, name, stamp in rows}, str(self.home.sessions)
+        stamps, sessions = {(folder, name): stamp for folder, name, stamp in rows}, str(self._sessions)
+        places = {"": self.home.memory, **self._elsewhere}  # Path is too slow for thousands of sessions
         return [
             (folder, name)
             for folder in folders
             for name in names
             if stamps.get((folder, name))
-            != file_stamp(f"{sessions}/{folder}/{name}" if folder else f"{self.home.memory}/{name}")
+            != file_stamp(places[folder] / name if folder in places else f"{sessions}/{folder}/{name}")
         ]
 
     def verify(self, folders: Iterable[str]) -> bool:

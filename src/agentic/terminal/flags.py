@@ -46,7 +46,7 @@ FLAGS = (
     Flag("--no-sandbox", "", "Turn the sandbox off."),
     Flag("--record", "FILE", "Save the model's replies."),
     Flag("--replay", "FILE", "Repeat a recorded run, with no server."),
-    Flag("--ephemeral", "", "Keep no session, memory or typing history of this run."),
+    Flag("--ephemeral", "", "Write nothing to Home: no session, memory, checkpoints or typing history."),
     Flag("--learn", "", "Let a -p run teach memory, as a chat does."),
     Flag("--verbose", "", "Show thinking, routing, token counts and long output."),
     Flag("--version", "", "Print the version."),

@@ -26,6 +26,7 @@ from agentic.features.schedule.jobs import JobList
 from agentic.features.voice.transcribing import transcribe_recording
 from agentic.memory.importing import import_chat_logs
 from agentic.model.endpoint import server_client
+from agentic.session.ephemeral import ephemeral_home
 from agentic.terminal.api import Answer, Chat, public_view
 from agentic.terminal.asking import LineAsker, TerminalAsker
 from agentic.terminal.console import Console, prepare_stream
@@ -126,7 +127,13 @@ def run_program(flags: dict[str, Any], bus: EventBus, ui: UI, setup: Callable[[C
     task = None if flags["prompt"] is None else repair_text(flags["prompt"])
     if task is not None and not task.strip():
         raise UsageError("The text of -p is empty.", 'Say what to do, as -p "TEXT".')
-    home = find_home()
+    with ephemeral_home(find_home()) if flags["ephemeral"] else contextlib.nullcontext(find_home()) as home:
+        return run_in_home(home, task, flags, bus, ui, setup)
+
+
+def run_in_home(
+    home: Home, task: str | None, flags: dict[str, Any], bus: EventBus, ui: UI, setup: Callable[[Chat], None] | None
+) -> int:
     home.prepare()
     config = load_config(home.config_file, {key: flags[key] for key in ("model", "host", "think", "python")})
     if flags["import"]:
@@ -264,7 +271,8 @@ def run_repl(repl: AgenticChat) -> int:
     if isinstance(repl.lines, TerminalLines):
         repl.lines.use_readline(None if repl.agent.options.ephemeral else InputHistory(repl.agent.home), repl.complete)
         repl.agent.bus.listeners.append(repl.lines.type_ahead)
-    with idle_ticks(repl.agent) if repl.lines.interactive else contextlib.nullcontext():
+    runs_jobs = repl.lines.interactive and not repl.agent.home.ephemeral
+    with idle_ticks(repl.agent) if runs_jobs else contextlib.nullcontext():
         status = repl.run()
     if repl.voice and not repl.lines.interactive:
         repl.voice.finish_speaking()

@@ -27,6 +27,7 @@ from agentic.terminal.voice_mode import VoiceMode
 TURN_EXIT_STATUS = {"done": 0, "failed": 1, "paused": 3}
 TRIPLE_QUOTES = '"' * 3
 WORKSPACE_COMMANDS = ("undo", "redo", "recover")
+HOME_COMMANDS = ("forget", "keep", "every", "jobs", "later")  # pointless unless what they write lasts
 ROLE_NAMES = ("@planner", "@coder", "@reviewer")
 
 
@@ -156,6 +157,8 @@ class AgenticChat:
         if entry.name in WORKSPACE_COMMANDS and self.agent.background and self.agent.background.busy:
             remedy = "/tasks wait waits for it, and /tasks stop pauses it."
             raise UsageError(f"A background task has the workspace, so /{entry.name} did nothing.", remedy)
+        if entry.name in HOME_COMMANDS and self.agent.home.ephemeral:
+            raise UsageError(f"/{entry.name} did nothing, as --ephemeral writes nothing to Home.", "Start without it.")
         entry.run(self, argument)
         if entry.name == "forget" and not Forgetting(self.agent.memory.library, argument).matches():
             self.lines.forget(argument)  # what was typed holds it too, this very line included

@@ -114,7 +114,7 @@ class WorkspaceIndex:
         if is_private_workspace(tool.workspace, tool.home):  # its text must go when its session does
             return None
         name = short_digest(str(tool.workspace))
-        return tool.home.root.joinpath(*INDEX_FOLDER) / f"{name}-{INDEX_VERSION}.sqlite"
+        return tool.home.traces.joinpath(*INDEX_FOLDER) / f"{name}-{INDEX_VERSION}.sqlite"
 
     def _discard(self, error: Exception) -> None:
         self._limit, self._waiting = f"the index failed: {error}", 0

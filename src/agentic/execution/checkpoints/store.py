@@ -36,22 +36,28 @@ CHECKPOINT_BACKGROUND_SECONDS = 120.0
 CheckpointSpan = tuple[str, str]
 
 
+def workspace_key(workspace: Path, home: Path) -> str:
+    """One inside Home moves with it."""
+    return (workspace.relative_to(home) if workspace.is_relative_to(home) else workspace).as_posix()
+
+
 class Checkpoints:
     """Use it from one thread; prime() runs the only other."""
 
     def __init__(self, home: Home, workspace: Path, config: Config, bus: EventBus) -> None:
         self.workspace, self.vault = Path(os.path.realpath(workspace)), Vault(home)
-        inside_home = self.workspace.is_relative_to(home.root)  # then it moves with Home
-        self.key = (self.workspace.relative_to(home.root) if inside_home else self.workspace).as_posix()
+        self.key, self._home_root = workspace_key(self.workspace, home.root), home.root
         self.on_displaced: Callable[[CheckpointSpan, bool], None] | None = None  # see rollback()
         self.generated: set[str] = set()  # digests of the files that code has made since we started, and nobody edited
         self._config, self._bus = config, bus
         self._loaded: dict[str, Snapshot] = {}  # the last few, newest last
         self._current: list[str] = []  # our last two
         self._named: set[str] = set()
-        self._home = (
-            {home.root.relative_to(self.workspace).as_posix()} if self.workspace in home.root.parents else set()
-        )
+        self._home = {
+            root.relative_to(self.workspace).as_posix()
+            for root in (home.root, home.traces)
+            if self.workspace in root.parents
+        }
         self._skipped = set(self._home)
         self._deadline = 0.0
         self._priming: threading.Thread | None = None
@@ -83,6 +89,10 @@ class Checkpoints:
     def hold(self, owner: str, checkpoints: Iterable[str] = ()) -> None:
         """Have these collected last, for an unfinished task. With none, the owner lets go."""
         self.vault.hold(owner, list(filter(None, checkpoints)))
+
+    def erase_workspace(self, other: Path) -> None:
+        self._finish_priming(0)  # it keeps the collector away
+        self.vault.erase_workspace(workspace_key(Path(os.path.realpath(other)), self._home_root))
 
     def _name(self, named: Iterable[str]) -> None:
         paths = {Path(path).as_posix() for path in named}

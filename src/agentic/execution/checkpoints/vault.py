@@ -9,6 +9,7 @@ import json
 import os
 import re
 import stat
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -58,7 +59,7 @@ class Vault:
     """Shared by all workspaces and programs. Writers hold one of the slots; the collector needs them all."""
 
     def __init__(self, home: Home) -> None:
-        self.root = home.root / "checkpoints"
+        self.root = home.traces / "checkpoints"
         self._home = home
         self._objects = str(self.root / "objects")
         self._uncounted = 0  # bytes written that the usage file does not have yet
@@ -176,11 +177,11 @@ class Vault:
             return len(counts) > 2000 or (len(counts) > 1 and sum(map(int, counts)) > cap)
         return False
 
-    def collect(self, cap: int, current: list[str]) -> None:
+    def collect(self, cap: int, current: list[str], wait_seconds: float = 0) -> None:
         """Keep the current checkpoints, then the held ones, then the newest, in four fifths of the cap."""
         with contextlib.ExitStack() as stack, storing(self.root):
             for slot in self._slots():
-                if not slot.acquire():
+                if not slot.acquire(wait_seconds):
                     return  # someone is writing: a later call will do it
                 stack.callback(slot.release)
             objects = {path.parent.name + path.name: path.stat().st_size for path in self.root.glob("objects/*/*")}
@@ -202,6 +203,17 @@ class Vault:
             for garbage in [*map(self._object, objects.keys() - marked), *map(str, self.root.glob("objects/*.tmp"))]:
                 os.unlink(garbage)
             write_atomic(self.root / "usage", f"{used}\n")
+
+    def erase_workspace(self, workspace: str) -> None:
+        """Remove its checkpoints, and every copy that no other workspace's checkpoint shares."""
+        with storing(self.root):
+            (self.root / "latest" / short_digest(workspace)).unlink(missing_ok=True)
+            for path in self.root.glob("points/*"):
+                with contextlib.suppress(ValueError, FileNotFoundError):
+                    if self._load_point(path.name)["workspace"] == workspace:
+                        path.unlink()
+        if self.root.is_dir():
+            self.collect(sys.maxsize, [], wait_seconds=5)
 
     def _needs(self, checkpoint: str, unmarked: dict[str, dict[str, TreeEntry]], marked: set[str]) -> set[str] | None:
         """The objects that a checkpoint needs beyond the marked ones. None if it is damaged."""

@@ -72,6 +72,7 @@ class BackgroundAgent(Agent):
         self.tool.check_for_stop = self._check_for_stop
         copy_variables(users.session, self.session)
         self.opened.variables_restored = False
+        self.opened.takes_back_paused_work = False  # that is handed over
         self.connect().front += self._recent_talk()
 
     def hand_over(self, turn: Turn, task: Task) -> None:

@@ -29,8 +29,7 @@ from agentic.terminal.commands.table import CommandContext, command
 SESSION_LEVEL_NAMES = {file.title.lower(): name for name, file in SESSION_MEMORY_FILES.items()}
 LEVEL_ALIASES = {file.level.lower(): name for name, file in reversed(SESSION_MEMORY_FILES.items())}
 FORGET_LIMITS = (
-    "Not reached: checkpoints, saved variables and inputs, kept tasks, jobs, stored replies to ask_model, recordings, "
-    "exports, files that were set aside as unreadable, and the workspace's files and their index."
+    "Not reached: kept tasks, jobs, recordings, exports, and the workspace's files with their checkpoints and index."
 )
 
 
@@ -210,6 +209,7 @@ def forget_command(chat: CommandContext, argument: str) -> None:
     if missed := agent.memory.forget(forgetting):
         agent.bus.warn(f"Not erased from {', '.join(missed)}: open elsewhere, or not writable. Close it and try again.")
     agent.forget_last_turn()
+    agent.opened.drop_variables()
     chat.show(f"Erased. {FORGET_LIMITS}")
 
 

@@ -133,8 +133,7 @@ def delete_command(chat: CommandContext, wanted: str) -> None:
             return
         if session is agent.session:
             agent.switch_session(Session.create(agent.home, session.project))
-        agent.memory.erase_session(session)
-        session.delete()
+        agent.opened.delete_other(session)
     chat.show(f"Deleted {session.id}")
 
 
