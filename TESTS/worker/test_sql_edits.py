@@ -41,12 +41,12 @@ def query_facts():
         (
             "UPDATE stock SET due = date(due, '+1 day'), paid = TRUE WHERE item = \"tea\";",
             STOCK.replace("13.03.2025;no", "14.03.2025;yes"),
-            "set due to a value worked out from due and paid to true in stock.csv where Item is tea · 1 of 3 rows",
+            "set due to due (+1 day) and paid to true in stock.csv where Item is tea · 1 of 3 rows",
         ),
         (
             "UPDATE stock SET unit_price = unit_price / 2",
             STOCK.replace("2,50", "1,25").replace("1,00", "0,50"),
-            "set Unit Price to Unit Price divided by 2 in stock.csv · 3 of 3 rows · 1 already so",
+            "set Unit Price to Unit Price divided by 2 in stock.csv · 3 of 3 rows · 1 unchanged",
         ),
         (
             "DELETE FROM stock WHERE due < '2025-03-01' AND NOT paid",
@@ -100,6 +100,25 @@ def test_each_statement_sees_what_those_before_it_did():
     assert [fact["verb"] for fact in query_facts()] == ["alter", "update", "create", "create", "create", "insert"]
 
 
+@pytest.mark.parametrize(
+    ("sql", "text"),
+    [
+        ("UPDATE t SET t.n = (SELECT n FROM u WHERE u.k = t.k)", "k,n,zip\na,9,01\nb,2,\n"),
+        ("WITH w AS (SELECT * FROM u) UPDATE t SET n = w.n FROM w WHERE w.k = t.k", "k,n,zip\na,9,01\nb,2,\n"),
+        ("UPDATE t SET n = CASE k WHEN 'a' THEN 9 END", "k,n,zip\na,9,01\nb,2,\n"),
+        ("UPDATE t SET k = k || zip", "k,n,zip\na01,1,01\nb,2,\n"),
+        ("UPDATE t SET zip = 00123, n = NULL WHERE k = 'b'", "k,n,zip\na,1,01\nb,,00123\n"),
+        ("DELETE FROM t WHERE k NOT IN (SELECT k FROM u)", "k,n,zip\na,1,01\n"),
+        ("ALTER TABLE t ADD Twice n REAL AS (n * 2) AFTER k", "k,Twice n,n,zip\na,2,1,01\nb,4,2,\n"),
+    ],
+)
+def test_an_empty_cell_or_a_missed_lookup_loses_nothing(sql, text):
+    Path("t.csv").write_text("k,n,zip\na,1,01\nb,2,\n")
+    Path("u.csv").write_text("k,n\nA,9\n,5\n")
+    edit_files(sql)
+    assert Path("t.csv").read_text() == text
+
+
 def test_a_statement_that_matches_no_row_undoes_them_all():
     with pytest.raises(LookupError, match="nothing was changed; Item has no 'oyl', only oil, tea, jam"):
         edit_files(
@@ -128,6 +147,7 @@ def test_what_was_so_already_is_no_change():
         ("ALTER TABLE stock ADD COLUMN item", "already"),
         ("ALTER TABLE stock DROP COLUMN colour", "no such column: colour"),
         ("CREATE TABLE stock AS SELECT * FROM stock WHERE unit_price > 9", "no rows"),
+        ("UPDATE stock SET unit_price = unit_price + 1 WHERE item = 'oil'", "empty in each row"),
         ("DROP TABLE stock", "not done here"),
     ],
 )
@@ -170,7 +190,7 @@ def test_a_database_is_changed_in_one_transaction():
         edit_files("ALTER TABLE sale ADD x; UPDATE sale SET x = 1; DELETE FROM sale WHERE n = 9")
     edit_files("UPDATE sale SET n = '4' WHERE item = 'rye'")
     assert Path("shop.db").read_bytes() == before and query_facts()[-1]["changed"] == 0
-    assert edit_files("UPDATE sale SET n = 4") == "set n to 4 in shop.db (sale) · 2 of 2 rows · 1 already so"
+    assert edit_files("UPDATE sale SET n = 4") == "set n to 4 in shop.db (sale) · 2 of 2 rows · 1 unchanged"
     edit_files(
         "INSERT INTO sale SELECT item, 7 FROM stock WHERE paid; ALTER TABLE sale RENAME n TO sold;"
         "DELETE FROM stock WHERE item IN (SELECT item FROM sale); CREATE TABLE top AS SELECT * FROM sale WHERE sold > 5"

@@ -184,6 +184,7 @@ def test_of_two_files_with_one_name_the_user_chooses(monkeypatch):
         ("SELECT concat(LEFT(description, 2), '-', NULL, cap) FROM budget WHERE description REGEXP '^R'", "Re-900"),
         ("SELECT string_agg(description, ' & ') FROM budget", "Rent & Tesco"),
         ("SELECT 'ÉCOLE' LIKE 'éc%', 7 / 2", "1, 3.5"),
+        ("SELECT ROUND(1250, -2), ROUND(-14.9, -1)", "1300, -10"),
     ],
 )
 def test_a_query_gives_the_figure_that_it_says(sql, printed):
@@ -198,6 +199,8 @@ def test_a_query_gives_the_figure_that_it_says(sql, printed):
         ("SELECT COUNT(*) FROM bank WHERE date > date('now') - 30", "to move a date"),
         ("SELECT COUNT(*) FROM bank WHERE MONTH(date) = 'March'", "gives a number"),
         ("SELECT COUNT(*) FROM bank WHERE date > 'March'", "holds dates"),
+        ("SELECT COUNT(*) FROM bank WHERE date LIKE '%/02/%'", "holds dates"),
+        ("SELECT name FROM sqlite_master", "the tables are bank, budget"),
         ("SELECT COUNT(*) FROM bank WHERE description = TRUE", "holds no TRUE"),
         ("SELECT strftime('%Y', description) FROM bank", "is not a date"),
         ("SELECT date(date, '1 week') FROM bank", "cannot be moved"),
@@ -228,6 +231,30 @@ def test_what_would_give_a_wrong_figure_is_an_error(sql, said):
 def test_cells_compare_as_people_read_them(cells, selected, printed):
     Path("t.csv").write_text("n,v\n" + "".join(f"1,{cell}\n" for cell in cells))
     assert str(query_files(f"SELECT {selected} FROM t")) == printed
+
+
+def test_numbers_that_a_database_holds_as_text_rank_as_numbers():
+    with closing(sqlite3.connect("shop.db")) as database:
+        database.executescript("CREATE TABLE t (n TEXT); INSERT INTO t VALUES ('9'), ('12'), (''), ('3');")
+    assert str(query_files("SELECT MAX(n), AVG(n) FROM t WHERE n > 5")) == "12, 10.5"
+    assert str(query_files("SELECT n FROM t ORDER BY n LIMIT 2")) == "3\n9"
+
+
+def test_a_heading_may_be_a_year_and_a_table_tells_its_columns():
+    Path("t.csv").write_text("k,2024\na,1\nb,2\n")
+    assert str(query_files("SELECT SUM(2024) FROM t")) == "3"
+    assert query_files("PRAGMA table_info(t)")["name"] == ["k", "n2024"]
+
+
+def test_a_workbook_by_its_own_name_is_the_sheets_that_the_user_means(monkeypatch):
+    for sheet in ("Jan", "Feb"):
+        write_table("book.xlsx", [{"k": sheet, "n": 2}], sheet=sheet)
+    with pytest.raises(UnsureReading, match="Jan, Feb"):
+        query_files("SELECT SUM(n) FROM book")
+    asked = last_fact("unsure")
+    monkeypatch.setitem(CHOSEN_READINGS, asked["file"], {asked["topic"]: "*"})
+    fact = fact_of("SELECT SUM(n) FROM book")
+    assert (fact["rows"], fact["account"]) == ([[4]], "sum of n in book.xlsx (Jan and Feb) · 2 of 2 rows")
 
 
 def test_records_that_are_saved_keep_their_lists_and_nesting():

@@ -76,7 +76,7 @@ def source_words(statement: SqlStatement) -> str:
         return f"{text}, matched {' and '.join(conditions)}" + (
             ", keeping rows with no match" if "left" in words else ""
         )
-    return f"{text}, each row with each" if len(tables) > 1 else text
+    return f"{text}, each row with each" if len(tables) > 1 and "where" not in statement.clauses else text
 
 
 def term_tokens(statement: SqlStatement, term: list[SqlToken]) -> list[SqlToken]:
@@ -89,7 +89,7 @@ def term_tokens(statement: SqlStatement, term: list[SqlToken]) -> list[SqlToken]
 def item_words(wording: SqlWording, item: SelectItem) -> str:
     if not item.is_star:
         return wording.expression(item.expression)
-    return "all columns" if len(item.expression) == 1 else f"all columns of {item.expression[0].name}"
+    return "all columns" if len(item.expression) == 1 else f"{item.expression[0].name}'s columns"
 
 
 def select_words(statement: SqlStatement) -> str:

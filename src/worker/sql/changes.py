@@ -46,6 +46,11 @@ def update_rows(statement: SqlStatement, rows: EditedRows) -> tuple[int, int]:
     for rowid, *values in matching_rows(statement, [*(sql_of(tokens[2:]) for tokens in statement.assignments), *old]):
         if found.setdefault(rowid, values) != values:
             refuse_sql(f"row {rowid} of {rows.table.name} matches several rows of the other table, which differ")
+    is_computed = not all(len(tokens) == 3 and tokens[2].is_literal for tokens in statement.assignments)
+    if found and is_computed and all(value is None for values in found.values() for value in values):
+        refuse_sql(
+            "the new value is empty in each row, as a cell that it needs is; write ifnull(cell, 0) to count it as 0"
+        )
     changed = set()
     for rowid, values in found.items():
         for n, column in enumerate(columns):

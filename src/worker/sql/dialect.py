@@ -5,7 +5,17 @@ from __future__ import annotations
 import re
 
 from worker.sql.functions import WRITTEN_TIME_FUNCTIONS
-from worker.sql.tokens import SqlToken, closing_place, split_tokens, sql_calls, sql_tokens, word_at, words_of
+from worker.sql.names import quoted_name
+from worker.sql.tokens import (
+    SqlToken,
+    closing_place,
+    split_tokens,
+    sql_calls,
+    sql_clauses,
+    sql_tokens,
+    word_at,
+    words_of,
+)
 
 DATE_UNITS = ("year", "quarter", "month", "day", "hour", "minute")
 
@@ -45,22 +55,30 @@ def move_top(tokens: list[SqlToken]) -> None:
 
 def translate_calls(tokens: list[SqlToken]) -> None:
     """From the last to the first, so that the places of the others stay."""
-    for start, _ in reversed(list(sql_calls(tokens, "extract", "datepart", "date_part", "cast", "date_trunc"))):
+    for start, _ in reversed(list(sql_calls(tokens, "extract", "datepart", "date_part", "cast", "round"))):
         end = closing_place(tokens, start + 1)
         name, unit = tokens[start].word, tokens[start + 2 : end][:1]
         if name == "cast":
             if word_at(tokens, end - 1) in ("date", "datetime", "timestamp", "time"):  # SQLite would keep the year
                 tokens[start].text = tokens[end - 1].word.replace("timestamp", "datetime")
                 del tokens[end - 2 : end]
-        elif name != "date_trunc" and unit and unit[0].name.lower() in DATE_UNITS:
+        elif name == "round":
+            if word_at(tokens, end - 2) == "," and word_at(tokens, end - 1).startswith("-"):  # SQLite would take 0
+                tokens[start].sql = "round_whole"
+        elif unit and unit[0].name.lower() in DATE_UNITS:
             tokens[start].text = unit[0].name.upper()
             del tokens[start + 2 : start + 4]
             tokens[start + 2].gap = ""
 
 
 def translate_words(tokens: list[SqlToken]) -> None:
+    targets = [assignment[0] for assignment in split_tokens(sql_clauses(tokens).get("set", []), ",") if assignment]
     for place, token in enumerate(tokens):
         after = word_at(tokens, place + 1)
+        if re.fullmatch(r"0\d\d+", token.text) and word_at(tokens, place - 1) in ("=", "!=", "<>", "(", ","):
+            token.text = f"'{token.text}'"  # a code, such as a postcode
+        if len(token.parts) == 2 and after == "=" and token in targets:
+            token.text = quoted_name(token.parts[1])
         if token.word == "ilike":
             token.text = "LIKE"
         if token.word == "like" and after[:1] == "'" and not after.isascii() and word_at(tokens, place + 2) != "escape":

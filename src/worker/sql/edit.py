@@ -46,8 +46,10 @@ from worker.text.reading import format_suffix
 
 TRANSACTION_WORDS = ("begin", "start", "commit", "end")  # each call is one transaction anyway
 COLUMN_TYPE = (
-    r"(var)?char|text|string|(big|small)?int(eger)?|real|float|double|decimal|numeric|number|bool(ean)?|date(time)?"
+    r"n?(var)?char|text|string|(big|small|tiny)?int(eger)?|real|float|double|decimal|numeric|number|money|blob"
+    r"|bool(ean)?|date(time)?|time(stamp)?"
 )
+AFTER_COLUMN_NAME = rf"{COLUMN_TYPE}|default|as|generated|not|null|after|first|\W"
 
 
 class SqlEditor:
@@ -132,7 +134,7 @@ class SqlEditor:
             f"now {rows_words(total + matched)}" if verb == "insert" else f"{matched:,} of {rows_words(total)}"
         )
         if changed < matched:
-            parts.append(f"{matched - changed:,} already so")
+            parts.append(f"{matched - changed:,} unchanged" if changed else "it was so already")
         fact = query_fact(statement, verb, " · ".join(parts + absence_words(absent)), matched=matched, total=total)
         fact.update(changed=changed, absent=[value.text for value in absent], written=scope.files_of(table)[0])
         if not matched and verb != "insert":
@@ -166,9 +168,7 @@ class SqlEditor:
 
     def add_column(self, scope: SqlScope, definition: list[SqlToken]) -> str:
         table, words = scope.mentions[0].token.name, words_of(definition)
-        ends = (
-            n for n, word in enumerate(words) if n and re.fullmatch(rf"{COLUMN_TYPE}|default|as|generated|not|\W", word)
-        )
+        ends = (n for n, word in enumerate(words) if n and re.fullmatch(AFTER_COLUMN_NAME, word))
         name = text_of(definition[: next(ends, len(words))]) if definition[0].string is None else definition[0].name
         if table not in scope.stored:
             self.alter_database(scope, "ADD COLUMN " + "".join(token.gap + token.text for token in definition))
@@ -176,7 +176,9 @@ class SqlEditor:
         if ColumnMender(scope).column(name):
             refuse_sql(f"{table} has a column {name} already; fill it with UPDATE")
         start = next((n + 1 for n in outer_places(definition) if words[n] in ("default", "as", "=")), len(words))
-        value = split_tokens(definition[start:], "not", "stored", "virtual")[:1] or [[SqlToken("NULL")]]
+        value = split_tokens(definition[start:], "not", "stored", "virtual", "after", "first")[:1] or [
+            [SqlToken("NULL")]
+        ]
         if value[0][0].text[0] == '"' and len(value[0]) == 1:
             value = [sql_tokens("'" + value[0][0].name.replace("'", "''") + "'")]
         query = [SqlToken("SELECT"), SqlToken("("), *value[0], *sql_tokens(") FROM"), SqlToken(quoted_name(table))]
@@ -186,7 +188,7 @@ class SqlEditor:
         values = [row[0] for row in statement.scope.fetch(sql_of(statement.tokens))]
         if len(values) != len(rows.rows):
             refuse_sql(f"{text_of(value[0])} is no value for each row; add the column, and fill it with UPDATE")
-        rows.add_column(name, values)
+        rows.add_column(name, values, column_place(scope, definition))
         self.save(rows)
         if words_of(value[0]) == ["null"]:
             return f"added the column {name} to"
@@ -281,6 +283,14 @@ class SqlEditor:
             write_table(path, [], names)
         account = f"made the table {name} in {shown_path(path)}, with the columns {listed(names)}"
         self.facts.append(query_fact(None, "create", account, files=[path], written=path, headings=names, changed=1))
+
+
+def column_place(scope: SqlScope, definition: list[SqlToken]) -> int:
+    """Where FIRST or AFTER puts a new column."""
+    names, mender = scope.tables[scope.mentions[0].token.name], ColumnMender(scope)
+    if len(definition) > 2 and definition[-2].word == "after":
+        return names.index(mender.column(definition[-1].name) or mender.refuse(definition[-1].name)) + 1
+    return 0 if len(definition) > 1 and definition[-1].word == "first" else len(names)
 
 
 def has_suffix(name: str) -> bool:

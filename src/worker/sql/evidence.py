@@ -170,7 +170,8 @@ def absence_text(statement: SqlStatement, value: AbsentValue) -> str:
 def range_texts(statement: SqlStatement) -> list[str]:
     """The lowest and highest cell of each column in a condition that no row met."""
     texts = []
-    for column in filter(None, map(statement.column, statement.clauses.get("where", []))):
+    columns = filter(None, map(statement.column, statement.clauses.get("where", [])))
+    for column in (column for column in columns if column.kind in ("number", "date") or not column.samples):
         name = quoted_name(column.name)
         low, high = statement.scope.fetch(f"SELECT MIN({name}), MAX({name}) FROM {quoted_name(column.table)}")[0]
         texts.append(

@@ -205,6 +205,7 @@ DATE_FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 OTHER_SQL_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "checked_number": checked_number,
+    "round_whole": lambda value, places: value and int(call_sqlite("round", value / 10**-places)) * 10**-places,
     "now": lambda: f"{datetime.datetime.now():%Y-%m-%d %H:%M:%S}",
     "curdate": lambda: str(datetime.date.today()),
     "concat": functools.partial(joined_text, ""),

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 
 from worker.sql.mending import SQL_AGGREGATES, SUMMING_FUNCTIONS
+from worker.sql.names import quoted_name
 from worker.sql.scope import SqlScope, refuse_sql
-from worker.sql.statement import FALSE_CELLS, TRUE_CELLS, NamedColumn, SqlStatement
+from worker.sql.statement import TRUE_CELLS, NamedColumn, SqlStatement
 from worker.sql.tokens import (
     SQL_ARITHMETIC,
     SQL_NUMBER,
@@ -14,8 +15,10 @@ from worker.sql.tokens import (
     SqlToken,
     comparison_after,
     quoted_text,
+    select_items,
     split_tokens,
     sql_calls,
+    sql_clauses,
     word_at,
     words_of,
     wrap_tokens,
@@ -26,7 +29,7 @@ EQUALITIES = ("=", "==", "!=", "<>", "in", "not in", "is", "is not")
 EXCLUSIONS = ("!=", "<>", "not in", "not like")
 TEXT_FUNCTIONS = ("strftime", "date_format", "to_char", "substr", "substring", "left", "right")
 NUMBER_FUNCTIONS = (*SUMMING_FUNCTIONS, "count", "abs", "round", "year", "quarter", "month", "day", "hour", "minute")
-TRUTH_VALUES = {**dict.fromkeys((*TRUE_CELLS, "1"), True), **dict.fromkeys((*FALSE_CELLS, "0"), False)}
+TRUTH_VALUES = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 def prepared_statement(scope: SqlScope) -> SqlStatement:
@@ -36,10 +39,8 @@ def prepared_statement(scope: SqlScope) -> SqlStatement:
     for place in statement.operand_places():
         if column := statement.column(tokens[place]):
             mend_operand(tokens, place, column)
-    for target, *value in statement.assignments:
-        column = statement.column(target)
-        if column and column.kind == "flag" and len(value) == 2 and value[1].word in ("true", "false", "1", "0"):
-            value[1].sql = quoted_text(column.flag_text(TRUTH_VALUES[value[1].word]))
+    mend_assignments(statement)
+    mend_exclusions(tokens)
     mend_compared_calls(tokens)
     mend_summed_gaps(statement)
     mend_grouping_and_order(statement)
@@ -82,14 +83,24 @@ def mend_operand(tokens: list[SqlToken], place: int, column: NamedColumn) -> Non
         "order",
         "limit",
     )
-    if column.kind == "flag" and (is_computed or is_tested):
+    comparison = None if is_computed or before == "||" else comparison_after(tokens, place)
+    is_ranked = (
+        (comparison and comparison.operator not in (*EQUALITIES, "like", "not like"))
+        or ((before, after) == ("(", ")") and word_at(tokens, place - 2) in ("min", "max"))
+        or (word_at(tokens, place - 2), before) == ("order", "by")
+    )
+    if is_ranked and column.holds_number_texts:
+        wrap_tokens([token], "CAST(checked_number(", f", {quoted_text(column.heading)}) AS NUMERIC)")
+    elif column.stored and "||" in (before, after):  # or one empty cell would empty the whole text
+        wrap_tokens([token], "ifnull(", ", '')")
+    elif column.kind == "flag" and (is_computed or is_tested):
         wrap_tokens([token], "(lower(", f") IN {TRUE_CELLS})")
     elif is_computed and not (column.stored and column.kind == "number"):
         checked = f"checked_number({token}, {quoted_text(column.heading)})"
         token.sql = f"(CASE typeof({token}) WHEN 'text' THEN {checked} ELSE {token} END)"
     elif is_tested and column.kind == "text" and before in ("where", "not") and column.samples:
         refuse_sql(f"{column.heading} holds text such as {column.samples[0]!r:.40}; compare it with one of its values")
-    elif not is_computed and before != "||" and (comparison := comparison_after(tokens, place)):
+    elif comparison:
         mend_comparison(tokens, place, column, comparison)
 
 
@@ -99,6 +110,8 @@ def mend_comparison(tokens: list[SqlToken], place: int, column: NamedColumn, com
     if not values and operator in ("=", "==", "!=", "<>"):
         tokens[place + 1].sql = " IS " if operator in ("=", "==") else " IS NOT "
     for literal in values:
+        if column.kind == "date" and "like" in operator and re.search(r"[^-\d%_ :T]", literal.name):
+            refuse_sql(f"{column.heading} holds dates, which are matched as in LIKE '2025-01%', or with MONTH()")
         if "like" not in operator and literal.string != "":
             literal.sql = literal_for(column, literal)
     lengths = {len(str(one)) - 2 for one in values}
@@ -176,6 +189,31 @@ def mend_compared_calls(tokens: list[SqlToken]) -> None:
         is_date = start < end or tokens[start].word in ("current_date", "current_timestamp")
         if is_date and {word_at(tokens, start - 1), word_at(tokens, end + 1)} & {"+", "-"}:
             wrap_tokens(tokens[start : end + 1], "checked_number(", f", '{tokens[start].word}')")
+
+
+def mend_assignments(statement: SqlStatement) -> None:
+    """TRUE is spelt as its column does. A lookup that finds nothing, or a CASE with no ELSE, does not empty a cell."""
+    for target, _, *value in statement.assignments:
+        table = statement.scope.mentions[0]
+        columns = [column for column in statement.candidates(target) if column.table == table.token.name]
+        words = words_of(value)
+        if columns and columns[0].kind == "flag" and len(words) == 1 and words[0] in TRUTH_VALUES:
+            value[0].sql = quoted_text(columns[0].flag_text(TRUTH_VALUES[words[0]]))
+        elif (
+            columns
+            and "null" not in words
+            and (words[:2] == ["(", "select"] or (words[0] == "case" and "else" not in words))
+        ):
+            wrap_tokens(value, "ifnull(", f", {quoted_name(table.alias or table.token.name)}.{target})")
+
+
+def mend_exclusions(tokens: list[SqlToken]) -> None:
+    """NOT IN (SELECT ...) holds for no row once that gives one NULL."""
+    for start, end in sql_calls(tokens, "in"):
+        if words_of(tokens[start - 1 : start + 3]) == ["not", "in", "(", "select"]:
+            clauses = sql_clauses(tokens[start + 2 : end])
+            if len(select_items(clauses["select"])) == 1 and {"order", "limit"}.isdisjoint(clauses):
+                tokens[end].sql = f" EXCEPT SELECT NULL{tokens[end]}"
 
 
 def mend_summed_gaps(statement: SqlStatement) -> None:

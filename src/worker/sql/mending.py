@@ -9,7 +9,17 @@ from worker.run.facts import note_fact
 from worker.sql.joins import reach_column, tables_holding
 from worker.sql.names import SQL_KEYWORDS, bare_name, quoted_name
 from worker.sql.scope import SqlScope, refuse_sql
-from worker.sql.tokens import SQL_COMPARISONS, SqlToken, quoted_text, sql_calls, sql_of, word_at, words_of
+from worker.sql.tokens import (
+    SQL_COMPARISONS,
+    SqlToken,
+    quoted_text,
+    split_tokens,
+    sql_calls,
+    sql_clauses,
+    sql_of,
+    word_at,
+    words_of,
+)
 
 BEFORE_VALUES = (*SQL_COMPARISONS, "||", "like", "glob", "regexp", "then", "else", "is", "between", "default")
 SUMMING_FUNCTIONS = ("sum", "total", "avg", "median", "stdev", "stddev")
@@ -47,9 +57,8 @@ class ColumnMender:
         note_fact("missing", name=last, file=next(iter(scope.files), None), has=own)
         near = [name for name in own if name.lower().endswith("_" + last.lower())][:3] or self.nearest(last, 0.6)
         advice = f"did you mean {' or '.join(near)}?" if near else f"the columns are {', '.join(own[:30])}"
-        if word_at(self.tokens, 0) == "update":
-            advice = advice.rstrip("?") + "? A new one" if near else advice + ". A new one"
-            advice += " needs ALTER TABLE ... ADD COLUMN first"
+        if any(one.name == last for one, *_ in split_tokens(sql_clauses(self.tokens).get("set", []), ",")):
+            advice += " (a new one needs ALTER TABLE ... ADD COLUMN first)"
         refuse_sql(f"no such column: {missing}; {advice}")
 
     def mend(self) -> set[tuple[str, str]]:
@@ -100,8 +109,10 @@ class ColumnMender:
         """SUM('Unit Price') would add up a piece of text, and WHERE 'kind' = 'nut' would never hold."""
         tokens = self.tokens
         for start, end in sql_calls(tokens, *SQL_AGGREGATES):
-            if end == start + 3 and re.search(r"[^\W\d]", tokens[end - 1].string or ""):
-                tokens[end - 1].text = quoted_name(tokens[end - 1].name)
+            argument = tokens[end - 1]
+            is_heading = len(argument.name) > 1 and argument.name in self.headings  # such as 2024
+            if end == start + 3 and (is_heading or re.search(r"[^\W\d]", argument.string or "")):
+                argument.text = quoted_name(argument.name)
         for n, token in enumerate(tokens):
             is_compared = word_at(tokens, n + 1) in (*SQL_COMPARISONS, "like") and n + 2 < len(tokens)
             is_column = word_at(tokens, n - 1) in ("by", "set") or (is_compared and tokens[n + 2].is_literal)

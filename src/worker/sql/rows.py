@@ -97,8 +97,8 @@ class EditedRows:
             self.holder(row, column.stored[0])[self.keys(column.stored[0])[-1]] = self.new_cell(value, column)
         self.rows.append(row)
 
-    def add_column(self, name: str, values: list[Any]) -> None:
-        self.names = [*self.names, name]
+    def add_column(self, name: str, values: list[Any], place: int) -> None:
+        self.names = [*self.names[:place], name, *self.names[place:]]
         for row, value in zip(self.rows, values):  # noqa: B905
             dict.__setitem__(row, name, self.new_cell(value))
 

@@ -15,7 +15,8 @@ from worker.sql.functions import FUNCTION_ERRORS, add_date_functions, add_sql_fu
 from worker.sql.names import bare_name, quoted_name, sql_name
 from worker.sql.sources import file_stem
 from worker.sql.store import SqlStore, StoredTable
-from worker.sql.tokens import SqlToken, TableMention, table_mentions, text_of, words_of
+from worker.sql.tokens import SqlToken, TableMention, outer_places, table_mentions, text_of, words_of
+from worker.tables.workbooks.reading import WORKBOOK_SUFFIXES, sheets_to_read
 
 LOADED_FILES = SqlStore()
 
@@ -87,11 +88,15 @@ class SqlScope:
         self.tables: dict[str, list[str]] = {}  # the columns of all that can be named
         self.database_path = ""
         self.database: Any = None
+        outer = {tokens[place] for place in outer_places(tokens)}
+        self.mentions.sort(key=lambda mention: mention.token not in outer)  # a WITH may name others before the target
         for number, mention in enumerate(self.mentions):
             self._respell(mention, self._find(mention.token.name, is_edit and not number))
         for path in session.paths if not self.mentions else ():
             if is_database(path):
                 self._open_database(path, is_edit)
+        if not self.database and any(re.match("sqlite_(master|schema)|pragma_", token.word) for token in tokens):
+            refuse_sql(f"no database was passed; the tables are {', '.join(known_tables(session.paths))}")
         LOADED_FILES.offer(self.stored)
         for name, tables in self.stored.items():
             self.tables[name] = list({one.name.lower(): one.name for t in tables for one in t.columns}.values())
@@ -204,4 +209,7 @@ class SqlScope:
 
 def main_tables(tables: list[StoredTable]) -> list[StoredTable]:
     """What a file's own name stands for, where its tables have other names."""
+    if len(tables) > 1 and tables[0].path.lower().endswith(WORKBOOK_SUFFIXES):
+        sheets = sheets_to_read(tables[0].path)
+        return [table for table in tables if table.source_name in sheets]
     return tables if len(tables) == 1 else []

@@ -18,8 +18,8 @@ from worker.sql.tokens import (
     word_at,
     words_of,
 )
-from worker.tables.cells.parsing import ISO_DAY
 
+ISO_CELL = r"\d{4}-\d\d-\d\d(?:[ T]\d[-+\d:. Z]*)?"
 TRUE_CELLS, FALSE_CELLS = ("true", "yes", "y", "t"), ("false", "no", "n", "f")
 
 
@@ -44,7 +44,13 @@ class NamedColumn(NamedTuple):
             return "flag"
         if all(isinstance(cell, (int, float)) for cell in self.samples):
             return "number"
-        return "date" if all(re.match(ISO_DAY, str(cell)) for cell in self.samples) else "text"
+        return "date" if all(re.fullmatch(ISO_CELL, str(cell)) for cell in self.samples) else "text"
+
+    @property
+    def holds_number_texts(self) -> bool:
+        """As in a database that was filled from a CSV file."""
+        texts = [cell for cell in self.samples if isinstance(cell, str)]
+        return bool(texts) and not self.stored and all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", t) for t in texts)
 
     def flag_text(self, is_true: bool) -> str:
         """True or false, as the column spells it."""

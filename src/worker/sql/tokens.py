@@ -223,7 +223,9 @@ def table_mentions(tokens: list[SqlToken]) -> list[TableMention]:
     in_from, is_due = [False], False  # the first is by the depth of brackets
     for place, token in enumerate(tokens):
         word, before, after = token.word, word_at(tokens, place - 1), word_at(tokens, place + 1)
-        if word == "(":
+        if word == "(" and words_of(tokens[: min(place, 2)]) == ["pragma", before]:
+            is_due = True
+        elif word == "(":
             is_due = is_due and after not in ("select", "with", "values")
             in_from.append(is_due)
         elif word == ")":

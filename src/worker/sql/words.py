@@ -120,15 +120,18 @@ class SqlWording:
         is_shared = len(holders) > 1 and len(found) == 1
         return f"{found[0].table}'s {found[0].heading}" if is_shared else found[0].heading
 
-    def _subquery(self, tokens: list[SqlToken]) -> str:
-        """Only one figure over the whole of a table."""
+    def _subquery(self, tokens: list[SqlToken], is_list: bool = False) -> str:
+        """Only one figure over the whole of a table or, after IN, one of its columns."""
         clauses = sql_clauses(tokens)
         items = select_items(clauses["select"])
         if list(clauses) != ["select", "from"] or len(clauses["from"]) > 1 or len(items) > 1:
             raise TooIntricate
         names, table = items[0].expression, clauses["from"][0].name
         is_own = all(column.table == table for token in names for column in self.statement.candidates(token))
-        if word_at(names, 0) not in ("min", "max", "avg", "sum", "count", "median") or not is_own:
+        columns = [one for one in self.statement.candidates(names[0]) if one.table == table]
+        if is_list and len(names) == 1 and columns:
+            return f"{columns[0].heading} in {table}"
+        if is_list or word_at(names, 0) not in ("min", "max", "avg", "sum", "count", "median") or not is_own:
             raise TooIntricate
         return f"the {self.expression(names)} in all of {table}"
 
@@ -138,7 +141,6 @@ class SqlWording:
 
     def _call(self, name: str, arguments: list[list[SqlToken]]) -> str:
         first = arguments[0] if arguments else []
-        literals = [argument[0].name for argument in arguments if len(argument) == 1 and argument[0].is_literal]
         if name == "count" and words_of(first) in ([], ["*"], ["1"]):
             return "number of rows"
         if name == "count" and first[0].word == "distinct":
@@ -147,13 +149,17 @@ class SqlWording:
             return self._conditional(name, first)
         if name in ("min", "max") and len(arguments) == 1 and self._is_date(first):
             return f"{'earliest' if name == 'min' else 'latest'} {self.expression(first)}"
-        if name == "date" and literals == ["now"]:
-            return "today"
+        if name == "date" and arguments and all(len(one) == 1 and one[0].string for one in arguments[1:]):
+            moves = [one[0].name for one in arguments[1:]]
+            day = "today" if words_of(first) == ["'now'"] else self._operand(first)
+            if moves or day == "today":
+                return f"{day} ({', '.join(moves)})" if moves else day
         if name in FUNCTION_WORDS and len(arguments) == 1:
             return FUNCTION_WORDS[name].format(self._operand(first))
-        return self._call_with_literals(name, arguments, literals)
+        return self._call_with_literals(name, arguments)
 
-    def _call_with_literals(self, name: str, arguments: list[list[SqlToken]], literals: list[str]) -> str:
+    def _call_with_literals(self, name: str, arguments: list[list[SqlToken]]) -> str:
+        literals = [argument[0].name for argument in arguments if len(argument) == 1 and argument[0].is_literal]
         first = arguments[0] if arguments else []
         if name == "round" and len(literals) == len(arguments) - 1:
             return f"{self._operand(first)} rounded" + "".join(f" to {n} places" for n in literals if n != "0")
@@ -206,6 +212,8 @@ class SqlWording:
             return f"{COMPARISON_WORDS[operator]} {self.expression(right)}"
         if operator.endswith("between") and len(ends := split_tokens(right, "and")) == 2:
             return f"{verb} from {self.expression(ends[0])} to {self.expression(ends[1])}"
+        if operator.endswith("in") and word_at(unbracketed(right), 0) == "select":
+            return f"{verb} among the values of {self._subquery(unbracketed(right), True)}"
         if operator.endswith("in") and word_at(right, 0) == "(" and "select" not in words_of(right):
             values = [self.expression(value) for value in split_tokens(unbracketed(right), ",")]
             if not 0 < len(values) <= 12:
