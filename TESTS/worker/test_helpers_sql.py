@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from worker.run.facts import CHOSEN_READINGS, RUN_FACTS, UnsureReading
 from worker.sql import sources as sql_sources
 from worker.sql import store as sql_store
 from worker.sql.query import query_files
@@ -105,12 +106,19 @@ def test_an_unknown_name_is_an_error_that_gives_the_nearest(sql, said):
     assert str(error.value) == said
 
 
-def test_numbers_stored_as_text_compare_as_numbers_and_strays_are_reported(capsys):
-    records = [{"n": "9"}, {"n": "10"}, {"n": 100}, {"n": "lost"}]
-    assert answer("SELECT MAX(n), SUM(n > 9) FROM t", json.dumps(records), "t.json") == "100, 2"
-    assert "'lost'" in capsys.readouterr().err
-    assert answer("SELECT MAX(n) FROM t", "k,n\na,9\nb,due\nc,due\nd,due\ne,10\n") == "10"
-    assert "'due'" in capsys.readouterr().err
+def answer_once_asked(sql, text, cell, choice, name="t.csv"):
+    with pytest.raises(UnsureReading, match=cell):
+        answer(sql, text, name)
+    asked = RUN_FACTS[-1]
+    CHOSEN_READINGS[asked["file"]] = {asked["topic"]: choice}
+    return str(query_files(sql, name))
+
+
+def test_numbers_stored_as_text_compare_as_numbers_and_a_word_among_them_is_asked_about():
+    records = json.dumps([{"n": "9"}, {"n": "10"}, {"n": 100}, {"n": "lost"}])
+    assert answer_once_asked("SELECT MAX(n), SUM(n > 9) FROM t", records, "'lost'", "skip", "t.json") == "100, 2"
+    text = "k,n\na,9\nb,due\nc,due\nd,due\ne,10\n"
+    assert answer_once_asked("SELECT MAX(n) FROM t", text, "'due'", "skip") == "10"
 
 
 @pytest.mark.parametrize("codes", [["1", "2", "3", "4A", "10"], ["1", "01", "2"]])
@@ -220,18 +228,42 @@ def small_batches(monkeypatch):
     [
         ("a;1", "z;01", "SELECT COUNT(DISTINCT v) FROM t", "2"),
         ("a;1\nb;22", "z;01", "SELECT COUNT(DISTINCT v) FROM t", "3"),
-        ("a;1.5\nb;-22", "z;1.2.3", "SELECT SUM(v), COUNT(v) FROM t", "-41000.0, 4000"),
         ("a;2024-01-02", "z;25.01.2024", "SELECT MAX(v) FROM t", "2024-01-25"),
         ("a;1.500", "z;0.5", "SELECT SUM(v) FROM t", "3000.5"),
         ("a;01/02/2024", "z;01/25/2024", "SELECT MIN(v) FROM t", "2024-01-02"),
         ("a;", "z;9\ny;10", "SELECT MAX(v) FROM t", "10"),
-        ("a;1", "z;1;extra", "SELECT MAX(column3), COUNT(*) FROM t", "extra, 2001"),
         ("a;1,5 €", "Total;3.000 €\n\nSource: the shop", "SELECT SUM(v), COUNT(*) FROM t", "3000.0, 2000"),
-        ('"a\nb";2', "Total Wine;5", "SELECT SUM(v), COUNT(*) FROM t", "4005, 2001"),
     ],
 )
 def test_the_end_of_a_long_file_counts_as_much_as_its_start(small_batches, usual, last, sql, printed):
     assert answer(sql, "k;v\n" + f"{usual}\n" * 2000 + f"{last}\n") == printed
+
+
+@pytest.mark.parametrize(
+    ("usual", "last", "choice", "sql", "printed"),
+    [
+        ("a;1.5\nb;-22", "z;1.2.3", "skip", "SELECT SUM(v), COUNT(v) FROM t", "-41000.0, 4000"),
+        ("a;1", "z;1;extra", "keep", "SELECT MAX(column3), COUNT(*) FROM t", "extra, 2001"),
+        ('"a\nb";2', "Total Wine;5", "data", "SELECT SUM(v), COUNT(*) FROM t", "4005, 2001"),
+    ],
+)
+def test_an_odd_end_of_a_long_file_is_asked_about(small_batches, usual, last, choice, sql, printed):
+    text = "k;v\n" + f"{usual}\n" * 2000 + f"{last}\n"
+    assert answer_once_asked(sql, text, max(last.split(";"), key=len), choice) == printed
+
+
+def test_a_large_file_gives_only_the_columns_that_are_read_and_then_the_others(small_batches, monkeypatch):
+    monkeypatch.setattr(sql_store, "LARGE_FILE_BYTES", 0)
+    text = (
+        "kind,qty,Unit Price,day\n" + "nut,2,1.5,01/02/2025\nbolt,1,3,01/02/2025\n" * 1000 + "pin,5,9,01/25/2025,late\n"
+    )
+    assert answer_once_asked("SELECT COUNT(*) FROM t", text, "late", "keep") == "2001"
+    assert str(query_files("SELECT SUM(qty) FROM t")) == "3005"
+    assert LOADED_FILES.database.execute("SELECT COUNT(qty), COUNT(Unit_Price) FROM t").fetchall() == [(2001, 0)]
+    assert str(query_files("SELECT SUM(unit price), MIN(day) FROM t WHERE kind != 'pin'")) == "4500.0, 2025-01-02"
+    assert str(query_files("SELECT qty FROM t WHERE column5 = 'late'")) == "5"
+    query_files("SELECT * FROM t WHERE qty = 5").save("o.csv")
+    assert Path("o.csv").read_text().endswith("pin,5,9,01/25/2025,late\n")
 
 
 def test_json_and_logs_are_streamed_with_progress(small_batches, monkeypatch, capsys):

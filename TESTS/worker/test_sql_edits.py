@@ -114,9 +114,17 @@ def test_each_statement_sees_what_those_before_it_did():
 )
 def test_an_empty_cell_or_a_missed_lookup_loses_nothing(sql, text):
     Path("t.csv").write_text("k,n,zip\na,1,01\nb,2,\n")
-    Path("u.csv").write_text("k,n\nA,9\n,5\n")
+    Path("u.csv").write_text("k,n\n,5\nA,9\n")
     edit_files(sql)
     assert Path("t.csv").read_text() == text
+
+
+def test_unsure_cells_are_carried_along_and_can_be_mended():
+    text = "k,day,n\nb,01/02/2025,pending\na,03/04/2025,3\nc,05/06/2025,4\n"
+    Path("t.csv").write_text(text)
+    edit_files("CREATE TABLE u AS SELECT * FROM t ORDER BY k; UPDATE t SET n = 7 WHERE n = 'pending'")
+    assert Path("t.csv").read_text() == text.replace("pending", "7")
+    assert Path("u.csv").read_text() == "k,day,n\na,03/04/2025,3\nb,01/02/2025,pending\nc,05/06/2025,4\n"
 
 
 def test_a_statement_that_matches_no_row_undoes_them_all():

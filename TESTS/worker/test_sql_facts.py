@@ -257,6 +257,44 @@ def test_a_workbook_by_its_own_name_is_the_sheets_that_the_user_means(monkeypatc
     assert (fact["rows"], fact["account"]) == ([[4]], "sum of n in book.xlsx (Jan and Feb) · 2 of 2 rows")
 
 
+UNSURE = "k,day,cost,n,took\na,01/02/2025,$10,1,1:30\nb,03/04/2025,€20,pending,0:45\nc,03/04/2025,$5,3,2:00\n"
+
+
+@pytest.mark.parametrize(
+    ("sql", "printed"),
+    [
+        ("SELECT * FROM t WHERE k = 'a'", "k, day, cost, n, took\na, 01/02/2025, $10, 1, 1:30"),
+        ("SELECT day, COUNT(cost) FROM t GROUP BY day", "01/02/2025, 1\n03/04/2025, 2"),
+        ("SELECT cost FROM t WHERE n = 'pending' AND day = '03/04/2025' AND cost IS NOT NULL", "€20"),
+        ("SELECT MAX(took) FROM t", "2:00"),
+    ],
+)
+def test_an_unsure_column_costs_nothing_while_it_is_taken_as_written(sql, printed):
+    Path("t.csv").write_text(UNSURE, "utf-8")
+    assert str(query_files(sql)) == printed
+
+
+@pytest.mark.parametrize(
+    ("sql", "choice", "printed"),
+    [
+        ("SELECT SUM(n) FROM t", "skip", "4"),
+        ("SELECT AVG(x) FROM (SELECT n AS x FROM t)", "skip", "2.0"),
+        ("SELECT n AS x FROM t WHERE x > 2", "skip", "3"),
+        ("SELECT cost FROM t ORDER BY 1 LIMIT 1", "all", "5"),
+        ("SELECT MONTH(day) FROM t LIMIT 1", "day", "2"),
+        ("SELECT k FROM t WHERE day = '2025-01-02'", "month", "a"),
+        ("SELECT SUM(took) FROM t", "hours", "4.25"),
+    ],
+)
+def test_computing_on_an_unsure_column_asks_and_then_follows_the_choice(monkeypatch, sql, choice, printed):
+    Path("t.csv").write_text(UNSURE, "utf-8")
+    with pytest.raises(UnsureReading):
+        query_files(sql)
+    asked = last_fact("unsure")
+    monkeypatch.setitem(CHOSEN_READINGS, asked["file"], {asked["topic"]: choice})
+    assert str(query_files(sql)) == printed
+
+
 def test_records_that_are_saved_keep_their_lists_and_nesting():
     records = [{"id": 1, "by": {"name": "Al"}, "items": [{"n": 2}], "more": {}}, {"id": 2, "note": None}]
     Path("t.json").write_text(json.dumps(records))
@@ -273,4 +311,5 @@ def test_the_outline_of_a_folder_tells_each_table_and_never_raises():
     assert (table["file"], table["rows"], table["whole"]) == (os.path.realpath("bank.csv"), 5, True)
     assert [table["columns"][2][key] for key in ("negative", "positive", "low", "high")] == [4, 1, -850, 2000]
     assert table["columns"][1]["samples"] == ["Tesco", "Salary", "Rent", "Tesco Express"]
+    assert [column["kind"] for column in outline["tables"][2]["columns"]] == ["DATE", "REAL"]
     assert list(outline["unread"]) == [os.path.realpath("broken.json")] and not RUN_FACTS

@@ -22,7 +22,7 @@ from worker.sql.folder import TABLE_FILES, is_called, is_database, locate_table
 from worker.sql.meaning import prepared_statement
 from worker.sql.mending import ColumnMender
 from worker.sql.names import quoted_name
-from worker.sql.query import is_reading, run_select, show_file_notes, sql_call
+from worker.sql.query import is_reading, run_select, sql_call
 from worker.sql.rows import EditedRows
 from worker.sql.scope import SqlScope, SqlSession, refuse_sql
 from worker.sql.spellings import nested_records
@@ -113,7 +113,6 @@ class SqlEditor:
         scope, verb = statement.scope, statement.verb
         table = scope.mentions[0].token.name
         total, absent = scope.row_count(table), absent_values(statement)
-        show_file_notes(statement)
         if table not in scope.stored:
             matched, changed = change_database_rows(statement, table)
             if changed:
@@ -188,7 +187,7 @@ class SqlEditor:
         values = [row[0] for row in statement.scope.fetch(sql_of(statement.tokens))]
         if len(values) != len(rows.rows):
             refuse_sql(f"{text_of(value[0])} is no value for each row; add the column, and fill it with UPDATE")
-        rows.add_column(name, values, column_place(scope, definition))
+        rows.add_column(name, values, new_column_place(scope, definition))
         self.save(rows)
         if words_of(value[0]) == ["null"]:
             return f"added the column {name} to"
@@ -285,7 +284,7 @@ class SqlEditor:
         self.facts.append(query_fact(None, "create", account, files=[path], written=path, headings=names, changed=1))
 
 
-def column_place(scope: SqlScope, definition: list[SqlToken]) -> int:
+def new_column_place(scope: SqlScope, definition: list[SqlToken]) -> int:
     """Where FIRST or AFTER puts a new column."""
     names, mender = scope.tables[scope.mentions[0].token.name], ColumnMender(scope)
     if len(definition) > 2 and definition[-2].word == "after":

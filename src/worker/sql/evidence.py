@@ -5,12 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
-from worker.sql.meaning import EQUALITIES
 from worker.sql.mending import SQL_AGGREGATES, SUMMING_FUNCTIONS
 from worker.sql.names import quoted_name
 from worker.sql.scope import refuse_sql
 from worker.sql.statement import NamedColumn, SqlStatement
-from worker.sql.tokens import SqlToken, comparison_after, sql_calls, sql_of, word_at, words_of
+from worker.sql.tokens import SQL_EQUALITIES, SqlToken, comparison_after, sql_calls, sql_of, word_at, words_of
 
 MAX_TIES, MAX_SEARCHED_VALUES, MAX_NEAR_VALUES = 20, 20, 8
 
@@ -137,7 +136,12 @@ def absent_values(statement: SqlStatement) -> list[AbsentValue]:
     for place in statement.operand_places():
         comparison = comparison_after(statement.tokens, place)
         column = statement.column(statement.tokens[place]) if comparison else None
-        if comparison and column and column.kind == "text" and comparison.operator in (*EQUALITIES, "like", "not like"):
+        if (
+            comparison
+            and column
+            and column.kind == "text"
+            and comparison.operator in (*SQL_EQUALITIES, "like", "not like")
+        ):
             texts = (one.string for one in comparison.literals if one.string and re.search(r"[^\W\d]", one.string))
             sought += [AbsentValue(column, comparison.operator, text) for text in texts]
     absent = []

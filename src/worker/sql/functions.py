@@ -10,6 +10,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from worker.tables.cells.parsing import time_seconds
+
 
 def aggregate(function: Callable[..., float], fewest_rows: int) -> Any:
     """The function gets a list for each argument, from the rows in which all of them are numbers."""
@@ -72,8 +74,8 @@ def written_moment(value: Any) -> Any:
     """A date or time without its offset from UTC, as SQLite would move it into another day or month."""
     if isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d", value):
         return value + "-01"
-    if isinstance(value, str) and (seconds := clock_seconds(value)) is not None:
-        return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    if isinstance(value, str) and (seconds := time_seconds(value, False)) is not None:
+        return f"{seconds // 3600:02.0f}:{seconds // 60 % 60:02.0f}:{seconds % 60:06.3f}"
     return re.sub(r"(:\d\d(?:\.\d+)?) ?[-+]\d\d(?::?\d\d)?$", r"\1", value) if isinstance(value, str) else value
 
 
@@ -159,17 +161,9 @@ def joined_text(separator: Any, *values: Any) -> str:
     return str(separator).join(str(value) for value in values if value is not None)
 
 
-def clock_seconds(text: str) -> int | None:
-    time = re.fullmatch(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d))? ?(?:([AaPp])\.?[Mm]\.?)?", text)
-    if not time:
-        return None
-    hour = int(time[1]) % 12 + (12 if time[4] in "Pp" else 0) if time[4] else int(time[1])
-    return hour * 3600 + int(time[2]) * 60 + int(time[3] or 0)
-
-
-def compare_times(one: str, other: str) -> int:
+def compare_times(counts_minutes: bool, one: str, other: str) -> int:
     """9:30 comes before 10:00, and both before 2:15 PM. Any other text comes first, so that it is never the latest."""
-    left, right = ((-1, text) if (at := clock_seconds(text)) is None else (at, "") for text in (one, other))
+    left, right = ((-1.0, t) if (at := time_seconds(t, counts_minutes)) is None else (at, "") for t in (one, other))
     return -1 if left < right else int(left > right)
 
 
@@ -253,7 +247,8 @@ def add_sql_functions(database: Any) -> None:
         database.create_function(name, -1, reporting_errors(name, scalar))
     database.create_function("match", 2, matches_like)
     database.create_collation("codes", compare_naturally)
-    database.create_collation("times", compare_times)
+    database.create_collation("times", functools.partial(compare_times, False))
+    database.create_collation("minutes", functools.partial(compare_times, True))
     database.set_progress_handler(lambda: None, 1_000_000)  # lets Python see an interrupt during a long query
 
 

@@ -6,10 +6,11 @@ import re
 
 from worker.sql.mending import SQL_AGGREGATES, SUMMING_FUNCTIONS
 from worker.sql.names import quoted_name
+from worker.sql.readings import is_computed_on, require_readings
 from worker.sql.scope import SqlScope, refuse_sql
 from worker.sql.statement import TRUE_CELLS, NamedColumn, SqlStatement
 from worker.sql.tokens import (
-    SQL_ARITHMETIC,
+    SQL_EQUALITIES,
     SQL_NUMBER,
     SqlComparison,
     SqlToken,
@@ -23,9 +24,9 @@ from worker.sql.tokens import (
     words_of,
     wrap_tokens,
 )
-from worker.tables.cells.parsing import MISSING_WORDS, date_readings, number_readings
+from worker.tables.cells.parsing import MISSING_WORDS, date_readings, is_amount, number_readings
 
-EQUALITIES = ("=", "==", "!=", "<>", "in", "not in", "is", "is not")
+AFTER_CONDITIONS = ("", ")", "and", "or", "then", "group", "order", "limit")
 EXCLUSIONS = ("!=", "<>", "not in", "not like")
 TEXT_FUNCTIONS = ("strftime", "date_format", "to_char", "substr", "substring", "left", "right")
 NUMBER_FUNCTIONS = (*SUMMING_FUNCTIONS, "count", "abs", "round", "year", "quarter", "month", "day", "hour", "minute")
@@ -47,45 +48,13 @@ def prepared_statement(scope: SqlScope) -> SqlStatement:
     return statement
 
 
-def require_readings(statement: SqlStatement) -> None:
-    """A column that can be read in several ways may be shown, and searched for a gap or a word, as it is written."""
-    tokens, clauses = statement.tokens, statement.clauses
-    terms = [*split_tokens(clauses.get("group", []), ","), *(term for term, _ in statement.order_terms)]
-    keys = {statement.selected(term) for term in terms}
-    items = [item for place, item in enumerate(statement.items) if place not in keys]
-    shown = {item.expression[0] for item in items if len(item.expression) == 1}
-    computed = []
-    for place in statement.operand_places():
-        comparison = comparison_after(tokens, place)
-        is_search = comparison and comparison.operator in EQUALITIES
-        if comparison and is_search and not any(re.search(r"\d", one.text) for one in comparison.literals):
-            continue
-        if tokens[place] not in shown:
-            computed += statement.candidates(tokens[place])
-    if any(len(term) == 1 and term[0].is_number and statement.selected(term) is None for term in terms):
-        computed = statement.read_columns
-    for column in computed:
-        for one in column.stored:
-            getattr(one.column, "require_reading", lambda: None)()
-
-
 def mend_operand(tokens: list[SqlToken], place: int, column: NamedColumn) -> None:
     token, before, after = tokens[place], word_at(tokens, place - 1), word_at(tokens, place + 1)
-    is_argument = (before, after) == ("(", ")") and word_at(tokens, place - 2) in (*SUMMING_FUNCTIONS, "abs", "round")
-    is_computed = is_argument or before in SQL_ARITHMETIC or after in SQL_ARITHMETIC
-    is_tested = before in ("where", "not", "when", "and", "or") and after in (
-        "",
-        ")",
-        "and",
-        "or",
-        "then",
-        "group",
-        "order",
-        "limit",
-    )
+    is_computed = is_computed_on(tokens, place)
+    is_tested = before in ("where", "not", "when", "and", "or") and after in AFTER_CONDITIONS
     comparison = None if is_computed or before == "||" else comparison_after(tokens, place)
     is_ranked = (
-        (comparison and comparison.operator not in (*EQUALITIES, "like", "not like"))
+        (comparison and comparison.operator not in (*SQL_EQUALITIES, "like", "not like"))
         or ((before, after) == ("(", ")") and word_at(tokens, place - 2) in ("min", "max"))
         or (word_at(tokens, place - 2), before) == ("order", "by")
     )
@@ -120,7 +89,7 @@ def mend_comparison(tokens: list[SqlToken], place: int, column: NamedColumn, com
             wrap_tokens([token], "substr(", f", 1, {min(lengths)})")
     elif column.stored and "join" not in words_of(tokens):
         is_excluding = operator in EXCLUSIONS and column.kind in ("text", "flag") and values
-        if is_excluding or (operator in EQUALITIES and any(str(one) == "''" for one in values)):
+        if is_excluding or (operator in SQL_EQUALITIES and any(str(one) == "''" for one in values)):
             # An empty cell is not 'paid', and it is ''. SQL's NULL is neither.
             collation = column.stored[0].collation
             if collation:
@@ -136,22 +105,28 @@ def literal_for(column: NamedColumn, literal: SqlToken) -> str:
     if kind == "flag" and text.lower() in TRUTH_VALUES:
         return quoted_text(column.flag_text(TRUTH_VALUES[text.lower()]))
     if kind == "number" and literal.string:
-        readings = number_readings(text)[0]
-        if text.lower() in TRUTH_VALUES and set(column.samples) <= {0, 1}:
-            return str(int(TRUTH_VALUES[text.lower()]))
-        if re.fullmatch(SQL_NUMBER, text) or not column.stored:
-            return literal.text
-        if readings:
-            return readings.get(column.stored[0].column.choice) or min(readings.values())
-        if text.lower() in MISSING_WORDS:
-            return "''"
-        refuse_sql(f"{column.heading} holds numbers, and cannot be compared with {literal.text}")
+        return number_literal(column, text)
     if kind == "date":
         return quoted_text(iso_literal(column, text))
     if is_truth and kind == "text" and column.samples and not {"0", "1"}.issuperset(column.samples):
         some = ", ".join(map(repr, list(dict.fromkeys(column.samples))[:5]))
         refuse_sql(f"{column.heading} holds no {literal.text}; compare it with one of its values, such as {some:.200}")
     return literal.text
+
+
+def number_literal(column: NamedColumn, text: str) -> str:
+    if text.lower() in TRUTH_VALUES and set(column.samples) <= {0, 1}:
+        return str(int(TRUTH_VALUES[text.lower()]))
+    if re.fullmatch(SQL_NUMBER, text) or not column.stored:
+        return quoted_text(text)
+    reading = column.stored[0].column
+    if is_amount(text) or (number_readings(text)[0] and reading.plain(text)):
+        return reading.plain(text) or min(number_readings(text)[0].values())
+    if text.lower() in MISSING_WORDS:
+        return "''"
+    if not reading.doubt:  # which leaves its words as they are
+        refuse_sql(f"{column.heading} holds numbers, and cannot be compared with {text!r}")
+    return quoted_text(text)
 
 
 def iso_literal(column: NamedColumn, text: str) -> str:
@@ -161,9 +136,10 @@ def iso_literal(column: NamedColumn, text: str) -> str:
     readings = date_readings(text)
     if column.stored and "date" in column.stored[0].column.examples and readings:
         return str(column.stored[0].column.plain(text))
+    readings = {order: day for order, day in readings.items() if order != "year"} or readings
     if len(set(readings.values())) == 1:
         return str(min(readings.values()))
-    if text not in column.samples:
+    if text not in column.samples and not any(one.column.doubt for one in column.stored):
         refuse_sql(f"{column.heading} holds dates, compared as '2025-01-31', '2025-01' or '2025', and not as {text!r}")
     return text
 

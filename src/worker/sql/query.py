@@ -93,17 +93,6 @@ def query_rows(statement: SqlStatement, selected: list[str], values: list[Any]) 
     return rows
 
 
-def show_file_notes(statement: SqlStatement) -> None:
-    """Those on columns that the statement does not read would only cost time."""
-    for name, tables in statement.scope.stored.items():
-        for table in tables:
-            table.table.report()
-            for one in table.columns:
-                if (name, one.name) in statement.reads and one.column.doubt is None:
-                    one.column.require()
-    helper_note("the query", statement.mender.notes)
-
-
 def prepare_grouping(statement: SqlStatement) -> None:
     """An index helps a query that groups the whole of one table by plain columns, and would reorder any other."""
     terms = split_tokens(statement.clauses.get("group", []), ",")
@@ -117,7 +106,7 @@ def prepare_grouping(statement: SqlStatement) -> None:
 def run_select(scope: SqlScope) -> tuple[QueryRows, dict[str, Any]]:
     """Its rows, and the fact that tells of it. Finding nothing for want of a word is an error."""
     statement = prepared_statement(scope)
-    show_file_notes(statement)
+    helper_note("the query", statement.mender.notes)
     refuse_loose_columns(statement)
     prepare_grouping(statement)
     selected, values = bounded_result(statement)

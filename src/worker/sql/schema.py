@@ -18,6 +18,7 @@ from worker.text.reading import clipped
 
 SCHEMA_ROWS, SCHEMA_TABLES, SCHEMA_FILES = 5000, 60, 30
 ENDING_LETTERS = 3  # that a cell's word may have beyond the task's
+UNSURE_KINDS = {"number": "REAL", "date": "DATE"}  # a query that uses them so makes the reader ask
 LISTED_VALUES, LISTED_LENGTH, SPOKEN_VALUES = 12, 24, 3
 
 
@@ -54,6 +55,8 @@ def outline_file(path: str, task: str) -> list[dict[str, Any]]:
             outlines.append(outline_table(store.database, table.name, table.table.whole, task))
             for facts, one in zip(outlines[-1]["columns"], table.columns):  # noqa: B905
                 facts["heading"] = one.heading
+                if one.column.doubt and one.column.found_kind() in UNSURE_KINDS and facts["kind"] == "TEXT":
+                    facts["kind"] = UNSURE_KINDS[one.column.found_kind()]
     return outlines
 
 

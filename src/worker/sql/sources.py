@@ -53,8 +53,14 @@ def file_stem(path: str) -> str:
 
 
 def grid_batches(name: str, source: RowSource, options: dict[str, Any]) -> Iterator[TableBatch]:
-    grid = GridReader(source, options)
+    """The option `wanted` tells by its heading whether a column is to be read beyond the first batch."""
+    grid, is_wanted, width = GridReader(source, options), options.get("wanted"), 0
     for batch in grid.batches():
+        if is_wanted and grid.width > width:
+            for place in range(width, grid.width) if width else ():  # a column that starts late
+                grid.table.columns[place].add(batch.cells[place])
+            grid.wanted = {place for place, column in grid.table.columns.items() if is_wanted(column.name)} or {0}
+            width = grid.width
         grid.table.whole = source.whole
         raw, cells = dict(enumerate(batch.raw)), dict(enumerate(batch.cells))
         yield TableBatch(name, grid.table, raw, cells, source.progress, isinstance(source, TextSource))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from worker.sql.names import FieldPath
 from worker.sql.sources import ABSENT_FIELD, file_batches
-from worker.sql.store import SqlColumn, StoredTable, stored_cells
+from worker.sql.store import SqlColumn, StoredTable
 from worker.tables.cells.values import NumberText, is_as_read
 from worker.tables.read.rows import RowOrigin, sourced_row, table_stamp
 
@@ -103,7 +103,7 @@ def spelled_rows(wanted: Counter[Any], shown: list[SqlColumn], table: SpelledTab
         blank = [""] * len(next(iter(batch.cells.values())))
         raw = [batch.raw.get(one.key) or [ABSENT_FIELD] * len(blank) for one in shown]
         cells = [batch.cells.get(one.key, blank) for one in shown]
-        keys = ([result_key(one, v) for v in stored_cells(one.column, cells[n])] for n, one in enumerate(shown))
+        keys = ([result_key(one, v) for v in one.column.stored(cells[n])] for n, one in enumerate(shown))
         for row, key in enumerate(zip(*keys)):  # noqa: B905
             if key in wanted:
                 values = [source_value(one, raw[n][row], cells[n][row], batch.is_text) for n, one in enumerate(shown)]

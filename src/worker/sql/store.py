@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from agentic.base.encoding import ENCODING_SETTING
 from worker.run.facts import CHOSEN_READINGS
-from worker.sql.functions import add_sql_functions, clock_seconds
+from worker.sql.functions import add_sql_functions
 from worker.sql.names import FieldPath, field_headings, quoted_name, sql_name, unique_sql_names
 from worker.sql.sources import TableBatch, file_batches
 from worker.tables.cells.columns import TableColumn
@@ -26,23 +26,21 @@ PROGRESS_SECONDS = 10
 LARGE_FILE_BYTES = 10_000_000  # a smaller file is loaded whole, and grouped, in no time
 
 
-def stored_cells(column: TableColumn, cells: Sequence[Any]) -> Sequence[Any]:
-    return column.stored(cells)
-
-
-def own_collation(cells: Sequence[Any]) -> str:
-    """For times of day, and for ids such as aB3x, in which case counts. Nothing for other text."""
+def are_case_sensitive_ids(cells: Sequence[Any]) -> bool:
+    """Such as aB3x: most have a capital after a small letter, and they are of one length or mix in digits."""
     texts = [cell for cell in itertools.islice(filter(None, cells), 500) if isinstance(cell, str)]
-    if 2 * sum(clock_seconds(text) is not None for text in texts) > len(texts):
-        return "times"
     if not all(re.fullmatch(r"[-\w+/=]+", text, re.ASCII) for text in texts):
-        return ""
+        return False
     mixed = [text for text in texts if re.search("[a-z].*[A-Z]", text)]
-    is_random = len(set(map(len, texts))) == 1 or 2 * sum(bool(re.search(r"\d\D", text)) for text in mixed) > len(mixed)
-    return "BINARY" if 2 * len(mixed) > len(texts) and is_random else ""
+    has_inner_digits = 2 * sum(bool(re.search(r"\d\D", text)) for text in mixed) > len(mixed)
+    return 2 * len(mixed) > len(texts) and (has_inner_digits or len(set(map(len, texts))) == 1)
 
 
-def text_collation(column: TableColumn) -> str:
+def text_collation(column: TableColumn, holds_ids: bool) -> str:
+    if column.kind == "time":
+        return "minutes" if column.counts_minutes else "times"
+    if holds_ids:
+        return "BINARY"
     has_figures = column.holds_codes or 3 * column.counts["number"] > column.strays > 0
     return "codes" if has_figures and len(column.lengths) > 1 else "NOCASE"
 
@@ -67,7 +65,7 @@ class StoredTable:
         self.source_name, self.name, self.table, self.held_as = first.name, sql_name(first.name), first.table, held_as
         self.path, self.stamp, self.wanted = os.path.abspath(path), table_stamp(path), options.get("wanted")
         self.options = {key: value for key, value in options.items() if key != "wanted"}
-        self.collations = {key: own_collation(cells) for key, cells in first.cells.items()}
+        self.ids = {key for key, cells in first.cells.items() if are_case_sensitive_ids(cells)}
         self.row_count = 0
         self.columns: list[SqlColumn] = []
         self.plan: list[Any] = []
@@ -79,7 +77,7 @@ class StoredTable:
         self.table.settle()
         used = self.table.used()
         texts = {key: column for key, column in used.items() if column.kind != "number"}
-        collations = {key: self.collations.get(key) or text_collation(column) for key, column in texts.items()}
+        collations = {key: text_collation(column, key in self.ids) for key, column in texts.items()}
         plan = [(key, collations.get(key), column.plan) for key, column in used.items()]
         self.is_stable = self.is_stable and (plan == self.plan or not self.plan) and bool(plan)
         if plan != self.plan:
@@ -112,9 +110,9 @@ class StoredTable:
 
     def insert(self, database: Any, batch: TableBatch) -> None:
         """Many rows to a statement, which halves the time. An empty cell is NULL."""
-        filled = [one for one in self.columns if one.key in batch.cells]
+        filled = [one for one in self.columns if batch.cells.get(one.key)]
         filled = list(filter(self.is_loaded, filled)) or filled[:1]  # rows are counted, whatever is read
-        columns = [stored_cells(one.column, batch.cells[one.key]) for one in filled]
+        columns = [one.column.stored(batch.cells[one.key]) for one in filled]
         values: list[Any] = [None] * sum(map(len, columns))
         for place, cells in enumerate(columns):
             values[place :: len(columns)] = cells

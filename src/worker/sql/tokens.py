@@ -13,6 +13,7 @@ SQL_GAP = r"(?:\s|--[^\n]*|/\*.*?(?:\*/|$))*"
 SQL_TOKEN = rf"'(?:[^']|'')*'|(?:{SQL_WORD})(?:\.(?:{SQL_WORD}))*|\.?\d[\w.]*|[<>=!|]+|.|$"
 SQL_NUMBER = r"-?(?:\d+\.?\d*|\.\d+)"
 SQL_COMPARISONS = ("=", "==", "!=", "<>", "<", ">", "<=", ">=")
+SQL_EQUALITIES = ("=", "==", "!=", "<>", "in", "not in", "is", "is not")
 SQL_ARITHMETIC = ("+", "-", "*", "/", "%")
 SQL_CLAUSES = """select from where group having window order limit union except intersect update set delete insert
 into values returning"""

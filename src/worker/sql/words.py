@@ -137,7 +137,7 @@ class SqlWording:
 
     def _is_date(self, tokens: list[SqlToken]) -> bool:
         columns = self.statement.candidates(tokens[0]) if len(tokens) == 1 else []
-        return any(c.kind == "date" or any(one.collation == "times" for one in c.stored) for c in columns)
+        return any(c.kind == "date" or any(one.column.kind == "time" for one in c.stored) for c in columns)
 
     def _call(self, name: str, arguments: list[list[SqlToken]]) -> str:
         first = arguments[0] if arguments else []
