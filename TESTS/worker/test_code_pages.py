@@ -11,7 +11,7 @@ from agentic.base.errors import UsageError
 from agentic.base.text import decode_text
 from agentic.workspace.reading import encoding_doubt, text_of_file
 from support.worker import shared_rig  # noqa: F401
-from worker.tables.read.rows import read_table
+from worker.tables.formats import read_table
 from worker.text.editing import append_line, replace_text
 from worker.text.reading import read_text
 from worker.text.search import search_files
