@@ -14,6 +14,7 @@ from agentic.model.backend import Message, Sampling
 from agentic.model.connect import connect_model, describe_server, list_models
 from agentic.model.first_run import FirstRun
 from agentic.model.hub_import import require_known_architecture
+from agentic.model.labels import Labelling, ask_label
 from agentic.model.transcript import Transcript
 from support.listening import KeepingBus
 
@@ -48,6 +49,9 @@ def check_opening(backend):
     answer = transcript.reply(Sampling(80, temperature=0), opening=opening)
     assert answer.said.startswith(opening) and answer.said.count(opening) == 1 and answer.said.count("```") == 2
     assert "sum" in answer.code
+    kinds = Labelling("Label each word.", (("apple", "fruit"), ("hammer", "tool"), ("pear", "fruit")))
+    assert ask_label(transcript, kinds, "apple") in kinds.labels
+    assert backend.info.continues
 
 
 def test_the_first_run_leaves_a_described_model(ollama):

@@ -11,7 +11,7 @@ OLLAMA_SEARCH_URL = "https://ollama.com/api/web_search"
 SEARCH_KEY_VARIABLE = "OLLAMA_API_KEY"
 WEB_SEARCH_SECONDS = 20
 LARGEST_SEARCH_REPLY = 5_000_000
-MOST_WEB_RESULTS = 10
+MAX_WEB_RESULTS = 10
 SEARCH_SET_UP = f"Run SearXNG and give its address with /config search_url URL, or set {SEARCH_KEY_VARIABLE}."
 SEARCH_REMEDIES = {
     401: f"Check {SEARCH_KEY_VARIABLE}.",
@@ -32,7 +32,7 @@ def search_web(search_url: str, query: str, most: int) -> list[dict[str, str]]:
     """Each result has a title, a url and a text."""
     if not can_search_web(search_url):
         raise UsageError("No web search is set up.", SEARCH_SET_UP)
-    most = max(min(int(most), MOST_WEB_RESULTS), 1)
+    most = max(min(int(most), MAX_WEB_RESULTS), 1)
     results = search_reply(search_request(search_url, one_line(str(query), 400), most))
     return [
         {

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
 ThinkEffort = Literal["off", "low", "medium", "high"]
-MOST_SMALL_BILLIONS = 6
+MAX_SMALL_BILLIONS = 6
 
 
 class Message(NamedTuple):
@@ -54,7 +54,7 @@ class ModelInfo:
     @property
     def is_small(self) -> bool:
         """A server that does not give the size mostly serves a large model."""
-        return 0 < self.billions <= MOST_SMALL_BILLIONS
+        return 0 < self.billions <= MAX_SMALL_BILLIONS
 
 
 class Backend(Protocol):

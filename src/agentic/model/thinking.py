@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from agentic.model.backend import ModelInfo, Sampling
 
-LEAST_THINKING_TEMPERATURE = 0.6  # below it, thoughts tend to go round in circles
+MIN_THINKING_TEMPERATURE = 0.6  # below it, thoughts tend to go round in circles
 THOUGHT_TOKENS = {"off": 1024, "low": 1024, "medium": 2048, "high": 4096}  # "off" is for a model that cannot stop
 
 
@@ -24,5 +24,5 @@ def with_room_to_think(info: ModelInfo, sampling: Sampling) -> Sampling:
     """Thoughts count against the token limit, which callers choose for the answer alone."""
     if not request_thinks(info, sampling):
         return sampling
-    temperature = None if sampling.temperature is None else max(sampling.temperature, LEAST_THINKING_TEMPERATURE)
+    temperature = None if sampling.temperature is None else max(sampling.temperature, MIN_THINKING_TEMPERATURE)
     return replace(sampling, max_tokens=sampling.max_tokens + THOUGHT_TOKENS[sampling.think], temperature=temperature)

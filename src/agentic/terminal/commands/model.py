@@ -18,12 +18,12 @@ from agentic.terminal.commands.table import CommandContext, command
 from agentic.terminal.console import two_columns
 
 Diagnosis = tuple[str, str]  # what was found, and its remedy if it needs one
-LEAST_USEFUL_WINDOW = 4096
+MIN_USEFUL_WINDOW = 4096
 MEASURING_HINT = "To see how many chores a model solves here, run `python bench/measure.py MODEL` in the repository."
 REFUSAL_REMEDY = "Update the server, read its log, or choose another model with /model."
 TRIAL_LABELLING = Labelling("Label each word: fruit or tool.", (("apple", "fruit"), ("hammer", "tool")))
-LEAST_USEFUL_BILLIONS = 1.5
-LEAST_USEFUL_TOKENS_PER_SECOND = 4
+MIN_USEFUL_BILLIONS = 1.5
+MIN_USEFUL_TOKENS_PER_SECOND = 4
 
 
 def model_completions(agent: Agent) -> list[str]:
@@ -101,16 +101,16 @@ def diagnose_model(agent: Agent) -> Diagnosis:
     info = agent.backend.info
     size = [f"{info.billions:.3g}B"] if info.billions else []
     found = ", ".join([info.name, *size, *sorted(info.capabilities - {"completion"})])
-    if 0 < info.billions < LEAST_USEFUL_BILLIONS:
+    if 0 < info.billions < MIN_USEFUL_BILLIONS:
         return found, "A model this small fails most tasks. Try /model qwen3:1.7b or larger."
     return found, ""
 
 
 def diagnose_window(agent: Agent) -> Diagnosis:
     window = agent.backend.info.window
-    remedy = f"That is little room for code and its output. Use /config num_ctx {2 * LEAST_USEFUL_WINDOW}, or /model."
+    remedy = f"That is little room for code and its output. Use /config num_ctx {2 * MIN_USEFUL_WINDOW}, or /model."
     found = f"{window:,} tokens, about {agent.transcript.tokens():,} in use"
-    return found, remedy if window < LEAST_USEFUL_WINDOW else ""
+    return found, remedy if window < MIN_USEFUL_WINDOW else ""
 
 
 def diagnose_sandbox(agent: Agent) -> Diagnosis:
@@ -147,7 +147,7 @@ def diagnose_speed(agent: Agent) -> Diagnosis:
         return found, ""
     speed = (tokens - 1) / (times[-1] - times[0])
     remedy = "Close other programs, choose a smaller model with /model, or point --host at a faster machine."
-    return f"{found}, then {speed:,.1f} tokens a second", remedy if speed < LEAST_USEFUL_TOKENS_PER_SECOND else ""
+    return f"{found}, then {speed:,.1f} tokens a second", remedy if speed < MIN_USEFUL_TOKENS_PER_SECOND else ""
 
 
 @command("/benchmark [prompt]", "Model")
