@@ -44,6 +44,10 @@ CASES = {
     "methods of all classes": ("*.area", "size", {
         "a.py": "class A:\n    def «area»(s): pass\nclass B:\n    def «area»(s): pass\ndef area(x): x.«area»()\n",
     }),
+    "beside a copy that git ignores": ("net", "gross", {
+        ".gitignore": "build/\nlocal.py\n", "a.py": "def «net»(): pass\n", "local.py": "from a import «net»\n",
+        "build/a.py": "def net(): pass\n", "build/b.py": "from a import net\n",
+    }),
     "constant": ("RATE", "VAT", {"a.py": "«RATE» = 2\n", "b.py": "from a import «RATE»\nprint(«RATE», 'RATE')\n"}),
     "a string's prefix": ("f", "g", {"a.py": "def «f»(): return f'{«f»()}\\f'\n"}),
     "module": ("shop/cart.py", "basket.py", {

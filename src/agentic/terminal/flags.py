@@ -26,6 +26,7 @@ FLAGS = (
     Flag("-p, --prompt", "TEXT", "Do one task or slash command, then exit. Piped input is its data."),
     Flag("--listen", "FILE", "Take a recording as the task, after any text of -p; then exit."),
     Flag("--json", "", "Print events as JSON Lines."),
+    Flag("--acp", "", "Serve an editor, by the Agent Client Protocol on standard input and output."),
     Flag("--schema", "FILE", "With -p: print only JSON that fits this JSON Schema, or fail."),
     Flag("--until", "COMMAND", "A task is done only when this shell command exits 0."),
     Flag("--tick", "", "Run the scheduled jobs that are due, then exit."),
@@ -54,6 +55,7 @@ FLAGS = (
 )
 CLASHING_FLAGS = (
     ("record", "replay"), ("read_only", "no_sandbox"), ("ephemeral", "learn"), ("ephemeral", "resume"),
+    *(("acp", other) for other in ("prompt", "listen", "json", "import", "resume", "workspace", "record", "timeout")),
     ("import", "prompt"), ("import", "listen"), ("import", "ephemeral"), ("import", "resume"),
 )  # fmt: skip
 TICK_FLAGS = ("tick", "json", "verbose", "help", "version")

@@ -20,17 +20,20 @@ from agentic.base.events import Asker, Event, EventBus, Unattended
 from agentic.base.home import PRIVATE_PROJECT, VERSION, Home, choose_workspace, find_home
 from agentic.base.json_schema import load_schema
 from agentic.base.text import count_of
+from agentic.editor.server import AcpServer, SessionRequest
 from agentic.execution.policy import Grant, SandboxPolicy
 from agentic.features.kept.prompts import SCHEMA_AHEAD
 from agentic.features.schedule.jobs import JobList
 from agentic.features.voice.transcribing import transcribe_recording
 from agentic.memory.importing import import_chat_logs
 from agentic.model.endpoint import server_client
+from agentic.session.catalog import session_names
 from agentic.session.ephemeral import ephemeral_home
 from agentic.terminal.api import Answer, Chat, public_view
 from agentic.terminal.asking import LineAsker, TerminalAsker
 from agentic.terminal.console import Console, prepare_stream
 from agentic.terminal.flags import flag_help, parse_flags
+from agentic.terminal.in_editor import ChatInEditor
 from agentic.terminal.keyboard import watch_for_key
 from agentic.terminal.lines import InputHistory, LineSource, PipedLines, TerminalLines, repair_text
 from agentic.terminal.notices import TaskNotices, notify_of_job
@@ -135,12 +138,15 @@ def run_in_home(
     home: Home, task: str | None, flags: dict[str, Any], bus: EventBus, ui: UI, setup: Callable[[Chat], None] | None
 ) -> int:
     home.prepare()
-    config = load_config(home.config_file, {key: flags[key] for key in ("model", "host", "think", "python")})
+    config = config_from_flags(flags, home)
     if flags["import"]:
         return import_sessions(flags, home, config, bus)
     if flags["tick"]:
         return Ticker(JobList(home), bus, functools.partial(notify_of_job, config, bus)).tick()
     server_client(config)  # refuses a bad address before a session is made
+    if flags["acp"]:
+        AcpServer(functools.partial(open_chat_in_editor, flags, home, setup)).serve()
+        return 0
     heard = hear_recording(user_path(flags["listen"]), config, home, bus) if flags["listen"] else ""
     lines, asker, screen = choose_input(flags["one_task"], bus, ui)
     bus.listeners.append(notices := TaskNotices(asker, config, bus, screen.console))
@@ -151,13 +157,41 @@ def run_in_home(
             asker.show_meanwhile = repl.show_meanwhile
             reads_ahead = not flags["one_task"] and sys.platform != "win32"  # and two cannot watch one keyboard
             agent.watch_for_skip = lines.type_ahead.watch_for_key if reads_ahead else watch_for_key
-        if setup:
-            setup(public_view(repl))
-        if flags["read_only"] and not flags["yolo"]:
-            repl.approved_by_read_only = approve_by_read_only(agent)
-        if agent.options.schema is not None:
-            announce_schema(agent)
+        prepare_chat(repl, flags, setup)
         return run_to_the_end(repl, task, heard)
+
+
+def config_from_flags(flags: dict[str, Any], home: Home) -> Config:
+    return load_config(home.config_file, {key: flags[key] for key in ("model", "host", "think", "python")})
+
+
+def prepare_chat(repl: AgenticChat, flags: dict[str, Any], setup: Callable[[Chat], None] | None) -> None:
+    if setup:
+        setup(public_view(repl))
+    if flags["read_only"] and not flags["yolo"]:
+        repl.approved_by_read_only = approve_by_read_only(repl.agent)
+    if repl.agent.options.schema is not None:
+        announce_schema(repl.agent)
+
+
+def open_chat_in_editor(
+    flags: dict[str, Any], home: Home, setup: Callable[[Chat], None] | None, request: SessionRequest
+) -> ChatInEditor:
+    """Each session has its own settings and sandbox, which start from the flags."""
+    if request.resume is not None and request.resume not in session_names(home):
+        raise UsageError(f"There is no session {request.resume[:60]!r}.", "Start a new one.")
+    config = config_from_flags(flags, home)
+    config.mcp_servers = {**request.mcp_servers, **config.mcp_servers}
+    options = options_from_flags({**flags, "workspace": request.workspace, "resume": request.resume}, home, False)
+    chat = ChatInEditor(Agent(home, config, request.bus, request.asker, options), LineSource())
+    with contextlib.ExitStack() as on_failure:
+        on_failure.callback(chat.close)
+        chat.agent.tool.start()
+        prepare_chat(chat, flags, setup)
+        if paused := chat.agent.paused_line():
+            request.bus.warn(paused)
+        on_failure.pop_all()
+    return chat
 
 
 def import_sessions(flags: dict[str, Any], home: Home, config: Config, bus: EventBus) -> int:

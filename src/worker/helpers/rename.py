@@ -16,6 +16,7 @@ from agentic.base.python_project import PythonProject, PythonSymbol
 from agentic.base.python_scopes import BODY_NODES, NameScope, last_name
 from agentic.base.visibility import CLUTTER_FOLDERS
 from worker.run.facts import note_fact
+from worker.run.withholding import shown_paths
 from worker.text.editing import EditedFile
 
 MAX_RENAME_FILES = 20_000
@@ -30,13 +31,18 @@ OCCURRENCE_MARK = "_occurrence_{}_"
 def rename_symbol(old: str, new: str) -> None:
     """rename_symbol(old, new): rename a Python function, class, Class.method or module.py, and all uses of it."""
     paths = list(project_files())
-    files = {path: EditedFile(path) for path in paths if path.endswith(".py")}
+    files, unread = {}, []
+    for path in (path for path in paths if path.endswith(".py")):
+        try:
+            files[path] = EditedFile(path)
+        except (PermissionError, LookupError):  # closed to us, or in an encoding that Python does not know
+            unread.append(f"{path} (could not be read)")
     project = PythonProject({path: file.text for path, file in files.items()}, os.path.basename(os.getcwd()))
     renaming = Renaming(project, dotted_name(old), dotted_name(new).rpartition(".")[2], str(old).endswith((".py", "/")))
     texts = renaming.new_texts()
     move = renaming.move()
     save_together({files[path]: text for path, text in texts.items()}, move)
-    left = renaming.left + mentions_outside_code(renaming.pattern, paths)
+    left = unread + renaming.left + mentions_outside_code(renaming.pattern, shown_paths(".", paths))
     moved = [[os.path.realpath(path) for path in move]] if move else []
     if moved:
         note_fact("moved", pairs=moved)
@@ -144,6 +150,8 @@ class Renaming:
         if not found:
             others = f"; there is {', '.join(one.dotted for one in known[:5])}" if known else ""
             raise ValueError(f"no Python file here defines {old}{others}")
+        shown = shown_paths(".", [self._path_of(one.scope.top) for one in found])  # not the copy in build/
+        found = [one for one in found if self._path_of(one.scope.top) in shown] or found
         targets = self._with_overrides(set(found if old.startswith("*.") else found[:1]))
         if not targets.issuperset(found):
             names = [one.dotted if one.name else self._path_of(one.scope) for one in found]
@@ -151,7 +159,9 @@ class Renaming:
         return targets
 
     def _path_of(self, module: NameScope) -> str:
-        return f"{module.module}/" if module.module in self.project.folders else self.project.paths[module.module]
+        return (
+            f"{module.module or '.'}/" if module.module in self.project.folders else self.project.paths[module.module]
+        )
 
     def _with_overrides(self, targets: set[PythonSymbol]) -> set[PythonSymbol]:
         """A method keeps one name with those that it overrides, and those that override it."""
