@@ -148,7 +148,9 @@ def test_yolo_and_approve_switch_the_mode(program):
 
 
 def test_help_explains_every_command(program):
-    listed = re.findall(r"(?m)^  /([\w-]+) +\S", program.run("-p", "/help").stdout)
+    shown = program.type("/help", "/help all", flags=["--json"]).events("info")
+    first, listed = (re.findall(r"(?m)^  /([\w-]+) +\S", event["text"]) for event in shown)
+    assert len(first) == 10 and "undo" in first and "/help all" in shown[0]["text"]
     promised = """save load sessions clear summary memory conversation episodes search goal context scratch archive
         tasks resume plan progress global prune benchmark think yolo approve guided status config agents rl tools
         files session history verbose help quit model workspace retry doctor editor"""

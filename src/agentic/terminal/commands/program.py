@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from agentic.base.config import SETTING_VARIABLES, SETTINGS, parse_setting, save_setting
@@ -14,6 +15,12 @@ from agentic.terminal.console import two_columns
 from agentic.terminal.lines import edit_text
 from agentic.terminal.repl import TRIPLE_QUOTES, AgenticChat
 
+FIRST_COMMANDS = ("undo", "diff", "retry", "yolo", "remember", "new", "resume", "model", "status", "quit")
+THINGS_TO_TRY = (
+    "what is in this folder?",
+    "which files here are the largest?",
+    "write a packing list for a weekend away, and save it as packing.md",
+)
 TYPING_HELP = [
     ("@path", "Attach a file, a folder's listing or a picture."),
     ("!command", "Run your own shell command, and share its output."),
@@ -33,23 +40,34 @@ def command_usage(entry: Command) -> str:
     return f"/{entry.name} {entry.arguments}".strip()
 
 
-@command("/help [command]", "Program")
+def command_rows(entries: Iterable[Command]) -> str:
+    return two_columns([(f"/{entry.name}", entry.help.partition("\n")[0]) for entry in entries], "  ")
+
+
+@command("/help [all | command]", "Program")
 def help_command(chat: CommandContext, argument: str) -> None:
-    """List the commands, or explain one command or one group."""
+    """Show the main commands, or all of them, or explain one command or one group."""
     repl = whole_chat(chat)
     commands = repl.commands()
-    groups = [group for group in COMMAND_GROUPS if argument.lower() in ("", group.lower())]
-    if argument and (not groups or argument in commands):
+    if not argument:
+        yours = [entry for entry in commands.values() if entry.group == "Yours"]
+        first = command_rows([*(commands[name] for name in FIRST_COMMANDS if name in commands), *yours])
+        examples = "".join(f"\n  {example}" for example in THINGS_TO_TRY)
+        more = "/help all lists every command and key, and /help COMMAND explains one."
+        chat.show(f"# Say what you want, in your own words{examples}\n\n# Commands\n{first}\n\n{more}")
+        return
+    groups = [group for group in COMMAND_GROUPS if argument.lower() in ("all", group.lower())]
+    if not groups or argument in commands:
         entry = repl.find_command(argument.split()[0])
         text = re.sub(r"(?<=[^\n])\n(?=[a-z`(])", " ", entry.help)  # docstrings are wrapped for the source
         chat.show(f"{command_usage(entry)}\n{text}")
         return
     sections = []
     for group in groups:
-        rows = [("/" + c.name, c.help.partition("\n")[0]) for c in commands.values() if c.group == group]
-        if rows:
-            sections.append(f"# {group}\n{two_columns(rows, '  ')}")
-    sections += [f"# Typing\n{two_columns(TYPING_HELP, '  ')}"] * (not argument)
+        if members := [entry for entry in commands.values() if entry.group == group]:
+            sections.append(f"# {group}\n{command_rows(members)}")
+    if argument.lower() == "all" and repl.ui:
+        sections.append(f"# Typing\n{two_columns(TYPING_HELP, '  ')}")
     chat.show("\n\n".join([*sections, "/help COMMAND shows its arguments."]))
 
 
