@@ -121,7 +121,7 @@ def test_a_document_may_be_reworded_but_a_lost_paragraph_is_named(project):
 
 
 def test_what_is_past_a_limit_is_named(project, monkeypatch):
-    monkeypatch.setattr(limits, "MOST_CHECKED_FILES", 2)
+    monkeypatch.setattr(limits, "MAX_CHECKED_FILES", 2)
     project.config.checkpoint_file_mb = 1
     project.shell("for name in a b c; do echo x >$name; done; head -c 1100000 /dev/zero >huge")
     said = losses(project, "for name in a b c huge; do echo y >>$name; done")

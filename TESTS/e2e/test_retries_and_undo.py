@@ -10,7 +10,7 @@ import pytest
 
 from support.checkpoints import COMMIT, needs_git
 from support.mishaps import Conversation, live_through_mishaps
-from support.model import AGREEMENT, plays
+from support.model import plays
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these need Linux's sandbox to watch calls")
 HIDDEN_FOLDERS_GO = "for name in os.listdir():\n    if name.startswith('.'): {}"
@@ -102,7 +102,7 @@ def test_a_save_during_a_run_outlasts_rollbacks_and_undo_and_is_not_called_the_c
     program.write({"notes.txt": "old "})
     write = f"os.system('printf code >>a.txt')\n{WAIT}"
     plays(server, "change", f"{write}\n1 / 0", write)
-    with Conversation(program, env=AGREEMENT) as chat:
+    with Conversation(program) as chat:
         chat.on_output = saves_during_the_run(program, "notes.txt")
         assert chat.say("Create a.txt")["status"] == "done" and not chat.questions
         assert (program.read("a.txt"), program.read("notes.txt")) == ("code", "old mine")

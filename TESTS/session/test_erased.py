@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -49,13 +50,15 @@ def test_an_ephemeral_session_remembers_works_and_undoes_and_leaves_nothing(prog
     assert everything_in(program.home) == before and not os.listdir(tmp_path / "temp")
 
 
-def test_a_loss_that_nobody_could_agree_to_is_taken_back_when_no_session_will_be_left(program):
-    shutil.copytree(SAMPLE, program.home)
+def test_a_step_that_is_still_paused_is_taken_back_when_no_session_will_be_left(program):
     program.write({"notes.txt": "mine", ".env": "KEY=zebra"})
-    plays(program.server, "change", "os.remove('notes.txt'); Path('a.txt').write_text('a')", asked=False)
-    done = program.task("Create a.txt", "--ephemeral")
-    assert done.status == 3 and "taken back: restored notes.txt; removed a.txt" in done.texts("notice")
-    assert program.read("notes.txt") == "mine" and holding(program.home, "zebra") == []
+    plays(program.server, "change", "os.remove('notes.txt'); time.sleep(60)")
+    process = program.start("-p", "Tidy up", "--yolo", "--ephemeral", stdin=subprocess.DEVNULL)
+    program.server.wait_for(lambda: not (program.workspace / "notes.txt").exists())
+    process.terminate()
+    done = program.finish(process)
+    assert "taken back: restored notes.txt" in done.output
+    assert program.read("notes.txt") == "mine" and not os.listdir(program.home)
 
 
 def test_forget_reaches_piped_input_stored_replies_and_files_set_aside(program):

@@ -2,6 +2,7 @@
 
 import sqlite3
 import sys
+import time
 from contextlib import closing
 
 import pytest
@@ -37,9 +38,10 @@ def test_nothing_goes_without_a_yes(user):
 
 
 def test_one_yes_covers_what_the_question_named_and_the_rest_happens_once(user):
-    user.run_code("open('log.txt', 'a').write('once')\n" + EVERY_LARGE_FILE.format("os.remove(name)"), True, True)
+    user.run_code("open('log.txt', 'a').write('once')\n" + EVERY_LARGE_FILE.format("os.remove(name)"), True)
     assert "delete a.iso, which /undo could not bring back, and may go on to " in user.questions[0]
     assert "b.iso" in user.questions[0] and not list(user.workspace.glob("*.iso")) and user.read("log.txt") == "once"
+    assert len(user.questions) == 1 and user.answer["status"] == "done"
 
 
 def test_a_yes_to_a_named_file_gives_up_no_other(user):
@@ -63,3 +65,17 @@ def test_a_database_that_another_program_has_open(user, size):
         user.run_code(connect + "db.execute('DELETE FROM t'); db.commit()", False)
         assert ("removed 1 row of t" if size == 10 else "change or delete shop.db, which") in user.questions[0]
         assert database.execute("SELECT count(*) FROM t").fetchone() == (1,)
+
+
+def test_what_is_saved_during_a_run_is_checkpointed_before_the_code_overwrites_it(user):
+    def save(event):
+        if event.kind == "output" and not (user.workspace / "go").exists():
+            time.sleep(0.02)  # a tick of the files' clock
+            (user.workspace / "notes.txt").write_text("mine")
+            (user.workspace / "go").touch()
+
+    user.agent.bus.listeners.append(save)
+    wait = "print('waiting', flush=True)\nwhile not os.path.exists('go'): time.sleep(0.01)"
+    assert "was saved during the run" in user.run_code(f"{wait}\nPath('notes.txt').write_text('code')")
+    assert user.read("notes.txt") == "code" and "restored notes.txt" in user.type("/undo")
+    assert user.read("notes.txt") == "mine"

@@ -5,6 +5,13 @@ from support.kept import User
 from support.server import ScriptedServer
 
 
+def keep_code(home, code):
+    """As the kept task `task`."""
+    (home / "agentic_memory/kept").mkdir(parents=True, exist_ok=True)
+    text = f"# task\n\n## Request\n\n> Do it\n\n## Code\n\n```python\n{code}\n```\n"
+    (home / "agentic_memory/kept/task.md").write_text(text)
+
+
 class RunningUser(User):
     def __init__(self, workspace):
         super().__init__(workspace, ScriptedServer().__enter__())
@@ -17,6 +24,5 @@ class RunningUser(User):
         self.server.__exit__()
 
     def run_code(self, code, *answers):
-        text = f"# task\n\n## Request\n\n> Do it\n\n## Code\n\n```python\n{code}\n```\n"
-        (self.home.folder("agentic_memory", "kept") / "task.md").write_text(text)
+        keep_code(self.home.root, code)
         return self.type("/run task", *answers)

@@ -7,6 +7,7 @@ import contextlib
 import errno
 import json
 import os
+import re
 import stat
 import struct
 import threading
@@ -37,7 +38,7 @@ class EffectLog:
 
     def begin_run(self, worker: int, guarded: list[str]) -> None:
         self._noted, self._guarded, self._guarded_folders = set(), {}, {}
-        self._began = time.time_ns() - FILE_CLOCK_TICK_NS
+        self._began = time.time_ns()
         for path in guarded:
             with contextlib.suppress(OSError):
                 status = os.lstat(path)
@@ -77,6 +78,9 @@ class EffectLog:
             return 0
         if any(self.refuses(path, unlinking=name not in OPENING) for path in destroyed):
             return errno.EACCES
+        if discards_contents(name, arguments) and (saved := list(filter(self._was_saved_by_another, destroyed))):
+            self.note("guarded", saved[0])
+            return errno.EACCES
         for path in written:
             self.note_write(path)
         return 0
@@ -93,9 +97,24 @@ class EffectLog:
                 return True
         return False
 
+    def _was_saved_by_another(self, path: str) -> bool:
+        """Since the run began, so that no checkpoint has it. A server or a function may write on the code's behalf."""
+        with contextlib.suppress(OSError):
+            status = os.lstat(path)
+            is_new = status.st_nlink == 1 and self._began < min(status.st_mtime_ns, status.st_ctime_ns)
+            is_ours = ("wrote", path) in self._noted or path in self._held or "/.git/" in path
+            if is_new and not is_ours and stat.S_ISREG(status.st_mode) and is_under(path, [self._workspace]):
+                log = os.pread(self._file, os.fstat(self._file).st_size, 0)
+                return not re.search(rb'(?m)^\["(called|network|unseen)"', log)
+        return False
+
     def _guarded_folder_of(self, path: str, status: os.stat_result) -> str:
         """Bytecode, and what the run wrote itself, is no loss."""
-        if self._guarded_folders and status.st_mtime_ns < self._began and "/__pycache__/" not in path:
+        if (
+            self._guarded_folders
+            and status.st_mtime_ns < self._began - FILE_CLOCK_TICK_NS
+            and "/__pycache__/" not in path
+        ):
             while is_under(path := os.path.dirname(path), [self._workspace]):
                 above = os.lstat(path)
                 if known := self._guarded_folders.get((above.st_dev, above.st_ino)):
@@ -126,6 +145,13 @@ class EffectLog:
         if os.path.lexists(path):
             return ([path], [path]) if name in REMOVING else ([], [])
         return ([] if name in REMOVING else [path]), []
+
+
+def discards_contents(name: str, arguments: list[int]) -> bool:
+    """Opening a file to add to it, or to update it in place, does not."""
+    if name in ("open", "openat"):
+        return bool(arguments[OPENING[name][1] + 1] & os.O_TRUNC)
+    return name != "openat2"
 
 
 def files_open_for_writing(pid: int) -> list[str]:

@@ -1,8 +1,6 @@
 """Runs of code for one task: approved, journalled, between two checkpoints, reported, and taken back."""
 
-import os
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 
 from agentic.agents.parts import SessionParts
@@ -11,12 +9,10 @@ from agentic.base.errors import UsageError
 from agentic.base.events import Asker, EventBus
 from agentic.base.text import count_of, head_and_tail
 from agentic.execution.approval import ApprovalGate
-from agentic.execution.checkpoints.database import DATABASE_LOGS, database_of
 from agentic.execution.checkpoints.plan import PERHAPS_YOURS, YOURS
-from agentic.execution.checkpoints.report import granted_paths_named, names_in_code
 from agentic.execution.checkpoints.restore import Restored
 from agentic.execution.checkpoints.snapshot import name_paths, repository_of
-from agentic.execution.checkpoints.store import Checkpoints
+from agentic.execution.guard import Guard
 from agentic.execution.outside_text import NETWORK_ASKS_AGAIN
 from agentic.execution.tool import ToolResult
 from agentic.session.board import task_context
@@ -25,6 +21,7 @@ from agentic.session.turn import CodeRun, Turn
 
 WORKER_STATE_FILE = ".worker_state.json"
 PREVIEWED_DIFF_CHARS = 8000
+MAX_REPEATED_RUNS = 5  # of the same code, after the sandbox or the guard stopped it
 
 
 class CodeDeclined(Exception):
@@ -56,7 +53,7 @@ class CodeRunner:
         self._superseded = False
         self.only_reads: Callable[[], bool] = lambda: False  # then no grant to write is offered
         self._approved = ""
-        self._given_up: set[str] = set()  # what has no copy, and the user has let the present code change
+        self._guard = Guard(self._checkpoints, self._tool)
         self._last_seen = ""  # the workspace when this task last let other processes have it
         self.previewed: set[str] = set()  # code whose diff was shown at its approval
 
@@ -76,10 +73,16 @@ class CodeRunner:
         with self._opened.changing(now=False):
             self._clear_the_way()
             run, result = self._execute(self._approve(code), named)
-            while True:
+            for _ in range(MAX_REPEATED_RUNS):
                 if result.guarded and not run.irreversible:
                     self._clear_the_way(repeating=True)
-                    self._ask_to_give_up(run, result.guarded)
+                    wanted, others = self._guard.at_stake(run.code, run.before, result.guarded)
+                    if wanted:
+                        self._ask_to_give_up(run, wanted, others)
+                    else:
+                        self._bus.notice(
+                            f"{name_paths([*result.guarded])} was saved during the run, so it starts again."
+                        )
                     code = run.code
                 elif result.refused and self._grant(result) and not run.irreversible:
                     self._clear_the_way(repeating=True)
@@ -116,13 +119,13 @@ class CodeRunner:
         if self._opened.session.state.tool_calls >= most:
             limit = count_of(most, "run")
             raise TaskPaused(f"this session has used its {limit} of code; raise max_tool_calls with /config")
-        self._given_up = set()
+        self._guard = Guard(self._checkpoints, self._tool)
         if code == self._approved:
             task.pending = self._approved = ""
             self._tool.settle_network(approved=self._gate.asks or not own)  # a check may run what the model wrote
             return code
         self._opened.warn_once(self._checkpoints.coverage_note())
-        if uncovered := self._uncovered(code):
+        if uncovered := self._guard.named_by(code):
             self._bus.warn(f"/undo cannot restore {', '.join(uncovered[:5])}, which this code names.")
         always_ask = self._needs_network_approval(code) or always_ask or bool(uncovered)
         is_asked = self._gate.asks or always_ask
@@ -141,7 +144,7 @@ class CodeRunner:
         if approval.choice == "no":
             raise CodeDeclined(approval.text)
         self._tool.settle_network(approved=is_asked)
-        self._given_up = {path.rstrip("/") for path in uncovered}
+        self._guard.give_up(uncovered)
         return approval.text
 
     def _let_others_work(self, present: str = "") -> None:
@@ -164,31 +167,7 @@ class CodeRunner:
             self.previewed.add(code)
             self._bus.emit("diff", text=head_and_tail(str(diff), PREVIEWED_DIFF_CHARS))
 
-    def _uncovered(self, code: str) -> list[str]:
-        """Where each write is seen, the guard asks instead, and code that only reads needs no question."""
-        policy = self._tool.policy
-        if policy.read_only:
-            return []
-        inside = [] if self._tool.sees_every_write() else self._checkpoints.uncovered(code)
-        return inside + granted_paths_named(code, self._checkpoints.workspace, policy.paths("write"))
-
-    def _guarded(self, before: str, own: bool = False) -> list[str]:
-        """What no checkpoint could bring back. A project's tests may keep their caches in folders like node_modules."""
-        entries, guarded = self._checkpoints.snapshot(before).entries, []
-        for path in [] if self._tool.policy.read_only else self._checkpoints.irreplaceable(before):
-            if (repository_of(path) or path) not in self._given_up and not (own and entries[path].is_folder):
-                guarded.append(path)
-                guarded += [
-                    path + log for log in DATABASE_LOGS if os.path.exists(f"{self._tool.workspace}/{path}{log}")
-                ]
-        return guarded
-
-    def _ask_to_give_up(self, run: StepRun, hits: Sequence[str]) -> None:
-        """Code stops at the first such file. Unless it names that one, nobody knows which others it will go on to."""
-        names = names_in_code(run.code, self._checkpoints.workspace)
-        guarded = dict.fromkeys(repository_of(path) or database_of(path) for path in self._guarded(run.before))
-        wanted = list(dict.fromkeys(repository_of(path) or database_of(path) for path in hits))
-        others = [path for path in guarded if path not in wanted and (path in names or not names.issuperset(wanted))]
+    def _ask_to_give_up(self, run: StepRun, wanted: list[str], others: list[str]) -> None:
         cause = f"code wants to change or delete {name_paths(wanted)}, which /undo could not bring back"
         if others:
             cause += f", and may go on to {name_paths(others)}"
@@ -201,7 +180,7 @@ class CodeRunner:
         self.task.pending = ""
         if not agreed:
             raise CodeDeclined("")
-        self._given_up.update(hits, wanted, others)
+        self._guard.give_up([*wanted, *others])
 
     def _execute(self, code: str, named: Sequence[str], own: bool = False) -> tuple[StepRun, ToolResult]:
         was_locked = self._opened.lock.held
@@ -216,7 +195,7 @@ class CodeRunner:
     def _settle_lost_update(self, run: StepRun) -> None:
         """Code may have been written for, or have read, a file that someone else changed while the lock was free."""
         seen, self._last_seen = self._last_seen, ""
-        if not seen or not (paths := overwritten_edits(self._checkpoints, seen, run.before, run.after)):
+        if not seen or not (paths := self._checkpoints.overwritten_edits(seen, run.before, run.after)):
             return
         cause = f"someone else changed {name_paths(paths)} while this task waited, and the code wrote over that"
         if not self._asker.confirm(f"Meanwhile {cause}. Keep it? (n takes it back)"):
@@ -226,7 +205,7 @@ class CodeRunner:
     def _run_between_checkpoints(self, code: str, named: Sequence[str], own: bool) -> tuple[StepRun, ToolResult]:
         task = self.task
         run = StepRun(code, self._checkpoints.take(named), started_ns=time.time_ns())
-        guarded = self._guarded(run.before, own)
+        guarded = self._guard.paths(run.before, folders=not own)  # a project's tests keep caches in node_modules
         task.running, task.standing = None if own else run, []
         self._opened.session.record("run", sync=False, task=task.id, before=run.before)
         self._board.record(task)
@@ -353,14 +332,3 @@ def work_that_stands(restored: Restored, run: StepRun) -> list[str]:
     others = {YOURS} if run.spawned else {YOURS, PERHAPS_YOURS}
     kept = (path for path, reason in zip(restored.kept, restored.reasons, strict=True) if reason not in others)
     return [path for path in kept if not path.endswith("/") or repository_of(path)]
-
-
-def overwritten_edits(checkpoints: Checkpoints, seen: str, before: str, after: str) -> list[str]:
-    """The files that gained lines between `seen` and `before` which they no longer have in `after`."""
-    theirs, ours = checkpoints.changes(seen, before), checkpoints.changes(before, after)
-    paths = []
-    for path in sorted({*theirs.created, *theirs.changed}.intersection(ours.changed)):
-        old, edited, new = (Counter((checkpoints.read(at, path) or b"").splitlines()) for at in (seen, before, after))
-        if any(new[line] < edited[line] for line in edited - old):
-            paths.append(path)
-    return paths

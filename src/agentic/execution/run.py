@@ -104,6 +104,7 @@ class WorkerRun:
             guarded = {path: None for path in guarded if not is_database(workspace / database_of(path))}
         if guarded:
             result.guarded = tuple(guarded)
+            result.written -= guarded.keys() - effects.written  # the worker notes a write before it is refused
             what = effect_phrase(result.guarded[0])
             result.error = f"PermissionError: code may not destroy {what}, as /undo could not bring it back"
             result.hint = "Leave it as it is."

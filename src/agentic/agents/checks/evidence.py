@@ -11,7 +11,7 @@ from agentic.execution.checkpoints.store import Checkpoints
 from agentic.session.task import StepRun
 
 MAX_PARSED_FILE_BYTES = 5_000_000
-MOST_CHECKED_FILES = 2000
+MAX_CHECKED_FILES = 2000
 MAX_CHECKED_BYTES = 250_000_000
 MAX_COMPARED_TABLES = 10  # cell by cell; the others by their counts
 TABLE_SUFFIXES = (".csv", ".tsv", ".psv", ".xlsx", ".xlsm", ".json", ".jsonl", ".ndjson", ".csv.gz")
@@ -38,7 +38,7 @@ class Evidence:
         """Made or changed, and not just moved."""
         moved = {target for _, target in self.changes.moved}
         names = [name for name in [*self.changes.created, *self.changes.changed] if name not in moved]
-        return names[:MOST_CHECKED_FILES]
+        return names[:MAX_CHECKED_FILES]
 
     def deleted(self) -> list[str]:
         moved = {source for source, _ in self.changes.moved}
@@ -56,12 +56,17 @@ class Evidence:
         within = {}
         for number, name in enumerate(sorted(sizes, key=sizes.__getitem__)):
             room -= sizes[name]
-            within[name] = room >= 0 and number < MOST_CHECKED_FILES
+            within[name] = room >= 0 and number < MAX_CHECKED_FILES
         return dict(sorted(within.items()))
 
     def versions(self, name: str) -> tuple[bytes | None, bytes | None]:
         """Before and after, of any size. None where a checkpoint has no copy."""
         return self._checkpoints.read(self._span[0], name), self._checkpoints.read(self._span[1], name)
+
+    def was_given_up(self, name: str) -> bool:
+        """Whether it had no copy, and the user has already agreed to lose it."""
+        entry = self._checkpoints.snapshot(self._span[0]).entries[name.rstrip("/")]
+        return not entry.content and name.rstrip("/") in self._checkpoints.given_up
 
     def was_generated(self, name: str) -> bool:
         """Whether its old version was itself the work of code in this session."""
@@ -83,7 +88,7 @@ class Evidence:
             name: old[name].size + new[name].size
             for name in self.changes.changed
             if name in old and stat.S_ISREG(old[name].mode) and not same_content(old[name], new[name])
-            if old[name].size
+            if old[name].size and not self.was_given_up(name)
         }
 
     @functools.cached_property

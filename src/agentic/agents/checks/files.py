@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from agentic.agents.checks.evidence import MOST_CHECKED_FILES, Evidence
+from agentic.agents.checks.evidence import MAX_CHECKED_FILES, Evidence
 from agentic.agents.work import Finding
 from agentic.base.text import decode_text
 from agentic.workspace.python_source import definitions_in, function_shapes, parse_python, undefined_names
@@ -44,7 +44,7 @@ def broken_imports(evidence: Evidence) -> Iterator[Finding]:
 def importers_of(definition: str, module: str, evidence: Evidence) -> Iterator[str]:
     module = re.escape(module)
     taking = rf"\bfrom [\w.]*\b{module} import (?:\([^)]*|[^\n]*)\b{definition}\b|\b{module}\.{definition}\("
-    for path in [path for path in evidence.job.survey.paths if path.endswith(".py")][:MOST_CHECKED_FILES]:
+    for path in [path for path in evidence.job.survey.paths if path.endswith(".py")][:MAX_CHECKED_FILES]:
         if re.search(taking, decode_text(evidence.new(path) or b"")):
             yield path
 

@@ -25,7 +25,7 @@ def deleted_files(evidence: Evidence) -> Iterator[Finding]:
 def deleted_for_good(evidence: Evidence) -> list[str]:
     """A folder that was left empty by moves is no loss."""
     emptied = {folder + "/" for source, _ in evidence.changes.moved for folder in folders_above(source)}
-    return [name for name in evidence.deleted() if name not in emptied]
+    return [name for name in evidence.deleted() if name not in emptied and not evidence.was_given_up(name)]
 
 
 def lost_contents(evidence: Evidence) -> Iterator[Finding]:

@@ -6,6 +6,7 @@ import stat
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -49,6 +50,7 @@ class Checkpoints:
         self.key, self._home_root = workspace_key(self.workspace, home.root), home.root
         self.on_displaced: Callable[[CheckpointSpan, bool], None] | None = None  # see rollback()
         self.generated: set[str] = set()  # digests of the files that code has made since we started, and nobody edited
+        self.given_up: set[str] = set()  # what had no copy, and the user let code change all the same
         self._config, self._bus = config, bus
         self._loaded: dict[str, Snapshot] = {}  # the last few, newest last
         self._current: list[str] = []  # our last two
@@ -162,6 +164,16 @@ class Checkpoints:
         self.generated |= digests - {
             entry.digest for entry in old.values()
         }  # a moved file or a copy is still the user's
+
+    def overwritten_edits(self, seen: str, before: str, after: str) -> list[str]:
+        """The files that gained lines between `seen` and `before` which they no longer have in `after`."""
+        theirs, ours = self.changes(seen, before), self.changes(before, after)
+        paths = []
+        for path in sorted({*theirs.created, *theirs.changed}.intersection(ours.changed)):
+            old, edited, new = (Counter((self.read(at, path) or b"").splitlines()) for at in (seen, before, after))
+            if any(new[line] < edited[line] for line in edited - old):
+                paths.append(path)
+        return paths
 
     def lasting(self, before: str, after: str, written: Iterable[str] = ()) -> list[str]:
         """The changes that a rollback cannot take back. Only `written` shows those deep in a folder like .venv."""
