@@ -144,6 +144,7 @@ EDITS = {
     "a balance of two rows": (LEDGER[:3], lambda rows: rows.append(NEW_ROW), [1, 3, 10]),
     "a balance less its last row": (LEDGER, list.pop, [1, 3]),
     "a typed value": (LEDGER, lambda rows: rows[1].update(qty=5, cost=100), [1, 100, 103]),
+    "a first subtotal": (SECTIONS, lambda rows: rows.insert(0, {"item": "d", "cost": 4}), [4, 1, 5, 2, 3, 5]),
     "a subtotal": (SECTIONS, lambda rows: rows.append({"item": "d", "cost": 4}), [1, 1, 2, 3, 4, 9]),
 }
 

@@ -179,3 +179,12 @@ def test_a_column_is_removed_from_under_a_sum_and_added_beside_a_lookup():
     make_book(TYPED, Other=[['=VLOOKUP("b",Data!A:C,3,0)']])
     write_table("t.xlsx", [{"id": n, **row, "note": "x"} for n, row in enumerate(read_table("t.xlsx"))])
     assert cells_of(sheet="Other") == [['=VLOOKUP("b",Data!B:D,3,0)']]
+
+
+def test_a_formula_with_no_result_is_not_copied_as_an_empty_cell():
+    make_book(ORDER, lambda sheet: sheet.cell(2, 4, "=SQRT(B2)"))
+    rows = read_table("t.xlsx")
+    with pytest.raises(ValueError, match="Data!D2"):
+        write_table("t.csv", rows)
+    write_table("t.xlsx", rows[::-1])
+    assert [row[3] for row in cells_of()] == ["cost", "=B2*C2", "=SQRT(B3)"]

@@ -145,3 +145,12 @@ def test_parts_are_found_by_their_relationships():
     write_table("t.xlsx", rows, sheet="Copy")
     assert read_table("t.xlsx", "Copy") == rows
     assert not {"xl/workbook.xml", "xl/styles.xml"} & parts().keys()
+
+
+def test_a_header_of_two_rows_with_merged_cells():
+    def merge(sheet):
+        sheet.merge_cells("A1:A2")
+        sheet.merge_cells("B1:C1")
+
+    make_book([["area", "Sales"], [None, "tea", "jam"], ["North", 1, 2], ["South", 3, 4]], merge)
+    assert read_table("t.xlsx") == [{"area": "North", "tea": 1, "jam": 2}, {"area": "South", "tea": 3, "jam": 4}]

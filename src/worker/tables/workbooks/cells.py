@@ -9,7 +9,7 @@ from typing import Any
 from worker.tables.cells.parsing import PLAIN_NUMBER
 from worker.tables.cells.styles import ColumnStyle, as_moment, has_own_spelling, is_number, plain_text_of, stored_text
 from worker.tables.cells.values import CellDuration, cell_text, is_as_read
-from worker.tables.workbooks.package import WorkbookPackage, xml_attribute, xml_escaped
+from worker.tables.workbooks.package import WorkbookPackage, cell_escaped, xml_attribute
 
 MAX_SHEET_TEXT = 32_767
 
@@ -62,8 +62,7 @@ class CellWriter:
     def text(self, text: str, style: int) -> str:
         if len(text) > MAX_SHEET_TEXT:
             raise ValueError(f"a workbook's cell holds {MAX_SHEET_TEXT:,} characters at most; write a CSV file")
-        text = re.sub("[\0-\x08\x0b-\x1f]|_(?=x[0-9A-Fa-f]{4}_)", lambda found: f"_x{ord(found[0]):04X}_", text)
-        text = xml_escaped(re.sub("[\ud800-\udfff\ufffe\uffff]", "\ufffd", text))
+        text = cell_escaped(text)
         return self._xml(style, text and "inlineStr", text and f'<is><t xml:space="preserve">{text}</t></is>')
 
     def _figure(self, value: Any, style: int, column: ColumnStyle | None) -> str:

@@ -12,6 +12,7 @@ from worker.tables.write.edit import HEADER_ROW, Slot
 
 # Other functions may count the columns of a range, as VLOOKUP does.
 ORDERLESS_FORMULA = r"(?is)(?:[^(]|(?<![\w.])(?:SUM|AVERAGE|MIN|MAX|COUNTA?|IF|IFERROR|ROUND)?\()*"
+POSITIONAL_REFERENCE = r"(?i)INDIRECT\(|:[\w ]+'?!"  # the latter as in Jan:Dec!B2
 
 
 class SheetAxis:
@@ -46,6 +47,12 @@ class SheetAxis:
 
     def covers(self, first: int, last: int) -> bool:
         return bool(self.data) and first <= self.data[0] and last >= self.data[-1]
+
+    def is_section(self, first: int | None, last: int | None, total: int) -> bool:
+        """Whether these are a whole block of the data, and `total` is the place of its subtotal."""
+        if first is None or last is None or first - 1 in self.places or last not in self.places:
+            return False
+        return last < total and self.places.isdisjoint(range(last + 1, total + 1))
 
     def _span(self, first: int, last: int, may_grow: bool) -> tuple[int, int] | None:
         """With `may_grow`, a span over all of the data covers what is added to the data."""
@@ -101,13 +108,16 @@ class SheetMoves:
             if cause := self._changed_meaning(first, last, row, is_counted):
                 raise CannotKeepError(f"={formula[:40]} {cause}")
             singles.update([first.row] if len(corners) == 1 else [])
-            if len(corners) > 1 and row and last.row == row - 1 and row not in self.rows.places:  # a subtotal
-                moved[1] = moved[1]._replace(row=self.rows.moved[row] - 1)
+            if len(corners) > 1 and row is not None and self.rows.is_section(first.row, last.row, row):
+                while (moved[0].row or 0) - 1 in self.rows.added:
+                    moved[0] = moved[0]._replace(row=(moved[0].row or 0) - 1)
+                while (moved[1].row or 0) + 1 in self.rows.added:
+                    moved[1] = moved[1]._replace(row=(moved[1].row or 0) + 1)
             return moved
 
-        is_aimed_here = home == self.name or self.name in formula.lower() or ":" in formula.partition("!")[0]
-        is_by_position = is_aimed_here and re.search(r"(?i)INDIRECT\(|OFFSET\(|HLOOKUP\(|:[\w ]+'?!", formula)
-        if is_by_position and (self.rows.is_shifted or self.columns.is_shifted):
+        is_aimed_here = home == self.name or self.name in formula.lower().replace("''", "'")
+        positional = POSITIONAL_REFERENCE + (r"|OFFSET\(|HLOOKUP\(" if is_aimed_here else "")
+        if (self.rows.is_shifted or self.columns.is_shifted) and re.search(positional, formula):
             raise CannotKeepError(f"={formula[:40]} finds cells by their position, so they cannot move")
         changed = with_ranges(formula, home, change)
         if (

@@ -43,6 +43,12 @@ def xml_escaped(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace('"', "&quot;")
 
 
+def cell_escaped(text: str) -> str:
+    """With the characters that XML cannot hold spelt as Excel spells them."""
+    text = re.sub("[\0-\x08\x0b-\x1f]|_(?=x[0-9A-Fa-f]{4}_)", lambda found: f"_x{ord(found[0]):04X}_", text)
+    return xml_escaped(re.sub("[\ud800-\udfff\ufffe\uffff]", "\ufffd", text))
+
+
 def xml_element(tag: str) -> str:
     """A pattern for an element that holds none of its own kind. Its groups are the attributes and the content."""
     return rf"(?s)<{tag}((?:\s[^<>]*?)?)(?:/>|(?<!/)>(.*?)</{tag}>)"
@@ -205,6 +211,6 @@ def with_formula(cell: str, formula: str) -> str:
 def with_result(cell: str, value: Any) -> str:
     """With none, if `value` is no cell's value."""
     kind = {float: None, bool: "b", str: "str", ExcelError: "e"}.get(type(value), "")
-    text = xml_escaped(str(int(value) if kind == "b" else value))
+    text = cell_escaped(str(int(value) if kind == "b" else value))
     cell = with_attribute(re.sub(xml_element("v"), "", cell), "t", kind or None)
     return cell if kind == "" else re.sub(xml_element("f"), lambda found: f"{found[0]}<v>{text}</v>", cell, count=1)
