@@ -129,6 +129,7 @@ def priced(formula):
 
 
 LEDGER = [["item", "qty", "cost"], ["a", 1, "=B2"], ["b", 2, "=C2+B3"], ["c", 3, "=C3+B4"]]
+TYPED_TOTAL = [*priced("=B{n}*$B$1")[:-1], ["Total", 15, 150]]
 NEW_ROW = {"item": "new", "qty": 7}
 SECTIONS = [["item", "cost"], ["a", 1], ["Total", "=SUM(B2:B2)"], ["b", 2], ["c", 3], ["Total", "=SUM(B4:B5)"]]
 # The sheet, an edit of its rows, and then the last column's values from the first figure down.
@@ -144,6 +145,7 @@ EDITS = {
     "a balance of two rows": (LEDGER[:3], lambda rows: rows.append(NEW_ROW), [1, 3, 10]),
     "a balance less its last row": (LEDGER, list.pop, [1, 3]),
     "a typed value": (LEDGER, lambda rows: rows[1].update(qty=5, cost=100), [1, 100, 103]),
+    "a typed total": (TYPED_TOTAL, lambda rows: rows.append(NEW_ROW), [40, 50, 60, 70, 220]),
     "a first subtotal": (SECTIONS, lambda rows: rows.insert(0, {"item": "d", "cost": 4}), [4, 1, 5, 2, 3, 5]),
     "a subtotal": (SECTIONS, lambda rows: rows.append({"item": "d", "cost": 4}), [1, 1, 2, 3, 4, 9]),
 }

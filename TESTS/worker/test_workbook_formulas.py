@@ -1,5 +1,7 @@
 """Formulas are computed, and an edit leaves them right or is refused."""
 
+import itertools
+import random
 from pathlib import Path
 
 import pytest
@@ -21,6 +23,7 @@ from support.workbooks import (
 )
 from worker.sql.query import query_files
 from worker.tables.formats import read_table
+from worker.tables.workbooks.package import CannotKeepError
 from worker.tables.workbooks.reading import ExcelWorkbook
 from worker.tables.write.saving import write_table
 
@@ -188,3 +191,33 @@ def test_a_formula_with_no_result_is_not_copied_as_an_empty_cell():
         write_table("t.csv", rows)
     write_table("t.xlsx", rows[::-1])
     assert [row[3] for row in cells_of()] == ["cost", "=B2*C2", "=SQRT(B3)"]
+
+
+MEANINGS = {
+    "=B{n}*B1": lambda qty: [10 * one for one in qty],
+    "=SUM(B$4:B{n})": lambda qty: list(itertools.accumulate(qty)),
+    "=SUM(B{n}:B$6)": lambda qty: list(itertools.accumulate(qty[::-1]))[::-1],
+    "=SUM(C{m},B{n})": lambda qty: list(itertools.accumulate(qty)),
+    "=B{n}-MAX($B$4:$B$6)": lambda qty: [one - max(qty) for one in qty],
+}
+
+
+@pytest.mark.parametrize("formula", MEANINGS)
+def test_any_edit_of_rows_keeps_the_meaning_or_is_refused(formula):
+    make_book(priced(formula))
+    before, chance, made = Path("t.xlsx").read_bytes(), random.Random(1), 0
+    for _ in range(15):
+        Path("t.xlsx").write_bytes(before)
+        rows = chance.sample(read_table("t.xlsx"), chance.randint(1, 3))
+        if chance.random() < 0.7:
+            rows.sort(key=lambda row: row["qty"])
+        if chance.random() < 0.6:
+            rows.insert(chance.randint(0, len(rows)), NEW_ROW)
+        try:
+            write_table("t.xlsx", rows)
+        except CannotKeepError:
+            assert Path("t.xlsx").read_bytes() == before
+            continue
+        costs, made = MEANINGS[formula]([row["qty"] for row in rows]), made + 1
+        assert last_figures() == [*costs, sum(costs)], rows
+    assert made

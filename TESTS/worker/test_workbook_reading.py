@@ -154,3 +154,21 @@ def test_a_header_of_two_rows_with_merged_cells():
 
     make_book([["area", "Sales"], [None, "tea", "jam"], ["North", 1, 2], ["South", 3, 4]], merge)
     assert read_table("t.xlsx") == [{"area": "North", "tea": 1, "jam": 2}, {"area": "South", "tea": 3, "jam": 4}]
+
+
+@pytest.mark.parametrize("other", ["[$€-407]#,##0.00", '0.00\\ "CHF"', "£0"])
+def test_currencies_that_only_the_formats_show_are_not_added_up(other):
+    def show(*codes):
+        make_book(SALES, lambda sheet: [setattr(sheet.cell(n, 3), "number_format", c) for n, c in enumerate(codes, 2)])
+
+    show('"$"0.00', "[$$-409]0", "General")
+    assert total_sold() == 7
+    show('"$"0.00', other, '"$"0.00')
+    with pytest.raises(UnsureReading):
+        total_sold()
+
+
+def test_a_typed_total_follows_an_edit():
+    make_book([*SALES, ["Total", None, 7]], Other=[["=Data!C5*2"]])
+    write_table("t.xlsx", read_table("t.xlsx")[1:])
+    assert (cells_of()[-1], cells_of(sheet="Other", data_only=True)) == (["Total", None, 6], [[12]])

@@ -12,6 +12,7 @@ from worker.tables.workbooks.references import column_place, range_extent, with_
 
 EXCEL_DATE_FORMATS = frozenset([*range(14, 23), *range(27, 37), 45, 47, *range(50, 59)])
 EXCEL_FORMAT_CODES = {9: "0%", 10: "0.00%", 46: "[h]:mm:ss"}
+CURRENCY_FORMAT = r"(?<=\[\$)[^]-]+|(?<!\[)\$|[£¥\u20a0-\u20bf]|(?<=\")[A-Z]{3}(?= ?\")"
 
 
 class ExcelError(Exception):
@@ -72,6 +73,8 @@ class StoredWorkbook:
         codes = EXCEL_FORMAT_CODES | own
         numbers = [int(item.get("numFmtId", 0)) for group in self.items(self.styles, "cellXfs") for item in group]
         self.formats = {style: format_kind(number, codes.get(number, "")) for style, number in enumerate(numbers)}
+        signs = {style: re.search(CURRENCY_FORMAT, codes.get(number, "")) for style, number in enumerate(numbers)}
+        self.currencies = {style: found[0] for style, found in signs.items() if found}
         self._strings: list[str] = []
         self._unread = self.items(self.linked(self.main, "sharedStrings", "xl/sharedStrings.xml"), "si")
 

@@ -83,7 +83,9 @@ class FormulaCalculator:
         stack, waiting = [wanted], set()
         while stack:
             sheet, row, column = cell = stack.pop()
-            values = self.columns(sheet)[column]
+            values = self.columns(sheet).get(column, [])
+            if row >= len(values):
+                return None
             try:
                 if type(values[row]) is CellFormula:
                     values[row] = self.outcome(cell, values[row])

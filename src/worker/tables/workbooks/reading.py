@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from worker.run.facts import chosen_reading, note_readings, settled_reading
+from worker.tables.cells.styles import is_number
 from worker.tables.cells.values import NoResult, make_duration, make_number
 from worker.tables.read.grid import GridReader, RowSource
 from worker.tables.read.layout import EDGE_ROWS
@@ -65,7 +66,7 @@ class ExcelWorkbook(StoredWorkbook):
         for rows, columns in self.merges(sheet).values():
             merges.setdefault(rows[0], []).append((columns[0], rows[-1]))
         covered: dict[int, tuple[int, Any]] = {}  # by column, the bottom row and the value
-        count = 0
+        count, mixed = 0, self._mixed_columns(sheet)
         for row, is_hidden, stored in self.stored_rows(sheet):
             cells = {}
             for column, (value, style) in stored.items():
@@ -75,6 +76,8 @@ class ExcelWorkbook(StoredWorkbook):
                     cells[column] = self._result(sheet, row, column, value, style)
                 elif value != "":
                     cells[column] = self._shown(value, style)
+                if column in mixed and style in self.currencies and is_number(cells.get(column)):
+                    cells[column] = f"{self.currencies[style]} {cells[column]}"
             covered = {column: merge for column, merge in covered.items() if row <= merge[0]}
             if cells:  # a row with nothing of its own only makes the one above taller
                 cells.update((column, value) for column, (_, value) in covered.items())
@@ -84,6 +87,15 @@ class ExcelWorkbook(StoredWorkbook):
             yield from ([] for _ in range(row - count))
             yield [cells.get(column, "") for column in range(max(cells, default=-1) + 1)]
             count = row + 1
+
+    def _mixed_columns(self, sheet: str) -> set[int]:
+        """Those formatted in several currencies. Their cells are read with their signs, so as not to be added up."""
+        signs: dict[int, set[str]] = {}
+        for _, _, cells in self.stored_rows(sheet) if len(set(self.currencies.values())) > 1 else ():
+            for column, (value, style) in cells.items():
+                if style in self.currencies and not isinstance(value, str):
+                    signs.setdefault(column, set()).add(self.currencies[style])
+        return {column for column, found in signs.items() if len(found) > 1}
 
     def _result(self, sheet: str, row: int, column: int, formula: CellFormula, style: int) -> Any:
         if not self.with_results:

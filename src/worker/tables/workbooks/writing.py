@@ -26,10 +26,19 @@ from worker.tables.workbooks.package import (
     zipped_parts,
 )
 from worker.tables.workbooks.ranges import move_book_references, move_linked_parts, move_sheet_ranges, with_contents
+from worker.tables.workbooks.reading import UnknownCell
 from worker.tables.workbooks.references import LAST_SHEET_COLUMN, LAST_SHEET_ROW, cell_address, range_extent
 from worker.tables.workbooks.results import Recalculation
 from worker.tables.write.edit import HEADER_ROW, Slot, TableEdit, comparable
 from worker.text.reading import format_suffix, read_unzipped
+
+
+def refuse_unknown_cells(edit: TableEdit) -> None:
+    """One may stay in its sheet, but a copy of it would be an empty cell."""
+    for column, cells in enumerate(edit.cells):
+        for row, cell in enumerate(cells if UnknownCell in map(type, cells) else ()):
+            if type(cell) is UnknownCell and not edit.is_kept(row, column):
+                cell.refuse()
 
 
 def workbook_bytes(path: str, edit: TableEdit, exists: bool) -> bytes:
@@ -94,11 +103,7 @@ class SheetEditor:
     def apply(self) -> None:
         if not self.assigned and self.moves.is_still:
             return
-        others = (title for title, part in self.package.sheets.items() if title != self.title)
-        sheets = {self.name: self.sheet}
-        for title in others:
-            if re.search(r"(?s)<sheetData.*?<(xm:)?f[ >o]", self.package.text(self.package.sheets[title])):
-                sheets[title.lower()] = SheetXml(self.package, title)
+        sheets = {self.name: self.sheet} | self._other_sheets()
         for filled in filter(None, (filled_range(self.sheet.cells[row][n]) for row, n in self.sheet.formulas)):
             rows, columns = range_extent(filled)
             if self.moves.ranges(filled) != filled or any(r in rows and n in columns for r, n in self.assigned):
@@ -113,10 +118,18 @@ class SheetEditor:
             move_sheet_ranges(self.sheet, self.moves)
             move_book_references(self.package, self.moves)
         self._write_rows()
-        self.package.put(self.sheet.part, self.sheet.text())
+        self._write_totals(self.edit.new_totals(self.rows))
         if any(sheet.formulas for sheet in sheets.values()):
-            self._recalculate(sheets)
+            if totals := self._computed_totals(self._recalculate(sheets)):
+                self._write_totals(totals)
+                self._recalculate(sheets)
             self.package.recalculate_on_opening()
+
+    def _other_sheets(self) -> dict[str, SheetXml]:
+        """Those that have formulas or rules."""
+        texts = {title: self.package.text(part) for title, part in self.package.sheets.items() if title != self.title}
+        titles = (title for title, text in texts.items() if "<sheetData" in text and re.search(r"<(xm:)?f[ >o]", text))
+        return {title.lower(): SheetXml(self.package, title) for title in titles}
 
     def _undo_merges(self) -> bool:
         """Rows that part, or no longer share their value, each get a cell of their own."""
@@ -226,7 +239,31 @@ class SheetEditor:
             return self.cell_writer.text(edit.text(row, column, False), style)  # the column holds its values as text
         return self.cell_writer.cell(edit.value(row, column), like, None if is_plain else edit.styles[column])
 
-    def _recalculate(self, sheets: dict[str, SheetXml]) -> None:
+    def _write_totals(self, totals: dict[tuple[int, int], float]) -> None:
+        for (old_row, old_column), total in totals.items():
+            row, column = self.moves.rows.moved[old_row], self.moves.columns.moved[old_column]
+            if (old_row, old_column) not in self.sheet.formulas:
+                self.sheet.cells[row][column] = self.cell_writer.cell(
+                    total, self.sheet.cells[row].get(column, ""), None
+                )
+                self.written.add((self.name, row, column))
+        self.package.put(self.sheet.part, self.sheet.text())
+
+    def _computed_totals(self, results: Recalculation) -> dict[tuple[int, int], float]:
+        """The typed totals under columns of formulas."""
+        totals, rows = {}, self.moves.rows
+        with_formulas = {column for row, column in self.sheet.formulas if row in self.old_rows}
+        for place, total in self.edit.grid.total_rows.items() if self.edit.grid else ():
+            section = [row for row in rows.new_data if rows.moved.get(total.after, -1) < row < rows.moved.get(place, 0)]
+            for old in with_formulas.intersection(total.columns, self.moves.columns.moved):
+                if section and (place, old) not in self.sheet.formulas:
+                    values = [results.result((self.name, row, self.moves.columns.moved[old])) for row in section]
+                    if any(isinstance(value, Exception) for value in values):
+                        raise CannotKeepError(f"the total in {cell_address(place, old)} could not be kept up to date")
+                    totals[place, old] = sum(value for value in values if type(value) is float)
+        return totals
+
+    def _recalculate(self, sheets: dict[str, SheetXml]) -> Recalculation:
         import xml.etree.ElementTree
 
         given = {cell: self.package.stored_value(xml.etree.ElementTree.XML(c)) for cell, c in self.given.items()}
@@ -249,3 +286,4 @@ class SheetEditor:
             self.edit.notes.append(f"{cell_address(*lost[0][1:])}{more} no longer has a formula")
         if unknown:
             self.edit.notes.append(f"{unknown[0]} has no result until a spreadsheet program saves the workbook")
+        return results

@@ -13,6 +13,7 @@ from worker.tables.read.input import NewTable, new_table, with_known_names
 from worker.tables.read.rows import LAST_READ_OPTIONS, ReadSource, TableFile, reading_options
 from worker.tables.read.text import MARKDOWN_SUFFIXES, NoTableError
 from worker.tables.workbooks.reading import WORKBOOK_SUFFIXES
+from worker.tables.workbooks.writing import refuse_unknown_cells
 from worker.tables.write.edit import TableEdit
 from worker.text.reading import format_suffix, helper_path, is_gzipped, read_unzipped, regular_path
 
@@ -41,6 +42,7 @@ def write_table(path: Any, rows: Any, columns: Any = None, **options: Any) -> No
         new = new_table([*old.rows, *new.records], None)
         new = new._replace(headings={**{name: name for name in old.names}, **new.headings})
     edit = TableEdit(old, with_known_names(new, old.names if old else []), options)
+    refuse_unknown_cells(edit)
     data = table_bytes(path, edit, exists)
     if exists and data == read_unzipped(path):
         return
