@@ -212,7 +212,8 @@ def test_any_edit_of_rows_keeps_the_meaning_or_is_refused(formula):
         if chance.random() < 0.7:
             rows.sort(key=lambda row: row["qty"])
         if chance.random() < 0.6:
-            rows.insert(chance.randint(0, len(rows)), NEW_ROW)
+            rows.insert(chance.randint(0, len(rows)), dict(NEW_ROW))
+        rows[0]["item"] = "changed"
         try:
             write_table("t.xlsx", rows)
         except CannotKeepError:

@@ -6,7 +6,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from support.workbooks import cells_of, make_book, parts, readings, replace_in_parts, save_parts
+from support.workbooks import cells_of, make_book, parts, priced, readings, replace_in_parts, save_parts
 from worker.run.facts import CHOSEN_READINGS, RUN_FACTS, UnsureReading
 from worker.sql.query import query_files
 from worker.tables.formats import read_table
@@ -172,3 +172,9 @@ def test_a_typed_total_follows_an_edit():
     make_book([*SALES, ["Total", None, 7]], Other=[["=Data!C5*2"]])
     write_table("t.xlsx", read_table("t.xlsx")[1:])
     assert (cells_of()[-1], cells_of(sheet="Other", data_only=True)) == (["Total", None, 6], [[12]])
+
+
+@pytest.mark.parametrize("formula", ["=SUM(C{m},B{n})", "=SUBTOTAL(3,A$4:A{n})"])
+def test_a_sum_in_a_row_of_data_does_not_make_it_a_total(formula):
+    make_book(priced(formula))
+    assert read_table("t.xlsx")["qty"] == [4, 5, 6]

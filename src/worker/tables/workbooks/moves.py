@@ -135,13 +135,20 @@ class SheetMoves:
         if is_counted and not self.columns.is_whole(left, right):
             return "counts on the order of columns that would move"
         relative = [c.row for c in (first, last) if not c.row_mark and c.row in rows.places]
-        if row is None or row not in rows.places or not relative or top == bottom == row:
+        if row is None or row not in rows.places or not relative or relative == [row, row]:
             return ""
-        if top < bottom and rows.covers(top, bottom) and (bottom != row or len(relative) == 2):
+        if top < bottom and rows.covers(top, bottom) and len(relative) == 2:
             return "has no $ to show whether it should cover a new row" if bottom == row and rows.added else ""
+        if rows.added and (bottom > row or (bottom == row and last.row_mark)):
+            return "refers to the rows below it, and would miss a new one"
         if rows.is_sorted or rows.is_inserted or any(rows.point(n) != rows.moved[row] + n - row for n in relative):
             return "refers to another row, so rows can only be added or removed at the end"
         return ""
+
+    def drop_formula(self, formula: str, row: int) -> None:
+        """Without it, the formulas that stay may no longer show that each row builds on another."""
+        if self.rows.added and self.rows.places.intersection(formula_pattern(formula)[1]) - {row}:
+            raise CannotKeepError(f"={formula[:40]} refers to another row, so rows cannot be both added and removed")
 
     def rule(self, formula: str, down: int) -> str:
         """A conditional format's or a validation's formula, whose relative rows count from a corner that moved down."""

@@ -35,6 +35,17 @@ class UnknownCell(NoResult):
         raise ValueError(f"{self.reason}; open the workbook in a spreadsheet program and save it")
 
 
+def is_summing_row(cells: dict[int, tuple[Any, int]]) -> bool:
+    """It has no typed figure, and a formula that does nothing but sum its own column."""
+    if any(type(value) is float for value, _ in cells.values()):
+        return False
+    formulas = ((column_letters(n), value.text()) for n, (value, _) in cells.items() if type(value) is CellFormula)
+    return any(
+        re.fullmatch(rf"(?i)(ROUND\()?(SUM\(|SUBTOTAL\(\d+,)((\$?{own}\$?\d+[:,]?)+|\w*\[[^]#]+])\)(,\d\))?", text)
+        for own, text in formulas
+    )
+
+
 class ExcelWorkbook(StoredWorkbook):
     def __init__(self, path: str) -> None:
         super().__init__(path, os.path.basename(path))
@@ -68,11 +79,11 @@ class ExcelWorkbook(StoredWorkbook):
         covered: dict[int, tuple[int, Any]] = {}  # by column, the bottom row and the value
         count, mixed = 0, self._mixed_columns(sheet)
         for row, is_hidden, stored in self.stored_rows(sheet):
+            if is_summing_row(stored):
+                summing.add(row)
             cells = {}
             for column, (value, style) in stored.items():
                 if type(value) is CellFormula:
-                    if re.search(rf"(?i)SUBTOTAL\(|SUM\((\$?{column_letters(column)}\$?\d+[:,]|\w+\[)", value.source):
-                        summing.add(row)
                     cells[column] = self._result(sheet, row, column, value, style)
                 elif value != "":
                     cells[column] = self._shown(value, style)

@@ -96,6 +96,9 @@ class SheetEditor:
             new, cell = edit.value(row.new, column.new), self.sheet.cells[row.old].get(column.old, "")
             if is_number(old) and old and cell_text(old).endswith("%") and comparable(new) == comparable(old / 100):
                 raise ValueError(f"{cell_text(old)} is read and written as {old}, so {new} would be {new}%")
+            is_left_out = old is not None and edit.names[column.new] not in edit.new.records[row.new]
+            if is_left_out and (row.old, column.old) in self.sheet.formulas:
+                continue
             if old is None or is_text_cell(cell) or comparable(old) != comparable(new):
                 assigned[row.old, column.old] = new
         return assigned
@@ -161,6 +164,8 @@ class SheetEditor:
         before = sheet.text()
         for (row, column), formula in sheet.formulas.items():
             place = moves.rows.point(row) if is_ours else row
+            if place is None and row in self.old_rows and self.edit.matched:
+                moves.drop_formula(formula.text(), row)
             if place is None or (is_ours and moves.columns.point(column) is None):
                 continue
             text, cell = moves.formula(formula.text(), name, row if is_ours else None), sheet.cells[row][column]
