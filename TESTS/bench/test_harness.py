@@ -180,7 +180,7 @@ def test_each_message_of_a_conversation_is_judged(tmp_path):
 
 
 def test_one_command_measures_a_users_model_and_says_where_the_time_went(tmp_path):
-    with ScriptedServer() as server:
+    with ScriptedServer(default=".") as server:
         plays(server, "answer", "print(open('thesis.docx').read())")
         places = ["--out", tmp_path / "mine.json", "--transcripts", tmp_path, "--python", sys.executable]
         flags = ["--host", server.url, "--script", SCRIPT, "--only", "no-thesis", *places]
@@ -196,7 +196,7 @@ def test_the_table_of_parts_names_the_chores_that_a_part_wins(tmp_path):
     task = {"task_id": 1, "prompt": "Write a function to double a number.", "test_imports": []}
     (tmp_path / "tasks.json").write_text(json.dumps([{**task, "test_list": ["assert double(4) == 8"]}]))
     choice = ["--run", "without-module", "--set", "mbpp", "--data", tmp_path / "tasks.json", "--only", "mbpp-1"]
-    with ScriptedServer() as server:
+    with ScriptedServer(default=".") as server:
         plays(server, "change", "# solution.py\ndef double(n):\n    return n * 2")
         places = ["--folder", tmp_path, "--python", sys.executable, "--script", SCRIPT, "--host", server.url]
         command = [sys.executable, CHECKOUT / "bench/parts.py", "--model", "scripted", *places, *choice]

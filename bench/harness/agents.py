@@ -9,7 +9,6 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from chores.sets import SOLUTION
 from harness.protocols import THINKING_OFF, WINDOW, Json, native_request, text_of, with_one_token
@@ -28,16 +27,13 @@ class Attempt:
     errors: str = ""
     peak_mb: float = 0
     checked: str = "none"  # how the agent says that it checked its last answer
-    account: Any = ""  # ours says what ran: the file, the columns, the rows
+    is_question: bool = False  # it offered the user options
+    account: str = ""  # ours says what ran: the file, the columns, the rows
     first_result_at: float | None = None  # on the proxy's clock
-
-    @property
-    def is_question(self) -> bool:
-        """Whether it paused to offer the user numbered readings."""
-        return self.status == "paused" and re.search(r"(?m)^\s*1[.):]?\s", self.answer) is not None
 
     def time_out(self) -> None:
         self.answer, self.account, self.status, self.checked = "", "", "timeout", "none"
+        self.is_question = False
 
     def spent(self) -> dict[str, float] | None:
         """Seconds by activity, as our agent's own events give them. A peer has no such events."""
@@ -61,6 +57,7 @@ class Attempt:
             attempt.answer, attempt.status = answers[-1]["text"], answers[-1]["status"]
             attempt.checked = answers[-1].get("checked", "none")
             attempt.account = answers[-1].get("account", "")
+            attempt.is_question = bool(answers[-1].get("options"))
         return attempt
 
 
