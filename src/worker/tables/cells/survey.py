@@ -26,7 +26,7 @@ from worker.tables.cells.values import NoResult, cell_text
 
 SHAPE_DIGITS = bytes.maketrans(b"23456789", b"11111111")
 ALL_ONES = bytes.maketrans(b"023456789", b"111111111")
-CODE_CELL = r"(?=.*\d)[A-Za-z\d]+(?:[-/_.][A-Za-z\d]+)*|[A-Z]{1,2}"
+CODE_CELL = r"(?=.*\d)[A-Za-z\d]+(?:[-/_.\u2013][A-Za-z\d]+)*|[A-Z]{1,2}"
 MAX_UNITS, MAX_WORD_UNITS, MAX_EXAMPLES = 30, 3, 3
 
 
