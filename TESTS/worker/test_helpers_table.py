@@ -174,7 +174,7 @@ def test_awkward_layouts(content, first):
     ],
 )
 def test_what_a_number_would_change_stays_text(cells):
-    assert [(type(cell), cell) for cell in column(*cells)] == [(str, cell) for cell in cells]
+    assert json.dumps(column(*cells)) == json.dumps(cells)
 
 
 def test_the_column_settles_what_one_value_leaves_open():

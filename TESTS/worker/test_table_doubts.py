@@ -64,6 +64,8 @@ def answered(text, compute, key):
         ("2025.01.14.|2025. 2. 3.", ["2025-01-14", "2025-02-03"]),
         ("14JAN2025|01FEB25:09:30:00", ["2025-01-14", "2025-02-01 09:30:00"]),
         ("Jan. 3, 2025|Tue 14 Jan 2025|2025年1月4日|2025-1-5", [f"2025-01-{day:02}" for day in (3, 14, 4, 5)]),
+        ("3. März 2025|14 janv. 2025|2 de agosto de 2025", ["2025-03-03", "2025-01-14", "2025-08-02"]),
+        ("Jan 2025|December 2024", ["2025-01-01", "2024-12-01"]),
         ("13/03/25|01/04/25", ["2025-03-13", "2025-04-01"]),
         ("2025-01-13|2025-01-15|45671|N/A", ["2025-01-13", "2025-01-15", "2025-01-14", ""]),
         ("45671|52000", [45671, 52000]),
@@ -86,6 +88,8 @@ def test_times_are_ordered_by_the_clock(cells, last):
     [
         ("500 CR|120 DR|30 DR", total, "minus dr", "120 DR", 350),
         ("500.00 CR|120.00|30.00", total, "minus ", "500.00 CR", 350),
+        ("500CR|120DR", total, "minus dr", "120DR", 380),
+        ("CNY 35|CNY 100", lambda rows: sum(rows["x"]), "inner", "CNY 35", 135),
         ("$10|€20|$5", total, "only $", "€20", 15),
         ("10|pending|5", total, "skip", "pending", 15),
         ("10.5|about 3|5", total, "inner", "about 3", 18.5),
@@ -130,6 +134,17 @@ def test_serial_numbers_under_a_dates_heading_are_a_question():
     assert answered("id,Date\na,45671\n", lambda rows: rows[0]["date"].year, "date")[1] == 2025
 
 
+@pytest.mark.parametrize(
+    "compute",
+    [lambda row: 0.0 + row["x"], lambda row: row["price"] * row["x"], lambda row: row["price"] < row["x"]],
+)
+def test_a_doubt_is_met_from_either_side_of_an_operator(compute):
+    rows = read("k,price,x\na,1.5,10\nb,2.5,20\nc,1.0,pending\n")
+    assert [row["k"] for row in rows if row["x"] == 20] == ["b"]
+    with pytest.raises(UnsureReading):
+        compute(rows[0])
+
+
 def test_a_choice_does_not_cover_other_cells():
     answered(table("10|pending|5"), total, "skip")
     with pytest.raises(UnsureReading, match="1O0"):
@@ -147,6 +162,7 @@ def test_a_choice_does_not_cover_other_cells():
         ("k,x\na,10\nb,20\nGesamtbetrag,30\n", 30),
         ("k,x\na,10\nb,20\nAccount Total,30\n", 30),
         ("k,x\na,10\nb,20\n,30\n", 30),
+        ("id,x\n1,10\n2,20\n,30\n", 30),
         ("k,x\na,1200.50\nb,310.25\nYhteensä,1510.75\n", 1510.75),
         ("day,k,x\n2025-01-01,a,10\n2025-01-02,b,20\n,Razem,30\n", 30),
         ("k,x\na,10\nb,25\n,35\nc,1\nd,2\n,3\n,38\n", 38),
@@ -165,6 +181,8 @@ def test_a_total_is_told_from_data_by_its_sum_and_its_shape(text, expected, monk
         ("k,x\na,10\nb,20\nc,30\nd,60\n", "data", 120),
         ("day,k,x\n2025-01-01,a,10\n2025-01-02,b,20\n,Closing balance,530\n", "total", 30),
         ("day,k,x\n,Opening balance,500\n2025-01-01,a,10\n2025-01-02,b,20\n", "total", 30),
+        ("k,x\na,10\nb,20\nAverage,15\n", "total", 30),
+        ("day,k,x\n2025-01-01,a,10\n2025-01-02,b,20\n2025-01-31,Account Total,30\n", "total", 30),
         ("k,x\na,10\nb,1,200\nc,5\n", "skip", 15),
         ("k,x\na,1\nb,2\n\nname,x\nc,5\nd,7\n", "name, x", 12),
     ],
@@ -210,6 +228,8 @@ ACCOUNTS = "account;balance\ngiro;1,00\nsavings;2,00\ncard;7,00\nloan;4,00\n"
     "text",
     [
         *(above + gap + BOOKINGS for above in (PREAMBLE, ACCOUNTS) for gap in ("", "\n", ";;;\nBookings\n")),
+        "Statement\n" * 8 + BOOKINGS,
+        "Lee, Ann\n" * 8 + BOOKINGS,
         BOOKINGS + "\n" + ACCOUNTS,
     ],
 )

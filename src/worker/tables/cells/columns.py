@@ -18,7 +18,7 @@ from worker.tables.cells.parsing import (
     time_seconds,
 )
 from worker.tables.cells.survey import MAX_EXAMPLES, ColumnSurvey, cell_shapes, shape_kind, unit_key
-from worker.tables.cells.unsure import CellTime, Doubt
+from worker.tables.cells.unsure import CellTime, Doubt, FigureText
 from worker.tables.cells.values import CellDate, CellText, CsvFormula, cell_text, guarded_text, make_number, spelled
 
 FIRST_NUMBER = r"(?:(?<!\w)-)?\d(?:[\d.,]*\d)?"
@@ -252,6 +252,10 @@ class TableColumn(ColumnSurvey):
             return time
         if from_text_file and (raw.lstrip().startswith('="') or guarded_text(cell) != cell):
             return spelled(CsvFormula, cell, raw)
+        if cell and "number" in self.doubts_by_use:
+            figure = spelled(FigureText, cell, raw)
+            figure.ask = self.doubts_by_use["number"].ask
+            return figure
         return raw if cell == raw else spelled(CellText, cell, raw)
 
 

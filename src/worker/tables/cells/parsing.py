@@ -14,7 +14,7 @@ UNIT_SIGN = r"[$¢-¥֏৳฿៛\u20a0-\u20c0﷼￥%‰°]"
 CURRENCY_CODES = r"USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr\.?|zł"
 NUMBER_CELL = re.compile(
     rf"(?P<open>\(?[-+]?) ?(?P<before>[^\W\d_]{{0,3}}{UNIT_SIGN}|[^\W\d_]{{1,4}}\.?|) ?(?P<sign>[-+(]?)"
-    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?:[.,]--?|\.(?! ?\w))?(?P<power>[eE][-+]?\d{1,3}|)(?P<close>[-)]?) ?"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?:[.,]--?|\.(?! ?\w))?(?P<power>[eE][-+]?\d{1,3}|)(?P<close>[-+)]?) ?"
     rf"(?P<after>(?:[^\W\d_]|{UNIT_SIGN})(?:[^\W\d_]|{UNIT_SIGN}|/){{0,11}}\.?|)(?P<end>[-)]?)(?:\[\w+\]|[*†‡])*"
 )
 NUMBER_SPELLINGS = str.maketrans(
@@ -25,10 +25,16 @@ DIGITS_BY_DECIMAL_MARK = {
     ",": r"(\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(,\d+)?",
 }
 MONTH_NAMES = "january february march april may june july august september october november december"
-DATE_GAP = r"(?:(?<=\d)(?:st|nd|rd|th))?(?:[-/.,年月] ?| |(?<=\d)(?=[A-Za-z])|(?<=[A-Za-z])(?=\d))"
+# How each month starts in English, German, Dutch and the Romance languages.
+MONTH_STEMS = (
+    "j[aä]n|[eg]en|ene f[eé][bv] m[aä]a?r|mr[tz] a[bpv]r ma[gijy]|mei jui?n|giu jui?l|lug aug|ao[uû]|ago "
+    "se[pt] o[cktu]t nov d[eéi][cz]"
+)
+MONTH_CELL = r"([^\W\d_]{3,10})\.?[ -](\d{4})"
+DATE_GAP = r"(?:(?<=\d)(?:st|nd|rd|th))?(?:[-/.,年月] ?| de | |(?<=\d)(?=[A-Za-z])|(?<=[A-Za-z])(?=\d))"
 DATE_CELL = (
     r"(?P<weekday>(?i:mon|tue|wed|thu|fri|sat|sun)[A-Za-z]*,? )?"
-    rf"(?P<first>\d{{1,4}}|[A-Za-z]{{3,9}}){DATE_GAP}(?P<second>\d\d?|[A-Za-z]{{3,9}}){DATE_GAP}(?P<third>\d{{1,4}})"
+    rf"(?P<first>\d{{1,4}}|[A-Za-z]{{3,9}}){DATE_GAP}(?P<second>\d\d?|[^\W\d_]{{3,10}}){DATE_GAP}(?P<third>\d{{1,4}})"
     r"[.日]?(?:,?[ T:](?P<hour>\d\d?):(?P<rest>\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>[AaPp][Mm])?"
     r"(?: ?(?P<zone>Z|[-+]\d\d:?\d\d)| [A-Z]{3,4})?)?"
 )
@@ -46,7 +52,11 @@ def number_readings(cell: str) -> tuple[dict[str, str], str]:
         return {}, ""
     signs = "".join(match.group("open", "sign", "close", "end"))
     word = match["after"].lower().replace(".", "")
-    if signs.count("(") != signs.count(")") or word in ("am", "pm") or (len(word) > 2 and month_number(word)):
+    if (
+        signs.count("(") != signs.count(")")
+        or word in ("am", "pm")
+        or (len(word) > 2 and f" {word}" in f" {MONTH_NAMES}")
+    ):
         return {}, ""
     sign = "-" if re.search("[-(]", signs) else ""
     readings = {}
@@ -80,8 +90,12 @@ def date_readings(cell: str) -> dict[str, str]:
     """A cell as an ISO date, under each order that can read it: "day", "month" or "year" first."""
     match = re.fullmatch(DATE_CELL, cell)
     if not match:
-        return {}
+        month = re.fullmatch(MONTH_CELL, cell)
+        is_month = month and f" {month[1].lower()}" in f" {MONTH_NAMES}"
+        return date_readings(f"1 {month[1]} {month[2]}") if month and is_month else {}
     first, second, third = match.group("first", "second", "third")
+    if first.isalpha() and f" {first.lower()}" not in f" {MONTH_NAMES}":  # as in "Market 5, 2020"
+        return {}
     orders = {"day": (third, second, first), "month": (third, first, second), "year": (first, second, third)}
     gaps = re.sub(r"[\d ]", "", cell[match.end("first") : match.start("third")])
     if len(first) == 4 and first.isdigit():
@@ -104,7 +118,7 @@ def hour_of_day(hour: str, half: str | None) -> int:
 
 
 def month_number(name: str) -> int:
-    return next((n for n, month in enumerate(MONTH_NAMES.split(), 1) if month.startswith(name.lower())), 0)
+    return next((n for n, month in enumerate(MONTH_STEMS.split(), 1) if re.match(month, name.lower())), 0)
 
 
 @functools.lru_cache(maxsize=16384)
@@ -140,7 +154,7 @@ def cell_kind(cell: Any) -> str:
         return "number" if isinstance(cell, (int, float)) else "text"
     if is_amount(cell):
         return "number"
-    if date_readings(cell):
+    if date_readings(cell) and not re.fullmatch(MONTH_CELL, cell):  # months may name columns
         return "date"
     return "text" if cell else ""
 

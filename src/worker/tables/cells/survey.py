@@ -13,6 +13,7 @@ from worker.tables.cells.parsing import (
     DATE_CELL,
     ISO_DAY,
     MISSING_WORDS,
+    MONTH_CELL,
     PLAIN_NUMBER,
     SERIAL_DATE,
     TIME_CELL,
@@ -27,6 +28,7 @@ from worker.tables.cells.values import NoResult, cell_text
 SHAPE_DIGITS = bytes.maketrans(b"23456789", b"11111111")
 ALL_ONES = bytes.maketrans(b"023456789", b"111111111")
 CODE_CELL = r"(?=.*\d)[A-Za-z\d]+(?:[-/_.\u2013][A-Za-z\d]+)*|[A-Z]{1,2}"
+UNIT_SUFFIX = r"\d(?: [^\d\s]|(?!st|nd|rd|th)[^\W\d]{2})\D*$"  # as in 5 m and 5kg, but not in 4A or 4th
 MAX_UNITS, MAX_WORD_UNITS, MAX_EXAMPLES = 30, 3, 3
 
 
@@ -56,6 +58,8 @@ def shape_kind(shape: str) -> str:
         return "missing" if shape else "empty"
     if is_identifier_text(shape):
         return "identifier"
+    if re.fullmatch(MONTH_CELL, shape) and date_readings(shape):
+        return "date"
     if number_readings(shape)[0]:
         return "number"
     if re.fullmatch(DATE_CELL, shape):
@@ -208,7 +212,7 @@ class ColumnSurvey:
         use = self.units.setdefault(unit_key(unit), UnitUse(unit, cell))
         use.count += count
         use.is_zero = use.is_zero and "1" not in shape
-        if is_amount(shape) or shape.endswith(" " + unit):
+        if is_amount(shape) or re.search(UNIT_SUFFIX, shape):
             use.is_unit = True
             self.choices["number"].intersection_update(readings)
             self.has_fractions = self.has_fractions or all("." in text for text in readings.values())

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from worker.run.facts import chosen_reading, settled_reading
 from worker.tables.cells.parsing import ISO_DAY, time_seconds
-from worker.tables.cells.values import DATE_ATTRIBUTES, CellText, NoResult, cell_text, spelled
+from worker.tables.cells.values import DATE_ATTRIBUTES, CellDate, CellFloat, CellText, NoResult, cell_text, spelled
 
 ARITHMETIC_METHODS = """float int neg pos abs round trunc floor ceil sub rsub mul rmul truediv rtruediv floordiv
 rfloordiv mod pow"""
@@ -39,10 +39,20 @@ def with_asking_methods(names: str) -> Callable[[Any], Any]:
     return decorate
 
 
+def unsure_cleaning(name: str) -> Any:
+    """What is left of an unsure cell once code has stripped it is as unsure."""
+
+    def clean(self: UnsureCell, *arguments: Any) -> Any:
+        return unsure_cell(getattr(self.cell, name)(*arguments), self.ask, type(self) is UnsureDate)
+
+    return clean
+
+
 @with_asking_methods(f"{ARITHMETIC_METHODS} {ORDER_METHODS}")
 class UnsureCell:
     cell: Any  # what it is when it is only copied
     ask: Callable[[], Any]  # raises
+    replace, strip, lstrip, rstrip = map(unsure_cleaning, ("replace", "strip", "lstrip", "rstrip"))
 
     def __add__(self, other: Any) -> Any:
         return cell_text(self.cell) + other if type(other) is str else self.ask()
@@ -53,16 +63,16 @@ class UnsureCell:
     def __getattr__(self, name: str) -> Any:
         if name in DATE_ATTRIBUTES:
             self.ask()
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return cleaning_result(self, getattr(self.cell, name))
+        raise AttributeError(name)
 
     def __eq__(self, other: Any) -> bool:
-        is_equal = bool(self.cell == sure_cell(other))
-        is_value = type(other) in (int, float) or re.match(ISO_DAY, str(other))
-        if isinstance(self.cell, NoResult) or (not is_equal and is_value and isinstance(self.cell, str)):
+        """Unread figures may equal a number or an ISO date under some reading."""
+        cell, other = self.cell, sure_cell(other)
+        is_unread = isinstance(cell, str) and not isinstance(cell, CellDate) and re.search(r"\d", cell)
+        is_value = isinstance(other, (int, float)) or re.match(ISO_DAY, str(other))
+        if isinstance(cell, NoResult) or (is_unread and is_value and cell != other):
             self.ask()
-        return is_equal
+        return bool(cell == other)
 
     def __ne__(self, other: object) -> bool:
         return not self == other
@@ -77,34 +87,26 @@ class UnsureCell:
         return unsure_cell, (self.cell, self.ask, type(self) is UnsureDate)
 
 
-def cleaning_result(source: UnsureCell, method: Any) -> Any:
-    """What is left of an unsure cell once code has stripped it is as unsure."""
+class UnsureNumber(UnsureCell, CellFloat):
+    """A float even if it is whole: only so does Python give its methods precedence over those of any other number."""
 
-    def clean(*arguments: Any) -> Any:
-        result = method(*arguments)
-        return result if type(result) is bool else unsure_cell(result, source.ask, type(source) is UnsureDate)
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return type(self.cell)
 
-    return clean if callable(method) else method
+    def __repr__(self) -> str:
+        return repr(self.cell)
 
+    def __format__(self, spec: str) -> str:
+        return format(self.cell, spec)
 
-class UnsureInt(UnsureCell, int):
     def as_integer_ratio(self) -> Any:  # by which `statistics` reads it
         return self.ask()
-
-
-class UnsureFloat(UnsureCell, float):
-    as_integer_ratio = UnsureInt.as_integer_ratio
 
 
 class UnsureText(UnsureCell, str):
     def __str__(self) -> str:
         return self
-
-    def strip(self, *arguments: Any) -> Any:
-        return cleaning_result(self, self.cell.strip)(*arguments)
-
-    def replace(self, *arguments: Any) -> Any:
-        return cleaning_result(self, self.cell.replace)(*arguments)
 
 
 class UnsureFigure(UnsureText):
@@ -127,19 +129,16 @@ class UnsureDate(UnsureText):
 def unsure_cell(cell: Any, ask: Callable[[], Any], is_date: bool) -> Any:
     if isinstance(cell, bool) or (cell == "" and not isinstance(cell, NoResult)):
         return cell
-    unsure: Any
-    if isinstance(cell, str):
-        unsure = UnsureDate(cell) if is_date else UnsureFigure(cell)
-    else:
-        unsure = UnsureInt(cell) if isinstance(cell, int) else UnsureFloat(cell)
+    text_kind = UnsureDate if is_date else UnsureFigure
+    unsure: Any = text_kind(cell) if isinstance(cell, str) else UnsureNumber(cell)
     unsure.cell, unsure.ask = cell, ask
     return unsure
 
 
 def sure_cell(cell: Any) -> Any:
     """For copying: the cell without its doubt."""
-    if isinstance(cell, CellTime):
-        return spelled(CellText, cell, cell.text)
+    if isinstance(cell, FigureText):
+        return cell.text if cell == cell.text else spelled(CellText, cell, cell.text)
     return cell.cell if isinstance(cell, UnsureCell) else cell
 
 
@@ -153,14 +152,20 @@ def time_comparison(name: str) -> Any:
     return compare
 
 
-@with_asking_methods("float sub rsub mul rmul truediv")
-class CellTime(CellText):
-    """Text such as 9:30, which comes before 10:00. As a number it could be hours or minutes."""
+@with_asking_methods("float sub rsub truediv")
+class FigureText(CellText):
+    """Text such as 4A or 7:30. It is sure as text, and asks only when it is used as a number."""
 
-    __slots__ = ("counts_minutes", "ask")
-    counts_minutes: bool
+    __slots__ = ("ask",)
     ask: Callable[[], Any]
-    __lt__, __le__, __gt__, __ge__ = map(time_comparison, ("__lt__", "__le__", "__gt__", "__ge__"))
 
     def __radd__(self, other: Any) -> Any:
         return str.__add__(other, self) if isinstance(other, str) else self.ask()
+
+
+class CellTime(FigureText):
+    """9:30, which comes before 10:00."""
+
+    __slots__ = ("counts_minutes",)
+    counts_minutes: bool
+    __lt__, __le__, __gt__, __ge__ = map(time_comparison, ("__lt__", "__le__", "__gt__", "__ge__"))

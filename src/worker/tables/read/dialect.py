@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from worker.tables.cells.parsing import cell_kind_is_value, is_amount
+from worker.tables.read.layout import is_header_above
 
 LONGEST_CELL = 16_000_000
 
@@ -107,7 +108,7 @@ def split_rows(text: str, delimiter: str, most: int | None = None) -> list[list[
 
 
 def guess_delimiter(text: str) -> str:
-    """The one that gives the most rows of one width."""
+    """The one that gives the most rows of one width. A header above values outweighs any preamble."""
     sample = text[:200_000]
     lines = [line for line in sample.split("\n")[:200] if line.strip() and line[0] != "#"]
     numbers = sum(is_amount(line.strip()) for line in lines)
@@ -115,9 +116,12 @@ def guess_delimiter(text: str) -> str:
         return ""  # one column of decimal commas
     best, most = "", 0.4 * len(lines)
     for delimiter in "\t;|,":
-        widths = Counter(len(row) for row in split_rows(sample, delimiter, 200) if len(row) > 1)
+        split = [row for row in split_rows(sample, delimiter, 200) if len(row) > 1]
+        widths = Counter(map(len, split))
         width, score = max(widths.items(), key=lambda pair: pair[::-1], default=(0, 0))
         rows = score + (sum(widths.values()) - score) / 2 + (width / 1000 if delimiter != "," else 0)
+        if any(len(row) == len(below) and is_header_above(row, below) for row, below in zip(split, split[1:40])):  # noqa: B905
+            rows += len(lines)
         if widths and (rows > most or (not best and lines and delimiter in lines[0])):
             best, most = delimiter, rows
     spaced = split_rows(sample, " ", 50) if not best else []

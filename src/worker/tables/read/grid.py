@@ -244,6 +244,7 @@ class GridReader:
         has_labels = any(map(may_hold_label, raw[:LABEL_COLUMNS]))
         found = {n for n, row in enumerate(rows) if total_label(row)} if has_labels else set()
         if not self.row_count and ending:
+            found.update(range(ending[-1], len(rows)))
             return {0, *found, *ending, *(n for n, row in enumerate(rows) if "" in row and totals.is_nameless(row))}
         return found.union(n for n in ending if totals.is_nameless(rows[n]) or totals.dwarfs(rows[n], rows[:50]))
 

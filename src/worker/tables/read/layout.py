@@ -112,7 +112,8 @@ def header_offset(rows: list[tuple[int, list[Any]]]) -> int:
         )
         if all(labelled[:n]) or (apart and (values[0] or over_numbers)):
             return n
-        if n == 1 and over_numbers and all(re.fullmatch(r"[^\W\d][\w ]*", cell) for cell in rows[1][1]):
+        is_names = len(set(rows[1][1])) > 1
+        if n == 1 and is_names and over_numbers and all(re.fullmatch(r"[^\W\d][\w ]*", cell) for cell in rows[1][1]):
             return n if len(values[2]) > 1 or len(set(rows[0][1])) < len(rows[0][1]) else 0
     return 0
 

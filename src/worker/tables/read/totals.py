@@ -17,6 +17,7 @@ TOTAL_WORD = r"(?:grand |sub-? ?|sous-)?(?:tota(?:ls?|al|le|lt|ux)|suma?|\w*summ
 TOTAL_LABEL = rf"(?i)\W*{TOTAL_WORD}(?:\W(.*))?|(.*) (?:sub)?total\W*"
 TOTAL_STEMS = ("tota", "sum", "gesamt", "итого", "合")  # one of these is in each label
 SUMMARY_LABEL = r"(?i)(average|mean|count|min|max|median)\W*"
+AVERAGE_LABEL = r"(?i)(average|mean|median)\W*"
 LABEL_COLUMNS = 3
 DOUBTFUL_EVIDENCE, SURE_EVIDENCE = 4, 7
 
@@ -112,7 +113,7 @@ class TotalFinder:
         """Whether it lacks what makes a row a record: its date or, in a table without dates, any text."""
         if self.dated is not None:
             return not cell_kind_is_value(row[self.dated])
-        return bool(self.named) and all(row[place] == "" for place in self.named)
+        return all(row[place] == "" for place in self.named or list(self.marks)[:1])
 
     def dwarfs(self, row: Sequence[Any], others: list[list[Any]]) -> bool:
         """Whether it is large enough to be the total of a long table, of which `others` are a few rows."""
@@ -149,14 +150,14 @@ class TotalFinder:
                 return "total" if total and total.evidence and is_last else "data"
             return "total" if total else "unsure"
         if len(texts) > 1:
-            return "data"
-        evidence = total.evidence if total else 0
-        if self.is_nameless(row) and self.previous:
-            if total and evidence > 2 and (total.is_whole or is_last or label):
-                return "total"
-            return "unsure" if is_last or (is_edge and self.dated is not None) else "data"
+            return "unsure" if label and is_last and total and total.evidence > 2 else "data"
+        if re.fullmatch(AVERAGE_LABEL, str(row[0])):
+            return "unsure"
         if self.is_nameless(row):
-            return "unsure" if self.dated is not None and texts else "data"  # such as an opening balance
+            if total and total.evidence > 2 and (total.is_whole or is_last or label):
+                return "total"
+            is_balance = self.dated is not None and texts and (is_edge or not self.previous)
+            return "unsure" if is_balance or (is_last and self.named and self.previous) else "data"
         if not is_last or self.dated is not None:
             return "data"
         return self._last_verdict(total, bool(label), is_apart or len(texts) < len(self.texts(self.previous)))
