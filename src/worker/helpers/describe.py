@@ -56,13 +56,17 @@ def short_size(size: float) -> str:
     return f"{size:.1f} GB"
 
 
+def counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
+
+
 def joined_within(items: list[str], room: int, separator: str = ", ") -> str:
     """As many items as fit, and how many did not."""
     sizes = list(itertools.accumulate(len(item) + len(separator) for item in items))
     if not sizes or sizes[-1] - len(separator) <= room:
         return separator.join(items)
     shown = max(sum(size <= room - 14 for size in sizes), 1)
-    return separator.join(items[:shown] + [f"({len(items) - shown} more)"] * (shown < len(items)))
+    return separator.join([*items[:shown], f"({len(items) - shown} more)"] if shown < len(items) else items)
 
 
 def describe_folder(path: str, room: int) -> str:
@@ -93,7 +97,8 @@ def describe_text(path: str, data: bytes, room: int) -> str:
     facts += encoding_facts(data)
     if suffix in PAGE_DOCUMENTS:
         facts.append("read_text gives this source, and with rendered=True the words on the page")
-    facts += ["gzip"] * path.lower().endswith(".gz")
+    if path.lower().endswith(".gz"):
+        facts.append("gzip")
     try:
         if suffix in JSON_SUFFIXES:
             return describe_json(path, facts, room)
@@ -102,7 +107,8 @@ def describe_text(path: str, data: bytes, room: int) -> str:
             if suffix in DELIMITED_SUFFIXES or is_regular_table(table, text):
                 return describe_table(path, table, facts, room)
     except (ValueError, RecursionError) as error:
-        facts += [f"does not parse: {clipped(str(error), 80)}"] * (suffix in (*JSON_SUFFIXES, *DELIMITED_SUFFIXES))
+        if suffix in (*JSON_SUFFIXES, *DELIMITED_SUFFIXES):
+            facts.append(f"does not parse: {clipped(str(error), 80)}")
     return describe_lines(path, text, whole, facts, room)
 
 
@@ -125,7 +131,7 @@ def is_regular_table(table: TableFile, text: str) -> bool:
 
 def describe_lines(path: str, text: str, whole: bool, facts: list[str], room: int) -> str:
     lines = text.rstrip("\n").split("\n")
-    count = f"{len(lines)} line{'s' * (len(lines) > 1)}" if whole else f"over {len(lines) - 1} lines"
+    count = counted(len(lines), "line") if whole else f"over {len(lines) - 1} lines"
     head = f"{path} ({', '.join([count, *facts])})"
     room -= len(head) + 12
     is_code = re.search(CODE_SUFFIXES, path.lower())
@@ -156,9 +162,11 @@ def python_outline(text: str) -> list[str]:
 
 def describe_table(name: str, table: TableFile, facts: list[str], room: int) -> str:
     rows = table.rows
-    facts = [f"{'over ' * (not table.whole)}{len(rows)} rows", *facts]
-    facts += [f"delimiter {table.delimiter!r}"] * (table.delimiter not in ("", ","))
-    facts += ["decimal comma"] * (table.decimal == ",")
+    facts = [f"{len(rows)} rows" if table.whole else f"over {len(rows)} rows", *facts]
+    if table.delimiter not in ("", ","):
+        facts.append(f"delimiter {table.delimiter!r}")
+    if table.decimal == ",":
+        facts.append("decimal comma")
     facts += [note.partition(":")[0] for note in table.notes[:3]]
     head = f"{name} ({', '.join(facts)}) columns: "
     room -= len(head)
@@ -180,18 +188,20 @@ def describe_column(column: TableColumn, values: list[Any], whole: bool) -> str:
         facts += [column.found_kind()]  # code that treats it so has the user asked
     elif column.kind == "number":
         facts += ["float" if any(isinstance(value, float) for value in filled) else "int"]
-        facts += [f"in {column.unit}"] * bool(column.unit) + ["some text"] * any(isinstance(v, str) for v in filled)
+        if column.unit:
+            facts.append(f"in {column.unit}")
     elif column.kind == "date":
         facts += ["date text"]
     elif 0 < len(distinct) <= min(8, len(filled) - 1) and len("".join(map(str, distinct))) <= 70:
-        facts += ["|".join(map(str, distinct)) + "|..." * (not whole)]
-    facts += [f"'' in {len(values) - len(filled)} rows"] * (len(filled) < len(values))
+        facts += ["|".join(map(str, distinct if whole else [*distinct, "..."]))]
+    if len(filled) < len(values):
+        facts.append(f"'' in {len(values) - len(filled)} rows")
     return repr(column.name) + (f" ({', '.join(facts)})" if facts else "")
 
 
 def describe_workbook(path: str, room: int) -> str:
     first = open_table(path, {"sheet": 0}, DESCRIBED_BYTES)
-    if len(first.sheets) == 1:
+    if len(first.sheets) < 2:
         return describe_table(path, first, [], room)
     head = f"{path} has the sheets {joined_within([repr(name) for name in first.sheets], room // 3)}"
     shown = first.sheets[: min(max(room // 150, 1), 6)]
@@ -216,7 +226,8 @@ def describe_json(path: str, facts: list[str], room: int) -> str:
         return f"{path} ({', '.join(['JSON', *facts])}): {json.dumps(json.loads(text), ensure_ascii=False)}"
     value = parse_json_text(text if whole else text[: text.rfind("\n", 0, 1 << 16)] if lines else closed_json(text))
     kind = "one JSON object a line" if lines else "JSON"
-    head = f"{path} ({', '.join([kind, *facts, *['only its start was read'] * (not whole)])}): "
+    facts = facts if whole else [*facts, "only its start was read"]
+    head = f"{path} ({', '.join([kind, *facts])}): "
     shapes = [json_shape([value], depth) for depth in (5, 4, 3, 2, 1)]
     return head + next((shape for shape in shapes if len(shape) <= min(room - len(head), 450)), shapes[-1])
 
@@ -226,7 +237,7 @@ def json_shape(values: list[Any], depth: int) -> str:
     dicts, lists = [v for v in values if isinstance(v, dict)], [v for v in values if isinstance(v, list)]
     if lists:
         items = [item for value in lists for item in value[:200]][:1000]
-        count = f"{len(lists[0])} " * (len(values) == 1)
+        count = f"{len(lists[0])} " if len(values) == 1 else ""
         return f"list of {count}{json_shape(items, depth - 1)}" if items and depth else "list"
     if dicts and depth:
         keys = list(dict.fromkeys(key for value in dicts for key in value))
@@ -236,16 +247,17 @@ def json_shape(values: list[Any], depth: int) -> str:
             return f"{{{json.dumps(keys[0], ensure_ascii=False)}: {inner}, ... {len(keys)} such keys}}"
         fields = [
             f"{json.dumps(key, ensure_ascii=False)}: {json_shape(same, depth - 1)}"
-            + " (not always there)" * (len(same) < len(dicts))
+            + (" (not always there)" if len(same) < len(dicts) else "")
             for key, same in found.items()
         ]
-        return "{" + ", ".join(fields + ["..."] * (len(keys) > 30)) + "}"
+        return "{" + ", ".join([*fields, "..."] if len(keys) > 30 else fields) + "}"
     if dicts:
         return "{...}"
     known = [clipped(json.dumps(value, ensure_ascii=False), 30) for value in values if value is not None]
     distinct = list(dict.fromkeys(known))
     few = len(distinct) <= min(5, len(known) - 1) and len("".join(distinct)) <= 60 and known[0][0] == '"'
-    return "|".join((distinct if few else distinct[:1]) + ["null"] * (len(known) < len(values)))
+    shown = distinct if few else distinct[:1]
+    return "|".join([*shown, "null"] if len(known) < len(values) else shown)
 
 
 def open_read_only(path: str) -> Any:

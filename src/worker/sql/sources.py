@@ -18,7 +18,6 @@ from worker.tables.read.grid import GridReader, RowSource
 from worker.tables.read.json import (
     JSON_SUFFIXES,
     closed_json,
-    is_json_file,
     is_record_list,
     parse_json_text,
     streamed_json,
@@ -122,7 +121,7 @@ def record_batches(
         for name, rows in record_tables(group, records).items():
             if name not in tables:
                 tables[name] = ColumnSet(options, path=file.path)
-                tables[name].notes, tables[name].whole = list(file.notes), not (file.sample and file.is_longer)
+                tables[name].whole = not (file.sample and file.is_longer)
             table, raw, cells = tables[name], {}, {}
             for path in dict.fromkeys(path for row in rows for path in row):
                 raw[path] = [row.get(path, ABSENT_FIELD) for row in rows]
@@ -179,7 +178,7 @@ def file_batches(path: str, options: dict[str, Any], sample: int = 0) -> Iterato
             yield from grid_batches(name, kind.source(path, {**options, "sheet": sheet}, sample), options)
         return
     file = TextFile(path, options, sample)
-    if is_json_file(file):
+    if kind is JSON_FORMAT:
         is_wrapped = sample and format_suffix(path) == ".json" and file.head.lstrip().startswith("{")
         file = TextFile(path, options, DESCRIBED_JSON_BYTES) if is_wrapped else file  # its lists may lie far apart
         yield from record_batches(json_groups(file), file, options)

@@ -63,7 +63,7 @@ def exact_decoding(path: str, data: bytes, codec: str) -> str:
 
 def edit_encoding(path: str, old: str, new: str, codec: str) -> bytes:
     """The bytes of an edited text, in the file's own encoding. `old` is its text before the edit."""
-    if os.path.realpath(path) in ASSUMED_ENCODINGS:
+    if os.path.realpath(path) in ASSUMED_ENCODINGS and not codec.startswith("utf"):  # it may have been saved anew
         before, after = (collections.Counter(re.findall("[^\0-\x7f]", text)) for text in (old, new))
         if after - before:
             confirm_encoding(path, accented_bytes(path))

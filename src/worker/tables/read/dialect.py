@@ -116,8 +116,8 @@ def guess_delimiter(text: str) -> str:
         return ""  # one column of decimal commas
     best, most = "", 0.4 * len(lines)
     for delimiter in "\t;|,":
-        split = [row for row in split_rows(sample, delimiter, 200) if len(row) > 1]
-        widths = Counter(map(len, split))
+        split = split_rows(sample, delimiter, 200)
+        widths = Counter(len(row) for row in split if len(row) > 1)
         width, score = max(widths.items(), key=lambda pair: pair[::-1], default=(0, 0))
         rows = score + (sum(widths.values()) - score) / 2 + (width / 1000 if delimiter != "," else 0)
         if any(len(row) == len(below) and is_header_above(row, below) for row, below in zip(split, split[1:40])):  # noqa: B905

@@ -7,13 +7,15 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from agentic.base.encoding import text_encoding
 from worker.tables.cells.columns import ColumnSet, TableColumn
 from worker.tables.cells.values import NumberText, make_number
 from worker.tables.read.grid import RowSource
 from worker.tables.read.text import TEXT_BLOCK, NoTableError, TextFile
-from worker.text.reading import format_suffix
+from worker.text.reading import format_suffix, plain_text, read_unzipped
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+JSON_START = r'\s*(\[\s*)?\{\s*"'
 JSON_GAP = re.compile(r"[\s,:]*")  # for text that is known to be valid
 
 
@@ -27,12 +29,9 @@ class JsonPart(NamedTuple):
     end: int
 
 
-def is_json_file(file: TextFile) -> bool:
-    return format_suffix(file.path) in JSON_SUFFIXES or bool(re.match(r'\s*(\[\s*)?\{\s*"', file.head))
-
-
 def holds_json(path: str) -> bool:
-    return is_json_file(TextFile(path, {}, 4096))
+    start = read_unzipped(path, 4096)
+    return format_suffix(path) in JSON_SUFFIXES or bool(re.match(JSON_START, plain_text(start, text_encoding(start))))
 
 
 class JsonSource(RowSource):

@@ -37,7 +37,6 @@ class TextFile:
                 f"{path} is not CSV, xlsx or JSON; for a database use query_files, and save an .xls as .xlsx"
             )
         self.encoding = file_encoding(path, self._telling_bytes(), options.get("encoding"))
-        self.notes: list[str] = []
         self.head = plain_text(self.data, self.encoding)
         self.has_mark = self.data[:4].decode(self.encoding, "ignore").startswith("\ufeff")
 
@@ -75,7 +74,7 @@ class TextSource(RowSource):
     def __init__(self, file: TextFile, options: dict[str, Any]) -> None:
         super().__init__()
         self.file: TextFile = file
-        self.path, self.notes = file.path, list(file.notes)
+        self.path = file.path
         self.whole = not (file.sample and file.is_longer)
         self.span = range(1 << 62)  # the table's lines
         text = re.sub(r"\A```.*|```\s*\Z", "", file.head) if file.head.startswith("```") else file.head
@@ -116,9 +115,7 @@ class TextSource(RowSource):
         """The lines from number `start`, as the dialect's reader should see them, up to the last whole record."""
         block = "".join(lines)
         if "\ufffd" in block and self.whole and not self.notes:
-            self.notes.append(
-                f"some letters are unreadable as {self.file.encoding} (if it is not that, pass encoding=)"
-            )
+            self.notes.append(f"some letters are unreadable as {self.file.encoding}")
         if any(odd in block for odd in "\0\x1a\ufeff"):
             lines = [re.sub("[\0\x1a\ufeff]", "", line) for line in lines]
         if self.file.head.startswith("```"):
