@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from support import mcp_scripted
-from support.model import plays, states
+from support.model import plays, sql_block, states
 from support.server import FOREVER, Reply, model_entry
 
 
@@ -84,15 +84,15 @@ class Editor:
 
 def test_an_edit_is_approved_shown_undone_and_loaded_again(program, server):
     program.write({"notes.txt": "one\ntwo\n"})
-    plays(server, "change", "replace_text('notes.txt', 'two', 'three')", words="It says three. ![x](y) <img>")
+    plays(server, "change", "replace_text('notes.txt', 'two', 'three')")
     with Editor(program) as editor:
         editor.open()
         editor.say("put three in notes.txt", choose=["no"])
         assert program.read("notes.txt") == "one\ntwo\n" and editor.of("tool_call_update")[-1]["status"] == "failed"
         names = {one["name"] for one in editor.of("available_commands_update")[0]["availableCommands"]}
         assert "undo" in names and "quit" not in names and "for the terminal" in editor.say("/quit")
-        said = editor.say("put three in notes.txt", choose=["yes"])
-        assert "![" not in said and "<img" not in said and "+three" in json.dumps(editor.questions[-1])
+        editor.say("put three in notes.txt", choose=["yes"])
+        assert "+three" in json.dumps(editor.questions[-1])
         last = editor.of("tool_call_update")[-1]
         diff = {"path": str(program.workspace / "notes.txt"), "oldText": "one\ntwo\n", "newText": "one\nthree\n"}
         assert (last["status"], last["content"][-1]) == ("completed", {"type": "diff", **diff})
@@ -132,11 +132,12 @@ def test_a_bad_message_gets_an_error_and_the_connection_lives(program):
 @pytest.mark.skipif(sys.platform == "win32", reason="a silent server is interrupted by a signal")
 def test_cancel_stops_the_model_a_question_and_the_code(program, server):
     states(server, "talk")
-    server.respond = lambda body: None if body.is_side else Reply("Well, now", stall=FOREVER)
+    server.respond = lambda body: None if body.is_side else Reply("![x](y) <img> Well, now", piece=1, stall=FOREVER)
     with Editor(program) as editor:
         editor.open()
         editor.type("hello")
         editor.wait(lambda _: "Well" in editor.said())
+        assert editor.said().replace("\u200b", "|").endswith("!|[x](y) <|img> Well")
         assert editor.call("session/new", cwd=str(program.workspace))["sessionId"] != editor.session
         editor.cancel()
         plays(server, "change", "import time\nprint('began', flush=True)\ntime.sleep(600)\nopen('late', 'w')")
@@ -165,6 +166,20 @@ def test_attachments_and_the_editors_mcp_servers(program, server):
         assert "42 by the editor" in json.dumps(editor.of("tool_call_update")[-1])
     sent = json.dumps(server.chats)
     assert "add up my notes.txt (lines 1 to 2)" in sent and "4711" in sent and picture["data"] in sent
+
+
+def test_a_result_is_shown_once_with_its_account_and_a_question_is_answered_by_number(program, server):
+    program.write({"sales.csv": "item,amount\na,40\nb,2\n"})
+    plays(server, "answer", sql_block("SELECT SUM(amount) FROM sales"))
+    with Editor(program, "--yolo") as editor:
+        editor.open()
+        said = editor.say("total amount in sales.csv")
+        assert said.count("```text\n42\n```") == said.count("> sum of amount") == 1 and "Two attempts agree" in said
+        assert len(editor.of("tool_call")) == 1  # the check is not shown
+        plays(server, "change", "os.remove('sales.csv')", asked=False)
+        assert "1" in editor.say("tidy up") and (program.workspace / "sales.csv").exists()
+        editor.say("1")
+        assert not (program.workspace / "sales.csv").exists()
 
 
 def test_a_plan_is_shown_and_a_question_in_words_takes_the_next_message(program, server):

@@ -9,7 +9,7 @@ import threading
 import pytest
 
 from agentic.terminal.commands.table import SHOWING_COMMANDS, SHOWING_WHEN_BARE
-from support.model import AGREEMENT, states
+from support.model import plays, sql_block
 from support.program import Program, python_block
 from support.server import FOREVER, Reply, ScriptedServer
 from support.terminal import APPROVAL, PROMPT, Terminal
@@ -61,13 +61,14 @@ def test_all_before_the_message_is_read_while_the_user_types(program, server):
         assert arrived.wait(30)
         terminal.enter("hello you")
         terminal.expect("Hello there.")
-    ahead, first = ("".join(message["content"] for message in body["messages"]) for body in server.chats[:2])
-    assert "sales.csv" in ahead and first == ahead.removesuffix("\n") + "hello you\n"
+    bodies = server.chats[0], next(body for body in server.chats if body.role == "orchestrator")
+    ahead, first = ("".join(message["content"] for message in body["messages"]) for body in bodies)
+    assert "sales.csv" in ahead and first.replace("hello you", "") == ahead
 
 
 def test_a_task_is_shown_approved_run_and_answered(program, server):
     program.as_script = True
-    server.add(WRITE, "It is **written**.")
+    server.add(WRITE)
     with Terminal(program) as terminal:
         banner = terminal.expect("Ctrl-D leaves.")
         assert all(word in banner for word in ("scripted", "session", "workspace", "adaptive", "approve", "sandbox"))
@@ -75,9 +76,9 @@ def test_a_task_is_shown_approved_run_and_answered(program, server):
         assert "open('made.txt', 'a')" in terminal.expect(APPROVAL)
         terminal.send("y\r")
         terminal.expect("│ wrote it")
-        terminal.expect("It is written.\n")
+        terminal.expect("Created made.txt.")
         assert terminal.leave() == 0
-    assert terminal.text.count("It is written.") == 1 and (program.workspace / "made.txt").read_text() == "x"
+    assert (program.workspace / "made.txt").read_text() == "x"
 
 
 def test_enter_type_ahead_and_pastes_approve_nothing(program, server):
@@ -134,12 +135,12 @@ def test_lines_typed_during_a_turn_are_a_message_each_and_a_paste_is_one(program
 
 
 def test_a_key_skips_the_checking_attempt_and_begins_the_next_message(program, server):
-    states(server, "answer")
-    server.add(python_block("print(6 * 7)"), "It is 42.", Reply(silence=FOREVER))
-    with Terminal(program, "--yolo", env=AGREEMENT) as terminal:
-        terminal.enter("What is 6 * 7?")
+    program.write({"sales.csv": "amount\n40\n2\n"})
+    plays(server, "answer", sql_block("SELECT SUM(amount) FROM sales"), checks=[Reply(silence=FOREVER)])
+    with Terminal(program, "--yolo") as terminal:
+        terminal.enter("total amount in sales.csv")
         terminal.expect("any key skips")
-        server.wait_for(lambda: not server.replies)
+        server.wait_for(lambda: server.chats[-1].role.startswith("checker"))
         terminal.send("/")
         terminal.expect("not cross-checked")
         terminal.expect("> /")
@@ -148,7 +149,7 @@ def test_a_key_skips_the_checking_attempt_and_begins_the_next_message(program, s
 
 
 def test_a_command_that_only_shows_leaves_the_question_open(program, server):
-    server.add(WRITE, "It is written.")
+    server.add(WRITE)
     signs = {"/why": "Tokens, estimated", "/plan": TASK, "/HELP why": "what memory gave", "/wyh": "no command /wyh"}
     with Terminal(program) as terminal:
         terminal.enter(TASK)
@@ -157,7 +158,7 @@ def test_a_command_that_only_shows_leaves_the_question_open(program, server):
             terminal.send(line + "\r")
             assert sign in terminal.expect(APPROVAL)
         terminal.send("y\r")
-        terminal.expect("It is written.")
+        terminal.expect("Created made.txt.")
         assert terminal.leave() == 0
     assert program.read("made.txt") == "x" and queries(program) == [TASK]
     assert terminal.text.count("There is no command") == 1
@@ -173,11 +174,11 @@ def test_a_stop_in_mid_turn_says_how_to_resume_and_resuming_shows_the_last_excha
         assert terminal.wait() == 143
     flags = re.search(r"start with (--resume \w+) and type /resume", terminal.text)[1].split()
     server.respond, server.side = None, lambda body: "{}"
-    server.add(WRITE, "It is written.")
+    server.add(WRITE)
     with Terminal(program, *flags, "--yolo") as terminal:
         terminal.expect(f"The last exchange:\nYou: {TASK}\nPaused")
         terminal.enter("/resume")
-        terminal.expect("It is written.")
+        terminal.expect("Created made.txt.")
         assert terminal.leave() == 0
     assert program.read("made.txt") == "x"
 
@@ -282,11 +283,11 @@ def test_a_closed_terminal_pauses_the_task(program, server):
 
 
 def test_with_json_piped_away_the_code_and_the_question_reach_the_terminal(program, server):
-    server.add(WRITE, "It is written.")
+    server.add(WRITE)
     with Terminal(program, "-p", TASK, "--json", stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as terminal:
         assert "open('made.txt', 'a')" in terminal.expect(APPROVAL)
         terminal.send("y\r")
-        assert program.finish(terminal.process).answer["text"] == "It is written."
+        assert program.finish(terminal.process).answer["status"] == "done"
 
 
 def test_with_no_server_commands_can_still_mend_it(tmp_path, server):

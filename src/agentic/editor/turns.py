@@ -99,9 +99,10 @@ class PromptQueue:
             raise KeyboardInterrupt
 
     def stop_if_cancelled(self, event: Event) -> None:
-        """A listener. An interrupt during a check only skips the check, and the turn must not go on to more code."""
+        """A listener. An interrupt during a check only skips the check, and the turn must not go on to more work."""
         is_ours = threading.current_thread() is threading.main_thread()
-        if event.kind == "code" and is_ours and self.current and self.current.cancelled:
+        goes_on = event.kind == "code" or (event.kind == "step" and event.data["status"] == "in_progress")
+        if goes_on and is_ours and self.current and self.current.cancelled:
             raise KeyboardInterrupt
 
     def run(self) -> None:

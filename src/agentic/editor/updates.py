@@ -58,6 +58,7 @@ class EditorUpdates:
         self._reply = self._rendered = ""  # the text that is streaming, as it came and as it was sent
         self._preview = self._progress = ""
         self._is_mid_message = self._ran_code = False
+        self._provisional: tuple[str, str] | None = None  # the result that is on show, and its account
 
     def begin(self, agent: Agent, send: Callable[[dict[str, Any]], None]) -> None:
         with self._lock:
@@ -66,6 +67,8 @@ class EditorUpdates:
                 send(update)
 
     def __call__(self, event: Event) -> None:
+        if event.data.get("folded") and event.kind not in ("code", "output", "result"):
+            return
         with self._lock:
             if show := getattr(self, f"_on_{event.kind}", None):
                 show(event.data)
@@ -188,26 +191,27 @@ class EditorUpdates:
         self.update("plan", entries=entries)
 
     def _on_provisional(self, data: dict[str, Any]) -> None:
-        lines = ["The first result, which is being checked:", data["text"], *(data.get("account") or ())]
-        self._on_thinking({"text": "\n".join(lines) + "\n"})
+        self._provisional = data["text"], data["account"]
+        self.say(verbatim_markdown(data["text"]))
+        self._aside(data["account"])
 
     def _on_answer(self, data: dict[str, Any]) -> None:
-        text = "" if data.get("streamed") else data["text"].strip("\n").removeprefix(self._reply.strip() + "\n")
+        text, account, status = data["text"].strip("\n"), data.get("account") or "", data["status"]
+        if status == "done" and self._provisional == (text, account):
+            account = ""
+        elif text and data.get("preformatted"):
+            self.say(verbatim_markdown(text) if status == "done" else literal_markdown(text))
+        elif text and not data.get("streamed"):
+            self.say(inert_markdown(text.removeprefix(self._reply.strip() + "\n")))
+        ending = CHECKED_WORDS[data["checked"]] if self._ran_code else ""
+        if status != "done":
+            ending = f"{status.capitalize()}." if text and not data.get("options") else ""
+        self._aside(f"{account}\n{ending}".strip())
+        self._ran_code, self._provisional = False, None
+
+    def _aside(self, text: str) -> None:
         if text:
-            self.say(inert_markdown(text))
-        options = [f"{number}. {option}" for number, option in enumerate(data.get("options") or (), 1)]
-        if options and options[0] not in data["text"]:
-            self.say(literal_markdown("\n".join(options)))
-        lines = list(data.get("account") or ())
-        if options:
-            lines.append("Reply with a number.")
-        elif data["status"] != "done" and (data["text"] or data.get("seconds")):
-            lines.append(f"{data['status'].capitalize()}.")
-        elif self._ran_code:
-            lines.append(CHECKED_WORDS[data["checked"]])
-        if lines:
-            self.say("> " + literal_markdown("\n".join(lines)).replace("\n", "\n> "))
-        self._ran_code = False
+            self.say("> " + literal_markdown(text).replace("\n", "\n> "))
 
     def _on_info(self, data: dict[str, Any]) -> None:
         self.say(verbatim_markdown(data["text"], "diff" if "\n+++ " in data["text"] else "text"))
