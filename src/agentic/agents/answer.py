@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 
 from agentic.agents.checks.until import until_failure
-from agentic.agents.parts import TurnSettings
+from agentic.agents.parts import SessionParts, TurnSettings
 from agentic.agents.questions import asking, question_on
 from agentic.agents.runner import CodeRunner
-from agentic.agents.setbacks import DECLINED, LEFT_UNDONE
+from agentic.agents.setbacks import DECLINED, LEFT_UNDONE, question_on_reading
 from agentic.agents.work import Attempt, Conclusion, Job, Outcome, Setback
 from agentic.base.text import head_and_tail, one_line
-from agentic.execution.checkpoints.store import Checkpoints
+from agentic.session.task import Question
 from agentic.workspace.outline import SOURCE_SUFFIXES
+from agentic.workspace.reading import encoding_doubt
 
 CHANGES_LEFT = "Some of the last attempt's changes had to stay: /diff shows them."
 CHANGES_TAKEN_BACK = "The files are as they were."
@@ -33,8 +34,9 @@ def failure_of(outcome: Outcome) -> Setback | None:
 
 
 class StepEnding:
-    def __init__(self, runner: CodeRunner, checkpoints: Checkpoints, settings: TurnSettings) -> None:
-        self._runner, self._checkpoints, self._settings = runner, checkpoints, settings
+    def __init__(self, runner: CodeRunner, parts: SessionParts, settings: TurnSettings) -> None:
+        self._runner, self._parts, self._settings = runner, parts, settings
+        self._checkpoints = parts.checkpoints
 
     def conclude(self, job: Job, outcome: Outcome) -> Conclusion:
         attempt, failure = outcome.attempt, failure_of(outcome)
@@ -44,6 +46,8 @@ class StepEnding:
             is_kept = any(option.action == "keep" for option in question.options)
             files = "" if is_kept else self._take_back()
             return asking(self._runner.task, question, files, lasting_line(outcome.lasting))
+        if question := self._encoding_question(job, attempt):
+            return asking(self._runner.task, question)
         if not attempt.verdict.tested and (fault := until_failure(self._runner)):  # as when no code ran
             return self._failed(outcome, Setback(fault))
         if self._runner.runs != attempt.runs:  # a later attempt came to nothing
@@ -52,6 +56,12 @@ class StepEnding:
             self._settings.bus.emit("check", ok=True, text="The checks passed.")
             self._show_edit(attempt)
         return self._done(job, outcome)
+
+    def _encoding_question(self, job: Job, attempt: Attempt) -> Question | None:
+        """The answer repeats accented words from a file whose code page was only assumed."""
+        paths = {passage.path for passage in job.excerpts.passages if passage.path in job.survey.paths}
+        doubts = (encoding_doubt(self._parts.tool, path, attempt.words) for path in sorted(paths))
+        return next((question_on_reading(fact, "") for fact in doubts if fact), None)
 
     def _done(self, job: Job, outcome: Outcome) -> Conclusion:
         attempt, result = outcome.attempt, outcome.attempt.result
@@ -83,7 +93,10 @@ class StepEnding:
         return CHANGES_TAKEN_BACK if has_changed else ""
 
     def _failed(self, outcome: Outcome, failure: Setback) -> Conclusion:
-        files = self._take_back()
+        attempted = self._runner.task.checkpoint
+        if (files := self._take_back()) == CHANGES_TAKEN_BACK:
+            self._parts.undo_history.offer_redo(attempted, self._runner.task.checkpoint)
+            files += " /redo has the attempt."
         if failure in (DECLINED, LEFT_UNDONE):
             answer = f"{failure.reason} {files}".strip()
             return Conclusion("failed", answer, reason=failure.reason, declined=True, final=True)

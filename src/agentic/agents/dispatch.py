@@ -11,6 +11,8 @@ from agentic.agents.cross_check import CrossCheck
 from agentic.agents.orchestrator import classify, intent_kind
 from agentic.agents.parts import SessionParts, TurnSettings
 from agentic.agents.planner import Planner
+from agentic.agents.prompts import IS_INSTEAD
+from agentic.agents.questions import asking
 from agentic.agents.reasoning import DEPTHS, ReasoningEngine
 from agentic.agents.replies import ReplySource
 from agentic.agents.reviewer import Reviewer
@@ -22,7 +24,7 @@ from agentic.agents.thread import Thread
 from agentic.agents.work import Attempt, Conclusion, Intent, Job, Outcome
 from agentic.base.text import one_line
 from agentic.model.dialogue import Dialogue
-from agentic.session.task import Option, Step, Task
+from agentic.session.task import Option, Question, Step, Task
 from agentic.session.turn import Turn, WorkDone
 
 
@@ -65,7 +67,12 @@ class Dispatch:
             request = f"{step.text}\n{step.stands_for}".strip()
             intent = self._intent_of(step, request)
             with self._parts.changing(now=intent.kind == "change"):
-                job = self._briefing.job_for(request, intent, self._thread, may_read=not (option or correction))
+                if not (option or correction) and (question := self._question_on_undoing(request, intent)):
+                    return asking(self._task, question)
+                if option and option.action == "undo":
+                    self._settings.bus.notice(f"Undo: {self._parts.undo_history.undo(1, self._settings.asker).line()}.")
+                is_fresh = not correction and not (option and (option.code or option.action in ("keep", "stop")))
+                job = self._briefing.job_for(request, intent, self._thread, may_read=is_fresh)
                 if correction:
                     job = self._corrected(job, self._task.pending, correction)
                 while True:
@@ -73,6 +80,20 @@ class Dispatch:
                         return self._work_on(step, job, option)
                     except Corrected as corrected:
                         job, option = self._corrected(job, corrected.code, corrected.words), None
+
+    def _question_on_undoing(self, request: str, intent: Intent) -> Question | None:
+        """A correction that is made on top of the change that it corrects may leave both in the file."""
+        last, task = self._thread.steps[-1:], self._task
+        is_fresh = not (task.planned or task.runs or task.pending or self._settings.vary)
+        if not (intent.kind == "change" and intent.follows and is_fresh and last and last[0].written):
+            return None
+        undoable = [changes for _, changes in self._parts.undo_history.files()[-1:]]
+        if not undoable or not {*last[0].written} <= {*undoable[0].created, *undoable[0].changed}:
+            return None
+        if self._dialogue.label(IS_INSTEAD, f"{one_line(last[0].request, 200)} / {request}") != "instead":
+            return None
+        options = (Option("Yes, and do this in its place", "undo"), Option("No, do this as well", "run"))
+        return Question(f"Shall I first take back what I did last ({undoable[0].line()})?", options)
 
     def _intent_of(self, step: Step, request: str) -> Intent:
         task = self._task
@@ -113,7 +134,7 @@ class Dispatch:
         else:
             job = self._with_option(job, option) if option else job
             outcome = attempts.solve(job)
-        ending = StepEnding(self.runner, parts.checkpoints, settings)
+        ending = StepEnding(self.runner, parts, settings)
         conclusion = self._briefing.with_sources(job, outcome.attempt, ending.conclude(job, outcome))
         replies.close(job, outcome.attempt, conclusion)
         self._turn.model = self._dialogue.transcript.info.name
@@ -128,7 +149,7 @@ class Dispatch:
             self.runner.approve_once(option.code)
         elif option.code:
             self._task.pending = option.code
-        return replace(job, is_settled=not option.reading)
+        return replace(job, is_settled=not option.reading and (bool(option.code) or option.action == "keep"))
 
     def _record(self, step: Step, job: Job, outcome: Outcome, conclusion: Conclusion) -> None:
         """In the thread, and in the roles' lessons."""

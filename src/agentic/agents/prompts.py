@@ -101,6 +101,17 @@ IS_DERIVABLE = Labelling(
         ("when, payee, value / spending", "yes"),
     ),
 )
+IS_INSTEAD = Labelling(
+    "Does the second message say that the first change was a mistake (instead), or ask for one more (also)?",
+    (
+        ("put the fees up 10% / no, 5%", "instead"),
+        ("put the fees up 10% / and round them", "also"),
+        ("mark Kim as paid / sorry, i meant Bo", "instead"),
+        ("mark Kim as paid / Bo too", "also"),
+        ("add a header to the page / you forgot the date", "also"),
+        ("copy a.csv to b.csv / now sort it", "also"),
+    ),
+)
 IS_A_RENAME = Labelling(
     "Does each message only give something in the code another name (rename), or ask for more (edit)?",
     (

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from agentic.agents.account import program_of
 from agentic.agents.prompts import AFTER_ERROR, CHANGE_IT_NOW, NO_CODE_YET, NOT_DONE_YET, NOT_RUN, REPLY_CUT_OFF
-from agentic.agents.work import Attempt, Job, Setback
+from agentic.agents.work import Attempt, Job, RunFact, Setback
 from agentic.base.text import one_line
 from agentic.execution.tool import ToolResult
 from agentic.model.reply import Reply
@@ -37,11 +37,15 @@ def unsure_reading(runs: Sequence[StepRun], ran: ToolResult) -> Setback | None:
     """The run met cells that can be read in several ways. That holds even if its code caught the error."""
     if not (fact := next((fact for fact in ran.facts if fact.get("kind") == "unsure"), None)):
         return None
-    code, file, topic = program_of(runs, with_last=True), str(fact.get("file")), str(fact.get("topic"))
-    readings = dict(fact.get("readings") or {})
-    options = [Option(str(words), "run", code, True, (file, topic, str(key))) for key, words in readings.items()]
-    question = Question(str(fact.get("question")), (*options, Option("None of these", "stop")))
+    question = question_on_reading(fact, program_of(runs, with_last=True))
     return Setback(question.text, final=True, question=question)
+
+
+def question_on_reading(fact: RunFact, code: str) -> Question:
+    """`code` runs again once a reading is chosen."""
+    file, topic, readings = str(fact.get("file")), str(fact.get("topic")), dict(fact.get("readings") or {})
+    options = [Option(str(words), "run", code, True, (file, topic, str(key))) for key, words in readings.items()]
+    return Question(str(fact.get("question")), (*options, Option("None of these", "stop")))
 
 
 def after_run(job: Job, run: StepRun, ran: ToolResult, known_issue: Callable[[str], str], explores: bool) -> Setback:

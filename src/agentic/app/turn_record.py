@@ -84,7 +84,7 @@ def announce_turn(
 
 
 def interruption(interrupt: KeyboardInterrupt) -> str:
-    return interrupt.reason if isinstance(interrupt, Stopped) else "you pressed Ctrl-C"
+    return interrupt.reason if isinstance(interrupt, Stopped) else "you stopped it"
 
 
 def memory_share(transcript: Transcript) -> int:

@@ -58,7 +58,8 @@ class Option(NamedTuple):
     """One answer to a question."""
 
     label: str
-    action: Literal["run", "keep", "stop"]  # run its code, keep what has run, or leave the step undone
+    # Go on, with its code if it has any; keep what has run; undo the turn before, and go on; or leave the step undone.
+    action: Literal["run", "keep", "undo", "stop"]
     code: str = ""
     was_approved: bool = False
     reading: tuple[str, ...] = ()  # a file, a topic and the reading of it that this stands for

@@ -23,6 +23,7 @@ from agentic.terminal.notices import launch_line
 from agentic.terminal.read_only import approve_by_read_only, read_only_gap
 from agentic.terminal.ui import UI
 from agentic.terminal.voice_mode import VoiceMode
+from agentic.workspace.listing import kinds_of_files, list_workspace
 
 TURN_EXIT_STATUS = {"done": 0, "failed": 1, "paused": 3}
 TRIPLE_QUOTES = '"' * 3
@@ -112,7 +113,7 @@ class AgenticChat:
 
         near = sorted(known for known in commands if known.startswith(name))[:4]
         near = near or difflib.get_close_matches(name, commands, 1)
-        remedy = f"Did you mean /{' or /'.join(near)}?" if near else "/help lists the commands."
+        remedy = f"Did you mean /{' or /'.join(near)}?" if near else "/help all lists the commands."
         raise UsageError(f"There is no command /{name[:40]}.", remedy)
 
     def run(self) -> int:
@@ -209,12 +210,18 @@ class AgenticChat:
             self.ui.settle()
             self.ui.line(f"agentic-chat {VERSION}", "bold")
             self.ui.line(two_columns(self.facts()))
-            self.ui.line("/help lists the commands. Ctrl-C stops a step, Ctrl-D leaves.", "dim")
+            self.ui.line(self._folder_line())
+            self.ui.line("/help shows what to try. Ctrl-C stops a step, Ctrl-D leaves.", "dim")
             if exchange := last_exchange(agent.session):
                 self.ui.line("\n" + exchange)
         if paused := launch_line(agent):
             agent.bus.warn(paused)
         return reached
+
+    def _folder_line(self) -> str:
+        if kinds := kinds_of_files(*list_workspace(self.agent.workspace, self.agent.tool.can_read)):
+            return f"This folder holds {kinds}. Ask about them, or say what to change."
+        return "No files are here yet. Ask me to make one, or choose a folder with /workspace."
 
     def facts(self) -> list[tuple[str, str]]:
         """The rows of the banner, with which /status begins."""

@@ -55,6 +55,19 @@ def is_clutter(path: str) -> bool:
     return base_name(path).startswith((".", "~$")) or base_name(path) in CLUTTER_FOLDERS
 
 
+def kinds_of_files(paths: list[str], complete: bool) -> str:
+    """For the user, such as "3 .csv, 1 .pdf and 4 other files"."""
+    suffixes = Counter(file_suffix(path) for path in paths if not (path.endswith("/") or is_clutter(path)))
+    commonest = [(suffix, count) for suffix, count in suffixes.most_common(5) if suffix]
+    parts = [f"{count:,} .{make_visible(suffix)}" for suffix, count in commonest]
+    if others := suffixes.total() - sum(count for _, count in commonest):
+        parts.append(f"{others:,} other")
+    if not parts:
+        return ""
+    listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    return f"{listed} file{'s' if suffixes.total() > 1 else ''}{'' if complete else ', and more'}"
+
+
 def describe_listing(paths: list[str], complete: bool, room: int) -> str:
     """Every file if they fit; else the top level, with a count for each folder and for each crowd of one kind."""
     shown = [path for path in paths if not is_clutter(path)]

@@ -70,6 +70,11 @@ class UndoHistory:
             raise UsageError("There is nothing to redo.", "/redo reverses an /undo.")
         return self._move(self._stack("redo")[-1:], "redo", asker)
 
+    def offer_redo(self, before: str, after: str) -> None:
+        """Let /redo reverse a rollback that went from the one checkpoint to the other."""
+        self._stack("redo").append({"spans": [(before, after)], "steps": []})
+        self._save()
+
     def diff(self, turns: int = 1) -> str:
         return self._checkpoints.diff_spans(self._spans(self._last(turns, "show")))
 
