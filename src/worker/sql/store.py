@@ -170,7 +170,7 @@ class SqlStore:
             "journal_mode=OFF",
             "secure_delete=0",
             "temp_store=FILE",
-            "cache_size=-32000",
+            "cache_size=-4000",  # a sort in small runs is quicker
         ):
             self.database.execute(f"PRAGMA {setting}")
         add_sql_functions(self.database)
