@@ -190,6 +190,25 @@ def test_one_sheet_or_one_list_is_changed_and_the_rest_stays():
         edit_files("DELETE FROM items")
 
 
+def test_a_sheet_may_have_the_name_of_its_workbook():
+    for sheet in ("notes", "book"):
+        write_table("book.xlsx", [{"k": sheet, "n": 1}], sheet=sheet)
+    edit_files("UPDATE book SET n = 2")
+    assert (read_table("book.xlsx", "notes")["n"], read_table("book.xlsx", "book")["n"]) == ([1], [2])
+
+
+def test_formulas_follow_an_edit_and_a_sort():
+    openpyxl = pytest.importorskip("openpyxl")
+    book = openpyxl.Workbook()
+    for row in (["item", "qty", "price", "cost"], ["tea", 1, 5, "=B2*C2"], ["jam", 2, 10, "=B3*C3"]):
+        book.active.append(row)
+    book.save("t.xlsx")
+    edit_files("UPDATE t SET qty = 3 WHERE item = 'tea'; CREATE TABLE t AS SELECT * FROM t ORDER BY cost DESC")
+    rows = list(openpyxl.load_workbook("t.xlsx").active.values)[1:]
+    assert rows == [("jam", 2, 10, "=B2*C2"), ("tea", 3, 5, "=B3*C3")]
+    assert str(query_files("SELECT SUM(cost) FROM t")) == "35"
+
+
 def test_a_database_is_changed_in_one_transaction():
     with closing(sqlite3.connect("shop.db")) as database:
         database.executescript("CREATE TABLE sale (item, n INT); INSERT INTO sale VALUES ('tea', 1), ('rye', 4);")

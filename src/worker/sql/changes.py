@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
-from worker.sql.account import assignment_words, condition_words, rows_words
+from worker.run.facts import note_fact
+from worker.sql.account import absence_words, assignment_words, condition_words, query_fact, rows_words, table_words
+from worker.sql.evidence import absence_text, absent_values, range_texts
 from worker.sql.names import quoted_name
 from worker.sql.rows import EditedRows
 from worker.sql.scope import refuse_sql
 from worker.sql.statement import NamedColumn, SqlStatement
-from worker.sql.tokens import SqlToken, outer_places, split_tokens, sql_of, words_of
+from worker.sql.tokens import SqlToken, outer_places, split_tokens, sql_of, word_at, words_of
+from worker.sql.transaction import SqlTransaction
 from worker.sql.words import listed, value_words
 
 
 def assigned_columns(statement: SqlStatement) -> list[NamedColumn]:
     """Those that an UPDATE sets, or that an INSERT fills."""
-    table = statement.scope.mentions[0].token.name
+    table = statement.scope.target
     names = {name.lower(): name for name in statement.scope.tables[table]}
     if statement.verb == "update":
         tokens = [assignment[0] for assignment in statement.assignments]
@@ -89,7 +92,9 @@ def change_database_rows(statement: SqlStatement, table: str) -> tuple[int, int]
     scope.fetch(sql_of(statement.tokens))
     matched = scope.fetch("SELECT changes()")[0][0]
     scope.fetch("DROP TRIGGER IF EXISTS temp.`changes`")
-    return matched, min(len(differing), matched) if statement.verb == "update" else matched
+    if statement.verb == "update":
+        return matched, min(len(differing), matched)
+    return matched, matched
 
 
 def change_words(statement: SqlStatement, place: str, count: int) -> str:
@@ -110,3 +115,40 @@ def change_words(statement: SqlStatement, place: str, count: int) -> str:
         if values[n][0].word not in ("null", "''")
     )
     return f"added 1 row to {place}: {', '.join(cells)}"
+
+
+def change_file_rows(statement: SqlStatement, transaction: SqlTransaction) -> tuple[int, int]:
+    tokens = statement.tokens
+    outer = {tokens[place].word for place in outer_places(tokens)}
+    is_limited = "limit" in outer and statement.verb != "insert"
+    if is_limited or outer & {"returning", "conflict"} or word_at(tokens, 1) == "or":
+        refuse_sql("a file has no keys, and takes a plain UPDATE, INSERT or DELETE")
+    rows = EditedRows(statement.scope.stored[statement.scope.target])
+    change = {"update": update_rows, "delete": delete_rows, "insert": insert_rows}[statement.verb]
+    matched, changed = change(statement, rows)
+    if changed:
+        rows.save(transaction)
+    return matched, changed
+
+
+def change_rows(statement: SqlStatement, transaction: SqlTransaction) -> None:
+    """An UPDATE or DELETE that meets no row is an error."""
+    scope, verb = statement.scope, statement.verb
+    place, total, absent = table_words(scope, scope.target), scope.row_count(scope.target), absent_values(statement)
+    if scope.target in scope.stored:
+        matched, changed = change_file_rows(statement, transaction)
+    else:
+        matched, changed = change_database_rows(statement, scope.target)
+        if changed:
+            transaction.changed_databases.add(scope.database_path)
+    counts = f"now {rows_words(total + matched)}" if verb == "insert" else f"{matched:,} of {rows_words(total)}"
+    parts = [change_words(statement, place, matched), counts]
+    if changed < matched:
+        parts.append(f"{matched - changed:,} unchanged" if changed else "it was so already")
+    fact = query_fact(statement, verb, " · ".join(parts + absence_words(absent)), matched=matched, total=total)
+    fact.update(changed=changed, absent=[value.text for value in absent], written=scope.files_of(scope.target)[0])
+    if not matched and verb != "insert":
+        note_fact("query", **fact)
+        near = [absence_text(statement, value) for value in absent] or range_texts(statement)
+        raise LookupError("; ".join([f"no row of {place} matches, so nothing was changed", *near]))
+    transaction.facts.append(fact)

@@ -13,6 +13,7 @@ from worker.sql.scope import refuse_sql
 from worker.sql.sources import file_stem
 from worker.sql.statement import NamedColumn
 from worker.sql.store import SqlColumn, StoredTable
+from worker.sql.transaction import SqlTransaction
 from worker.tables.cells.parsing import PLAIN_NUMBER
 from worker.tables.formats import open_table
 from worker.tables.read.rows import sourced_row
@@ -20,9 +21,14 @@ from worker.tables.write.edit import comparable
 from worker.tables.write.saving import write_table
 
 
-def sheet_option(table: StoredTable) -> dict[str, Any]:
-    """Its reading options, with its sheet or its list if the file's own name does not say which."""
-    return {**table.options, "sheet": None if table.source_name == file_stem(table.path) else table.source_name}
+def open_records(table: StoredTable) -> Any:
+    """The list in a JSON file that holds the table's own rows. None for a list inside its records, or for a log."""
+    try:
+        file = open_table(table.path, {**table.options, "sheet": table.source_name})
+    except (KeyError, ValueError):
+        return None
+    is_own = not file.grid and table.source_name == (file.origin.sheet or file_stem(table.path))
+    return file if is_own and {one.key.keys[0] for one in table.columns} == set(file.names) else None
 
 
 class EditedRows:
@@ -32,19 +38,12 @@ class EditedRows:
         if len(tables) > 1:
             refuse_sql(f"{tables[0].name} is made of {len(tables)} tables; change them one at a time, each by its name")
         table = self.table = tables[0]
-        try:
-            file = open_table(table.path, sheet_option(table))
-        except (KeyError, ValueError):
-            if not isinstance(table.columns[0].key, FieldPath):
-                raise
-            file = None
         self.is_json = isinstance(table.columns[0].key, FieldPath)
-        is_own_list = file and not file.grid and sheet_option(table)["sheet"] in (None, file.origin.sheet)
-        is_keyed = is_own_list and file and {one.key.keys[0] for one in table.columns} == set(file.names)
-        if not file or len(file.rows) != table.row_count or (self.is_json and not is_keyed):
+        options = {**table.options, "sheet": table.table.sheet or None}
+        file = open_records(table) if self.is_json else open_table(table.path, options)
+        if not file or len(file.rows) != table.row_count:
             refuse_sql(f"SQL can read {table.name} in {shown_path(table.path)}, but not change it; edit it with Python")
         self.rows, self.names, self.sheet = list(file.rows), file.names, file.origin.sheet
-        self.source = file.origin
 
     def keys(self, one: SqlColumn) -> tuple[str, ...]:
         return tuple(one.key.keys) if self.is_json else (one.column.name,)
@@ -102,7 +101,7 @@ class EditedRows:
         for row, value in zip(self.rows, values):  # noqa: B905
             dict.__setitem__(row, name, self.new_cell(value))
 
-    def rename_column(self, one: SqlColumn, new: str | None) -> None:
+    def rename_column(self, one: SqlColumn, new: str) -> None:
         """In its place. With no new name, it is dropped."""
 
         def renamed(record: Any, keys: tuple[str, ...]) -> Any:
@@ -115,5 +114,6 @@ class EditedRows:
         self.rows = [sourced_row(renamed(row, self.keys(one)), row._source, row._place) for row in self.rows]
         self.names = list(renamed(dict.fromkeys(self.names), self.keys(one)))
 
-    def save(self) -> None:
+    def save(self, transaction: SqlTransaction) -> None:
+        transaction.remember(self.table.path)
         write_table(self.table.path, self.rows, None if self.is_json else self.names, sheet=self.sheet)

@@ -184,6 +184,11 @@ class SqlScope:
             raise
 
     @property
+    def target(self) -> str:
+        """The table that an edit writes."""
+        return self.mentions[0].token.name
+
+    @property
     def named_tables(self) -> list[str]:
         return list(dict.fromkeys(mention.token.name for mention in self.mentions))
 

@@ -82,6 +82,11 @@ def sql_of(tokens: list[SqlToken]) -> str:
     return "".join(token.gap + str(token) for token in tokens).strip()
 
 
+def source_of(tokens: list[SqlToken]) -> str:
+    """With none of our own functions, for SQL that a database keeps."""
+    return "".join(token.gap + token.text for token in tokens).strip()
+
+
 def text_of(tokens: list[SqlToken]) -> str:
     return "".join(token.gap + (token.name if token.parts else token.text) for token in tokens).strip()
 
