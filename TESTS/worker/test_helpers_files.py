@@ -128,7 +128,8 @@ def test_search_reads_any_encoding_and_skips_what_is_not_the_users_text():
 def test_a_table_is_described_as_read_table_gives_it():
     text = "Report\n\nOrt;Preis;Tag\nKöln;1.234,50;2024-01-05\nBonn;;2024-01-06\nKöln;2,00;2024-01-07\n"
     assert describe_file(save("s.csv", text.encode("cp1252")), 600) == (
-        "s.csv (3 rows, not Unicode, so not for open(), delimiter ';', decimal comma, left out 1 row above the table) columns: "
+        "s.csv (3 rows, not Unicode, so not for open(), delimiter ';', decimal comma, "
+        "left out 1 row above the table) columns: "
         "'Ort' (Köln|Bonn), 'Preis' (float, '' in 1 rows), 'Tag' (date text)\n"
         "row 1: 'Köln', 1234.5, '2024-01-05'\nrow 2: 'Bonn', '', '2024-01-06'"
     )

@@ -65,6 +65,9 @@ def answered(text, compute, key):
         ("14JAN2025|01FEB25:09:30:00", ["2025-01-14", "2025-02-01 09:30:00"]),
         ("Jan. 3, 2025|Tue 14 Jan 2025|2025年1月4日|2025-1-5", [f"2025-01-{day:02}" for day in (3, 14, 4, 5)]),
         ("3. März 2025|14 janv. 2025|2 de agosto de 2025", ["2025-03-03", "2025-01-14", "2025-08-02"]),
+        ("Apr 13  2017 12:15:00 AM", ["2017-04-13 00:15:00"]),
+        ("2010|2011|2006–2008", ["2010", "2011", "2006–2008"]),
+        ("Euro 2012 Q|Euro 2016 Q", ["Euro 2012 Q", "Euro 2016 Q"]),
         ("Jan 2025|December 2024", ["2025-01-01", "2024-12-01"]),
         ("13/03/25|01/04/25", ["2025-03-13", "2025-04-01"]),
         ("2025-01-13|2025-01-15|45671|N/A", ["2025-01-13", "2025-01-15", "2025-01-14", ""]),
@@ -143,6 +146,10 @@ def test_a_doubt_is_met_from_either_side_of_an_operator(compute):
     assert [row["k"] for row in rows if row["x"] == 20] == ["b"]
     with pytest.raises(UnsureReading):
         compute(rows[0])
+
+
+def test_a_code_is_found_by_its_number():
+    assert [cell == 2011 for cell in read(table("2010|2011|2006–2008"))["x"]] == [False, True, False]
 
 
 def test_a_choice_does_not_cover_other_cells():

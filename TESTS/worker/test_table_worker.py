@@ -14,6 +14,14 @@ def test_rows_survive_a_rollback_and_still_write_only_their_change(rig):  # noqa
     assert path.read_text() == "Stock\n\nitem,qty,price\nbolts,2,$5.00\nnuts,4,N/A\n"
 
 
+def test_an_unsure_column_is_a_question_even_when_code_swallows_the_error(rig):  # noqa: F811
+    (rig.workspace / "t.csv").write_text("item,price\nbolts,$5\nnuts,€3\n", "utf-8")
+    shown = rig.run("rows = read_table('t.csv'); price = rows[0]['price']; print(price)")
+    assert (shown.output.strip(), [fact["kind"] for fact in shown.facts if fact["kind"] == "unsure"]) == ("$5", [])
+    summed = rig.run("try:\n    print(float(price))\nexcept ValueError:\n    print(0)")
+    assert ["€3" in fact["question"] for fact in summed.facts if fact["kind"] == "unsure"] == [True]
+
+
 def test_a_load_spills_to_disk_outside_the_workspace(rig):  # noqa: F811
     (rig.workspace / "t.csv").write_text("k,text\n" + f"a,{'x' * 1000}\n" * 3000)
     rig.prints(

@@ -21,6 +21,7 @@ from worker.tables.cells.survey import MAX_EXAMPLES, ColumnSurvey, cell_shapes, 
 from worker.tables.cells.unsure import CellTime, Doubt, FigureText
 from worker.tables.cells.values import CellDate, CellText, CsvFormula, cell_text, guarded_text, make_number, spelled
 
+PLAIN_CELL = re.compile(PLAIN_NUMBER)
 FIRST_NUMBER = r"(?:(?<!\w)-)?\d(?:[\d.,]*\d)?"
 
 
@@ -78,7 +79,8 @@ class TableColumn(ColumnSurvey):
             is_read = self._settle_units() and is_read
         if "text" not in self.chosen:
             self._settle_strays()
-        if not is_read or self.chosen.get("strays") == "text":
+        has_words = self.unit and not is_currency(self.unit)  # "1 episode" beside "Co-host" is shown as it is written
+        if not is_read or (self.doubt and has_words) or self.chosen.get("strays") == "text":
             self.kind = "text"
         elif "missing" in self.examples:
             self.notes.append(f"{self.examples['missing']!r} in {self.name} counts as empty")
@@ -240,7 +242,7 @@ class TableColumn(ColumnSurvey):
 
     def value(self, raw: str, cell: str, from_text_file: bool) -> Any:
         """What code gets for a cell, which was `raw` before it was cleaned."""
-        if self.kind == "number" and self.choice == "." and not self.chosen and re.fullmatch(PLAIN_NUMBER, cell):
+        if self.kind == "number" and self.choice == "." and not self.chosen and PLAIN_CELL.fullmatch(cell):
             return make_number(cell, raw)
         if plain := cell and self.plain(cell):
             return make_number(plain, raw) if self.kind == "number" else spelled(CellDate, plain, raw)

@@ -31,11 +31,11 @@ MONTH_STEMS = (
     "se[pt] o[cktu]t nov d[eéi][cz]"
 )
 MONTH_CELL = r"([^\W\d_]{3,10})\.?[ -](\d{4})"
-DATE_GAP = r"(?:(?<=\d)(?:st|nd|rd|th))?(?:[-/.,年月] ?| de | |(?<=\d)(?=[A-Za-z])|(?<=[A-Za-z])(?=\d))"
+DATE_GAP = r"(?:(?<=\d)(?:st|nd|rd|th))?(?:[-/.,年月] ?| de | {1,2}|(?<=\d)(?=[A-Za-z])|(?<=[A-Za-z])(?=\d))"
 DATE_CELL = (
     r"(?P<weekday>(?i:mon|tue|wed|thu|fri|sat|sun)[A-Za-z]*,? )?"
     rf"(?P<first>\d{{1,4}}|[A-Za-z]{{3,9}}){DATE_GAP}(?P<second>\d\d?|[^\W\d_]{{3,10}}){DATE_GAP}(?P<third>\d{{1,4}})"
-    r"[.日]?(?:,?[ T:](?P<hour>\d\d?):(?P<rest>\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>[AaPp][Mm])?"
+    r"[.日]?(?:,? ?[ T:](?P<hour>\d\d?):(?P<rest>\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>[AaPp][Mm])?"
     r"(?: ?(?P<zone>Z|[-+]\d\d:?\d\d)| [A-Z]{3,4})?)?"
 )
 COMPACT_DATE = r"(?:19[2-9]|20[0-6])\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:(?:[01]\d|2[0-3])(?:[0-5]\d){2})?"
@@ -57,6 +57,8 @@ def number_readings(cell: str) -> tuple[dict[str, str], str]:
         or word in ("am", "pm")
         or (len(word) > 2 and f" {word}" in f" {MONTH_NAMES}")
     ):
+        return {}, ""
+    if match["before"].rstrip(".").isalpha() and match["after"].isalpha():  # as in "Euro 2012 Q"
         return {}, ""
     sign = "-" if re.search("[-(]", signs) else ""
     readings = {}

@@ -157,7 +157,14 @@ class FigureText(CellText):
     """Text such as 4A or 7:30. It is sure as text, and asks only when it is used as a number."""
 
     __slots__ = ("ask",)
+    __hash__ = str.__hash__
     ask: Callable[[], Any]
+
+    def __eq__(self, other: object) -> bool:
+        return str(self) == (str(other) if isinstance(other, int) else other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
 
     def __radd__(self, other: Any) -> Any:
         return str.__add__(other, self) if isinstance(other, str) else self.ask()

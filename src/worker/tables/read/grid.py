@@ -127,9 +127,11 @@ class GridReader:
         if self.is_summing or ({rows.width} if is_flat else set(map(len, rows))) != {self.width} or not self.width:
             return None
         wanted = range(self.width) if self.wanted is None else self.wanted
-        raw: list[Sequence[Any]] = [()] * self.width
-        for place in {*wanted, *range(min(LABEL_COLUMNS, self.width))}:
-            raw[place] = rows.column(place) if is_flat else [row[place] for row in rows]
+        raw: list[Sequence[Any]]
+        if is_flat:
+            raw = [rows.column(n) if n in wanted or n < LABEL_COLUMNS else () for n in range(self.width)]
+        else:
+            raw = list(zip(*rows))  # noqa: B905
         first = clean_cells(raw[0])
         if any(map(may_hold_label, raw[:LABEL_COLUMNS])) or (self.header and self.header[0] in first):
             return None

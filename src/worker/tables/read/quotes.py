@@ -29,10 +29,18 @@ class QuoteMender:
         count = line.count(self.quote) - (line.count("\\" + self.quote) if self.dialect.escape else 0)
         return bool(count % 2) or self.delimiter + self.quote + self.delimiter in self.delimiter + line
 
+    def _has_suspects(self, text: str, lines: list[str]) -> bool:
+        """`_is_suspect` for a whole block, by searches alone."""
+        if self.quote not in text:
+            return False
+        counts = set(map(str.count, lines, itertools.repeat(self.quote)))
+        has_ditto = self.delimiter + self.quote + self.delimiter in self.delimiter + text.replace("\n", self.delimiter)
+        return has_ditto or bool(self.dialect.escape) or any(count % 2 for count in counts)
+
     def mended(self, lines: list[str], is_final: bool) -> list[str]:
         """Line for line, as valid CSV. Unless they are final, a last record that is not finished is left out."""
         text = "".join(lines)
-        if not self.quote or self.delimiter == " " or self.quote not in text:
+        if not self.quote or self.delimiter == " " or not self._has_suspects(text, lines):
             return lines
         result, end = list(lines), 0
         starts = [0, *itertools.accumulate(map(len, lines))]
