@@ -81,6 +81,7 @@ def test_assigning_by_a_name_that_finds_a_column_changes_that_column():
     assert edited(text, lambda rows: rows[0].update(area_of_operation="land")) == text.replace("sea", "land")
     write_table("t.csv", [{**row, "Area_of_Operation": "ice"} for row in read_table("t.csv")])
     assert Path("t.csv").read_text() == "Area of Operation,n\nice,2\nice,3\n"
+    assert edited("id\n7\n", lambda rows: rows[0].update(_id=1)) == "id,_id\n7,1\n"
 
 
 @pytest.mark.parametrize(

@@ -111,6 +111,8 @@ def with_known_names(new: NewTable, old_names: list[str]) -> NewTable:
         key: known[loose_name(key)] for key in new.headings if key not in old_names and loose_name(key) in known
     }
     for key, name in spellings.items():
+        if str(key).startswith("_"):
+            continue
         del new.headings[key]
         for record in new.records:
             if dict.__contains__(record, key):

@@ -81,7 +81,7 @@ class TableRow(dict):  # type: ignore[type-arg]
         return dict.__contains__(self, self._key(key))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        name = self._key(key)
+        name = key if str(key).startswith("_") else self._key(key)  # "_date" beside "date" is code's own
         if name != key:
             self._respelt = {**getattr(self, "_respelt", {}), name: key}
         dict.__setitem__(self, name, value)
