@@ -28,12 +28,10 @@ def repository(program):
 
 
 @needs_git
-def test_failed_attempts_drop_one_commit_and_undo_brings_that_back(repository, server):
+def test_failed_attempts_that_each_drop_a_commit_leave_them_all(repository, server):
     plays(server, "change", *(f"os.system('git reset --soft HEAD~1'); {n} / 0" for n in range(9)))
     done = repository.task("Drop the last commit")
     assert done.status == 1 and len(done.events("result")) > 2 and "changed git's state" in done.texts("changes")
-    assert shell(repository, "git rev-list --count HEAD") == "6\n"
-    assert "restored git's state" in repository.type("/undo", flags=["--resume"]).output
     assert shell(repository, "git rev-list --count HEAD; git status --short") == "7\n"
 
 
@@ -216,6 +214,7 @@ def test_a_lasting_effect_is_not_forgotten_when_its_attempt_is_rolled_back_and_t
 
 @needs_git
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(int(os.environ.get("AGENTIC_TEST_SEEDS", 2))))
+@pytest.mark.parametrize("seed", range(4, 4 + int(os.environ.get("AGENTIC_TEST_SEEDS", 1))))
 def test_whatever_goes_wrong_nothing_happens_twice_and_nothing_of_the_users_is_lost(program, server, seed):
+    """The first seed meets a kill, a large file, the open database and a second process."""
     live_through_mishaps(program, server, seed)

@@ -9,7 +9,7 @@ from agentic.agents.runner import CodeRunner
 from agentic.agents.setbacks import DECLINED, LEFT_UNDONE, question_on_reading
 from agentic.agents.work import Attempt, Conclusion, Job, Outcome, Setback
 from agentic.base.text import head_and_tail, one_line
-from agentic.session.task import Question
+from agentic.session.task import Question, span_of
 from agentic.workspace.outline import SOURCE_SUFFIXES
 from agentic.workspace.reading import encoding_doubt
 
@@ -86,7 +86,7 @@ class StepEnding:
     def _take_back(self) -> str:
         """Roll back what the step has left. Returns what became of the files, if it changed any."""
         runs = self._runner.task.runs
-        has_changed = bool(runs) and bool(self._checkpoints.changes(runs[0].before, runs[-1].after))
+        has_changed = bool(runs) and bool(self._checkpoints.changes(*span_of(runs)))
         is_clean = self._runner.roll_back(quiet=not has_changed) if runs else True
         if not is_clean:
             return CHANGES_LEFT

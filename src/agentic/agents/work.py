@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from agentic.agents.thread import Thread
 from agentic.model.reply import BlockRule
 from agentic.reading.excerpts import Excerpts
-from agentic.session.task import Question, StepRun
+from agentic.session.task import Question, StepRun, span_of
 from agentic.workspace.survey import Survey
 
 IntentKind = Literal["talk", "answer", "change", "unstated"]
@@ -128,7 +128,7 @@ class Attempt:
 
     @property
     def span(self) -> tuple[str, str]:
-        return self.runs[0].before, self.runs[-1].after
+        return span_of(self.runs)
 
 
 class Outcome(NamedTuple):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -52,6 +53,11 @@ class StepRun(NamedTuple):
     @property
     def printed(self) -> str:
         return without_notes(self.output)
+
+
+def span_of(runs: Sequence[StepRun]) -> tuple[str, str]:
+    """The checkpoints around their changes. Until the first of those, any change is someone else's."""
+    return next((run for run in runs if run.before != run.after), runs[-1]).before, runs[-1].after
 
 
 class Option(NamedTuple):

@@ -16,7 +16,11 @@ from agentic.workspace.python_source import definitions_in, parse_python
 MAX_UNPACKED_BYTES = 200_000_000
 ROW_SEPARATORS = {".csv": ",;\t|", ".tsv": "\t", ".psv": "|"}
 # In Office and OpenDocument files. A cell may hold paragraphs, so the first kind that is missing is the one named.
-XML_BLOCKS = {"row": rb"</(?:\w+:)?(?:row|tr|table-row)>", "paragraph": rb"</\w+:[ph]>"}
+XML_BLOCKS = {
+    "row": rb"</(?:\w+:)?(?:row|tr|table-row)>",
+    "cell": rb"</(?:\w+:)?(?:c|tc|table-cell)>",
+    "paragraph": rb"</\w+:[ph]>",
+}
 
 
 def lost_from_file(name: str, old: bytes, new: bytes) -> str | None:

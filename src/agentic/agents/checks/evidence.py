@@ -8,7 +8,7 @@ from typing import Any
 from agentic.agents.work import Job
 from agentic.execution.checkpoints.snapshot import same_content
 from agentic.execution.checkpoints.store import Checkpoints
-from agentic.session.task import StepRun
+from agentic.session.task import StepRun, span_of
 
 MAX_PARSED_FILE_BYTES = 5_000_000
 MAX_CHECKED_FILES = 2000
@@ -27,8 +27,7 @@ def stored_file(checkpoints: Checkpoints, checkpoint: str, name: str) -> bytes |
 class Evidence:
     def __init__(self, job: Job, runs: Sequence[StepRun], checkpoints: Checkpoints, compare: TableComparer) -> None:
         self.job, self.runs = job, runs
-        # Other processes may have had the workspace until the first run that changed it.
-        before, after = next((run for run in runs if run.before != run.after), runs[-1]).before, runs[-1].after
+        before, after = span_of(runs)
         self.changes = checkpoints.changes(before, after)
         self.old = functools.partial(stored_file, checkpoints, before)
         self.new = functools.partial(stored_file, checkpoints, after)

@@ -26,7 +26,7 @@ from agentic.model.transcript import ModelUsage
 from agentic.reading.asking import ModelQuestions
 from agentic.reading.web import WebLook
 from agentic.session.kept.store import KeptTask, shape_changes
-from agentic.session.task import Step, Task, TaskPaused
+from agentic.session.task import Step, Task, TaskPaused, span_of
 from agentic.session.turn import Turn
 
 KEPT_RUN_CHECKS = (broken_files, empty_files, no_result, swallowed_error)
@@ -155,7 +155,7 @@ class KeptRun:
     def _failed(self, reason: str, remedy: str = "") -> Conclusion:
         """Nobody may be watching, so half-done work is not left."""
         runs, files = list(self._task.runs), ""
-        if self._opened.checkpoints.changes(runs[0].before, runs[-1].after):
+        if self._opened.checkpoints.changes(*span_of(runs)):
             files = CHANGES_TAKEN_BACK if self._runner.roll_back() else CHANGES_LEFT
         return kept_failure(reason, remedy, files, lasting_line(runs[-1].lasting))
 
