@@ -25,3 +25,10 @@ def test_tests_are_claimed_only_for_lines_that_they_ran(program, server, code, c
     assert (done.answer["status"], done.answer["checked"]) == ("done", checked)
     assert ("No test covers the change to vat in cart.py." in done.stdout) == (checked == "none")
     assert sorted(path.name for path in program.workspace.iterdir()) == sorted(PROJECT)
+
+
+def test_a_rename_reaches_the_tests_and_is_no_loss(program, server):
+    program.write({**PROJECT, ".gitignore": "local.py\n", "local.py": "print(1)\n"})
+    plays(server, "change", "rename_symbol('total', 'amount')", asked=False)
+    assert program.task("rename total to amount").answer["status"] == "done"
+    assert "def amount(" in program.read("cart.py") and "cart.amount(" in program.read("test_cart.py")

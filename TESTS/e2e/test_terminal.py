@@ -228,7 +228,7 @@ def test_e_edits_the_code_which_is_then_shown_again(program, server, tmp_path):
 
 
 def test_tab_completes_and_history_outlives_the_session(program):
-    pytest.importorskip("readline")
+    is_libedit = "libedit" in pytest.importorskip("readline").__doc__
     (program.workspace / "notes.txt").write_text("note")
     with Terminal(program) as terminal:
         terminal.enter("/conf\tmax_it\t")
@@ -239,7 +239,7 @@ def test_tab_completes_and_history_outlives_the_session(program):
         terminal.leave()
     assert "record" not in (program.home / "history").read_text()
     with Terminal(program) as terminal:
-        terminal.enter("\x12max_it")
+        terminal.enter("max_it\x12" if is_libedit else "\x12max_it")
         terminal.expect("max_iterations = 20")
         terminal.leave()
 

@@ -128,7 +128,10 @@ class TerminalLines(LineSource):
             return
         if "libedit" in (readline.__doc__ or ""):
             readline.parse_and_bind("bind ^I rl_complete")
-            readline.parse_and_bind("bind ^R em-inc-search-prev")
+            # Under Python, its incremental search holds back the Enter that ends it until another key comes.
+            readline.parse_and_bind("bind ^R ed-search-prev-history")
+            for mark in ("200~", "201~"):  # around a paste
+                readline.parse_and_bind(f"bind ^[[{mark} ed-ignore")
         else:
             for line in ("tab: complete", "set enable-bracketed-paste on", "set show-all-if-ambiguous on"):
                 readline.parse_and_bind(line)
