@@ -48,7 +48,7 @@ def test_any_message_reads_back_as_the_same_turn(query, answer, code):
 
 
 def test_items_are_read_in_any_style():
-    text = "Mine\n====\n* one\n+ two\n  goes on\n3) three <!-- why -->\n• four\n"
+    text = "Mine\n====\n* one\n+ two\n  goes on\n3) three <!-- why -->\n\x1b[32m• four\x1b[0m\n"
     text += "---\nfive\n<!-- a\nb -->\n## Sub\n- [x] six"
     items = read_items(text)
     assert [item.text for item in items] == ["one", "two goes on", "three", "four", "five", "six"]

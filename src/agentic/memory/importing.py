@@ -57,9 +57,13 @@ def read_chat_log(path: Path) -> list[Spoken]:
         try:
             value, at = decoder.raw_decode(text, found.start())
             messages += map(read_log_message, value if isinstance(value, list) else [value])
+        except json.JSONDecodeError as error:
+            # In an array the fault may lie far below its start. A line that was cut short is noticed only at the next.
+            line = text.count("\n", 0, error.pos if found[0] == "[" else found.start()) + 1
+            raise UsageError(f"{path}, line {line}: this is not JSON ({error.msg}).", LOG_FORMAT) from error
         except (ValueError, RecursionError) as error:
             line = text.count("\n", 0, found.start()) + 1
-            raise UsageError(f"{path}, line {line}: {getattr(error, 'msg', error)}.", LOG_FORMAT) from error
+            raise UsageError(f"{path}, line {line}: {error}.", LOG_FORMAT) from error
     messages = [message for message in messages if message.text.strip()]
     if not 0 < len(messages) <= MOST_LOG_MESSAGES:
         raise UsageError(f"{path} must hold from 1 to {MOST_LOG_MESSAGES:,} messages.", LOG_FORMAT)

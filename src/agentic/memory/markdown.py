@@ -85,7 +85,7 @@ def format_item(text: str, notes: Mapping[str, object] | None = None) -> str:
 def read_items(text: str) -> list[ListItem]:
     """Every item, whatever its bullet. An indented line continues a bullet; any other bare line stands alone."""
     text = re.sub(r"(?ms)^[ \t]*<!--(?:(?!<!--).)*?-->", lambda found: "\n" * found[0].count("\n"), text)
-    lines = text.split("\n")
+    lines = re.sub(r"\x1b\[[\d;]*m", "", text).split("\n")  # colours, in text that was pasted from a terminal
     items: list[ListItem] = []
     heading, open_bullet = "", False
     for number, (raw, below) in enumerate(zip(lines, [*lines[1:], ""], strict=True)):
