@@ -17,6 +17,7 @@ from pathlib import Path
 
 sys.path.extend(str(Path(__file__).resolve().parents[1] / folder) for folder in ("TESTS", "src", "."))
 from agentic.base.config import Config
+from agentic.base.errors import AgenticError
 from agentic.base.events import EventBus
 from agentic.base.home import Home
 from agentic.memory.asking.model import MemoryModel
@@ -47,7 +48,10 @@ class StoredLabels(MemoryModel):
         if key not in self.known:
             if time.monotonic() > self.deadline:
                 sys.exit("Out of time. Run it again to go on.")
-            self.known[key] = super()._label(question, text)
+            try:
+                self.known[key] = super()._label(question, text)
+            except AgenticError as error:  # learning would absorb it, and the fact would count as lost
+                sys.exit(str(error))
             with open(self.arguments.replies, "a", encoding="utf-8") as file:
                 file.write(json.dumps([*key, self.known[key]]) + "\n")
         return self.known[key]
@@ -66,13 +70,7 @@ def outcome(model, message, later):
 
 def measure(model):
     counts = Counter()
-    for message, later in STEERING:
-        facts, _, given = outcome(model, message, later)
-        counts["steering stored"] += bool(facts)
-        counts["steering given to a later task"] += any(part in given for part in message.split(". "))
-        if facts:
-            print(f"stored: {message}")
-    for case in (*ABOUT_THE_USER, *ABOUT_THE_PROJECT):
+    for case in (*ABOUT_THE_PROJECT, *ABOUT_THE_USER):
         message, word, later = case
         facts, before, given = outcome(model, message, later)
         kept = [fact for fact in facts if word in fact.text]
@@ -89,6 +87,12 @@ def measure(model):
                 print(f"{fault}: {message}")
         counts["facts given when asked, before learning"] += word in before
         counts["facts given when asked, after learning"] += word in given
+    for message, later in STEERING:
+        facts, _, given = outcome(model, message, later)
+        counts["steering stored"] += bool(facts)
+        counts["steering given to a later task"] += any(part in given for part in message.split(". "))
+        if facts:
+            print(f"stored: {message}")
     print(*(f"{count:>2} of 30 {name}" for name, count in counts.items()), sep="\n")
 
 

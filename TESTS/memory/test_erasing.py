@@ -25,13 +25,13 @@ def work(talk, word):
 
 @pytest.mark.parametrize("format_1", [False, True])
 def test_a_deleted_session_leaves_none_of_its_words(place, talk, format_1):
-    model, other = SideModel(reading({"port": "project", "": "personal"}, changes=True)), place.open()
+    model, other = SideModel(reading({"port": "fact", "": "personal"}, changes=True)), place.open()
     work(other, "walnut")
     other.say("i like walnut. The port is 80.")
     other.idle(model)
     work(talk, "zebra")
     talk.say("The port is zebra. my pet zebra bites. call me zebra.")
-    talk.idle(SideModel(reading({"port": "project", "": "personal"})))
+    talk.idle(SideModel(reading({"port": "fact", "": "personal"})))
     links = talk.memory.facts.links
     talk.memory.facts.replace(*links.find("port is 80"), *links.find("port is zebra"))
     talk.edit("USER_PREFS.md", "call me zebra")

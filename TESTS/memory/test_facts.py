@@ -12,7 +12,7 @@ from agentic.session.turn import CodeRun
 from support.memory import SideModel, reading
 
 
-def learning(label="project", changes=False):
+def learning(label="fact", changes=False):
     return SideModel(reading({"": label}, changes))
 
 
@@ -53,7 +53,7 @@ def test_a_shared_word_or_an_old_result_is_not_recalled(place, talk):
 
 def test_preferences_hold_everywhere_and_one_edit_changes_both_copies(place, talk):
     talk.say("I prefer short answers.")
-    talk.idle(learning("rule for answers"))
+    talk.idle(learning("style"))
     assert "short answers" in place.open("elsewhere").say("hello")
     talk.edit("MEMORY.md", "short", "long")
     sent = place.open("third").say("hello")

@@ -38,7 +38,7 @@ def test_what_the_user_says_of_themselves_is_known_after_quitting_at_once(place,
 
 def test_each_part_is_filed_by_its_label(talk):
     talk.say("im Ana, count the rows. Our port is 80. thanks a lot", code="print(3)")
-    talk.idle(SideModel(reading({"Ana": "personal", "rows": "request", "port": "project"})))
+    talk.idle(SideModel(reading({"Ana": "personal", "rows": "request", "port": "fact"})))
     assert talk.told("remembered") == ["im Ana", "Our port is 80."] and "Our port" not in talk.read("USER_PREFS.md")
 
 
@@ -99,8 +99,7 @@ def test_only_all_makes_a_remembered_fact_hold_everywhere(place, talk):
     "fields, model",
     [
         ({"steers": True}, PERSONAL),
-        ({}, reading({"wrong": "feedback", "": "personal"})),
-        ({}, reading({"lease": "personal"}, pointing=["thats my lease."])),
+        ({}, reading({"wrong": "correction", "": "personal"})),
     ],
 )
 def test_a_message_that_steers_a_task_is_no_fact(place, talk, fields, model):
@@ -116,7 +115,7 @@ def test_a_steering_message_is_not_recalled_for_another_task(place, talk):
 
 def test_what_holds_everywhere_comes_with_the_command_that_takes_it_back(place, talk):
     talk.say("Our port is 80. im Ana and " + "i really " * 12 + "like tea")
-    talk.idle(SideModel(reading({"Ana": "personal", "port": "project"})))
+    talk.idle(SideModel(reading({"Ana": "personal", "port": "fact"})))
     (notice,) = talk.told("notice")
     assert "all projects" in notice
     talk.memory.forget(Forgetting(talk.memory.library, notice.partition("/forget ")[2]))

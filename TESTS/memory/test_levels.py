@@ -188,7 +188,7 @@ def test_cancelled_upkeep_is_done_by_a_later_session(place, talk):
     later, model = place.open(), SideModel(reading())
     later.idle(model)
     later.idle(model)
-    assert "Rex" in talk.read("MEMORY.md") and len(model.requests) == 2
+    assert "Rex" in talk.read("MEMORY.md") and len(model.requests) == 1
 
 
 def test_clear_keeps_facts_and_episodes(place, talk):

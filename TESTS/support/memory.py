@@ -15,14 +15,12 @@ from agentic.session.session import Session
 from agentic.session.turn import CodeRun, Turn
 
 
-def reading(labels=None, changes=False, pointing=()):
+def reading(labels=None, changes=False):
     """A model's answers by schema. A part gets the label of the first key that it holds; "" fits any."""
-    labels = {"": "project"} if labels is None else labels
+    labels = {"": "fact"} if labels is None else labels
 
     def answer(schema, asked):
         part = asked.removesuffix("=>").rstrip().rpartition("\n")[2]
-        if "points" in schema["enum"]:
-            return '"points"' if part in pointing else '"clear"'
         if "personal" not in schema["enum"]:
             return '"changed"' if changes else '"extra"'
         return json.dumps(next((labels[key] for key in labels if key in part), "chatter"))

@@ -90,8 +90,8 @@ def test_only_changes_are_read_again_and_the_cache_may_be_lost(open_index, monke
 
 def test_what_is_past_the_limits_is_owned_up_to(open_index, monkeypatch):
     made, opened = open_index
-    monkeypatch.setattr(tree, "MOST_SEARCHED_FILES", 2)
-    monkeypatch.setattr(index_module, "MOST_INDEXED_CHARS", 10)
+    monkeypatch.setattr(tree, "MAX_SEARCHED_FILES", 2)
+    monkeypatch.setattr(index_module, "MAX_INDEXED_CHARS", 10)
     write(made.workspace, {"z.txt": "apple " * 5, "y.txt": "", "a/deep.txt": "apple"})
     assert places(index := opened(), "apple") == ["z.txt:1"]
     assert "only the 2 shallowest" in index.gap() and list(index.unread()) == ["z.txt"]

@@ -48,7 +48,9 @@ class CapturedOutput:
         self.head += text[: self.limit - len(self.head)]
         self.tail = (self.tail + text)[-max(self.limit, 2000) :]
         if text and before <= LIVE_OUTPUT_CHARS:
-            self.show(text + "\n[... the output goes on; its end will follow ...]\n" * (self.size > LIVE_OUTPUT_CHARS))
+            if self.size > LIVE_OUTPUT_CHARS:
+                text += "\n[... the output goes on; its end will follow ...]\n"
+            self.show(text)
 
     def finish(self) -> str:
         self.add(b"")
@@ -182,7 +184,7 @@ class WorkerProcess:
 
     def _readable(self, sources: list[int], seconds: float) -> list[int]:
         if sys.platform != "win32":
-            return select.select(sources, [self._requests] * bool(self._outbox), [], seconds)[0]
+            return select.select(sources, [self._requests] if self._outbox else [], [], seconds)[0]
         else:  # noqa: RET505 - mypy needs the branch. Windows cannot wait on pipes.
             import _winapi
             import msvcrt
@@ -190,7 +192,8 @@ class WorkerProcess:
             ready = []
             for source in sources:
                 try:
-                    ready += [source] * bool(_winapi.PeekNamedPipe(msvcrt.get_osfhandle(source))[0])
+                    if _winapi.PeekNamedPipe(msvcrt.get_osfhandle(source))[0]:
+                        ready.append(source)
                 except OSError:  # closed, which a read will report
                     ready.append(source)
             time.sleep(0 if ready else min(seconds, 0.002))

@@ -36,7 +36,7 @@ from agentic.execution.run import LEFTOVER_GRACE_SECONDS, WorkerRun, strings_in
 from agentic.execution.sandbox import SandboxRules, SandboxStatus
 from agentic.execution.tool import ToolResult
 
-LARGEST_COMPARED_TABLE_BYTES = 4_000_000
+MAX_COMPARED_TABLE_BYTES = 4_000_000
 WORKER_PATIENCE_SECONDS = 60  # for a start, and for requests that run none of the model's code
 
 
@@ -239,7 +239,7 @@ class PythonExec:
         """How a table's rows and columns differ between two versions. Empty for other files, and for large ones."""
         import base64
 
-        if max(len(before), len(after)) > LARGEST_COMPARED_TABLE_BYTES:
+        if max(len(before), len(after)) > MAX_COMPARED_TABLE_BYTES:
             return {}
         old, new = (base64.b64encode(data).decode() for data in (before, after))
         change = self.ask_worker("table_change", name=name, before=old, after=new).get("change")

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from agentic.base.errors import UsageError
 from agentic.execution.policy import Grant
 
-MOST_LASTING_EFFECTS = 20
+MAX_LASTING_EFFECTS = 20
 
 
 @dataclass
@@ -39,7 +39,7 @@ class ToolResult:
         return self.watched or self.shared or not self.spawned
 
     def add_lasting(self, *effects: str) -> None:
-        self.lasting = tuple(dict.fromkeys((*self.lasting, *effects)))[:MOST_LASTING_EFFECTS]
+        self.lasting = tuple(dict.fromkeys((*self.lasting, *effects)))[:MAX_LASTING_EFFECTS]
         self.irreversible = bool(self.lasting)
 
 

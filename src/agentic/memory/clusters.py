@@ -16,7 +16,7 @@ from agentic.memory.library import FACT_HEADINGS, with_memory_lock
 from agentic.memory.markdown import add_lines, edit_items, read_items
 from agentic.memory.words import split_words, term_set
 
-MOST_CLUSTERED = 300  # the newest facts; every pair of them is compared
+MAX_CLUSTERED = 300  # the newest facts; every pair of them is compared
 SAME_TOPIC = 0.1  # the least mean similarity of two groups that join
 UNRELATED_MEANING = 0.3
 OUR_HEADINGS = ("", "Memory", "Facts", *FACT_HEADINGS.values())
@@ -94,7 +94,7 @@ class MemoryClusters:
 
     def propose(self) -> tuple[list[Topic], list[MemoryEntry]]:
         """The groups, and the facts that fit none."""
-        facts = self._movable()[-MOST_CLUSTERED:]
+        facts = self._movable()[-MAX_CLUSTERED:]
         similar = pair_similarities([fact.text for fact in facts], self.finder.vectors_of(facts))
         groups = [[facts[number] for number in group] for group in average_link_groups(len(facts), similar)]
         topics: dict[str, list[MemoryEntry]] = {}

@@ -1,7 +1,7 @@
 """Compaction: summarising old turns, so that the recent ones fit the window."""
 
 from agentic.base.errors import ModelError
-from agentic.memory.conversation import MOST_RECENT_TURNS, TURNS_AFTER_COMPACTION, RecentTalk
+from agentic.memory.conversation import MAX_RECENT_TURNS, TURNS_AFTER_COMPACTION, RecentTalk
 from agentic.memory.finder import MemoryFinder
 from agentic.memory.levels import SUMMARY_MD, is_own, own_item, with_own_lines
 from agentic.memory.library import with_memory_lock
@@ -22,7 +22,7 @@ class Compaction:
     def compact_if_due(self, model: MemoryQuestions) -> bool:
         limit = min(model.chars(self.config.compaction_token_threshold), model.chars() * 7 // 10)
         turns = self._visible()
-        if (too_long := sum(map(turn_chars, turns)) > limit) or len(turns) > MOST_RECENT_TURNS:
+        if (too_long := sum(map(turn_chars, turns)) > limit) or len(turns) > MAX_RECENT_TURNS:
             return self.compact(model, limit // 2 if too_long else limit)
         return False
 

@@ -13,7 +13,7 @@ from agentic.model.backend import Message
 from agentic.session.session import Session
 from agentic.session.turn import Turn
 
-MOST_RECENT_TURNS, TURNS_AFTER_COMPACTION = 20, 15
+MAX_RECENT_TURNS, TURNS_AFTER_COMPACTION = 20, 15
 
 
 class RecentTalk:
@@ -41,7 +41,7 @@ class RecentTalk:
         """Show journaled turns in both files. Of a long import, only the end is recent."""
         folder = self.session.id
         ledger = self.library.ledger(folder)
-        start = turns[-TURNS_AFTER_COMPACTION].number if len(turns) > 3 * MOST_RECENT_TURNS else ledger.start
+        start = turns[-TURNS_AFTER_COMPACTION].number if len(turns) > 3 * MAX_RECENT_TURNS else ledger.start
         self._turns |= {turn.number: turn for turn in turns}
         self._turns = {number: turn for number, turn in self._turns.items() if number >= start}
         self._append_episodes(turns, catching_up or ledger.stamp != self._episodes_stamp())

@@ -12,7 +12,7 @@ from agentic.memory.words import UNSPACED_SCRIPTS, plain_words, split_sentences,
 from agentic.session.turn import Turn
 
 LASTING_KINDS = ("preference", "decision", "fact")
-MOST_PARTS, MOST_PART_CHARS, MOST_ASKED_CHARS = 8, 400, 700
+MAX_PARTS, MAX_PART_CHARS, MAX_ASKED_CHARS = 8, 400, 700
 CLAUSE_BREAK = r"(?<=[,;،])\s+|(?<=[，；])"
 QUESTION_END = r"[?？؟]\W*$"
 
@@ -58,11 +58,11 @@ def message_parts(message: str) -> list[MessagePart]:
         MessagePart(clause, number)
         for number, sentence in enumerate(split_sentences(mask_secrets(prose)))
         for clause in clauses_of_sentence(sentence[:2000])
-        if len(clause) <= MOST_PART_CHARS and (word_count(clause) > 1 or clause.endswith(":"))
+        if len(clause) <= MAX_PART_CHARS and (word_count(clause) > 1 or clause.endswith(":"))
     ]
-    if len(parts) > MOST_PARTS:
-        parts = parts[: MOST_PARTS - 2] + parts[-2:]
-    while sum(len(part.text) for part in parts) > MOST_ASKED_CHARS:
+    if len(parts) > MAX_PARTS:
+        parts = parts[: MAX_PARTS - 2] + parts[-2:]
+    while sum(len(part.text) for part in parts) > MAX_ASKED_CHARS:
         del parts[len(parts) // 2]
     return parts
 

@@ -14,7 +14,7 @@ from agentic.memory.words import term_set
 from agentic.session.journal import Record
 
 Embedder = Callable[[Sequence[str]], list[list[float]]]
-EMBEDDING_BATCH, EMBEDDED_CHARS, MOST_QUERY_CHARS = 32, 1500, 4000
+EMBEDDING_BATCH, EMBEDDED_CHARS, MAX_QUERY_CHARS = 32, 1500, 4000
 # How many ids are read, and how many seeds are scored. Recall runs before every turn, so it tries less hard.
 SEARCH_EFFORT, RECALL_EFFORT = (16_000, 50), (3000, 12)
 
@@ -144,5 +144,5 @@ class MemoryFinder:
 
 def clipped_query(query: str) -> str:
     """What a long message asks for is at its start or its end."""
-    half = MOST_QUERY_CHARS // 2
-    return storable(query if len(query) <= MOST_QUERY_CHARS else f"{query[:half]} {query[-half:]}")
+    half = MAX_QUERY_CHARS // 2
+    return storable(query if len(query) <= MAX_QUERY_CHARS else f"{query[:half]} {query[-half:]}")

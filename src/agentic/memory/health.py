@@ -12,7 +12,7 @@ from agentic.memory.links import ResolvedLink
 from agentic.memory.markdown import note_number
 from agentic.memory.words import likeness, share_of, term_set
 
-MOST_COMPARED = 400  # the newest facts; every pair of them is compared
+MAX_COMPARED = 400  # the newest facts; every pair of them is compared
 DUPLICATE_LIKENESS, FOLLOW_UP_SHARE = 0.75, 0.5
 FactPair = tuple[MemoryEntry, MemoryEntry]  # the older first
 
@@ -51,7 +51,7 @@ def stale_facts(facts: Sequence[MemoryEntry], links: Sequence[ResolvedLink], thr
 
 def alike_pairs(facts: Sequence[MemoryEntry], most: int) -> list[tuple[float, FactPair]]:
     """The pairs that share the most terms, with that share."""
-    held = [(fact, term_set(fact.text)) for fact in facts[-MOST_COMPARED:]]
+    held = [(fact, term_set(fact.text)) for fact in facts[-MAX_COMPARED:]]
     pairs = ((likeness(x, y), (a, b)) for (a, x), (b, y) in itertools.combinations(held, 2) if not x.isdisjoint(y))
     return heapq.nlargest(most, pairs, key=lambda pair: pair[0])
 

@@ -20,7 +20,7 @@ from agentic.model.backend import Message
 from agentic.session.session import Session
 from agentic.session.turn import Turn, timestamp
 
-LARGEST_LOG_MB, MOST_LOG_MESSAGES = 200, 500_000
+MAX_LOG_MB, MAX_LOG_MESSAGES = 200, 500_000
 LOG_ROLES = {"human": "user", "ai": "assistant", "bot": "assistant", "model": "assistant", "gpt": "assistant",
              "developer": "system", "function": "tool"}  # fmt: skip
 LOG_FORMAT = 'Write one message a line: {"role": "user", "content": "...", "name": "...", "time": "2025-01-31T09:00"}.'
@@ -44,10 +44,10 @@ def import_chat_logs(paths: Iterable[str | Path], home: Home, project: str, conf
 
 def read_chat_log(path: Path) -> list[Spoken]:
     try:
-        if path.stat().st_size > LARGEST_LOG_MB * 1_000_000:
-            raise UsageError(f"{path} is larger than {LARGEST_LOG_MB} MB.", "Split it into several files.")
+        if path.stat().st_size > MAX_LOG_MB * 1_000_000:
+            raise UsageError(f"{path} is larger than {MAX_LOG_MB} MB.", "Split it into several files.")
         with open(path, "rb") as file:
-            text = decode_text(file.read(LARGEST_LOG_MB * 1_000_000))
+            text = decode_text(file.read(MAX_LOG_MB * 1_000_000))
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.", "Check its name.") from error
     decoder, at = json.JSONDecoder(strict=False), 0
@@ -65,8 +65,8 @@ def read_chat_log(path: Path) -> list[Spoken]:
             line = text.count("\n", 0, found.start()) + 1
             raise UsageError(f"{path}, line {line}: {error}.", LOG_FORMAT) from error
     messages = [message for message in messages if message.text.strip()]
-    if not 0 < len(messages) <= MOST_LOG_MESSAGES:
-        raise UsageError(f"{path} must hold from 1 to {MOST_LOG_MESSAGES:,} messages.", LOG_FORMAT)
+    if not 0 < len(messages) <= MAX_LOG_MESSAGES:
+        raise UsageError(f"{path} must hold from 1 to {MAX_LOG_MESSAGES:,} messages.", LOG_FORMAT)
     return messages
 
 

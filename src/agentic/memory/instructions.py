@@ -7,7 +7,7 @@ from pathlib import Path
 
 from agentic.base.text import decode_text
 
-INSTRUCTIONS_FILE, MOST_INSTRUCTION_BYTES = "AGENTS.md", 200_000
+INSTRUCTIONS_FILE, MAX_INSTRUCTION_BYTES = "AGENTS.md", 200_000
 
 
 def instruction_folders(workspace: Path) -> list[Path]:
@@ -26,6 +26,6 @@ def read_instructions(workspace: Path, look_above: bool) -> Iterator[tuple[str, 
         with contextlib.suppress(OSError):
             if path.is_file() and path.resolve().is_relative_to(folder):
                 with open(path, "rb") as file:
-                    text = decode_text(file.read(MOST_INSTRUCTION_BYTES)).strip()
+                    text = decode_text(file.read(MAX_INSTRUCTION_BYTES)).strip()
         if text:
             yield "../" * depth + INSTRUCTIONS_FILE, text

@@ -15,8 +15,8 @@ from agentic.memory.questions import MemoryQuestions
 from agentic.memory.words import term_set, text_key
 from agentic.model.refusals import optional_part
 
-MOST_RIVALS = 2  # known facts that a new one is held against
-MOST_OWED = 40  # the newest messages, and sessions, that one round takes up
+MAX_RIVALS = 2  # known facts that a new one is held against
+MAX_OWED = 40  # the newest messages, and sessions, that one round takes up
 
 
 class OwedMessage(NamedTuple):
@@ -77,7 +77,7 @@ class FactLearning:
         waiting = {entry.text for entry in self._unreviewed()}
         older = [(entry, current) for entry in related.values() if entry.at < fact.at]
         newer = [(current, entry) for entry in related.values() if entry.at > fact.at and entry.text not in waiting]
-        return older[:MOST_RIVALS] + newer[:1]
+        return older[:MAX_RIVALS] + newer[:1]
 
     def _displace(self, older: MemoryEntry, newer: MemoryEntry) -> None:
         """A fact that says much more than its successor may be partly true still, so the user has to settle that."""
@@ -94,7 +94,7 @@ class FactLearning:
         self.library.refresh()
         self.talk.visible()
         owing = "SELECT name FROM sessions WHERE owes AND project = ? ORDER BY name DESC LIMIT ?"
-        found = self.library.index.rows(owing, self.library.project_of(self.talk.session.id), MOST_OWED)
+        found = self.library.index.rows(owing, self.library.project_of(self.talk.session.id), MAX_OWED)
         return [row[0] for row in reversed(found) if self.library.path(row[0]).is_dir()]
 
     @with_memory_lock
@@ -102,7 +102,7 @@ class FactLearning:
         found = []
         for folder in self._owing_folders():
             found += [OwedMessage(folder, number) for number in self.library.ledger(folder).owed]
-        return [self._read_again(message) for message in found[-MOST_OWED:]]
+        return [self._read_again(message) for message in found[-MAX_OWED:]]
 
     @with_memory_lock
     def _read_again(self, message: OwedMessage) -> OwedMessage:

@@ -272,8 +272,13 @@ class MemoryLibrary:
         for old in lost:
             new = max(typed, key=lambda text: share_of(term_set(text), term_set(old)), default="")  # noqa: B023
             same_line = [text for text in typed if items[text].get("at", "") == lost[old].get("at")]
-            new = same_line[0] if len(same_line) == 1 else new if share_of(term_set(new), term_set(old)) > 0.3 else ""
-            reason = "edited" if new else "deleted" if items else "emptied"
+            if len(same_line) == 1:
+                new = same_line[0]
+            elif share_of(term_set(new), term_set(old)) <= 0.3:
+                new = ""
+            reason = "deleted" if items else "emptied"
+            if new:
+                reason = "edited"
             records.append({"type": "fact_gone", "text": old, "new": new, "at": now, "reason": reason})
         notes = {"by": "hand", "at": str(now)}
         ledger.record(*records, *({"type": "fact", "text": text, "notes": items[text] | notes} for text in typed))

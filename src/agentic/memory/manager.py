@@ -47,7 +47,7 @@ from agentic.session.session import Session
 from agentic.session.soundness import has_type
 from agentic.session.turn import Turn
 
-LONGEST_FACT_CHARS = 2000
+MAX_FACT_CHARS = 2000
 SCRATCH_HEADINGS = ("Current Goal", "Current Step", "Next Step", "Variables", "Errors", "Notes")
 SYSTEM_NAMES = {"linux": "Linux", "darwin": "macOS", "win32": "Windows"}
 
@@ -341,7 +341,7 @@ def moment_after(retractions: Sequence[Retraction]) -> float:
 
 
 def checked_length(text: str) -> str:
-    if len(text) > LONGEST_FACT_CHARS or not flatten(text):
+    if len(text) > MAX_FACT_CHARS or not flatten(text):
         remedy = "Put longer text in a file of the workspace, such as AGENTS.md."
-        raise UsageError(f"This takes from 1 to {LONGEST_FACT_CHARS:,} characters.", remedy)
+        raise UsageError(f"This takes from 1 to {MAX_FACT_CHARS:,} characters.", remedy)
     return text

@@ -12,7 +12,7 @@ from agentic.memory.periods import QueryDates
 from agentic.memory.signals import SIGNAL_WEIGHTS, MessageSignals, QueryTerm, Signals
 from agentic.memory.words import search_terms, term_set
 
-MOST_QUERY_TERMS = 24
+MAX_QUERY_TERMS = 24
 RELATIVE_CREDIT = 0.6  # for a word that begins as the term does: another form of it, in any language, or a slip
 MESSAGES_A_SITTING = 22  # to estimate their number, which the index does not keep
 UNRELATED_SIMILARITY = 0.2
@@ -48,8 +48,8 @@ class Ranking:
         self.named = [name for name in index.speakers(ranges) if not term_set(name).isdisjoint(terms)]
         names = term_set(" ".join(self.named))  # they say who spoke; in the text, they are mostly a greeting
         terms = [term for term in terms if term not in names] or terms
-        half = MOST_QUERY_TERMS // 2
-        terms = terms if len(terms) <= MOST_QUERY_TERMS else terms[:half] + terms[-half:]
+        half = MAX_QUERY_TERMS // 2
+        terms = terms if len(terms) <= MAX_QUERY_TERMS else terms[:half] + terms[-half:]
         self.postings = effort // max(len(terms), 4)  # the most ids that are read for one term
         self.size = index.size(ranges)
         self.common: list[str] = []  # terms with more entries than were read

@@ -13,7 +13,7 @@ from agentic.memory.ranking import Hit, Meaning
 from agentic.memory.statements import mask_secrets
 from agentic.memory.words import share_of, split_sentences, term_set
 
-MOST_RECALLED, MOST_LINKED, CLOSE_IN_MEANING = 4, 3, 0.55
+MAX_RECALLED, MAX_LINKED, CLOSE_IN_MEANING = 4, 3, 0.55
 ASKING_WORDS = (
     "tell remind remember recall say ask call use know think give show want need like get make one thing yes ok okay "
     "hi hello hey thanks good great well really now answer question reply short brief"
@@ -100,12 +100,12 @@ class Recall:
         def is_new(excerpt: Excerpt) -> bool:
             return excerpt.entry.key not in seen and excerpt.text not in said
 
-        chosen = list(filter(is_new, found))[:MOST_RECALLED]
+        chosen = list(filter(is_new, found))[:MAX_RECALLED]
         bearing = [excerpt for excerpt in found if excerpt in chosen or not is_new(excerpt)]
         steps = [Excerpt(entry, entry.text) for excerpt in bearing for entry in one_step_from(excerpt.entry, links)]
         linked = {step.text: step for step in with_successors(steps, links) if is_new(step)}
         taken = {excerpt.text for excerpt in chosen}
-        return chosen + [step for text, step in linked.items() if text not in taken][:MOST_LINKED]
+        return chosen + [step for text, step in linked.items() if text not in taken][:MAX_LINKED]
 
     def _allowed(self, entry: MemoryEntry) -> bool:
         own = entry.session == self.session

@@ -19,7 +19,7 @@ from agentic.memory.questions import CitedText, MemoryQuestions
 from agentic.memory.statements import marked_words, mask_secrets
 from agentic.memory.words import likeness, plain_words, term_set, text_key
 
-MOST_EPISODES, EPISODES_SHOWN, PAIRS_ASKED = 100, 12, 5
+MAX_EPISODES, EPISODES_SHOWN, PAIRS_ASKED = 100, 12, 5
 LEAST_MERGED_LIKENESS = 0.6  # for a small model, which finds most pairs the same
 
 
@@ -65,17 +65,17 @@ class Reflection:
         assert self.library.session
         project, found = self.library.project_of(self.library.session.id), []
         sessions = "SELECT name, struck FROM sessions WHERE project = ? ORDER BY name DESC LIMIT ?"
-        for folder, struck in self.library.index.rows(sessions, project, MOST_EPISODES):
+        for folder, struck in self.library.index.rows(sessions, project, MAX_EPISODES):
             self.library.verify([folder])
             found += [(at, e) for at, e in self._episodes_of(folder) if e.turn not in json.loads(struck)]
-            if len(found) >= 2 * MOST_EPISODES:
+            if len(found) >= 2 * MAX_EPISODES:
                 break
         found.sort(key=lambda pair: (pair[1].time, pair[0], pair[1].turn))
-        return [episode for _, episode in found[-MOST_EPISODES:]]
+        return [episode for _, episode in found[-MAX_EPISODES:]]
 
     def _episodes_of(self, folder: str) -> Iterator[tuple[float, Episode]]:
         where = "folder = ? AND name = ? AND kind IN ('user', 'assistant') ORDER BY turn DESC LIMIT ?"
-        entries = self.library.index.entries(where, folder, EPISODES_MD, 2 * MOST_EPISODES)
+        entries = self.library.index.entries(where, folder, EPISODES_MD, 2 * MAX_EPISODES)
         retractions = self.library.retractions(replaced=True)
         for turn, group in itertools.groupby(entries, lambda entry: entry.turn):
             parts = list(group)

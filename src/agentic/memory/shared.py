@@ -36,7 +36,7 @@ from agentic.memory.statements import mask_secrets, without_retracted
 from agentic.memory.words import share_of, term_set, text_key
 from agentic.session.turn import CodeRun, Turn
 
-MOST_LESSONS, LONGEST_SKILL_CHARS = 200, 2000  # lessons in a file; past that, our oldest quarter goes
+MAX_LESSONS, MAX_SKILL_CHARS = 200, 2000  # lessons in a file; past that, our oldest quarter goes
 
 
 class MemoryLevel(NamedTuple):
@@ -198,7 +198,7 @@ class GlobalMemoryManager:
         self.library.update("", name, added)
 
     def _learn_skill(self, task: str, code: str) -> None:
-        if not code or len(code) > LONGEST_SKILL_CHARS:
+        if not code or len(code) > MAX_SKILL_CHARS:
             return
         body, project = fenced_python(mask_secrets(code)), self.library.project
         notes = {"auto": text_key(flatten(task + " " + body))[:6], **self._origin()}
@@ -224,7 +224,7 @@ class GlobalMemoryManager:
 
 
 def surplus_lessons(ours: list[Any]) -> list[Any]:
-    return ours[: MOST_LESSONS // 4] if len(ours) >= MOST_LESSONS else []
+    return ours[: MAX_LESSONS // 4] if len(ours) >= MAX_LESSONS else []
 
 
 def task_title(turn: Turn) -> str:

@@ -67,8 +67,11 @@ def retracted_values(retraction: Retraction) -> list[tuple[set[str], bool]]:
     values += [(term_set(word), not coded) for word in names if not (coded and term_set(word) <= subject)]
     lost = [term for term in search_terms(old) if term not in kept]
     if not any(terms - subject for terms, _ in values):
-        plain = lost if kept else [term for term in lost if term not in subject] if subject else lost[1:] or lost
-        values += [({term}, False) for term in plain]
+        if subject and not kept:
+            lost = [term for term in lost if term not in subject]
+        elif not kept:
+            lost = lost[1:] or lost  # the first term stands for the subject
+        values += [({term}, False) for term in lost]
     return values
 
 

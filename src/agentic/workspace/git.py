@@ -8,7 +8,7 @@ from agentic.base.errors import AgenticError, UsageError
 from agentic.base.text import decode_text, head_and_tail
 from agentic.workspace.tree import file_start
 
-LARGEST_COMPARED_BYTES = 50_000_000
+MAX_COMMITTED_BYTES = 50_000_000
 
 
 class GitRepository:
@@ -39,7 +39,7 @@ class GitRepository:
             return ""
 
     def present(self, path: str) -> str:
-        return decode_text(file_start(self._workspace / path, LARGEST_COMPARED_BYTES))
+        return decode_text(file_start(self._workspace / path, MAX_COMMITTED_BYTES))
 
     def recent_subjects(self) -> list[str]:
         try:

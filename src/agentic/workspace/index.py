@@ -22,9 +22,9 @@ from agentic.workspace.tree import FileStamp, searchable_files
 
 INDEX_VERSION = 1  # it changes with the schema, the passages or the terms
 INDEX_FOLDER = ("cache", "index")
-MOST_INDEXED_CHARS = 2_000_000  # of one file
+MAX_INDEXED_CHARS = 2_000_000  # of one file
 FULL_INDEX_CHARS = 200_000_000
-LARGEST_INDEXED_DATA = 64_000  # a larger table or log is for code to read
+MAX_INDEXED_DATA = 64_000  # a larger table or log is for code to read
 DATA_SUFFIXES = (".csv", ".tsv", ".psv", ".json", ".jsonl", ".ndjson", ".geojson", ".log", ".db", ".sqlite", ".sqlite3")
 GENERATED_SUFFIXES = (".lock", ".min.js", ".min.css", ".map", ".svg", "-lock.json")
 SAVE_SECONDS = 0.5
@@ -164,7 +164,7 @@ class WorkspaceIndex:
         self._index(store, files, [path for path in files if self._stamps.get(path) != files[path] or path in again])
 
     def _index(self, store: PassageStore, files: dict[str, FileStamp], changed: list[str]) -> None:
-        sizes = {path: min(files[path][0], MOST_INDEXED_CHARS) for path in changed}
+        sizes = {path: min(files[path][0], MAX_INDEXED_CHARS) for path in changed}
         self._done, self._due, self._waiting, saved = 0, sum(sizes.values()), len(changed), time.monotonic()
         room = FULL_INDEX_CHARS - (store.size() if changed else 0)
         for path in sorted(changed, key=is_document):  # the quick ones first
@@ -191,12 +191,12 @@ class WorkspaceIndex:
         name, tool = path.lower(), self._tool
         if name.endswith(GENERATED_SUFFIXES):
             return FileText()
-        if name.endswith(DATA_SUFFIXES) and size > LARGEST_INDEXED_DATA:
+        if name.endswith(DATA_SUFFIXES) and size > MAX_INDEXED_DATA:
             return FileText()
         if is_document(path) and not self._reader:
             policy = SandboxPolicy(tool.policy.enabled, read_only=tool.policy.enabled)
             self._reader = PythonExec(tool.workspace, tool.home, tool.config, EventBus(), policy)
         try:
-            return text_of_file(self._reader or tool, path, MOST_INDEXED_CHARS)
+            return text_of_file(self._reader or tool, path, MAX_INDEXED_CHARS)
         except AgenticError as error:
             return FileText(problem=error.cause.rstrip("."))

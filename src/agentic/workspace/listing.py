@@ -79,7 +79,7 @@ def describe_listing(paths: list[str], complete: bool, room: int) -> str:
         counts = Counter(path.partition("/")[0] + "/" for path in shown if "/" in path and not path.endswith("/"))
         top = [path for path in shown if "/" not in path.rstrip("/")]
         crowds = Counter(file_suffix(path) for path in top if not path.endswith("/"))
-        names, more = [], "+" * (not complete)
+        names, more = [], "" if complete else "+"
         for path in top:
             suffix = file_suffix(path)
             if path.endswith("/"):

@@ -19,7 +19,7 @@ PUBLIC_DEFINITION = (
 SIDE_FOLDERS = (
     r"(?i)(?:^|/)(?:tests?|spec|docs?|examples?|bench\w*|scripts|vendor)/|(?:^|/)(?:test_|conftest|setup\.py)"
 )
-MOST_OUTLINED_FILES = 60
+MAX_OUTLINED_FILES = 60
 TextReader = Callable[[str], str]
 
 
@@ -56,9 +56,7 @@ def folder_counts(paths: Sequence[str]) -> str:
 def definition_lines(paths: Sequence[str], read: TextReader) -> list[str]:
     sources = [path for path in paths if path.endswith(SOURCE_SUFFIXES)]
     main = [path for path in sources if not re.search(SIDE_FOLDERS, path)] or sources
-    names = {
-        path: list(dict.fromkeys(re.findall(PUBLIC_DEFINITION, read(path)))) for path in main[:MOST_OUTLINED_FILES]
-    }
+    names = {path: list(dict.fromkeys(re.findall(PUBLIC_DEFINITION, read(path)))) for path in main[:MAX_OUTLINED_FILES]}
     fullest = sorted(filter(names.get, names), key=lambda path: -len(names[path]))
     return [one_line(f"{path} defines {', '.join(names[path][:8])}", 140) for path in fullest]
 

@@ -10,7 +10,7 @@ from agentic.base.text import decode_text
 from agentic.execution.python_exec import PythonExec
 from agentic.workspace.tree import file_start
 
-MOST_READ_CHARS = 5_000_000
+MAX_READ_CHARS = 5_000_000
 
 
 class FileText(NamedTuple):
@@ -18,7 +18,7 @@ class FileText(NamedTuple):
     problem: str = ""  # why it could not be read, or not all of it
 
 
-def text_of_file(tool: PythonExec, path: str | Path, most: int = MOST_READ_CHARS) -> FileText:
+def text_of_file(tool: PythonExec, path: str | Path, most: int = MAX_READ_CHARS) -> FileText:
     """A binary file that is no document has neither text nor problem."""
     if not tool.can_read(path):
         return FileText(problem=f"the sandbox does not let code read it (/allow read {path})")
@@ -51,7 +51,7 @@ def encoding_doubt(tool: PythonExec, path: str | Path, answer: str) -> dict[str,
     words, file = accented_words(answer), os.path.realpath(tool.workspace / path)
     if not words or is_document(file) or not os.path.isfile(file):
         return None
-    data = file_start(file, MOST_READ_CHARS)
+    data = file_start(file, MAX_READ_CHARS)
     if unicode_encoding(data) or chosen_code_page(tool, path, data):
         return None
     text = decode_text(data)

@@ -16,9 +16,9 @@ CREATE TABLE IF NOT EXISTS files(id INTEGER PRIMARY KEY, path TEXT UNIQUE, size 
 CREATE VIRTUAL TABLE IF NOT EXISTS passages USING fts5(terms, fields UNINDEXED, tokenize="ascii tokenchars '_'");
 """
 PASSAGE_BITS = 16  # a passage's id is its file's, and then its position
-MOST_QUESTION_TERMS = 24
-MOST_RANKED_PASSAGES = 4000  # a question's commonest words find no candidates once its others have found this many
-MOST_CANDIDATES = 60
+MAX_QUESTION_TERMS = 24
+MAX_RANKED_PASSAGES = 4000  # a question's commonest words find no candidates once its others have found this many
+MAX_CANDIDATES = 60
 
 
 class PassageStore:
@@ -65,18 +65,18 @@ class PassageStore:
         self.db.executemany("INSERT INTO passages(rowid, terms, fields) VALUES (?, ?, ?)", rows)
 
     def search(self, question: str) -> list[PassageMatch]:
-        terms = list(dict.fromkeys(search_terms(question)))[:MOST_QUESTION_TERMS]
+        terms = list(dict.fromkeys(search_terms(question)))[:MAX_QUESTION_TERMS]
         counting = "SELECT count(*) FROM passages WHERE passages MATCH ?"
         holders = {term: self.db.execute(counting, (f'"{term}"',)).fetchone()[0] for term in terms}
         found, telling = 0, list[str]()
         for term in sorted(filter(holders.get, terms), key=holders.__getitem__):
             found += holders[term]
-            if not telling or found <= MOST_RANKED_PASSAGES:
+            if not telling or found <= MAX_RANKED_PASSAGES:
                 telling.append(f'"{term}"')
         if not telling:
             return []
         every = " AND ".join(f'"{term}"' for term in terms if holders[term])
-        finding = f"SELECT fields, terms FROM passages WHERE passages MATCH ? ORDER BY rank LIMIT {MOST_CANDIDATES}"
+        finding = f"SELECT fields, terms FROM passages WHERE passages MATCH ? ORDER BY rank LIMIT {MAX_CANDIDATES}"
         rows = [row for words in {" OR ".join(telling), every} for row in self.db.execute(finding, (words,))]
         total = self.db.execute("SELECT sum(passages) FROM files").fetchone()[0]
         candidates = ((Passage(*json.loads(fields)), text.split()) for fields, text in sorted(set(rows)))

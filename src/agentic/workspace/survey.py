@@ -12,8 +12,8 @@ from agentic.workspace.names import NameFinder, modules_imported_by, source_of
 from agentic.workspace.python_source import is_test_file, parse_python
 from agentic.workspace.symbols import callers_of, functions_in, functions_meant
 
-SURVEY_MOST_DESCRIBED = 6
-SURVEY_MOST_CHOICES = 25
+MAX_SURVEY_DESCRIBED = 6
+MAX_SURVEY_CHOICES = 25
 LISTING_CHARS = 400
 CALLED_FROM = "{name} is called from:\n{places}"
 SHOWN_WHOLE_BYTES = 900  # shown a longer module for the sake of one function, a small model copies all of it out
@@ -41,7 +41,7 @@ class Glance(NamedTuple):
     @property
     def choices(self) -> list[str]:
         """What a message may be about, shallow ones first."""
-        return [path for path in self.paths if not is_clutter(path)][:SURVEY_MOST_CHOICES]
+        return [path for path in self.paths if not is_clutter(path)][:MAX_SURVEY_CHOICES]
 
 
 class Surveyor:
@@ -84,7 +84,7 @@ class Surveyor:
     def survey(self, glance: Glance, files: Sequence[str]) -> Survey:
         """Describe the files meant, within the budget."""
         descriptions, room = {}, self._budget - len(glance.listing)
-        wanted = [path for path in files if path != "./"][:SURVEY_MOST_DESCRIBED]
+        wanted = [path for path in files if path != "./"][:MAX_SURVEY_DESCRIBED]
         for number, path in enumerate(wanted):
             share = room // min(len(wanted) - number, 2)  # what a short one leaves goes to the next
             if share >= 60 and (text := make_visible(self._description(path, share - 1, glance))[: share - 1]):

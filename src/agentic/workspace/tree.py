@@ -7,7 +7,7 @@ from pathlib import Path
 
 from agentic.base.visibility import CLUTTER_FOLDERS, Visibility
 
-MOST_SEARCHED_FILES = 20_000
+MAX_SEARCHED_FILES = 20_000
 FileStamp = tuple[int, int]  # its size, and when it last changed
 
 
@@ -29,7 +29,7 @@ def searchable_files(workspace: Path) -> tuple[dict[str, FileStamp], bool]:
         if folder and "pyvenv.cfg" in entries:
             continue
         for name in sorted(name for name in entries if not name.startswith((".", "~$"))):
-            if len(files) >= MOST_SEARCHED_FILES:
+            if len(files) >= MAX_SEARCHED_FILES:
                 return files, False
             if entries[name].is_dir(follow_symlinks=False):
                 if name not in CLUTTER_FOLDERS and visibility.shows(f"{folder}{name}/"):

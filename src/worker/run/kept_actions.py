@@ -18,7 +18,7 @@ from worker.tables.formats import open_table
 from worker.tables.read.text import DELIMITED_SUFFIXES
 from worker.text.reading import format_suffix, read_unzipped
 
-MOST_SHAPE_COLUMNS = 300
+MAX_SHAPE_COLUMNS = 300
 
 
 def column_shape(column: TableColumn) -> str:
@@ -56,7 +56,7 @@ def input_shape(path: str) -> dict[str, Any]:
         for name, columns in tables.items():
             lead = "" if len(tables) == 1 or name == stem else f"{name}/"
             shape.update((f"column {lead}{column}", kind) for column, kind in columns.items())
-    return {"shape": list(shape.items())[:MOST_SHAPE_COLUMNS]}
+    return {"shape": list(shape.items())[:MAX_SHAPE_COLUMNS]}
 
 
 def import_line(name: str, module: str, attribute: str) -> str:

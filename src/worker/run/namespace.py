@@ -128,7 +128,7 @@ def describe_value(value: Any) -> str:
         return f"{kind.__name__} {value}"
     if isinstance(value, dict):
         keys = ", ".join(describe_value(key) for key in itertools.islice(value, 5) if isinstance(key, (str, int)))
-        return f"{kind.__name__} of {len(value):,}" + f", keys {keys}" * bool(keys)
+        return f"{kind.__name__} of {len(value):,}" + (f", keys {keys}" if keys else "")
     if isinstance(value, (list, tuple, set, frozenset)):
         return f"{kind.__name__} of {len(value):,}" + "".join(
             f" {type(x).__name__}" for x in itertools.islice(value, 1)

@@ -139,10 +139,10 @@ class Runner:
         places = [(frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in frames]
         if isinstance(error, SyntaxError) and error.filename and error.lineno:
             places.append((error.filename, error.lineno, "<module>"))
-        lines = ["Traceback (most recent call last):"] * bool(places)
+        lines = ["Traceback (most recent call last):"] if places else []
         for file, number, function in list({place[:2]: place for place in places}.values())[-SHOWN_FRAMES:]:
             linecache.checkcache(file)
-            where = f", in {function}" * (not function.startswith("<"))
+            where = "" if function.startswith("<") else f", in {function}"
             lines.append(f'  File "{file.replace(self.workspace + os.sep, "")}", line {number}{where}')
             lines.append(f"    {linecache.getline(file, number).strip()[:200]}")
         summary, hint = summarise_error(error), ""
@@ -162,7 +162,8 @@ def summarise_error(error: BaseException) -> str:
         message = str(error.msg if isinstance(error, SyntaxError) else error)
     except Exception:
         message = ""
-    return type(error).__name__ + f": {re.sub('<run [0-9]+>', 'the code', message)}" * bool(message)
+    message = re.sub("<run [0-9]+>", "the code", message)
+    return f"{type(error).__name__}: {message}" if message else type(error).__name__
 
 
 def prefer_forking() -> None:

@@ -12,11 +12,11 @@ from agentic.base.text import one_line
 from agentic.memory.asking.prompts import (
     DOES_FACT_CHANGE,
     DOES_FACT_REPEAT,
-    DOES_NOTE_LAST,
     MEMORY_LABELS,
     MEMORY_PIECE_PROMPT,
     MEMORY_REFLECT_PROMPT,
     MEMORY_SUMMARY_PROMPT,
+    STEERING_LABEL,
     WHAT_WAS_SAID,
 )
 from agentic.memory.extraction import NewFact
@@ -67,12 +67,11 @@ class MemoryModel:
         """The model only labels each part, so it can put no words of its own in."""
         facts = []
         for part in parts:
-            kind = MEMORY_LABELS.get(self._label(WHAT_WAS_SAID, part))
-            if kind == "steering":
+            label = self._label(WHAT_WAS_SAID, part)
+            if label == STEERING_LABEL:
                 return []  # its other clauses are about the same task
-            # A correction often speaks of the user too, so a second question asks whether it stands alone.
-            if kind and self._label(DOES_NOTE_LAST, part) != "points":
-                facts.append(NewFact(kind, part))
+            if label in MEMORY_LABELS:
+                facts.append(NewFact(MEMORY_LABELS[label], part))
         return facts
 
     def changes(self, old: str, new: str) -> bool | None:

@@ -2,50 +2,33 @@
 
 from agentic.model.labels import Labelling
 
-MEMORY_LABELS = {
-    "personal": "preference",
-    "rule for answers": "preference",
-    "project": "fact",
-    "decision": "decision",
-    "feedback": "steering",
-}
+MEMORY_LABELS = {"personal": "preference", "style": "preference", "fact": "fact", "decision": "decision"}
+STEERING_LABEL = "correction"
 WHAT_WAS_SAID = Labelling(
-    "Label each thing that I said. Feedback is about the job that you are doing for me right now.",
+    "Label each thing that I said.",
     (
         ("hey im Tom", "personal"),
         ("make it a chart", "request"),
-        ("nope those are my old photos", "feedback"),
+        ("our server is in Oslo", "fact"),
+        ("no thats my lease", "correction"),
         ("im 40 and i have two kids", "personal"),
-        ("ok cool", "chatter"),
-        ("you skipped a page", "feedback"),
-        ("no emojis pls", "rule for answers"),
-        ("where was i born", "request"),
-        ("our server is in Oslo", "project"),
-        ("paris and rome", "feedback"),
-        ("i dont eat fish", "personal"),
-        ("the sum is too low", "feedback"),
+        ("paris and rome", "chatter"),
+        ("btw the landlord is Mrs Ito", "fact"),
+        ("no emojis pls", "style"),
+        ("you skipped a page", "correction"),
         ("we chose Redis", "decision"),
-        ("i meant the blue one", "feedback"),
-        ("never use jargon", "rule for answers"),
-        ("the launch is on friday", "project"),
-        ("its in the other tab", "feedback"),
-        ("i need a list of them", "request"),
+        ("where was i born", "request"),
+        ("orders over 50 ship free", "fact"),
+        ("its in the other tab", "correction"),
+        ("i dont eat fish", "personal"),
+        ("ok cool", "chatter"),
+        ("la tienda cierra los lunes", "fact"),
+        ("i dont want it there", "correction"),
+        ("never use jargon", "style"),
+        ("just the big ones", "request"),
+        ("the launch is on friday", "fact"),
+        ("my sum came out lower", "correction"),
         ("oh and call me Jo", "personal"),
-        ("without the header this time", "feedback"),
-        ("orders over 50 ship free", "project"),
-    ),
-)
-DOES_NOTE_LAST = Labelling(
-    "Is each note clear by itself next month (clear), or does it point at something in today's chat (points)?",
-    (
-        ("my son is six", "clear"),
-        ("no this is my lease", "points"),
-        ("never use jargon", "clear"),
-        ("i dont want it there", "points"),
-        ("mine was bigger than those", "points"),
-        ("oh and im Jo", "clear"),
-        ("that one is our old logo", "points"),
-        ("we chose Redis", "clear"),
     ),
 )
 DOES_FACT_CHANGE = Labelling(

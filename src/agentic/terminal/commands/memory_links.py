@@ -2,7 +2,7 @@
 
 from agentic.base.errors import UsageError
 from agentic.base.text import count_of, one_line
-from agentic.memory.clusters import MOST_CLUSTERED, MemoryClusters
+from agentic.memory.clusters import MAX_CLUSTERED, MemoryClusters
 from agentic.memory.index import MemoryEntry
 from agentic.memory.links import LINK_KINDS, Link, MemoryLinks, ResolvedLink, parse_link
 from agentic.memory.manager import MemoryManager, checked_length
@@ -94,7 +94,7 @@ def clusters_command(chat: CommandContext, argument: str) -> None:
     if not topics:
         chat.show(f"There is nothing to group: no two of {count_of(count, 'fact')} share a topic.")
         return
-    lines = [f"(Only the newest {MOST_CLUSTERED} facts are grouped.)"] if count == MOST_CLUSTERED else []
+    lines = [f"(Only the newest {MAX_CLUSTERED} facts are grouped.)"] if count == MAX_CLUSTERED else []
     for name, facts in [*topics, ("In no group", loose)] if loose else topics:
         lines += [f"# {name}", *(f"- {one_line(fact.text, 160)}" for fact in facts)]
     chat.show("\n".join(lines))

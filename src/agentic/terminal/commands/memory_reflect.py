@@ -11,7 +11,7 @@ from agentic.memory.manager import MemoryManager
 from agentic.memory.reflection import Proposal, Reflection
 from agentic.terminal.commands.table import CommandContext, command
 
-MOST_REPORTED = 8  # lines under one heading
+MAX_REPORTED = 8  # lines under one heading
 PROPOSAL_WORDING = {
     "insight": ("Insight: {text}", "Keep it in INSIGHTS.md?"),
     "merge": ("These two seem to say the same:", "Keep the second, and archive the first?"),
@@ -20,8 +20,8 @@ PROPOSAL_WORDING = {
 
 
 def report_section(title: str, lines: Sequence[str]) -> str:
-    more = [f"... and {len(lines) - MOST_REPORTED:,} more"] if len(lines) > MOST_REPORTED else []
-    return "\n".join([f"{title}: {len(lines):,}", *(f"- {line}" for line in lines[:MOST_REPORTED]), *more])
+    more = [f"... and {len(lines) - MAX_REPORTED:,} more"] if len(lines) > MAX_REPORTED else []
+    return "\n".join([f"{title}: {len(lines):,}", *(f"- {line}" for line in lines[:MAX_REPORTED]), *more])
 
 
 def health_report(memory: MemoryManager) -> str:
