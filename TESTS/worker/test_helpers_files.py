@@ -210,3 +210,83 @@ def test_no_helper_opens_a_pipe():
 
 def test_curly_quotes_in_cp1252_are_not_taken_for_another_code_page():
     assert read_text(save("q.txt", "He said “hello” today".encode("cp1252"))) == "He said “hello” today"
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new", "expected"),
+    [
+        ("port=80\nadmin_port=8080\nssl-port=80\ndb.port=80\nport=80.5", "port=80", "port=81", None),
+        ("v 1.2, 1.2.3 and 0.1.2, 11.2.", "1.2", "1.3", None),
+        ("cat category bobcat", "cat", "dog", None),
+        ('Acme\'s Acme-based "\\nAcme"', "Acme", "Apex", 'Apex\'s Apex-based "\\nApex"'),
+        ("self.port = 80", "port = 80", "port = 81", "self.port = 81"),
+        ("old_a old_b", "old_", "new_", "new_a new_b"),
+        ("Straße", "ß", "ss", "Strasse"),
+        ("私は東京に住む", "東京", "大阪", "私は大阪に住む"),
+        ("cafe\u0301 cafe", "cafe", "bar", "cafe\u0301 bar"),
+        ("cafe\u0301 cafe", "café", "bar", "bar cafe"),
+    ],
+)
+def test_a_part_of_a_longer_word_or_number_is_left(text, old, new, expected):
+    replace_text(save("a.conf", text), old, new)
+    assert read_text("a.conf") == (expected or text.replace(old, new, 1))
+
+
+def test_a_passage_that_is_only_a_part_is_refused_unless_asked_for():
+    with pytest.raises(ValueError, match="only inside 'admin_port=8080'"):
+        replace_text(save("a.conf", "admin_port=8080"), "port=80", "port=81")
+    assert replace_text("a.conf", "port=80", "port=81", inside_words=True) == 1
+
+
+YAML = "web:\n  port: 80\nlog: on\n"
+TABS = "def f(x):\n\tif x:\n\t\treturn 1\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "old", "new", "fitted"),
+    [
+        ("a.yml", YAML, "port: 80", "port: 81\nhost: a", "port: 81\n  host: a"),
+        ("a.yml", YAML, "port: 80", "port: 81\n  host: a", "port: 81\n  host: a"),
+        ("a.yml", YAML, "  port: 80", "  port: 81\n  host: a", "  port: 81\n  host: a"),
+        ("a.yml", YAML, "port: 80\n", "port: 81\nhost: a\n", "port: 81\n  host: a\n"),
+        ("a.yml", YAML, "80", "81\nhost: a", "81\n  host: a"),
+        ("a.yml", YAML, "port: 80", "ports:\n  - 80", "ports:\n    - 80"),
+        ("a.yml", YAML, "port: 80", "ports:\n    - 80", "ports:\n    - 80"),
+        ("a.yml", YAML, "port: 80", "port: 80\n\thost: a", "port: 80\n  host: a"),
+        ("a.yml", YAML, "port: 80", "port: 80\n\ndb:\n  port: 5", "port: 80\n\ndb:\n  port: 5"),
+        ("a.yml", "s:\n  - port: 80\n", "port: 80", "port: 80\nhost: a", "port: 80\n    host: a"),
+        ("a.yml", "s:\n  - port: 80\n", "port: 80", "port: 80\n- port: 81", "port: 80\n  - port: 81"),
+        ("a.js", "if (a) {\n  b();\n}\n", "b();", "b();\n}\nif (c) {\n  d();", "b();\n}\nif (c) {\n  d();"),
+        ("a.py", "if a:\n    b()\n", "b()", "b()\nelse:\n    c()", "b()\nelse:\n    c()"),
+        ("a.py", TABS, "return 1", "for y in x:\n    print(y)", "for y in x:\n\t\t\tprint(y)"),
+        ("a.py", TABS, "return 1", "x += 1\n        return x", "x += 1\n\t\treturn x"),
+        ("a.py", TABS, "\t", "    ", "    "),
+        ("Makefile", "all: a\n", "all: a", "all: a\n    cc a.c", "all: a\n\tcc a.c"),
+    ],
+)
+def test_an_edit_takes_the_indentation_of_its_place(name, text, old, new, fitted):
+    replace_text(save(name, text), old, new)
+    assert read_text(name) == text.replace(old, fitted)
+
+
+def test_an_edit_written_with_spaces_is_found_and_saved_in_a_file_of_tabs():
+    replace_text(save("a.py", TABS), "    if x:\n        return 1", "    if x:\n        return 2\n    y = 3")
+    append_line("a.py", "    return y")
+    assert read_text("a.py") == "def f(x):\n\tif x:\n\t\treturn 2\n\ty = 3\n\treturn y\n"
+
+
+def test_patterns_and_names_are_taken_as_people_write_them():
+    for name in (
+        ".github/workflows/ci.yml",
+        "a.yml",
+        "docs/b.yml",
+        "docs/old/c.yml",
+        "Cafe\u0301/re\u0301sume\u0301.txt",
+    ):
+        save(name, "on: push")
+    assert [hit.path for hit in search_files("push", ".github/workflows/*.yml")] == [".github/workflows/ci.yml"]
+    assert list_files(".", ".github/workflows/*.yml") == list_files(".github/*/*") == [Path(".github/workflows/ci.yml")]
+    assert list_files(".", "docs/*.yml") == [Path("docs/b.yml")] and len(list_files("**/*.yml")) == 3
+    assert list_files(os.getcwd(), "docs/**") == [Path(name).absolute() for name in ("docs/b.yml", "docs/old/c.yml")]
+    replace_text("Café/résumé.txt", "push", "pull")
+    assert read_text("Café/résumé.txt") == "on: pull" and len(list_files("Café", "résumé*")) == 1

@@ -44,7 +44,10 @@ def site():
 
 
 def test_a_page_is_read_through_redirects_in_its_charset(site):
-    assert read_page(asked := f"{site.url}/café bar") == "Борщ" and PAGES_READ[asked]["url"] == f"{site.url}/menu"
+    assert (
+        read_page(asked := f"{site.url}/café bar") == "Борщ\n\n[Left out: 1 menu]"
+        and PAGES_READ[asked]["url"] == f"{site.url}/menu"
+    )
     assert read_page({"url": f"{site.url}/packed"}) == "a <b> c"
     assert NOTICE in read_page(f"{site.url}/terms.docx?v=2")
 

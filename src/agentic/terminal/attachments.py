@@ -12,13 +12,17 @@ from pathlib import Path
 from agentic.app.agent import Agent
 from agentic.base.errors import UsageError
 from agentic.base.files import open_private, storing
-from agentic.base.formats import is_document
+from agentic.base.formats import PAGE_DOCUMENTS, is_document
+from agentic.base.paths import stored_spelling
 from agentic.base.text import decode_text, format_size, head_and_tail
+from agentic.base.visibility import may_hold_secrets
 from agentic.reading.prompts import FILE_ATTACHED, READ_WITH_CODE
 from agentic.workspace.index import is_data_file
-from agentic.workspace.reading import text_of_file
+from agentic.workspace.reading import chosen_code_page, text_of_file
 
-MENTION = r"""(?<![^\s(])@(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\ |\S)+))"""
+MENTION = r"""(?<![^\s(])@(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\ |[^ \t\r\n])+))"""
+# How terminals write a file that is dropped on them: with backslashes, in quotes, or as an address.
+DROPPED_PATH = r"""(?<![^\s(])(?:'/(?:[^'\n]|'\\'')+'|"[A-Za-z]:\\[^"\n]+"|file://\S+|~?/[^ \n\\]*(?:\\.[^ \n\\]*)+)"""
 ROLE_MENTION = r"(?i)\s*@(?:planner|coder|reviewer)(?![\w/-]|\.\w)"
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif")
 LARGEST_IMAGE_BYTES = 20_000_000
@@ -28,12 +32,31 @@ INPUT_BLOCK_BYTES = 1 << 18
 
 def find_mentioned(name: str, workspace: Path) -> Path | None:
     """The file that a mention names, in the workspace or else the current folder. Punctuation may trail it."""
-    for spelling in (name, name.rstrip(".,;:!?)'\""), name.removesuffix("'s")):
+    names = (name, name.rstrip(".,;:!?"), name.rstrip(".,;:!?)'\""), name.removesuffix("'s"))
+    for spelling in (*names, *map(unescaped_path, names)):
         for folder in (workspace, Path()):
-            path = folder / os.path.expanduser(spelling)
+            path = Path(stored_spelling(str(folder / os.path.expanduser(spelling))))
             if spelling and os.path.exists(path):
                 return path.absolute()
     return None
+
+
+def unescaped_path(text: str) -> str:
+    if text.startswith("file://"):
+        from urllib.request import url2pathname
+
+        return url2pathname(re.sub("^file://(localhost)?", "", text))
+    if len(text) > 2 and text[0] == text[-1] and text[0] in "'\"":
+        return text[1:-1].replace("'\\''", "'")
+    return re.sub(r"\\(\W)", r"\1", text)
+
+
+def dropped_files(message: str, workspace: Path) -> Iterator[Path]:
+    """A pasted text of several lines only speaks of its paths, and a secret is attached only with an @."""
+    for found in re.finditer(DROPPED_PATH, "" if "\n" in message.strip() else message):
+        path = find_mentioned(found[0], workspace)
+        if path and (path.is_file() or path.is_dir()) and not may_hold_secrets(path.name):
+            yield path
 
 
 def stream_blocks(descriptor: int) -> Iterator[bytes]:
@@ -62,19 +85,23 @@ class Attachments:
         return message
 
     def add_mentions(self, message: str) -> None:
-        seen = set()
+        paths = []
         role = re.match(ROLE_MENTION, message)
         for found in re.finditer(MENTION, message[role.end() if role else 0 :]):
-            name = found[1] or found[2] or found[3].replace("\\ ", " ")
-            path = find_mentioned(name, self.agent.workspace)
-            if path and path not in seen:
-                seen.add(path)
-                try:
-                    self._add_path(path)
-                except OSError as error:
-                    raise UsageError(f"Cannot read {path}: {error.strerror}.", "Nothing was sent.") from error
-            elif not path and "\n" not in message and re.search(r"/|\.\w", name):  # not a handle or pasted decorator
+            name = found[1] or found[2] or found[3]
+            if path := find_mentioned(name, self.agent.workspace):
+                paths.append(path)
+            elif "\n" not in message and re.search(r"/|\.\w", name):  # not a handle or pasted decorator
                 self.agent.bus.warn(f"There is no file {name}, so nothing was attached for it.")
+        for path in dropped_files(message, self.agent.workspace):
+            # A picture that the model cannot see is left for code to open.
+            if path.suffix.lower() not in IMAGE_SUFFIXES or "vision" in self.agent.backend.info.capabilities:
+                paths.append(path)
+        for path in dict.fromkeys(paths):
+            try:
+                self._add_path(path)
+            except OSError as error:
+                raise UsageError(f"Cannot read {path}: {error.strerror}.", "Nothing was sent.") from error
 
     def add_piped(self, descriptor: int) -> None:
         if sys.platform != "win32" and not select.select([descriptor], [], [], 2)[0]:
@@ -90,7 +117,9 @@ class Attachments:
         workspace = self.agent.workspace
         name = str(path.relative_to(workspace) if path.is_relative_to(workspace) else path)
         if path.is_dir():
-            listing = ", ".join(sorted(entry.name + "/" * entry.is_dir() for entry in os.scandir(path)))
+            listing = ", ".join(
+                sorted(f"{entry.name}/" if entry.is_dir() else entry.name for entry in os.scandir(path))
+            )
             self._add(f"Folder {name} holds: {head_and_tail(listing, max(self._room() // 2, 200))}")
         elif not path.is_file():
             raise UsageError(f"{name} is a device or a pipe.", "Save its content in a file, and attach that.")
@@ -124,9 +153,14 @@ class Attachments:
         self._used += len(part)
 
     def _inline_file(self, title: str, path: Path) -> bool:
-        """A workbook is for code to read, and any other document counts by its text."""
+        """A workbook is for code to read, a page goes as its source if that fits, and other documents as text."""
         if not is_document(path.name) or is_data_file(path.name):
             return self._inline(title, path)
+        if path.name.lower().endswith(PAGE_DOCUMENTS):
+            self.agent.tool.outside_text.note()
+            if self._inline(title, path):
+                return True
+            title += " (only the words on the page; read_text gives its source)"
         if not self.agent.tool.can_read(path):
             self._refuse_over_limit(path.name, path.stat().st_size)
             with open(path, "rb") as file:
@@ -146,7 +180,7 @@ class Attachments:
         room = self._room()
         with open(path, "rb") as file:
             data = file.read(4 * room + 8)  # no encoding takes more than four bytes a character
-        text = decode_text(data)
+        text = decode_text(data, chosen_code_page(self.agent.tool, path, data))
         if len(text) > room or len(data) == 4 * room + 8 or "\0" in text:
             return False
         self._add_fenced(title, text)
@@ -221,9 +255,8 @@ def run_shell_command(agent: Agent, line: str, interactive: bool) -> int:
             process.kill()
     cut = size - len(head) - len(tail)
     output = head + (f"\n[... {cut:,} characters cut ...]\n" if cut else "") + tail
-    agent.bus.emit(
-        "result", ok=not status, error=f"exit status {status}" * bool(status), seconds=time.monotonic() - began
-    )
+    error = f"exit status {status}" if status else ""
+    agent.bus.emit("result", ok=not status, error=error, seconds=time.monotonic() - began)
     if cut:
         agent.bus.notice("The model gets the head and the tail of that output.")
     agent.tell_model(f"I ran `{line}` in the shell (exit status {status}). Its output:\n{output.rstrip()}")

@@ -8,9 +8,16 @@ import re
 from typing import Any
 
 from agentic.base.formats import FOREIGN_DOCUMENTS, PAGE_DOCUMENTS
-from worker.documents.html import decode_page, html_text, tidy_lines
-from worker.documents.office import DocumentArchive, book_text, open_document_text, slides_text, word_text
-from worker.tables.workbooks.reading import WORKBOOK_SUFFIXES, ExcelWorkbook
+from worker.documents.archive import DocumentArchive
+from worker.documents.book import book_text
+from worker.documents.html import decode_page, html_text
+from worker.documents.mail import mail_text
+from worker.documents.markup import SpanningCell, finished_text, table_text
+from worker.documents.office import slides_text
+from worker.documents.opendocument import open_document_text
+from worker.documents.word import word_text
+from worker.tables.cells.values import cell_text
+from worker.tables.workbooks.reading import WORKBOOK_SUFFIXES, ExcelWorkbook, UnknownCell
 
 LARGEST_DOCUMENT_BYTES = 200_000_000
 PDF_SECONDS = 45
@@ -51,7 +58,7 @@ def document_text(path: str, name: str = "") -> str:
         reason = f"it is damaged, or not what its name says ({str(error)[:80]}). Save it again"
         raise UnreadableDocument(name or path, reason) from None
     OUTSIDE_TEXTS.add(path)
-    text = tidy_lines(text)
+    text = finished_text(text, {})
     return f"{text}\n" if text else ""
 
 
@@ -64,37 +71,33 @@ def text_by_format(path: str, suffix: str) -> str:
         if suffix in PAGE_DOCUMENTS:
             return html_text(decode_page(file.read()))
         if suffix == ".eml":
-            return mail_text(file)
+            return mail_text(file.read())
         if file.read(4) == b"\xd0\xcf\x11\xe0":
             raise UnreadableDocument(path, "it has a password, or is in Office's old format. Save a plain copy")
         archive = DocumentArchive(file)
-        text = workbook_text(path) if suffix in WORKBOOK_SUFFIXES else ARCHIVE_READERS[suffix](archive)
+        text = workbook_text(path, archive) if suffix in WORKBOOK_SUFFIXES else ARCHIVE_READERS[suffix](archive)
     if not text.strip() and archive.has_pictures():
         raise UnreadableDocument(path, SCANNED)
-    return text
+    return finished_text(text, archive.left_out)
 
 
-def workbook_text(path: str) -> str:
-    lines = []
+def workbook_text(path: str, archive: DocumentArchive) -> str:
+    def shown(cell: Any) -> SpanningCell:
+        return SpanningCell(f"[no value: {cell.reason}]" if isinstance(cell, UnknownCell) else cell_text(cell))
+
+    texts = []
     with contextlib.closing((book := ExcelWorkbook(path)).archive):
         for sheet in book.sheets:
-            rows = [" | ".join(" ".join(str(cell).split()) for cell in row) for row in book.rows(sheet, set()) if row]
-            lines += [f"# {sheet}", *rows, ""]
-    return "\n".join(lines)
-
-
-def mail_text(file: Any) -> str:
-    import email
-    import email.policy
-
-    policy: Any = email.policy.default
-    mail: Any = email.message_from_binary_file(file, policy=policy)
-    lines = [f"{name}: {mail[name]}" for name in ("From", "To", "Cc", "Date", "Subject") if mail[name]]
-    if attached := [part.get_filename() for part in mail.walk() if part.get_filename()]:
-        lines.append(f"Attached, and not read here: {', '.join(attached)}")
-    body = mail.get_body(("plain", "html"))
-    text = decode_page(body.get_payload(decode=True), body.get_content_charset()) if body is not None else ""
-    return "\n".join([*lines, "", html_text(text) if text and body.get_content_subtype() == "html" else text])
+            rows = [list(map(shown, row)) for row in book.rows(sheet, set())]
+            texts.append(f"# {sheet}{' (hidden)' if sheet in book.hidden else ''}\n{table_text(rows)}")
+    for name in sorted(archive.names):
+        if re.fullmatch(r"(?i)xl/(comments/)?comments?\d*\.xml", name):
+            archive.left_out["comment"] += len(archive.tree(name).findall("{*}commentList/*"))
+        elif re.fullmatch(r"(?i)xl/drawings/[^/]+\.xml", name):
+            drawing = archive.tree(name)
+            for tag, kind in (("chart", "chart"), ("pic", "picture"), ("txBody", "text box")):
+                archive.left_out[kind] += len(drawing.findall(".//{*}" + tag))
+    return "\n".join(texts)
 
 
 def pdf_text(path: str) -> str:

@@ -2,86 +2,164 @@
 
 from __future__ import annotations
 
+import collections
 import re
+from typing import Any
 
 from agentic.base.encoding import is_text_codec, text_encoding
+from worker.documents.archive import whole_number
+from worker.documents.equations import equation_text
+from worker.documents.html_tree import parse_page
+from worker.documents.markup import (
+    LOWERED,
+    RAISED,
+    STRUCK,
+    TICKED,
+    UNTICKED,
+    SpanningCell,
+    finished_text,
+    list_number,
+    marked,
+    set_apart,
+    table_text,
+)
 
-UNSEEN_TAGS = ("script", "style", "template", "svg", "del", "iframe")
-FURNITURE_TAGS = ("nav", "noscript")
-LINE_TAGS = "br div li tr dt dd option caption figcaption summary address"
-PARAGRAPH_TAGS = "p ul ol dl table pre blockquote section article header footer main aside form hr title details"
-EMPTY_TAGS = "area base br col embed hr img input link meta source track wbr"
+UNSEEN_TAGS = ("script", "style", "template", "datalist", "rp")
+LEFT_OUT_TAGS = {
+    "svg": "picture", "canvas": "picture", "iframe": "embedded page", "object": "embedded file",
+    "embed": "embedded file", "video": "video", "audio": "recording",
+}  # fmt: skip
+LINE_TAGS = ("div", "li", "tr", "dt", "dd", "caption", "figcaption", "summary", "address", "legend", "center", "nav")
+PARAGRAPH_TAGS = "p|ul|ol|dl|table|pre|blockquote|section|article|header|footer|main|aside|form|hr|title|details|h[1-6]"
+MARK_TAGS = {"sup": RAISED, "sub": LOWERED, "s": STRUCK, "strike": STRUCK, "del": STRUCK}
+MARK_STYLES = {
+    r"vertical-align\s*:\s*super": RAISED, r"vertical-align\s*:\s*sub": LOWERED,
+    r"text-decoration(-line)?\s*:[^;]*line-through": STRUCK,
+}  # fmt: skip
+# Stand-ins: breaks that merge with those beside them, and the white space that stays as it is.
+LINE_BREAK, PARAGRAPH_BREAK, KEPT_SPACE = "\ufdd6", "\ufdd7", "\ufdd8"
 
 
-class PageText:
-    """Takes the parser's events, and gathers lines."""
+class PageReader:
+    def __init__(self, left_out: collections.Counter[str], without_menus: bool = False) -> None:
+        self.left_out, self.without_menus = left_out, without_menus
+        self.class_marks: dict[str, str] = {}
 
-    def __init__(self, unseen: tuple[str, ...]) -> None:
-        self.unseen = unseen
-        self.parts: list[str] = []
-        self.skipped: list[str] = []  # the tag that is being left out, once for each that is open
-        self.verbatim = self.cells = 0
+    def read(self, source: str) -> str:
+        page = parse_page(source)
+        for style in page.iter("style"):
+            for selectors, _, rules in (rule.rpartition("{") for rule in (style.text or "").split("}")):
+                for name in re.findall(r"(?:^|[,{])\s*\w*\.([\w-]+)\s*(?=,|$)", selectors[-500:]):
+                    self.class_marks[name] = style_mark(rules) or self.class_marks.get(name, "")
+        return with_breaks(self.text(page)).replace(KEPT_SPACE, " ").strip(" \n")
 
-    def start(self, tag: str, attributes: list[tuple[str, str | None]]) -> None:
-        if self.skipped:
-            if tag == self.skipped[0]:
-                self.skipped.append(tag)
-        elif tag in self.unseen or (tag in ("div", "span", "section") and "hidden" in dict(attributes)):
-            self.skipped.append(tag)
-        elif tag in ("td", "th"):
-            self.text(" | " if self.cells else "")
-            self.cells += 1
-        elif tag == "sup":  # or a footnote's mark would join the number before it
-            self.text("^")
-        else:
-            self.verbatim += tag == "pre"
-            self.cells = 0 if tag == "tr" else self.cells
-            self.part_lines(tag)
-            if re.fullmatch("h[1-6]|li", tag):
-                self.parts.append("- " if tag == "li" else "#" * int(tag[1]) + " ")
+    def text(self, element: Any, verbatim: bool = False) -> str:
+        tag = element.tag
+        if kind := self.omission(element):
+            self.left_out[kind] += 1
+            return ""
+        if tag in UNSEEN_TAGS or (self.without_menus and tag == "noscript"):
+            return ""
+        if tag in ("br", "img", "input", "select", "math"):
+            return self.object_text(element)
+        if tag == "table":
+            return self.framed(element, self.table(element))
+        return self.framed(element, self.content(element, verbatim or tag in ("pre", "textarea")))
 
-    def end(self, tag: str) -> None:
-        if self.skipped:
-            if tag == self.skipped[0]:
-                self.skipped.pop()
-        elif tag not in EMPTY_TAGS.split():
-            self.verbatim -= tag == "pre" and self.verbatim > 0
-            self.cells = 0 if tag in ("tr", "table") else self.cells
-            self.part_lines(tag)
+    def omission(self, element: Any) -> str:
+        style = element.get("style", "")
+        if element.get("hidden") == "" or re.search(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden", style):
+            return "hidden passage" if "".join(element.itertext()).strip() else ""
+        if self.without_menus and element.tag == "nav":
+            return "menu"
+        if element.tag == "img" and "alt" not in element.attrib:
+            return "picture"
+        return LEFT_OUT_TAGS.get(element.tag, "")
 
-    def part_lines(self, tag: str) -> None:
-        breaks = 2 if tag in PARAGRAPH_TAGS.split() or re.fullmatch("h[1-6]", tag) else int(tag in LINE_TAGS.split())
-        if not breaks or not self.parts or self.parts[-1] == "- ":
-            return
-        if self.cells:  # a row stays one line
-            self.text(" ")
-            return
-        if not self.parts[-1].strip("\n"):
-            breaks = max(breaks, len(self.parts.pop()))
-        self.parts.append("\n" * max(breaks, 1))
+    def content(self, element: Any, verbatim: bool = False) -> str:
+        def spaced(text: str | None) -> str:
+            return (text or "").replace(" ", KEPT_SPACE) if verbatim else re.sub(r"\s+", " ", text or "")
 
-    def text(self, data: str) -> None:
-        if not self.verbatim:
-            data = re.sub(r"\s+", " ", data)
-            data = data.lstrip() if not self.parts or self.parts[-1][-1:] in ("\n", " ", "") else data
-        if data and not self.skipped:
-            self.parts.append(data)
+        parts, step = [spaced(element.text)], -1 if "reversed" in element.attrib else 1
+        number = whole_number(element.get("start"), len(element.findall("li")) if step < 0 else 1)
+        for child in element:
+            text = self.text(child, verbatim)
+            if child.tag == "li" and text.strip(" " + LINE_BREAK):
+                number = whole_number(child.get("value"), number)
+                label = f"{list_number(number, element.get('type', ''))}." if element.tag == "ol" else "-"
+                text = f"{LINE_BREAK}{label} {text.lstrip(' ' + LINE_BREAK + PARAGRAPH_BREAK)}"
+                number += step
+            parts += [text, spaced(child.tail)]
+        return "".join(parts)
+
+    def framed(self, element: Any, text: str) -> str:
+        tag, classes = element.tag, element.get("class", "").split()
+        marks = [MARK_TAGS.get(tag), style_mark(element.get("style", "")), *map(self.class_marks.get, classes)]
+        for mark in filter(None, marks):
+            text = marked(with_breaks(text), mark)
+        if re.fullmatch("h[1-6]", tag) and text.strip():
+            text = "#" * int(tag[1]) + " " + " ".join(with_breaks(text).split())
+        if re.fullmatch(PARAGRAPH_TAGS, tag):
+            return PARAGRAPH_BREAK + text + PARAGRAPH_BREAK
+        if tag in LINE_TAGS:
+            return LINE_BREAK + text + LINE_BREAK
+        return f" {text} " if tag in ("td", "th", "button", "label", "rt") else text
+
+    def object_text(self, element: Any) -> str:
+        kind = element.get("type", "").lower()
+        if element.tag == "br":
+            return "\n"
+        if element.tag == "math":
+            return set_apart(equation_text(element))
+        if element.tag == "img":
+            words = " ".join(element.get("alt", "").split())
+            return f" [picture: {words}] " if words else ""
+        if element.tag == "select":
+            options = list(element.iter("option"))
+            chosen = [option for option in options if "selected" in option.attrib] or options[:1]
+            self.left_out["menu choice"] += len(options) - len(chosen)
+            return f" {', '.join(map(self.content, chosen))} "
+        if kind in ("checkbox", "radio"):
+            return f" {TICKED if 'checked' in element.attrib else UNTICKED} "
+        return "" if kind in ("hidden", "password") else f" {element.get('value', '')} "
+
+    def table(self, table: Any) -> str:
+        groups = [group if group.tag in ("thead", "tbody", "tfoot", "form") else [group] for group in table]
+        rows = [row for group in groups for row in group if row.tag == "tr"]
+        cells = [[cell for cell in row if cell.tag in ("td", "th")] for row in rows]
+        if table.find(".//table") is not None and table.find(".//th") is None or max(map(len, cells), default=0) < 2:
+            return self.content(table)  # it only lays the page out
+        grid = []
+        for row, own in zip(rows, cells):  # noqa: B905
+            if kind := self.omission(row):
+                self.left_out[kind] += 1
+                continue
+            texts = [with_breaks(self.framed(row, self.text(cell))).strip() for cell in own]
+            spans = [(whole_number(c.get("colspan"), 1), whole_number(c.get("rowspan"), 1) or len(rows)) for c in own]
+            grid.append([SpanningCell(text, *span) for text, span in zip(texts, spans)])  # noqa: B905
+        placed = {*rows, *(cell for own in cells for cell in own)}
+        others = [part for group in (*groups, *rows) for part in group if part not in placed]  # a caption, or a stray
+        return "".join(map(self.text, others)) + LINE_BREAK + table_text(grid)
+
+
+def style_mark(rules: str) -> str:
+    return next((mark for pattern, mark in MARK_STYLES.items() if rules and re.search(pattern, rules.lower())), "")
+
+
+def with_breaks(text: str) -> str:
+    def merged(found: re.Match[str]) -> str:
+        if PARAGRAPH_BREAK in found[0]:
+            return "\n\n"
+        return "\n" * max(found[0].count("\n"), LINE_BREAK in found[0]) or " "
+
+    return re.sub(f"[ \n{LINE_BREAK}{PARAGRAPH_BREAK}]{{2,}}|[{LINE_BREAK}{PARAGRAPH_BREAK}]", merged, text)
 
 
 def html_text(source: str, without_menus: bool = False) -> str:
-    from html.parser import HTMLParser
-
-    page, parser = PageText(UNSEEN_TAGS + FURNITURE_TAGS if without_menus else UNSEEN_TAGS), HTMLParser()
-    vars(parser).update(handle_starttag=page.start, handle_endtag=page.end, handle_data=page.text)
-    parser.feed(source)
-    parser.close()
-    return tidy_lines("".join(page.parts))
-
-
-def tidy_lines(text: str) -> str:
-    """No blanks at a line's end, and no two empty lines in a row."""
-    text = "\n".join(line.rstrip(" \t") for line in text.replace("\xa0", " ").replace("\xad", "").split("\n"))
-    return re.sub(r"\n{3,}", "\n\n", text).strip("\n")
+    """Empty for a page without words."""
+    left_out: collections.Counter[str] = collections.Counter()
+    text = PageReader(left_out, without_menus).read(source)
+    return finished_text(text, left_out) if text else ""
 
 
 def declared_charset(data: bytes, charset: str | None = None) -> str | None:

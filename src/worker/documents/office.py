@@ -1,151 +1,149 @@
-"""The text of the documents that are zip archives of XML: Word, PowerPoint, OpenDocument and EPUB."""
+"""The text of a part of a Word or PowerPoint file: what the two have in common, and slides."""
 
 from __future__ import annotations
 
-import posixpath
-import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
-from worker.documents.html import decode_page, html_text
+from worker.documents.archive import DocumentArchive, local_attribute, local_tag, whole_number
+from worker.documents.drawings import diagram_text, office_chart_text
+from worker.documents.equations import equation_text
+from worker.documents.markup import (
+    LOWERED,
+    RAISED,
+    STRUCK,
+    TICKED,
+    UNTICKED,
+    SpanningCell,
+    list_number,
+    marked,
+    set_apart,
+    table_text,
+)
 
-MOST_UNPACKED_BYTES = 100_000_000
-MOST_REPEATED_CELLS = 100
-# What a reader does not see: tracked deletions, field codes, a drawing's second copy, and the margin's comments.
-UNSEEN_ELEMENTS = ("del", "moveFrom", "instrText", "Fallback", "pPr", "tracked-changes", "annotation", "note-citation")
-SPACING_ELEMENTS = {"tab": "\t", "br": "\n", "cr": "\n", "line-break": "\n", "s": " ", "noBreakHyphen": "-"}
-
-
-class DocumentArchive:
-    """An open archive that is known not to unpack into more text than we can hold."""
-
-    def __init__(self, source: Any) -> None:
-        import zipfile
-
-        self.zip = zipfile.ZipFile(source)
-        texts = [part for part in self.zip.infolist() if re.search(r"(?i)\.(xml|rels|x?html?|opf)$", part.filename)]
-        self.names, self.left = set(self.zip.namelist()), MOST_UNPACKED_BYTES
-        if sum(part.file_size for part in texts) > MOST_UNPACKED_BYTES:
-            self.zip.close()
-            raise self.too_large()
-
-    @staticmethod
-    def too_large() -> OverflowError:
-        return OverflowError(f"it unpacks to over {MOST_UNPACKED_BYTES // 10**6} MB of text")
-
-    def read(self, name: str) -> bytes:
-        self.left -= self.zip.getinfo(name).file_size  # a part may be referred to many times
-        if self.left < 0:
-            raise self.too_large()
-        with self.zip.open(name) as part:
-            data: bytes = part.read(self.zip.getinfo(name).file_size)
-        return data
-
-    def tree(self, name: str) -> Any:
-        import xml.etree.ElementTree
-
-        data = self.read(name)
-        if b"<!ENTITY" in data.replace(b"\0", b""):
-            raise OverflowError("it defines XML entities, which can unpack without end")
-        return xml.etree.ElementTree.fromstring(data)
-
-    def links(self, part: str) -> dict[str, str]:
-        """The parts that one refers to, by id."""
-        folder, name = posixpath.split(part)
-        listing = posixpath.join(folder, "_rels", f"{name}.rels")
-        items = self.tree(listing) if listing in self.names else ()
-        return {item.get("Id"): part_beside(part, item.get("Target", "")) for item in items}
-
-    def has_pictures(self) -> bool:
-        return any(re.search(r"(?i)(media|pictures|images)/.", name) for name in self.names)
+OFFICE_SPACING = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+LEFT_OUT_ELEMENTS = {
+    "del": "tracked deletion", "moveFrom": "tracked deletion", "commentReference": "comment", "pic": "picture",
+    "imagedata": "picture", "object": "embedded file", "oleObj": "embedded file", "altChunk": "embedded file",
+    "contentPart": "ink drawing",
+}  # fmt: skip
+# Fonts that draw signs in the places of letters.
+SIGN_FONTS = {
+    "Wingdings": {0xFE: TICKED, 0xFD: TICKED, 0x78: TICKED, 0xA8: UNTICKED, 0x6F: UNTICKED, 0x71: UNTICKED,
+                  0x72: UNTICKED, 0xFC: "✓", 0xFB: "✗", 0xE0: "→", 0xE8: "→", 0x4A: "☺"},
+    "Wingdings 2": {0x52: TICKED, 0x53: TICKED, 0x54: TICKED, 0xA3: UNTICKED, 0x2A: UNTICKED, 0x50: "✓", 0x4F: "✗"},
+    "Symbol": {0x2D: "-", 0xA3: "≤", 0xB3: "≥", 0xB9: "≠", 0xB1: "±", 0xB4: "×", 0xB8: "÷", 0xB0: "°", 0xBB: "≈",
+               0x6D: "µ", 0x61: "α", 0x62: "β", 0x70: "π", 0x44: "Δ", 0x57: "Ω", 0xAE: "→", 0xB7: "•"},
+}  # fmt: skip
+SLIDE_NUMBERINGS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
 
 
-def part_beside(part: str, target: str) -> str:
-    return posixpath.normpath(posixpath.join(posixpath.dirname(part), target)).lstrip("/")
+def font_signs(text: str, font: str) -> str:
+    """Office stores such a sign as the letter, or at U+F000 above it."""
+    if font not in SIGN_FONTS:
+        return text
+    signs = []
+    for letter in text:
+        code = ord(letter) - 0xF000 if "\uf000" <= letter <= "\uf0ff" else ord(letter)
+        is_itself = code == 32 or code > 255 or (font == "Symbol" and code < 64)
+        signs.append(SIGN_FONTS[font].get(code, chr(code) if is_itself else "[symbol]"))
+    return "".join(signs)
 
 
-def local_tag(element: Any) -> str:
-    return str(element.tag.rpartition("}")[2])
+class OfficePart:
+    """Reads a slide. Word's reader replaces what differs."""
 
+    def __init__(self, archive: DocumentArchive, name: str) -> None:
+        self.archive, self.name, self.links = archive, name, archive.links(name)
+        self.numbers: dict[int, int] = {}  # by level, in the list that is open
+        self.readers: dict[str, Callable[[Any], str]] = {
+            "t": lambda element: element.text or "",
+            "p": self.paragraph,
+            "r": self.run,
+            "tbl": self.table,
+            "txBody": self.text_box,
+            "fld": lambda field: "" if field.get("type") == "slidenum" else self.content(field),
+            "AlternateContent": lambda versions: self.content(versions[0]) if len(versions) else "",
+            "oMath": lambda equation: set_apart(equation_text(equation)),
+            "chart": lambda link: self.drawing(link, "id", office_chart_text, "chart"),
+            "relIds": lambda link: self.drawing(link, "dm", diagram_text, "diagram"),
+        }
 
-def local_attribute(element: Any, name: str) -> str:
-    values = [] if element is None else [value for key, value in element.items() if key.endswith("}" + name)]
-    return str(values[0]) if values else ""
+    def read(self) -> str:
+        return self.content(self.archive.tree(self.name))
 
+    def content(self, element: Any) -> str:
+        return "".join(map(self.text, element))
 
-def heading_level(paragraph: Any) -> int:
-    style = local_attribute(paragraph.find("{*}pPr/{*}pStyle"), "val")
-    level = local_attribute(paragraph, "outline-level") if local_tag(paragraph) == "h" else ""
-    found = re.fullmatch(r"(?i)(?:heading)?([1-6])", level or (style if not style.isdigit() else ""))
-    return int(found[1]) if found else 0
+    def text(self, element: Any) -> str:
+        tag = local_tag(element)
+        if tag in self.readers:
+            return self.readers[tag](element)
+        if tag in LEFT_OUT_ELEMENTS:
+            self.archive.left_out[LEFT_OUT_ELEMENTS[tag]] += 1
+            return ""
+        if tag.endswith("Pr") or tag == "lstStyle":
+            return ""
+        return OFFICE_SPACING.get(tag) or self.content(element)
 
+    def drawing(self, link: Any, key: str, reader: Callable[[Any], str], kind: str) -> str:
+        part = self.links.get(local_attribute(link, key))
+        text = reader(self.archive.tree(part)) if part else ""
+        if not text:
+            self.archive.left_out[kind] += 1
+        return f"\n{text}\n\n"
 
-def element_text(element: Any, mixed: bool) -> str:
-    """OpenDocument is `mixed`: its text stands between elements, where Microsoft's is inside <t>."""
-    tag = local_tag(element)
-    if tag in UNSEEN_ELEMENTS or (tag == "r" and element.find("{*}rPr/{*}vanish") is not None):
-        return ""
-    if tag in SPACING_ELEMENTS:
-        return SPACING_ELEMENTS[tag]
-    if tag in ("tr", "table-row"):
-        row = " | ".join(row_cells(element, mixed)).rstrip(" |")
-        return f"{row}\n" if row else ""
-    parts = [element.text or ""] if tag == "t" or (mixed and tag != "binary-data") else []
-    inline = mixed and tag in ("p", "h", "span", "a")
-    parts = parts if inline or not mixed or not len(element) else []  # else it is the file's own indentation
-    for child in element:
-        parts += [element_text(child, mixed), (child.tail or "") if inline else ""]
-    return framed_text(element, re.sub(r"\n +", " ", "".join(parts)) if inline else "".join(parts))
+    def text_box(self, box: Any) -> str:
+        self.numbers = {}
+        return self.content(box)
 
+    def paragraph(self, paragraph: Any) -> str:
+        text = self.content(paragraph).strip(" ")
+        if not text.strip():
+            return ""
+        level = whole_number(local_attribute(paragraph.find("{*}pPr"), "lvl"), 0)
+        numbering = paragraph.find("{*}pPr/{*}buAutoNum")
+        before = self.numbers.get(level)
+        self.numbers = {outer: number for outer, number in self.numbers.items() if outer < level}
+        if numbering is None:
+            return f"{text}\n\n"
+        self.numbers[level] = whole_number(numbering.get("startAt"), 1) if before is None else before + 1
+        style = SLIDE_NUMBERINGS.get(numbering.get("type", "")[:7], "1")
+        return f"{list_number(self.numbers[level], style)}. {text}\n\n"
 
-def framed_text(element: Any, text: str) -> str:
-    tag = local_tag(element)
-    if tag == "note":
-        return f" [{' '.join(text.split())}]"
-    if tag in ("p", "h") and text.strip():
-        return f"{'#' * heading_level(element)} {text}".lstrip() + "\n\n"
-    return f"{text}\n" if tag in ("tbl", "table") else text
+    def run(self, run: Any) -> str:
+        properties = run.find("{*}rPr")
+        text = font_signs(self.content(run), local_attribute(run.find("{*}rPr/{*}latin"), "typeface"))
+        if shift := whole_number(local_attribute(properties, "baseline").rstrip("%"), 0):
+            text = marked(text, RAISED if shift > 0 else LOWERED)
+        return text if local_attribute(properties, "strike") in ("", "noStrike") else marked(text, STRUCK)
 
+    def table(self, table: Any) -> str:
+        rows = []
+        for row in table.iterfind("{*}tr"):
+            cells = [
+                cell for cell in row.iterfind("{*}tc") if not {cell.get("hMerge"), cell.get("vMerge")} & {"1", "true"}
+            ]
+            rows.append([self.slide_cell(cell) for cell in cells])
+        return table_text(rows)
 
-def row_cells(row: Any, mixed: bool) -> Iterator[str]:
-    for cell in row:
-        if local_tag(cell) in ("tc", "table-cell", "covered-table-cell", "sdt"):
-            repeats = min(int(local_attribute(cell, "number-columns-repeated") or 1), MOST_REPEATED_CELLS)
-            yield from [" ".join(element_text(cell, mixed).split())] * repeats
-
-
-def word_text(archive: DocumentArchive) -> str:
-    main = next((part for part in archive.links("").values() if part.startswith("word/")), "word/document.xml")
-    others = sorted(name for name in archive.names if re.fullmatch(r"word/(\w+notes|header\d*|footer\d*)\.xml", name))
-    return "".join(dict.fromkeys(element_text(archive.tree(part), False) for part in [main, *others]))
+    def slide_cell(self, cell: Any) -> SpanningCell:
+        return SpanningCell(self.content(cell), *(whole_number(cell.get(span), 1) for span in ("gridSpan", "rowSpan")))
 
 
 def slides_text(archive: DocumentArchive) -> str:
     """In the order of the show, each with its speaker's notes."""
     links, texts = archive.links("ppt/presentation.xml"), []
     for number, item in enumerate(archive.tree("ppt/presentation.xml").iterfind("{*}sldIdLst/{*}sldId"), 1):
-        slide = links[local_attribute(item, "id")]
-        parts = [slide, *(part for part in archive.links(slide).values() if "notesSlides/" in part)]
-        text = "".join(element_text(archive.tree(part), False) for part in parts)
-        texts.append(f"# Slide {number}\n\n{text}" if text.strip() else "")
+        name = links[local_attribute(item, "id")]
+        slide = archive.tree(name)
+        text = OfficePart(archive, name).content(slide)
+        for part in archive.links(name, "/notesSlide").values():
+            if notes := OfficePart(archive, part).read():
+                text += f"Notes: {notes}"
+        archive.left_out["comment"] += sum(
+            len(archive.tree(part)) for part in archive.links(name, "/comments").values()
+        )
+        if text.strip():
+            texts.append(f"# Slide {number}{' (hidden)' if slide.get('show') in ('0', 'false') else ''}\n\n{text}")
     return "".join(texts)
-
-
-def open_document_text(archive: DocumentArchive) -> str:
-    if "META-INF/manifest.xml" in archive.names and b"encryption-data" in archive.read("META-INF/manifest.xml"):
-        raise PermissionError("it has a password")
-    return element_text(archive.tree("content.xml").find("{*}body"), True)
-
-
-def book_text(archive: DocumentArchive) -> str:
-    from urllib.parse import unquote
-
-    package = archive.tree("META-INF/container.xml").find(".//{*}rootfile").get("full-path")
-    tree = archive.tree(package)
-    files = {item.get("id"): unquote(item.get("href")) for item in tree.iterfind("{*}manifest/{*}item")}
-    chapters = [part_beside(package, files[item.get("idref")]) for item in tree.iterfind("{*}spine/{*}itemref")]
-    locks = archive.read("META-INF/encryption.xml") if "META-INF/encryption.xml" in archive.names else b""
-    if any(chapter.encode() in locks for chapter in chapters):
-        raise PermissionError("it is copy-protected")
-    sources = (re.sub(r"(?s)<head\b.{0,5000}?</head>", "", decode_page(archive.read(part))) for part in chapters)
-    return "\n\n".join(map(html_text, sources))

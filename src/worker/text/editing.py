@@ -5,11 +5,14 @@ from __future__ import annotations
 import ast
 import os
 import re
+from collections.abc import Callable
 from typing import Any
 
 from agentic.base.formats import PACKED_DOCUMENTS, PAGE_DOCUMENTS
 from worker.documents.html import declared_charset
 from worker.text.decoding import edit_encoding, exact_decoding, file_encoding
+from worker.text.indentation import fitted_lines, in_indent_unit, indent_of, indent_unit
+from worker.text.passages import find_passages, longer_words, nearest_passage
 from worker.text.reading import helper_note, helper_path, regular_path
 
 FUNCTION_NODES = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -32,6 +35,11 @@ class EditedFile:
         self.endings = re.findall(r"\r\n|\r|\n", text)
         self.text = re.sub(r"\r\n?", "\n", text[len(self.mark) :])
 
+    def indent_unit(self) -> str:
+        if re.search(r"(?i)(^|[/\\])(GNU)?makefile$|\.mk$", self.path):  # make takes nothing else
+            return "\t"
+        return "" if self.path.lower().endswith((".csv", ".tsv")) else indent_unit(self.text)
+
     def save(self, text: str) -> None:
         old, new = self.text.split("\n"), text.split("\n")
         usual = max(("\n", "\r\n", "\r"), key=self.endings.count)
@@ -47,51 +55,70 @@ class EditedFile:
             file.write(data)
 
 
-def replace_text(path: Any, old: str, new: str, count: int = -1) -> int:
+def replace_text(path: Any, old: str, new: str, count: int = -1, inside_words: bool = False) -> int:
     """replace_text(path, old, new): replace a passage wherever it stands in a file; returns how often."""
     file, old, new = EditedFile(path), str(old).replace("\r\n", "\n"), str(new).replace("\r\n", "\n")
     if not old:
         raise ValueError("the text to replace is empty")
-    found = file.text.count(old)
-    if found or not old.strip():
-        text = file.text.replace(old, new, count)
-    else:
-        loosely = r"\s*".join(map(re.escape, re.findall(r"\w+|\S", old)))
-        loosely = r"\b" * bool(re.match(r"\s*\w", old)) + loosely + r"\b" * bool(re.search(r"\w\s*$", old))
-        text, found = re.subn(loosely, lambda match: indented_like(match, new), file.text, count=max(count, 0))
+    found, is_exact = find_passages(file.text, old, inside_words)
+    longer = ", ".join(map(repr, longer_words(file.text, old, found)))
+    name = os.path.basename(file.path)
+    if longer and not found:
+        raise ValueError(f"{name} has {old!r} only inside {longer}. If that is meant, replace the whole of it")
     if not found:
-        raise ValueError(f"{os.path.basename(file.path)} does not contain {old!r}.{nearest_passage(file.text, old)}")
+        raise ValueError(f"{name} does not contain {old!r}.{nearest_passage(file.text, old)}")
+    found = found if count < 0 else found[:count]
+    literal = with_replacements(found, file.text, lambda match: new if is_exact else new.strip())
+    # An edit of white space, or of a table's cells, is meant as it is written.
+    if old.split() == new.split() or not old.strip() or name.lower().endswith((".csv", ".tsv")):
+        text = literal
+    else:
+        fitted, is_yaml = in_indent_unit(new, file.indent_unit()), name.lower().endswith((".yml", ".yaml"))
+        text = with_replacements(found, file.text, lambda match: replacement(match, fitted, is_exact, is_yaml))
+    if name.endswith(".py") and text != literal and not is_python(text) and is_python(literal):
+        text = literal
     file.save(text)
-    return found if count < 0 else min(found, count)
+    helper_note(file.path, [f"left {longer}, of which {old!r} is only a part"] if longer else [])
+    return len(found)
+
+
+def with_replacements(found: list[re.Match[str]], text: str, replace: Callable[[re.Match[str]], str]) -> str:
+    parts, end = [], 0
+    for match in found:
+        parts += [text[end : match.start()], replace(match)]
+        end = match.end()
+    return "".join(parts) + text[end:]
+
+
+def replacement(match: re.Match[str], new: str, is_exact: bool, is_yaml: bool) -> str:
+    """The new passage, at the indentation of the one that it replaces."""
+    if "\n" not in new:
+        return new if is_exact else new.strip()
+    before = match.string[match.string.rfind("\n", 0, match.start()) + 1 : match.start()]
+    if is_exact:
+        return fitted_lines(before, match[0], new, is_yaml)
+    first, *rest = new.strip("\n").rstrip().split("\n")
+    here, there = indent_of(before), indent_of(first)
+    if not there:
+        return fitted_lines(before, "", "\n".join([first, *rest]), is_yaml)
+    moved = [here + line[len(there) :] if line.strip() and line.startswith(there) else line for line in rest]
+    return "\n".join([first.lstrip(), *moved])
+
+
+def is_python(text: str) -> bool:
+    try:
+        ast.parse(text)
+    except (SyntaxError, ValueError):
+        return False
+    return True
 
 
 def append_line(path: Any, line: str) -> None:
     """append_line(path, line): add a line at the end of a file, whether or not its last one was ended."""
     open(regular_path(helper_path(path)), "ab").close()
     file = EditedFile(path)
-    file.save(file.text + "\n" * (file.text[-1:] not in ("", "\n")) + str(line).rstrip("\n") + "\n")
-
-
-def indented_like(match: re.Match[str], new: str) -> str:
-    """The new passage, moved to the indentation of the one that it replaces."""
-    line = match.string[match.string.rfind("\n", 0, match.start()) + 1 : match.end()]
-    first, *rest = new.strip("\n").rstrip().split("\n")
-    here, there = indent_of(line), indent_of(first)
-    moved = [here + text[len(there) :] if text.strip() and text.startswith(there) else text for text in rest]
-    return "\n".join([first.lstrip(), *moved])
-
-
-def indent_of(line: str) -> str:
-    return line[: len(line) - len(line.lstrip(" \t"))]
-
-
-def nearest_passage(text: str, wanted: str) -> str:
-    import difflib
-
-    lines, height = text.split("\n")[:5000], wanted.strip().count("\n") + 1
-    passages = ["\n".join(lines[start : start + height]).strip() for start in range(len(lines))]
-    near = difflib.get_close_matches(wanted.strip()[:500], [passage[:500] for passage in passages], 1, 0.3)
-    return f" The nearest passage is {near[0]!r}" if near else ""
+    text = file.text if file.text[-1:] in ("", "\n") else file.text + "\n"
+    file.save(text + in_indent_unit(str(line).replace("\r\n", "\n").rstrip("\n"), file.indent_unit()) + "\n")
 
 
 def replace_function(path: Any, new_source: Any, source: Any = None, *, name: str = "") -> None:
