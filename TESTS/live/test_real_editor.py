@@ -56,7 +56,7 @@ async def conversation(program, server):
         link = acp.schema.ResourceContentBlock(
             type="resource_link", name="a.txt", uri=(program.workspace / "a.txt").as_uri()
         )
-        assert await say(text_block("@planner 1. Create b.txt 2. rewrite"), link) == "end_turn"
+        assert await say(text_block("@planner 1. Rewrite"), link, text_block("2. create b.txt")) == "end_turn"
         assert (await client.until("usage_update"))[0].size == 8192 and len(client.asked) == 3
         assert [entry.status for entry in (await client.until("plan"))[-1].entries] == ["completed"] * 2
         parts = [part for update in await client.until("tool_call_update") for part in update.content]
@@ -73,7 +73,7 @@ async def conversation(program, server):
     async with connected() as (connection, _):
         await connection.initialize(protocol_version=1)
         await connection.load_session(cwd=folder, session_id=session, mcp_servers=[])
-        assert "rewrite a.txt" in (await client.until("user_message_chunk"))[0].content.text
+        assert "Rewrite a.txt 2." in (await client.until("user_message_chunk"))[0].content.text
         assert await say(text_block("/undo")) == "end_turn" and program.read("a.txt") == "old"
 
 
