@@ -55,9 +55,9 @@ def query_facts():
         ),
         ("DELETE FROM stock", HEAD, "removed all rows from stock.csv · 3 of 3 rows"),
         (
-            'INSERT INTO stock (item, "Unit Price", due) VALUES ("rye", 3, \'2025-04-02\')',
+            'INSERT INTO stock (item, "Unit Price", due) VALUES ("rye", 3, \'2 Apr 2025\')',
             STOCK + "rye;3,00 €;02.04.2025;\r\n",
-            "added 1 row to stock.csv: Item rye, Unit Price 3, due 2025-04-02 · now 4 rows",
+            "added 1 row to stock.csv: Item rye, Unit Price 3, due 2 Apr 2025 · now 4 rows",
         ),
         (
             "ALTER TABLE stock RENAME COLUMN unit_price TO 'Net price'",

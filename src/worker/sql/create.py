@@ -25,7 +25,7 @@ def create_table(tokens: list[SqlToken], transaction: SqlTransaction) -> None:
     keeps_old = words_of(tokens[:3]) == ["if", "not", "exists"]
     tokens = tokens[3:] if keeps_old else tokens
     query = unbracketed(tokens[2:])
-    if word_at(tokens, 1) == "(" and closing_place(tokens, 1) == len(tokens) - 1:
+    if word_at(tokens, 1) == "(" and closing_place(tokens, 1) == len(tokens) - 1 > 2:
         create_empty_table(tokens, keeps_old, transaction)
     elif word_at(tokens, 1) == "as" and statement_verb(query) in ("select", "values"):
         save_result(tokens[0].name, SqlScope(query, transaction.session), keeps_old, transaction)

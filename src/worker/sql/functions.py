@@ -12,6 +12,8 @@ from typing import Any
 
 from worker.tables.cells.parsing import time_seconds
 
+DATE_ARITHMETIC_ADVICE = "for days between use julianday(a) - julianday(b), and to move a date use date(a, '+7 days')"
+
 
 def aggregate(function: Callable[..., float], fewest_rows: int) -> Any:
     """The function gets a list for each argument, from the rows in which all of them are numbers."""
@@ -146,7 +148,7 @@ def checked_number(value: Any, column: str) -> Any:
     if re.fullmatch(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*", value):
         return int(value) if value.strip().isdigit() and len(value) < 19 else float(value)
     if re.match(r"\d{4}-\d\d-\d\d|\d\d?:\d\d", value):
-        remedy = "for days between use julianday(a) - julianday(b), and to move a date use date(a, '+7 days')"
+        remedy = DATE_ARITHMETIC_ADVICE
     else:
         remedy = "count rows with COUNT, join text with ||, or leave such rows out with WHERE"
     raise ValueError(f"{column} holds {value!r:.60}, which is not a number; {remedy}")

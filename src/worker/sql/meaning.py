@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
+from worker.sql.functions import DATE_ARITHMETIC_ADVICE
 from worker.sql.mending import SQL_AGGREGATES, SUMMING_FUNCTIONS
 from worker.sql.names import quoted_name
 from worker.sql.readings import is_computed_on, require_readings
@@ -42,7 +44,8 @@ def prepared_statement(scope: SqlScope) -> SqlStatement:
             mend_operand(tokens, place, column)
     mend_assignments(statement)
     mend_exclusions(tokens)
-    mend_compared_calls(tokens)
+    mend_compared_calls(statement)
+    refuse_date_arithmetic(tokens)
     mend_summed_gaps(statement)
     mend_grouping_and_order(statement)
     return statement
@@ -144,14 +147,26 @@ def iso_literal(column: NamedColumn, text: str) -> str:
     return text
 
 
-def mend_compared_calls(tokens: list[SqlToken]) -> None:
+def call_results(statement: SqlStatement, *names: str) -> Iterator[tuple[int, int, int]]:
+    """A call's place, and the first and last place of each operand that is its result: itself, or its alias."""
+    tokens, operands = statement.tokens, statement.operand_places()
+    for start, end in sql_calls(tokens, *names):
+        yield start, start, end
+        following = tokens[end + (2 if word_at(tokens, end + 1) == "as" else 1) :][:1]
+        if word_at(tokens, start - 1) in ("select", "distinct", ",") and following and following[0].parts:
+            uses = (place for place in operands if tokens[place].name.lower() == following[0].name.lower())
+            yield from ((start, place, place) for place in uses if not statement.candidates(tokens[place]))
+
+
+def mend_compared_calls(statement: SqlStatement) -> None:
     """To SQLite, what a function gives as '03' is not 3, and any text is above any number."""
-    for start, end in sql_calls(tokens, *TEXT_FUNCTIONS, *NUMBER_FUNCTIONS, "lower", "upper", "trim"):
-        comparison, name = comparison_after(tokens, end), tokens[start].word
-        if not comparison or "like" in comparison.operator:
+    tokens = statement.tokens
+    for call, start, end in call_results(statement, *TEXT_FUNCTIONS, *NUMBER_FUNCTIONS, "lower", "upper", "trim"):
+        comparison, name = comparison_after(tokens, end), tokens[call].word
+        if not comparison or "like" in comparison.operator or word_at(tokens, start - 1) == "||":
             continue
         literals = [one for one in comparison.literals if one.word != "null"]
-        is_date_part = name == "strftime" and word_at(tokens, start + 2) in ("'%m'", "'%d'", "'%h'", "'%w'")
+        is_date_part = name == "strftime" and word_at(tokens, call + 2) in ("'%m'", "'%d'", "'%h'", "'%w'")
         if name in NUMBER_FUNCTIONS or is_date_part or (name in TEXT_FUNCTIONS and any(v.is_number for v in literals)):
             for literal in literals:
                 if not re.fullmatch(SQL_NUMBER, literal.name):
@@ -159,12 +174,16 @@ def mend_compared_calls(tokens: list[SqlToken]) -> None:
                 literal.sql = literal.name
             if name in TEXT_FUNCTIONS:
                 wrap_tokens(tokens[start : end + 1], "checked_number(", f", '{name}')")
-        elif name not in TEXT_FUNCTIONS:
+        elif name not in TEXT_FUNCTIONS or statement.scope.stored:
             tokens[end].sql = f"{tokens[end]} COLLATE NOCASE"
-    for start, end in [*sql_calls(tokens, "date", "datetime", "now", "curdate"), *((n, n) for n in range(len(tokens)))]:
-        is_date = start < end or tokens[start].word in ("current_date", "current_timestamp")
-        if is_date and {word_at(tokens, start - 1), word_at(tokens, end + 1)} & {"+", "-"}:
-            wrap_tokens(tokens[start : end + 1], "checked_number(", f", '{tokens[start].word}')")
+
+
+def refuse_date_arithmetic(tokens: list[SqlToken]) -> None:
+    """date('now') - 30 would be a year."""
+    words = [(n, n) for n, token in enumerate(tokens) if token.word in ("current_date", "current_timestamp")]
+    for start, end in [*sql_calls(tokens, "date", "datetime", "now", "curdate"), *words]:
+        if {word_at(tokens, start - 1), word_at(tokens, end + 1)} & {"+", "-"}:
+            refuse_sql(f"a date is not a number; {DATE_ARITHMETIC_ADVICE}")
 
 
 def mend_assignments(statement: SqlStatement) -> None:

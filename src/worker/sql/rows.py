@@ -14,7 +14,7 @@ from worker.sql.sources import file_stem
 from worker.sql.statement import NamedColumn
 from worker.sql.store import SqlColumn, StoredTable
 from worker.sql.transaction import SqlTransaction
-from worker.tables.cells.parsing import PLAIN_NUMBER
+from worker.tables.cells.parsing import ISO_DAY, PLAIN_NUMBER, date_readings
 from worker.tables.formats import open_table
 from worker.tables.read.rows import sourced_row
 from worker.tables.write.edit import comparable
@@ -78,6 +78,8 @@ class EditedRows:
         if isinstance(example, (list, dict)) and str(value)[:1] in ("[", "{"):
             with contextlib.suppress(ValueError):
                 return json.loads(value)
+        if column.kind == "date" and len(days := set(date_readings(str(value)).values())) == 1:
+            return value if re.match(ISO_DAY, str(value)) else days.pop()  # the writer spells it as its column does
         if column.kind == "number" and isinstance(value, str) and re.fullmatch(PLAIN_NUMBER, value):
             return float(value) if "." in value else int(value)
         return value
