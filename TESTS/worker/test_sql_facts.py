@@ -184,7 +184,10 @@ def test_of_two_files_with_one_name_the_user_chooses(monkeypatch):
         ("SELECT concat(LEFT(description, 2), '-', NULL, cap) FROM budget WHERE description REGEXP '^R'", "Re-900"),
         ("SELECT string_agg(description, ' & ') FROM budget", "Rent & Tesco"),
         ("SELECT 'ÉCOLE' LIKE 'éc%', 7 / 2", "1, 3.5"),
-        ("SELECT strftime('%m', date) AS m, COUNT(*) n FROM bank WHERE m < 3 GROUP BY m HAVING n > '1'", "01, 2\n02, 2"),
+        (
+            "SELECT strftime('%m', date) AS m, COUNT(*) n FROM bank WHERE m < 3 GROUP BY m HAVING n > '1'",
+            "01, 2\n02, 2",
+        ),
         ("SELECT COUNT(*) FROM bank WHERE substr(description, 1, 1) = 't'", "2"),
         ("SELECT ROUND(1250, -2), ROUND(-14.9, -1)", "1300, -10"),
     ],
