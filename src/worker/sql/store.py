@@ -29,9 +29,9 @@ LARGE_FILE_BYTES = 10_000_000  # a smaller file is loaded whole, and grouped, in
 def are_case_sensitive_ids(cells: Sequence[Any]) -> bool:
     """Such as aB3x: most have a capital after a small letter, and they are of one length or mix in digits."""
     texts = [cell for cell in itertools.islice(filter(None, cells), 500) if isinstance(cell, str)]
-    if not all(re.fullmatch(r"[-\w+/=]+", text, re.ASCII) for text in texts):
+    if not all(re.fullmatch(r"[-\w+/=]{1,100}", text, re.ASCII) for text in texts):
         return False
-    mixed = [text for text in texts if re.search("[a-z].*[A-Z]", text)]
+    mixed = [text for text in texts if re.search("[a-z][^a-zA-Z]*[A-Z]", text)]
     has_inner_digits = 2 * sum(bool(re.search(r"\d\D", text)) for text in mixed) > len(mixed)
     return 2 * len(mixed) > len(texts) and (has_inner_digits or len(set(map(len, texts))) == 1)
 
