@@ -249,6 +249,7 @@ TABS = "def f(x):\n\tif x:\n\t\treturn 1\n"
         ("a.yml", YAML, "port: 80", "port: 81\n  host: a", "port: 81\n  host: a"),
         ("a.yml", YAML, "  port: 80", "  port: 81\n  host: a", "  port: 81\n  host: a"),
         ("a.yml", YAML, "port: 80\n", "port: 81\nhost: a\n", "port: 81\n  host: a\n"),
+        ("a.yml", YAML, "port: 80", "  port: 81\n  host: a", "port: 81\n  host: a"),
         ("a.yml", YAML, "80", "81\nhost: a", "81\n  host: a"),
         ("a.yml", YAML, "port: 80", "ports:\n  - 80", "ports:\n    - 80"),
         ("a.yml", YAML, "port: 80", "ports:\n    - 80", "ports:\n    - 80"),

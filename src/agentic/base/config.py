@@ -112,7 +112,8 @@ def read_config_file(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.", "Make it readable, or remove it.") from error
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid JSON: {error}.", "Correct it, or remove it.") from error
+        remedy = "Correct it, or remove it. JSON allows no comments, and no comma after a last item."
+        raise UsageError(f"{path} is not valid JSON: {error}.", remedy) from error
     if not isinstance(stored, dict) or not isinstance(stored.get("mcpServers", {}), dict):
         raise UsageError(f"{path} and its mcpServers must be JSON objects.", 'Write it as {"model": "NAME"}.')
     return stored

@@ -15,6 +15,7 @@ import traceback
 import weakref
 from typing import Any
 
+from agentic.base.paths import composed, stored_spelling
 from worker.helpers.figures import FigureKeeper
 from worker.run.background import has_children, helper_processes, outlasting_threads, stop_pools_and_timers
 from worker.run.channel import Channel
@@ -94,6 +95,7 @@ class Runner:
         sys.argv = ["script.py"]
         name = self.register(code)
         tree = ast.parse(code, name)
+        respell_paths(tree)
         self.modules.refresh()
         self.modules.rebind(self.names, self.names.supply(tree))
         if "multiprocessing" in code or "ProcessPool" in code:
@@ -155,6 +157,15 @@ class Runner:
     def is_models(self, frame: Any) -> bool:
         file = frame.f_code.co_filename
         return file in self.sources or (not file.startswith("<") and is_workspace_source(file, self.workspace))
+
+
+def respell_paths(tree: ast.AST) -> None:
+    """Give the names of existing files their accents as stored, since open() would take them for other files."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and re.search(r"/|\.\w+$", node.value):
+            stored = stored_spelling(node.value) if len(node.value) < 500 else node.value
+            if composed(stored) == composed(node.value):  # not where slashes were tidied
+                node.value = stored
 
 
 def summarise_error(error: BaseException) -> str:

@@ -92,9 +92,11 @@ def with_replacements(found: list[re.Match[str]], text: str, replace: Callable[[
 
 def replacement(match: re.Match[str], new: str, is_exact: bool, is_yaml: bool) -> str:
     """The new passage, at the indentation of the one that it replaces."""
-    if "\n" not in new:
-        return new if is_exact else new.strip()
+    if is_exact and "\n" not in new and not indent_of(new):
+        return new
     before = match.string[match.string.rfind("\n", 0, match.start()) + 1 : match.start()]
+    if is_exact and before and before == indent_of(new) and not indent_of(match[0]):  # it repeats the margin
+        return new[len(before) :]
     if is_exact:
         return fitted_lines(before, match[0], new, is_yaml)
     first, *rest = new.strip("\n").rstrip().split("\n")

@@ -114,7 +114,9 @@ def lines_matching(expression: re.Pattern[str], paths: list[str], texts: Searche
     for path in paths:
         is_page = path.lower().endswith(PAGE_DOCUMENTS)
         for number, text in enumerate(texts.lines_of(path), 1):
-            found = expression.search(text) or (not text.isascii() and expression.search(composed(text)))
+            found = expression.search(text) or (
+                not text.isascii() and expression.search(composed(text).replace("\xa0", " "))
+            )
             if is_page and not found:  # tags and entities may stand inside a phrase
                 found = expression.search(html.unescape(re.sub("<[^<>]*>", "", text)).replace("\xa0", " "))
             if found:
