@@ -2,6 +2,8 @@
 
 import codecs
 import contextlib
+import functools
+import itertools
 import json
 import os
 import select
@@ -27,6 +29,24 @@ text, size = b"", int(sys.argv[1])
 while len(text) < size: text += os.read(0, size - len(text)) or sys.exit(1)
 home = sys.modules["agentic_worker"] = type(sys)("agentic_worker")
 exec(compile(text, "<agentic-chat>", "exec"), vars(home))"""
+WORKERS_STARTED = itertools.count()
+
+
+@functools.cache
+def compiled_worker() -> str:
+    """A program that loads the worker's bytecode, which only our own interpreter can read."""
+    import base64
+    import marshal
+
+    code = marshal.dumps(compile(WORKER_SOURCE, "<agentic-chat>", "exec", dont_inherit=True, optimize=0))
+    return f"exec(__import__('marshal').loads(__import__('binascii').a2b_base64({base64.b64encode(code)!r})))"
+
+
+def worker_program(python: Path) -> str:
+    """Compiling is most of a worker's start. The first does its own, so that the prompt does not wait for that."""
+    if next(WORKERS_STARTED) and os.path.realpath(python) == os.path.realpath(sys.executable):
+        return compiled_worker()
+    return WORKER_SOURCE
 
 
 class WorkerGone(Exception):
@@ -66,7 +86,7 @@ class WorkerProcess:
     """A launcher and the worker under it. Requests go to stdin, replies come on stdout and code prints to stderr."""
 
     def __init__(self, python: Path, settings: dict[str, Any], environment: dict[str, str], log: BinaryIO) -> None:
-        worker = f"{WORKER_SOURCE}\nserve({settings!a})".encode()
+        worker = f"{worker_program(python)}\nserve({settings!a})".encode()
         # The launcher ends everything when this line closes, which it does however we die.
         (self._lifeline, watched), self._log = socket.socketpair(), log
         self._effects = b""
