@@ -1,6 +1,6 @@
 import pytest
 
-from support.program import Program
+from support.program import OpenChat, ProgramInProcess
 from support.server import ScriptedServer, model_entry
 
 
@@ -17,5 +17,18 @@ def either_size(request, server):
 
 
 @pytest.fixture
+def large_model(server):
+    server.models = [model_entry("scripted", billions=14)]
+
+
+@pytest.fixture
 def program(tmp_path, server):
-    return Program(tmp_path, server)
+    return ProgramInProcess(tmp_path, server)
+
+
+@pytest.fixture
+def chat(program):
+    with program.surroundings():
+        opened = OpenChat()
+        with opened.api:
+            yield opened

@@ -11,17 +11,18 @@ def sql_block(sql):
     return f"```sql\n{sql}\n```"
 
 
-def states(server, kind, subject="", follows=False, asked=None, parts=(), labels=(), **fields):
+def states(server, kind, subject="", follows=False, asked=None, parts=(), labels=(), kinds=(), **fields):
     """Side questions get this Intent, these `labels` where they are on offer, and these fields of their schema.
 
     `asked` says whether a loss was wanted and a repair asked for. `parts` are the Planner's steps for any message.
+    `kinds` maps a message or a part to another kind.
     """
     verdicts = [*labels, *{True: ["wanted", "repair"], False: ["unwanted", "other"]}.get(asked, [])]
-    intent = f"{'same' if follows else 'new'} {KINDS.get(kind, '')} {subject} {'many' if parts else 'one'}"
 
     def side(body):
         if body.role == "orchestrator":
-            return intent
+            label = KINDS.get(dict(kinds).get(classified(body), kind), "")
+            return f"{'same' if follows else 'new'} {label} {subject} {'many' if parts else 'one'}"
         if body.role == "planner":
             return "\n".join(f"{number}. {part}" for number, part in enumerate(parts, 1))
         if body.choices:
@@ -56,9 +57,19 @@ def as_reply(code):
     return python_block(code) if isinstance(code, str) and "```" not in code else code
 
 
+def classified(body):
+    """The message that the Orchestrator is asked about."""
+    return body["messages"][-1]["content"].rpartition("\n- ")[2].removesuffix("\n=>")
+
+
 def last_asked(body):
     return [message["content"] for message in body["messages"] if message["role"] == "user"][-1]
 
 
 def replies_asked(server, role="coder"):
     return [body for body in server.chats if body.role.startswith(role)]
+
+
+def shown_to_coder(server, number=-1):
+    """All of one request for code, less its fixed front."""
+    return "\n".join(message["content"] for message in replies_asked(server)[number]["messages"][1:])

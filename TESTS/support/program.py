@@ -8,13 +8,18 @@ with ScriptedServer("Hello.") as server:
 AGENTIC_TEST_SCRIPT names another script to test than the checkout's.
 """
 
+import contextlib
+import functools
+import importlib.util
 import json
 import os
 import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 ROOT = Path(__file__).resolve().parents[2]
 SCRIPT = Path(os.environ.get("AGENTIC_TEST_SCRIPT") or ROOT / "agentic_chat.py")
@@ -55,6 +60,22 @@ class Finished(NamedTuple):
     @property
     def answer(self):
         return self.events("answer")[-1]
+
+
+def without_a_crash(status, streams):
+    """A traceback of the program's own fails the test."""
+    finished = Finished(status, *((data or b"").decode("utf-8", "replace") for data in streams))
+    assert f'{SCRIPT.name}", line' not in finished.stderr, finished.stderr
+    assert "Internal error" not in finished.output, finished.output
+    return finished
+
+
+@functools.cache
+def imported_script():
+    spec = importlib.util.spec_from_file_location("agentic_chat", SCRIPT)
+    module = sys.modules["agentic_chat"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 class Program:
@@ -98,17 +119,14 @@ class Program:
 
     @staticmethod
     def finish(process, input="", timeout=60):
-        """Wait for a started process. A traceback of the program's own fails the test."""
+        """Wait for a started process."""
         data = input.encode() if isinstance(input, str) else input
         with process:
             try:
                 streams = process.communicate(data or None, timeout)
             finally:
                 process.kill()
-        finished = Finished(process.returncode, *((data or b"").decode("utf-8", "replace") for data in streams))
-        assert f'{SCRIPT.name}", line' not in finished.stderr, finished.stderr
-        assert "Internal error" not in finished.output, finished.output
-        return finished
+        return without_a_crash(process.returncode, streams)
 
     def task(self, text, *flags, **options):
         """One unattended task, as events."""
@@ -122,6 +140,11 @@ class Program:
     def read(self, name):
         return (self.workspace / name).read_text(encoding="utf-8")
 
+    def files(self):
+        """Every file of the workspace, as text."""
+        paths = sorted(path for path in self.workspace.rglob("*") if path.is_file())
+        return {path.relative_to(self.workspace).as_posix(): path.read_text("utf-8", "replace") for path in paths}
+
     def configure(self, **settings):
         self.home.mkdir(exist_ok=True)
         (self.home / "config.json").write_text(json.dumps(settings))
@@ -130,3 +153,55 @@ class Program:
         """The sessions' folders, oldest first."""
         folders = (path for path in (self.home / "sessions").iterdir() if path.is_dir())
         return sorted(folders, key=lambda path: (path.name[:15], path.stat().st_mtime_ns))
+
+
+class ProgramInProcess(Program):
+    """Calls the script's main() here, which takes a third of the time. A run with options still gets a process."""
+
+    def run(self, *arguments, input="", cwd=None, **options):
+        if options or self.as_script or "command" in vars(self):
+            return super().run(*arguments, input=input, cwd=cwd or self.workspace, **options)
+        with contextlib.ExitStack() as stack:
+            streams = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(3)]
+            streams[0].write(input.encode() if isinstance(input, str) else input)
+            streams[0].seek(0)
+            with self.surroundings(cwd), contextlib.ExitStack() as texts:
+                for name, mode, stream in zip(("stdin", "stdout", "stderr"), "rww", streams, strict=True):
+                    text = texts.enter_context(open(stream.fileno(), mode, encoding="utf-8", closefd=False))
+                    texts.enter_context(mock.patch.object(sys, name, text))
+                status = imported_script().main(list(map(str, arguments)))
+            for stream in streams:
+                stream.seek(0)
+            return without_a_crash(status, [stream.read() for stream in streams[1:]])
+
+    @contextlib.contextmanager
+    def surroundings(self, cwd=None):
+        """The environment and the folder that a process would start with."""
+        folder = os.getcwd()
+        os.chdir(cwd or self.workspace)
+        try:
+            with mock.patch.dict(os.environ, self.environment, clear=True):
+                yield
+        finally:
+            os.chdir(folder)
+
+
+class OpenChat:
+    """One session under /yolo, through the Python API, so that the model can be scripted anew for each message."""
+
+    def __init__(self, **options):
+        self._events = []
+        self.api = imported_script().Chat(on_event=self._events.append, **{"yolo": True, **options})
+
+    def say(self, text):
+        """The `answer` event."""
+        self._events.clear()
+        self.api.command(text) if text.startswith("/") else self.api.ask(text)
+        return (self.events("answer") or self.events("info"))[-1]
+
+    def events(self, kind):
+        """Those of the last message."""
+        return [event.data for event in self._events if event.kind == kind]
+
+    def texts(self, kind):
+        return "\n".join(event["text"] for event in self.events(kind))

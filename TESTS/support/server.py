@@ -52,7 +52,8 @@ class ChatRequest(dict):
         self.role, _, choices = role.partition(" ")
         self.schema = body.get("format") or body.get("response_format", {}).get("json_schema", {}).get("schema") or {}
         self.choices = choices.split("|") if choices else self.schema.get("enum", [])
-        self.is_side = bool(self.choices or body.get("format") or body.get("response_format"))
+        is_constrained = self.choices or body.get("format") or body.get("response_format")
+        self.is_side = bool(is_constrained) or self.role == "planner"
 
 
 def schema_fault(schema):
@@ -120,7 +121,7 @@ class ScriptedServer:
     """Answers chat requests from a queue of replies, and remembers what it was asked.
 
     `chats` holds the bodies of chat requests, side questions included, and `requests` every request.
-    `respond(body)` is tried before the queue. `side(body)` answers labels, and requests that carry a schema.
+    `respond(body)` is tried before the queue. `side(body)` answers labels, plans, and requests that carry a schema.
     With the queue empty, the answer is `default`, or a 400 that says so.
     `models` are names or model_entry()s. With None, "scripted:latest" is listed and every name is accepted.
     `routes` maps a path to a (status, body) pair or to a function of the request's body that returns one.

@@ -85,7 +85,8 @@ def result_of(job: Job, attempt: Attempt, checkpoints: Checkpoints) -> Result:
         return Result(code, "It was so already, so nothing changed.", tuple(account_of(attempt.facts, workspace)))
     if not changes:
         printed = printed_result(attempt.runs[-1].code, attempt.runs[-1].printed, attempt.facts, workspace)
-        return printed._replace(code=code, account=(*printed.account, *verdict.notes), has_vote=has_vote(job, printed))
+        votes = has_vote(job, printed.code, attempt.facts)
+        return printed._replace(code=code, account=(*printed.account, *verdict.notes), has_vote=votes)
     line = changes.line()
     lines = [f"{line[:1].upper()}{line[1:]}."]
     lines += [finding.text for finding in verdict.findings if finding.weight == "loss" and not finding.noted]
@@ -102,17 +103,21 @@ def result_of(job: Job, attempt: Attempt, checkpoints: Checkpoints) -> Result:
 
 def checking_result(job: Job, code: str, ran: ToolResult, workspace: Path) -> Result:
     result = printed_result(code, without_notes(ran.output), ran.facts, workspace)
-    is_unread = bool(job.files) and not has_read(job, code, ran.facts)
     is_unsure = bool(facts_of(ran.facts, "unsure") or facts_of(ran.facts, "missing"))
-    return result._replace(has_vote=has_vote(job, result) and not (is_unread or is_unsure))
+    return result._replace(has_vote=has_vote(job, code, ran.facts) and not is_unsure)
 
 
 def has_read(job: Job, code: str, facts: Sequence[RunFact]) -> bool:
     """Its size, or a program that code starts, may be all that is needed of a file, and the worker sees neither."""
     is_named = any(name.rstrip("/").rpartition("/")[2] in code for name in job.files)
-    return is_named or any(facts_of(facts, kind) for kind in ("read", "query", "table"))
+    reports = facts_of(facts, "query") or facts_of(facts, "read")  # a query opens each table in reach
+    return (
+        is_named or any(fact.get("files") or fact.get("folders") for fact in reports) or bool(facts_of(facts, "table"))
+    )
 
 
-def has_vote(job: Job, result: Result) -> bool:
-    """Doing the step before again says nothing of this one."""
-    return not (job.intent.follows and any(step.code == result.code for step in job.thread.steps[-1:]))
+def has_vote(job: Job, code: str, facts: Sequence[RunFact]) -> bool:
+    """Code that read none of the files, or did the step before again, says nothing of this step."""
+    if job.files and not has_read(job, code, facts):
+        return False
+    return not (job.intent.follows and any(step.code == code for step in job.thread.steps[-1:]))

@@ -48,7 +48,7 @@ class Attempts:
             return self._outcome(best, "tests")
         if not (best.result and self._can_be_checked(job, best)):
             return self._outcome(best)
-        ballot = self._vote(job, best.result)
+        ballot = self._vote(job, best, best.result)
         if not (winner := ballot.winner()):
             return self._outcome(best)._replace(rivals=ballot.rivals())
         if winner is not best.result:  # it is applied like any other change
@@ -134,7 +134,7 @@ class Attempts:
             return []
         return [one for one in approaches[self._by_this_model :] if self._cross_check.may_use(one)]
 
-    def _vote(self, job: Job, first: Result) -> Ballot:
+    def _vote(self, job: Job, attempt: Attempt, first: Result) -> Ballot:
         """A second attempt; on a difference a third, by the fallback model if there is one."""
         ballot, approaches = Ballot(first, job.text, self._cross_check.same_table), self._checking_approaches()
         self._settings.bus.emit("provisional", text=first.text, account="\n".join(first.account))
@@ -146,7 +146,7 @@ class Attempts:
                     break
                 self._cross_check.announce(differ=bool(ballot.rivals()))
                 settings = self._attempt_settings(0)._replace(cancel=cancel)
-                if result := self._cross_check.result(job, approaches.pop(0), settings, self._tried[-1]):
+                if result := self._cross_check.result(job, approaches.pop(0), settings, attempt):
                     ballot.add(result)
         return ballot
 

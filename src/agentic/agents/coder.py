@@ -64,7 +64,8 @@ class Coder:
     def adopt(self, job: Job, code: str, settings: AttemptSettings) -> Attempt:
         """Run the code of a check in the place of the first result."""
         self._runner.begin_attempt()
-        self._runner.approve_once(code)
+        if self._settings.gate.asks:  # it is a plain query, or was approved as a check
+            self._runner.approve_once(code)
         self.replies.set_aside(job)
         attempt = self._run(job, settings._replace(repairs=0, explores=False), Attempt(), code)
         return attempt if attempt.result or attempt.failure else replace(attempt, failure=NOTHING_CHANGED)

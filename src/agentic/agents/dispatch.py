@@ -116,7 +116,9 @@ class Dispatch:
         turned_down = WorkDone(job.request, code, (), job.files, intent.kind, intent.subject, intent.follows)
         thread = job.thread.extended(turned_down)
         intent = self._label_work(words, thread)._replace(follows=True, needs_run=False)
-        if intent.kind == "answer" and job.intent.kind == "change":  # what was to be changed still is
+        if intent.kind == "unstated":
+            intent = intent._replace(kind=job.intent.kind, subject=job.intent.subject)
+        elif intent.kind == "answer" and job.intent.kind == "change":  # what was to be changed still is
             intent = intent._replace(kind="change")
         return self._briefing.job_for(words, intent, thread)
 
@@ -145,7 +147,7 @@ class Dispatch:
     def _with_option(self, job: Job, option: Option) -> Job:
         if option.reading:
             self._parts.tool.readings.choose(option.reading[0], option.reading[1], option.reading[2])
-        if option.code and option.was_approved:
+        if option.code and option.was_approved and self._settings.gate.asks:
             self.runner.approve_once(option.code)
         elif option.code:
             self._task.pending = option.code

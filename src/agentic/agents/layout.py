@@ -24,7 +24,8 @@ class ResultTable(NamedTuple):
 def cell_text(value: Any) -> str:
     """Without the error that binary fractions add to a sum."""
     if isinstance(value, float):
-        return repr(float(f"{value:.13g}")).removesuffix(".0")
+        digits = 13 if abs(value) < 1e10 else 17  # or a large sum would lose its cents
+        return repr(float(f"{value:.{digits}g}")).removesuffix(".0")
     return "" if value is None else str(value)
 
 
@@ -74,7 +75,7 @@ def aligned(values: Sequence[Any], heading: Sequence[str]) -> list[str]:
     cells = [one_line(cell_text(value), MAX_CELL_CHARS) for value in values]
     is_numeric = all(isinstance(value, int | float) or value is None for value in values)
     places = max(len(cell.partition(".")[2]) for cell in cells)
-    if is_numeric and 0 < places <= 2:
+    if is_numeric and 0 < places <= 2 and not any("e" in cell for cell in cells):
         cells = ["" if value is None else f"{value:.{places}f}" for value in values]
     cells = [*(one_line(name, MAX_CELL_CHARS) for name in heading), *cells]
     width = max(map(text_width, cells))

@@ -2,6 +2,7 @@
 
 import re
 
+from agentic.agents.aids.sql import is_plain_query
 from agentic.agents.work import Conclusion, Outcome, Result
 from agentic.base.errors import UsageError
 from agentic.base.text import one_line
@@ -26,7 +27,7 @@ def question_on(outcome: Outcome) -> Question | None:
     if attempt.lasting:  # it cannot be taken back and done again
         first = Option(first.label, "keep")
     if outcome.rivals:
-        others = (option_for(rival, was_approved=True) for rival in outcome.rivals)
+        others = (option_for(rival, was_approved=is_plain_query(rival.code)) for rival in outcome.rivals)
         return Question(
             "I got different results. Which did you mean?", (first, *others, Option("None of these", "stop"))
         )

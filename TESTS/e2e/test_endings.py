@@ -1,0 +1,255 @@
+"""How a task ends, with default settings: done, a question, or failed. And that checking it does no harm."""
+
+import contextlib
+import sqlite3
+import sys
+
+import pytest
+
+from support.model import plays, replies_asked, sql_block, states
+
+SALES = "region,amount\nnorth,400\nsouth,250\nnorth,100\n"
+LIB = "def one():\n    return 0\n\n\ndef two():\n    return 2\n"
+FILES = {"s.csv": SALES, "lib.py": LIB, "app.ini": "port = 8000\n", "other.ini": "port = 1\n"}
+TOTAL = sql_block("SELECT SUM(amount) FROM s")
+NORTH, SOUTH = (sql_block(f"SELECT SUM(amount) FROM s WHERE region = '{name}'") for name in ("north", "south"))
+SET_SOUTH = "UPDATE s SET amount = {} WHERE region = 'south'"
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="checks in Python need the sandbox")
+
+
+def sets_south(amount):
+    return f"edit_files({SET_SOUTH.format(amount)!r}, 's.csv')"
+
+
+@pytest.fixture(autouse=True)
+def files(program):
+    program.write(FILES)
+
+
+@pytest.mark.parametrize(
+    ("kind", "message", "words"),
+    [
+        ("change", "save the total as result.txt", "I saved result.txt."),
+        ("unstated", "save the total as result.txt", "I saved result.txt."),
+        ("change", "set the port in app.ini to 80", "I updated the port."),
+        ("answer", "what is the total of s.csv?", "It is 1300."),
+    ],
+)
+def test_words_are_not_work(either_size, program, server, chat, kind, message, words):
+    states(server, kind)
+    server.default = words
+    assert chat.say(message)["status"] == "failed" and program.files() == FILES
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "print('I updated the port.')",
+        "Path('app.ini').write_text(read_text('app.ini').replace('8080', '80'))",
+        "for name in []:\n    os.remove(name)",
+    ],
+)
+def test_a_change_that_changes_nothing_fails(either_size, server, chat, code):
+    plays(server, "change", code, words="I updated the port.", labels=["change"])
+    answer = chat.say("set the port in app.ini to 80")
+    assert answer["status"] == "failed" and "No file was changed." in answer["text"]
+
+
+@pytest.mark.parametrize("kind", ["change", "unstated"])
+def test_a_change_is_done_already_only_if_its_rows_are_there(server, chat, kind):
+    plays(server, kind, sets_south(250), subject="table")
+    assert chat.say("south is 250")["text"] == "It was so already, so nothing changed."
+    plays(server, kind, "edit_files('UPDATE s SET amount = 1 WHERE amount > 999', 's.csv')", subject="table")
+    assert chat.say("the one over 999 is 1")["status"] == "failed"
+
+
+def test_an_edit_of_which_one_statement_finds_no_row_is_not_done(program, server, chat):
+    both = f"{SET_SOUTH.format(1)}; UPDATE s SET amount = 2 WHERE amount = 999"
+    plays(server, "change", sql_block(both), subject="table")
+    assert chat.say("south is 1, and the 999 is 2")["status"] != "done" and program.files() == FILES
+
+
+def test_results_that_differ_are_a_numbered_question_which_a_script_can_answer(program, server):
+    plays(server, "answer", NORTH, checks=[TOTAL, SOUTH], subject="table")
+    asking = program.task("how much did we sell?")
+    assert asking.status == 3 and [option.split("\n")[0] for option in asking.answer["options"]] == [
+        "500",
+        "750",
+        "250",
+        "None of these",
+    ]
+    assert "2. 750\n   (sum of amount in s.csv" in asking.answer["text"] and "/resume t" in asking.answer["text"]
+    assert program.task("/resume", "--resume").answer["options"] == asking.answer["options"]
+    assert program.task("7", "--resume").status == 2
+    chosen = program.run("--resume", "-p", "2", "--json").answer
+    assert (chosen["status"], chosen["text"], chosen["checked"]) == ("done", "750", "none")
+
+
+def test_a_question_can_be_turned_down_or_answered_in_words(server, chat):
+    plays(server, "answer", NORTH, checks=[TOTAL, SOUTH], subject="table")
+    chat.say("how much did we sell?")
+    assert chat.say("no")["status"] == "failed" and "No task" in chat.say("/tasks")["text"]
+    plays(server, "answer", NORTH, TOTAL, checks=[TOTAL, SOUTH], subject="table", follows=True)
+    chat.say("how much did we sell?")
+    assert chat.say("i meant all regions")["text"] == "750" and "No task" in chat.say("/tasks")["text"]
+
+
+def test_another_column_in_the_place_of_a_missing_one_is_a_question(either_size, server, chat):
+    profit, amount = (f"print(sum(r['{name}'] for r in read_table('s.csv')))" for name in ("profit", "amount"))
+    plays(server, "answer", profit, amount, subject="table", labels=["no"])
+    asking = chat.say("total profit in s.csv?")
+    assert asking["status"] == "paused" and asking["text"].startswith("There is no column for profit in s.csv.")
+    assert chat.say("yes")["text"] == "750"
+
+
+@pytest.mark.parametrize(
+    ("name", "label", "status"), [("profit", "no", "failed"), ("amount", "no", "done"), ("sales", "yes", "done")]
+)
+def test_the_models_claim_that_something_is_missing_is_checked(server, chat, name, label, status):
+    claim = sql_block(f"SELECT MISSING('{name}')")
+    plays(server, "answer", claim, claim if status == "failed" else TOTAL, subject="table", labels=[label])
+    answer = chat.say(f"total {name}?")
+    assert answer["status"] == status and ("Say which column to use: region, amount" in answer["text"]) == (
+        status == "failed"
+    )
+
+
+def test_cells_that_can_be_read_in_two_ways_are_asked_about_once(program, server, chat):
+    program.write({"d.csv": "day,n\n01/02/2025,1\n03/04/2025,2\n"})
+    plays(server, "answer", sql_block("SELECT strftime('%m', day) FROM d WHERE n = 2"), subject="table")
+    asking = chat.say("in which month was n 2, in d.csv?")
+    day_first = next(number for number, option in enumerate(asking["options"], 1) if "2025-02-01" in option)
+    assert chat.say(str(day_first))["text"] == "04"
+    assert chat.say("in which month was n 2, in d.csv?")["text"] == "04"
+
+
+UNWANTED = {
+    "a function lost": (
+        "change",
+        "fix one() in lib.py",
+        "Path('lib.py').write_text('def one():\\n    return 1\\n')",
+        "two",
+    ),
+    "an empty file": ("change", "write my todos to todo.md", "Path('todo.md').touch()", "todo.md is empty"),
+    "another file": (
+        "change",
+        "set the port in app.ini to 80",
+        "Path('other.ini').write_text('port = 80\\n')",
+        "leaves app.ini",
+    ),
+    "a question's edit": (
+        "answer",
+        "total of s.csv?",
+        "replace_text('s.csv', '400', '4')\nprint(354)",
+        "changes s.csv",
+    ),
+    "a file that is not there": ("answer", "total of costs.csv?", "print(len(read_table('s.csv')))", "no costs.csv"),
+    "a file that was not read": ("answer", "total of s.csv?", "print(750)", "did not read s.csv"),
+}
+
+
+@pytest.mark.parametrize("case", UNWANTED)
+def test_a_doubt_is_a_question_with_the_files_as_they_were_whatever_the_model_says(
+    either_size, program, server, chat, case
+):
+    kind, message, code, said = UNWANTED[case]
+    plays(server, kind, code, asked=True, words="Done: all is well.")
+    asking = chat.say(message)
+    assert asking["status"] == "paused" and said in asking["text"] and "all is well" not in asking["text"]
+    assert program.files() == FILES
+    assert chat.say("1")["status"] == "done" and (program.files() == FILES) == (
+        "print" in code and "replace" not in code
+    )
+
+
+def test_a_rename_that_fails_halfway_leaves_every_name(either_size, program, server, chat):
+    plays(
+        server,
+        "change",
+        "for name in sorted(os.listdir()):\n    os.rename(name, name.upper())\n    assert name < 'lib'",
+        subject="files",
+    )
+    answer = chat.say("make the names upper case")
+    assert answer["status"] == "failed" and "The files are as they were." in answer["text"] and program.files() == FILES
+
+
+BY_REGION = "SELECT {}, SUM(amount) FROM s GROUP BY region"
+SWAPPED = BY_REGION.format("CASE region WHEN 'north' THEN 'south' ELSE 'north' END")
+
+
+def test_labels_are_compared_with_their_values(server, chat):
+    plays(server, "answer", sql_block(BY_REGION.format("region")), checks=[sql_block(SWAPPED), TOTAL], subject="table")
+    assert chat.say("totals by region?")["status"] == "paused"
+
+
+@pytest.mark.parametrize("unread", ["print(500)", sql_block("SELECT 500")])
+def test_code_that_read_none_of_the_files_has_no_vote(server, chat, unread):
+    plays(server, "answer", NORTH, checks=[unread] * 2, subject="table")
+    assert chat.say("how much up north?")["checked"] == "none"
+    plays(server, "answer", unread, checks=[NORTH, "1 / 0"], subject="table")
+    assert chat.say("how much up north?")["checked"] == "none"
+
+
+def test_a_result_that_outvotes_the_first_is_applied_like_any_change(program, server, chat):
+    first, better = map(sets_south, (1, 275))
+    plays(server, "change", first, checks=[better, better], subject="table")
+    assert chat.say("south goes up 10%")["checked"] == "agreed" and program.read("s.csv") == SALES.replace("250", "275")
+    assert "275" in [event["code"] for event in chat.events("code") if not event.get("folded")][-1]
+    chat.say("/undo")
+    assert program.files() == FILES
+
+
+def test_edits_that_differ_wait_for_the_user_with_the_table_as_it_was(program, server, chat):
+    first, *others = map(sets_south, (1, 2, 3))
+    plays(server, "change", first, checks=others, subject="table")
+    assert chat.say("south goes up")["status"] == "paused" and program.files() == FILES
+    assert chat.say("3")["status"] == "done" and program.read("s.csv") == SALES.replace("250", "3")
+
+
+def test_the_unseen_code_of_a_check_needs_approval_when_it_is_chosen_without_yolo(program, server):
+    plays(server, "change", sets_south(1), checks=map(sets_south, (2, 3)), subject="table")
+    assert program.task("south goes up").status == 3
+    done = program.run("--resume", "-p", "2", "--json")
+    assert "not approved" in done.answer["text"] and done.events("code")[0]["code"] == sets_south(2)
+    assert program.files() == FILES
+
+
+def test_a_check_cannot_write_in_the_folder_and_the_first_result_stays_in_place(program, server, chat):
+    program.write({"node_modules/x/a.js": "kept", "big.bin": "x" * 100})
+    paths = [str(program.workspace / name) for name in ("big.bin", "node_modules/x/a.js")]
+    harm = f"for path in {paths!r}:\n    try:\n        os.remove(path)\n    except OSError:\n        pass\n"
+    plays(server, "answer", TOTAL, checks=[f"{harm}print(sum(read_table('s.csv')['amount']))"], subject="table")
+    assert chat.say("total?")["checked"] == "agreed"
+    edit = sets_south(1)
+    plays(server, "change", edit, checks=[harm + edit], subject="table")
+    assert chat.say("south is 1")["checked"] == "agreed" and len(chat.events("changes")) == 1
+    assert (
+        program.read("node_modules/x/a.js") == "kept"
+        and program.read("big.bin")
+        and "Rolled" not in chat.texts("notice")
+    )
+
+
+def test_rows_that_are_committed_to_a_database_during_a_check_stay(program, server, chat):
+    with contextlib.closing(sqlite3.connect(program.workspace / "live.db", check_same_thread=False)) as database:
+        database.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t (n); INSERT INTO t VALUES (1);")
+        plays(server, "change", sql_block("UPDATE t SET n = 2 WHERE n = 1"), subject="table")
+        scripted = server.respond
+
+        def respond(body):
+            if body.role.startswith("checker"):
+                database.executescript("INSERT INTO t VALUES (9)")
+            return scripted(body)
+
+        server.respond = respond
+        assert chat.say("in live.db, 1 becomes 2")["status"] == "done"
+        checks = len(replies_asked(server, "checker"))
+        assert [n for (n,) in database.execute("SELECT n FROM t")] == [2, *[9] * checks]
+
+
+def test_those_who_approve_each_run_get_checked_answers_and_no_other_code_runs_unasked(program, server):
+    plays(server, "answer", TOTAL, subject="table")
+    assert program.type("total?", "y", flags=["--json"]).answer["checked"] == "agreed"
+    plays(server, "answer", TOTAL, checks=["print(sum(read_table('s.csv')['amount']))"] * 2, subject="table")
+    done = program.type("total?", "y", flags=["--json"])
+    assert (done.answer["status"], done.answer["checked"], len(done.events("result"))) == ("done", "none", 1)
