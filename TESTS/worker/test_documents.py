@@ -229,6 +229,7 @@ def test_clauses_are_numbered_by_their_styles_and_lists_may_start_anew():
     [
         ("<style>p, .was {text-decoration: line-through}</style><b class='a was'>80</b>70", ["[struck out: 80] 70"]),
         ("500<span style='vertical-align:super'>1</span>, <sup>1</sup>&frasl;<sub>2</sub>", ["500^1, ^1⁄2"]),
+        ("500<a epub:type=noteref>1</a>, 7<a role=doc-noteref><sup>2</sup></a>", ["500^1, 7^2"]),
         ("<math><msup><mn>10</mn><mn>3</mn></msup><annotation>x</annotation></math>", ["10^3"]),
         ("<ol start=3 type=a><li><p>x<ul><li>y</ul><li>z</ol>", ["c. x", "- y", "d. z"]),
         ("<input type=checkbox checked>Tea<input type=radio>Milk <input value=2>", ["☒ Tea ☐ Milk 2"]),
@@ -241,7 +242,7 @@ def test_clauses_are_numbered_by_their_styles_and_lists_may_start_anew():
         ("<table><td><p>Hi<table><td>a<td>1<tr><td>b<td>2</table><td>Bye</table>", ["Hi", "a | 1", "b | 2", "Bye"]),
         ("<font>x " * 2000, [" ".join("x" * 2000)]),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_what_a_browser_shows(source, lines):
     Path("a.html").write_text(source, "utf-8")

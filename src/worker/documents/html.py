@@ -95,6 +95,8 @@ class PageReader:
     def framed(self, element: Any, text: str) -> str:
         tag, classes = element.tag, element.get("class", "").split()
         marks = [MARK_TAGS.get(tag), style_mark(element.get("style", "")), *map(self.class_marks.get, classes)]
+        if "noteref" in element.get("epub:type", "") + element.get("role", ""):  # a footnote's mark
+            marks.append(RAISED)
         for mark in filter(None, marks):
             text = marked(with_breaks(text), mark)
         if re.fullmatch("h[1-6]", tag) and text.strip():
