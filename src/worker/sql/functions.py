@@ -218,7 +218,8 @@ def reporting_errors(name: str, function: Callable[..., Any]) -> Callable[..., A
         try:
             return function(*arguments)
         except (TypeError, AttributeError):
-            FUNCTION_ERRORS[:] = [f"{name.removeprefix('written_')} cannot take the arguments {arguments!r:.100}"]
+            shown = name.replace("written_", "", 1)
+            FUNCTION_ERRORS[:] = [f"{shown} cannot take the arguments {arguments!r:.100}"]
             raise
         except (ValueError, re.error) as error:
             FUNCTION_ERRORS[:] = [str(error)]

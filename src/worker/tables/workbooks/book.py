@@ -70,7 +70,7 @@ class StoredWorkbook:
         self.is_uncomputed = any(i.get("fullCalcOnLoad") in ("1", "true") for i in self.items(self.main, "calcPr"))
         self.styles = self.linked(self.main, "styles", "xl/styles.xml")
         own = {int(item.get("numFmtId")): item.get("formatCode", "") for item in self.items(self.styles, "numFmt")}
-        codes = EXCEL_FORMAT_CODES | own
+        codes = {**EXCEL_FORMAT_CODES, **own}
         numbers = [int(item.get("numFmtId", 0)) for group in self.items(self.styles, "cellXfs") for item in group]
         self.formats = {style: format_kind(number, codes.get(number, "")) for style, number in enumerate(numbers)}
         signs = {style: re.search(CURRENCY_FORMAT, codes.get(number, "")) for style, number in enumerate(numbers)}

@@ -7,7 +7,7 @@ import math
 import re
 from collections import deque
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Tuple  # noqa: UP035
 
 from worker.tables.workbooks.book import CellFormula, ExcelError, StoredWorkbook
 from worker.tables.workbooks.functions import (
@@ -33,8 +33,9 @@ FORMULA_TOKEN = (
     rf"|(?P<name>[\w.]+)(?P<columns>{BRACKETS_PATTERN})?|<>|[<>]=|\S"
 )
 OPERATOR_RANKS = {**dict.fromkeys(EXCEL_COMPARISONS, 1), "&": 2, "+": 3, "-": 3, "*": 4, "/": 4, "^": 5}
-SheetCell = tuple[str, int, int]  # the sheet's name in lower case, the row and the column
-FormulaToken = tuple[str, Any]
+# Python 3.8 cannot subscript `tuple`. A cell is its sheet's name in lower case, its row and its column.
+SheetCell = Tuple[str, int, int]  # noqa: UP006
+FormulaToken = Tuple[str, Any]  # noqa: UP006
 
 
 class InputsFirst(Exception):
@@ -133,7 +134,7 @@ class FormulaCalculator:
             elif meaning and depth < 5 and not re.search(r"(?<![$\w])[A-Z]+\$?\d|\$[A-Z]+\d", meaning):
                 yield from self.tokens(f"({meaning})", cell, depth + 1)
             elif found["function"]:
-                yield "function", found["function"].upper().removeprefix("_XLFN.")
+                yield "function", found["function"].upper().replace("_XLFN.", "", 1)
             else:
                 yield "unknown" if name or found[0] in "[:!" else found[0], found[0]
 

@@ -139,9 +139,11 @@ def keys_like(area: CellArea, value: Any) -> list[Any]:
 
 def where_matching(area: CellArea, *conditions: Any) -> CellArea:
     areas = conditions[::2]
+    if len(conditions) % 2:
+        raise NotComputed("a range lacks its condition")
     if any((other.shape, len(other.values)) != (area.shape, len(area.values)) for other in areas):
         raise NotComputed("its ranges differ in size")
-    places = set.intersection(*(matching_places(*pair) for pair in zip(areas, conditions[1::2], strict=True)))
+    places = set.intersection(*(matching_places(*pair) for pair in zip(areas, conditions[1::2])))  # noqa: B905
     return CellArea([[area.values[place] for place in sorted(places)]], (len(places), 1))
 
 

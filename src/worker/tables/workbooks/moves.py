@@ -30,7 +30,7 @@ class SheetAxis:
         self.is_inserted = min(self.added, default=last) < max((self.moved.get(p, 0) for p in places), default=0)
         self.is_shifted = any(self.moved.get(place) != place for place in range(count))
         self.is_still = not (self.growth or self.is_shifted)
-        self.span = functools.cache(self._span)  # each row's formula may name the same long range
+        self.span = functools.lru_cache(None)(self._span)  # each row's formula may name the same long range
 
     def point(self, place: int) -> int | None:
         """None if it is removed."""
@@ -183,7 +183,7 @@ def continued_formula(examples: list[tuple[int, str]], row: int, top: int) -> st
     (place, formula), (other_place, other) = examples[0], examples[-1]
     (pattern, rows), (other_pattern, other_rows) = formula_pattern(formula), formula_pattern(other)
     if place != other_place and pattern == other_pattern:
-        steps = [(one - two) / (place - other_place) for one, two in zip(rows, other_rows, strict=True)]
+        steps = [(one - two) / (place - other_place) for one, two in zip(rows, other_rows)]  # noqa: B905
     else:  # a cell above the headings stays, but one of another sheet could do either
         steps = [n >= top if n == place or ("!" not in formula and n < place) else -1 for n in rows]
     if not set(steps) <= {0, 1}:

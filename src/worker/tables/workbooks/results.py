@@ -19,7 +19,7 @@ class Recalculation(FormulaCalculator):
         self.moves, self.given = moves, given
         self.replaced: set[SheetCell] = set()
         self.changed: dict[tuple[str, int], set[int]] = {}  # the rows, by sheet and column
-        self.is_changed = functools.cache(self._is_changed)
+        self.is_changed = functools.lru_cache(None)(self._is_changed)
         for sheet, row, column in written:
             self.changed.setdefault((sheet, column), set()).add(row)
 

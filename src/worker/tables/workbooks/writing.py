@@ -106,7 +106,7 @@ class SheetEditor:
     def apply(self) -> None:
         if not self.assigned and self.moves.is_still:
             return
-        sheets = {self.name: self.sheet} | self._other_sheets()
+        sheets = {self.name: self.sheet, **self._other_sheets()}
         for filled in filter(None, (filled_range(self.sheet.cells[row][n]) for row, n in self.sheet.formulas)):
             rows, columns = range_extent(filled)
             if self.moves.ranges(filled) != filled or any(r in rows and n in columns for r, n in self.assigned):
@@ -150,7 +150,7 @@ class SheetEditor:
                     self.assigned.pop(cell, None)
             else:
                 undone.add(text)
-                self.assigned |= {(r, c): self.edit.value(rows_now[r], columns_now[c]) for r, c in shown}
+                self.assigned.update({(r, c): self.edit.value(rows_now[r], columns_now[c]) for r, c in shown})
         self.sheet.tail = re.sub(
             xml_element("mergeCell"), lambda m: "" if xml_attribute(m[0], "ref") in undone else m[0], self.sheet.tail
         )
