@@ -4,25 +4,33 @@ import json
 
 from support.program import python_block
 
-KINDS = {"talk": "chat", "answer": "read", "change": "write"}
+# The Orchestrator's reply is a verb and a file. These files are in no workspace, so only their format counts.
+VERBS = {"talk": "chat", "answer": "read", "change": "write"}
+FORMATS = {"table": "some.csv", "text": "some.txt", "code": "some.py"}
+OWN_VERBS = {("answer", "files"): "list", ("change", "files"): "move", ("answer", "none"): "calc"}
 
 
 def sql_block(sql):
     return f"```sql\n{sql}\n```"
 
 
-def states(server, kind, subject="", follows=False, asked=None, parts=(), labels=(), kinds=(), **fields):
+def states(server, kind, subject="", file="", follows=False, asked=None, parts=(), labels=(), kinds=(), **fields):
     """Side questions get this Intent, these `labels` where they are on offer, and these fields of their schema.
 
     `asked` says whether a loss was wanted and a repair asked for. `parts` are the Planner's steps for any message.
-    `kinds` maps a message or a part to another kind.
+    `follows` says whether a message goes on with a paused task. `kinds` maps a message or a part to another kind.
     """
-    verdicts = [*labels, *{True: ["wanted", "repair"], False: ["unwanted", "other"]}.get(asked, [])]
+    verdicts = [
+        *labels,
+        "same" if follows else "new",
+        *{True: ["wanted", "repair"], False: ["unwanted", "other"]}.get(asked, []),
+    ]
 
     def side(body):
         if body.role == "orchestrator":
-            label = KINDS.get(dict(kinds).get(classified(body), kind), "")
-            return f"{'same' if follows else 'new'} {label} {subject} {'many' if parts else 'one'}"
+            its_kind = dict(kinds).get(classified(body), kind)
+            verb = "graph" if subject == "chart" else OWN_VERBS.get((its_kind, subject), VERBS.get(its_kind, ""))
+            return f"{verb} {file or FORMATS.get(subject, '')}{', then read' if parts else ''}"
         if body.role == "planner":
             return "\n".join(f"{number}. {part}" for number, part in enumerate(parts, 1))
         if body.choices:

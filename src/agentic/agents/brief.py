@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agentic.agents.account import files_read_by, shown_path
-from agentic.agents.focus import files_in_focus, holds_tables, tables_in_reach
+from agentic.agents.focus import files_in_focus, tables_in_reach
 from agentic.agents.parts import Actor, SessionParts
 from agentic.agents.profile import profile_for
 from agentic.agents.prompts import (
@@ -41,6 +41,7 @@ from agentic.reading.sources import cited_passages, sources_of
 from agentic.session.task import Task
 from agentic.session.turn import WorkDone
 from agentic.workspace.index import is_data_file
+from agentic.workspace.listing import holds_tables
 from agentic.workspace.names import mentioned_paths
 from agentic.workspace.outline import SOURCE_SUFFIXES
 from agentic.workspace.python_source import is_test_file
@@ -77,8 +78,10 @@ class Briefing:
     def _surveyor(self) -> Surveyor:
         return surveyor_for(self._parts, self._dialogue.transcript)
 
-    def listing(self) -> str:
-        return self._surveyor.listing()
+    def glance(self, request: str, thread: Thread) -> Glance:
+        """Only what the user typed can bring a withheld file into view, and a step of a plan is not that."""
+        typed = self._task.goal if self._task.planned else request
+        return self._surveyor.glance(request, said=f"{thread.requests}\n{typed}")
 
     def job_for(self, request: str, intent: Intent, thread: Thread, may_read: bool = True) -> Job:
         """Unless it `may_read`, and the step is fresh, no code runs and no long text is read."""
@@ -86,7 +89,7 @@ class Briefing:
         is_fresh = may_read and not (self._runner.runs or task.pending)
         intent = intent._replace(follows=intent.follows and bool(thread.steps))
         text = f"{thread.requests}\n{request}" if intent.follows else request
-        glance = surveyor.glance(request, said=f"{task.follows}\n{task.goal}" if task.planned else text)
+        glance = self.glance(request, thread)
         files = self._files(intent, thread, glance)
         failure = self._reviewer.failure_beforehand(task, intent.kind, files, glance, text) if is_fresh else None
         hints, shown = self._hints(text, intent), files
@@ -107,7 +110,7 @@ class Briefing:
         return replace(self._with_tables(job), hints=(*job.hints, *filter(None, [self._actor.instructions()])))
 
     def _files(self, intent: Intent, thread: Thread, glance: Glance) -> list[str]:
-        files = files_in_focus(intent, thread, glance, self._looker.best_file, self._dialogue)
+        files = files_in_focus(intent, thread, glance, self._looker.best_file)
         if intent.kind == "change" and not intent.follows and intent.subject not in ("table", "chart", "files"):
             files = self._looker.source_meant(glance) or files
         return files if intent.kind == "talk" else self._surveyor.with_tested_modules(files, glance.paths)

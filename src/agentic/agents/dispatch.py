@@ -97,14 +97,14 @@ class Dispatch:
 
     def _intent_of(self, step: Step, request: str) -> Intent:
         task = self._task
-        intent = Intent(intent_kind(task.contract), task.subject, bool(task.follows))
+        intent = Intent(intent_kind(task.contract), task.subject, bool(task.follows), file=next(iter(task.files), ""))
         if task.planned or step.text != task.goal:
             intent = self._label_work(request, self._thread)
         needs_run = task.needs_run or (task.planned and not task.in_parts)
         return intent._replace(needs_run=needs_run, reviews=task.kind == "review")
 
     def _label_work(self, text: str, thread: Thread) -> Intent:
-        intent = classify(text, thread, self._briefing.listing(), self._dialogue)
+        intent = classify(text, thread, self._briefing.glance(text, thread), self._parts.tool, self._dialogue)
         return Intent("unstated") if intent.kind == "talk" else intent
 
     def _corrected(self, job: Job, code: str, words: str) -> Job:

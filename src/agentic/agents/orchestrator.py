@@ -1,20 +1,38 @@
-"""The Orchestrator: from a message and its thread to an Intent, in one short reply of the model's."""
+"""The Orchestrator: from a message and its thread to an Intent.
+
+A small model sorts messages into abstract classes badly, but knows well what to do and with which file. So it is asked
+for a verb and a file, and the file's format says the rest.
+"""
 
 import re
+from collections.abc import Sequence
 
-from agentic.agents.prompts import INTENT_EXAMPLES, INTENT_INSTRUCTION
+from agentic.agents.focus import tables_in_reach
+from agentic.agents.prompts import INTENT_EXAMPLES, INTENT_INSTRUCTION, REFINES_OR_CHANGES
 from agentic.agents.thread import Thread
 from agentic.agents.work import Intent, IntentKind
-from agentic.base.text import head_and_tail, one_line
+from agentic.base.text import head_and_tail, make_visible, one_line
+from agentic.execution.python_exec import PythonExec
 from agentic.model.backend import Message, ModelInfo, Sampling
 from agentic.model.dialogue import Dialogue
 from agentic.model.labels import continued_messages
 from agentic.session.turn import WorkDone
+from agentic.workspace.listing import holds_tables
+from agentic.workspace.outline import SOURCE_SUFFIXES
+from agentic.workspace.survey import Glance
 
 MAX_CLASSIFIED_CHARS = 600
-INTENT_TOKENS = 6
-INTENT_KINDS: dict[str, IntentKind] = {"chat": "talk", "read": "answer", "write": "change"}
-INTENT_SUBJECTS = ("table", "text", "files", "code", "chart", "none")
+MAX_ANNOTATED_TABLES = 6
+INTENT_TOKENS = 24
+INTENT_VERBS = {
+    "chat": Intent("talk"),
+    "calc": Intent("answer", "none"),
+    "read": Intent("answer"),
+    "list": Intent("answer", "files"),
+    "write": Intent("change"),
+    "graph": Intent("change", "chart"),
+    **dict.fromkeys(("move", "copy", "rename", "delete"), Intent("change", "files")),
+}
 
 
 def split_role(query: str) -> tuple[str, str]:
@@ -24,34 +42,84 @@ def split_role(query: str) -> tuple[str, str]:
 
 
 def intent_kind(stored: str) -> IntentKind:
-    return next((kind for kind in INTENT_KINDS.values() if kind == stored), "unstated")
+    return next((intent.kind for intent in INTENT_VERBS.values() if intent.kind == stored), "unstated")
 
 
-def labelled_line(step: WorkDone, is_first: bool) -> str:
-    kind = "write" if step.kind == "change" else "read"
-    return f"- {one_line(step.request, 160)}\n=> {'new' if is_first else 'same'} {kind} {step.subject or 'none'} one\n"
+def labelled_line(step: WorkDone) -> str:
+    verbs = (verb for verb, intent in INTENT_VERBS.items() if intent[:2] == (step.kind, step.subject))
+    verb = next(verbs, "write" if step.kind == "change" else "read")
+    files = [name for name in [*step.written, *step.read] if name != "./"][:1]
+    return f"- {one_line(step.request, 160)}\n=> {' '.join([verb, *files])}\n"
+
+
+def listing_with_columns(glance: Glance, tool: PythonExec) -> str:
+    """A table's name alone often does not say that a message is about it."""
+    tables, listing = tables_in_reach(glance.paths), glance.listing
+    outlines = tool.outline_tables(tables, "") if tables and len(glance.choices) > 1 else None
+    for path in tables[:MAX_ANNOTATED_TABLES]:
+        own = [table for table in outlines or () if table["file"] == str(tool.workspace / path)]
+        names = [part["name"] for part in (own[0]["columns"] if len(own) == 1 else own)]
+        if names and f" {path}," in f"{listing},":
+            noted = f" {path} ({make_visible(one_line(', '.join(names), 70))}),"
+            listing = f"{listing},".replace(f" {path},", noted, 1).rstrip(",")
+    return listing
 
 
 def intent_messages(text: str, thread: Thread, listing: str, model: ModelInfo) -> list[Message]:
-    """The folder and the topic are written as one more example, so each message only adds to a cached prefix."""
-    shown = [*thread.topic[:1], *thread.topic[1:][-2:]]
-    earlier = "".join(labelled_line(step, step is shown[0]) for step in shown)
+    """The folder and the thread are written as one more example, so each message only adds to a cached prefix."""
+    earlier = "".join(map(labelled_line, thread.steps))
     message = " ".join(head_and_tail(text, MAX_CLASSIFIED_CHARS).split())
     return continued_messages(INTENT_INSTRUCTION, f"{INTENT_EXAMPLES}\n{listing}\n{earlier}- {message}\n=>", model)
 
 
-def read_intent(said: str, thread: Thread) -> Intent:
-    words = re.findall(r"[a-z]+", said.strip().partition("\n")[0].lower())
-    kind = next((INTENT_KINDS[word] for word in words if word in INTENT_KINDS), None)
-    subject = next((word for word in words if word in INTENT_SUBJECTS), "")
-    if kind == "talk":
-        return Intent("talk")
-    if subject == "chart":  # it is a file, however the wish for it is worded
-        kind = "change"
-    return Intent(kind or "unstated", subject, "same" in words and bool(thread.steps), "many" in words)
+def subject_by_format(path: str) -> str:
+    if holds_tables(path):
+        return "table"
+    return "code" if path.endswith(SOURCE_SUFFIXES) else "text"
 
 
-def classify(text: str, thread: Thread, listing: str, dialogue: Dialogue) -> Intent:
-    messages = intent_messages(text, thread, listing, dialogue.transcript.info)
-    sampling = Sampling(INTENT_TOKENS, temperature=0, role=f"orchestrator {'|'.join(INTENT_KINDS)}")
-    return read_intent(dialogue.aside(messages, sampling), thread)
+def read_intent(said: str, paths: Sequence[str]) -> Intent:
+    first, then, _ = said.strip().removeprefix("=>").strip().partition("\n")[0].partition(", then")
+    verb, _, rest = first.partition(" ")
+    intent = INTENT_VERBS.get(verb.lower().strip(",.:"), Intent("unstated"))
+    if intent.kind in ("talk", "unstated"):
+        return intent
+    named = [path for path in paths if rest.startswith((path, path.rpartition("/")[2] or path))]
+    file = max(named, key=len, default="")
+    if intent.subject == "files" and intent.kind == "answer" and file and holds_tables(file):
+        intent = Intent("answer")  # it is rows that are to be listed
+    subject = intent.subject or (subject_by_format(file or rest) if rest else "")
+    return intent._replace(subject=subject, has_parts=bool(then), file=file)
+
+
+def classify(text: str, thread: Thread, glance: Glance, tool: PythonExec, dialogue: Dialogue) -> Intent:
+    messages = intent_messages(text, thread, listing_with_columns(glance, tool), dialogue.transcript.info)
+    stop = "\n" if messages[-1].role == "assistant" else ""  # a reply of its own may open with a thought
+    sampling = Sampling(INTENT_TOKENS, temperature=0, stop=stop, role=f"orchestrator {'|'.join(INTENT_VERBS)}")
+    intent = read_intent(dialogue.aside(messages, sampling), glance.paths)
+    if intent.kind == "talk" or not goes_on_with(thread, intent, glance):
+        return intent
+    last = thread.steps[-1]
+    if intent[:2] == ("change", "table") and last.kind == "answer" and not (glance.missing or intent.has_parts):
+        pair = f"{one_line(last.request, 200)} / {text}"  # to correct an answer is not to change its file
+        if dialogue.label(REFINES_OR_CHANGES, pair) == "answer":
+            intent = intent._replace(kind="answer")
+    return intent._replace(follows=True)
+
+
+def goes_on_with(thread: Thread, intent: Intent, glance: Glance) -> bool:
+    """A topic lasts while its files do, and a second table joins the first.
+
+    Asked whether a message follows another, a small model is right too seldom. Shown both with the last program, it
+    keeps what the new message needs.
+    """
+    if not thread.steps:
+        return False
+    pointed, last = glance.named or list(filter(None, [intent.file])), thread.steps[-1]
+    if intent.subject in ("files", "none") and not pointed:
+        return last.subject == intent.subject
+    if not pointed:
+        return not glance.missing or intent.kind == "change"
+    is_on_tables = all(map(holds_tables, pointed)) and any(map(holds_tables, thread.files))
+    is_on_source = intent.subject == last.subject == "code" and not glance.missing
+    return is_on_tables or is_on_source or not set(pointed).isdisjoint(thread.files)

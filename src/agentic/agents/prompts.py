@@ -17,67 +17,88 @@ read_text(path)
 replace_text(path, old, new)"""
 
 
-INTENT_INSTRUCTION = """\
-Label each message with four words.
-1. new, or same if it needs the message before it to be understood, or corrects it
-2. chat, read (asks about my files, or a sum) or write (changes or makes files)
-3. what it is about: table, text (what a document says), files (their names, sizes or places), code, chart or none
-4. one, or many if it asks for several things in turn"""
+INTENT_INSTRUCTION = (
+    "For each message, say what to do and with which of the files: chat, calc, read (to answer a question, or answer "
+    "it better), write (to change, fix or save a file), graph, list (a question on the folder), or move, copy, rename "
+    "or delete files."
+)
 INTENT_EXAMPLES = """\
-Files: games.csv, lease.pdf, notes.txt
+Files: games.csv (day, team, goals), lease.pdf, notes.txt
 - nice to meet you, i am Sam
-=> new chat none one
+=> chat
 - who scored the most
-=> new read table one
-- and just the home games? thats leeds and york
-=> same read table one
+=> read games.csv
 - that cant be right, leave out the friendlies
-=> same read table one
-- draw that for me
-=> same write chart one
+=> read games.csv
+- and just leeds and york?
+=> read games.csv
+- Order them by goals.
+=> read games.csv
+- show that as a chart
+=> graph games.csv
 - gracias!
-=> same chat none one
+=> chat
 - when can i move out?
-=> new read text one
-- how much notice does that take
-=> same read text one
-- add milk to my notes, then sort them and count the lines
-=> new write text many
-- 12 * 7 plus tax?
-=> new read none one
+=> read lease.pdf
+- add milk to my notes, then count the lines
+=> write notes.txt, then read notes.txt
+- now sort it
+=> write notes.txt
+- whats 15% of 80
+=> calc
 
-Files: a.jpg, b.jpg, club.xlsx, letters/, old.zip
+Files: a.jpg, b.jpg, club.xlsx (name, town, fee), letters/, old.zip
 - what takes up the space here
-=> new read files one
-- ok delete it
-=> same write files one
-- Kim has moved, her town is now Oslo and her fee is 40.
-=> new write table one
-- Show the members who joined in May.
-=> new read table one
-- save those as may.csv
-=> same write table one
-- what is a prime number?
-=> new chat none one
+=> list
+- ok get rid of it
+=> delete
+- Kim has left Oslo for Bergen and her fee is 40.
+=> write club.xlsx
+- Calculate the mean fee. Round it to 1 place.
+=> read club.xlsx
+- put that in an excel sheet
+=> write club.xlsx
+- explain what a prime number is
+=> chat
 - write the gist of each letter to a file
-=> new write text one
-- copy club.xlsx to new.xlsx and take the unpaid ones out of the copy
-=> new write files many
-- quanto ho speso in tutto?
-=> new read table one
+=> write letters/
+- what a mess, could you organise it
+=> move
+- quanto ho incassato in tutto?
+=> read club.xlsx
+- copy club.xlsx to new.xlsx and take the unpaid ones out of it
+=> copy, then write new.xlsx
 
 Files: app.py, config.ini, test_app.py
 - what is all this for?
-=> new read text one
-- load() gives me the wrong total
-=> new write code one
-- you forgot the header
-=> same write code one
+=> read app.py
+- it keeps crashing
+=> write app.py
 - could you make the port 80?
-=> new write text one
+=> write config.ini
 - do you know where i live?
-=> new chat none one
+=> chat
 """
+DOES_IT_FOLLOW = Labelling(
+    "Does the second message go on from the first (same), or start another topic (new)?",
+    (
+        ("who paid the most / and the least?", "same"),
+        ("who paid the most / zip my photos", "new"),
+        ("list the big logs / ok compress them", "same"),
+        ("make the port 80 / how long is my essay", "new"),
+    ),
+)
+REFINES_OR_CHANGES = Labelling(
+    "After a question, does the second message want another answer on the screen (answer), or a file changed (file)?",
+    (
+        ("who scored most? / no, drop the friendlies", "answer"),
+        ("who has not paid? / ok take them off the list", "file"),
+        ("fees per town / only oslo, and dont count refunds", "answer"),
+        ("fees per town / save that", "file"),
+        ("what is Kim's fee? / make it 45", "file"),
+        ("show the members / sort them by age", "answer"),
+    ),
+)
 SEE_OR_CHANGE = Labelling(
     "Does each message only want to see something on the screen (see), or a file changed or made (change)?",
     (
@@ -145,10 +166,6 @@ WAS_PASSING_ASKED = Labelling(
         ("make the port 80", "other"),
     ),
 )
-WHICH_FILE = (
-    '{listing}\n\nMy message: {text}\nIs it about "several files", "no file", or one of them? Then name it. As JSON.'
-)
-WHOLE_FOLDER, NO_FILE = "several files", "no file"
 
 # Unless the message is marked, a small model answers the date and the folder that come before it, or writes code.
 JUST_REPLY = "My message: {text}\nReply to my message in words."

@@ -6,7 +6,7 @@ from agentic.agents.orchestrator import classify, intent_kind, split_role
 from agentic.agents.parts import SessionParts, TurnSettings
 from agentic.agents.planner import listed_steps
 from agentic.agents.profile import profile_for
-from agentic.agents.prompts import ANALYSIS_NOTE, REVIEW_FOR_USER
+from agentic.agents.prompts import ANALYSIS_NOTE, DOES_IT_FOLLOW, REVIEW_FOR_USER
 from agentic.agents.questions import asking, option_chosen
 from agentic.agents.reasoning import choose_level
 from agentic.agents.reinforcement import ReinforcementTracker
@@ -14,12 +14,12 @@ from agentic.agents.resuming import take_up
 from agentic.agents.thread import Thread
 from agentic.agents.work import Conclusion, Intent
 from agentic.base.errors import UsageError
-from agentic.base.text import head_and_tail
+from agentic.base.text import head_and_tail, one_line
 from agentic.model.dialogue import Dialogue
 from agentic.model.reply import fenced
 from agentic.session.plan_file import checklist_line
 from agentic.session.task import Step, Task
-from agentic.session.turn import Turn, WorkDone
+from agentic.session.turn import Turn
 from agentic.workspace.survey import Surveyor
 
 
@@ -100,24 +100,26 @@ class TurnWork:
             return False
         if option_chosen(paused.question, text):
             return True
-        step = WorkDone(paused.goal, kind=paused.contract, subject=paused.subject, follows=bool(paused.follows))
-        intent = classify(text, self._thread.extended(step), self._surveyor.listing(), self.dialogue)
         is_open_question = paused.question and not paused.question.options
-        if not (intent.follows or (is_open_question and intent.kind in ("talk", "unstated"))):
+        named = self._surveyor.glance(text).named
+        if named and paused.files and set(named).isdisjoint(paused.files) and not paused.question:
+            return False
+        pair = f"{one_line(paused.goal, 200)} / {text[:300]}"
+        if not is_open_question and self.dialogue.label(DOES_IT_FOLLOW, pair) != "same":
             return False
         self._settings.bus.notice(f"Going on with the paused task {paused.id}.")
         return True
 
     def _classify(self, task: Task) -> Intent:
-        intent = classify(task.goal, self._thread, self._surveyor.listing(), self.dialogue)
+        glance = self._surveyor.glance(task.goal, said=f"{self._thread.requests}\n{task.goal}")
+        intent = classify(task.goal, self._thread, glance, self._parts.tool, self.dialogue)
         if intent.kind == "talk" and (task.needs_run or task.to_plan):
             intent = Intent("unstated")
         if intent.kind in ("answer", "change") or task.needs_run or task.to_plan:
             self._settings.claim_workspace()  # the message may be about files that are not there yet
         task.contract, task.subject, self.turn.steers = intent.kind, intent.subject, intent.follows
         task.follows = self._thread.requests if intent.follows else ""
-        glance = self._surveyor.glance(task.goal)
-        task.files = glance.named or glance.likely
+        task.files = list(dict.fromkeys(filter(None, [intent.file, *(glance.named or glance.likely)])))
         task.kind = query_type(task)
         return intent
 

@@ -23,6 +23,7 @@ class Intent(NamedTuple):
     subject: str = ""  # table, text, files, code, chart or none; empty if the model did not say
     follows: bool = False  # it goes on with the thread
     has_parts: bool = False
+    file: str = ""  # the model's guess
     needs_run: bool = False  # the user addressed the Coder, so this one is no guess
     reviews: bool = False  # or the Reviewer, whose reply runs nothing
 

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from agentic.agents.aids.fronts import QUERY_FRONT
 from agentic.agents.brief import surveyor_for
 from agentic.agents.focus import tables_in_reach
-from agentic.agents.orchestrator import intent_messages
+from agentic.agents.orchestrator import intent_messages, listing_with_columns
 from agentic.agents.parts import SkipWatch, TurnSettings
 from agentic.agents.prompts import SYSTEM_PROMPT
 from agentic.agents.reinforcement import ReinforcementTracker, outcome_reward
@@ -404,6 +404,6 @@ class Agent:
         """The fronts that the next message is likeliest to need. An older server keeps only the last."""
         transcript, thread = self.transcript, self.thread()
         glance = surveyor_for(self.opened, transcript).glance("")
-        transcript.warm(intent_messages("", thread, glance.listing, transcript.info), cancel)
+        transcript.warm(intent_messages("", thread, listing_with_columns(glance, self.tool), transcript.info), cancel)
         if transcript.info.rewinds_cheaply and transcript.info.is_small and tables_in_reach(glance.paths):
             transcript.warm([Message("system", QUERY_FRONT.text(with_examples=True)), Message("user", "Table")], cancel)

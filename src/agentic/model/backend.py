@@ -24,6 +24,7 @@ class Sampling:
     seed: int | None = None
     schema: dict[str, Any] | None = None
     think: ThinkEffort = "off"
+    stop: str = ""  # text at which the reply ends
     role: str = ""  # who is asking; sent as a header, for proxies, logs and scripted servers
 
 

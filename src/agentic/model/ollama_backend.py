@@ -140,6 +140,7 @@ class OllamaBackend:
             "presence_penalty": 0.0,  # as does this, which some models' own settings raise
             "temperature": sampling.temperature,
             "seed": sampling.seed,
+            "stop": [sampling.stop] if sampling.stop else None,
         }
         stream = self.client.chat(
             self.info.name,

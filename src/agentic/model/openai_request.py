@@ -32,6 +32,7 @@ def openai_body(
         "max_tokens": max(sampling.max_tokens, 1),
         "temperature": sampling.temperature,
         "seed": sampling.seed,
+        "stop": [sampling.stop] if sampling.stop else None,
     }
     if sampling.think == "off" or sampling.schema:  # no standard field says so; these cover Ollama, vLLM and llama.cpp
         fields["reasoning_effort"] = "low" if info.always_thinks or "none" in conceded else "none"

@@ -11,6 +11,8 @@ from agentic.base.visibility import CLUTTER_FOLDERS, Visibility
 
 SURVEY_MOST_ENTRIES = 20_000
 SURVEY_SECONDS = 0.25
+TABLE_FORMATS = ("csv", "tsv", "psv", "xlsx", "xlsm", "json", "jsonl", "ndjson")
+DATABASE_FORMATS = ("db", "sqlite", "sqlite3")
 
 
 def list_workspace(workspace: Path, can_read: Callable[[Path], bool], said: str = "") -> tuple[list[str], bool]:
@@ -53,6 +55,10 @@ def file_suffix(path: str) -> str:
 
 def is_clutter(path: str) -> bool:
     return base_name(path).startswith((".", "~$")) or base_name(path) in CLUTTER_FOLDERS
+
+
+def holds_tables(path: str) -> bool:
+    return file_suffix(path) in (*TABLE_FORMATS, *DATABASE_FORMATS) and not is_clutter(path)
 
 
 def kinds_of_files(paths: list[str], complete: bool) -> str:

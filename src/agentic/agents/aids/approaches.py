@@ -21,7 +21,6 @@ from agentic.agents.aids.fronts import (
 from agentic.agents.aids.module import module_approach
 from agentic.agents.aids.sql import cells_meant, describe_schema, python_for_sql, query_in
 from agentic.agents.aids.working import code_from_working, is_word_problem
-from agentic.agents.focus import DATABASE_FORMATS
 from agentic.agents.parts import SessionParts
 from agentic.agents.profile import Profile
 from agentic.agents.prompts import (
@@ -42,7 +41,7 @@ from agentic.model.dialogue import Dialogue
 from agentic.model.reply import fenced
 from agentic.session.turn import WorkDone
 from agentic.workspace.definitions import python_sources
-from agentic.workspace.listing import file_suffix
+from agentic.workspace.listing import DATABASE_FORMATS, file_suffix
 from agentic.workspace.python_source import is_test_file
 
 WITHOUT_TEXT = r"\(binary|: cannot be read \("
