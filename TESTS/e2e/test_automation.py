@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from support.kept import BANK_EXPORTS, TOTALS
-from support.model import last_asked, plays
+from support.model import last_asked, plays, sql_block
 from support.program import closed_port_url, python_block
 from support.terminal import Terminal
 
@@ -45,8 +45,17 @@ def test_a_kept_task_runs_with_no_server_from_three_ticks_at_once_and_in_an_idle
         terminal.expect("declined")
     notices = (tmp_path / "notices").read_text()
     assert "Code waits for your approval:\ntotals" in notices
-    assert notices.count("Task done") == 1 and "Job monthly, done:\n8.5" in notices
+    assert notices.count("Task done") == 1 and "Job monthly, done: 8.5" in notices
     assert "Job job, paused:\nthe code was not approved" in notices
+
+
+def test_a_query_is_kept_from_another_session_and_gives_all_its_rows_for_another_file(program, server):
+    program.write({"may.csv": "Item,Cost\na,1\n", "june.csv": "Item,Cost\n" + "item,2\n" * 5000})
+    plays(server, "answer", sql_block("SELECT Item, Cost FROM may WHERE Cost > 0"), subject="table")
+    assert program.task("What cost something in may.csv?").status == 0
+    assert "Kept as costs" in program.run("-p", "/keep costs").stdout
+    done = program.run("-p", "/run costs june.csv", "--yolo")
+    assert (done.status, done.stdout) == (0, "item, 2\n" * 5000) and "june.csv" in done.stderr
 
 
 def test_schema_gives_json_that_fits_or_nothing(program, server):

@@ -1,5 +1,6 @@
-"""The kept file, substitution and the choice of statements, as laws and by example."""
+"""The kept file, and setting its inputs, as laws and by example."""
 
+import ast
 import contextlib
 import sqlite3
 
@@ -8,23 +9,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentic.base.errors import UsageError
-from agentic.session.kept.slicing import needed_code
-from agentic.session.kept.store import KeptTask, parse_kept, render_kept, shape_changes
-from agentic.session.kept.substitution import substituted
-from agentic.session.task import StepRun
+from agentic.features.kept.inputs import NewInputs, named_inputs
+from agentic.features.kept.store import KeptTask, parse_kept, render_kept, shape_changes
 
 AWKWARD = st.lists(st.sampled_from([*"'\"`\\{}%:;$()#-=é \n\t*a1", "```", "## Checks", "<!--", ": "]), min_size=1).map(
     "".join
 )
 
 
-def with_values(code, **values):
-    return substituted(KeptTask("t", "r", code), values).code
+def with_values(code, *words, **values):
+    return NewInputs(KeptTask("t", "r", code), [*words, *map("=".join, values.items())]).task().code
 
 
 @given(AWKWARD, AWKWARD, AWKWARD)
 def test_a_kept_file_reads_back_whatever_it_holds(text, name, label):
     task = KeptTask("t", f"a{text}b", f"x{text}", {name: {label: "number", "column b": ""}}, [("until", text)])
+    task.readings = {name: {label: text}}
     assert parse_kept("t", render_kept(task)) == task
 
 
@@ -33,8 +33,8 @@ def test_a_value_arrives_as_it_was_given(new):
     code = """é = 'OLD'  # OLD
 found = [é, f"{1}-OLD", 'OLDER', ('a ' \n 'OLD'), db.execute("SELECT 'OLD'").fetchone()[0]]"""
     with contextlib.closing(sqlite3.connect(":memory:")) as database:
-        exec(changed := with_values(code, OLD=new), names := {"db": database})
-    assert names["found"] == [new, f"1-{new}", "OLDER", f"a {new}", new] and "# OLD" in changed
+        exec(with_values(code, OLD=new), names := {"db": database})
+    assert names["found"] == [new, f"1-{new}", "OLDER", f"a {new}", new]
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ found = [é, f"{1}-OLD", 'OLDER', ('a ' \n 'OLD'), db.execute("SELECT 'OLD'").fe
         "subprocess.run(['sh', '-c', 'wc OLD'])",
         "name = 'OLD'\nsubprocess.check_output(args=f'wc {name}', shell=True)",
         "name = 'OLD'\ndb.execute(f\"SELECT 1 WHERE a = '{name}'\")",
-        "sql = 'SELECT OLD FROM t'\ndb.execute(sql)",
+        "sql = 'SELECT a FROM t WHERE b = ' + 'OLD'\ndb.execute(sql)",
         "eval('OLD')",
     ],
 )
@@ -56,33 +56,63 @@ def test_a_value_that_could_become_code_is_refused(code):
             with_values(code, OLD=new)
 
 
-def test_numbers_patterns_and_swaps():
-    assert with_values("x = 5 ** 2 + 50 + 5.0, 'top 5'", **{"5": "-3"}) == "x = (-3) ** 2 + 50 + 5.0, 'top -3'"
-    assert with_values("re.search('OLD', t)", OLD="a+b") == "re.search('a\\\\+b', t)"
-    assert with_values("subprocess.run(['wc', 'OLD'])", OLD="a; b") == "subprocess.run(['wc', 'a; b'])"
-    assert with_values("f('a.csv', 'b_x.csv')", a="b", b="a") == "f('b.csv', 'a_x.csv')"
-    for code in ("x = 5", "db.execute('SELECT 1 LIMIT 5')"):
-        with pytest.raises(UsageError, match="Give a number"):
-            with_values(code, **{"5": "exit"})
-    with pytest.raises(UsageError, match="could be taken for code"):
-        substituted(KeptTask("t", "r", "f('a')", checks=[("until", "test -e a")]), {"a": "b; c"})
+@pytest.mark.parametrize(
+    ("code", "words", "expected"),
+    [
+        (
+            "print('Top 2:', sorted(round(r[2], 2) for r in s)[:2])",
+            "2=1",
+            "print('Top 1:', sorted(round(r[2], 2) for r in s)[:1])",
+        ),
+        ("[f'{r:>5}' for r in s if r['Sum'] < -5]", "sum=7.5", "[f'{r:>5}' for r in s if r['Sum'] < +7.5]"),
+        ("low = 100; share = n / 100", "low=-3", "low = -3; share = n / 100"),
+        ("x = r['Payee'].lower() == 'grocer'", "Payee=Rail", "x = r['Payee'].lower() == 'rail'"),
+        ("f(year == 2026, '2026-01-01')", "2026=2027", "f(year == 2027, '2027-01-01')"),
+        ("re.search('OLD', t)", "OLD=a+b", r"re.search('a\\+b', t)"),
+        ("subprocess.run(['wc', 'OLD'])", "OLD=a;b", "subprocess.run(['wc', 'a;b'])"),
+        ("f('a.csv', 'b_x.csv')", "a=b b=a", "f('b.csv', 'a_x.csv')"),
+        (
+            "query_files('SELECT a, ROUND(b, 2) FROM t ORDER BY 2 LIMIT 2')",
+            "2=9",
+            "query_files('SELECT a, ROUND(b, 2) FROM t ORDER BY 2 LIMIT 9')",
+        ),
+        (
+            "query_files('SELECT a-1 FROM t WHERE b < -1')",
+            "b=4 1=-2",
+            "query_files('SELECT a-(-2) FROM t WHERE b < 4')",
+        ),
+        (
+            "edit_files(\"DELETE FROM t WHERE a LIKE '%x%'\")",
+            "a=O'H",
+            "edit_files(\"DELETE FROM t WHERE a LIKE '%O''H%'\")",
+        ),
+    ],
+)
+def test_an_input_changes_and_nothing_else_does(code, words, expected):
+    assert with_values(code, *words.split()) == ast.unparse(ast.parse(expected))
 
 
 @pytest.mark.parametrize(
-    ("needed", "others", "last"),
+    ("code", "word", "cause"),
     [
-        ("rows = [3, 1]\nrows.sort()", "print(rows)\nother = rows", "rows[0]"),
-        ("rows = [{}]\nfor row in rows:\n    row['a'] = 1", "for row in rows:\n    print(row)", "rows"),
-        ("import math as m\nk = 2\ndef f(x):\n    return m.pi * x * k", "x = 9\nm.floor(1)", "f(1)"),
-        ("a = []\ndef add(to):\n    to.append(1)\nadd(a)", "os.remove('x')", "os.sep, a"),
-        ("n = 1\nn += 1\nif n:\n    n = 5", "r = 0", "[r + n for r in range(2)]"),
-        ("import functools\n@functools.cache\ndef g():\n    return 1", "t = 1", "t = 2\ng() + t"),
-        ("frame = load()", "frame.to_csv('old.csv')\nf = 1", "with open('x') as f:\n    f.write(frame)"),
+        ("print(r[2], x ** 2, r['Day'][:2], '2026-2-1')", "2=1", "has no input '2'"),
+        ("low = 100; share = n / 100", "100=5", "Write low=5"),
+        ("f(3, 3)", "3=5", "Give it a variable"),
+        ("query_files('SELECT 1 FROM t WHERE a BETWEEN 4 AND 9')", "a=5", "stands for '4' and '9'"),
+        ("query_files('SELECT a FROM t LIMIT 5')", "limit=exit", "Give a number"),
+        ("x = 5", "x=" + "9" * 400 + ".5", "Give a number"),
+        ("x = 5", "june.csv", "reads no file by name"),
+        ("x = 5", "x=", "is not FILE or INPUT=NEW"),
     ],
 )
-def test_only_the_statements_that_are_needed_come_along(needed, others, last):
-    runs = [StepRun(f"{needed}\n{others}", ""), StepRun(last, "")]
-    assert needed_code(runs, {1}, {"os"}) == [needed, last]
+def test_words_that_do_not_name_one_input_are_refused(code, word, cause):
+    with pytest.raises(UsageError, match=cause):
+        with_values(code, word)
+
+
+def test_a_value_cannot_become_part_of_the_users_command():
+    with pytest.raises(UsageError, match="could be taken for code"):
+        NewInputs(KeptTask("t", "r", "f('a')", checks=[("until", "test -e a")]), ["a=b; c"]).task()
 
 
 def test_what_a_column_holds_counts_where_the_code_names_it():
@@ -96,8 +126,11 @@ def test_what_a_column_holds_counts_where_the_code_names_it():
 
 
 def test_a_table_follows_its_file_and_a_column_of_that_name_stays():
-    def query(table):
-        return f"query_files('SELECT sales, {table}.a, t.sales FROM t, {table} WHERE sales > 1.5', 't.csv', '{{}}')"
+    def query(table, file):
+        return f"query_files('SELECT sales, {table}.a, t.sales FROM t, {table} WHERE sales > 1.5', 't.csv', '{file}')"
 
-    task = KeptTask("t", "r", query("sales").format("sales.csv"), {"sales.csv": {}, "t.csv": {}})
-    assert substituted(task, {"sales.csv": "2027 q1.csv"}).code == query("`n2027_q1`").format("2027 q1.csv")
+    task = KeptTask("t", "sales over 1.5", query("sales", "sales.csv"), {"sales.csv": {}, "t.csv": {}})
+    assert named_inputs(task) == ["sales.csv", "t.csv", "sales=1.5"]
+    assert NewInputs(task, ["sales.csv=2027 q1.csv"]).task().code == query("`2027 q1.csv`", "2027 q1.csv")
+    with pytest.raises(UsageError, match=r"Say which is replaced: sales\.csv=x\.csv"):
+        NewInputs(task, ["x.csv"])

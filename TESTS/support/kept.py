@@ -21,7 +21,7 @@ print(sum(totals.values()))"""
 
 
 class User(Unattended):
-    """Answers each yes-or-no question from `answers`, and with none left is not there."""
+    """Answers each question from `answers`, and with none left is not there."""
 
     def __init__(self, workspace, server):
         self.workspace, self.server, self.events, self.answers, self.questions = workspace, server, [], [], []
@@ -35,14 +35,16 @@ class User(Unattended):
         self.questions.append(question)
         return self.answers.pop(0) if self.answers else None
 
+    ask = confirm
+
     def type(self, line, *answers):
         """What was shown for the line."""
         self.answers, self.events[:] = list(answers), []
         self.status = self.repl.handle(line)
         return "\n".join(event.data["text"] for event in self.events if event.kind in ("info", "notice", "answer"))
 
-    def has_done(self, request, *codes, kind="change"):
-        plays(self.server, kind, *codes)
+    def has_done(self, request, *codes, kind="change", **intent):
+        plays(self.server, kind, *codes, **intent)
         self.type(request)
         assert self.answer["status"] == "done", self.answer
 

@@ -234,4 +234,4 @@ class Briefing:
         code = attempt.result.code if attempt.result else ""
         kind = "change" if written or intent.kind == "change" else "answer"
         files = tuple(dict.fromkeys(read or job.files))[:10]
-        return WorkDone(job.request, code, tuple(written[:10]), files, kind, intent.subject, intent.follows)
+        return WorkDone(job.request, code, tuple(written[:10]), files, kind, intent.subject, intent.follows, not read)

@@ -31,6 +31,7 @@ class WorkDone(NamedTuple):
     kind: str = ""  # answer or change
     subject: str = ""
     follows: bool = False  # it went on from the step before
+    read_nothing: bool = False  # then `read` holds the files that were in focus
 
 
 @dataclass

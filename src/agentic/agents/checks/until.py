@@ -21,6 +21,7 @@ def until_failure(runner: CodeRunner) -> str | None:
     pending = task.pending
     runner.approve_once(code := until_code(task.until))
     run = runner.run_check(code)
+    runner.clear_up_after(run)
     task.pending = pending
     if not run.error:
         return ""

@@ -1,6 +1,7 @@
 """A session's undo and redo stacks, saved before a restore starts so that one that is cut off can be finished."""
 
 import contextlib
+import copy
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -91,6 +92,17 @@ class UndoHistory:
     def spans(self) -> list[CheckpointSpan]:
         """Of all the turns that can still be undone, oldest first."""
         return self._spans(self._stack("undo"))
+
+    def turns(self) -> tuple[dict[int, list[CheckpointSpan]], set[int]]:
+        """What each turn that stands changed, and the turns that have been undone."""
+        undone = {step["turn"] for redo in self._stack("redo") for step in redo["steps"]}
+        return {step["turn"]: self._spans([step]) for step in reversed(self._stack("undo"))}, undone
+
+    def of_session(self, session_id: str) -> "UndoHistory":
+        """Another session's in this workspace, to be read."""
+        other = copy.copy(self)
+        other._session_id, other._state = session_id, {}
+        return other
 
     def interrupted(self) -> bool:
         """Whether a restore was cut off, or failed. The next /undo finishes it."""

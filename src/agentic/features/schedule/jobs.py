@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from agentic.base.errors import UsageError
 from agentic.base.files import FileLock, read_text, write_atomic
 from agentic.base.home import JOBS_FILE, Home
+from agentic.features.kept.store import KEPT_NAME, listed_pair, listed_text
 from agentic.features.schedule.when import parse_schedule
 from agentic.session.journal import parse_stored_json
-from agentic.session.kept.store import KEPT_NAME, listed_pair, listed_text
 from agentic.session.soundness import has_type
 
 JOB_FIELDS = ("every", "do", "workspace", "allowed", "uses", "code", "paused")

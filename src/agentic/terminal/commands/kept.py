@@ -7,14 +7,15 @@ from agentic.app.agent import Agent
 from agentic.base.errors import UsageError
 from agentic.base.files import storing
 from agentic.base.home import PRIVATE_PROJECT
-from agentic.base.text import count_of, one_line
-from agentic.features.kept.keep import Keeper, exported_script
+from agentic.base.text import one_line
+from agentic.features.kept.history import DoneWork, work_of_session
+from agentic.features.kept.inputs import fixed_dates, named_inputs
+from agentic.features.kept.keep import Keeper
+from agentic.features.kept.script import exported_script
+from agentic.features.kept.store import KeptTasks
 from agentic.features.schedule.jobs import JobList
 from agentic.session.catalog import list_sessions
 from agentic.session.journal import Journal
-from agentic.session.kept.history import DoneWork, last_done_work
-from agentic.session.kept.store import KeptTasks
-from agentic.session.kept.substitution import fixed_dates
 from agentic.session.session import JOURNAL_FILE
 from agentic.session.soundness import sound_part
 from agentic.terminal.commands.table import CommandContext, command
@@ -30,18 +31,19 @@ def kept_names(agent: Agent) -> list[str]:
     return KeptTasks(agent.home).names()
 
 
-@command("/keep [NAME | edit NAME | export NAME [FILE] | drop NAME]", "Tasks", lambda agent: KEEP_ACTIONS)
+@command("/keep [NAME [last] | edit NAME | export NAME [FILE] | drop NAME]", "Tasks", lambda agent: KEEP_ACTIONS)
 def keep_command(chat: CommandContext, argument: str) -> None:
     """Keep the last task that succeeded, for /run; or list those that are kept.
 
     A kept task is a Markdown file with the request, the code, the inputs and the checks.
+    Earlier changes that it builds on come along, unless you add `last`.
     `export` writes it as a script that runs without the chat.
     """
     store, words = KeptTasks(chat.agent.home), typed_words(argument)
     if not words:
         chat.show(kept_listing(store))
-    elif len(words) == 1 and words[0].lower() not in KEEP_ACTIONS:
-        keep_last_task(chat, store, words[0])
+    elif words[1:] in ([], ["last"]) and words[0].lower() not in KEEP_ACTIONS:
+        keep_last_task(chat, store, words[0], only_last=len(words) == 2)
     elif len(words) == 2 and words[0] == "edit":
         chat.edit_file(str(store.existing(words[1])))
         kept_as_asked(chat.agent, words[1])  # so that a slip shows now
@@ -64,19 +66,20 @@ def kept_listing(store: KeptTasks) -> str:
             rows.append((name, error.cause))
     if not rows:
         return "Nothing is kept yet. After a task that succeeds, /keep NAME keeps it."
-    return f"{two_columns(rows)}\n/run NAME [OLD=NEW ...] runs one. They are in {store.folder}"
+    return f"{two_columns(rows)}\n/run NAME [FILE] [INPUT=NEW ...] runs one. They are in {store.folder}"
 
 
-def work_to_keep(agent: Agent) -> DoneWork:
+def work_to_keep(agent: Agent) -> list[DoneWork]:
     """In a session with no turn yet, as with -p, it is that of the project's latest."""
-    work, project = last_done_work(agent.session.journal), agent.session.project
-    if not work and not agent.session.state.turns and project != PRIVATE_PROJECT:
-        folders = (entry.folder for entry in list_sessions(agent.home, project) if not entry.state.archived)
-        found = (last_done_work(Journal(folder / JOURNAL_FILE, sound_part)) for folder in itertools.islice(folders, 5))
-        work = next(filter(None, found), None)
-    if not work:
-        raise UsageError("No task has run code and succeeded yet.", "Do the task once, then /keep NAME.")
-    return work
+    folders, project = [agent.session.folder], agent.session.project
+    if not agent.session.state.turns and project != PRIVATE_PROJECT:
+        latest = (entry.folder for entry in list_sessions(agent.home, project) if not entry.state.archived)
+        folders += itertools.islice(latest, 5)
+    for folder in folders:
+        journal = Journal(folder / JOURNAL_FILE, sound_part)
+        if works := work_of_session(journal, agent.undo_history.of_session(folder.name)):
+            return works
+    raise UsageError("No task has run code and succeeded yet.", "Do the task once, then /keep NAME.")
 
 
 def may_replace(agent: Agent, question: str, remedy: str) -> bool:
@@ -85,30 +88,28 @@ def may_replace(agent: Agent, question: str, remedy: str) -> bool:
     return agreed
 
 
-def keep_last_task(chat: CommandContext, store: KeptTasks, name: str) -> None:
+def keep_last_task(chat: CommandContext, store: KeptTasks, name: str, only_last: bool) -> None:
     agent, exists = chat.agent, store.path(name).exists()
-    work = work_to_keep(agent)
+    agent.claim_workspace()  # a task in the background is the last one
+    keeper = Keeper(work_to_keep(agent), agent.opened, only_last)
+    task = keeper.keep(name)
     if exists and not may_replace(agent, f"{name} is kept already.", f"Choose another name, or /keep drop {name}."):
         return
-    task, earlier_lines, undefined = Keeper(work, agent.opened).keep(name)
-    borrowed = f", {earlier_lines} of them from earlier turns" if earlier_lines else ""
     rows = [
-        ("request", one_line(task.request, 200)),
-        ("code", count_of(len(task.code.splitlines()), "line") + borrowed),
-        ("inputs", ", ".join(task.inputs)),
+        *(("does", one_line(work.request, 200)) for work in keeper.chosen),
+        *(("left out", one_line(work.request, 200)) for work in keeper.left_out[-3:]),
+        ("inputs", one_line(", ".join(named_inputs(task)), 400)),
         ("checks", "; ".join(f"{kind} {value}" for kind, value in task.checks if kind != "may lose")),
         ("file", str(store.save(task))),
     ]
-    example = f" {next(iter(task.inputs))}=OTHER" if task.inputs and " " not in next(iter(task.inputs)) else ""
-    ending = f"/run {name}{example} does it again with no model.{note_on_jobs(agent, name) if exists else ''}"
+    example = f"/run {name} [FILE]" if len(task.sources()) == 1 else f"/run {name} [INPUT=NEW]"
+    ending = f"{example} does it again with no model.{note_on_jobs(agent, name) if exists else ''}"
     chat.show("\n".join([f"Kept as {name}.", two_columns([row for row in rows if row[1]], "  "), ending]))
-    if undefined:
-        agent.bus.warn(f"The code uses {', '.join(undefined[:5])}, which no kept line defines: /keep edit {name}")
-    if dates := fixed_dates(task):
-        agent.bus.warn(
-            f"The code has fixed dates: {', '.join(dates[:4])}. Change them by OLD=NEW, or: /keep edit {name}"
-        )
-    if work.task.attached:
+    if not only_last and any(work.changes_files for work in keeper.chosen[:-1]):
+        agent.bus.notice(f"/keep {name} last would keep only the last of these.")
+    if dates := ", ".join(fixed_dates(task)[:4]):
+        agent.bus.warn(f"The code has fixed dates: {dates}. Set them when you /run it, or: /keep edit {name}")
+    if any(work.task.attached for work in keeper.chosen):
         agent.bus.warn("What was attached or piped to that request is not kept. Check that the code reads a file.")
 
 
@@ -131,11 +132,12 @@ def export_kept(chat: CommandContext, store: KeptTasks, name: str, file: str = "
         agent.bus.warn(f"The script uses {', '.join(missing[:5])}, which it does not define.")
 
 
-@command("/run NAME [OLD=NEW ...]", "Tasks", kept_names)
+@command("/run NAME [FILE] [INPUT=NEW ...]", "Tasks", kept_names)
 def run_kept_command(chat: CommandContext, argument: str) -> None:
     """Run a kept task, with no model.
 
-    Each OLD=NEW replaces a file name, a text or a number in its code, as in /run monthly may.csv=june.csv.
+    FILE takes the place of the one file that it reads. INPUT=NEW sets an input by its name or its present value, as
+    in /run monthly Payee=Rail may.csv=june.csv.
     If an input's shape has changed, nothing runs.
     """
     run_kept(chat.agent, argument)

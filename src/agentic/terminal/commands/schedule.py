@@ -9,11 +9,11 @@ from agentic.app.agent import Agent
 from agentic.base.errors import AgenticError, UsageError
 from agentic.base.home import PRIVATE_PROJECT
 from agentic.base.text import one_line
+from agentic.features.kept.store import KeptTask
 from agentic.features.schedule.jobs import JobList, ScheduledJob
 from agentic.features.schedule.relaunch import relaunch
 from agentic.features.schedule.system import system_scheduler
 from agentic.features.schedule.when import SCHEDULE_FORMS, parse_schedule, split_schedule
-from agentic.session.kept.store import KeptTask
 from agentic.terminal.commands.program import whole_chat
 from agentic.terminal.commands.table import CommandContext, command
 from agentic.terminal.console import two_columns

@@ -10,10 +10,10 @@ from agentic.base.errors import AgenticError, UsageError
 from agentic.base.events import EventBus
 from agentic.base.home import Home
 from agentic.base.text import head_and_tail, one_line
+from agentic.features.kept.store import KeptTasks
 from agentic.features.schedule.jobs import JobList, JobState, ScheduledJob
 from agentic.features.schedule.relaunch import relaunch
 from agentic.session.journal import parse_stored_json
-from agentic.session.kept.store import KeptTasks
 from agentic.session.session import Session
 from agentic.terminal.scheduling.launching import JOB_VARIABLE, job_arguments
 

@@ -1,5 +1,6 @@
 """A kept task, as a Markdown file in agentic_memory/kept/. What the user makes of it in an editor is the task."""
 
+import ast
 import json
 import re
 from dataclasses import dataclass, field
@@ -9,8 +10,9 @@ from agentic.base.errors import UsageError
 from agentic.base.files import read_text, write_atomic
 from agentic.base.home import Home
 from agentic.model.reply import fenced
+from agentic.workspace.python_source import parse_python
 
-LARGEST_KEPT_BYTES = 1_000_000
+MAX_KEPT_BYTES = 1_000_000
 KEPT_NAME = r"[^\W_][\w-]{0,39}"
 KEPT_CHECKS = ("writes", "may lose", "tests", "until")
 KEPT_LEGEND = """<!-- Edit this freely. Each input is compared with its shape before the code runs. The checks are
@@ -25,6 +27,19 @@ class KeptTask:
     code: str
     inputs: dict[str, InputShape] = field(default_factory=dict)
     checks: list[tuple[str, str]] = field(default_factory=list)
+    readings: dict[str, dict[str, str]] = field(default_factory=dict)  # the user's choices, by file and then by topic
+
+    def tree(self) -> ast.Module:
+        if not (tree := parse_python(self.code)):
+            raise UsageError(f"The code of {self.name} is not Python.", f"/keep edit {self.name}")
+        return tree
+
+    def sources(self) -> list[str]:
+        """The inputs that it only reads, or else those that it edits."""
+        return [path for path in self.inputs if path not in self.checked("writes")] or list(self.inputs)
+
+    def files(self) -> list[str]:
+        return [*self.inputs, *self.checked("writes")]
 
     def checked(self, kind: str) -> list[str]:
         return [value for key, value in self.checks if key == kind]
@@ -56,15 +71,31 @@ def listed_pair(line: str) -> tuple[str, str] | None:
     return (unlisted_text(item[1]), unlisted_text(item[2] or "")) if item else None
 
 
+def render_by_file(files: dict[str, dict[str, str]]) -> str:
+    lines = []
+    for name, pairs in files.items():
+        lines.append(f"- {listed_text(name)}")
+        lines += [f"  - {listed_text(key)}: {listed_text(value)}".removesuffix(": ") for key, value in pairs.items()]
+    return "\n".join(lines)
+
+
+def parse_by_file(lines: list[str]) -> dict[str, dict[str, str]]:
+    files: dict[str, dict[str, str]] = {}
+    pairs: dict[str, str] = {}
+    for line in lines:
+        if (pair := listed_pair(line)) and line[0].isspace() and files:
+            pairs[pair[0]] = pair[1]
+        elif pair:
+            pairs = files.setdefault(pair[0], {})
+    return files
+
+
 def render_kept(task: KeptTask) -> str:
     request = "\n".join(f"> {line}" if line else ">" for line in task.request.splitlines())
-    inputs = []
-    for name, shape in task.inputs.items():
-        inputs.append(f"- {listed_text(name)}")
-        inputs += [f"  - {listed_text(label)}: {kind}".removesuffix(": ") for label, kind in shape.items()]
     checks = [f"- {kind}: {listed_text(value)}" for kind, value in task.checks]
     parts = [f"# {task.name}", KEPT_LEGEND, "## Request", request, "## Code", fenced(task.code)]
-    parts += ["## Inputs", "\n".join(inputs), "## Checks", "\n".join(checks)]
+    parts += ["## Inputs", render_by_file(task.inputs), "## Checks", "\n".join(checks)]
+    parts += ["## Readings", render_by_file(task.readings)] if task.readings else []
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -93,12 +124,7 @@ def parse_kept(name: str, text: str) -> KeptTask:
         raise ValueError("it has no code block under ## Code")
     request = "\n".join(re.sub(r"^> ?", "", line) for line in sections.get("request", ())).strip()
     task = KeptTask(name, request or name, "\n".join(blocks))
-    shape: InputShape = {}
-    for line in sections.get("inputs", ()):
-        if (pair := listed_pair(line)) and line[0].isspace() and task.inputs:
-            shape[pair[0]] = pair[1]
-        elif pair:
-            shape = task.inputs[pair[0]] = {}
+    task.inputs, task.readings = (parse_by_file(sections.get(key, [])) for key in ("inputs", "readings"))
     for kind, value in filter(None, map(listed_pair, sections.get("checks", ()))):
         if kind.lower() not in KEPT_CHECKS or not value:
             raise ValueError(f"{kind[:60]!r} is no check; write one of {', '.join(KEPT_CHECKS)}, a colon and a value")
@@ -131,7 +157,7 @@ class KeptTasks:
     def load(self, name: str) -> KeptTask:
         path = self.existing(name)
         try:
-            if path.stat().st_size > LARGEST_KEPT_BYTES:
+            if path.stat().st_size > MAX_KEPT_BYTES:
                 raise ValueError("it is over 1 MB")
             return parse_kept(path.stem, read_text(path))
         except (OSError, ValueError) as error:
@@ -139,11 +165,17 @@ class KeptTasks:
 
     def save(self, task: KeptTask) -> Path:
         text = render_kept(task)
-        if len(text.encode("utf-8", "backslashreplace")) > LARGEST_KEPT_BYTES:
+        if len(text.encode("utf-8", "backslashreplace")) > MAX_KEPT_BYTES:
             raise UsageError("This task is over 1 MB.", "Put its data in a file, and do it again from that.")
         self._home.folder(self._home.memory.name, self.folder.name)
         write_atomic(path := self.path(task.name), text, sync=True)
         return path
+
+    def add_reading(self, name: str, file: str, topic: str, reading: str) -> None:
+        """At the end of the file, so that the user's own lines stay as they are."""
+        text = read_text(path := self.existing(name)).rstrip("\n")
+        heading = "" if re.findall(r"(?m)^#+ .*", text)[-1] == "## Readings" else "\n## Readings\n\n"
+        write_atomic(path, f"{text}\n{heading}{render_by_file({file: {topic: reading}})}\n", sync=True)
 
 
 def shape_changes(kept: InputShape, now: InputShape, code: str) -> list[str]:
