@@ -22,6 +22,8 @@ def files_in_focus(intent: Intent, thread: Thread, glance: Glance, search: FileS
     if intent.kind == "talk":
         return glance.named
     carried = [path for path in thread.files if path in glance.paths or path.startswith("/")]
+    if intent.subject in ("table", "chart"):
+        carried = list(filter(holds_tables, carried))
     if intent.follows and carried:
         return files_followed(intent, thread, glance, carried)
     if glance.named or (glance.missing and intent.kind == "answer"):  # no other file stands in for a missing one
@@ -40,7 +42,7 @@ def files_in_focus(intent: Intent, thread: Thread, glance: Glance, search: FileS
 def files_followed(intent: Intent, thread: Thread, glance: Glance, carried: list[str]) -> list[str]:
     """A change that points to no file is to the one that was last written."""
     pointed = glance.named or glance.likely
-    if intent.subject == "files" and not glance.named:
+    if intent.subject == "files" and not glance.named and intent.file not in carried:
         return [*(path for path in carried if path.endswith("/")), "./"][:1]
     written = [path for path in thread.steps[-1].written if path in carried]
     if intent.kind == "change" and written and not pointed and intent.file in ("", *carried):

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 
 from agentic.agents.focus import tables_in_reach
-from agentic.agents.prompts import INTENT_EXAMPLES, INTENT_INSTRUCTION, REFINES_OR_CHANGES
+from agentic.agents.prompts import INTENT_EXAMPLES, INTENT_INSTRUCTION, REFINES_OR_CHANGES, ROWS_OR_FILE
 from agentic.agents.thread import Thread
 from agentic.agents.work import Intent, IntentKind
 from agentic.base.text import head_and_tail, make_visible, one_line
@@ -97,6 +97,10 @@ def classify(text: str, thread: Thread, glance: Glance, tool: PythonExec, dialog
     stop = "\n" if messages[-1].role == "assistant" else ""  # a reply of its own may open with a thought
     sampling = Sampling(INTENT_TOKENS, temperature=0, stop=stop, role=f"orchestrator {'|'.join(INTENT_VERBS)}")
     intent = read_intent(dialogue.aside(messages, sampling), glance.paths)
+    pointed = glance.named or glance.likely or list(filter(None, [intent.file]))
+    may_mean_rows = intent.subject == "files" and pointed and all(map(holds_tables, pointed))
+    if may_mean_rows and dialogue.label(ROWS_OR_FILE, text) == "inside":
+        intent = intent._replace(subject="table")
     if intent.kind == "talk" or not goes_on_with(thread, intent, glance):
         return intent
     last = thread.steps[-1]
@@ -116,8 +120,8 @@ def goes_on_with(thread: Thread, intent: Intent, glance: Glance) -> bool:
     if not thread.steps:
         return False
     pointed, last = glance.named or list(filter(None, [intent.file])), thread.steps[-1]
-    if intent.subject in ("files", "none") and not pointed:
-        return last.subject == intent.subject
+    if intent.subject in ("files", "none") and not glance.named:
+        return last.subject == intent.subject or intent.file in thread.files
     if not pointed:
         return not glance.missing or intent.kind == "change"
     is_on_tables = all(map(holds_tables, pointed)) and any(map(holds_tables, thread.files))

@@ -88,6 +88,17 @@ DOES_IT_FOLLOW = Labelling(
         ("make the port 80 / how long is my essay", "new"),
     ),
 )
+ROWS_OR_FILE = Labelling(
+    "Is each message about rows or columns inside a table (inside), or about whole files (files)?",
+    (
+        ("delete the members who left", "inside"),
+        ("delete old.csv", "files"),
+        ("rename the fee column to price", "inside"),
+        ("copy a.csv to b.csv", "files"),
+        ("move the paid ones to paid.csv", "inside"),
+        ("put the sales files in a folder", "files"),
+    ),
+)
 REFINES_OR_CHANGES = Labelling(
     "After a question, does the second message want another answer on the screen (answer), or a file changed (file)?",
     (
