@@ -30,6 +30,12 @@ if sys.version_info < (3, 10):  # noqa: UP036
 
 """
 OLDEST_SYNTAX = (3, 8)  # an older Python has to parse the whole script before it can reach the version check
+# What Python 3.8 lacks, though it parses it. The worker runs on the user's interpreter.
+NEWER_ATTRIBUTES = {
+    "removeprefix", "removesuffix", "is_relative_to", "with_stem", "bit_count", "functools.cache", "itertools.pairwise",
+    "itertools.batched", "ast.unparse", "math.lcm", "statistics.correlation", "os.waitstatus_to_exitcode",
+}  # fmt: skip
+GENERIC_TYPES = {"list", "dict", "set", "frozenset", "tuple", "type", "deque", "Counter", "Callable", "Iterator"}
 FOOTER = '\n\n\nif __name__ == "__main__":\n    sys.exit(main())\n'
 EMBEDDING = re.compile(r'program_source\("(\w+)"\)')
 
@@ -58,6 +64,31 @@ def parse_oldest_syntax(name: str, text: str) -> ast.Module:
         if isinstance(node, ast.With) and lines[node.lineno - 1].strip() == "with (" and node.items[1:]:
             raise BundleError(f"{name}:{node.lineno}: Python 3.8 must be able to parse it: keep `with` on one line")
     return tree
+
+
+def evaluated_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """All but those in annotations."""
+    yield node
+    for child in ast.iter_child_nodes(node):
+        if child is not getattr(node, "annotation", None) and child is not getattr(node, "returns", None):
+            yield from evaluated_nodes(child)
+
+
+def needs_newer_python(node: ast.AST) -> bool:
+    if isinstance(node, ast.Attribute):
+        return node.attr in NEWER_ATTRIBUTES or f"{getattr(node.value, 'id', '')}.{node.attr}" in NEWER_ATTRIBUTES
+    if isinstance(node, ast.Subscript):
+        return getattr(node.value, "id", "") in GENERIC_TYPES
+    if isinstance(node, ast.BinOp | ast.AugAssign) and isinstance(node.op, ast.BitOr):  # of dicts, or of types
+        sides = list(ast.iter_child_nodes(node))
+        is_type = any(getattr(side, "id", "") in (*GENERIC_TYPES, "int", "float", "str", "bytes") for side in sides)
+        return is_type or any(isinstance(side, ast.Dict | ast.DictComp) for side in sides)
+    return isinstance(node, ast.Call) and getattr(node.func, "id", "") == "zip" and bool(node.keywords)
+
+
+def refuse_newer_python(package: str, text: str) -> None:
+    for node in filter(needs_newer_python, evaluated_nodes(ast.parse(text))):
+        raise BundleError(f"src/{package} has to run on Python 3.8, which lacks `{ast.unparse(node)[:80]}`")
 
 
 def parse_module(path: Path, source: Path) -> Module:
@@ -193,6 +224,8 @@ def program_source(package: str, source: Path = ROOT / "src") -> str:
 
 def program_literal(package: str, source: Path) -> str:
     text = program_source(package, source)
+    if package == "worker":
+        refuse_newer_python(package, text)
     if "'''" in text:
         raise BundleError(f"src/{package} holds three single quotes, which would end the string that embeds it")
     return f"r'''\n{text}'''"

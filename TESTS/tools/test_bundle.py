@@ -32,6 +32,25 @@ def test_what_one_script_cannot_express_is_refused(tmp_path, low, high, fault):
         build_script(tmp_path)
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "Pair = tuple[int, int]",
+        "def strip(text: str | None) -> list[str]:\n    return text.removeprefix('a')",
+        "merged = {'a': 1} | other",
+        "is_number = isinstance(value, int | float)",
+        "pairs = zip(a, b, strict=True)",
+        "cached = functools.cache(len)",
+    ],
+)
+def test_a_worker_that_needs_more_than_python_3_8_is_refused(tmp_path, code):
+    for name, text in {"agentic/base/low.py": 'SOURCE = program_source("worker")', "worker/main.py": code}.items():
+        (path := tmp_path / name).parent.mkdir(parents=True)
+        path.write_text(f'"""A module."""\n{text}\n')
+    with pytest.raises(BundleError, match=r"Python 3.8, which lacks `(?!str|list)"):
+        build_script(tmp_path)
+
+
 def test_an_old_python_is_told_which_one_is_needed(tmp_path):
     (tmp_path / "script.py").write_text(build_script(), encoding="utf-8")
     code = "import runpy, sys; sys.version_info = (3, 9, 0); runpy.run_path('script.py', run_name='__main__')"

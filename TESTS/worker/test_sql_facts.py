@@ -209,7 +209,7 @@ def test_a_query_gives_the_figure_that_it_says(sql, printed):
         ("SELECT COUNT(*) FROM bank WHERE description = TRUE", "holds no TRUE"),
         ("SELECT strftime('%Y', description) FROM bank", "is not a date"),
         ("SELECT date(date, '1 week') FROM bank", "cannot be moved"),
-        ("SELECT description, SUM(amount) FROM bank", "add GROUP BY Description"),
+        ("SELECT description, SUM(amount) FROM bank", "add GROUP BY description"),
         ("SELECT date - INTERVAL '1' DAY FROM bank", "this is SQLite"),
         ("SELECT 1; DELETE FROM bank", "edit_files"),
         ("VACUUM INTO 'copy.db'", "starts with SELECT"),
@@ -318,3 +318,42 @@ def test_the_outline_of_a_folder_tells_each_table_and_never_raises():
     assert table["columns"][1]["samples"] == ["Tesco", "Salary", "Rent", "Tesco Express"]
     assert [column["kind"] for column in outline["tables"][2]["columns"]] == ["DATE", "REAL"]
     assert list(outline["unread"]) == [os.path.realpath("broken.json")] and not RUN_FACTS
+
+
+@pytest.mark.parametrize(
+    ("sql", "named"),
+    [
+        ("SELECT paid, amount FROM bank GROUP BY paid", "amount"),
+        ("SELECT MONTH(date), description, SUM(amount) FROM bank GROUP BY 1", "description"),
+        ("SELECT date, COUNT(*) FROM bank GROUP BY MONTH(date)", "date"),
+        ("SELECT description, paid FROM bank GROUP BY description", "paid"),  # false, and empty
+        ("SELECT paid, amount * COUNT(*) FROM bank GROUP BY paid", "amount"),
+        ("SELECT paid, SUM(amount) FROM bank GROUP BY paid ORDER BY amount DESC LIMIT 1", "amount"),
+        ("SELECT paid FROM bank GROUP BY paid HAVING amount > 0", "amount"),
+        ("SELECT *, COUNT(*) FROM bank GROUP BY paid", "Date"),
+        ("SELECT description, MIN(amount), MAX(amount) FROM bank GROUP BY paid", "description"),
+        ("WITH m AS (SELECT paid, amount FROM bank GROUP BY paid) SELECT SUM(amount) FROM m", "amount"),
+        ("SELECT 'a', 1 UNION SELECT paid, amount FROM bank GROUP BY paid", "amount"),
+    ],
+)
+def test_a_value_that_differs_within_its_group_is_an_error(sql, named):
+    with pytest.raises(sqlite3.OperationalError, match=f"the rows of a group differ in {named};"):
+        query_files(sql)
+
+
+@pytest.mark.parametrize(
+    ("sql", "printed"),
+    [
+        ("SELECT cap - SUM(amount) FROM bank JOIN budget USING (description) GROUP BY description", "2600\n120.5"),
+        ("SELECT description, amount FROM bank WHERE amount < -99 GROUP BY description", "Rent, -850"),
+        ("SELECT description, MAX(amount) FROM bank GROUP BY MONTH(date) LIMIT 2", "Salary, 2000\nTesco Express, -9.5"),
+        ("SELECT MONTHNAME(date), COUNT(*) FROM bank GROUP BY MONTH(date) ORDER BY date DESC LIMIT 1", "March, 1"),
+        ("SELECT COUNT(*) FROM (SELECT * FROM bank GROUP BY description)", "4"),
+        ("SELECT description, COUNT(*) FILTER (WHERE amount > 0) FROM bank GROUP BY 1 LIMIT 1", "Rent, 0"),
+        ("SELECT description, STRING_AGG(amount, ' ') FROM bank GROUP BY 1 LIMIT 1", "Rent, -850 -850"),
+        ("SELECT description, SUM(amount) AS amount FROM bank GROUP BY 1 HAVING amount < -1000", "Rent, -1700"),
+        ("SELECT (SELECT cap + COUNT(*) FROM bank b WHERE b.description = u.description) FROM budget u", "902\n101"),
+    ],
+)
+def test_a_value_that_holds_for_its_whole_group_is_given(sql, printed):
+    assert str(query_files(sql)) == printed

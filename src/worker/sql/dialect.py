@@ -9,6 +9,7 @@ from worker.sql.names import quoted_name
 from worker.sql.tokens import (
     SqlToken,
     closing_place,
+    enclosure_end,
     split_tokens,
     sql_calls,
     sql_clauses,
@@ -49,7 +50,7 @@ def move_top(tokens: list[SqlToken]) -> None:
         top = re.match(r"(?:select|distinct) top (\d+|\( \d+ \)) (?!percent)", " ".join(words_of(tokens[place:][:6])))
         if top and not {"union", "limit"} & set(words_of(tokens)):
             del tokens[place + 1 : place + 2 + len(top[1].split())]
-            end = place + closing_place([SqlToken("("), *tokens[place:], SqlToken(")")], 0) - 1
+            end = enclosure_end(tokens, place)
             tokens[end:end] = sql_tokens(f" LIMIT {top[1].strip('( )')}")
 
 

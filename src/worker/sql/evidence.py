@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
-from worker.sql.mending import SQL_AGGREGATES, SUMMING_FUNCTIONS
+from worker.sql.functions import SUMMING_FUNCTIONS
+from worker.sql.grouping import aggregate_calls
 from worker.sql.names import quoted_name
-from worker.sql.scope import refuse_sql
 from worker.sql.statement import NamedColumn, SqlStatement
-from worker.sql.tokens import SQL_EQUALITIES, SqlToken, comparison_after, sql_calls, sql_of, word_at, words_of
+from worker.sql.tokens import SQL_EQUALITIES, SqlToken, comparison_after, sql_of, word_at, words_of
 
 MAX_TIES, MAX_SEARCHED_VALUES, MAX_NEAR_VALUES = 20, 20, 8
 
@@ -45,20 +45,16 @@ def single_table(statement: SqlStatement) -> str:
     return tables[0] if len(tables) == 1 and not {"join", ","} & set(words_of(source)) else ""
 
 
-def aggregated_calls(statement: SqlStatement) -> list[list[SqlToken]]:
-    """Those of the result's own rows, and not of a window or a subquery."""
-    expressions = [
-        item.expression for item in statement.items if not {"over", "select"} & set(words_of(item.expression))
-    ]
-    return [tokens[start : end + 1] for tokens in expressions for start, end in sql_calls(tokens, *SQL_AGGREGATES)]
+def selected_calls(statement: SqlStatement) -> list[list[SqlToken]]:
+    return [call for item in statement.items for call in aggregate_calls(item.expression)]
 
 
 def count_rows(statement: SqlStatement) -> RowCounts:
     scope = statement.scope
     if not is_plain_select(statement):
         return RowCounts(None, scope.row_count(scope.named_tables[0]) if len(scope.named_tables) == 1 else None, [])
-    sums = [call for call in aggregated_calls(statement) if call[0].word in SUMMING_FUNCTIONS]
-    names = (token for call in sums if "case" not in words_of(call) for token in call[2:])
+    sums = [call for call in selected_calls(statement) if call[0].word in SUMMING_FUNCTIONS]
+    names = (token for call in sums if {"case", "select"}.isdisjoint(words_of(call)) for token in call[2:])
     summed = {c.heading: token for token in names if (c := statement.column(token)) and c.kind == "number"}
     table = single_table(statement)
     total = scope.row_count(table) if table else None
@@ -71,29 +67,15 @@ def count_rows(statement: SqlStatement) -> RowCounts:
     return RowCounts(matched, total, [sign for sign in signs if sign[1] and sign[2]])
 
 
-def refuse_loose_columns(statement: SqlStatement) -> None:
-    """Beside a figure over all rows, SQLite shows any one row's name, as if the figure were that row's."""
-    functions = {call[0].word for call in aggregated_calls(statement)}
-    if not is_plain_select(statement) or "group" in statement.clauses or not functions or functions & {"min", "max"}:
-        return
-    for item in statement.items:
-        column = statement.column(item.expression[0]) if len(item.expression) == 1 else None
-        if (
-            column
-            and statement.scope.fetch(f"SELECT DISTINCT {item.expression[0]} {source_sql(statement)} LIMIT 2")[1:]
-        ):
-            refuse_sql(f"the rows differ in {column.name}; add GROUP BY {column.name}, or do not select it")
-
-
 def tied_rows(statement: SqlStatement, rows: list[Any]) -> list[Any]:
     """Those that rank level with the last row shown, and that a LIMIT, or a lone MIN or MAX, left out."""
     clauses, scope = statement.clauses, statement.scope
     if "select" not in clauses or statement.is_compound or not rows:
         return []
-    calls, width = aggregated_calls(statement), len(rows[0])
+    calls, width = selected_calls(statement), len(rows[0])
     if is_plain_select(statement) and "group" not in clauses and len(calls) == 1 and len(statement.items) > 1:
         call, expressions = calls[0], [item.expression for item in statement.items]
-        if call[0].word not in ("min", "max") or call not in expressions or "," in words_of(call):
+        if call[0].word not in ("min", "max") or call not in expressions:
             return []
         value, source = sql_of(call[2:-1]), source_sql(statement)
         selected = ", ".join(value if tokens == call else sql_of(tokens) for tokens in expressions)

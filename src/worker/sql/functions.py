@@ -24,7 +24,7 @@ def aggregate(function: Callable[..., float], fewest_rows: int) -> Any:
 
         def step(self, *values: Any) -> None:
             if all(isinstance(value, (int, float)) for value in values):
-                for column, value in zip(self.columns, values):  # noqa: B905
+                for column, value in zip(self.columns, values):
                     column.append(value)
 
         def finalize(self) -> float | None:
@@ -70,6 +70,9 @@ SQL_STATISTICS: dict[str, tuple[Callable[..., float], int, int]] = {
     "corr": (pearson, 2, 2),
     "percentile": (percentile, 2, 1),
 }
+SUMMING_FUNCTIONS = ("sum", "total", "avg", *SQL_STATISTICS)
+LISTING_FUNCTIONS = ("group_concat", "string_agg", "json_group_array", "json_group_object")
+SQL_AGGREGATES = (*SUMMING_FUNCTIONS, *LISTING_FUNCTIONS, "min", "max", "count")
 
 
 def written_moment(value: Any) -> Any:
@@ -232,7 +235,8 @@ class JoinedText:
     """string_agg."""
 
     def __init__(self) -> None:
-        self.separator, self.values = ",", list[Any]()
+        self.separator = ","
+        self.values: list[Any] = []
 
     def step(self, value: Any, separator: str = ",") -> None:
         self.separator = separator

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from worker.sql.functions import DATE_ARITHMETIC_ADVICE
-from worker.sql.mending import SQL_AGGREGATES, SUMMING_FUNCTIONS
+from worker.sql.functions import DATE_ARITHMETIC_ADVICE, SUMMING_FUNCTIONS
+from worker.sql.grouping import aggregate_calls, refuse_ungrouped_columns, unaggregated_names
 from worker.sql.names import quoted_name
 from worker.sql.readings import is_computed_on, require_readings
 from worker.sql.scope import SqlScope, refuse_sql
@@ -22,6 +22,7 @@ from worker.sql.tokens import (
     split_tokens,
     sql_calls,
     sql_clauses,
+    sql_of,
     word_at,
     words_of,
     wrap_tokens,
@@ -47,7 +48,9 @@ def prepared_statement(scope: SqlScope) -> SqlStatement:
     mend_compared_calls(statement)
     refuse_date_arithmetic(tokens)
     mend_summed_gaps(statement)
+    mend_aliased_figures(statement)
     mend_grouping_and_order(statement)
+    refuse_ungrouped_columns(statement)
     return statement
 
 
@@ -221,13 +224,22 @@ def mend_summed_gaps(statement: SqlStatement) -> None:
                 wrap_tokens(term, "ifnull(", ", 0)")
 
 
+def mend_aliased_figures(statement: SqlStatement) -> None:
+    """After `SUM(amount) AS amount`, HAVING amount > 5 means the sum. SQLite would take one row's amount."""
+    figures = {item.alias.lower(): item.expression for item in statement.items if aggregate_calls(item.expression)}
+    later = [*statement.clauses.get("having", []), *statement.clauses.get("order", [])]
+    for token in unaggregated_names(later):
+        if token.name.lower() in figures and statement.candidates(token) and not statement.is_compound:
+            token.sql = f"({sql_of(figures[token.name.lower()])})"
+
+
 def mend_grouping_and_order(statement: SqlStatement) -> None:
     """GROUP BY day means the alias in `month(day) AS day`. An empty cell is not the lowest, so it is sorted last."""
     import sqlite3
 
     for term in split_tokens(statement.clauses.get("group", []), ","):
         place = statement.selected(term)
-        if place is not None and not list(sql_calls(statement.items[place].expression, *SQL_AGGREGATES)):
+        if place is not None and not aggregate_calls(statement.items[place].expression):
             term[0].sql = str(place + 1)
     for term in split_tokens(statement.clauses.get("order", []), ","):
         if "nulls" not in words_of(term) and sqlite3.sqlite_version_info >= (3, 30):

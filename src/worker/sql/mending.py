@@ -6,6 +6,7 @@ import re
 from typing import NoReturn
 
 from worker.run.facts import note_fact
+from worker.sql.functions import SUMMING_FUNCTIONS
 from worker.sql.joins import reach_column, tables_holding
 from worker.sql.names import SQL_KEYWORDS, bare_name, quoted_name
 from worker.sql.scope import SqlScope, refuse_sql
@@ -22,8 +23,6 @@ from worker.sql.tokens import (
 )
 
 BEFORE_VALUES = (*SQL_COMPARISONS, "||", "like", "glob", "regexp", "then", "else", "is", "between", "default")
-SUMMING_FUNCTIONS = ("sum", "total", "avg", "median", "stdev", "stddev")
-SQL_AGGREGATES = (*SUMMING_FUNCTIONS, "min", "max", "count")
 
 
 class ColumnMender:
@@ -108,7 +107,7 @@ class ColumnMender:
     def _mend_single_quotes(self) -> None:
         """SUM('Unit Price') would add up a piece of text, and WHERE 'kind' = 'nut' would never hold."""
         tokens = self.tokens
-        for start, end in sql_calls(tokens, *SQL_AGGREGATES):
+        for start, end in sql_calls(tokens, *SUMMING_FUNCTIONS, "min", "max", "count"):
             argument = tokens[end - 1]
             is_heading = len(argument.name) > 1 and argument.name in self.headings  # such as 2024
             if end == start + 3 and (is_heading or re.search(r"[^\W\d]", argument.string or "")):

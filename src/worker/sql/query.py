@@ -10,7 +10,7 @@ from typing import Any
 from worker.run.facts import note_fact
 from worker.sql.account import fact_rows, query_fact, select_account
 from worker.sql.dialect import sql_statements
-from worker.sql.evidence import absence_text, absent_values, count_rows, refuse_loose_columns, single_table, tied_rows
+from worker.sql.evidence import absence_text, absent_values, count_rows, single_table, tied_rows
 from worker.sql.folder import given_paths
 from worker.sql.meaning import prepared_statement
 from worker.sql.scope import LOADED_FILES, SqlScope, SqlSession, refuse_sql
@@ -88,7 +88,7 @@ def query_rows(statement: SqlStatement, selected: list[str], values: list[Any]) 
     names = [f"{name} {number + 1}" if name in names[:number] else name for number, name in enumerate(names)]
     copied = {name.lower(): (names[n], n) for n, name in enumerate(selected) if name.lower() not in statement.aliases}
     source = QuerySource(tables, copied, values, any(item.is_star for item in statement.items))
-    rows = QueryRows(sourced_row(zip(names, row), source, place) for place, row in enumerate(values))  # noqa: B905
+    rows = QueryRows(sourced_row(zip(names, row), source, place) for place, row in enumerate(values))
     rows.names = names
     return rows
 
@@ -107,7 +107,6 @@ def run_select(scope: SqlScope) -> tuple[QueryRows, dict[str, Any]]:
     """Its rows, and the fact that tells of it. Finding nothing for want of a word is an error."""
     statement = prepared_statement(scope)
     helper_note("the query", statement.mender.notes)
-    refuse_loose_columns(statement)
     prepare_grouping(statement)
     selected, values = bounded_result(statement)
     rows, counts, absent = query_rows(statement, selected, values), count_rows(statement), absent_values(statement)

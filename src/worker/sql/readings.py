@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 
-from worker.sql.functions import DATE_FUNCTIONS, WRITTEN_TIME_FUNCTIONS
-from worker.sql.mending import SUMMING_FUNCTIONS
+from worker.sql.functions import DATE_FUNCTIONS, SUMMING_FUNCTIONS, WRITTEN_TIME_FUNCTIONS
 from worker.sql.names import quoted_name
 from worker.sql.statement import NamedColumn, SqlStatement
 from worker.sql.tokens import SQL_ARITHMETIC, SQL_EQUALITIES, SqlToken, comparison_after, sql_calls, word_at, words_of
@@ -15,7 +14,7 @@ def is_computed_on(tokens: list[SqlToken], place: int) -> bool:
     """As a number."""
     before, after = word_at(tokens, place - 1), word_at(tokens, place + 1)
     function = word_at(tokens, place - 2) if before == "(" and after in (")", ",") else ""
-    is_argument = function in (*SUMMING_FUNCTIONS, "abs", "round", "variance", "percentile", "corr")
+    is_argument = function in (*SUMMING_FUNCTIONS, "abs", "round")
     return is_argument or before in SQL_ARITHMETIC or after in SQL_ARITHMETIC
 
 

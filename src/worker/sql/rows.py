@@ -94,13 +94,13 @@ class EditedRows:
 
     def add_row(self, columns: list[NamedColumn], values: Any) -> None:
         row: dict[str, Any] = {} if self.is_json else dict.fromkeys(self.names, "")
-        for column, value in zip(columns, values):  # noqa: B905
+        for column, value in zip(columns, values):
             self.holder(row, column.stored[0])[self.keys(column.stored[0])[-1]] = self.new_cell(value, column)
         self.rows.append(row)
 
     def add_column(self, name: str, values: list[Any], place: int) -> None:
         self.names = [*self.names[:place], name, *self.names[place:]]
-        for row, value in zip(self.rows, values):  # noqa: B905
+        for row, value in zip(self.rows, values):
             dict.__setitem__(row, name, self.new_cell(value))
 
     def rename_column(self, one: SqlColumn, new: str) -> None:

@@ -53,7 +53,7 @@ def outline_file(path: str, task: str) -> list[dict[str, Any]]:
         for table in store.load(path, {}, lambda heading: True)[:SCHEMA_TABLES]:
             store.offer({table.name: [table]})
             outlines.append(outline_table(store.database, table.name, table.table.whole, task))
-            for facts, one in zip(outlines[-1]["columns"], table.columns):  # noqa: B905
+            for facts, one in zip(outlines[-1]["columns"], table.columns):
                 facts["heading"] = one.heading
                 if one.column.doubt and one.column.found_kind() in UNSURE_KINDS and facts["kind"] == "TEXT":
                     facts["kind"] = UNSURE_KINDS[one.column.found_kind()]

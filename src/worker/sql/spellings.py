@@ -58,13 +58,13 @@ class QuerySource(RowOrigin):
                 self._restore(own, shown, table)
 
     def _restore(self, records: list[Any], shown: list[SqlColumn], table: SpelledTable) -> None:
-        names, places = zip(*(self.columns[one.name.lower()] for one in shown))  # noqa: B905
+        names, places = zip(*(self.columns[one.name.lower()] for one in shown))
         keys = [tuple(map(result_key, shown, (self.rows[record._place][n] for n in places))) for record in records]
         found = spelled_rows(Counter(keys), shown, table)
-        for record, key in zip(records, keys):  # noqa: B905
+        for record, key in zip(records, keys):
             rows = found.get(key, [()])
             values = rows.pop() if len(rows) > 1 else rows[0]  # a join repeats a row
-            for name, place, value in zip(names, places, values):  # noqa: B905
+            for name, place, value in zip(names, places, values):
                 is_untouched = dict.get(record, name, self) == self.rows[record._place][place]
                 if is_untouched and value is ABSENT_FIELD:
                     self.absent.add((record._place, name))
@@ -84,7 +84,7 @@ def nested_records(rows: list[Any]) -> list[Any]:
     copies = [sourced_row(row, source, row._place) for row in rows]
     source.restore_spellings(copies)
     records: list[Any] = [{} for _ in copies]
-    for row, record in zip(copies, records):  # noqa: B905
+    for row, record in zip(copies, records):
         for name in (name for name in row if (row._place, name) not in source.absent):
             *outer, last = paths.get(name, (name,))
             holder = record
@@ -104,7 +104,7 @@ def spelled_rows(wanted: Counter[Any], shown: list[SqlColumn], table: SpelledTab
         raw = [batch.raw.get(one.key) or [ABSENT_FIELD] * len(blank) for one in shown]
         cells = [batch.cells.get(one.key, blank) for one in shown]
         keys = ([result_key(one, v) for v in one.column.stored(cells[n])] for n, one in enumerate(shown))
-        for row, key in enumerate(zip(*keys)):  # noqa: B905
+        for row, key in enumerate(zip(*keys)):
             if key in wanted:
                 values = [source_value(one, raw[n][row], cells[n][row], batch.is_text) for n, one in enumerate(shown)]
                 found.setdefault(key, []).append(values)

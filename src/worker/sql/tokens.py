@@ -132,6 +132,11 @@ def closing_place(tokens: list[SqlToken], opening: int) -> int:
     return len(tokens) - 1
 
 
+def enclosure_end(tokens: list[SqlToken], place: int) -> int:
+    """Where the brackets around a place close, or else the statement ends."""
+    return place + closing_place([SqlToken("("), *tokens[place:], SqlToken(")")], 0) - 1
+
+
 def sql_calls(tokens: list[SqlToken], *names: str) -> Iterator[tuple[int, int]]:
     """Where each call of these functions has its name, and its closing bracket."""
     for place, token in enumerate(tokens):
@@ -144,7 +149,7 @@ def sql_clauses(tokens: list[SqlToken]) -> dict[str, list[SqlToken]]:
     keywords = SQL_CLAUSES.split()
     starts = [n for n in outer_places(tokens) if tokens[n].word in keywords and word_at(tokens, n - 1) != "distinct"]
     clauses = {}
-    for start, end in zip(starts, [*starts[1:], len(tokens)]):  # noqa: B905
+    for start, end in zip(starts, [*starts[1:], len(tokens)]):
         clauses[tokens[start].word] = tokens[start + (2 if word_at(tokens, start + 1) == "by" else 1) : end]
     return clauses
 

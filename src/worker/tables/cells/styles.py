@@ -112,7 +112,7 @@ class DateStyle:
         if len(match["first"]) > 2:
             order = "ymd" if match["first"].isdigit() else "mdy"
         is_padded = not any(re.search(r"(?<![\d:])\d(?![\d:])", cell.text) for cell in alike)
-        for part, letter in zip(("first", "second", "third"), order):  # noqa: B905
+        for part, letter in zip(("first", "second", "third"), order):
             if letter == "y" or not match[part].isdigit():
                 self.codes[part] = letter * min(len(match[part]), 4)
             else:

@@ -142,7 +142,7 @@ class ColumnSurvey:
         except TypeError:
             cells = self._add_typed(cells)
         shapes = cell_shapes(cells)
-        firsts = dict(zip(reversed(shapes), reversed(cells)))  # noqa: B905
+        firsts = dict(zip(reversed(shapes), reversed(cells)))
         for shape, count in Counter(shapes).items():
             self._add_shape(shape, firsts[shape], count)
         if "" in firsts and not self.no_result:

@@ -120,7 +120,7 @@ def guess_delimiter(text: str) -> str:
         widths = Counter(len(row) for row in split if len(row) > 1)
         width, score = max(widths.items(), key=lambda pair: pair[::-1], default=(0, 0))
         rows = score + (sum(widths.values()) - score) / 2 + (width / 1000 if delimiter != "," else 0)
-        if any(len(row) == len(below) and is_header_above(row, below) for row, below in zip(split, split[1:40])):  # noqa: B905
+        if any(len(row) == len(below) and is_header_above(row, below) for row, below in zip(split, split[1:40])):
             rows += len(lines)
         if widths and (rows > most or (not best and lines and delimiter in lines[0])):
             best, most = delimiter, rows

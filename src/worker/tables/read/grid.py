@@ -131,7 +131,7 @@ class GridReader:
         if is_flat:
             raw = [rows.column(n) if n in wanted or n < LABEL_COLUMNS else () for n in range(self.width)]
         else:
-            raw = list(zip(*rows))  # noqa: B905
+            raw = list(zip(*rows))
         first = clean_cells(raw[0])
         if any(map(may_hold_label, raw[:LABEL_COLUMNS])) or (self.header and self.header[0] in first):
             return None
@@ -147,7 +147,7 @@ class GridReader:
             end = self._read_footer(rows, first, end)
         start, data = self.row_count + first, rows[first:end]
         self._widen(data)
-        raw = list(zip(*data))  # noqa: B905
+        raw = list(zip(*data))
         cells = list(map(clean_cells, raw))
         if not self.row_count:
             sample = ColumnSet(self.options, self.source.delimiter)
@@ -155,7 +155,7 @@ class GridReader:
                 sample.columns[place] = TableColumn("")
                 sample.columns[place].add(column[:EDGE_ROWS])
             self.totals = TotalFinder(sample)
-        kept = self._kept_rows(list(map(list, zip(*cells))), start, is_end, raw)  # noqa: B905
+        kept = self._kept_rows(list(map(list, zip(*cells))), start, is_end, raw)
         if len(kept) < len(data):
             raw, cells = ([tuple(column[n] for n in kept) for column in side] for side in (raw, cells))
         return GridBatch([start + n for n in kept], list(raw), cells)
@@ -268,10 +268,10 @@ class GridReader:
             self._start_summing()
         kept: list[int] = []
         summed = 0
-        for before, number in zip([-1, *filled], filled):  # noqa: B905
+        for before, number in zip([-1, *filled], filled):
             row, place, is_apart = rows[number], start + number, number > before + 1
             if self.is_summing and (number in suspects or is_apart):
-                self.totals.add(list(zip(*(rows[n] for n in kept[summed:]))))  # noqa: B905
+                self.totals.add(list(zip(*(rows[n] for n in kept[summed:]))))
                 summed = len(kept)
             if is_apart:
                 self.totals.end_section(place - 1)
@@ -287,7 +287,7 @@ class GridReader:
             else:
                 kept.append(number)
         if self.is_summing and not is_end:
-            self.totals.add(list(zip(*(rows[n] for n in kept[summed:]))))  # noqa: B905
+            self.totals.add(list(zip(*(rows[n] for n in kept[summed:]))))
         return kept
 
     def _is_total(self, row: list[Any], place: int, is_last: bool, is_edge: bool, is_apart: bool) -> bool:

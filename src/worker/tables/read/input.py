@@ -61,7 +61,7 @@ def table_of_dicts(rows: list[Any], names: list[Any]) -> NewTable:
 def named_cells(row: Any, names: list[Any]) -> dict[Any, Any]:
     if not isinstance(row, (list, tuple)) or len(row) != len(names):
         raise ValueError(f"{row!r:.60} does not fit the columns {names}; give each row as a dict")
-    return dict(zip(names, row))  # noqa: B905
+    return dict(zip(names, row))
 
 
 def table_of_lists(grid: list[list[Any]]) -> NewTable:
@@ -69,7 +69,7 @@ def table_of_lists(grid: list[list[Any]]) -> NewTable:
     width = max(map(len, grid), default=0)
     grid[:1] = [list(map(sure_cell, header)) for header in grid[:1]]
     names = column_names(grid[0], width) if grid else []
-    records = [copied_record(dict(zip(names, row)), []) for row in grid[1:]]  # noqa: B905
+    records = [copied_record(dict(zip(names, row)), []) for row in grid[1:]]
     return NewTable(dict(itertools.zip_longest(names, grid[0] if grid else (), fillvalue="")), records)
 
 

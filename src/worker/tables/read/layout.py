@@ -87,13 +87,13 @@ def table_blocks(rows: list[list[Any]]) -> list[TableBlock]:
     top = [clean_row(row) for row in rows[: min([EDGE_ROWS, *starts])]] if starts else []
     first, is_named = find_header(top)
     data = [row for row in top[first + 1 : first + 4] if len(filled_cells(row)) > 1]
-    if is_named and data and any(all(map(cell_kind_is_value, column)) for column in zip(*data)):  # noqa: B905
+    if is_named and data and any(all(map(cell_kind_is_value, column)) for column in zip(*data)):
         starts.insert(0, first)
     headers = [filled_cells(clean_row(rows[start])) for start in starts]
     starts = [start for n, start in enumerate(starts) if not n or headers[n] != headers[n - 1]]  # as on each page
     return [
         TableBlock(start, end, filled_cells(clean_row(rows[start])), sum(map(any, rows[start + 1 : end])))
-        for start, end in zip(starts, [*starts[1:], len(rows)])  # noqa: B905
+        for start, end in zip(starts, [*starts[1:], len(rows)])
     ]
 
 

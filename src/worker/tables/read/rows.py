@@ -256,15 +256,15 @@ class TableFile:
                 self._values(column, raw[n], cells[n], known[n]) if n < len(raw) else blank
                 for n, column in used.items()
             ]
-            for place, *values in zip(places, *columns):  # noqa: B905
-                self.rows.append(TableRow(zip(names, values), self.origin, place))  # noqa: B905
+            for place, *values in zip(places, *columns):
+                self.rows.append(TableRow(zip(names, values), self.origin, place))
 
     def _values(self, column: TableColumn, raw: Sequence[Any], cells: Sequence[Any], known: dict[str, Any]) -> Any:
         if self.file is None:  # a workbook has values of its own
             if column.is_wanted_as_text or column.kind == "date":
                 raw, cells = ([cell if cell == "" else cell_text(cell) for cell in side] for side in (raw, cells))
             return [column.value(cell, cells[n], False) if type(cell) is str else cell for n, cell in enumerate(raw)]
-        for text, cell in dict(zip(raw, cells)).items():  # noqa: B905
+        for text, cell in dict(zip(raw, cells)).items():
             if text not in known:
                 known[text] = column.value(text, cell, True)
         return map(known.__getitem__, raw)

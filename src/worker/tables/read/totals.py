@@ -128,7 +128,7 @@ class TotalFinder:
         for section in (self.top, *self.sections):
             columns, evidence = [], 0
             for place, figure in figures.items():
-                total, count = (now - before for now, before in zip(self.sums[place], section.sums[place]))  # noqa: B905
+                total, count = (now - before for now, before in zip(self.sums[place], section.sums[place]))
                 # Cells that were rounded for show may miss their total by a few cents.
                 slack = min(0.006 * (count + 1), 0.05, abs(figure) / 100 or 1e-9)
                 if math.isclose(figure, total, rel_tol=1e-9, abs_tol=slack):

@@ -7,7 +7,7 @@ import math
 import re
 from collections import deque
 from collections.abc import Iterator
-from typing import Any, Tuple  # noqa: UP035
+from typing import Any, Tuple
 
 from worker.tables.workbooks.book import CellFormula, ExcelError, StoredWorkbook
 from worker.tables.workbooks.functions import (
@@ -34,8 +34,8 @@ FORMULA_TOKEN = (
 )
 OPERATOR_RANKS = {**dict.fromkeys(EXCEL_COMPARISONS, 1), "&": 2, "+": 3, "-": 3, "*": 4, "/": 4, "^": 5}
 # Python 3.8 cannot subscript `tuple`. A cell is its sheet's name in lower case, its row and its column.
-SheetCell = Tuple[str, int, int]  # noqa: UP006
-FormulaToken = Tuple[str, Any]  # noqa: UP006
+SheetCell = Tuple[str, int, int]
+FormulaToken = Tuple[str, Any]
 
 
 class InputsFirst(Exception):

@@ -143,7 +143,7 @@ def where_matching(area: CellArea, *conditions: Any) -> CellArea:
         raise NotComputed("a range lacks its condition")
     if any((other.shape, len(other.values)) != (area.shape, len(area.values)) for other in areas):
         raise NotComputed("its ranges differ in size")
-    places = set.intersection(*(matching_places(*pair) for pair in zip(areas, conditions[1::2])))  # noqa: B905
+    places = set.intersection(*(matching_places(*pair) for pair in zip(areas, conditions[1::2])))
     return CellArea([[area.values[place] for place in sorted(places)]], (len(places), 1))
 
 

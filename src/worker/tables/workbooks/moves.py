@@ -183,7 +183,7 @@ def continued_formula(examples: list[tuple[int, str]], row: int, top: int) -> st
     (place, formula), (other_place, other) = examples[0], examples[-1]
     (pattern, rows), (other_pattern, other_rows) = formula_pattern(formula), formula_pattern(other)
     if place != other_place and pattern == other_pattern:
-        steps = [(one - two) / (place - other_place) for one, two in zip(rows, other_rows)]  # noqa: B905
+        steps = [(one - two) / (place - other_place) for one, two in zip(rows, other_rows)]
     else:  # a cell above the headings stays, but one of another sheet could do either
         steps = [n >= top if n == place or ("!" not in formula and n < place) else -1 for n in rows]
     if not set(steps) <= {0, 1}:

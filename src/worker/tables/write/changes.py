@@ -30,7 +30,7 @@ def describe_table_change(name: str, before: bytes, after: bytes) -> dict[str, A
     if not any(table.columns for table in old.values()) or not any(table.columns for table in new.values()):
         return {}
     if len(old) == len(new) == 1:
-        old = dict(zip(new, old.values()))  # noqa: B905
+        old = dict(zip(new, old.values()))
     total: dict[str, Any] = {**dict.fromkeys(CHANGE_COUNTS, 0), "columns_added": [], "columns_removed": []}
     texts, reordered, sheets = [], False, {**old, **new}
     for sheet in sheets:
@@ -46,10 +46,10 @@ def describe_table_change(name: str, before: bytes, after: bytes) -> dict[str, A
 
 def table_change(old: ComparedTable, new: ComparedTable) -> dict[str, Any]:
     names = match_columns(old.columns, new.columns)
-    old_rows = list(zip(*(old.columns[name] for name in names.values())))  # noqa: B905
-    new_rows = list(zip(*(new.columns[name] for name in names)))  # noqa: B905
+    old_rows = list(zip(*(old.columns[name] for name in names.values())))
+    new_rows = list(zip(*(new.columns[name] for name in names)))
     matched = match_rows(old_rows, new_rows, {})
-    pairs = (pair for n, place in matched.items() for pair in zip(old_rows[place], new_rows[n]))  # noqa: B905
+    pairs = (pair for n, place in matched.items() for pair in zip(old_rows[place], new_rows[n]))
     change: dict[str, Any] = {
         "cells_changed": sum(was != now and not isinstance(now, NoResult) for was, now in pairs),
         "rows_added": max(map(len, new.columns.values()), default=0) - len(matched),

@@ -123,8 +123,8 @@ class TableEdit:
             n: comparable_with(self.cells[n], new_keys[self.names[n]], self.old_cells[name])
             for n, name in self.was.items()
         }
-        old_rows = list(zip(*(old_keys[name] for name in self.was.values())))  # noqa: B905
-        self.matched = match_rows(old_rows, list(zip(*keys.values())), self._known_rows(old))  # noqa: B905
+        old_rows = list(zip(*(old_keys[name] for name in self.was.values())))
+        self.matched = match_rows(old_rows, list(zip(*keys.values())), self._known_rows(old))
         for n, name in self.was.items():
             self.changed[n] = {row for row, at in self.matched.items() if keys[n][row] != old_keys[name][at]}
         is_only_respelling = not any(self.changed) and len(self.was) == len(self.names)
