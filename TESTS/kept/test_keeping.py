@@ -151,13 +151,14 @@ def test_changes_that_build_on_each_other_are_kept_in_order_and_run_on_another_f
     capitals, tag = edit("UPDATE may SET Payee = UPPER(Payee)"), edit("ALTER TABLE may ADD COLUMN Tag DEFAULT 'x'")
     sort = edit("CREATE TABLE may AS SELECT * FROM may ORDER BY Amount")
     user.has_done("Note an x", "open('side.txt', 'w').write('x')")
-    user.has_done("payees of may.csv in capitals", capitals)
+    user.has_done("fix the rail fare in may.csv", edit("UPDATE may SET Amount = 21 WHERE Payee = 'Rail'"))
     user.has_done("how many?", "print(len(read_table('may.csv')))", kind="answer")
     assert kept_code(user) == "print(len(read_table('may.csv')))"
-    assert "> payees of may.csv in capitals\n> how many?\n" in kept_file(user, "task").read_text()
+    assert "> fix the rail fare in may.csv\n> how many?\n" in kept_file(user, "task").read_text()
+    user.has_done("payees of may.csv in capitals", capitals)
     user.has_done("tag them", tag)
     user.type("/undo")
-    assert kept_code(user) == "print(len(read_table('may.csv')))"
+    assert kept_code(user) == capitals
     user.has_done("then sort", sort)
     assert kept_code(user) == f"{capitals}\n\n{sort}"
     user.has_done("tag them after all", tag)
@@ -307,3 +308,14 @@ def test_a_query_runs_on_another_file_of_any_format(user, suffix):
     user.has_done("What is the total?", query, kind="answer")
     user.type("/keep total")
     assert user.type(f"/run total next.{suffix}") == ("4" if suffix == "db" else "8.5")
+
+
+def test_a_run_reads_the_files_outside_that_its_request_or_the_user_names(user):
+    for name in ("may.csv", "june.csv"):
+        (user.workspace.parent / name).write_text(user.read(name))
+    may = user.workspace.parent / "may.csv"
+    user.has_done(f"How many rows has {may}", f"print(len(read_table({str(may)!r})))", kind="answer")
+    user.type("/keep rows")
+    with contextlib.closing((later := User(user.workspace, user.server)).repl):
+        assert later.type("/run rows").splitlines()[-1] == "3"
+        assert later.type(f"/run rows '{may.with_name('june.csv')}'") == "2"

@@ -45,7 +45,7 @@ def run_kept(agent: Agent, argument: str) -> None:
         task.checks.append(("until", agent.options.until))
     agent.claim_workspace()
     agent.prepare_tools()
-    agent.tool.admit(argument.replace("=", " "))
+    agent.tool.admit("\n".join([task.request, argument.replace("=", " ")]))
     with kept_readings(task, agent.tool):
         trouble = input_trouble(task, agent)
         may_adapt = trouble.changed and not trouble.missing and not agent.options.unattended

@@ -39,7 +39,8 @@ class DoneWork:
 
     @property
     def request(self) -> str:
-        return "\n".join(step.request for step in self.steps)
+        """In the user's words, which a plan's steps are not."""
+        return self.task.goal if self.task.planned else "\n".join(step.request for step in self.steps)
 
     @property
     def changes_files(self) -> bool:

@@ -58,16 +58,19 @@ class Keeper:
     def __init__(self, works: Sequence[DoneWork], opened: OpenSession, only_last: bool) -> None:
         self._works, self._tool, self._checkpoints = works, opened.tool, opened.checkpoints
         self.chosen, self.left_out = [works[-1]], list[DoneWork]()
+        asked_about: set[str] = set()  # a question on a file closes the work on it that went before
         for work in reversed(last_topic(works)[:-1] if works[-1].changes_files and not only_last else ()):
-            if work.code and work.changes_files:
-                (self.chosen if self._is_built_on(work) else self.left_out).insert(0, work)
+            if not work.changes_files:
+                asked_about.update(work.read)
+            elif work.code:
+                (self.chosen if self._is_built_on(work, asked_about) else self.left_out).insert(0, work)
 
-    def _is_built_on(self, work: DoneWork) -> bool:
+    def _is_built_on(self, work: DoneWork, closed: set[str]) -> bool:
         """Whether a later task uses a file as this one left it."""
         if work.request == self.chosen[0].request:  # it was tried again
             return False
         created, changed, _ = self._changes([work])
-        left = {path.rstrip("/") for path in created | changed}
+        left = {path.rstrip("/") for path in created | changed} - closed
         for later in self.chosen:
             used = set(later.read).union(*self._changes([later]))
             used.update(folder for path in list(used) for folder in folders_above(path))
