@@ -58,6 +58,7 @@ def test_a_step_that_is_still_paused_is_taken_back_when_no_session_will_be_left(
     process.terminate()
     done = program.finish(process)
     assert "taken back: restored notes.txt" in done.output
+    assert "cannot be resumed" in done.output and "/resume" not in done.output
     assert program.read("notes.txt") == "mine" and not os.listdir(program.home)
 
 

@@ -61,6 +61,7 @@ class Options:
     replay: Path | None = None
     learn: bool = True
     ephemeral: bool = False
+    resumable: bool = True  # False if the session ends with its only turn, and is not kept
     unattended: bool = False
     deadline: float = math.inf
     until: str = ""  # a command that has to pass
@@ -348,7 +349,8 @@ class Agent:
         )  # fmt: skip
         dialogue = Dialogue(self.transcript, self._notes, images)
         work = TurnWork(turn, self.thread(), self.opened, dialogue, self.tracker, settings)
-        record, backend = TurnRecord(turn, self.opened, self.transcript, self.config, self.bus), self.backend
+        record = TurnRecord(turn, self.opened, self.transcript, self.config, self.bus, self.options.resumable)
+        backend = self.backend
         try:
             conclusion = record.drive(work, do, self.options.schema)
         finally:

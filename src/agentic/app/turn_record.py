@@ -22,6 +22,8 @@ from agentic.session.plan_file import checklist_line
 from agentic.session.task import Task, TaskPaused
 from agentic.session.turn import Turn
 
+NOT_RESUMABLE = "With --ephemeral it cannot be resumed. Run it again, with any answer or flag that it needs."
+
 
 def ended_early(task: Task | None, status: Literal["paused", "failed"], reason: str) -> Conclusion:
     reason = reason.rstrip(".")
@@ -92,7 +94,10 @@ def memory_share(transcript: Transcript) -> int:
 
 
 class TurnRecord:
-    def __init__(self, turn: Turn, opened: OpenSession, transcript: Transcript, config: Config, bus: EventBus) -> None:
+    def __init__(
+        self, turn: Turn, opened: OpenSession, transcript: Transcript, config: Config, bus: EventBus, resumable: bool
+    ) -> None:
+        self._resumable = resumable
         self._turn, self._opened, self._transcript, self._config, self._bus = turn, opened, transcript, config, bus
         self._started = time.monotonic()
         transcript.usage = ModelUsage()
@@ -151,6 +156,8 @@ class TurnRecord:
     def _close(self, task: Task | None, conclusion: Conclusion) -> None:
         turn, transcript = self._turn, self._transcript
         turn.status, turn.answer = conclusion.status, conclusion.answer
+        if task and turn.status == "paused" and not self._resumable:  # its last line says how to resume
+            turn.answer = turn.answer.rpartition("\n")[0] + "\n" + NOT_RESUMABLE
         turn.account = "\n".join(dict.fromkeys(conclusion.account))
         turn.checked = turn.status == "done" and bool(turn.runs)
         if transcript.turn and transcript.turn[-1].role == "user":

@@ -263,6 +263,7 @@ def options_from_flags(flags: dict[str, Any], home: Home, unattended: bool) -> O
         replay=flags["replay"] and user_path(flags["replay"]),
         learn=not flags["ephemeral"] and (not flags["one_task"] or bool(flags["learn"])),
         ephemeral=bool(flags["ephemeral"]),
+        resumable=not (flags["ephemeral"] and flags["one_task"]),
         unattended=unattended,
         until=repair_text(flags["until"] or ""),
         schema=flags["schema"] and load_schema(user_path(flags["schema"])),
