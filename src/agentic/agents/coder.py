@@ -14,6 +14,7 @@ from agentic.agents.reviewer import Reviewer
 from agentic.agents.runner import CannotRollBack, CodeDeclined, CodeRunner
 from agentic.agents.setbacks import (
     DECLINED,
+    NO_SUM_GIVES_IT,
     NOT_ROLLED_BACK,
     NOTHING_CHANGED,
     after_fault,
@@ -57,6 +58,8 @@ class Coder:
                 return self._with_closing_words(attempt, reply)
             if reply.code or (reply.cut_off and "```" in reply.said and approach.blocks in ("any", "query")):
                 attempt = self._take_code(job, approach, settings, attempt, reply)
+            elif approach.from_words and not attempt.runs:
+                attempt = self._set_back(settings, attempt, NO_SUM_GIVES_IT)
             else:
                 attempt = self._take_words(job, settings, attempt, reply)
         return attempt

@@ -183,4 +183,6 @@ class ReplySource:
         if self.transcript.turn[-1].role == "assistant" and attempt.runs and not attempt.words:
             self.transcript.turn.pop()  # closing words that did not stand
         if self.transcript.turn[-1].role == "user":
-            self.transcript.note_reply(head_and_tail("\n".join([conclusion.answer, *conclusion.account]), 600))
+            # The way to answer a question holds the task's id, which would differ in a replay.
+            ending = conclusion.question.text if conclusion.question else conclusion.answer
+            self.transcript.note_reply(head_and_tail("\n".join([ending, *conclusion.account]), 600))

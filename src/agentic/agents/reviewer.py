@@ -54,7 +54,8 @@ class Reviewer(SubAgent):
     def review(self, job: Job, attempt: Attempt) -> Verdict:
         """For an attempt whose last run ended cleanly."""
         evidence = Evidence(job, attempt.runs, self._parts.checkpoints, self._parts.tool.table_change)
-        findings = [*(finding for check in CHECKS for finding in check(evidence)), *unread_files(job, attempt)]
+        findings = [finding for check in CHECKS for finding in check(evidence)]
+        findings += unread_files(job, attempt, self._parts.tool.workspace)
         if facts_of(attempt.facts, "renamed") and attempt.runs[-1].code.count("(") == 1:  # nothing is lost by that
             findings = [finding for finding in findings if finding.weight == "fault"]
         notes = [f"{name}: {change['text']}" for name, change in evidence.tables.items()]

@@ -20,6 +20,7 @@ NOT_ROLLED_BACK = Setback(
     remedy="/diff shows what it changed.",
 )
 NOTHING_CHANGED = Setback("No file was changed.", CHANGE_IT_NOW)
+NO_SUM_GIVES_IT = Setback("The working has no sum that gives its answer.")
 UNPARSED_QUERY = r"(?:sqlite3\.)?OperationalError: (?:near .*: syntax error|unrecognized token|incomplete input)"
 
 

@@ -1,5 +1,7 @@
 """What a turn does with a message: it is classified, made a task, and seen through."""
 
+from collections.abc import Callable
+
 from agentic.agents.brief import surveyor_for
 from agentic.agents.dispatch import Dispatch
 from agentic.agents.orchestrator import classify, intent_kind, split_role
@@ -37,14 +39,15 @@ class TurnWork:
     def __init__(
         self,
         turn: Turn,
-        thread: Thread,
+        read_thread: Callable[[], Thread],
         parts: SessionParts,
         dialogue: Dialogue,
         tracker: ReinforcementTracker,
         settings: TurnSettings,
     ) -> None:
         self.turn, self.dialogue = turn, dialogue
-        self._thread, self._parts, self._tracker, self._settings = thread, parts, tracker, settings
+        self._parts, self._tracker, self._settings = parts, tracker, settings
+        self._read_thread, self._thread = read_thread, read_thread()
         self.task: Task | None = None
 
     @property
@@ -115,8 +118,10 @@ class TurnWork:
         intent = classify(task.goal, self._thread, glance, self._parts.tool, self.dialogue)
         if intent.kind == "talk" and (task.needs_run or task.to_plan):
             intent = Intent("unstated")
-        if intent.kind in ("answer", "change") or task.needs_run or task.to_plan:
-            self._settings.claim_workspace()  # the message may be about files that are not there yet
+        is_work = intent.kind in ("answer", "change") or task.needs_run or task.to_plan
+        if is_work and self._settings.claim_workspace():  # the message may go on from a background task
+            self._thread = self._read_thread()
+            return self._classify(task)
         task.contract, task.subject, self.turn.steers = intent.kind, intent.subject, intent.follows
         task.follows = self._thread.requests if intent.follows else ""
         task.files = list(dict.fromkeys(filter(None, [intent.file, *(glance.named or glance.likely)])))

@@ -348,7 +348,7 @@ class Agent:
             self.options.until,
         )  # fmt: skip
         dialogue = Dialogue(self.transcript, self._notes, images)
-        work = TurnWork(turn, self.thread(), self.opened, dialogue, self.tracker, settings)
+        work = TurnWork(turn, self.thread, self.opened, dialogue, self.tracker, settings)
         record = TurnRecord(turn, self.opened, self.transcript, self.config, self.bus, self.options.resumable)
         backend = self.backend
         try:

@@ -222,9 +222,8 @@ class Aids:
 
     def _working(self) -> Approach:
         from_words = functools.partial(code_from_working, question=self._job.text)
-        return Approach(
-            "working", self._job.text, front=WORKING_FRONT.instruction, blocks="declared", from_words=from_words
-        )
+        task = "\n".join([*(one_line(text, 200) for text in self._job.thread.talk), self._job.text])
+        return Approach("working", task, front=WORKING_FRONT.instruction, blocks="declared", from_words=from_words)
 
     def _from_skill(self) -> list[Approach]:
         if not (skill := self._parts.memory.nearest_skill(self._job.text)):

@@ -74,10 +74,10 @@ def thinned_tests(evidence: Evidence) -> Iterator[Finding]:
 def made_up_inputs(evidence: Evidence) -> Iterator[Finding]:
     """A file that the message names, which the code wanted to read and wrote itself."""
     for name in evidence.job.survey.missing:
-        sought = any(run.error.startswith("FileNotFound") and name in run.error for run in evidence.runs)
-        read = len(evidence.written()) > 1 or evidence.job.intent.kind == "answer"
-        read = read and any(name in files_read(run.code) for run in evidence.runs)
-        if name in evidence.written() and (sought or read):
+        reading = [run for run in evidence.runs if name in files_read(run.code)]
+        sought = any(run.error.startswith("FileNotFound") for run in reading)
+        is_input = len(evidence.written()) > 1 or evidence.job.intent.kind == "answer"
+        if name in evidence.written() and (sought or (reading and is_input)):
             yield Finding("loss", f"{name} did not exist, and the code made up its contents.")
 
 

@@ -2,8 +2,9 @@
 
 import ast
 from collections.abc import Iterator
+from pathlib import Path
 
-from agentic.agents.account import EMPTY_OUTPUTS, facts_of, has_read, program_of
+from agentic.agents.account import EMPTY_OUTPUTS, facts_of, files_read_by, has_read, program_of
 from agentic.agents.checks.evidence import Evidence
 from agentic.agents.work import Attempt, Finding, Job
 from agentic.base.text import one_line
@@ -25,11 +26,18 @@ def no_result(evidence: Evidence) -> Iterator[Finding]:
         yield Finding("fault", "The code printed nothing.")
 
 
-def unread_files(job: Job, attempt: Attempt) -> Iterator[Finding]:
-    """A follow-up may work on the variables that the step before it left."""
-    is_on_files = job.intent.kind == "answer" and job.named and not (job.intent.follows or job.attached)
-    if is_on_files and not has_read(job, program_of(attempt.runs), attempt.facts):
-        yield Finding("doubt", f"The code did not read {name_paths(list(job.named))}.")
+def unread_files(job: Job, attempt: Attempt, workspace: Path) -> Iterator[Finding]:
+    """The code read none of the files that a question names. A follow-up may use what was read for the step before."""
+    named = [name for name in job.named if not (job.intent.follows and name in job.thread.files)]
+    if job.intent.kind != "answer" or not named or job.attached:
+        return
+    code, read = program_of(attempt.runs), files_read_by(attempt.facts, workspace)
+    if any(name.endswith("/") for name in named):
+        is_read = has_read(job, code, attempt.facts)
+    else:
+        is_read = any(name in read or name.rpartition("/")[2] in code for name in named)
+    if not is_read:
+        yield Finding("doubt", f"The code did not read {name_paths(named)}.")
 
 
 def swallowed_error(evidence: Evidence) -> Iterator[Finding]:
