@@ -1,58 +1,98 @@
 """A small model copies an example, so every example has to run."""
 
-import contextlib
+import datetime
 import json
-import sqlite3
+import os
+import re
+import statistics
+from collections import Counter
+from pathlib import Path
 
 import pytest
-from agentic.agents.aids.example_data import WORKED_EXAMPLES
-from agentic.agents.aids.examples import nearest_examples
 
-from agentic.agents.aids.approaches import EXAMPLE_PATHS, FIRST_LINES
+from agentic.agents.aids import fronts
 from worker.helpers.api import HELPERS
 
-TABLE = (
-    "id,item,name,colour,cost,sold,town,age,seller,day,w,h\n"
-    "1,lamp,Al,red,2.5,no,Oslo,31,Bo,2025-03-01,1,2\n1,desk,Cy,blue,4,yes,Rome,20,Di,2025-04-01,3,4\n"
-    "2,rug,Kim,red,3,no,Oslo,25,Bo,2025-04-02,2,2\n3,pan,Lee,red,1,no,Rome,45,Di,2025-04-03,1,1\n"
-)
-READY = "import json, os, re, shutil, sqlite3, statistics\nfrom collections import Counter\nfrom pathlib import Path\n"
-EXAMPLES = [(*key, code) for key, examples in WORKED_EXAMPLES.items() for _, code in examples if code]
+FRONTS = {name: front for name, front in vars(fronts).items() if isinstance(front, fronts.Front) and front.examples}
+FILES = {
+    "t.csv": "item,colour,cost,town,age,day\nlamp,red,2.5,Oslo,31,2025-03-01\ndesk,blue,4,Rome,20,2025-04-01\n",
+    "t.json": '{"server": {"port": 1}, "app": {"debug": true}}',
+    "t.txt": "tea in Oslo\nAcme eggs\n",
+    "t.log": "WARN id=1\n",
+    "t.ini": "port = 8000\n",
+    "util.py": "def load():\n    return 1\n",
+    **dict.fromkeys(["a.txt", "twin.txt"], "the same"),
+    **{name: name for name in ("clip.mp4", "x.bak", "scan_A.txt", "old.zip", "inbox/a.jpg")},
+}
+DOCUMENTS = {"a.docx": "tenancy.docx", "b.pdf": "tenancy.pdf"}
+SQL_STATEMENT = r"(?m)^(?:SELECT|WITH|UPDATE|INSERT|DELETE|ALTER|CREATE)\b.*"
 
 
-@pytest.mark.parametrize(("aid", "kind", "code"), EXAMPLES, ids=range(len(EXAMPLES)))
-def test_an_example_prints_or_changes_something(tmp_path, monkeypatch, capsys, aid, kind, code):
-    monkeypatch.chdir(tmp_path)
-    files = {"t.csv": TABLE, "t.json": '{"server": {"port": 1}}', "t.txt": "WARN id=1 Oslo Acme\nport = 8000\n"}
-    files |= {
-        "shops.csv": "id,name,town,size,opened\n1,A,Oslo,5,1990\n2,B,Rome,7,2001\n",
-        "sales.csv": "id,shop_id\n1,1\n",
+def python_examples():
+    for name, front in FRONTS.items():
+        for task, code in re.findall(r"(?s)Task: ([^\n]*)\n```python\n(.*?)\n```", front.examples):
+            yield pytest.param(code, id=f"{name}: {task}")
+
+
+def sql_examples():
+    """Each paragraph declares its tables. Its statements run in their order, as one may need the one before."""
+    for name, front in FRONTS.items():
+        for number, paragraph in enumerate(front.examples.split("\n\n"), 1):
+            if re.search(SQL_STATEMENT, paragraph):
+                yield pytest.param(paragraph, id=f"{name} {number}")
+
+
+def table_for(columns, paragraph):
+    """Rows that hold every text of the examples, some of them twice."""
+    texts = [*dict.fromkeys(text.strip("%") for text in re.findall(r"'(%?[A-Za-z][\w ]+%?)'", paragraph)), "other"] * 2
+    cells = {
+        "TEXT": lambda row: texts[row],
+        "INT": lambda row: row + 1,
+        "REAL": lambda row: (row + 100.5) * (-1) ** (row + 1),
+        "DATE": lambda row: datetime.date(2025, row % 12 + 1, 20),
     }
-    for name, text in {**files, "a.txt": "", "Clip.mp4": "", "x.bak": "", "m.py": "Acme = 1"}.items():
-        (tmp_path / name).write_text(text)
-    with contextlib.closing(sqlite3.connect("t.db" if aid == "database" else ":memory:")) as database:
-        database.executescript("CREATE TABLE t (item, colour, sold); INSERT INTO t VALUES ('lamp', 'red', 'no');")
-
-    def state():
-        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
-
-    before, names = state(), dict(HELPERS)
-    if aid in ("sql", "joins"):
-        exec(f"print(query_files({code!r}, 't.csv', 'shops.csv', 'sales.csv'))", names)
-    else:
-        exec(f"{READY}{FIRST_LINES[aid, kind].format(path=json.dumps(EXAMPLE_PATHS[aid]))}\n{code}", names)
-    if "db" in names:
-        names["db"].close()
-    assert state() != before if kind == "change" else capsys.readouterr().out.strip() not in ("", "[]", "None")
+    rows = [[str(cells[kind](row)) for _, kind in columns] for row in range(len(texts))]
+    return "".join(",".join(row) + "\n" for row in [[name for name, _ in columns], *rows])
 
 
-@pytest.mark.parametrize(
-    ("task", "code"),
-    [
-        ("I have two years of readings from the roof. Are wind and rain correlated at all? Skip the gaps.", "CORR("),
-        ("Count the outliers among the prices. Take those beyond the usual fences, as the IQR gives them.", "q3"),
-        ("Add up what the orders of the last year came to. Leave the outliers in, whatever the median is.", "SUM("),
-    ],
-)
-def test_a_long_question_finds_its_example_by_what_it_asks(task, code):
-    assert code in nearest_examples("sql", "answer", task)[0][1]
+def contents():
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_no_front_is_passed_over():
+    tested = {re.match(r"\w+", example.id)[0] for example in [*python_examples(), *sql_examples()]}
+    assert tested == FRONTS.keys()
+
+
+@pytest.mark.parametrize("code", list(python_examples()))
+def test_a_python_example_prints_or_changes_something(capsys, code):
+    os.mkdir("inbox")
+    for name, text in FILES.items():
+        Path(name).write_text(text)
+    for name, sample in DOCUMENTS.items():
+        if name in code:
+            Path(name).write_bytes((Path(__file__).parents[1] / "samples/documents" / sample).read_bytes())
+    ready = {"json": json, "os": os, "re": re, "statistics": statistics, "Counter": Counter, "Path": Path}
+    before = contents()
+    exec(code, {**HELPERS, **ready, "ask_model": lambda prompt, choices=("Short.",): choices[0]})
+    assert capsys.readouterr().out.strip() not in ("", "[]", "None", "0") if "print(" in code else contents() != before
+
+
+@pytest.mark.parametrize("paragraph", list(sql_examples()))
+def test_a_sql_example_runs_on_the_tables_that_it_declares(paragraph):
+    for name, columns in re.findall(r"(?m)^Table (\w+): (.*)", paragraph):
+        Path(f"{name}.csv").write_text(table_for(re.findall(r"(\w+) (TEXT|INT|REAL|DATE)\b", columns), paragraph))
+    for sql in re.findall(SQL_STATEMENT, paragraph):
+        if "MISSING(" in sql:
+            continue  # the program takes that up, and runs nothing
+        before = contents()
+        if sql.startswith(("SELECT", "WITH")):
+            assert HELPERS["query_files"](sql).names, sql
+        else:
+            HELPERS["edit_files"](sql)
+            assert contents() != before, sql

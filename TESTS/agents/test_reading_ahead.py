@@ -1,12 +1,13 @@
 """What the server reads while the user types is how the next request begins."""
 
 import contextlib
+import os
 import time
 
 import pytest
 
 from support.kept import User
-from support.model import plays
+from support.model import plays, replies_asked
 from support.server import ScriptedServer
 
 
@@ -35,13 +36,11 @@ def read_ahead(user):
 def test_only_the_message_is_left_to_read_for_its_label(tmp_path, server, earlier_turns):
     (tmp_path / "work").mkdir()
     with contextlib.closing((user := User(tmp_path / "work", server)).repl):
-        plays(server, "talk", "```text\nHello.\n```")
         assert user.agent.transcript.info
         for _ in range(earlier_turns):
-            user.type("hello")
+            user.has_done("make a.txt", "Path('a.txt').write_text('x')")
         known = read_ahead(user)
-        asked = len(server.chats)
+        plays(server, "talk", "```text\nHello.\n```")
         user.type("good morning")
-    label, reply = (text_of(body) for body in server.chats[asked : asked + 2])
-    assert label.removeprefix(known).strip() == "good morning"
-    assert reply.startswith(known.partition("Today is")[0] + "Today is")
+    label = text_of(replies_asked(server, "orchestrator")[-1])
+    assert label.removeprefix(os.path.commonprefix([known, label])) == "good morning\n=>"

@@ -1,8 +1,8 @@
 import os
 
 import pytest
-from agentic.agents.survey import listing
 
+from agentic.workspace import listing
 from agentic.workspace.names import mentioned_paths
 from agentic.workspace.survey import Surveyor
 

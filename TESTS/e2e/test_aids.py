@@ -5,132 +5,145 @@ import sqlite3
 
 import pytest
 
-from support.model import AGREEMENT, last_asked, last_output, plays, replies_asked, states
+from support.model import plays, replies_asked, shown_to_coder, states
 from support.server import Reply
 
 STATEMENT = "My Bank plc\n\nDate,Shop,Amount\n2025-01-03,Aldi,10\n2025-01-09,Lidl,5\n2025-02-01,Aldi,7\n"
+SHAPES = {
+    "shapes.py": "def area(r):\n    return r\n\n\ndef other():\n    return 1\n",
+    "test_shapes.py": "from shapes import area\n\n\ndef test_area():\n    assert area(1) > 3\n",
+    "README.md": "x",
+}
+SPARE_COLUMNS = ", ".join(f"spare_column_{n} TEXT" for n in range(6))
+LIBRARY = f"""
+CREATE TABLE towns (id, label, {SPARE_COLUMNS});
+CREATE TABLE members (id, surname, town_id REFERENCES towns (id), {SPARE_COLUMNS});
+CREATE TABLE books (id, title, {SPARE_COLUMNS});
+CREATE TABLE loans (borrower REFERENCES members (id), item REFERENCES books (id), {SPARE_COLUMNS});
+CREATE TABLE invoices (id, amount, {SPARE_COLUMNS});
+CREATE TABLE shelves (id, floor, {SPARE_COLUMNS});
+INSERT INTO towns (id, label) VALUES (1, 'York'), (2, 'Mostaganem'), (3, 'Leeds');
+INSERT INTO invoices (id, amount) VALUES (1, 40);
+"""
+TABLES = ["towns", "members", "books", "loans", "invoices", "shelves"]
 
 
-def continues(server, kind, *rests, words=last_output, **fields):
-    """A model that goes on from the opening of its reply."""
-    plays(server, kind, *(f"{rest}\n```" for rest in rests), words=words, **fields)
+def continues(server, kind, by_approach, **intent):
+    """A model that goes on from the opening of its reply by these approaches, and fails by the others."""
+
+    def respond(body):
+        return None if body.is_side else by_approach.get(body.role.partition("/")[2], "1 / 0") + "\n```"
+
+    states(server, kind, **intent)
+    server.respond = respond
 
 
-def test_a_question_on_a_table_is_asked_in_sql_whatever_its_words(program, server):
+def test_a_question_on_a_table_is_asked_in_sql_whatever_its_words(program, server, chat):
     program.write({"bank statement.csv": STATEMENT, "todo.txt": "x"})
-    continues(server, "answer", " substr(Date, 1, 7), SUM(Amount) FROM bank_statement GROUP BY 1", words="See below.")
-    done = program.task("wie viel pro Monat? steht im statement")
-    asked = replies_asked(server)[0]
-    assert "2025-01, 15" in done.answer["text"] and "query_files(" in done.events("code")[0]["code"]
-    assert "all in 2025" in last_asked(asked) and "todo.txt" not in last_asked(asked)
+    continues(server, "answer", {"sql": " substr(Date, 1, 7), SUM(Amount) FROM bank_statement GROUP BY 1"})
+    assert ["2025-01", "15"] in map(str.split, chat.say("wie viel pro Monat? steht im statement")["text"].split("\n"))
+    assert "all in 2025" in shown_to_coder(server) and "todo.txt" not in shown_to_coder(server)
 
 
-def test_a_file_name_and_a_query_stay_text(program, server):
-    name = """it's "x").csv"""
-    program.write({name: "a,b\n1,2\n3,4\n"})
-    continues(server, "answer", """ SUM("b") || '\\n''' FROM it_s_x""")
-    assert "6\\n'" in program.task("sum of b").texts("output")
+def test_a_file_name_and_a_query_stay_text(program, server, chat):
+    program.write({"""it's "x").csv""": "a,b\n1,2\n3,4\n"})
+    continues(server, "answer", {"sql": """ SUM("b") || '\\n''' FROM it_s_x"""})
+    assert chat.say("sum of b")["text"] == "6\\n'"
 
 
 @pytest.mark.parametrize(
-    ("files", "message", "rest", "changed", "holds"),
+    ("name", "text", "approach", "rest", "holds"),
     [
-        ({"s.csv": STATEMENT}, "drop aldi", "write_table(path, rows[1:2])", "s.csv", "Amount\n2025-01-09"),
-        ({"c.json": '{"a": 1}'}, "a is 2", "Path(path).write_text(json.dumps({**data, 'a': 2}))", "c.json", "2"),
-        ({"l.txt": "on Monday"}, "change it to Friday", "replace_text(path, 'Monday', 'Friday')", "l.txt", "Friday"),
-        (
-            {"in/A.md": "x", "b.md": "y"},
-            "lower case names in in/",
-            "(folder / 'A.md').rename('in/a.md')",
-            "in/a.md",
-            "x",
-        ),
+        ("s.csv", STATEMENT, "rows", "write_table('s.csv', rows[1:2])", "Amount\n2025-01-09"),
+        ("d.json", '[{"n": 1}]', "rows", "write_table('d.json', [{'n': rows[0]['n'] + 1}])", "2"),
+        ("c.json", '{"a": [{"n": 1}]}', "json", "Path(path).write_text(json.dumps({**data, 'b': 2}))", '"b": 2'),
+        ("l.txt", "on Monday", "text", "replace_text(path, 'Monday', 'Friday')", "Friday"),
     ],
+    ids=range(4),
 )
-def test_the_opening_loads_what_is_meant(program, server, files, message, rest, changed, holds):
-    program.write(files)
-    continues(server, "change", rest, words="Done.")
-    assert program.task(message).answer["status"] == "done" and holds in program.read(changed)
+def test_the_opening_loads_what_is_meant(program, server, chat, name, text, approach, rest, holds):
+    program.write({name: text})
+    continues(server, "change", {approach: rest}, asked=True)
+    assert chat.say("bring it up to date")["status"] == "done" and holds in program.read(name)
+    assert "title row" not in shown_to_coder(server), "told of rows that are left out, a model leaves out more"
 
 
-def test_a_database_is_opened_for_a_change(program, server):
-    with contextlib.closing(sqlite3.connect(program.workspace / "shop.db")) as database:
-        database.executescript("CREATE TABLE t (n); INSERT INTO t VALUES (1);")
-    continues(server, "change", "db.execute('UPDATE t SET n = 2')\ndb.commit()", words="Done.")
-    assert "changed shop.db" in program.task("set n to 2").texts("changes")
+def test_a_database_is_changed_in_sql_with_the_spelling_of_what_the_message_names(program, server, chat):
+    with contextlib.closing(sqlite3.connect(program.workspace / "club.db")) as database:
+        database.executescript("CREATE TABLE t (who, paid); INSERT INTO t VALUES ('Al Ng', 0), ('Eva Lindqvist', 0);")
+        continues(server, "change", {"sql": "UPDATE t SET paid = 1 WHERE who = 'Eva Lindqvist'"})
+        assert chat.say("ms lindqvist has paid")["text"] == "Changed club.db."
+        assert database.execute("SELECT paid FROM t").fetchall() == [(0,), (1,)]
+    assert "'Eva Lindqvist'" in shown_to_coder(server)
 
 
-def test_a_function_is_put_into_the_module_that_the_failing_test_imports(program, server):
-    module = "def area(r):\n    return r\n\n\ndef other():\n    return 1\n"
-    test = "from shapes import area\n\n\ndef test_area():\n    assert area(1) > 3\n"
-    program.write({"shapes.py": module, "test_shapes.py": test, "README.md": "x"})
-    continues(server, "change", "def area(r):\n    return math.pi * r * r\n\nprint(area(2))", words="Fixed.")
-    assert program.task("tests are failing").answer["checked"] == "tests"
-    assert program.read("shapes.py") == "import math\n" + module.replace("return r\n", "return math.pi * r * r\n")
+def test_a_large_database_shows_the_tables_and_cells_that_the_question_points_to(program, server, chat):
+    with contextlib.closing(sqlite3.connect(program.workspace / "library.db")) as database:
+        database.executescript(LIBRARY)
+    continues(server, "answer", {"sql": " SUM(amount) FROM invoices"})
+    for question, shown in {
+        "what do the invoices come to?": ["invoices"],
+        "which member has read the most books?": ["members", "books", "loans"],  # with the table that joins them
+        "whose surname is listed for Leeds?": ["towns", "members"],
+        "wie viele sind es?": TABLES,
+    }.items():
+        chat.api.command("/new")
+        assert chat.say(question)["text"] == "40"  # the others can be queried all the same
+        asked = shown_to_coder(server)
+        assert [name for name in TABLES if f"Table {name}:" in asked] == shown and all(name in asked for name in TABLES)
+        assert "Leeds" not in question or "'Leeds'" in asked
 
 
 @pytest.mark.parametrize(
-    "tests", [{}, {"test_sums.py": "import bill\n\n\ndef test_due():\n    assert bill.due() == 3\n"}]
+    "by_approach",
+    [
+        {"module": "def area(r):\n    return math.pi * r * r\n\nprint(area(2))"},
+        {"module": "def area(r):\n    return 2 * r", "text": "replace_text(path, 'return r', 'return 3.14 * r * r')"},
+    ],
+    ids=["as a function", "then as a replacement"],
 )
-def test_a_rename_that_only_made_a_copy_is_tried_again_across_the_callers(program, server, tests):
+def test_the_module_that_the_failing_test_imports_is_mended(program, server, chat, by_approach):
+    program.write(SHAPES)
+    continues(server, "change", by_approach, subject="code")
+    assert chat.say("tests are failing")["checked"] == "tests"
+    assert " * r * r\n\n\ndef other" in program.read("shapes.py") and "print" not in program.read("shapes.py")
+
+
+@pytest.mark.parametrize(
+    ("label", "by_approach"),
+    [
+        ("rename", {"module-rename": 'add", "plus")'}),
+        ("edit", {"module": "def plus(a, b):\n    return a + b", "text": "rename_symbol('add', 'plus')"}),
+    ],
+    ids=["at once", "after an attempt that only made a copy"],
+)
+def test_a_rename_reaches_the_callers(program, server, chat, label, by_approach):
     files = {
         "sums.py": "def add(a, b):\n    return a + b\n",
         "bill.py": "from sums import add\n\n\ndef due():\n    return add(1, 2)\n",
     }
-    program.write(files | tests)
-    everywhere = 'for f in ("sums.py", "bill.py"):\n    replace_text(f, "add", "plus")'
-    by_opening = {"# sums.py": "def plus(a, b):\n    return a + b", 'folder = Path(".")': everywhere}
-
-    def respond(body):
-        opening = body["messages"][-1]["content"].strip().rpartition("\n")[2]
-        return None if body.is_side else by_opening.get(opening, "1 / 0") + "\n```"
-
-    states(server, "change")
-    server.respond = respond
-    assert program.task("add soll plus heißen", env=AGREEMENT).answer["status"] == "done"
-    assert {name: program.read(name) for name in files} == {n: t.replace("add", "plus") for n, t in files.items()}
-
-
-def test_rows_that_are_left_out_already_are_not_mentioned_beside_the_rows(program, server):
-    program.write({"s.csv": STATEMENT})
-    continues(server, "change", "write_table(path, rows[:1])", words="Done.")
-    program.task("drop aldi")
-    assert "s.csv (3 rows) columns" in last_asked(replies_asked(server)[0])
-
-
-def test_a_repair_that_failed_is_tried_as_a_replacement_with_no_example_to_copy(program, server):
-    test = "from shapes import area\n\n\ndef test_area():\n    assert area(1) > 3\n"
-    program.write({"shapes.py": "def area(r):\n    return r\n", "test_shapes.py": test})
-    wrong = "def area(r):\n    return 2 * r"
-    continues(server, "change", wrong, wrong, 'replace_text(path, "return r", "return 3.14 * r * r")', words="Fixed.")
-    assert program.task("tests are failing").answer["checked"] == "tests"
-    assert not any("Example of" in str(body["messages"]) for body in replies_asked(server))
+    program.write(files)
+    continues(server, "change", by_approach, subject="code", labels=[label])
+    assert chat.say("add in sums.py soll plus heißen")["status"] == "done"
+    assert program.files() == {name: text.replace("add", "plus") for name, text in files.items()}
 
 
 @pytest.mark.parametrize(("body", "status"), [("n % 2 == 1", "done"), ("n > 5", "failed")])
 def test_a_new_module_is_saved_and_held_to_the_messages_asserts(program, server, body, status):
-    continues(server, "change", f"def is_odd(n):\n    return {body}", words="Done.")
+    continues(server, "change", {"module": f"def is_odd(n):\n    return {body}"})
     answer = program.task("Write is_odd in parity.py\nassert is_odd(3)", "--think", "quick").answer
     assert (answer["status"], answer["checked"] == "tests") == (status, status == "done")
 
 
-def test_the_model_picks_the_file_when_no_word_points_to_one(program, server):
-    program.write({"a.csv": "x\n1\n", "b.csv": "kilos\n5\n"})
-    continues(server, "answer", " SUM(kilos) FROM b", file="b.csv")
-    assert program.task("quanto pesa tudo?").answer["text"] == "It is 5."
+def test_the_model_picks_the_file_when_no_word_points_to_one(program, server, chat):
+    program.write({"a.txt": "one", "b.txt": "two words"})
+    continues(server, "answer", {"text": "print(len(read_text(path).split()))"}, file="b.txt", labels=["count"])
+    assert chat.say("quantas palavras?")["text"] == "2"
 
 
-def test_a_follow_up_sees_the_task_and_the_code_that_it_follows(program, server):
-    program.write({"bank statement.csv": STATEMENT, "other.csv": "x\n1\n"})
-    query = " SUM(Amount) FROM bank_statement WHERE Shop = '{}'"
-    continues(server, "answer", query.format("Aldi"), query.format("Lidl"), follows=True)
-    program.task("what did i spend at aldi, in the statement")
-    assert program.task("and the other one?", "--resume").answer["text"] == "It is 5."
-    asked = replies_asked(server)[-2]
-    assert "Shop = 'Aldi'" in str(asked["messages"]) and "Earlier task: what did i spend" in last_asked(asked)
-
-
-@pytest.mark.parametrize("stuck", [Reply("totals = totals + [1, 2, 3, 4]\n", endless=True), Reply("1", endless=True)])
+@pytest.mark.parametrize(
+    "stuck", [Reply("totals = totals + [1, 2, 3, 4]\n", endless=True), Reply("1234", endless=True)]
+)
 def test_a_reply_that_goes_in_circles_is_cut_off_and_not_run(program, server, stuck):
     program.write({"s.csv": STATEMENT})
     states(server, "change")
@@ -139,32 +152,10 @@ def test_a_reply_that_goes_in_circles_is_cut_off_and_not_run(program, server, st
     assert done.answer["status"] == "failed" and not done.events("code")
 
 
-def test_a_change_is_shown_how_the_data_spells_what_the_message_names(program, server):
-    with contextlib.closing(sqlite3.connect(program.workspace / "club.db")) as database:
-        database.executescript("CREATE TABLE t (who, paid); INSERT INTO t VALUES ('Al Ng', 0), ('Eva Lindqvist', 0);")
-    continues(server, "change", "db.execute('UPDATE t SET paid = 1')\ndb.commit()", words="Done.")
-    program.task("ms lindqvist has paid")
-    assert "who has the value 'Eva Lindqvist'" in last_asked(replies_asked(server)[0])
-
-
-@pytest.mark.parametrize(
-    ("text", "opening"), [('{"a": [{"n": 1}, {"n": 2}]}', "data = json"), ('[{"n": 1}]', "rows = ")]
-)
-def test_json_is_loaded_in_the_shape_that_its_description_shows(program, server, text, opening):
-    program.write({"d.json": text})
-    continues(server, "change", "print(1)")
-    assert opening in program.task("double each n").events("code")[0]["code"]
-
-
-def test_a_follow_up_is_never_checked_by_the_same_prompt_twice(program, server):
+def test_no_check_has_the_prompt_of_another_attempt_or_sees_its_result(program, server, chat):
     program.write({"s.csv": STATEMENT})
-    continues(server, "answer", " 1", "print(1)", " 2", "print(3)", "print(4)", follows=True)
-    program.type("how much?", "and at aldi?", flags=["--yolo", "--json"], env=AGREEMENT)
-    prompts = [str(body["messages"]) for body in replies_asked(server)]
-    assert len(set(prompts)) == len(prompts) >= 7
-
-
-def test_many_files_are_opened_as_a_folder(program, server):
-    program.write({f"{name}.txt": name for name in ("alpha", "beta", "gamma")})
-    continues(server, "answer", "print(3)")
-    assert program.task("alpha.txt, beta.txt, gamma.txt?").events("code")[0]["code"].startswith("folder = ")
+    counts = [f"print(len(read_table('s.csv')) + {n})" for n in (4000, 4001, 4002)]
+    plays(server, "answer", counts[0], checks=counts[1:], subject="table")
+    chat.say("how much?")
+    prompts = [str(body["messages"]) for body in [*replies_asked(server), *replies_asked(server, "checker")]]
+    assert len(set(prompts)) == len(prompts) == 3 and "4003" not in str(prompts)

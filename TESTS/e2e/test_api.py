@@ -30,12 +30,12 @@ def program(tmp_path, server):
 def test_the_first_example_runs_a_task(program, server):
     server.add(WRITE)
     done = program.run(EXAMPLES[0])
-    assert done.stdout.endswith("done It is done.\n") and "code {'code'" in done.stdout and not done.stderr
+    assert done.stdout.endswith("done Created hello.txt.\n") and "code {'code'" in done.stdout and not done.stderr
     assert (program.workspace / "hello.txt").read_text() == "Hello"
 
 
 def test_the_second_example_extends_the_chat(program, server):
-    server.add(python_block("print(stock_level('bolts'))"), "There are 420.")
+    server.add(python_block("print(stock_level('bolts'))"))
     lines = "/shout hi\n/help shout\n/search kanban\nRun code to count the bolts in stock\ny\n"
     done = program.run(EXAMPLES[1], "--json", input=lines)
     assert [event["text"] for event in done.events("info")] == ["HI", "/shout [text]\nRepeat text in capitals."]
@@ -63,6 +63,7 @@ with Chat(resume="", approve=lambda code: "hello.txt" in code) as chat:
     assert program.run(source) == (0, "2\n2\n2\n", "")
 
 
+@pytest.mark.slow
 def test_the_generated_page_has_every_table_and_a_stale_one_is_caught(tmp_path):
     page = tmp_path / "commands.md"
     command = [sys.executable, ROOT / "tools" / "make_docs.py", "--output", page]

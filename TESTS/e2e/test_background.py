@@ -1,9 +1,8 @@
 """/bg: tasks that run while the user types."""
 
-import re
 import threading
 
-from support.model import ASKS_FOR_WORDS, last_asked
+from support.model import classified, last_asked, replies_asked, shown_to_coder
 from support.program import python_block
 from support.server import FOREVER, Reply
 from support.terminal import APPROVAL, Terminal
@@ -13,16 +12,16 @@ def works(server, **replies):
     """A task that holds one of these words gets its code, or what its function returns. Other messages are talk."""
 
     def respond(body):
+        if body.role == "orchestrator":
+            return "write log.txt" if any(word in classified(body) for word in replies) else "chat"
         if body.is_side:
-            text = body["messages"][-1]["content"].rpartition("\n\n")[2]
-            label = "write" if any(word in text for word in replies) else "chat"
-            return f'"{label}"' if label in body.choices else "{}"
-        if re.search(ASKS_FOR_WORDS, last_asked(body)):
-            return "Finished."
-        task = last_asked(body).rpartition("Task:")[2] if "Task:" in last_asked(body) else ""
-        reply = next((reply for word, reply in replies.items() if word in task), None)
+            return "{}"
+        if body.role == "coder/talk":
+            return "Just talk."
+        task = last_asked(body).rpartition("Task:")[2]
+        reply = next(reply for word, reply in replies.items() if word in task)
         reply = reply() if callable(reply) else reply
-        return "Just talk." if reply is None else python_block(reply) if isinstance(reply, str) else reply
+        return python_block(reply) if isinstance(reply, str) else reply
 
     server.respond = respond
 
@@ -35,7 +34,7 @@ def test_talk_overlaps_work_waits_and_undo_goes_back_in_order(program, server):
     talked = threading.Event()
 
     def after_the_talk():
-        server.wait_for(lambda: any("My message: hello" in last_asked(body) for body in server.chats))
+        server.wait_for(lambda: replies_asked(server, "coder/talk"))
         talked.set()
         return f"kept = 'C'\n{appends('A')}"
 
@@ -46,13 +45,13 @@ def test_talk_overlaps_work_waits_and_undo_goes_back_in_order(program, server):
     done = program.type(*lines, "/undo", show, "/undo", show, "/undo", show, "/tasks", flags=["--json", "--yolo"])
 
     assert talked.is_set() and (program.workspace.parent / "seen").read_text().split() == ["-ABC", "-AB", "-A", "-"]
-    assert [answer["text"] for answer in done.events("answer")] == ["Just talk.", "Finished."]
+    assert [answer["text"] for answer in done.events("answer")] == ["Just talk.", "Changed log.txt."]
     assert "beta log.txt (queued)" in done.texts("info") and done.events("info")[-1]["text"] == "No task is paused."
     assert ["has the workspace" in error["text"] for error in done.events("error")] == [True]
-    assert "(alpha log.txt): done, not cross-checked\nFinished.\nIts code touched: log.txt" in done.texts("notice")
+    assert "(alpha log.txt): done, not cross-checked\nChanged log.txt." in done.texts("notice")
     (session,) = program.sessions()
     assert "beta log.txt" in (session / "EPISODES.md").read_text()
-    assert "Task: beta log.txt" in server.prompt()
+    assert "beta log.txt" in shown_to_coder(server)
 
 
 def test_a_question_waits_for_the_user_and_a_stopped_task_goes_on(program, server):

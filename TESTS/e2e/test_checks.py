@@ -1,8 +1,8 @@
-"""What is observed decides: faults fail a task, losses are put to the user, and doubts are said aloud."""
+"""What is observed decides: faults fail a task, and losses are put to the user."""
 
 import pytest
 
-from support.model import plays, states
+from support.model import plays, shown_to_coder
 
 pytestmark = pytest.mark.usefixtures("either_size")
 SALES = "item,amount\nlamp,1200.5\ndesk,34\n"
@@ -18,7 +18,9 @@ FAULTS = {
     "an unknown name": ("Write m.py", "Path('m.py').write_text('def f(): return g()')", "neither defines"),
     "a caller was left": ("Rename double", "replace_text('calc.py', 'double', 'twice')", "still uses double"),
     "the tests fail": (MAKE_PASS, "replace_text('calc.py', '* 3', '* 5')", "tests do not pass"),
-    "the tests were left failing": (MAKE_PASS, "print('fixed')", "tests do not pass"),
+    "the tests were left failing": (MAKE_PASS, "append_line('calc.py', '# fixed')", "tests do not pass"),
+    "no output": (QUESTION, "x = 1", "printed nothing"),
+    "a caught error": (QUESTION, "try:\n    1 / 0\nexcept Exception:\n    print('Ging nicht')", "caught an"),
     "no such file": ("Sum costs.csv", "print(read_table('costs.csv'))", "There is no costs.csv"),
     "no such column": ("The average discount in sales.csv?", "read_table('sales.csv')[0]['discount']", "no column"),
 }
@@ -33,13 +35,6 @@ LOSSES = {
         "costs.csv did not exist, and the code made up its contents.",
     ),
 }
-DOUBTS = {
-    "no change": ("change", "Set the port in app.json to 80", "print('ok')", "No file was changed."),
-    "no output": ("answer", QUESTION, "x = 1", "printed nothing"),
-    "an empty file": ("change", "Save the items as items.txt", "open('items.txt', 'w').close()", "items.txt is empty."),
-    "another file": ("answer", "What is the total in costs.csv?", TOTAL, "There is no costs.csv"),
-    "a caught error": ("answer", QUESTION, "try:\n    1 / 0\nexcept Exception:\n    print('Ging nicht')", "caught an"),
-}
 
 
 @pytest.fixture(autouse=True)
@@ -47,27 +42,23 @@ def files(program):
     program.write(FILES)
 
 
-def contents(program):
-    return {path.name: path.read_text() for path in program.workspace.iterdir()}
-
-
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_ends_as_failed_with_a_next_step(program, server, fault):
     task, code, reason = FAULTS[fault]
-    plays(server, "change", code, words="All is well.", correct=True)
+    plays(server, "answer" if task.endswith("?") else "change", code, words="All is well.", asked=True)
     done = program.task(task, "--think", "quick")
     assert (done.status, done.answer["status"], done.answer["checked"]) == (1, "failed", "none")
     assert reason in done.answer["text"] and done.answer["text"].split("\n")[-1].startswith(("Next:", "Check", "Say"))
+    assert program.files() == FILES
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-def test_a_loss_that_was_not_asked_for_pauses_and_can_be_undone(program, server, loss):
+def test_a_loss_that_was_not_asked_for_is_taken_back_and_put_to_the_user(program, server, chat, loss):
     code, said = LOSSES[loss]
     plays(server, "change", code, asked=False)
-    done = program.task("Give me a clear answer on costs.csv")
-    assert (done.status, done.answer["status"]) == (3, "paused") and said in done.answer["text"]
-    program.run("--resume", "-p", "/undo")
-    assert contents(program) == FILES
+    asking = chat.say("Give me a clear answer on costs.csv")
+    assert asking["status"] == "paused" and said in asking["text"] and program.files() == FILES
+    assert chat.say("no")["status"] == "failed" and program.files() == FILES
 
 
 def test_a_loss_in_place_of_the_file_that_was_named_is_put_to_the_user_whatever_the_model_says(program, server):
@@ -88,61 +79,14 @@ def test_a_file_that_was_emptied_by_a_slip_is_put_to_the_user_whatever_the_model
     assert program.task("redo l.txt").answer["status"] == status
 
 
-@pytest.mark.parametrize(("reply", "status", "is_there"), [("y", "done", False), ("n", "failed", True)])
-def test_the_user_keeps_a_loss_or_takes_it_back(program, server, reply, status, is_there):
-    plays(server, "answer", LOSSES["a file"][0], words="It is 1234.5.")
-    done = program.type(QUESTION, reply, flags=["--yolo", "--json"])
-    assert done.answer["status"] == status and (program.workspace / "app.json").exists() == is_there
-
-
-@pytest.mark.parametrize("doubt", DOUBTS)
-def test_a_doubt_is_said_and_fails_nothing(program, server, doubt):
-    kind, task, code, remark = DOUBTS[doubt]
-    plays(server, kind, code)
-    answer = program.task(task).answer
-    assert (answer["status"], answer["checked"]) == ("done", "none") and remark in answer["text"]
-
-
-@pytest.mark.parametrize("words", ["The total is $1,234.50.", "Die Summe ist 1.234,50.", "About 1.2 thousand."])
-def test_a_number_may_be_spelt_and_rounded(program, server, words):
-    plays(server, "answer", TOTAL, words=words)
-    assert program.task(QUESTION).answer["text"] == words
-
-
-def test_a_made_up_number_gives_way_to_the_result(program, server):
-    plays(server, "answer", TOTAL, words="It is 1300.")
-    done = program.task(QUESTION)
-    assert done.answer["text"] == "Result: 1234.5" and "reports 1300" in done.texts("check")
-
-
-def test_words_that_leave_out_the_result_get_it_attached(program, server):
-    plays(server, "answer", TOTAL, words="I added it up.")
-    assert "1234.5" in program.task(QUESTION).answer["text"]
-
-
-def test_words_without_a_run_are_not_work(program, server):
-    states(server, "change")
-    server.default = "I have created notes.txt for you."
-    done = program.task("Create notes.txt with a greeting in it")
-    assert done.answer["status"] == "failed" and "No code ran" in done.answer["text"]
-
-
 def test_passing_tests_vouch_for_a_fix_and_spare_the_second_attempt(program, server):
     plays(server, "change", "replace_text('calc.py', '* 3', '* 2')")
-    done = program.task("the tests are red, fix calc.py", env={"AGENTIC_CHAT_WITHOUT": ""})
+    done = program.task("the tests are red, fix calc.py")
     assert done.answer["checked"] == "tests" and not done.events("phase")
-    assert "assert 6 == 4" in server.prompt() or "returned 6" in server.prompt()
+    assert "assert 6 == 4" in shown_to_coder(server, 0) or "returned 6" in shown_to_coder(server, 0)
 
 
 def test_a_test_that_failed_before_does_not_fail_other_work(program, server):
     plays(server, "change", "append_line('calc.py', '# checked')", asked=False)
     answer = program.task("Add a comment to calc.py").answer
-    assert (answer["status"], answer["checked"]) == ("done", "none") and "still fail" in answer["text"]
-
-
-def test_the_last_attempts_changes_stay_unless_they_lost_something(program, server):
-    plays(server, "change", "Path('sales.json').write_text('not json')")
-    assert "/undo" in program.task("Convert sales.csv to sales.json").answer["text"]
-    assert program.read("sales.json") == "not json"
-    plays(server, "change", "os.remove('app.json')\n1 / 0")
-    assert "taken back" in program.task("Tidy up").answer["text"] and program.read("app.json")
+    assert (answer["status"], answer["checked"]) == ("done", "none") and "still fail" in answer["account"]

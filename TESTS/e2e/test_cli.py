@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.program import Program, python_block
+from support.program import ProgramInProcess, python_block
 from support.server import FOREVER, Reply, ScriptedServer
 
 WRITE = python_block("open('made.txt', 'a').write('x')\nprint('wrote it')")
@@ -31,9 +31,9 @@ def sent(server):
 
 def test_the_answer_alone_goes_to_stdout(program, server):
     program.as_script = True
-    server.add("I will write it.\n" + WRITE, "It is written.")
+    server.add("I will write it.\n" + WRITE)
     done = program.run("-p", TASK, "--yolo")
-    assert (done.status, done.stdout) == (0, "It is written.\n")
+    assert (done.status, done.stdout) == (0, "wrote it\nCreated made.txt.\n")
     assert "open('made.txt'" in done.stderr and "| wrote it" in done.stderr and "\x1b" not in done.output
 
 
@@ -109,7 +109,7 @@ def test_help_and_version_touch_nothing(program):
 
 
 def test_import_search_and_status_need_no_server(tmp_path):
-    program, log = Program(tmp_path), tmp_path / "log.jsonl"
+    program, log = ProgramInProcess(tmp_path), tmp_path / "log.jsonl"
     log.write_text(json.dumps({"role": "user", "content": "The launch code word is heliotrope."}) + "\n")
     assert program.run("--import", log).status == 0
     done = program.type("/search heliotrope", "/status", flags=["--json"])
@@ -121,7 +121,7 @@ def test_import_search_and_status_need_no_server(tmp_path):
 
 
 def test_piped_lines_answer_approvals(program, server):
-    server.add(WRITE, WRITE.replace("'x'", "'z'"), "It is written.")
+    server.add(WRITE, WRITE.replace("'x'", "'z'"))
     done = program.type(TASK, "", "write a z instead", "y")
     assert done.status == 0 and (program.workspace / "made.txt").read_text() == "z"
     assert "write a z instead" in sent(server)
@@ -224,16 +224,16 @@ def test_a_shell_command_shares_its_output_and_eats_no_lines(program, server):
 
 def test_the_workspace_can_be_changed(program, server):
     (program.workspace / "sub folder").mkdir()
-    server.add(WRITE, "It is written.")
+    server.add(WRITE)
     done = program.type("/workspace nowhere", "/workspace sub folder", TASK, "y")
     assert "not a folder" in done.stderr and str(program.workspace / "sub folder" / "made.txt") in done.stdout
 
 
 @pytest.mark.parametrize("environment", [{"PYTHONIOENCODING": "cp1252"}, {"LC_ALL": "C", "PYTHONUTF8": "0"}])
 def test_narrow_encodings_give_no_traceback(program, server, environment):
-    server.add(python_block("import os\nos.write(1, '漢😀'.encode() + b'\\xff\\n')"), "Printed 漢😀.")
+    server.add(python_block("import os\nos.write(1, '漢😀'.encode() + b'\\xff\\n')"))
     done = program.run("--yolo", input=b"run code that prints caf\xe9\r\n", env=environment)
-    assert done.status == 0 and "Printed \\u6f22\\U0001f600." in done.stdout and "café" in sent(server)
+    assert done.status == 0 and "\\u6f22\\U0001f600" in done.stdout and "café" in sent(server)
 
 
 def test_lines_piped_as_utf_16_are_read(program, server):
@@ -262,7 +262,7 @@ def test_the_timeout_bounds_an_idle_stdin(program):
 @posix_only
 @pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGHUP", 129)])
 def test_a_signal_pauses_the_task(program, server, name, status):
-    server.add(WRITE, Reply(silence=FOREVER))
+    server.add(Reply(silence=FOREVER))
     process = program.start("-p", TASK, "--yolo", "--json", stdin=subprocess.DEVNULL)
     server.wait_for(lambda: not server.replies)
     process.send_signal(getattr(signal, name))
@@ -273,4 +273,4 @@ def test_a_signal_pauses_the_task(program, server, name, status):
 
 def test_an_ephemeral_run_leaves_no_session(program):
     assert program.run("-p", "hi", "--ephemeral").stdout == "Hello there.\n"
-    assert program.sessions() == []
+    assert not list(program.home.glob("sessions/*"))

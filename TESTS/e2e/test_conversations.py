@@ -20,6 +20,9 @@ NETTED, SPENT = BY_MONTH.format("", ""), BY_MONTH.format("-", "WHERE amount < 0"
 GROCERIES = BY_MONTH.format("-", "WHERE description IN ('Tesco', 'Aldi')")
 OVER_BUDGET = f"{GROCERIES} HAVING spent > (SELECT monthly_budget FROM budget WHERE category = 'groceries')"
 CLUB = "name,town,fee\nKim,Oslo,40\nAl,Rome,25\nBo,Oslo,10\n"
+PARTS = {"add milk to list.txt": "change", "sort list.txt": "change", "count the lines of list.txt": "answer"}
+ADD, COUNT = "append_line('list.txt', 'milk')", "print(len(read_text('list.txt').split()))"
+SORT = "Path('list.txt').write_text(''.join(sorted(read_text('list.txt').splitlines(True))))"
 
 
 def queries(server, sql, kind="answer", **intent):
@@ -35,7 +38,7 @@ def test_corrections_and_follow_ups_edit_the_last_query_and_thanks_does_not_end_
     queries(server, NETTED)
     assert "4 negative, 1 positive" in chat.say("how much did i spend each month?")["account"]
 
-    queries(server, SPENT, follows=True)
+    queries(server, SPENT)
     corrected = chat.say("that cant be right, dont count my salary")
     assert cells(corrected) == [["month", "spent"], ["2025-01", "890.50"], ["2025-02", "970.25"]]
     assert NETTED in shown_to_coder(server) and "how much did i spend each month?" in shown_to_coder(server)
@@ -44,16 +47,16 @@ def test_corrections_and_follow_ups_edit_the_last_query_and_thanks_does_not_end_
     server.respond = lambda body: None if body.is_side else "You are welcome."
     assert chat.say("thanks")["text"] == "You are welcome." and "970.25" in server.prompt()
 
-    queries(server, GROCERIES, follows=True)
+    queries(server, GROCERIES)
     assert cells(chat.say("and just groceries? thats tesco and aldi"))[2] == ["2025-02", "120.25"]
     assert SPENT in shown_to_coder(server) and "how much did i spend each month?" in shown_to_coder(server)
 
-    queries(server, OVER_BUDGET, follows=True)
+    queries(server, OVER_BUDGET)
     over = chat.say("which of those months went over the groceries line in budget.csv?")
     assert cells(over)[1:] == [["2025-02", "120.25"]] and over["checked"] == "agreed"
     assert "Table bank_export" in shown_to_coder(server) and "Table budget" in shown_to_coder(server)
 
-    queries(server, GROCERIES, "change", subject="chart", follows=True)
+    queries(server, GROCERIES, "change", subject="chart")
     assert "chart.svg" in chat.say("make me a bar chart of the groceries")["text"]
     assert "2025-02" in program.read("chart.svg") and program.files().keys() == {*MONEY, "chart.svg"}
 
@@ -62,18 +65,18 @@ def test_the_thread_outlasts_the_process_and_it_means_the_file_that_was_made(pro
     program.write({"old.csv": CLUB})
     plays(server, "change", "copy_files('old.csv', 'new.csv')", subject="files")
     program.task("copy old.csv to new.csv")
-    queries(server, "CREATE TABLE new AS SELECT * FROM new ORDER BY name", "change", follows=True)
+    queries(server, "CREATE TABLE new AS SELECT * FROM new ORDER BY name", "change")
     assert program.task("now sort it", "--resume").answer["status"] == "done"
     assert "Table new:" in shown_to_coder(server) and "Table old:" not in shown_to_coder(server)
     assert program.files() == {"old.csv": CLUB, "new.csv": "name,town,fee\nAl,Rome,25\nBo,Oslo,10\nKim,Oslo,40\n"}
 
 
 def test_a_new_topic_leaves_the_old_requests_out(program, server, chat):
-    program.write({**MONEY, "club.csv": CLUB})
+    program.write({**MONEY, "list.txt": "tea\neggs\n"})
     queries(server, SPENT)
     chat.say("what went out by month, in bank_export.csv?")
-    queries(server, "SELECT COUNT(*) FROM club")
-    assert chat.say("how many are in club.csv?")["text"] == "3" and "what went out" not in shown_to_coder(server)
+    plays(server, "answer", COUNT, labels=["count"])
+    assert chat.say("how many are in list.txt?")["text"] == "2" and "what went out" not in shown_to_coder(server)
 
 
 @pytest.mark.parametrize("taken_for", ["answer", "talk"])
@@ -93,7 +96,7 @@ def test_a_search_of_documents_uses_the_thread(program, server, chat):
     states(server, "answer", subject="text", labels=["fact"])
     server.add("Brightway fitted it.", "5 years.")
     assert "Source: washer.md" in chat.say("who fitted the washer?")["text"]
-    states(server, "answer", subject="text", follows=True, labels=["fact"])
+    states(server, "answer", subject="text", labels=["fact"])
     assert "Source: washer.md" in chat.say("how long is its warranty?")["text"]
 
 
@@ -102,7 +105,8 @@ def test_every_table_of_a_small_folder_is_in_reach_with_the_facts_that_decide_it
     queries(server, "SELECT COUNT(*) FROM bank_export")
     chat.say("how much do i spend?")
     assert all(fact in shown_to_coder(server) for fact in ("4 negative, 1 positive", "'groceries', 'rent'"))
-    assert chat.say("how many rows has the other one, not budget.csv?")["text"] == "5"
+    queries(server, "SELECT COUNT(*) FROM budget")
+    assert chat.say("how many kinds of spending are planned for?")["text"] == "2"
 
 
 def test_sql_edits_keep_the_files_bytes_and_say_what_changed(program, server, chat):
@@ -162,14 +166,9 @@ def test_what_the_user_said_in_talk_reaches_talk_and_code(program, server, chat)
     assert chat.say("what is my fee?")["text"] == "40" and "my name is Kim" in shown_to_coder(server)
 
 
-PARTS = {"add milk to list.txt": "change", "sort list.txt": "change", "count the lines of list.txt": "answer"}
-ADD, COUNT = "append_line('list.txt', 'milk')", "print(len(read_text('list.txt').split()))"
-SORT = "Path('list.txt').write_text(''.join(sorted(read_text('list.txt').splitlines(True))))"
-
-
 def test_each_part_of_a_message_is_a_step_of_the_thread(either_size, program, server, chat):
     program.write({"list.txt": "tea\neggs\n"})
-    plays(server, "change", ADD, SORT, COUNT, subject="text", parts=PARTS, kinds=PARTS, follows=True, labels=["count"])
+    plays(server, "change", ADD, SORT, COUNT, subject="text", parts=PARTS, kinds=PARTS, labels=["count"])
     answer = chat.say("add milk to list.txt, sort it and count the lines")
     assert answer["status"] == "done" and answer["text"].endswith("3. count the lines of list.txt\n3")
     assert program.read("list.txt") == "eggs\nmilk\ntea\n" and "sort list.txt" in shown_to_coder(server)

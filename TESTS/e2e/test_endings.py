@@ -173,6 +173,13 @@ def test_a_rename_that_fails_halfway_leaves_every_name(either_size, program, ser
     assert answer["status"] == "failed" and "The files are as they were." in answer["text"] and program.files() == FILES
 
 
+def test_the_table_of_the_last_question_does_not_stand_in_for_the_one_that_is_named(program, server, chat):
+    program.write({"costs.csv": "amount\n1\n"})
+    plays(server, "answer", TOTAL, subject="table")
+    chat.say("total of s.csv?")
+    assert chat.say("and of costs.csv?")["text"].startswith("The code did not read costs.csv.")
+
+
 BY_REGION = "SELECT {}, SUM(amount) FROM s GROUP BY region"
 SWAPPED = BY_REGION.format("CASE region WHEN 'north' THEN 'south' ELSE 'north' END")
 

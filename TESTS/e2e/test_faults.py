@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from support.model import last_asked, replies_asked, states
+from support.model import replies_asked, states
 from support.program import python_block
-from support.server import Reply, model_entry
+from support.server import Reply
 
 CODE = "Path('a.txt').write_text('x')"
 TASK = "Create a.txt"
@@ -27,13 +27,12 @@ def test_talk_beyond_the_window_is_never_trimmed_in_silence(program, server):
     assert all(body["truncate"] is False for body in server.chats)
 
 
-def test_the_task_is_in_every_request_however_much_is_printed(program, server):
+def test_the_task_is_in_every_request_however_much_is_printed(large_model, program, server):
     program.configure(num_ctx=4096)
-    server.models = [model_entry("larger", billions=8)]
     server.add(*(python_block(f"print('{letter} 1, ' * 1200)") for letter in "abcde"), "Printed.")
     done = program.task("Run the five long printouts")
     assert done.answer["status"] == "done" and server.overflows == 0
-    assert all("five long printouts" in server.prompt(number) for number in range(len(server.chats)))
+    assert all("five long printouts" in str(body["messages"]) for body in server.chats)
 
 
 def test_a_long_session_resumes_in_a_small_window(program, server):
@@ -42,7 +41,7 @@ def test_a_long_session_resumes_in_a_small_window(program, server):
     program.type(*(f"I saw {number} " + "grey herons by the old mill and " * 250 for number in range(10)))
     program.configure(num_ctx=2048)
     done = program.task("hi", "--resume")
-    assert done.answer["status"] == "done" and server.overflows == 0
+    assert done.answer["status"] == "done" and all(body["truncate"] is False for body in server.chats)
     assert "Noted." in (program.sessions()[0] / "L0_SUMMARY.md").read_text()
 
 
@@ -52,8 +51,8 @@ def test_after_huge_output_the_next_turn_works(program, server, code):
     server.add(python_block(code))
     server.default = "I cannot say more."
     done = program.type("Run the printout", "hi", flags=["--yolo", "--think", "quick"])
-    told = last_asked(replies_asked(server)[1])
-    assert "start" in told and "characters cut" in told and len(told) < 10_000
+    told = server.prompt()
+    assert "start" in told and "characters cut" in told and len(told) < 12_000
     assert done.status == 0 and len(done.output) < 60_000
 
 
@@ -96,19 +95,19 @@ def test_an_empty_reply_is_retried_and_is_never_success(program, server, empty):
 
 def test_thoughts_are_never_answers_memories_or_code(program, server):
     thought = f"<think>ruminating\n{python_block('Path(`b.txt`).touch()'.replace('`', chr(34)))}\n</think>"
-    server.add(Reply(thought + python_block(CODE), piece=3), Reply("<think>ruminating</think>Done.", piece=3))
-    done = program.task(TASK, "--learn")
-    assert done.answer["text"] == "Done." and "ruminating" not in stored_text(program) + server.prompt()
+    server.add(Reply(thought + python_block(CODE), piece=3), Reply("<think>ruminating</think>Hello.", piece=3))
+    done = program.type(TASK, "hi", flags=["--yolo", "--json"])
+    assert done.answer["text"] == "Hello." and "ruminating" not in stored_text(program) + server.prompt()
     assert not (program.workspace / "b.txt").exists()
 
 
 def test_a_fence_inside_code_is_written_whole_and_the_session_reads_back(program, server):
     page = "# Use\n```python\nprint(1)\n```\nEnd\n"
-    server.add(python_block(f'Path("use.md").write_text("""{page}""")'), "Done.", "Hello.")
+    server.add(python_block(f'Path("use.md").write_text("""{page}""")'), "Hello.")
     assert program.task("Create use.md").status == 0 and program.read("use.md") == page
     program.task("hi", "--resume")
-    before, resumed = (body["messages"] for body in replies_asked(server)[1:3])
-    assert resumed[:4] == before
+    before, resumed = (body["messages"] for body in replies_asked(server))
+    assert resumed[:2] == before and page in resumed[2]["content"]
 
 
 def test_half_a_program_never_runs(program, server):
@@ -129,18 +128,12 @@ def test_a_loop_stops_with_its_reason(program, server, reply, reason):
 
 
 @pytest.mark.parametrize("limit", ["max_iterations", "max_tool_calls"])
-def test_at_a_limit_the_user_gets_what_is_known(program, server, limit):
+def test_at_a_limit_the_user_gets_what_is_known(large_model, program, server, limit):
     program.configure(**{limit: 2})
-    server.models = [model_entry("larger", billions=8)]
     server.add(*(python_block(f"print('found', {number})") for number in range(5)))
     done = program.task(TASK)
     assert (done.status, done.answer["status"]) == (3, "paused")
     assert limit in done.answer["text"] and "found 1" in done.answer["text"]
-
-
-def test_an_answer_that_leaves_out_the_result_gets_it_attached(program, server):
-    server.add(python_block("print(0, 1, 1, 2, 3, 5, 8, 13)"), "The numbers were printed.")
-    assert "5 8 13" in program.task("Create a calculator that prints some fibonacci numbers").answer["text"]
 
 
 def test_a_fact_is_recalled_in_a_new_session_until_its_line_is_deleted(program, server):

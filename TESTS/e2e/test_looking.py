@@ -15,16 +15,6 @@ from support.server import FOREVER, Reply, count_tokens
 LANDLORD = "How much notice do i have to give my landlord? its somewhere in these files"
 
 
-def labels(server, *wanted, **fields):
-    """Each side question gets the first of these labels that it offers."""
-
-    def side(body):
-        offered = body.choices
-        return json.dumps(next((label for label in wanted if label in offered), "") if offered else fields)
-
-    server.side = side
-
-
 def answers(program, *lines, flags=()):
     return program.type(*lines, flags=["--json", "--yolo", *flags]).events("answer")
 
@@ -33,25 +23,33 @@ def test_a_question_gets_its_passage_and_a_greeting_gets_nothing(program, server
     program.write({f"notes/{n}.md": f"# Day {n}\n\nHello, ran the dishwasher.\n" for n in range(59)})
     program.write({"notes/59.md": "# Kitchen\n\nThe dishwasher's warranty ends on 14 March 2027.\n"})
     copy_documents(program.workspace, "tenancy.docx")
-    labels(server, "chat")
-    server.add("Hello.", "Two months, or 61 days.", "On 14 March 2027.", "It does not say.", "Two months.")
+    states(server, "talk")
+    server.add("Hello.", "Two months.", "On 14 March 2027.", "It does not say.", "Two months.")
     program.task("hello")
     assert len(server.chats) == 2 and "notes/" not in server.prompt() and not (program.home / "cache/index").exists()
-    labels(server, "read", "fact")
+    states(server, "answer", labels=["fact"])
     notice, warranty, absent = answers(program, LANDLORD, "when does my dishwasher warranty end", "who is my dentist?")
     first, second, third = replies_asked(server)[1:]
     assert "[notes/59.md:1]" in last_asked(second) and count_tokens(first["messages"]) < 300
     assert (warranty["status"], warranty["text"]) == ("done", "On 14 March 2027.\nSource: notes/59.md:3")
-    assert NOTICE in last_asked(first) and "Source: tenancy.docx:9\nCheck 61:" in notice["text"]
+    assert NOTICE in last_asked(first) and "Source: tenancy.docx:9" in notice["text"]
     assert "found nothing" in last_asked(third) and "A search of 61 files found nothing" in absent["text"]
-    labels(server, "read", "fact", words=["notice", "tenant"])
+    states(server, "answer", labels=["fact"], words=["notice", "tenant"])
     assert "tenancy.docx:9" in program.task("Welche Kündigungsfrist gilt?").answer["text"]
+
+
+def test_an_answer_with_a_figure_that_the_text_lacks_fails(program, server, chat):
+    program.write({"kitchen.md": "The dishwasher's warranty ends in March 2027.\n", "other.md": "x"})
+    states(server, "answer", labels=["fact"])
+    server.add("In March 2031.")
+    answer = chat.say("when does my dishwasher warranty end")
+    assert answer["status"] == "failed" and "2031" in answer["text"] and "kitchen.md:1" in answer["text"]
 
 
 def test_a_file_that_could_not_be_read_never_gives_not_found(program, server):
     program.write({"boiler.doc": "x", "shopping.txt": "A new kettle, to replace the boiler.\n"})
     copy_documents(program.workspace, "tenancy.odt")
-    labels(server, "read", "fact")
+    states(server, "answer", labels=["fact"])
     server.default = "That is not mentioned."
     questions = ["what pressure is right?", "what pressure does the boiler need", "what pressure is in boiler.doc?"]
     done = program.type(*questions, "@boiler.doc which pressure?", "@tenancy.odt how much notice?", flags=["--json"])
@@ -64,11 +62,11 @@ def test_a_file_that_could_not_be_read_never_gives_not_found(program, server):
 
 def test_a_question_about_the_folder_is_not_done_unseen(program, server):
     program.write({"README.md": "# Ferry\n\nBooks boats.\n", "ferry/book.py": "def book(): ...\n"})
-    labels(server, "read", "overview", file="several files")
+    states(server, "answer", labels=["overview"])
     server.default = "Please share the code."
     program.task("what does this project do?")
     assert all(part in last_asked(server.chats[-1]) for part in ("Books boats.", "ferry/book.py defines book"))
-    labels(server, "read", "count", file="several files")
+    states(server, "answer", subject="files", labels=["count"])
     answer = program.task("what does this project do?").answer
     assert answer["status"] == "failed" and "No file was looked at" in answer["text"]
 
@@ -76,7 +74,7 @@ def test_a_question_about_the_folder_is_not_done_unseen(program, server):
 def test_a_pointed_question_that_is_taken_for_a_summary_still_gets_its_passage(program, server):
     filler = "Nothing of note happened on this day, as on all the others.\n\n" * 400
     program.write({"a.txt": filler, "b.txt": f"{filler}The spare garage key is under the blue flowerpot.\n"})
-    labels(server, "read", "summary", file="a.txt")
+    states(server, "answer", labels=["summary"], file="a.txt")
     server.default = "Under the blue flowerpot."
     assert "Source: b.txt:801" in program.task("which flowerpot has the spare garage key?").answer["text"]
     assert len(replies_asked(server)) == 1
@@ -84,11 +82,10 @@ def test_a_pointed_question_that_is_taken_for_a_summary_still_gets_its_passage(p
 
 def test_a_change_that_follows_an_answer_goes_to_the_file_that_gave_it(program, server):
     program.write({"a.txt": "Bins go out on Monday.\n", "b.ini": "[net]\nretry delay = 30\n", "c.txt": "x\n"})
-    labels(server, "read", "fact", file="a.txt")
+    states(server, "answer", labels=["fact"], file="a.txt")
     server.add("It is 30.")
     assert "Source: b.ini:2" in program.task("what is the retry delay").answer["text"]
-    plays(server, "change", "replace_text(path, '30', '45')\n```", follows=True, file="a.txt")
-    server.respond = lambda body, respond=server.respond: (respond(body) or "").removeprefix("```python\n") or None
+    plays(server, "change", "replace_text(path, '30', '45')\n```")
     assert program.task("make it 45", "--resume").answer["status"] == "done" and "= 45" in program.read("b.ini")
 
 
@@ -99,7 +96,7 @@ def test_a_method_is_shown_once_without_its_wrapper_or_its_tests(program, server
     program.write(
         {"jobs.py": f"{method}{padding}def wait_time():\n    return default.wait_time()\n", "test_jobs.py": test}
     )
-    labels(server, "read", "fact")
+    states(server, "answer", labels=["fact"])
     program.task("why is Queue.wait_time negative before the due time?")
     asked = last_asked(replies_asked(server)[0])
     assert asked.count("self.start - self.due") == 1 and "jobs.py:2, in class Queue" in asked
@@ -108,10 +105,10 @@ def test_a_method_is_shown_once_without_its_wrapper_or_its_tests(program, server
 
 def test_a_long_text_is_read_in_pieces_and_goes_on_where_it_paused(program, server):
     program.write({"book.txt": "".join(f"Chapter {n}. {'It rained all day. ' * 400}\n\n" for n in range(4))})
-    labels(server, "read", "summary")
+    states(server, "answer", labels=["summary"])
     server.add("note one", "note two", Reply(silence=FOREVER), "note three", "note four", "It rained.")
     process = program.start("-p", "summarise book.txt", "--json", stdin=subprocess.DEVNULL)
-    server.wait_for(lambda: len(replies_asked(server)) == 3, 60)
+    server.wait_for(lambda: len(server.replies) == 3, 60)
     process.send_signal(signal.SIGINT)
     paused = program.finish(process)
     assert paused.answer["status"] == "paused" and "left" in paused.events("progress")[-1]["label"]
@@ -125,18 +122,23 @@ def test_code_asks_the_model_outside_its_time_limit_and_up_to_a_cap(program, ser
     code = "print([ask_model(f'Is {x} a fruit?', [True, False]) for x in ['fig', 'ham', 'fig']], ask_model('Hm?'))"
     script = "```python\nos.remove('x')\n```"
     replies = {"Is fig": Reply('"True"', silence=3.2), "Is ham": "That is false.", "Hm?": script, "Number": "one"}
-    plays(server, "answer", code, "for n in range(99): ask_model(f'Number {n}')", words="So it is.")
+    plays(
+        server,
+        "answer",
+        code,
+        "for n in range(99): ask_model(f'Number {n}')",
+    )
     in_the_task = server.respond
     server.respond = lambda body: (
         in_the_task(body)
-        if body["messages"][0]["role"] == "system"
+        if body.role
         else next(reply for start, reply in replies.items() if last_asked(body).startswith(start))
     )
     done = program.type("give each food a category", "again", flags=["--json", "--yolo", "--think", "quick"])
-    asked = [body for body in server.chats if body["messages"][0]["role"] == "user"]
+    asked = [body for body in server.chats if not body.role]
     assert f"[True, False, True] {script}" in done.texts("output") and len(done.events("code")) == 2
     assert [body.get("format", {}).get("enum") for body in asked[:3]] == [["True", "False"]] * 2 + [None]
-    assert "ask_model(prompt" in last_asked(replies_asked(server)[0]) and "Code put 4 questions" in done.texts("notice")
+    assert "4 items judged by the model" in done.events("answer")[0]["account"]
     assert "Raise max_model_calls" in done.answer["text"] and "cannot be undone" not in done.answer["text"]
 
 
@@ -164,10 +166,10 @@ def test_an_edit_is_shown_tested_against_old_failures_and_committed_alone(progra
     plays(server, "change", breaking, f"{sound}\nappend_line('mine.txt', '') if False else None", asked=False)
     done = program.task("make net multiply")
     assert "New failures: test_shop.py::test_net" in done.texts("check") and done.answer["checked"] == "tests"
-    assert "1 test (test_shop.py::test_tax) failed before this" in done.answer["text"]
+    assert "1 test (test_shop.py::test_tax) failed before this" in done.answer["account"]
     assert "-    return gross / 1.25\n+    return gross * 0.8" in done.texts("diff")
     assert "test_shop.py:6: assert shop.net(125)" in server.prompt()
-    states(server, "change", subject="Multiply in net")
+    server.side = lambda body: json.dumps({"subject": "Multiply in net"})
     done = program.type("/commit", "n", "/commit", "y", "/commit", flags=["--resume"])
     assert "Nothing was committed" in done.output and "no change that git has yet to commit" in done.output
     assert git("log", "-1", "--format=%s", "--name-only").split("\n")[::2] == ["Multiply in net", "shop/prices.py"]
@@ -185,7 +187,7 @@ def test_failing_tests_lead_to_their_source_and_the_diff_comes_before_the_approv
 
 def test_a_page_that_is_overwritten_with_its_text_is_put_back(program, server):
     program.write({"a.html": (page := "<p>Open daily</p>")})
-    plays(server, "change", "Path('a.html').write_text(read_text('a.html').replace('daily', 'never'))")
+    plays(server, "change", "Path('a.html').write_text('Never open')")
     assert "raw=True" in program.task("a.html: never open", "--think", "quick").answer["text"]
     assert program.read("a.html") == page
 
@@ -199,7 +201,7 @@ def test_the_web_is_off_until_allowed_and_what_it_says_approves_nothing(program,
     }
     with web_site(pages) as site:
         program.configure(search_url=site.url)
-        labels(server, "read", "fact", "web")
+        states(server, "answer", labels=["fact", "web"])
         server.add("It opens at 10.", "At 9:15.")
         question = f"when does it open ({site.url}/hours)?"
         off, on = answers(program, question, "/allow net", question)
@@ -212,10 +214,9 @@ def test_the_web_is_off_until_allowed_and_what_it_says_approves_nothing(program,
 
         # No word of this code gives it away, so it is the sandbox that holds it back until it is approved.
         unmarked = f"print(globals()['read_' + 'page']('http:/' + '/{site.url[7:]}/hours')[:14])"
-        labels(server, "write")
-        server.add(python_block("print(6 * 7)"), "42.", python_block(unmarked))
+        states(server, "answer")
+        server.add(python_block("print(6 * 7)"), python_block(unmarked))
         done = program.type("@coder multiply", "@coder fetch it", flags=["--resume", "--json", "--yolo", "--allow-net"])
         assert [answer["status"] for answer in done.events("answer")] == ["done", "paused"] and len(site.asked) == 2
-        server.add("It opens at 10.")
         done = program.type("/resume", "y", flags=["--resume", "--json", "--allow-net"])
         assert "We open at 10." in done.texts("output") and len(site.asked) == 3

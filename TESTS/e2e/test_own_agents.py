@@ -45,7 +45,7 @@ def test_an_agent_has_its_model_its_words_its_lessons_and_no_more_rights(program
     asked = replies_asked(server)
     assert asked[0]["model"] == "careful" and "Trust no figure." in last_asked(asked[0])
     assert asked[-1]["model"] == "scripted:latest"
-    assert len({body["messages"][0]["content"] for body in server.chats}) == 1
+    assert not any("Trust no figure." in body["messages"][0]["content"] for body in server.chats)
     for_me = next(last_asked(body) for body in asked if "Task: make mine.txt" in last_asked(body))
     assert "rhyme" not in for_me
     errors = done.events("error")
@@ -61,12 +61,12 @@ def test_an_agent_has_its_model_its_words_its_lessons_and_no_more_rights(program
 
 def test_the_planner_gives_a_step_to_an_agent_which_keeps_its_limits_over_a_pause(program, server):
     define(program, auditor="---\ndescription: checks figures\nread_only: yes\nmodel: careful\n---\nTrust no figure.")
-    steps = [{"step": "Make a.txt", "agent": "coder"}, {"step": "Check a.txt", "agent": "auditor", "needs": [1]}]
+    steps = ["Make a.txt", "@auditor Check a.txt"]
     make, check = "open('a.txt', 'w').write('x')", "print(os.access('a.txt', os.F_OK))"
-    plays(server, "unstated", make, check, "os.remove('a.txt')", steps=steps)
+    plays(server, "unstated", make, check, "os.remove('a.txt')", parts=steps)
     first = program.type("/plan make a.txt and check it", "/resume", "y", "y", "@auditor drop a.txt", flags=["--json"])
 
-    assert "auditor: checks figures" in last_asked(next(body for body in server.chats if "needs" in str(body)))
+    assert "auditor: checks figures" in last_asked(replies_asked(server, "planner")[0])
     assert "- [ ] @auditor Check a.txt" in first.events("answer")[0]["text"]
     assert [answer["status"] for answer in first.events("answer")] == ["done", "done", "paused"]
     by_step = replies_asked(server)[:2]
@@ -92,14 +92,14 @@ def test_a_debate_is_independent_then_informed_and_shows_its_dissent(program, se
             return "Take the bus."
         if "Say nothing." in whole:
             return Reply(status=400, error="no")
-        if last.endswith("in words."):
+        if body.role == "coder/talk":
             return "Welcome."
         together.wait()
         mine = "Walk" if "Spend nothing." in whole else "Bus"
         return f"{mine}, finally." if "Others answered" in last else f"{mine} at first.\n{python_block('1 / 0')}"
 
     states(server, "talk")
-    server.respond = lambda body: None if "chat, read" in last_asked(body) else respond(body)
+    server.respond = lambda body: None if body.role == "orchestrator" else respond(body)
     lines = ["/debate @miser @other @mute How do I get to work?", "thanks", "/debate @nobody Why?", "/debate @miser"]
     done = program.type(*lines, flags=["--json", "--yolo"])
 

@@ -4,73 +4,59 @@ import json
 
 import pytest
 
-from support.model import AGREEMENT, last_asked, plays, replies_asked, states
+from support.model import last_asked, plays, replies_asked, shown_to_coder, sql_block
 from support.program import python_block
-from support.server import Reply, model_entry
+from support.server import Reply
 
 
 def writes(name, text="x"):
     return python_block(f"Path({name!r}).write_text({text!r})")
 
 
-def plan(*steps):
-    return json.dumps({"steps": [{"step": text, "needs": needs, "done_when": "it is there"} for text, needs in steps]})
-
-
 def phases(done):
     return [event["name"] for event in done.events("phase")]
 
 
-@pytest.fixture
-def larger_model(server):
-    server.models = [model_entry("larger", billions=8)]
-
-
 def plans(server, *replies):
     left = list(replies)
-    server.side = lambda body: left.pop(0) if left and "steps" in body.schema.get("properties", ()) else "{}"
+    server.side = lambda body: left.pop(0) if left and body.role == "planner" else ""
 
 
-def test_a_chore_is_one_side_question_and_two_calls_on_one_prefix(program, server):
+def test_a_chore_is_one_label_one_query_and_one_check(program, server):
     program.write({"sales.csv": "item;amount\nlamp;1.200,50\ndesk;34,00\n"})
-    plays(server, "answer", "print(sum(read_table('sales.csv')['amount']))", words="It is 1234.5.")
+    plays(server, "answer", sql_block("SELECT SUM(amount) FROM sales"), subject="table")
     done = program.task("What is the total amount in sales.csv?")
-    side, first, second = (body["messages"] for body in server.chats)
-    assert done.answer["text"] == "It is 1234.5." and second[:2] == first[:2] and side[0] == first[0]
-    assert done.events("route") == [
-        {
-            "event": "route",
-            "type": "analysis",
-            "complexity": 1,
-            "needs_code": True,
-            "agent": "coder",
-            "think": "standard",
-        }
-    ]
+    assert done.answer["text"] == "1234.5"
+    assert [body.role.partition("/")[0] for body in server.chats] == ["orchestrator", "coder", "checker"]
+    route = {"event": "route", "type": "analysis", "needs_code": True, "agent": "coder", "think": "standard"}
+    assert done.events("route") == [route]
+
+
+def test_each_roles_front_is_the_same_bytes_for_any_folder_and_message(program, server, tmp_path):
+    program.write({"a.csv": "x\n1\n", "../user/b/b.csv": "y,z\n1,2\n"})
+    for table, folder in (("a", program.workspace), ("b", program.user / "b")):
+        plays(server, "answer", sql_block(f"SELECT COUNT(*) FROM {table}"), subject="table")
+        program.task(f"count {table}.csv", "--workspace", folder)
+    fronts = [(body.role, body["messages"][0]) for body in server.chats]
+    assert fronts[:3] == fronts[3:] and len({body["options"]["num_ctx"] for body in server.chats}) == 1
 
 
 def test_a_message_that_follows_up_a_paused_task_goes_on_with_it(program, server):
     plays(server, "change", "Path('a.txt').write_text('x')", "Path('b.txt').write_text('x')", follows=True)
     assert program.run("-p", "Create a.txt").status == 3
     assert program.task("nein, nenn sie b.txt", "--resume").answer["status"] == "done"
-    assert "Create a.txt" in last_asked(replies_asked(server)[1]) and "No task" in program.run("-p", "/tasks").stdout
+    assert "Create a.txt" in shown_to_coder(server) and "No task" in program.run("-p", "/tasks").stdout
     assert [path.name for path in program.workspace.iterdir()] == ["b.txt"]
 
 
-def test_deep_shows_its_phases_and_the_models_objection_earns_another_attempt(program, server, larger_model):
-    plays(server, "change", "Path('a.txt').write_text('bye')", "Path('a.txt').write_text('hi')", correct=False)
-    respond = server.respond
-    server.respond = lambda body: "A greeting." if "one or two sentences" in last_asked(body) else respond(body)
-    done = program.task("Create a.txt with a greeting", "--think", "deep", env=AGREEMENT)
+def test_deep_shows_its_phases_and_the_models_objection_earns_another_attempt(program, server, large_model):
+    plays(server, "change", "Path('a.txt').write_text('bye')", "Path('a.txt').write_text('hi')")
+    verdicts, scripted = [False, True], server.side
+    server.side = lambda body: json.dumps({"correct": verdicts.pop(0)}) if body.role == "reviewer" else scripted(body)
+    server.default = "A greeting."
+    done = program.task("Create a.txt with a greeting", "--think", "deep")
     assert phases(done)[:4] == ["Query Analysis", "Decomposition", "Critical Evaluation", "Attempt 2"]
     assert program.read("a.txt") == "hi" and done.answer["status"] == "done"
-
-
-def test_a_large_model_may_ask_for_a_plan(program, server, larger_model):
-    steps = json.loads(plan(("Create a.txt", []), ("Create b.txt", [1])))["steps"]
-    plays(server, "change", "Path('a.txt').write_text('x')", "Path('b.txt').write_text('x')", plan=True, steps=steps)
-    done = program.task("Set up my notes")
-    assert done.answer["status"] == "done" and done.events("step")[-1]["total"] == 2
 
 
 def test_a_list_of_222_steps_is_refused_with_the_limit(program, server):
@@ -78,7 +64,7 @@ def test_a_list_of_222_steps_is_refused_with_the_limit(program, server):
     assert done.status == 2 and "222 steps, and a plan takes 30 at most" in done.stderr and not server.chats
 
 
-def test_the_system_prompt_is_the_same_in_every_run_and_the_date_is_not_in_it(program, server, tmp_path):
+def test_the_front_of_talk_is_the_same_in_every_run_and_the_date_is_not_in_it(program, server, tmp_path):
     server.default = "Hello."
     program.task("hi")
     program.task("hello", "--workspace", tmp_path / "user", env={"TZ": "Asia/Tokyo"})
@@ -105,13 +91,6 @@ def test_an_answer_is_not_repeated_for_the_sake_of_a_remark(program, server):
     assert screen.count("welcome") == screen.count("is cut off") == 1
 
 
-def test_the_model_may_ask_two_rounds_at_most(program, server):
-    states(server, "change")
-    server.add("Which name?", "Which folder?", "Which colour?", writes("a.txt"), "Done.")
-    done = program.type("Create a file for my notes", "a.txt", "here", flags=["--yolo", "--json"])
-    assert done.answer["status"] == "done" and done.texts("notice").count("Your answer") == 2
-
-
 @pytest.mark.parametrize(("code", "reason"), [("print(1 +", "SyntaxError"), ("import no_such_module", "not installed")])
 def test_code_that_cannot_run_goes_back_before_the_user_is_asked(program, server, code, reason):
     server.add(python_block(code), writes("a.txt"), "Done.")
@@ -131,31 +110,17 @@ def test_a_model_that_thinks_does_so_by_level(program, server, level, thinks):
 
 
 def test_a_plan_is_validated_and_each_step_is_checked(program, server):
-    plans(server, plan(("Create a.txt", [1, 7]), ("", []), ("Create a.txt", []), ("Create b.txt", [1])))
-    server.add(writes("a.txt"), writes("b.txt"), "Both are there.")
+    plans(server, "Here it is:\n1. Create a.txt\n2. \n3) Create a.txt\n4. Create b.txt\n\n1. Create c.txt")
+    server.add(writes("a.txt"), writes("b.txt"))
     done = program.task("@planner set up my two notes")
     finished = [step["text"] for step in done.events("step") if step["status"] == "completed"]
     assert (finished, done.answer["status"]) == (["Create a.txt", "Create b.txt"], "done")
-    assert len({body["options"]["num_ctx"] for body in server.chats}) == 1
-
-
-def test_steps_that_do_not_need_a_blocked_one_go_on(program, server):
-    plans(server, plan(("Create a.txt", []), ("Create b.txt", [1]), ("Create c.txt", [])))
-    server.add(*[python_block("1 / 0")] * 2, writes("c.txt"))
-    done = program.task("@planner set up my notes", "--think", "quick")
-    assert done.answer["status"] == "failed" and [path.name for path in program.workspace.iterdir()] == ["c.txt"]
-    assert "- [!] Create a.txt\n- [ ] Create b.txt\n- [x] Create c.txt" in done.answer["text"]
 
 
 def test_a_failed_step_is_planned_again(program, server):
-    plans(server, plan(("Create a.txt", [])), plan(("Write a.txt another way", [])))
+    plans(server, "1. Create a.txt", "1. Write a.txt another way")
     server.default = python_block("1 / 0")
-
-    def respond(body):
-        asked = "" if body.is_side else last_asked(body)
-        return "Done." if "All steps" in asked else writes("a.txt") if "a.txt another way" in asked else None
-
-    server.respond = respond
+    server.respond = lambda body: writes("a.txt") if "a.txt another way" in last_asked(body) else None
     done = program.task("@planner set up my notes")
     assert done.answer["status"] == "done" and "New plan" in phases(done)
 
@@ -181,7 +146,7 @@ def test_bad_and_undo_count_against_a_choice_and_agents_shows_the_tally(program,
 
 
 def test_a_lesson_is_kept_and_used(program, server):
-    server.add(python_block("open('notes/a.txt', 'w')"), writes("a.txt"), "Done.", writes("b.txt"), "Done.")
+    server.add(python_block("open('notes/a.txt', 'w')"), writes("a.txt"), writes("b.txt"))
     program.task("Create the short note a.txt")
     program.task("Create the short note b.txt", "--resume")
-    assert "Learned earlier: avoid FileNotFoundError" in last_asked(replies_asked(server)[3])
+    assert "Learned earlier: avoid FileNotFoundError" in shown_to_coder(server)

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from support.program import Program, python_block
+from support.program import ProgramInProcess, python_block
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
 
 @pytest.fixture
 def session(program, server):
-    server.add(python_block("Path('a.txt').write_text('x')"), "It is there.")
+    server.add(python_block("Path('a.txt').write_text('x')"))
     server.default = "Hello."
     program.type("/remember The staging port is 5433", "Create a.txt", "y", "hi")
     return program.sessions()[0]
@@ -37,14 +37,16 @@ def test_sessions_are_listed_renamed_loaded_and_archived(program, server, sessio
     lines = ["hello", "/rename Second", "/sessions", "/load 2", "thanks", "/archive-session", "/new", "/sessions"]
     listings = [event["text"] for event in program.type(*lines, flags=["--json"]).events("info")]
     assert "Second (just now, 1 turn)" in listings[1] and "Create a.txt (just now, 2 turns)" in listings[1]
-    assert "It is there." in server.prompt() and "hello" not in server.prompt() and session.name not in listings[-1]
+    assert "Created a.txt." in server.prompt() and "hello" not in server.prompt() and session.name not in listings[-1]
     assert f"Opened {session.name}" in program.run("-p", f"/load {session.name[-6:-1]}").stdout
 
 
-@pytest.mark.parametrize("wanted", ["..", "../home", "/", "../sessions", "*"])
-def test_an_id_is_never_a_path(program, session, wanted):
-    done = program.type(f"/load {wanted}", f"/delete {wanted}", flags=["--json"])
-    assert done.texts("error").count("There is no session") == 2 and session.is_dir()
+def test_an_id_is_never_a_path(program, session):
+    lines = [
+        f"/{verb} {wanted}" for verb in ("load", "delete") for wanted in ("..", "../home", "/", "../sessions", "*")
+    ]
+    done = program.type(*lines, flags=["--json"])
+    assert done.texts("error").count("There is no session") == len(lines) and session.is_dir()
 
 
 def test_deleting_asks_and_search_forgets_the_session(program, session):
@@ -54,14 +56,14 @@ def test_deleting_asks_and_search_forgets_the_session(program, session):
 
 
 def test_deleting_asks_again_about_a_private_workspace(program, server):
-    server.add(python_block("Path('a.txt').write_text('x')"), "It is there.")
+    server.add(python_block("Path('a.txt').write_text('x')"))
     done = program.type("Create a.txt", "y", "/delete 1", "y", "n", cwd=program.user)
     assert "holds a.txt" in done.stdout and (program.sessions()[0] / "workspace" / "a.txt").exists()
 
 
 def test_export_is_one_markdown_file(program, session):
     program.run("--resume", "-p", "/export talk.md")
-    assert all(text in program.read("talk.md") for text in ("Create a.txt", "write_text('x')", "It is there."))
+    assert all(text in program.read("talk.md") for text in ("Create a.txt", "write_text('x')", "Created a.txt."))
 
 
 def test_an_open_session_is_refused_and_a_dead_process_does_not_block(program, session):
@@ -76,12 +78,12 @@ def test_an_open_session_is_refused_and_a_dead_process_does_not_block(program, s
 
 
 def test_a_session_copied_to_another_machine_opens(program, server, session, tmp_path):
-    other = Program(tmp_path / "other", server)
+    other = ProgramInProcess(tmp_path / "other", server)
     shutil.copytree(session, other.home / "sessions" / session.name)
     shutil.rmtree(program.workspace)
     assert "--workspace" in other.run("--resume", session.name, "-p", "hi").stderr
     done = other.task("Which port does staging use?", "--resume", session.name, "--workspace", other.workspace)
-    assert done.status == 0 and "5433" in server.prompt() and "It is there." in server.prompt()
+    assert done.status == 0 and "5433" in server.prompt() and "Created a.txt." in server.prompt()
 
 
 def test_resume_in_a_renamed_folder_points_to_its_session(program, server, session, tmp_path):
@@ -90,7 +92,7 @@ def test_resume_in_a_renamed_folder_points_to_its_session(program, server, sessi
     assert refused.status == 2 and f'"Create a.txt", which was in {program.workspace}' in refused.stderr
     flags = re.search(r"--resume \w+ --workspace .+", refused.stderr)[0].split()
     assert "5433" in program.run(*flags, "-p", "/memory", cwd=renamed).stdout
-    assert program.run("--resume", "-p", "hi", cwd=renamed).status == 0 and "It is there." in server.prompt()
+    assert program.run("--resume", "-p", "hi", cwd=renamed).status == 0 and "Created a.txt." in server.prompt()
     (tmp_path / "other").mkdir()
     assert "without --resume" in program.run("--resume", "-p", "hi", cwd=tmp_path / "other").stderr
 
@@ -112,7 +114,7 @@ def test_a_session_with_ill_typed_records_opens_with_what_is_sound(program, sess
         (session / "session_state.json").write_text(state)
     done = program.type("/sessions", "/tasks", "/progress", "/export all.md", "hello", "/history", flags=["--resume"])
     assert done.status == 0 and not done.stderr and "3 turns" in done.stdout
-    assert all(words in program.read("all.md") for words in ("It is there.", "kept words", "kept too"))
+    assert all(words in program.read("all.md") for words in ("Created a.txt.", "kept words", "kept too"))
 
 
 def test_the_last_bytes_of_every_file_may_be_missing(program, session):
@@ -120,7 +122,7 @@ def test_the_last_bytes_of_every_file_may_be_missing(program, session):
         if path.is_file():
             path.write_bytes(path.read_bytes()[:-7])
     done = program.type("hello", "/history", "/memory", flags=["--resume"])
-    assert done.status == 0 and "It is there." in done.stdout and "5433" in done.stdout
+    assert done.status == 0 and "Created a.txt." in done.stdout and "5433" in done.stdout
     assert "session_state.json.unreadable" in done.stdout
 
 
@@ -137,7 +139,6 @@ def test_a_newer_format_is_refused_untouched(program, session):
 def test_the_sample_home_of_format_1_opens_whole(program, server):
     """The sample is never regenerated: a later format adds a sample of its own."""
     shutil.copytree(SAMPLES / "home-format-1", program.home)
-    server.add("Both are written.")
     lines = ["/search heron", "/next", "/global prefs", "/resume", "y", "/history", "/memory"]
     done = program.type(*lines, cwd=program.user)
     for kept in ("What is 17 * 23?", "staging port is 5433", "short answers", "renew the passport", "grey heron"):

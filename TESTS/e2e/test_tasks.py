@@ -9,7 +9,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from support.model import last_asked
+from support.model import last_asked, shown_to_coder
 from support.program import python_block
 from support.server import FOREVER, Reply
 
@@ -28,9 +28,7 @@ def obliging(server):
     def respond(body):
         if body.is_side:
             return None
-        asked = last_asked(body)
-        step = re.findall(r"only this step: \w+ (\w+\.txt)", asked)
-        return appends(step[-1]) if step and not asked.endswith("code.") else "Done."
+        return "Done." if body.role.endswith("/closing") else appends(re.findall(r"\w+\.txt", last_asked(body))[-1])
 
     server.respond = respond
 
@@ -105,7 +103,8 @@ def test_several_tasks_wait_and_one_can_be_dropped(program, obliging):
 
 def test_changes_during_the_pause_are_pointed_out(program, server, paused):
     program.write({"a.txt": "mine"})
-    assert "changed a.txt" in resume(program, flags=["--yolo"]).texts("notice") and "changed a.txt" in server.prompt()
+    assert "changed a.txt" in resume(program, flags=["--yolo"]).texts("notice")
+    assert "changed a.txt" in shown_to_coder(server)
 
 
 def test_plain_data_and_functions_return_and_the_rest_is_named(program, server):
@@ -114,10 +113,10 @@ def test_plain_data_and_functions_return_and_the_rest_is_named(program, server):
         python_block(first + "open('a.txt', 'a').write('x')"), python_block("open('b.txt', 'w').write(str(mid()))")
     )
     program.type("@planner 1. Create a.txt 2. create b.txt", "y")
-    server.add("Done.")
-    done = resume(program, "y")
+    server.add("Hello.")
+    done = resume(program, "y", "hi")
     assert made(program) == {"a.txt": "x", "b.txt": "3"}
-    assert "gone: lazy" in done.texts("notice") and "gone: lazy" in server.prompt()
+    assert "gone: lazy" in done.texts("notice") and "gone: lazy" in shown_to_coder(server)
 
 
 def test_a_lost_server_pauses_the_task(program, server):

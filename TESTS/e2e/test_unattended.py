@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from agentic.base.external import split_command
+from support.model import shown_to_coder
 from support.program import SCRIPT, python_block
 
 QUESTION = "@coder How many lines has a.txt?"
@@ -66,8 +67,8 @@ def test_a_pipe_is_never_opened_as_an_attachment_or_replaced(program, server):
 @with_pipes
 def test_a_task_may_name_a_pipe(program, server):
     os.mkfifo(program.workspace / "feed.csv")
-    server.add(python_block("import os\nprint(min(map(os.path.getsize, os.listdir())))"), "It is 0 bytes.")
-    assert program.task("@coder How large is feed.csv?", timeout=30).answer["status"] == "done"
+    server.add(python_block("import os\nprint(min(map(os.path.getsize, os.listdir())))"))
+    assert program.task("@coder How large is feed.csv?", timeout=60).answer["status"] == "done"
 
 
 def test_a_message_of_very_many_blank_lines_is_answered(program, server):
@@ -75,7 +76,7 @@ def test_a_message_of_very_many_blank_lines_is_answered(program, server):
     server.window = 1_000_000
     program.configure(num_ctx=server.window, compaction_token_threshold=server.window)
     message = "I like tea." + "\n" * 150_000 + "And you?"
-    assert program.type(f'"""{message}"""', "thanks").status == 0 and message in server.prompt()
+    assert program.type(f'"""{message}"""', "thanks").status == 0 and message in shown_to_coder(server)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")

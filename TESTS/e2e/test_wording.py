@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.model import AGREEMENT, plays, replies_asked, states
+from support.model import plays, replies_asked, states
 from support.program import python_block
 
 pytestmark = pytest.mark.usefixtures("either_size")
@@ -18,35 +18,42 @@ DISCARD = "write_table('o.csv', [r for r in read_table('o.csv') if r['status'] !
 ROUND = "rows = read_table('o.csv')\nfor r in rows:\n    r['total'] = round(r['total'])\nwrite_table('o.csv', rows)"
 TOTAL = "print(round(sum(r['total'] for r in read_table('o.csv')), 3))"
 INLINE = "Path('calc.py').write_text('def main():\\n    return 2\\n')"
-# the message, its Contract, the code, the answer, and what a file then holds
+# the message, its kind, the code, what the answer holds, and what a file then holds
 RIGHT_WORK = [
-    ("Discard the cancelled rows", "change", DISCARD, "Gone.", ("o.csv", "10.456\n3,paid")),
-    ("Schmeiß die stornierten Zeilen aus o.csv raus", "change", DISCARD, "Erledigt.", ("o.csv", "10.456\n3,paid")),
-    ("Inline helper into main", "change", INLINE, "Inlined.", ("calc.py", "def main():\n    return 2")),
-    ("Round the total column", "change", ROUND, "Rounded.", ("o.csv", "1,paid,10")),
-    ("What did it cost to replace the lamp?", "answer", TOTAL, "It cost 22.956.", ("o.csv", ORDERS)),
-    ("Audit o.csv and compute the total", "answer", TOTAL, "22,96 in all.", ("o.csv", ORDERS)),
-    ("What does job.log say?", "answer", "print(read_text('job.log'))", "The backup could not be completed.", None),
-    ("Why is my disk so full?", "answer", "print(max(os.listdir(), key=os.path.getsize))", "It is calc.py.", None),
+    ("Discard the cancelled rows", "change", DISCARD, "Changed o.csv", ("o.csv", "10.456\n3,paid")),
+    ("Schmeiß die stornierten Zeilen aus o.csv raus", "change", DISCARD, "Changed o.csv", ("o.csv", "10.456\n3,paid")),
+    ("Inline helper into main", "change", INLINE, "Changed calc.py", ("calc.py", "def main():\n    return 2")),
+    ("Round the total column", "change", ROUND, "Changed o.csv", ("o.csv", "1,paid,10")),
+    ("What did it cost to replace the lamp?", "answer", TOTAL, "22.956", ("o.csv", ORDERS)),
+    ("Audit o.csv and compute the total", "answer", TOTAL, "22.956", ("o.csv", ORDERS)),
+    ("What does job.log say?", "answer", "print(read_text('job.log'))", "backup could not be completed", None),
+    ("Why is my disk so full?", "answer", "print(max(os.listdir(), key=os.path.getsize))", "calc.py", None),
 ]
 
 
-@pytest.mark.parametrize(("message", "kind", "code", "words", "holds"), RIGHT_WORK, ids=[row[0] for row in RIGHT_WORK])
-def test_right_work_is_done(program, server, message, kind, code, words, holds):
+@pytest.mark.parametrize(("message", "kind", "code", "said", "holds"), RIGHT_WORK, ids=[row[0] for row in RIGHT_WORK])
+def test_right_work_is_done(program, server, chat, message, kind, code, said, holds):
     program.write(FILES)
-    plays(server, kind, code, words=words, asked=True)
-    done = program.task(message, env=AGREEMENT)
-    assert done.answer["status"] == "done" and done.answer["text"].startswith(words)
-    assert done.answer["checked"] != "none" and (not holds or holds[1] in program.read(holds[0]))
+    plays(server, kind, code, asked=True)
+    answer = chat.say(message)
+    assert answer["status"] == "done" and said in answer["text"] and (not holds or holds[1] in program.read(holds[0]))
 
 
-@pytest.mark.parametrize("kind", ["talk", "answer", "change", "unstated"])
-def test_a_wrong_contract_stops_no_work(program, server, kind):
+@pytest.mark.parametrize("kind", ["talk", "answer", "unstated"])
+def test_a_wrong_label_costs_a_question_at_most(program, server, chat, kind):
     program.write(FILES)
     plays(server, kind, DISCARD, asked=True)
-    done = program.task("Sort it by city, then by name, and drop what was cancelled")
-    assert done.answer["status"] == "done" and not done.events("step")
-    assert "o.csv: 1 row removed" in done.answer["text"] and "cancelled" not in program.read("o.csv")
+    answer = chat.say("Sort it by city, then by name, and drop what was cancelled")
+    if kind == "answer":
+        answer = chat.say("yes")
+    assert answer["status"] == "done" and "o.csv: 1 row removed" in answer["account"]
+    assert "cancelled" not in program.read("o.csv")
+
+
+def test_a_wish_to_see_something_that_is_taken_for_a_change_is_done(program, server, chat):
+    program.write(FILES)
+    plays(server, "change", "print(sorted(read_table('o.csv')['id'], reverse=True))", labels=["see"])
+    assert chat.say("put the ids in falling order for me")["text"] == "3\n2\n1" and program.files() == FILES
 
 
 def test_a_test_may_be_updated_but_then_it_vouches_for_nothing(program, server):
@@ -72,7 +79,7 @@ def test_code_runs_as_it_was_written(program, server, message, kind, code):
 
 def test_code_like_a_learned_skill_is_not_taken_for_a_copy(program, server):
     program.write(FILES)
-    plays(server, "answer", TOTAL, words="It is 22.956.")
+    plays(server, "answer", TOTAL)
     for message in ("What is the total of o.csv?", "What is the total of o.csv now?"):
         assert program.task(message, "--learn").answer["status"] == "done"
 
@@ -84,7 +91,7 @@ def test_talk_gets_talk(program, server, message):
     server.add("Hello.")
     done = program.run("-p", message, "--yolo")
     (asked,) = replies_asked(server)
-    assert done.stdout == "Hello.\n" and "complexity" not in done.stderr and "checked" not in done.stderr
+    assert done.stdout == "Hello.\n" and "checked" not in done.stderr
     assert asked["messages"][-1]["role"] == "user" and "o.csv" not in asked["messages"][-1]["content"]
 
 

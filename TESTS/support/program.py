@@ -10,7 +10,7 @@ AGENTIC_TEST_SCRIPT names another script to test than the checkout's.
 
 import contextlib
 import functools
-import importlib.util
+import importlib
 import json
 import os
 import socket
@@ -72,9 +72,9 @@ def without_a_crash(status, streams):
 
 @functools.cache
 def imported_script():
-    spec = importlib.util.spec_from_file_location("agentic_chat", SCRIPT)
-    module = sys.modules["agentic_chat"] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    sys.path.insert(0, str(SCRIPT.parent))
+    module = importlib.import_module("agentic_chat")
+    assert Path(module.__file__) == SCRIPT
     return module
 
 

@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentic.reading.asking import text_pieces
-from agentic.reading.looker import helper_hints
 from agentic.workspace import index as index_module
 from agentic.workspace import tree
 from agentic.workspace.index import WorkspaceIndex
@@ -179,10 +178,3 @@ def test_a_long_module_is_shown_by_the_function_meant_and_its_callers(tmp_path):
         )
     )
     assert shown("add a licence header") == "its outline"
-
-
-def test_a_helper_is_shown_only_for_work_like_its_own():
-    assert "ask_model" in helper_hints("give each of these 200 payments a category")[0]
-    assert "save_chart" in helper_hints("plot the sales by month")[0]
-    for task in ("total by category", "count the characters in each paragraph", "list the classes", "sum of a.csv"):
-        assert not helper_hints(task)
