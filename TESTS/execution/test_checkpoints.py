@@ -143,7 +143,7 @@ def test_the_budget_takes_named_files_first_and_then_the_smallest(project):
 
 def test_out_of_time_or_entries_it_covers_what_is_named(project, monkeypatch):
     monkeypatch.setattr(store, "CHECKPOINT_WAIT_SECONDS", -1)
-    monkeypatch.setattr(scan, "MOST_SCAN_SECONDS", -1)
+    monkeypatch.setattr(scan, "MAX_SCAN_SECONDS", -1)
     for name in ("a", "named/b", "deep/c"):
         project.write(name)
     first = project.store.take(["named/b"])

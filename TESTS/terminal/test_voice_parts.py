@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentic.features.voice.sentences import LONGEST_SPOKEN_CHARS, SentenceStream
+from agentic.features.voice.sentences import MAX_SPOKEN_CHARS, SentenceStream
 from agentic.features.voice.utterances import FRAME_SAMPLES, UtteranceDetector
 from support.voice import silence, tone
 
@@ -44,7 +44,7 @@ def test_prose_is_said_and_code_is_not_however_the_reply_is_cut(reply, sentences
 
 def test_text_with_no_stop_is_cut_between_words():
     sentences = spoken("word " * 300)
-    assert " ".join(sentences).split() == ["word"] * 300 and max(map(len, sentences)) <= LONGEST_SPOKEN_CHARS
+    assert " ".join(sentences).split() == ["word"] * 300 and max(map(len, sentences)) <= MAX_SPOKEN_CHARS
 
 
 PIECES = ["word", "Two words", ". ", "? ", " ", "\n", "**b**", "\n```\nsecret. code\n```\n", " `secret(). x` ", "\n- "]

@@ -11,7 +11,7 @@ from typing import Any
 from agentic.base.errors import UsageError
 from agentic.base.text import decode_text, one_line
 
-LARGEST_SCHEMA_BYTES = 100_000
+MAX_SCHEMA_BYTES = 100_000
 JSON_TYPES: dict[str, tuple[type, ...]] = {
     "object": (dict,), "array": (list,), "string": (str,), "number": (int, float), "integer": (int, float),
     "boolean": (bool,), "null": (type(None),),
@@ -42,8 +42,8 @@ def strict_json(text: str) -> Any:
 def load_schema(path: Path) -> dict[str, Any]:
     try:
         with open(path, "rb") as file:
-            data = file.read(LARGEST_SCHEMA_BYTES + 1)
-        if len(data) > LARGEST_SCHEMA_BYTES:
+            data = file.read(MAX_SCHEMA_BYTES + 1)
+        if len(data) > MAX_SCHEMA_BYTES:
             raise UsageError(f"The schema {path} is over 100 KB.", "The model has to read it, so shorten it.")
         schema = strict_json(decode_text(data))
         fault = next(schema_faults(schema), "") if isinstance(schema, dict) else "it is not an object"

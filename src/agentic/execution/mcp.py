@@ -21,7 +21,7 @@ from agentic.execution.python_exec import PythonExec
 MCP_PROTOCOL_VERSION = "2025-06-18"
 MCP_SESSIONLESS_VERSION = "2026-07-28"
 MCP_CLIENT_INFO = {"name": "agentic-chat", "version": VERSION}
-MCP_MOST_ROUNDS = 10  # of one call that the server puts off
+MAX_MCP_ROUNDS = 10  # of one call that the server puts off
 MCP_START_SECONDS = 60
 MCP_PYTHON_TYPES = {
     "string": "str", "integer": "int", "number": "float", "boolean": "bool", "array": "list", "object": "dict",
@@ -81,7 +81,7 @@ class McpServer:
         """A server may answer with its state so far, to be asked again with it."""
         transport, state = self.connected(), dict[str, Any]()
         transport.admit(tool)
-        for _ in range(MCP_MOST_ROUNDS):
+        for _ in range(MAX_MCP_ROUNDS):
             params = {"name": tool["name"], "arguments": arguments, **state}
             result = transport.request("tools/call", params, self.config.python_exec_timeout)
             if result.get("resultType") != "input_required":
@@ -89,7 +89,7 @@ class McpServer:
             if result.get("inputRequests") or "requestState" not in result:
                 raise McpError("it asks for more input, which this client cannot give")
             state = {"requestState": result["requestState"]}
-        raise McpError(f"it gave no result in {MCP_MOST_ROUNDS} rounds")
+        raise McpError(f"it gave no result in {MAX_MCP_ROUNDS} rounds")
 
     def close(self) -> None:
         transport, self.transport = self.transport, None

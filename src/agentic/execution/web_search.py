@@ -10,7 +10,7 @@ from agentic.base.text import one_line
 OLLAMA_SEARCH_URL = "https://ollama.com/api/web_search"
 SEARCH_KEY_VARIABLE = "OLLAMA_API_KEY"
 WEB_SEARCH_SECONDS = 20
-LARGEST_SEARCH_REPLY = 5_000_000
+MAX_SEARCH_REPLY_BYTES = 5_000_000
 MAX_WEB_RESULTS = 10
 SEARCH_SET_UP = f"Run SearXNG and give its address with /config search_url URL, or set {SEARCH_KEY_VARIABLE}."
 SEARCH_REMEDIES = {
@@ -66,7 +66,7 @@ def search_reply(asked: Any) -> list[Any]:
     asked.add_header("User-Agent", "agentic-chat")
     try:
         with request.urlopen(asked, timeout=WEB_SEARCH_SECONDS) as response:
-            return list(json.loads(response.read(LARGEST_SEARCH_REPLY))["results"])
+            return list(json.loads(response.read(MAX_SEARCH_REPLY_BYTES))["results"])
     except error.HTTPError as refusal:
         remedy = SEARCH_REMEDIES.get(refusal.code, "Check search_url.")
         if refusal.code == 429 and asked.full_url != OLLAMA_SEARCH_URL:

@@ -55,8 +55,7 @@ def stable_prompt(messages: Sequence[Message]) -> list[str]:
 
 
 def shared_length(one: Sequence[str], other: Sequence[str]) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((index for index, (left, right) in pairs if left != right), min(len(one), len(other)))
+    return len(os.path.commonprefix([list(one), list(other)]))
 
 
 class RecordingFile:

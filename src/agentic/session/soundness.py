@@ -14,7 +14,7 @@ TYPED_RECORDS: dict[str, tuple[type[Turn] | type[Task], tuple[str, ...]]] = {
     "turn": (Turn, ("type", "number", "query")),
     "task": (Task, ("type", "id", "goal", "status", "steps", "runs", "running")),
 }
-LARGEST_STORED_INTEGER = 2**63 - 1  # SQLite's
+MAX_STORED_INTEGER = 2**63 - 1  # SQLite's
 
 
 def has_type(value: object, hint: Any) -> bool:
@@ -32,7 +32,7 @@ def type_test(hint: Any) -> Callable[[Any], bool]:
     if origin:
         return container_test(origin, [type_test(argument) for argument in arguments if argument is not ...])
     if hint in (int, float):
-        return lambda value: isinstance(value, int | hint) and abs(value) <= LARGEST_STORED_INTEGER
+        return lambda value: isinstance(value, int | hint) and abs(value) <= MAX_STORED_INTEGER
     fields = [(name, type_test(field_hint)) for name, field_hint in get_type_hints(hint).items()]
     return lambda value: isinstance(value, hint) and all(test(getattr(value, name)) for name, test in fields)
 

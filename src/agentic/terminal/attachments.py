@@ -25,7 +25,7 @@ MENTION = r"""(?<![^\s(])@(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\ |[^ \t\r\n])+))"""
 DROPPED_PATH = r"""(?<![^\s(])(?:'/(?:[^'\n]|'\\'')+'|"[A-Za-z]:\\[^"\n]+"|file://\S+|~?/[^ \n\\]*(?:\\.[^ \n\\]*)+)"""
 ROLE_MENTION = r"(?i)\s*@(?:planner|coder|reviewer)(?![\w/-]|\.\w)"
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif")
-LARGEST_IMAGE_BYTES = 20_000_000
+MAX_IMAGE_BYTES = 20_000_000
 SHORT_MESSAGE_CHARS = 1000  # fits any window, so the server need not be asked
 INPUT_BLOCK_BYTES = 1 << 18
 
@@ -141,8 +141,8 @@ class Attachments:
         if "vision" not in info.capabilities:
             remedy = "Choose a vision model with /model, or drop the @ and let code open the file."
             raise UsageError(f"{info.name} cannot see pictures, so nothing was sent.", remedy)
-        if path.stat().st_size > LARGEST_IMAGE_BYTES:
-            raise UsageError(f"{path.name} is over {format_size(LARGEST_IMAGE_BYTES)}.", "Scale it down.")
+        if path.stat().st_size > MAX_IMAGE_BYTES:
+            raise UsageError(f"{path.name} is over {format_size(MAX_IMAGE_BYTES)}.", "Scale it down.")
         self.images.append(base64.b64encode(path.read_bytes()).decode())
 
     def _room(self) -> int:

@@ -9,7 +9,7 @@ from agentic.base.config import THINK_LEVELS, parse_number
 from agentic.base.errors import UsageError
 from agentic.terminal.console import two_columns
 
-LONGEST_TIMEOUT_SECONDS = 30 * 86400
+MAX_TIMEOUT_SECONDS = 30 * 86400
 
 
 class Flag(NamedTuple):
@@ -101,7 +101,7 @@ def parse_flags(arguments: Sequence[str]) -> dict[str, Any]:
             raise UsageError(f"--{name.replace('_', '-')} is empty.", "Give it a path.")
     if flags["timeout"] is not None:
         seconds = parse_number(flags["timeout"]) or math.nan
-        if not 0 < seconds <= LONGEST_TIMEOUT_SECONDS:
+        if not 0 < seconds <= MAX_TIMEOUT_SECONDS:
             raise UsageError(f"--timeout cannot be {flags['timeout']!r}.", "Give seconds, above 0 and up to 30 days.")
         flags["timeout"] = seconds
     flags["one_task"] = flags["prompt"] is not None or flags["listen"] is not None

@@ -27,8 +27,8 @@ from agentic.terminal.type_ahead import TypeAhead
 from agentic.terminal.ui import UI
 
 HISTORY_ENTRIES = 1000
-LONGEST_HISTORY_ENTRY = 10_000
-LONGEST_PIPED_LINE = 8_000_000
+MAX_HISTORY_ENTRY = 10_000
+MAX_PIPED_LINE = 8_000_000
 
 
 def repair_text(text: str) -> str:
@@ -69,10 +69,10 @@ class PipedLines(LineSource):
                 encoding=encoding if wide else "utf-8", errors="replace" if wide else "surrogateescape"
             )
         self._started = True
-        line = "" if self._ended else sys.stdin.readline(LONGEST_PIPED_LINE + 1)
-        if len(line) > LONGEST_PIPED_LINE:
+        line = "" if self._ended else sys.stdin.readline(MAX_PIPED_LINE + 1)
+        if len(line) > MAX_PIPED_LINE:
             self._ended = True
-            raise UsageError(f"A piped line is over {LONGEST_PIPED_LINE:,} characters.", 'Pipe data to -p "TASK".')
+            raise UsageError(f"A piped line is over {MAX_PIPED_LINE:,} characters.", 'Pipe data to -p "TASK".')
         return repair_text(line).rstrip("\n") if line else None
 
 
@@ -166,7 +166,7 @@ class TerminalLines(LineSource):
                 text = self._take_line(prompt)
         except EOFError:
             return None
-        worth_keeping = text.strip() and text != self._last and len(text) <= LONGEST_HISTORY_ENTRY
+        worth_keeping = text.strip() and text != self._last and len(text) <= MAX_HISTORY_ENTRY
         if self._readline and worth_keeping and not text.startswith(" "):
             self._recall(make_visible(text))
             if self._history:

@@ -19,7 +19,7 @@ MARKDOWN_SPAN = (
 )
 MARKDOWN_OPENER = r"`|(?<![0-9A-Za-z*)])\*+[^\s*]"
 MARKDOWN_LEAD = r" *(?:(?P<heading>#{1,6} +)|(?P<bullet>[-*+] +)|(?P<quote>> ?)|\d+[.)] +)?"
-LONGEST_SPAN = 300  # characters that wait for a closing mark before they are shown as they are
+MAX_SPAN_CHARS = 300  # characters that wait for a closing mark before they are shown as they are
 
 
 def highlight_python(code: str, console: Console) -> str:
@@ -63,7 +63,7 @@ class MarkdownStream:
         if self._fence or (not self._wrapper and re.match(r" *(?:\||```|~~~)", text)):
             return 0
         masked = re.sub(MARKDOWN_SPAN, lambda span: "'" * len(span[0]), text)  # so that no cut falls inside a span
-        opener = re.search(MARKDOWN_OPENER, masked) if len(text) < LONGEST_SPAN else None
+        opener = re.search(MARKDOWN_OPENER, masked) if len(text) < MAX_SPAN_CHARS else None
         words = re.match(r".*[ \u3001\u3002\uff0c]", masked[: opener.start() if opener else None])
         if not words or (not self._wrapper and re.fullmatch(r"[-*+_#>\d.) ]*", words[0])):
             return 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-MOST_FACTS = 200
+MAX_FACTS = 200
 RUN_FACTS: list[dict[str, Any]] = []
 CHOSEN_READINGS: dict[str, dict[str, str]] = {}  # by a file's real path, then by topic
 
@@ -16,7 +16,7 @@ class UnsureReading(ValueError):
 
 def note_fact(kind: str, **data: Any) -> None:
     """Tell the program something that the run did. The values have to be plain JSON."""
-    if len(RUN_FACTS) < MOST_FACTS or kind == "unsure":
+    if len(RUN_FACTS) < MAX_FACTS or kind == "unsure":
         RUN_FACTS.append({"kind": kind, **data})
 
 

@@ -19,7 +19,7 @@ from worker.sql.statement import SqlStatement
 from worker.sql.tokens import SqlToken, split_tokens, sql_of, statement_verb, text_of, words_of
 from worker.tables.cells.values import cell_text
 from worker.tables.read.json import JSON_SUFFIXES
-from worker.tables.read.rows import CELL_MEMORY, ROW_MEMORY, TableRows, memory_for_rows, reading_options, sourced_row
+from worker.tables.read.rows import CELL_MEMORY, ROW_MEMORY, TableRow, TableRows, memory_for_rows, reading_options
 from worker.tables.write.saving import write_table
 from worker.text.reading import format_suffix, helper_note, helper_path, regular_path
 
@@ -88,7 +88,7 @@ def query_rows(statement: SqlStatement, selected: list[str], values: list[Any]) 
     names = [f"{name} {number + 1}" if name in names[:number] else name for number, name in enumerate(names)]
     copied = {name.lower(): (names[n], n) for n, name in enumerate(selected) if name.lower() not in statement.aliases}
     source = QuerySource(tables, copied, values, any(item.is_star for item in statement.items))
-    rows = QueryRows(sourced_row(zip(names, row), source, place) for place, row in enumerate(values))
+    rows = QueryRows(TableRow(zip(names, row), source, place) for place, row in enumerate(values))
     rows.names = names
     return rows
 

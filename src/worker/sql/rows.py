@@ -16,7 +16,7 @@ from worker.sql.store import SqlColumn, StoredTable
 from worker.sql.transaction import SqlTransaction
 from worker.tables.cells.parsing import ISO_DAY, PLAIN_NUMBER, date_readings
 from worker.tables.formats import open_table
-from worker.tables.read.rows import sourced_row
+from worker.tables.read.rows import TableRow
 from worker.tables.write.edit import comparable
 from worker.tables.write.saving import write_table
 
@@ -113,7 +113,7 @@ class EditedRows:
                 return {key: renamed(value, keys[1:]) if key == keys[0] else value for key, value in record.items()}
             return {new if key == keys[0] else key: value for key, value in record.items() if new or key != keys[0]}
 
-        self.rows = [sourced_row(renamed(row, self.keys(one)), row._source, row._place) for row in self.rows]
+        self.rows = [TableRow(renamed(row, self.keys(one)), row._source, row._place) for row in self.rows]
         self.names = list(renamed(dict.fromkeys(self.names), self.keys(one)))
 
     def save(self, transaction: SqlTransaction) -> None:

@@ -75,29 +75,24 @@ def outline_table(database: Any, name: str, is_whole: bool, task: str) -> dict[s
 def column_facts(name: str, cells: list[Any], task: str, is_whole: bool) -> dict[str, Any]:
     """`complete` says that the samples are all the values that the column has."""
     filled = [cell for cell in cells if cell is not None]
-    facts = {"name": name, "heading": name, "kind": "TEXT", "samples": [], "complete": False, "values": []}
+    facts: dict[str, Any] = {"name": name, "heading": name, "kind": "TEXT", "gaps": len(filled) < len(cells)}
+    facts.update(samples=[], complete=False, values=[])
     distinct = list(dict.fromkeys(filled))
     texts = [cell for cell in distinct if isinstance(cell, str)]
     numbers = [cell for cell in filled if isinstance(cell, (int, float)) and math.isfinite(cell)]
     if numbers and len(texts) * 2 <= len(distinct):
         kind = "REAL" if float in map(type, numbers) else "INT"
         signs = {"negative": sum(cell < 0 for cell in numbers), "positive": sum(cell > 0 for cell in numbers)}
-        figures = {**signs, "low": min(numbers), "high": max(numbers), "gaps": len(filled) < len(cells)}
+        figures = {**signs, "low": min(numbers), "high": max(numbers)}
         return {**facts, **figures, "kind": "BOOLEAN" if set(distinct) == {0, 1} else kind}
     if texts and all(re.match(r"\d{4}-\d\d", text) for text in texts):
         ends = sorted({min(texts), max(texts)}) if is_whole else texts[:1]
-        return {
-            **facts,
-            "kind": "DATE",
-            "samples": [clipped(end, 70) for end in ends],
-            "gaps": len(filled) < len(cells),
-        }
+        return {**facts, "kind": "DATE", "samples": [clipped(end, 70) for end in ends]}
     is_listed = len(texts) <= LISTED_VALUES and all(len(text) <= LISTED_LENGTH for text in texts)
     return {
         **facts,
         "samples": texts if is_listed else [clipped(texts[0], 70)],
         "complete": is_listed and is_whole,
-        "gaps": len(filled) < len(cells),
         "values": spoken_values(texts, task),
     }
 

@@ -10,7 +10,7 @@ from worker.sql.names import FieldPath
 from worker.sql.sources import ABSENT_FIELD, file_batches
 from worker.sql.store import SqlColumn, StoredTable
 from worker.tables.cells.values import NumberText, is_as_read
-from worker.tables.read.rows import RowOrigin, sourced_row, table_stamp
+from worker.tables.read.rows import RowOrigin, TableRow, table_stamp
 
 
 def result_key(one: SqlColumn, value: Any) -> Any:
@@ -81,7 +81,7 @@ def nested_records(rows: list[Any]) -> list[Any]:
     paths = {source.columns[c.name.lower()][0]: c.key.keys for c in columns if c.name.lower() in source.columns}
     if not paths or any(getattr(row, "_source", None) is not source for row in rows):
         return rows
-    copies = [sourced_row(row, source, row._place) for row in rows]
+    copies = [TableRow(row, source, row._place) for row in rows]
     source.restore_spellings(copies)
     records: list[Any] = [{} for _ in copies]
     for row, record in zip(copies, records):

@@ -24,8 +24,6 @@ from worker.tables.write.json import json_bytes
 from worker.tables.write.text import text_bytes
 from worker.text.reading import format_suffix, helper_path, read_unzipped
 
-SHEET_MEMORY = 8  # bytes for each byte of a sheet's XML
-
 
 class TableFormat(NamedTuple):
     suffixes: tuple[str, ...]  # the names that ask for it in a new file
@@ -39,9 +37,7 @@ def holds_zip(path: str) -> bool:
 
 
 def sheet_source(path: str, options: dict[str, Any], sample: int) -> RowSource:
-    source = SheetSource(path, options.get("sheet"), sample, options.get("results", True))
-    source.memory = source.xml_size * SHEET_MEMORY
-    return source
+    return SheetSource(path, options.get("sheet"), sample, options.get("results", True))
 
 
 def text_source(path: str, options: dict[str, Any], sample: int) -> RowSource:

@@ -75,14 +75,10 @@ def copy_with_logs(path: str, copy: str) -> bool:
     """False if the copies may not fit together. A log that only grew meanwhile still fits."""
     before = os.lstat(path).st_mtime_ns, file_head(path + "-wal", 32)
     for suffix in ("", *DATABASE_LOGS):
-        with open(copy + suffix, "wb") as target, contextlib.suppress(FileNotFoundError):
-            copy_regular(path + suffix, target)
+        source = path + suffix
+        with open(copy + suffix, "wb") as target, contextlib.suppress(FileNotFoundError), open_regular(source) as file:
+            shutil.copyfileobj(file, target)
     return before == (os.lstat(path).st_mtime_ns, file_head(path + "-wal", 32))
-
-
-def copy_regular(path: str, target: BinaryIO) -> None:
-    with open_regular(path) as source:
-        shutil.copyfileobj(source, target)
 
 
 def may_be_in_use(path: Path) -> bool:

@@ -11,9 +11,9 @@ from agentic.execution.checkpoints.changes import describe_repository, pair_move
 from agentic.execution.checkpoints.snapshot import TreeEntry, folders_above, name_paths, repository_of
 from agentic.execution.checkpoints.vault import Vault
 
-LARGEST_DIFFED_BYTES = 1_000_000
-LARGEST_DIFF_CHARS = 200_000
-MOST_DIFFED_MOVES = 1000
+MAX_DIFFED_BYTES = 1_000_000
+MAX_DIFF_CHARS = 200_000
+MAX_DIFFED_MOVES = 1000
 
 
 def diff_entries(vault: Vault, pairs: dict[str, tuple[TreeEntry | None, TreeEntry | None]]) -> str:
@@ -22,14 +22,12 @@ def diff_entries(vault: Vault, pairs: dict[str, tuple[TreeEntry | None, TreeEntr
     moves = pair_moves(gone, created, {})
     ends = {path for move in moves for path in move}
     pairs = {path: pair for path, pair in pairs.items() if path not in ends}
-    parts = [
-        f"moved {name_paths([source])} to {name_paths([target])}\n" for source, target in moves[:MOST_DIFFED_MOVES]
-    ]
-    if len(moves) > MOST_DIFFED_MOVES:
-        parts.append(f"moved {len(moves) - MOST_DIFFED_MOVES:,} more\n")
+    parts = [f"moved {name_paths([source])} to {name_paths([target])}\n" for source, target in moves[:MAX_DIFFED_MOVES]]
+    if len(moves) > MAX_DIFFED_MOVES:
+        parts.append(f"moved {len(moves) - MAX_DIFFED_MOVES:,} more\n")
     size = 0
     for number, (path, (old, new)) in enumerate(pairs.items()):
-        if size > LARGEST_DIFF_CHARS:
+        if size > MAX_DIFF_CHARS:
             parts.append(f"Not shown, for length: {name_paths(list(pairs)[number:])}\n")
             break
         parts.append("".join(diff_entry(vault, name_paths([path]), old, new)))
@@ -80,7 +78,7 @@ def diffable_lines(vault: Vault, entry: TreeEntry | None) -> list[str] | None:
     """None for what is binary, large or not covered."""
     if entry is None or (entry.is_folder and entry.content):
         return []
-    if not entry.content or entry.size > LARGEST_DIFFED_BYTES:
+    if not entry.content or entry.size > MAX_DIFFED_BYTES:
         return None
     if stat.S_ISLNK(entry.mode):
         return [f"link to {entry.content}\n"]
@@ -120,7 +118,7 @@ def paths_named(names: set[str], entries: dict[str, TreeEntry]) -> list[str]:
     patterns += [".*" + re.escape(name) + "$" for name in names if re.fullmatch(r"\.\w+", name)]  # endswith(".iso")
     matches = re.compile("|".join(patterns) or "(?!)").match
     return sorted(
-        path + "/" * entry.is_folder
+        path + "/" if entry.is_folder else path
         for path, entry in entries.items()
         if path in around
         or not names.isdisjoint([path, path.rpartition("/")[2], *folders_above(path)])

@@ -81,7 +81,10 @@ def read_repository(top: Path) -> tuple[str, list[Path]]:
         commit = read_git_file(shared / head[5:])
         packed = "" if commit else read_git_file(shared / "packed-refs", 1 << 26)
         head += commit or "".join(line.split()[0] for line in packed.splitlines() if line.endswith(head[4:]))
-    files = [shared / "config", own / "config.worktree", own / "commondir", *[top / ".git"] * bool(pointer)]
+    files = [shared / "config", own / "config.worktree", own / "commondir", *shared.glob("modules/*/config")]
     files += [path for path in shared.glob("hooks/*") if path.suffix != ".sample"]
-    files += [*shared.glob("modules/*/config"), *[shared / "hooks"] * (shared / "hooks").is_symlink()]
+    if pointer:
+        files.append(top / ".git")
+    if (shared / "hooks").is_symlink():
+        files.append(shared / "hooks")
     return short_digest(head + read_git_file(shared / "reftable/tables.list")), files

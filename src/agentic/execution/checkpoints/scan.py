@@ -32,8 +32,8 @@ from agentic.execution.checkpoints.vault import Vault, disk_bytes, open_regular
 
 UNCOVERED_FOLDERS = frozenset([".venv", "node_modules"])
 RESTORE_DRAFT = ".agentic-restore.tmp"
-MOST_SCANNED_ENTRIES = 250_000
-MOST_SCAN_SECONDS = 5.0
+MAX_SCANNED_ENTRIES = 250_000
+MAX_SCAN_SECONDS = 5.0
 
 
 def is_racy(entry: TreeEntry, read_at: int) -> bool:
@@ -56,14 +56,14 @@ class WorkspaceScan:
 
     def walk(self) -> None:
         self.entries[WORKSPACE_ROOT] = entry_of(os.stat(self._root))
-        queue, deadline = deque([WORKSPACE_ROOT]), time.monotonic() + MOST_SCAN_SECONDS
+        queue, deadline = deque([WORKSPACE_ROOT]), time.monotonic() + MAX_SCAN_SECONDS
         known = self._previous.entries
         while queue:
             folder = queue.popleft()
             if folder in self._skipped:
                 continue
             urgent = folder in self._wanted or folder == WORKSPACE_ROOT or (folder in known and known[folder].content)
-            room = MOST_SCANNED_ENTRIES - (0 if urgent else len(self.entries))
+            room = MAX_SCANNED_ENTRIES - (0 if urgent else len(self.entries))
             with contextlib.suppress(OSError):  # a folder that cannot be listed stays uncovered
                 found = self._list(folder, room) if urgent or time.monotonic() < deadline else None
                 if found is None:

@@ -161,9 +161,8 @@ class Checkpoints:
             *(path for path in changes.changed if path in old and old[path].digest in self.generated),
         ]
         digests = {new[path].digest for path in made if path in new and new[path].digest}
-        self.generated |= digests - {
-            entry.digest for entry in old.values()
-        }  # a moved file or a copy is still the user's
+        # A moved file or a copy is still the user's.
+        self.generated |= digests - {entry.digest for entry in old.values()}
 
     def overwritten_edits(self, seen: str, before: str, after: str) -> list[str]:
         """The files that gained lines between `seen` and `before` which they no longer have in `after`."""

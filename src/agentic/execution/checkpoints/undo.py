@@ -19,7 +19,7 @@ from agentic.execution.checkpoints.snapshot import TreeEntry, repository_of
 from agentic.execution.checkpoints.store import Checkpoints, CheckpointSpan
 from agentic.execution.checkpoints.vault import CheckpointGone, short_digest
 
-MOST_UNDO_STEPS = 500
+MAX_UNDO_STEPS = 500
 
 
 class UndoHistory:
@@ -220,5 +220,5 @@ class UndoHistory:
 
     def _save(self, sync: bool = False) -> None:
         with self._checkpoints.vault.in_use():
-            state = {name: stack[-MOST_UNDO_STEPS:] for name, stack in self._state.items()}
+            state = {name: stack[-MAX_UNDO_STEPS:] for name, stack in self._state.items()}
             write_atomic(self._path(), json.dumps(state), sync=sync)

@@ -119,7 +119,7 @@ class Vault:
             with contextlib.suppress(OSError), open(self._object(digest), "r+b") as file:
                 os.fsync(file.fileno())
 
-    def save(self, workspace: str, snapshot: Snapshot, sync: bool = False) -> tuple[str, Snapshot]:
+    def save(self, workspace: str, snapshot: Snapshot) -> tuple[str, Snapshot]:
         base, entries = snapshot.base, snapshot.entries
         listing = self._load_listing(base) if base else {}
         delta: dict[str, TreeEntry | None] = {path: new for path, new in entries.items() if new != listing.get(path)}
@@ -129,8 +129,7 @@ class Vault:
             self._listing = (base, entries)
         text = json.dumps({**snapshot._asdict(), "entries": delta, "base": base, "workspace": workspace})
         checkpoint = short_digest(text)
-        self.sync([base] if sync and base else [])
-        write_atomic(self.root / "points" / checkpoint, text, sync=sync)
+        write_atomic(self.root / "points" / checkpoint, text)
         self._uncounted += disk_bytes(len(text))
         return checkpoint, snapshot._replace(base=base)
 

@@ -11,7 +11,7 @@ SCHEDULE_FORMS = "Write 15m, 2h, day 08:00, weekday 08:00, mon,thu 08:00, or cro
 INTERVAL_UNITS = {"minutes": 60, "hours": 3600, "days": 86400, "weeks": 7 * 86400}
 DAY_GROUPS = {"day": "*", "weekday": "1-5", "weekdays": "1-5", "weekend": "6,0", "weekends": "6,0"}
 CRON_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-LONGEST_GAP_DAYS = 40 * 366  # 29 February falls on each day of the week in that time
+MAX_GAP_DAYS = 40 * 366  # 29 February falls on each day of the week in that time
 
 
 class Interval(NamedTuple):
@@ -38,7 +38,7 @@ class ClockTimes(NamedTuple):
     def next_after(self, moment: float, start: float) -> float:
         """A time that daylight saving skips comes an hour later. One that it repeats comes once, unless hourly."""
         now, folds = datetime.fromtimestamp(moment), (0, 1) if len(self.hours) == 24 else (0,)
-        for day in filter(self.falls_on, (now.date() + timedelta(ahead) for ahead in range(LONGEST_GAP_DAYS))):
+        for day in filter(self.falls_on, (now.date() + timedelta(ahead) for ahead in range(MAX_GAP_DAYS))):
             hours = [hour for hour in self.hours if day > now.date() or hour >= now.hour - 2]
             times = (datetime(day.year, day.month, day.day, hour, minute) for hour in hours for minute in self.minutes)
             moments = {one.replace(fold=fold).timestamp() for one in times for fold in folds}
@@ -76,7 +76,7 @@ def parse_cron(minute: str, hour: str, day: str, month: str, weekday: str) -> Cl
     clock = cron_field(minute, 0, 59), cron_field(hour, 0, 23)
     dates = cron_field(day, 1, 31), cron_field(month, 1, 12, CRON_MONTHS), frozenset(value % 7 for value in weekdays)
     times = ClockTimes(*clock, *dates, either_day="*" not in (day[0], weekday[0]))
-    if not any(times.falls_on(date(2000, 1, 1) + timedelta(ahead)) for ahead in range(LONGEST_GAP_DAYS)):
+    if not any(times.falls_on(date(2000, 1, 1) + timedelta(ahead)) for ahead in range(MAX_GAP_DAYS)):
         raise ValueError("no such date ever comes")
     return times
 

@@ -14,7 +14,7 @@ from agentic.features.team.questions import QUESTION_POLL_SECONDS, HeldQuestions
 from agentic.session.task import Task
 from agentic.session.turn import Turn
 
-MOST_BACKGROUND_TASKS = 20
+MAX_BACKGROUND_TASKS = 20
 CHECKED_BY = {"tests": "tests pass", "agreed": "two attempts agree", "none": "not cross-checked"}
 
 
@@ -61,8 +61,8 @@ class BackgroundTasks:
         return f"waits for you: /tasks resume {task.id}" if waits else task.state
 
     def start(self, query: str, attached: str, images: tuple[str, ...]) -> BackgroundTask:
-        if len(self.listed) >= MOST_BACKGROUND_TASKS:
-            raise UsageError(f"{MOST_BACKGROUND_TASKS} tasks are in the background.", "/tasks wait waits for them.")
+        if len(self.listed) >= MAX_BACKGROUND_TASKS:
+            raise UsageError(f"{MAX_BACKGROUND_TASKS} tasks are in the background.", "/tasks wait waits for them.")
         self._users.agents.addressed(query)  # a fault in the agent's file is told now
         task = BackgroundTask(Task(query).id, query)
         return self._queue(task, lambda agent: agent.ask(query, attached, images, task_id=task.id))

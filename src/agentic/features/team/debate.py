@@ -27,7 +27,7 @@ from agentic.model.backend import Backend, Sampling
 from agentic.model.dialogue import Dialogue
 from agentic.model.reply import Reply
 
-MOST_DEBATERS = 6
+MAX_DEBATERS = 6
 DEBATE_REPLY_TOKENS = 250
 DEBATE_TEMPERATURE = 0.7  # or speakers who share a model say the same
 COMPARED_ANSWER_CHARS = 340
@@ -49,8 +49,8 @@ def choose_speakers(text: str, folder: AgentFolder, models: Callable[[], list[st
     if not text.strip():
         raise UsageError("/debate needs a question.", "For example: /debate SQLite or Postgres for this project?")
     chosen = list(speakers.values()) or folder.usable()
-    if len(chosen) > MOST_DEBATERS:
-        cause = f"That makes {len(chosen)} speakers, and a debate takes {MOST_DEBATERS} at most."
+    if len(chosen) > MAX_DEBATERS:
+        cause = f"That makes {len(chosen)} speakers, and a debate takes {MAX_DEBATERS} at most."
         raise UsageError(cause, "Name those that you want: /debate @NAME @NAME QUESTION")
     stances = [OwnAgent(*stance) for stance in DEBATE_STANCES.items() if all(one.name != stance[0] for one in chosen)]
     return [*chosen, *stances[len(chosen) - 2 :]] if len(chosen) < 2 else chosen, text

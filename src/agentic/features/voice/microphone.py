@@ -9,7 +9,7 @@ from agentic.features.voice.child import SoundProgram
 from agentic.features.voice.utterances import FRAME_SAMPLES, Utterance, UtteranceDetector
 
 # A loudspeaker's sound ends as soon as it has stopped the voice. Taken as a message, it would start a loop.
-LONGEST_ECHO_SECONDS = 0.6
+MAX_ECHO_SECONDS = 0.6
 
 
 class Microphone:
@@ -55,7 +55,7 @@ class Microphone:
             self._interrupted = self._interrupt()
 
     def _keep(self, utterance: Utterance | None) -> None:
-        if utterance and self._interrupted and utterance.loud_seconds < LONGEST_ECHO_SECONDS:
+        if utterance and self._interrupted and utterance.loud_seconds < MAX_ECHO_SECONDS:
             self.heard_echo = True
         elif utterance:
             self.utterances.append(utterance)

@@ -4,7 +4,7 @@ import re
 
 from agentic.base.text import HIDDEN_CHARACTERS
 
-LONGEST_SPOKEN_CHARS = 400  # text with no stop is cut between words
+MAX_SPOKEN_CHARS = 400  # text with no stop is cut between words
 FENCE_LINE = r"[ >]*(?:(?:[-*+]|\d+[.)]) +)?(`{3,}|~{3,})([^`]*)"
 INDENTED_CODE = r"(?: {4}|\t)(?!\s*(?:[-*+]|\d+[.)]) )"
 LINE_MARKS = r"[ \t>]*(?:#{1,6} +|[-*+] +(?:\[.\] +)?)?"
@@ -69,8 +69,8 @@ class SentenceStream:
         masked = re.sub(CODE_SPAN, lambda code: "`" * len(code[0]), text)  # so that no cut falls inside code
         sentences, start = [], 0
         for end in [*(found.end() for found in re.finditer(SENTENCE_END, masked)), None]:
-            while (end or len(text)) - start > LONGEST_SPOKEN_CHARS:
-                space = masked.rfind(" ", start, start + LONGEST_SPOKEN_CHARS)
+            while (end or len(text)) - start > MAX_SPOKEN_CHARS:
+                space = masked.rfind(" ", start, start + MAX_SPOKEN_CHARS)
                 if (space := space if space >= 0 else masked.find(" ", start, end)) < 0:
                     break
                 sentences.append(text[start:space])

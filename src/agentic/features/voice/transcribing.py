@@ -14,7 +14,7 @@ from agentic.features.voice.programs import Transcriber, find_transcriber, spoke
 from agentic.features.voice.utterances import VOICE_SAMPLE_RATE
 from agentic.session.journal import parse_stored_json
 
-LARGEST_RECORDING_BYTES = 100_000_000
+MAX_RECORDING_BYTES = 100_000_000
 TRANSCRIPTION_WAIT_SECONDS = 600
 SOUND_LABEL = r"\[[^][]*\]|\([^()]*\)|\*[^*]*\*"  # as in [BLANK_AUDIO] or (music)
 CONVERTING_REMEDY = "Give a WAV, MP3, FLAC or Ogg Vorbis file, or install ffmpeg for other formats."
@@ -38,8 +38,8 @@ def transcribe_recording(path: Path, config: Config, home: Home) -> str:
 
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         raise UsageError(f"{path} is not a file that can be read.", "Give --listen a recording.")
-    if path.stat().st_size > LARGEST_RECORDING_BYTES:
-        raise UsageError(f"{path} is over {format_size(LARGEST_RECORDING_BYTES)}.", "Cut or compress it.")
+    if path.stat().st_size > MAX_RECORDING_BYTES:
+        raise UsageError(f"{path} is over {format_size(MAX_RECORDING_BYTES)}.", "Cut or compress it.")
     transcriber = find_transcriber(config, home)
     with tempfile.TemporaryDirectory(prefix="agentic-voice-") as folder:
         readable = path

@@ -13,7 +13,7 @@ LEAD_IN_FRAMES = 20  # kept from before the onset, as a word may begin softly
 NOISE_FRAMES = 150  # the quietest of these is the room
 TIMES_THE_NOISE = 3
 QUIETEST_VOICE = 250  # of 32,768
-LONGEST_UTTERANCE_SECONDS = 120
+MAX_UTTERANCE_SECONDS = 120
 
 
 class Utterance(NamedTuple):
@@ -50,7 +50,7 @@ class UtteranceDetector:
         self.talking = self._loud >= ONSET_FRAMES
         if not self.talking:
             del self._frames[:-LEAD_IN_FRAMES]
-        elif self._quiet >= self._pause_frames or len(self._frames) * FRAME_SECONDS >= LONGEST_UTTERANCE_SECONDS:
+        elif self._quiet >= self._pause_frames or len(self._frames) * FRAME_SECONDS >= MAX_UTTERANCE_SECONDS:
             return self.finish()
         return None
 

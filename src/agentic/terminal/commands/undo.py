@@ -12,7 +12,7 @@ from agentic.execution.checkpoints.restore import Restored
 from agentic.execution.checkpoints.snapshot import name_paths
 from agentic.terminal.commands.table import CommandContext, command
 
-MOST_LISTED_VERSIONS = 30
+MAX_LISTED_VERSIONS = 30
 
 
 def parse_turn_count(argument: str, name: str) -> int:
@@ -89,8 +89,8 @@ def recover_command(chat: CommandContext, argument: str) -> None:
         for number, (path, entry) in versions
         if word in path
     )
-    lines = list(itertools.islice(matching, MOST_LISTED_VERSIONS + 1))
-    if len(lines) > MOST_LISTED_VERSIONS:
+    lines = list(itertools.islice(matching, MAX_LISTED_VERSIONS + 1))
+    if len(lines) > MAX_LISTED_VERSIONS:
         lines[-1] = "There are more: /recover NAME narrows the list."
     ending = "/recover N saves one beside its file." if lines else "No such file has been displaced."
     chat.show("\n".join([*lines, ending]))

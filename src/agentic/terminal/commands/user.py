@@ -9,13 +9,13 @@ from agentic.base.files import read_text
 from agentic.base.text import one_line
 from agentic.terminal.commands.table import Command, CommandContext
 
-LARGEST_PROMPT_FILE_BYTES = 1_000_000
+MAX_PROMPT_FILE_BYTES = 1_000_000
 
 
 def read_prompt_file(path: Path) -> tuple[str, str]:
     """The prompt, and its description: that of the front matter, or else the prompt's first line."""
     try:
-        if path.stat().st_size > LARGEST_PROMPT_FILE_BYTES:
+        if path.stat().st_size > MAX_PROMPT_FILE_BYTES:
             raise UsageError(f"{path} is over 1 MB.", "Keep the prompt short, and attach data with @path.")
         text = read_text(path).strip()
     except OSError as error:

@@ -183,9 +183,6 @@ class TableColumn(ColumnSurvey):
             raise ValueError(f"{self.name} holds text such as {word[:40]!r}, which is not read as a {use}")
         note_readings(self.path, self.notes)
 
-    def seconds(self, cell: str) -> float | None:
-        return time_seconds(cell, self.counts_minutes)
-
     def plain(self, cell: str) -> str:
         """The cell as Python spells its number, or as an ISO date; "" if it is not of the column's kind."""
         if self.kind == "number":
@@ -248,7 +245,7 @@ class TableColumn(ColumnSurvey):
             return make_number(plain, raw) if self.kind == "number" else spelled(CellDate, plain, raw)
         if cell and self._is_left_out(cell):
             return spelled(CellText, "", raw)
-        if self.kind == "time" and self.seconds(cell) is not None:
+        if self.kind == "time" and time_seconds(cell, self.counts_minutes) is not None:
             time = spelled(CellTime, cell, raw)
             time.counts_minutes, time.ask = self.counts_minutes, self.doubts_by_use["number"].ask
             return time

@@ -94,7 +94,7 @@ class ColumnSurvey:
         self.number_dates = {COMPACT_DATE, SERIAL_DATE}  # the patterns that fit every number
         self.date_ends: tuple[set[str], set[str]] = set(), set()  # the first and last parts of such as 25-01-14
         self.no_result: NoResult | None = None
-        self.has_fractions = self.has_zones = self.counts_minutes = False
+        self.has_fractions = self.counts_minutes = False
         self.is_plain = True  # each bare number is spelt as Python and SQL spell it
 
     @property
@@ -179,7 +179,6 @@ class ColumnSurvey:
             kind = "word"
         if kind != "date":
             self._count(kind, cell, count)
-        self.has_zones |= kind in ("iso", "date") and bool(re.search(r":\d\d[.\d]* ?[-+]\d", shape))
 
     def _count(self, kind: str, cell: str, count: int) -> None:
         self.counts["date" if kind == "iso" else kind] += count

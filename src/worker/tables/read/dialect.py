@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from worker.tables.cells.parsing import cell_kind_is_value, is_amount
 from worker.tables.read.layout import is_header_above
 
-LONGEST_CELL = 16_000_000
+MAX_CELL_CHARS = 16_000_000
+DECLARED_DELIMITER = re.compile(r'(?i)"?sep=(.)')  # as a first line, for Excel
 
 
 def is_table_rule(line: str) -> bool:
@@ -32,7 +33,7 @@ class TextDialect(NamedTuple):
 
         if not self.quote:
             return ([field.strip().replace("\\|", "|") for field in self.fields(line)] for line in lines)
-        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARS))
         if self.delimiter == " ":
             lines = (" ".join(field.strip() for field in self.fields(line.rstrip())) + "\n" for line in lines)
         return csv.reader(
@@ -130,8 +131,8 @@ def guess_delimiter(text: str) -> str:
 
 
 def choose_dialect(text: str, given: Any) -> TextDialect:
-    declared = re.match(r'(?i)"?sep=(.)"?.*\n', text)
-    text = text[declared.end() :] if declared else text
+    declared = DECLARED_DELIMITER.match(text)
+    text = text.partition("\n")[2] if declared else text
     delimiter = declared[1] if declared else guess_delimiter(text)
     given = re.sub(r"\\s\+?", " ", str(given or "")).replace("\\t", "\t")
     fits = len(given) == 1 and all(given in line for line in text.split("\n", 2)[:2])

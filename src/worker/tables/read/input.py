@@ -10,7 +10,7 @@ from worker.tables.cells.unsure import sure_cell
 from worker.tables.cells.values import make_number
 from worker.tables.read.dialect import guess_delimiter, split_rows
 from worker.tables.read.layout import column_names
-from worker.tables.read.rows import TableRow, loose_name, sourced_row
+from worker.tables.read.rows import TableRow, loose_name
 
 FOREIGN_PACKAGES = frozenset(("decimal", "numpy", "pandas"))
 
@@ -46,7 +46,7 @@ def copied_record(row: Any, names: list[Any]) -> TableRow:
     if not FOREIGN_PACKAGES.isdisjoint(map(package_of, map(type, cells.values()))):
         cells = {name: native_value(value) for name, value in cells.items()}
     cells = {sure_cell(name): sure_cell(value) for name, value in cells.items()}
-    return sourced_row(cells, getattr(row, "_source", None), getattr(row, "_place", 0))
+    return TableRow(cells, getattr(row, "_source", None), getattr(row, "_place", 0))
 
 
 def table_of_dicts(rows: list[Any], names: list[Any]) -> NewTable:

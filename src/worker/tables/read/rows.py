@@ -18,7 +18,7 @@ from worker.tables.read.json import JsonSource, mark_number_texts
 from worker.tables.read.text import TEXT_BLOCK, TextFile
 from worker.text.reading import is_gzipped, opened_unzipped, read_unzipped
 
-LARGEST_TABLE_BYTES = 200_000_000
+MAX_TABLE_BYTES = 200_000_000
 ROW_MEMORY, CELL_MEMORY = 600, 200  # bytes, with room to spare
 # How each table was last read, by real path and sheet. Writing needs it for rows that code copied into plain dicts.
 LAST_READ_OPTIONS: dict[str, dict[Any, dict[str, Any]]] = {}
@@ -115,10 +115,6 @@ class TableRow(dict):  # type: ignore[type-arg]
         return TableRow(self, self._source, self._place)
 
 
-def sourced_row(cells: Any, source: Any, place: int) -> TableRow:
-    return TableRow(cells, source, place)
-
-
 class TableRows(list):  # type: ignore[type-arg]
     """A list of rows, in which a column's name gives that column."""
 
@@ -202,7 +198,7 @@ def unzipped_size(path: str) -> float:
 
 
 def refuse_large(path: str, size: float, memory: float) -> None:
-    if size > LARGEST_TABLE_BYTES or memory > memory_for_rows():
+    if size > MAX_TABLE_BYTES or memory > memory_for_rows():
         raise ValueError(f"{path} is too large to hold as rows; use query_files(sql, {path!r}), which streams it")
 
 

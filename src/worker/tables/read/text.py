@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from worker.tables.read.dialect import LONGEST_CELL, TextDialect, choose_dialect, is_table_rule
+from worker.tables.read.dialect import DECLARED_DELIMITER, MAX_CELL_CHARS, TextDialect, choose_dialect, is_table_rule
 from worker.tables.read.grid import FlatRows, RowSource
 from worker.tables.read.layout import EDGE_ROWS
 from worker.tables.read.quotes import QuoteMender
@@ -108,7 +108,7 @@ class TextSource(RowSource):
         return range(start, next((n for n in range(start + 2, len(lines)) if "|" not in lines[n]), len(lines)))
 
     def is_row(self, place: int) -> bool:
-        is_declaration = not place and re.match(r'(?i)"?sep=.', self.file.head)
+        is_declaration = not place and DECLARED_DELIMITER.match(self.file.head)
         return place in self.span and not is_declaration
 
     def cleaned(self, lines: list[str], start: int, is_final: bool = True) -> list[str]:
@@ -120,7 +120,7 @@ class TextSource(RowSource):
             lines = [re.sub("[\0\x1a\ufeff]", "", line) for line in lines]
         if self.file.head.startswith("```"):
             lines = ["\n" if line.startswith("```") else line for line in lines]
-        if not start and re.match(r'(?i)"?sep=.', block):
+        if not start and DECLARED_DELIMITER.match(block):
             lines = ["\n", *lines[1:]]
         if not self.dialect.quote:
             numbered = enumerate(lines, start)
@@ -152,7 +152,7 @@ class TextSource(RowSource):
                 else:
                     lines = io.StringIO(block, newline="").readlines()
                     lines = lines if following or self.whole else lines[:-1]  # a sample ends in mid-row
-                    cleaned = self.cleaned(lines, start, (self.whole and not following) or len(block) > LONGEST_CELL)
+                    cleaned = self.cleaned(lines, start, (self.whole and not following) or len(block) > MAX_CELL_CHARS)
                     rows += self.dialect.reader(cleaned)
                     start, unfinished = start + len(cleaned), "".join(lines[len(cleaned) :])
                 if len(rows) > EDGE_ROWS or not following:

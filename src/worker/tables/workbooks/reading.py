@@ -22,6 +22,7 @@ from worker.tables.workbooks.functions import NotComputed
 from worker.tables.workbooks.references import cell_address, column_letters
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+SHEET_MEMORY = 8  # bytes for each byte of a sheet's XML
 
 
 class UnknownCell(NoResult):
@@ -159,10 +160,10 @@ class SheetSource(RowSource):
         super().__init__()
         self.path, self.max_rows, self.with_results = path, sample // 100 or None, with_results
         with contextlib.closing((book := ExcelWorkbook(path)).archive):
-            self.sheets, self.hidden = list(book.sheets), book.hidden
+            self.sheets = list(book.sheets)
             self.sheet = book.table_sheets()[0] if wanted is None else book.choose(wanted)
-            self.xml_size = book.archive.getinfo(book.sheets[self.sheet]).file_size
-        if self.sheet in self.hidden:
+            self.memory = book.archive.getinfo(book.sheets[self.sheet]).file_size * SHEET_MEMORY
+        if self.sheet in book.hidden:
             self.notes.append(f"the sheet {self.sheet!r} is hidden")
 
     def batches(self) -> Iterator[list[list[Any]]]:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import io
-import re
 from typing import Any
 
 from worker.tables.cells.styles import commonest
-from worker.tables.read.dialect import TextDialect, is_table_rule
+from worker.tables.read.dialect import DECLARED_DELIMITER, TextDialect, is_table_rule
 from worker.tables.read.text import MARKDOWN_SUFFIXES, TextSource
 from worker.tables.write.edit import HEADER_ROW, Slot, TableEdit
 from worker.text.reading import format_suffix
@@ -135,7 +134,7 @@ class TextEditor:
     def _other_line(self, place: int) -> str:
         """A line that is not data. It follows the columns if it stands in them."""
         record, is_converted = self.records[place], self.dialect is not self.source.dialect
-        if is_converted and re.match(r'(?i)"?sep=.', record):
+        if is_converted and DECLARED_DELIMITER.match(record):
             return f"sep={self.dialect.delimiter}"
         assert self.edit.grid
         kind = self.edit.grid.skipped.get(place, ("",))[0]
