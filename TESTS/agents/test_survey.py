@@ -105,7 +105,7 @@ def test_the_budget_holds(tmp_path, budget):
 def test_a_crowded_folder_is_summed_up_and_a_named_file_is_found_past_the_limit(tmp_path, monkeypatch):
     folder = make(tmp_path / "w", {f"IMG_{n:03}.jpg": "" for n in range(100)} | {"z/deep/list.csv": "", "a.txt": ""})
     assert survey(folder, "hi").listing == "Files: 100 .jpg files like IMG_000.jpg, a.txt, z/ (1 files)"
-    monkeypatch.setattr(listing, "SURVEY_MOST_ENTRIES", 20)
+    monkeypatch.setattr(listing, "MAX_LISTED_ENTRIES", 20)
     assert surveyor(folder).glance("sort z/deep/list.csv").named == ["z/deep/list.csv"]
 
 

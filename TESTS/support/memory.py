@@ -67,7 +67,7 @@ class Talk:
     def say(self, query, answer="Noted.", code="", budget=4000, **fields):
         """One turn. Returns all that the model was sent, as one text; `preamble` is what joined this message."""
         turn = Turn(query, answer, **fields)
-        history, self.preamble, _ = self.memory.open_turn(turn, budget)
+        history, self.preamble = self.memory.open_turn(turn, budget)
         self.sent = [*history, Message("user", self.preamble + query)]
         turn.messages = [Message("user", query), Message("assistant", answer)]
         if code:

@@ -137,7 +137,7 @@ class TurnRecord:
         return conclusion
 
     def _recall(self) -> None:
-        self._transcript.rebase(*self._opened.memory.open_turn(self._turn, memory_share(self._transcript))[:2])
+        self._transcript.rebase(*self._opened.memory.open_turn(self._turn, memory_share(self._transcript)))
 
     def _compact(self, keep_chars: int) -> None:
         """The window is full in mid-turn: summarise older talk now, and put the turn back on the new front."""

@@ -55,7 +55,6 @@ SYSTEM_NAMES = {"linux": "Linux", "darwin": "macOS", "win32": "Windows"}
 class Opening(NamedTuple):
     history: list[Message]  # every earlier message after the system prompt
     preamble: str  # goes in front of this turn's first message
-    unasked: str  # how that begins, whatever the message
 
 
 class MemoryManager:
@@ -116,7 +115,6 @@ class MemoryManager:
     def _open_turn(self, turn: Turn, meaning: Meaning | None) -> Opening:
         prompt = PromptMemory(self.finder, self.talk)
         history, references = prompt.choose(turn.query, meaning, self._compaction.budget, self.config.memory_budget)
-        unasked = prompt.unasked_preamble(self._compaction.budget)
         self.mentioned = prompt.mentions(references, prompt.seen)
         for source in sorted(prompt.left_out - self._left_out):
             self.library.bus.warn(f"Not all of {source} fits memory's share of the window. /why shows what does.")
@@ -125,15 +123,7 @@ class MemoryManager:
             first, second = (one_line(entry.text) for entry in pair)
             self.library.bus.warn(f'"{first}" contradicts "{second}". /link NEW replaces OLD settles it.')
         turn.memory |= {"refs": references, "at": moment_after(prompt.retractions)}
-        return Opening(history, render_mentions(self.mentioned), unasked)
-
-    @with_memory_lock
-    def coming_turn(self, budget_chars: int) -> Opening:
-        """As far as it is known before the message."""
-        prompt = PromptMemory(self.finder, self.talk)
-        history = prompt.history()
-        unasked = prompt.unasked_preamble(min(budget_chars, self.config.memory_budget))
-        return Opening(history, unasked, unasked)
+        return Opening(history, render_mentions(self.mentioned))
 
     @with_memory_lock
     def history(self) -> list[Message]:

@@ -210,9 +210,6 @@ class PromptMemory:
         standing = self.standing_references(budget - len(today), self.seen, self.given)
         return standing if today in self.seen else [today, *standing]
 
-    def unasked_preamble(self, budget: int) -> str:
-        return render_mentions(self.mentions(self.unasked_references(budget), set(self.seen)))
-
     def choose(
         self, query: str, meaning: Meaning | None, budget: int, most_in_all: int
     ) -> tuple[list[Message], list[str]]:

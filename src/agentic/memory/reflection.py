@@ -20,7 +20,7 @@ from agentic.memory.statements import marked_words, mask_secrets
 from agentic.memory.words import likeness, plain_words, term_set, text_key
 
 MAX_EPISODES, EPISODES_SHOWN, PAIRS_ASKED = 100, 12, 5
-LEAST_MERGED_LIKENESS = 0.6  # for a small model, which finds most pairs the same
+MIN_MERGED_LIKENESS = 0.6  # for a small model, which finds most pairs the same
 
 
 class Proposal(NamedTuple):
@@ -100,7 +100,7 @@ class Reflection:
         for older, newer in self._open_pairs():
             if not all(self.facts.links.holds(fact.text) for fact in (older, newer)):
                 continue  # merged a moment ago
-            alike = likeness(term_set(older.text), term_set(newer.text)) >= LEAST_MERGED_LIKENESS
+            alike = likeness(term_set(older.text), term_set(newer.text)) >= MIN_MERGED_LIKENESS
             if (alike or model.judges_well) and model.repeats(older.text, newer.text):
                 pair = sorted((older, newer), key=lambda fact: (holds_everywhere(fact), len(term_set(fact.text))))
                 yield Proposal("merge", facts=tuple(pair))  # the second is kept

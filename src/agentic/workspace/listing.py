@@ -9,7 +9,7 @@ from pathlib import Path
 from agentic.base.text import make_visible
 from agentic.base.visibility import CLUTTER_FOLDERS, Visibility
 
-SURVEY_MOST_ENTRIES = 20_000
+MAX_LISTED_ENTRIES = 20_000
 SURVEY_SECONDS = 0.25
 TABLE_FORMATS = ("csv", "tsv", "psv", "xlsx", "xlsm", "json", "jsonl", "ndjson")
 DATABASE_FORMATS = ("db", "sqlite", "sqlite3")
@@ -31,7 +31,7 @@ def list_workspace(workspace: Path, can_read: Callable[[Path], bool], said: str 
             with os.scandir(workspace / folder) as entries:
                 for entry in entries if can_read(workspace / folder) else ():
                     found.append(folder + entry.name + ("/" if entry.is_dir(follow_symlinks=False) else ""))
-                    if len(paths) + len(found) >= SURVEY_MOST_ENTRIES or (paths and time.monotonic() > deadline):
+                    if len(paths) + len(found) >= MAX_LISTED_ENTRIES or (paths and time.monotonic() > deadline):
                         return paths + sorted(filter(visibility.shows, found)), not is_shown
         except OSError:
             continue
