@@ -214,3 +214,29 @@ def test_a_question_of_the_models_pauses_and_the_next_message_answers_it(large_m
     states(server, "talk")
     assert chat.say("a.txt")["status"] == "done" and program.read("a.txt") == "x"
     assert "make a file for my notes" in last_asked(replies_asked(server)[1])
+
+
+def test_words_that_end_with_a_question_may_be_the_answer(program, server):
+    states(server, "answer")
+    server.add("Paris. Anything else?", "Comment allez-vous ?", "Which country?")
+    assert program.task("capital of France").status == program.task("in French", input="How are you?").status == 0
+    assert program.task("capital").status == 3
+
+
+def test_what_the_model_said_in_words_can_be_saved(program, server, chat):
+    states(server, "talk")
+    server.add("The rain falls soft on Oslo town.", "Welcome.")
+    chat.say("a line of verse please")
+    chat.say("thanks")
+    plays(server, "change", "Path('verse.txt').write_text('x')", subject="text")
+    chat.say("save that as verse.txt")
+    assert "The rain falls soft on Oslo town." in shown_to_coder(server)
+
+
+def test_an_earlier_request_neither_binds_a_later_change_nor_excuses_it(program, server, chat):
+    plays(server, "change", "Path('a.py').write_text('def one():\\n    return 1\\n')", subject="code")
+    assert chat.say("write one() in a.py\nassert one() == 1")["checked"] == "tests"
+    plays(server, "change", "replace_text('a.py', '1', '2')", subject="code")
+    assert chat.say("make it give 2")["status"] == "done"
+    plays(server, "change", "Path('a.py').write_text('def three():\\n    return 3\\n')", subject="code", asked=True)
+    assert "You did not ask about one." in chat.say("add three()")["text"]

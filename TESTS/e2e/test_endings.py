@@ -260,3 +260,19 @@ def test_those_who_approve_each_run_get_checked_answers_and_no_other_code_runs_u
     plays(server, "answer", TOTAL, checks=["print(sum(read_table('s.csv')['amount']))"] * 2, subject="table")
     done = program.type("total?", "y", flags=["--json"])
     assert (done.answer["status"], done.answer["checked"], len(done.events("result"))) == ("done", "none", 1)
+
+
+def test_a_look_at_a_table_is_not_taken_for_the_answer(large_model, server, chat):
+    plays(server, "answer", "print(list(read_table('s.csv')[0]))", subject="table", words="There is no profit column.")
+    assert chat.say("total profit in s.csv?")["text"] == "There is no profit column."
+
+
+def test_a_schema_is_filled_from_the_whole_result_and_not_from_one_screen(program, server):
+    program.write({"n.csv": "name\n" + "".join(f"member_number_{n}\n" for n in range(100))})
+    (schema := program.user / "list.json").write_text('{"type": "array"}')
+    plays(server, "answer", "print(json.dumps([len(name) for name in read_table('n.csv')['name']]))", subject="table")
+    assert program.task("lengths in n.csv?", "--schema", schema).answer["text"] == str([15] * 10 + [16] * 90)
+    plays(server, "answer", sql_block("SELECT name FROM n"), subject="table")
+    server.side, scripted = (lambda body: "[]" if body.role == "schema" else scripted(body)), server.side
+    program.task("names in n.csv?", "--schema", schema)
+    assert all(f"member_number_{n}" in server.prompt() for n in range(100))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from agentic.agents.account import result_of
 from agentic.agents.aids.module import approaches_for_callers
 from agentic.agents.aids.sql import column_said_missing, query_in
-from agentic.agents.checks.results import is_change_undone
+from agentic.agents.checks.results import is_change_undone, is_only_a_look
 from agentic.agents.parts import SessionParts, TurnSettings
 from agentic.agents.prompts import CHANGE_IT_NOW
 from agentic.agents.replies import AttemptSettings, ReplySource, folding
@@ -55,7 +55,7 @@ class Coder:
         while not (attempt.failure or attempt.words or (attempt.result and self._is_enough(job, settings))):
             reply = self.replies.next(approach, settings, attempt)
             if attempt.result and reply.code in ("", attempt.runs[-1].code):
-                return self._with_closing_words(attempt, reply)
+                return self._with_closing_words(job, attempt, reply)
             if reply.code or (reply.cut_off and "```" in reply.said and approach.blocks in ("any", "query")):
                 attempt = self._take_code(job, approach, settings, attempt, reply)
             elif approach.from_words and not attempt.runs:
@@ -150,15 +150,12 @@ class Coder:
             return attempt
         return self._set_back(settings, attempt, after_fault(fault, attempt))
 
-    def _with_closing_words(self, attempt: Attempt, reply: Reply) -> Attempt:
+    def _with_closing_words(self, job: Job, attempt: Attempt, reply: Reply) -> Attempt:
         """They stand only for text that code has read out. A value, a table or a change speaks for itself."""
         result = attempt.result
-        if (
-            not result
-            or result.speaks_for_itself
-            or reply.code
-            or unsupported_numbers(reply.prose, self.replies.said())
-        ):
+        if not result or reply.code or (result.speaks_for_itself and not is_only_a_look(job, result)):
+            return attempt
+        if unsupported_numbers(reply.prose, self.replies.said()):
             return attempt
         return replace(attempt, words=reply.prose, cut_off=reply.cut_off)
 
@@ -175,7 +172,7 @@ class Coder:
             return self._run(job, settings._replace(explores=False), attempt, code)
         made_up = unsupported_numbers(reply.prose, self.replies.said())
         setback = without_a_run(job, attempt, reply, made_up)
-        if setback and (setback.question or not self._reviewer.only_wants_to_see(job, attempt)):
+        if setback and not self._reviewer.only_wants_to_see(job, attempt):
             return self._set_back(settings, attempt, setback)
         return replace(attempt, words=reply.prose, cut_off=reply.cut_off, shown=self.replies.is_streaming)
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from agentic.agents.parts import SessionParts
-from agentic.agents.prompts import AFTER_SUCCESS, RUN_EDITED, RUN_OUTPUT, RUN_SILENT, RUN_TAKEN_BACK
+from agentic.agents.prompts import AFTER_SUCCESS, RUN_EDITED, RUN_OUTPUT, RUN_SILENT, RUN_TAKEN_BACK, YOUR_LAST_WORDS
 from agentic.agents.work import Approach, Attempt, Conclusion, Job, Setback
 from agentic.base.config import Config
 from agentic.base.events import EventBus
@@ -96,6 +96,8 @@ class ReplySource:
         for request, program in approach.earlier:
             dialogue.say(request)
             dialogue.transcript.note_reply(program)
+        if job.thread.last_words and job.intent.kind == "change" and job.intent.subject not in ("table", "chart"):
+            dialogue.say(YOUR_LAST_WORDS.format(text=job.thread.last_words))  # "save that" may mean it
         dialogue.say(*self._start.notes, *job.hints, approach.task)
         return dialogue
 

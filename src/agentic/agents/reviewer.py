@@ -71,7 +71,9 @@ class Reviewer(SubAgent):
             return tuple(one._replace(weight="loss", noted=True) if one.weight == "doubt" else one for one in findings)
         losses = Verdict(tuple(findings)).text_of("loss")
         is_only_loss = losses and all(finding.weight == "loss" for finding in findings)
-        asked = f"{one_line(job.text[-400:], 400)} / {losses}"
+        before = job.thread.steps[-1:] if job.intent.follows else ()  # "Bo too" needs the one before it
+        requests = "\n".join([*(step.request for step in before if step.code), job.open_requests])
+        asked = f"{one_line(requests[-400:], 400)} / {losses}"
         if is_only_loss and self._dialogue.label(WAS_LOSS_ASKED, asked) == "wanted":
             return tuple(findings)
         return tuple(one._replace(weight="doubt") if one.weight == "loss" else one for one in findings)

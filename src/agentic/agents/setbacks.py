@@ -72,6 +72,15 @@ def after_fault(fault: str, attempt: Attempt) -> Setback:
     return Setback(fault, f"{NOT_DONE_YET.format(findings=fault)}\n{AFTER_ERROR}")
 
 
+def is_a_question(job: Job, words: str) -> bool:
+    """Where words may be all that was wanted, they may also end with an offer, or translate a question."""
+    if not words.endswith(("?", "\uff1f")):
+        return False
+    if job.intent.kind == "change" or job.intent.needs_run:
+        return True
+    return job.intent.kind == "answer" and not job.attached and bool(job.files or not re.search(r"[.!]\s", words))
+
+
 def without_a_run(job: Job, attempt: Attempt, reply: Reply, made_up: list[str]) -> Setback | None:
     """For words where no code has run. They may be all that was wanted."""
     intent, nudged = job.intent, any(setback.feedback == NO_CODE_YET for setback in attempt.setbacks)
@@ -79,7 +88,7 @@ def without_a_run(job: Job, attempt: Attempt, reply: Reply, made_up: list[str]) 
         return None
     if attempt.setbacks and not nudged:  # it gave up on code that could not run
         return attempt.setbacks[-1]._replace(feedback="")
-    if reply.prose.endswith(("?", "\uff1f")) and (intent.kind != "unstated" or intent.needs_run):
+    if is_a_question(job, reply.prose):
         return Setback(reply.prose, final=True, question=Question(reply.prose))
     claimed = [name for name in job.survey.missing if name in reply.prose and intent.kind == "unstated"]
     if intent.kind == "change" or intent.needs_run or claimed:

@@ -1,5 +1,6 @@
 """The conversation so far, as the work in it: what was asked, what ran, and on which files."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ MAX_TOPIC_CHARS = 600
 class Thread(NamedTuple):
     steps: tuple[WorkDone, ...] = ()  # oldest first, whatever their topic
     talk: tuple[str, ...] = ()  # what the user said between them
+    last_words: str = ""  # the latest answer in words, if no code has run since
 
     @property
     def topic(self) -> tuple[WorkDone, ...]:
@@ -41,4 +43,7 @@ class Thread(NamedTuple):
 def read_thread(turns: Sequence[Turn]) -> Thread:
     """Talk leaves the topic as it is. A greeting or a word of thanks holds nothing that code could need."""
     talk = [turn.query for turn in turns[-MAX_THREAD_STEPS:] if turn.route == "chat" and len(turn.query) > 20]
-    return Thread(talk=tuple(talk[-MAX_THREAD_TALK:])).extended(*(step for turn in turns for step in turn.work))
+    in_words = itertools.takewhile(lambda turn: not turn.runs, reversed(turns[-MAX_THREAD_TALK:]))
+    last_words = max((turn.answer for turn in in_words if turn.status == "done"), key=len, default="")
+    thread = Thread(talk=tuple(talk[-MAX_THREAD_TALK:]), last_words=last_words)
+    return thread.extended(*(step for turn in turns for step in turn.work))

@@ -1,5 +1,6 @@
 """The values that the parts of a turn hand to each other."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -47,6 +48,13 @@ class Job:
     test_failure: str | None = None  # what the tests printed beforehand; "" if they passed, None if they did not run
     excerpts: Excerpts = Excerpts()
     is_settled: bool = False  # the user has chosen its code from a question's options
+
+    @property
+    def open_requests(self) -> str:
+        """The request, after those that it corrects. What was asked and done earlier neither excuses nor binds it."""
+        topic = self.thread.topic if self.intent.follows else ()
+        corrected = [step.request for step in itertools.takewhile(lambda step: not step.code, reversed(topic))]
+        return "\n".join([*reversed(corrected), self.request])
 
 
 class Approach(NamedTuple):

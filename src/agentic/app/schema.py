@@ -12,9 +12,11 @@ from agentic.model.refusals import optional_part
 from agentic.model.reply import Reply
 from agentic.model.transcript import Transcript
 from agentic.reading.grounding import unsupported_numbers
+from agentic.session.task import without_notes
 from agentic.session.turn import Turn
 
 SCHEMA_FILL = "Give that result as JSON that fits this JSON Schema, and nothing else:\n{schema}"
+SCHEMA_WHOLE_OUTPUT = "The whole output:\n{output}"
 SCHEMA_MISFIT = "That does not fit: {fault}. Give the corrected JSON, and nothing else."
 SCHEMA_MADE_UP = "no output holds {numbers}"
 SCHEMA_TRIES = 3
@@ -40,11 +42,17 @@ def as_printed(conclusion: Conclusion, schema: dict[str, Any]) -> Conclusion:
 def fit_to_schema(
     conclusion: Conclusion, schema: dict[str, Any], turn: Turn, transcript: Transcript, most_tokens: int
 ) -> Conclusion:
-    if not json_misfit(conclusion.answer, schema):
-        return fitted(conclusion, conclusion.answer)
+    stood = [run for run in turn.runs if run.kept and not run.error and any(run.code in one.code for one in turn.work)]
+    printed = "\n".join(without_notes(run.output) for run in stood)  # the answer is laid out, and cut to a screen
+    for text in (conclusion.answer, printed):
+        if not json_misfit(text, schema):
+            return fitted(conclusion, text)
     if transcript.turn and transcript.turn[-1].role == "user":
         transcript.note_reply(conclusion.answer)
-    request = Message("user", SCHEMA_FILL.format(schema=json.dumps(schema, ensure_ascii=False)))
+    asked = SCHEMA_FILL.format(schema=json.dumps(schema, ensure_ascii=False))
+    if not any(printed in message.content for message in transcript.messages):
+        asked = f"{SCHEMA_WHOLE_OUTPUT.format(output=printed)}\n\n{asked}"
+    request = Message("user", asked)
     transcript.make_room(transcript.tokens([request]) + transcript.window // 5)
     retry: list[Message] = []
     for number in range(SCHEMA_TRIES):

@@ -107,7 +107,7 @@ class ProjectTests:
         if before and before.suite and not before.suite.files:
             suite = before.suite if before.ran else None
         modules = [name for name in evidence.written() if name.endswith(".py") and not is_test_file(name)]
-        asserts, changes = checking_code((), modules, job.text), changes_in(evidence, modules)
+        asserts, changes = checking_code((), modules, job.open_requests), changes_in(evidence, modules)
         if not (after := self._run_tests(suite, asserts, changes)):
             if before and not before.ran:
                 return Verdict(notes=(TESTS_DID_NOT_RUN,))
@@ -124,7 +124,7 @@ class ProjectTests:
         """For tests that fail."""
         fault = Verdict((Finding("fault", f"The tests do not pass: {after.output}"),))
         if not before or not before.ran:
-            if after.suite and not after.suite.files and not self.is_to_mend(job.text, job.files):
+            if after.suite and not after.suite.files and not self.is_to_mend(job.open_requests, job.files):
                 return Verdict((Finding("doubt", f"{TESTS_UNCOMPARED} {one_line(', '.join(after.failed), 160)}"),))
             return fault
         if not before.output or not after.ran:
@@ -132,7 +132,7 @@ class ProjectTests:
         if before.failed and (new := after.new_since(before)):
             return Verdict((Finding("fault", f"The tests do not pass. New failures: {new_failure_text(after, new)}"),))
         note = failed_before_line(list(after.failed))
-        if self.is_to_mend(job.text, job.files):
+        if self.is_to_mend(job.open_requests, job.files):
             mended_some = 0 < len(after.failed) < len(before.failed) and not any(map(is_test_file, job.files))
             return Verdict((Finding("doubt", note),)) if mended_some else fault
         if not (before.failed and after.failed):  # with no names, a new failure could hide among the old

@@ -1,12 +1,13 @@
 """Whether an attempt that ran cleanly has a result, and whether that rests on what the user named."""
 
 import ast
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from agentic.agents.account import EMPTY_OUTPUTS, facts_of, files_read_by, has_read, program_of
 from agentic.agents.checks.evidence import Evidence
-from agentic.agents.work import Attempt, Finding, Job
+from agentic.agents.work import Attempt, Finding, Job, Result
 from agentic.base.text import one_line
 from agentic.execution.checkpoints.changes import Changes
 from agentic.execution.checkpoints.snapshot import name_paths
@@ -17,6 +18,14 @@ def is_change_undone(job: Job, attempt: Attempt, changes: Changes) -> bool:
     """A change was asked for and nothing changed, and no statement shows that it was so already."""
     was_so = any(fact.get("verb") != "select" and fact.get("matched") for fact in facts_of(attempt.facts, "query"))
     return job.intent.kind == "change" and not (changes or was_so or attempt.lasting)
+
+
+def is_only_a_look(job: Job, result: Result) -> bool:
+    """Python printed all of a table's headings, as a model does to see what there is."""
+    headings = ([str(column["name"]) for column in table["columns"]] for table in job.tables)
+    spelt = re.sub(r"[\W_]+", "_", result.text)
+    has_all = any(len(names) > 1 and all(name in spelt for name in names) for names in headings)
+    return has_all and bool(result.rows) and "query_files(" not in result.code
 
 
 def no_result(evidence: Evidence) -> Iterator[Finding]:

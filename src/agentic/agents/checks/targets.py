@@ -36,7 +36,7 @@ def other_file_written(evidence: Evidence) -> Iterator[Finding]:
 
 def unnamed_removals(evidence: Evidence) -> Iterator[Finding]:
     """A definition that the user did not name is gone. Whatever the model makes of that, they are asked."""
-    said = set(re.findall(r"\w+", evidence.job.text))
+    said = set(re.findall(r"\w+", evidence.job.open_requests))
     for name, old, new in evidence.rewritten():
         if name.endswith(".py") and parse_python(decode_text(new)):
             gone = definitions_in(decode_text(old)) - definitions_in(decode_text(new))
