@@ -92,7 +92,7 @@ def result_of(job: Job, attempt: Attempt, checkpoints: Checkpoints) -> Result:
     lines += [finding.text for finding in verdict.findings if finding.weight == "loss" and not finding.noted]
     if (job.intent.kind != "change" or facts_of(attempt.facts, "figure")) and attempt.runs[-1].printed:
         lines.insert(0, cut_to_screen(attempt.runs[-1].printed))
-    is_derived = changes.created and not facts_of(attempt.facts, "moved")
+    is_derived = facts_of(attempt.facts, "figure") or (changes.created and not facts_of(attempt.facts, "moved"))
     account = account_of(attempt.facts, workspace) if is_derived or edits or facts_of(attempt.facts, "renamed") else []
     account += [note for note in verdict.notes if not (edits and note.startswith(tuple(changes.changed)))]
     stored = {name: stored_file(checkpoints, attempt.span[1], name) for name in changes.changed}

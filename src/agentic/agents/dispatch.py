@@ -57,8 +57,11 @@ class Dispatch:
 
     def take_answer(self, option: Option | None, words: str) -> None:
         self._option, self._correction = option, "" if option else words
-        if words and self._task.question and not self._task.question.options:
-            self._correction = f"{self._task.question.text} {words}"
+        if self._correction and (question := self._task.question):
+            if question.options:  # the words are taken to correct the first result
+                self._task.pending = question.options[0].code
+            else:
+                self._correction = f"{question.text} {words}"
         self._task.question = None
 
     def _do_step(self, step: Step) -> Conclusion:

@@ -31,7 +31,8 @@ def files_in_focus(intent: Intent, thread: Thread, glance: Glance, search: FileS
         return list(dict.fromkeys([*glance.named, *defining])) or glance.likely
     tables = tables_in_reach(glance.paths)
     if intent.subject in ("table", "chart") and tables:
-        return list(dict.fromkeys(path for path in [*glance.likely, intent.file, *tables] if path in tables))
+        # Shown tables that it does not need, a small model joins them. It is told the names of the others.
+        return list(dict.fromkeys(path for path in [*glance.likely, intent.file] if path in tables)) or tables
     if intent.subject == "files":
         return [path for path in glance.likely if path.endswith("/")] or ["./"]
     if intent.subject == "none" and not glance.likely and re.search(r"\d\D+\d", glance.text):

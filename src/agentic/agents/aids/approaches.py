@@ -183,7 +183,7 @@ class Aids:
     def _sql(self, name: str, front: Front, opening: str, as_edits: bool = False) -> Approach:
         """`as_edits` shows the earlier queries. Without it, the requests of a topic are joined."""
         job = self._job
-        schema = describe_schema(job.tables, job.other_tables, job.text)
+        schema = describe_schema(job.tables, job.other_tables if as_edits else (), job.text)
         shown = [step for step in self._earlier() if as_edits and query_in(step.code)]
         earlier = [(sql_request(step.request, step.kind), fenced(query_in(step.code), "sql")) for step in shown]
         lines = [SAID_EARLIER.format(text=one_line(text, 200)) for text in job.thread.talk]

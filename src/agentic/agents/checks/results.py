@@ -5,7 +5,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from agentic.agents.account import EMPTY_OUTPUTS, facts_of, files_read_by, has_read, program_of
+from agentic.agents.account import (
+    EMPTY_OUTPUTS,
+    facts_of,
+    files_read_by,
+    has_read,
+    invented_values,
+    multiplies_rows,
+    program_of,
+)
 from agentic.agents.checks.evidence import Evidence
 from agentic.agents.work import Attempt, Finding, Job, Result
 from agentic.base.text import one_line
@@ -47,6 +55,13 @@ def unread_files(job: Job, attempt: Attempt, workspace: Path) -> Iterator[Findin
         is_read = any(name in read or name.rpartition("/")[2] in code for name in named)
     if not is_read:
         yield Finding("doubt", f"The code did not read {name_paths(named)}.")
+
+
+def stray_query(job: Job, attempt: Attempt) -> Iterator[Finding]:
+    if words := invented_values(job, attempt.facts):
+        yield Finding("doubt", f"This looks for {one_line(', '.join(words), 100)}, which no row has.")
+    if multiplies_rows(job, attempt.facts):
+        yield Finding("doubt", "This joins the tables so that some rows count several times.")
 
 
 def swallowed_error(evidence: Evidence) -> Iterator[Finding]:

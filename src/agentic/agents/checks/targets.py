@@ -30,8 +30,15 @@ def other_file_written(evidence: Evidence) -> Iterator[Finding]:
     left = f"This leaves {name_paths(named)} as it was"
     if others := [name for name in changes.changed if name not in job.files]:
         yield Finding("doubt", f"{left}, and changes {name_paths(others)}.")
-    elif made := [name for name in changes.created if name.rpartition("/")[2] not in job.text]:
+    unnamed = [name for name in changes.created[:5] if name.rpartition("/")[2] not in job.text]
+    if made := [name for name in unnamed if is_variant(evidence.new(name), evidence.old(named[0]))]:
         yield Finding("loss", f"{left}, and makes {name_paths(made)}.", noted=True)
+
+
+def is_variant(new: bytes | None, old: bytes | None) -> bool:
+    """Whether it has about half of the other's words or more, as a changed copy does, and a summary does not."""
+    words, others = (set(re.findall(rb"\w+", data or b"")) for data in (old, new))
+    return 2 * len(words & others) >= len(words) > 0
 
 
 def unnamed_removals(evidence: Evidence) -> Iterator[Finding]:
