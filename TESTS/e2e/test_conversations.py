@@ -187,7 +187,8 @@ def test_a_part_that_asks_pauses_the_rest_and_the_choice_goes_on_with_them(progr
     parts = ["who pays most?", "how many are there?"]
     first, *others = (sql_block(f"SELECT name FROM club WHERE fee = {fee}") for fee in (10, 25, 40))
     plays(server, "answer", first, sql_block("SELECT COUNT(*) FROM club"), checks=others, subject="table", parts=parts)
-    assert chat.say("who pays most, and how many are there?")["status"] == "paused"
+    asking = chat.say("who pays most, and how many are there?")
+    assert asking["status"] == "paused" and "2. Not done: how many are there?\n\nI got different" in asking["text"]
     assert chat.say("3")["text"] == "1. who pays most?\nKim\n2. how many are there?\n3"
 
 

@@ -142,17 +142,23 @@ def cut_off(program, server):
 
 
 @posix_only
-def test_a_cut_off_run_is_never_repeated_silently(program, cut_off):
-    before = made(program)
-    done = program.run("--resume", "-p", "/resume", "--yolo")
-    assert done.status == 3 and "It changed: a.txt." in done.stderr and made(program) == before
+@pytest.mark.parametrize(("answer", "runs"), [("y", 1), ("n", 0)])
+def test_a_cut_off_run_is_redone_or_kept_only_on_your_word_and_your_file_is_left(program, cut_off, answer, runs):
+    unattended = program.run("--resume", "-p", "/resume", "--yolo")
+    assert unattended.status == 3 and "It changed: a.txt." in unattended.stderr
+    done = resume(program, answer)
+    assert len(done.events("result")) == runs and made(program) == {"a.txt": "x", "mine.txt": "mine"}
+    assert ("cut off before its end" in done.answer["account"]) == (answer == "n")
 
 
 @posix_only
-@pytest.mark.parametrize(("answer", "runs"), [("y", 1), ("n", 0)])
-def test_a_cut_off_run_is_redone_or_kept_and_the_users_file_is_left(program, cut_off, answer, runs):
-    done = resume(program, answer)
-    assert len(done.events("result")) == runs and made(program) == {"a.txt": "x", "mine.txt": "mine"}
+def test_a_cut_off_question_that_is_not_run_again_has_no_answer(program, server):
+    server.add(python_block("print('counting', flush=True)\ntime.sleep(60)"))
+    process = program.start("-p", "How many?", "--yolo", "--json", stdin=subprocess.DEVNULL)
+    next(line for line in process.stdout if line.startswith(b'{"event": "output"'))
+    process.terminate()
+    assert program.finish(process).answer["status"] == "paused"
+    assert resume(program, "n").answer["status"] == "failed"
 
 
 @posix_only

@@ -70,6 +70,8 @@ class StepEnding:
             account.append("no code ran, and no file was written")
         if attempt.cut_off:
             account.append("the reply reached max_reply_tokens, and is cut off")
+        if any(run.cut_off for run in attempt.runs):
+            account.append("the code was cut off before its end, and you kept what it had changed")
         if discarded := [effect for effect in outcome.lasting if effect not in attempt.lasting]:
             account.append(f"An attempt was discarded. {lasting_line(discarded)}")
         if result and not attempt.words:

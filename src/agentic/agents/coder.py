@@ -13,6 +13,7 @@ from agentic.agents.replies import AttemptSettings, ReplySource, folding
 from agentic.agents.reviewer import Reviewer
 from agentic.agents.runner import CannotRollBack, CodeDeclined, CodeRunner
 from agentic.agents.setbacks import (
+    CUT_OFF_IN_VAIN,
     DECLINED,
     NO_SUM_GIVES_IT,
     NOT_ROLLED_BACK,
@@ -83,6 +84,8 @@ class Coder:
         self.replies.retell(attempt.runs, pending)
         if pending:
             return self._run(job, settings, attempt, pending)
+        if attempt.runs[-1].cut_off and not self._parts.checkpoints.changes(*attempt.span):
+            return replace(attempt, failure=CUT_OFF_IN_VAIN)
         return self._observe(job, settings, attempt, ToolResult(not attempt.runs[-1].error))
 
     def _take_code(

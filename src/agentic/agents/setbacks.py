@@ -19,6 +19,7 @@ NOT_ROLLED_BACK = Setback(
     final=True,
     remedy="/diff shows what it changed.",
 )
+CUT_OFF_IN_VAIN = Setback("The run was cut off before it had a result, and you did not want it again.", final=True)
 NOTHING_CHANGED = Setback("No file was changed.", CHANGE_IT_NOW)
 NO_SUM_GIVES_IT = Setback("The working has no sum that gives its answer.")
 UNPARSED_QUERY = r"(?:sqlite3\.)?OperationalError: (?:near .*: syntax error|unrecognized token|incomplete input)"

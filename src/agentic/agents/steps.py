@@ -113,11 +113,14 @@ def conclusion_of_all(task: Task, ended: dict[int, Conclusion]) -> Conclusion:
         if step.status == "completed":
             lines += [f"{number}. {step.text}", conclusion.answer if conclusion else step.result]
             account += [f"{number}. {line}" for line in conclusion.account] if conclusion else []
+        elif conclusion and conclusion.status == "failed":
+            lines += [f"{number}. Not done: {step.text}", conclusion.answer]
         else:
-            lines += [f"{number}. Not done: {step.text}", conclusion.answer if conclusion else ""]
+            lines.append(f"{number}. Not done: {step.text}")
     whole = Conclusion("done", "\n".join(filter(None, lines)), account=tuple(account), preformatted=True)
     if asking := next((one for one in ended.values() if one.question), None):
-        return whole._replace(status="paused", reason=asking.reason, question=asking.question)
+        answer = f"{whole.answer}\n\n{asking.answer}"  # apart, as its options are numbered too
+        return whole._replace(status="paused", answer=answer, reason=asking.reason, question=asking.question)
     if blocked := task.step_with("blocked"):
         declined = any(one.declined for one in ended.values())
         return whole._replace(status="failed", reason=blocked.result, declined=declined)
