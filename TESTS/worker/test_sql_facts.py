@@ -357,3 +357,10 @@ def test_a_value_that_differs_within_its_group_is_an_error(sql, named):
 )
 def test_a_value_that_holds_for_its_whole_group_is_given(sql, printed):
     assert str(query_files(sql)) == printed
+
+
+def test_prose_does_not_hide_a_table_of_its_name():
+    Path("orders.md").write_text("How we take orders.\n")
+    with closing(sqlite3.connect("shop.db")) as database:
+        database.executescript("CREATE TABLE orders (n); INSERT INTO orders VALUES (2), (3)")
+    assert str(query_files("SELECT SUM(n) FROM orders")) == "5"

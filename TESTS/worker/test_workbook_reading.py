@@ -8,6 +8,7 @@ import pytest
 
 from support.workbooks import cells_of, make_book, parts, priced, readings, replace_in_parts, save_parts
 from worker.run.facts import CHOSEN_READINGS, RUN_FACTS, UnsureReading
+from worker.sql.edit import edit_files
 from worker.sql.query import query_files
 from worker.tables.formats import read_table
 from worker.tables.write.saving import write_table
@@ -137,7 +138,11 @@ def test_a_percentage_is_the_same_as_in_csv():
 
 
 def test_parts_are_found_by_their_relationships():
-    make_book(SALES, lambda sheet: setattr(sheet["C2"], "number_format", "0%"))
+    xlsxwriter = pytest.importorskip("xlsxwriter")  # which, unlike openpyxl, keeps text in a part of its own
+    with xlsxwriter.Workbook("t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, SALES[0])
+        sheet.write_row(1, 0, SALES[1], book.add_format({"num_format": "0%"}))
     replace_in_parts({"workbook.xml": "workbook2.xml", "sharedStrings.xml": "text.xml", "styles.xml": "looks.xml"})
     save_parts({part.replace("text.xml", "Text.xml"): data for part, data in parts().items()})
     rows = read_table("t.xlsx")
@@ -178,3 +183,9 @@ def test_a_typed_total_follows_an_edit():
 def test_a_sum_in_a_row_of_data_does_not_make_it_a_total(formula):
     make_book(priced(formula))
     assert read_table("t.xlsx")["qty"] == [4, 5, 6]
+
+
+def test_sql_keeps_a_column_of_truth_values_so():
+    make_book([["item", "paid"], ["tea", None], ["jam", False], ["oil", False]])
+    edit_files("UPDATE t SET paid = TRUE WHERE item != 'oil'")
+    assert [repr(row[1]) for row in cells_of()[1:]] == ["True", "True", "False"]

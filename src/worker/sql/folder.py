@@ -88,12 +88,12 @@ def files_holding(name: str, paths: list[str]) -> list[str]:
         return named
     alike = [path for path in paths if is_called(file_stem(path), name)]
     named = [path for path in alike if sql_name(file_stem(path)).lower() == sql_name(name).lower()] or alike
-    if len(named) > 1:
-        return [path for path in named if sampled_table_names(path)] or named
-    if named:
+    if len(named) == 1 and not named[0].lower().endswith((".txt", ".md")):  # those may be prose
         return named
+    if tables := [path for path in named if sampled_table_names(path)]:
+        return tables
     holders = [path for path in paths if not re.search(SINGLE_TABLE_FILES, path)][:MAX_OPENED_FILES]
-    return [path for path in holders if any(is_called(table, name) for table in sampled_table_names(path))]
+    return [path for path in holders if any(is_called(table, name) for table in sampled_table_names(path))] or named
 
 
 def files_meant(name: str, paths: list[str]) -> list[str]:

@@ -126,5 +126,5 @@ def finds_a_row(statement: SqlStatement, sql: str) -> bool:
 
 def ungrouped_advice(name: str, is_grouped: bool) -> str:
     if is_grouped:
-        return f"the rows of a group differ in {name}; write SUM({name}) or the like, group by it, or leave it out"
+        return f"the rows of a group differ in {name}; add it to GROUP BY, aggregate it, or leave it out"
     return f"the rows differ in {name}; add GROUP BY {name}, or do not select it"

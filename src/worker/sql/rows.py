@@ -72,7 +72,7 @@ class EditedRows:
         if column.kind == "flag" and value in (0, 1):
             return column.flag_text(bool(value))
         cells = (self.cell(row, column.stored[0]) for row in self.rows)
-        example = next((cell for cell in cells if cell is not None), None) if self.is_json else None
+        example = next((cell for cell in cells if cell is not None and str(cell)), None)
         if isinstance(example, bool) and str(value).lower() in ("0", "1", "true", "false"):
             return str(value).lower() in ("1", "true")
         if isinstance(example, (list, dict)) and str(value)[:1] in ("[", "{"):
