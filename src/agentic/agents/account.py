@@ -104,7 +104,22 @@ def result_of(job: Job, attempt: Attempt, checkpoints: Checkpoints) -> Result:
 def checking_result(job: Job, code: str, ran: ToolResult, workspace: Path) -> Result:
     result = printed_result(code, without_notes(ran.output), ran.facts, workspace)
     is_unsure = bool(facts_of(ran.facts, "unsure") or facts_of(ran.facts, "missing"))
-    return result._replace(has_vote=has_vote(job, code, ran.facts) and not is_unsure)
+    is_astray = bool(invented_values(job, ran.facts)) or multiplies_rows(job, ran.facts)
+    return result._replace(has_vote=has_vote(job, code, ran.facts) and not (is_unsure or is_astray))
+
+
+def invented_values(job: Job, facts: Sequence[RunFact]) -> list[str]:
+    """Words that a query compares with, which neither a cell nor the user has."""
+    absent = [str(word) for fact in facts_of(facts, "query") for word in fact.get("absent") or ()]
+    return [word for word in absent if word.strip("%").lower() not in job.text.lower()]
+
+
+def multiplies_rows(job: Job, facts: Sequence[RunFact]) -> bool:
+    """A join of files gave more rows than all the tables have, so a sum or a count takes some several times."""
+    tables = [*job.tables, *job.other_tables]
+    is_known = bool(tables) and all(table["whole"] for table in tables)
+    joined = [fact.get("matched") or 0 for fact in facts_of(facts, "query") if len(fact.get("files") or ()) > 1]
+    return is_known and max(joined, default=0) > sum(table["rows"] for table in tables)
 
 
 def has_read(job: Job, code: str, facts: Sequence[RunFact]) -> bool:

@@ -9,7 +9,7 @@ from agentic.agents.checks.evidence import Evidence
 from agentic.agents.checks.files import broken_files, broken_imports, copied_functions, empty_files
 from agentic.agents.checks.losses import deleted_files, lost_contents, made_up_inputs, thinned_tests
 from agentic.agents.checks.project_tests import ProjectTests
-from agentic.agents.checks.results import absent_files, no_result, swallowed_error, unread_files
+from agentic.agents.checks.results import absent_files, no_result, stray_query, swallowed_error, unread_files
 from agentic.agents.checks.targets import changed_by_a_question, namesakes, other_file_written, unnamed_removals
 from agentic.agents.checks.until import until_failure, until_findings
 from agentic.agents.parts import SessionParts
@@ -56,6 +56,7 @@ class Reviewer(SubAgent):
         evidence = Evidence(job, attempt.runs, self._parts.checkpoints, self._parts.tool.table_change)
         findings = [finding for check in CHECKS for finding in check(evidence)]
         findings += unread_files(job, attempt, self._parts.tool.workspace)
+        findings += stray_query(job, attempt)
         if facts_of(attempt.facts, "renamed") and attempt.runs[-1].code.count("(") == 1:  # nothing is lost by that
             findings = [finding for finding in findings if finding.weight == "fault"]
         notes = [f"{name}: {change['text']}" for name, change in evidence.tables.items()]

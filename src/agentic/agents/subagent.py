@@ -9,7 +9,7 @@ from agentic.base.text import one_line
 from agentic.memory.words import share_of, term_set
 
 SUBAGENT_ROLES = ("planner", "coder", "reviewer")
-MOST_ROLE_LESSONS = 30
+MAX_ROLE_LESSONS = 30
 
 
 class RoleMemory:
@@ -42,7 +42,7 @@ class SubAgent:
         stored = self._memory.read()
         if lesson:
             entry = {"about": one_line(about, 200), "lesson": one_line(lesson, 200)}
-            stored["lessons"] = [*(old for old in stored["lessons"] if old != entry), entry][-MOST_ROLE_LESSONS:]
+            stored["lessons"] = [*(old for old in stored["lessons"] if old != entry), entry][-MAX_ROLE_LESSONS:]
         self._memory.write({**stored, "jobs": stored["jobs"] + 1, "good": stored["good"] + good})
 
     def lesson_for(self, task: str) -> str:

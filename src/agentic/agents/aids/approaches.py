@@ -93,7 +93,7 @@ class Aids:
         if self._kind == "answer" and job.survey.missing and not job.named:
             return []  # no other file is to stand in for the one that was meant
         if self._kind == "answer" and not job.files:
-            return [self._working()] if is_word_problem(job.text) else []
+            return [self._working()] if is_word_problem(job.request) else []
         if module := self._module():
             return self._for_source(module)
         on_folder = [self._python("folder", FOLDER_FRONT, "", job.survey.listing, *self._facts[:2])]
@@ -202,7 +202,7 @@ class Aids:
         named = [
             name for name in [*job.survey.missing, *job.named] if file_suffix(name) in ("svg", "png", "pdf", "jpg")
         ]
-        kinds = [word for word in re.findall(r"\w+", job.text.lower()) if word in CHART_KINDS]
+        kinds = [word for word in re.findall(r"\w+", job.request.lower()) if word in CHART_KINDS]
         free = free_name(str(self._parts.tool.workspace / "chart.svg")).replace("\\", "/").rpartition("/")[2]
         return named[0] if named else free, kinds[-1] if kinds else "bar"
 
