@@ -28,6 +28,7 @@ def launch(plan: Plan) -> None:
     os.mkdir(temp)
     os.environ.update(TMPDIR=temp, TEMP=temp, TMP=temp, PYTHONDONTWRITEBYTECODE="1")
     os.environ.update(PYTHONIOENCODING="utf-8", PYTHONUTF8="1")  # else open() uses the locale's code page
+    os.environ.pop("PYTHONPYCACHEPREFIX", None)  # code may not read there, so each import would be a refusal
     plan["temp"] = temp
     plan["writable"].append(temp)
     plan["hidden"].append(scratch)
