@@ -1,5 +1,6 @@
 """One reply on its way from the server, through the parser, to the listeners."""
 
+import re
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -11,6 +12,7 @@ from agentic.model.opening import ReplyOpening
 from agentic.model.reply import BlockRule, Reply, ReplyParser
 
 STUCK_PIECES = 25  # Ollama hangs up on a model that writes one token some 30 times
+REPEATED_ENDING = r"(?s)(.{10,120})\1\1\Z"  # no query needs the same words three times in a row
 CodeTest = Callable[[str], bool]
 
 
@@ -29,6 +31,7 @@ class ReplyReader:
         self._parser = ReplyParser(blocks)
         self._opening = ReplyOpening(opening, blocks) if opening else None  # None once it is settled
         self._shown = shown
+        self._is_query, self._tail = blocks == "query", ""
         self._is_futile = is_futile
         self._calls: list[dict[str, Any]] = []
         self._characters = 0
@@ -62,6 +65,9 @@ class ReplyReader:
         self._parse(chunk.text)
         code = (self._opening or self._parser).code_so_far
         futile = self._is_futile and "\n" in chunk.text and self._is_futile(code)
+        if self._is_query:
+            self._tail = (self._tail + chunk.text)[-400:]
+            futile = futile or re.search(REPEATED_ENDING, self._tail) is not None
         if futile or self._characters > 2000 + 10 * max_tokens:  # a server may ignore the limit
             self.last = Chunk(finish="length")
         return not self._parser.complete and self.last is chunk
