@@ -133,6 +133,17 @@ IS_DERIVABLE = Labelling(
         ("when, payee, value / spending", "yes"),
     ),
 )
+FITS_THE_QUESTION = Labelling(
+    "Does the query use the thing that the question is about (yes), or a different thing in its place (no)?",
+    (
+        ("how much did we make in may / sum of total, where month is 05", "yes"),
+        ("how many towns are there / number of different values of Surname", "no"),
+        ("who is the oldest / name, with the lowest born", "yes"),
+        ("average height of the players / average of weight", "no"),
+        ("which pets are from Oslo / kind, where owner_id is 3", "no"),
+        ("who has not paid / name, where status is open", "yes"),
+    ),
+)
 IS_INSTEAD = Labelling(
     "Does the second message say that the first change was a mistake (instead), or ask for one more (also)?",
     (

@@ -2,7 +2,7 @@
 
 import re
 
-from agentic.agents.aids.sql import is_plain_query
+from agentic.agents.aids.sql import is_plain_query, query_in
 from agentic.agents.work import Conclusion, Outcome, Result
 from agentic.base.errors import UsageError
 from agentic.base.text import one_line
@@ -19,6 +19,15 @@ def option_for(result: Result, was_approved: bool) -> Option:
     return Option("\n".join([*shown, *(f"({line})" for line in result.account)]), "run", result.code, was_approved)
 
 
+def is_replaced(word: str, sql: str) -> bool:
+    """Whether a query looks for other words than this one, and not just for another spelling of it."""
+    import difflib
+
+    word, values = word.lower(), [value.strip("%") for value in re.findall(r"'([^']*)'", sql.lower())]
+    is_kept = any(word in value or (len(value) > 2 and value in word) for value in values)
+    return bool(values) and not (is_kept or difflib.get_close_matches(word, values, cutoff=0.8))
+
+
 def question_on(outcome: Outcome) -> Question | None:
     attempt = outcome.attempt
     if attempt.failure or not attempt.result:
@@ -33,6 +42,9 @@ def question_on(outcome: Outcome) -> Question | None:
         )
     if absence := next((setback for setback in outcome.setbacks if setback.missing), None):
         return Question(f"{absence.reason} Use this instead?", (first, Option("No", "stop")))
+    absent = [word for setback in outcome.setbacks for word in setback.absent_cells]
+    if replaced := [word for word in absent if is_replaced(word, query_in(attempt.result.code))]:
+        return Question(f"No row has {one_line(replaced[0], 60)}. Use this instead?", (first, Option("No", "stop")))
     if attempt.doubt:
         return Question(f"{attempt.doubt} Is that what you want?", (first, Option("No", "stop")))
     return None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from agentic.agents.account import facts_of
+from agentic.agents.aids.table_choice import name_stems
 from agentic.agents.checks.documents import flattened_documents
 from agentic.agents.checks.evidence import Evidence
 from agentic.agents.checks.files import broken_files, broken_imports, copied_functions, empty_files
@@ -15,6 +16,7 @@ from agentic.agents.checks.until import until_failure, until_findings
 from agentic.agents.parts import SessionParts
 from agentic.agents.prompts import (
     EARLIER_LESSON,
+    FITS_THE_QUESTION,
     IS_DERIVABLE,
     REVIEW_SCHEMA,
     REVIEW_WORK,
@@ -56,7 +58,7 @@ class Reviewer(SubAgent):
         evidence = Evidence(job, attempt.runs, self._parts.checkpoints, self._parts.tool.table_change)
         findings = [finding for check in CHECKS for finding in check(evidence)]
         findings += unread_files(job, attempt, self._parts.tool.workspace)
-        findings += stray_query(job, attempt)
+        findings += list(stray_query(job, attempt)) or self._stand_ins(job, attempt)
         if facts_of(attempt.facts, "renamed") and attempt.runs[-1].code.count("(") == 1:  # nothing is lost by that
             findings = [finding for finding in findings if finding.weight == "fault"]
         notes = [f"{name}: {change['text']}" for name, change in evidence.tables.items()]
@@ -65,6 +67,26 @@ class Reviewer(SubAgent):
         until = until_findings(self._runner)
         tests = Verdict(tuple(until[0]), until[1]) if until else self._tests.after_change(evidence)
         return Verdict(self._weighed(job, [*findings, *tests.findings]), tests.tested, (*notes, *tests.notes))
+
+    def _stand_ins(self, job: Job, attempt: Attempt) -> list[Finding]:
+        """A query may take another column for one that is not there, and raise nothing.
+
+        Where it reads a column that the user's words do not point to, the model is shown the account beside them.
+        """
+        queries = facts_of(attempt.facts, "query")
+        if job.intent.kind != "answer" or job.is_settled or not queries:
+            return []
+        query, said = queries[-1], name_stems(job.text)
+        links = " ".join(link["on"] for table in job.tables for link in table["links"])
+        columns = [str(name) for name in query.get("columns") or () if str(name) not in links]
+        unasked = [name for name in columns if name_stems(name) and not name_stems(name) <= said]
+        account = re.sub(r" in \S+\.\w+", "", str(query.get("account")).partition(" · ")[0])
+        if not unasked or account.startswith("worked out"):  # such an account does not say what was done
+            return []
+        asked = one_line(" ".join(job.text.split("\n")[-2:]), 400)
+        if self._dialogue.label(FITS_THE_QUESTION, f"{asked} / {account}") != "no":
+            return []
+        return [Finding("doubt", f"I went by {one_line(', '.join(unasked), 100)}, which may not be what you meant.")]
 
     def _weighed(self, job: Job, findings: list[Finding]) -> tuple[Finding, ...]:
         """A loss is a doubt unless the model, reading the message again with it in view, finds it asked for."""
@@ -97,6 +119,8 @@ class Reviewer(SubAgent):
 
     def with_missing_column(self, job: Job, ran: ToolResult, setback: Setback) -> Setback:
         """For a run that raised. A name that is not in the user's words was only the model's slip."""
+        absent = [str(word) for fact in facts_of(ran.facts, "query") for word in fact.get("absent") or ()]
+        setback = setback._replace(absent_cells=tuple(word for word in absent if word.lower() in job.text.lower()))
         names = [str(fact.get("name")) for fact in ran.facts if fact.get("kind") == "missing"]
         if found := re.match(ABSENT_NAME, ran.error):
             names.append((found[1] or found[2]).strip())

@@ -95,6 +95,7 @@ class Setback(NamedTuple):
     final: bool = False  # another attempt would meet the same wall
     remedy: str = ""  # for the user
     missing: str = ""  # a column that the request needs, and the data lacks
+    absent_cells: tuple[str, ...] = ()  # words of the user's that a query looked for, and no row has
     question: Question | None = None  # only the user can settle it
 
 
