@@ -9,7 +9,6 @@ import pytest
 
 from support.documents import NOTICE, copy_documents, html_page, web_site
 from support.model import last_asked, plays, replies_asked, states
-from support.program import python_block
 from support.server import FOREVER, Reply, count_tokens
 
 LANDLORD = "How much notice do i have to give my landlord? its somewhere in these files"
@@ -28,7 +27,8 @@ def test_a_question_gets_its_passage_and_a_greeting_gets_nothing(program, server
     program.task("hello")
     assert len(server.chats) == 2 and "notes/" not in server.prompt() and not (program.home / "cache/index").exists()
     states(server, "answer", labels=["fact"])
-    notice, warranty, absent = answers(program, LANDLORD, "when does my dishwasher warranty end", "who is my dentist?")
+    notice, warranty = answers(program, LANDLORD, "when does my dishwasher warranty end")
+    absent = program.task("who is my dentist?").answer
     first, second, third = replies_asked(server)[1:]
     assert "[notes/59.md:1]" in last_asked(second) and count_tokens(first["messages"]) < 300
     assert (warranty["status"], warranty["text"]) == ("done", "On 14 March 2027.\nSource: notes/59.md:3")
@@ -214,8 +214,7 @@ def test_the_web_is_off_until_allowed_and_what_it_says_approves_nothing(program,
 
         # No word of this code gives it away, so it is the sandbox that holds it back until it is approved.
         unmarked = f"print(globals()['read_' + 'page']('http:/' + '/{site.url[7:]}/hours')[:14])"
-        states(server, "answer")
-        server.add(python_block("print(6 * 7)"), python_block(unmarked))
+        plays(server, "answer", "print(6 * 7)", unmarked)
         done = program.type("@coder multiply", "@coder fetch it", flags=["--resume", "--json", "--yolo", "--allow-net"])
         assert [answer["status"] for answer in done.events("answer")] == ["done", "paused"] and len(site.asked) == 2
         done = program.type("/resume", "y", flags=["--resume", "--json", "--allow-net"])

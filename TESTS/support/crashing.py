@@ -6,6 +6,7 @@ import re
 import threading
 import time
 
+from support.model import classified, last_asked
 from support.program import Program, python_block
 from support.server import ScriptedServer
 
@@ -16,12 +17,13 @@ LONGEST_LIFE = 0.35  # seconds from the first input; about as long as the whole 
 
 def respond(body):
     """Each step appends its word, with time to be killed before and after the write."""
-    asked = body["messages"][-1]["content"]
-    step = re.findall(r"only this step: append the line (\w+)", asked)
-    if not step or "All steps are done" in asked:
-        return "The lines are there."
+    if body.is_side:
+        return "write log.txt" if body.role == "orchestrator" and "append" in classified(body) else "chat"
+    if body.role == "coder/talk":
+        return "Hello."
+    word = re.findall(r"append the line (\w+)", last_asked(body))[-1]
     return python_block(
-        f"time.sleep(0.02)\nwith open('log.txt', 'a') as log:\n    log.write('{step[-1]}\\n')\ntime.sleep(0.02)"
+        f"time.sleep(0.02)\nwith open('log.txt', 'a') as log:\n    log.write('{word}\\n')\ntime.sleep(0.02)"
     )
 
 

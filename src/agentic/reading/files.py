@@ -61,10 +61,14 @@ class TextReading:
         matches = search(self.question)
         if not (matches and matches[0].is_good) and (words := self._other_words()):
             matches = search(f"{self.question} {words}")
-        if self._latest != self.question:  # what answered the earlier questions comes after what bears on this one
-            own = {match.passage for match in search(self._latest)}
-            matches = sorted(matches, key=lambda match: match.passage not in own)
-        return matches
+        if self._latest == self.question:
+            return matches
+        # What answered the earlier questions comes after what bears on this one, which may be on another file.
+        own = {match.passage: match for match in search(self._latest)}
+        found = {match.passage for match in matches}
+        matches = [*matches, *(match for match in own.values() if match.passage not in found and is_sure(match))]
+        sure = {passage for passage, match in own.items() if is_sure(match)}
+        return sorted(matches, key=lambda match: (match.passage not in sure, match.passage not in own))
 
     def read(self, texts: dict[str, str], whole: bool, heading: str = FROM_FILES) -> Excerpts:
         """All of them if they are short; else the passages that match; else notes on all, taken in pieces."""
