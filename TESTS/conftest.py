@@ -22,7 +22,16 @@ def pytest_collection_modifyitems(config, items):
         return
     items[:] = [item for item in items if "live" not in item.keywords]
     if not (config.getoption("--slow") or config.getoption("file_or_dir") or config.getoption("keyword")):
-        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+        items[:] = quick_ones(items)
+
+
+def quick_ones(items):
+    met = set()
+    for item in items:
+        test = item.nodeid.partition("[")[0]
+        if not item.get_closest_marker("slow") and not (item.get_closest_marker("slow_cases") and test in met):
+            met.add(test)
+            yield item
 
 
 @pytest.fixture(autouse=True)

@@ -34,13 +34,14 @@ def install(requirements):
 
 
 def pytest(*arguments):
-    return subprocess.run([PYTHON, "-m", "pytest", "-q", *arguments], cwd=TESTS.parent).returncode
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}  # or each process would compile all of the source
+    return subprocess.run([PYTHON, "-m", "pytest", "-q", *arguments], cwd=TESTS.parent, env=environment).returncode
 
 
 def main(*selection):
     arguments = [*selection, *sys.argv[1:]]
     install(TESTS / "requirements.txt")
-    workers = str(min((os.cpu_count() or 1) * 2, 8))  # most tests wait for a process or a socket
+    workers = str(min((os.cpu_count() or 1) + 1, 8))  # a test spends about a fifth of its time waiting
     if "--live" not in arguments:
         return pytest("-n", workers, *arguments)
     install(TESTS / "requirements-live.txt")

@@ -61,6 +61,7 @@ def test_a_file_name_and_a_query_stay_text(program, server, chat):
     ],
     ids=range(4),
 )
+@pytest.mark.slow_cases
 def test_the_opening_loads_what_is_meant(program, server, chat, name, text, approach, rest, holds):
     program.write({name: text})
     continues(server, "change", {approach: rest}, asked=True)
@@ -102,6 +103,7 @@ def test_a_large_database_shows_the_tables_and_cells_that_the_question_points_to
     ],
     ids=["as a function", "then as a replacement"],
 )
+@pytest.mark.slow_cases
 def test_the_module_that_the_failing_test_imports_is_mended(program, server, chat, by_approach):
     program.write(SHAPES)
     continues(server, "change", by_approach, subject="code")
@@ -144,6 +146,7 @@ def test_the_model_picks_the_file_when_no_word_points_to_one(program, server, ch
 @pytest.mark.parametrize(
     "stuck", [Reply("totals = totals + [1, 2, 3, 4]\n", endless=True), Reply("1234", endless=True)]
 )
+@pytest.mark.slow_cases
 def test_a_reply_that_goes_in_circles_is_cut_off_and_not_run(program, server, stuck):
     program.write({"s.csv": STATEMENT})
     states(server, "change")

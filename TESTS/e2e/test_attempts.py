@@ -35,6 +35,7 @@ def sales(program):
 
 
 @pytest.mark.parametrize("flag", ["--yolo", pytest.param("--read-only", marks=posix_only)])
+@pytest.mark.slow_cases
 def test_two_routes_to_one_value_are_agreed_and_the_first_shows_at_once(either_size, program, server, flag):
     plays(server, "answer", TOTAL, checks=[prints("'Total: {:,.2f}'.format(1234.5)")])
     done = program.run("-p", QUESTION, flag, "--json")
@@ -48,6 +49,7 @@ def test_two_routes_to_one_value_are_agreed_and_the_first_shows_at_once(either_s
     ("outputs", "answer"),
     [(["41", "42", "6 * 7"], "42"), (["names[0], 5", "names[1], 5", "names[0]"], "lamp 5"), (["3, 4", "4", "4"], "4")],
 )
+@pytest.mark.slow_cases
 def test_a_third_attempt_decides(server, chat, outputs, answer):
     first, *checks = map(prints, outputs)
     plays(server, "answer", first, checks=checks)
@@ -56,6 +58,7 @@ def test_a_third_attempt_decides(server, chat, outputs, answer):
 
 
 @pytest.mark.parametrize(("later", "status"), [(TOTAL, "done"), ("1 / 0", "failed")])
+@pytest.mark.slow_cases
 def test_an_empty_result_gives_way_to_another_and_alone_is_no_success(server, chat, later, status):
     plays(server, "answer", prints(None), later)
     answer = chat.say(QUESTION)
@@ -103,6 +106,7 @@ def test_the_variables_are_those_of_the_attempt_that_stands(server, chat):
     ("lines", "flags", "runs"),
     [([], ["--yolo", "--think", "quick"], 1), pytest.param(["y", "y"], ["--think", "exhaustive"], 2, marks=posix_only)],
 )
+@pytest.mark.slow_cases
 def test_the_level_says_who_gets_a_check(program, server, lines, flags, runs):
     plays(server, "answer", TOTAL)
     server.default = "It wants the total."
@@ -118,6 +122,7 @@ def test_the_time_limit_ends_the_check_and_keeps_the_result(program, server):
 
 
 @posix_only
+@pytest.mark.slow
 def test_ctrl_c_in_a_check_keeps_the_first_result(program, server):
     plays(server, "change", DOUBLE, checks=["print('checking', flush=True)\ntime.sleep(60)"])
     process = program.start("-p", "double the desk", "--yolo", "--json", stdin=subprocess.DEVNULL)
@@ -140,6 +145,7 @@ def test_a_fresh_attempt_starts_from_the_same_files_and_variables(either_size, p
 
 
 @pytest.mark.parametrize(("flags", "most"), [(["--yolo"], 4), (["--yolo", "--think", "quick"], 1), ([], 2)])
+@pytest.mark.slow_cases
 def test_attempts_are_limited(program, server, flags, most):
     plays(server, "change", "1 / 0")
     done = program.type("Create a.txt", *["y", "y"] * (not flags), flags=["--json", *flags])

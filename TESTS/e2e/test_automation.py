@@ -19,6 +19,7 @@ def make_due(program, name):
     path.write_text(json.dumps({**json.loads(path.read_text()), "start": 0.0, "last": 0.0}))
 
 
+@pytest.mark.slow
 def test_a_kept_task_runs_with_no_server_from_three_ticks_at_once_and_in_an_idle_chat(program, server, tmp_path):
     program.write(BANK_EXPORTS)
     program.environment["PATH"] = str(tmp_path)  # no scheduler of the developer's

@@ -2,6 +2,8 @@
 
 import threading
 
+import pytest
+
 from support.model import classified, last_asked, replies_asked, shown_to_coder
 from support.program import python_block
 from support.server import FOREVER, Reply
@@ -54,6 +56,7 @@ def test_talk_overlaps_work_waits_and_undo_goes_back_in_order(program, server):
     assert "beta log.txt" in shown_to_coder(server)
 
 
+@pytest.mark.slow
 def test_a_question_waits_for_the_user_and_a_stopped_task_goes_on(program, server):
     slow = (
         "with open('log.txt', 'a') as log:\n    log.write('S')\nwhile not os.path.exists('go'):\n    time.sleep(0.01)"

@@ -43,6 +43,7 @@ def files(program):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.slow_cases
 def test_a_fault_ends_as_failed_with_a_next_step(program, server, fault):
     task, code, reason = FAULTS[fault]
     plays(server, "answer" if task.endswith("?") else "change", code, words="All is well.", asked=True)
@@ -53,6 +54,7 @@ def test_a_fault_ends_as_failed_with_a_next_step(program, server, fault):
 
 
 @pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.slow_cases
 def test_a_loss_that_was_not_asked_for_is_taken_back_and_put_to_the_user(program, server, chat, loss):
     code, said = LOSSES[loss]
     plays(server, "change", code, asked=False)
@@ -73,6 +75,7 @@ def test_a_loss_in_place_of_the_file_that_was_named_is_put_to_the_user_whatever_
         ("Path('l.txt').write_text('')", "done"),
     ],
 )
+@pytest.mark.slow_cases
 def test_a_file_that_was_emptied_by_a_slip_is_put_to_the_user_whatever_the_model_says(program, server, code, status):
     program.write({"l.txt": "b\na\n"})
     plays(server, "change", code, asked=True)

@@ -230,6 +230,7 @@ def test_the_workspace_can_be_changed(program, server):
 
 
 @pytest.mark.parametrize("environment", [{"PYTHONIOENCODING": "cp1252"}, {"LC_ALL": "C", "PYTHONUTF8": "0"}])
+@pytest.mark.slow_cases
 def test_narrow_encodings_give_no_traceback(program, server, environment):
     server.add(python_block("import os\nos.write(1, '漢😀'.encode() + b'\\xff\\n')"))
     done = program.run("--yolo", input=b"run code that prints caf\xe9\r\n", env=environment)
@@ -261,6 +262,7 @@ def test_the_timeout_bounds_an_idle_stdin(program):
 
 @posix_only
 @pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGHUP", 129)])
+@pytest.mark.slow_cases
 def test_a_signal_pauses_the_task(program, server, name, status):
     server.add(Reply(silence=FOREVER))
     process = program.start("-p", TASK, "--yolo", "--json", stdin=subprocess.DEVNULL)

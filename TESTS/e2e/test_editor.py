@@ -130,6 +130,7 @@ def test_a_bad_message_gets_an_error_and_the_connection_lives(program):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a silent server is interrupted by a signal")
+@pytest.mark.slow
 def test_cancel_stops_the_model_a_question_and_the_code(program, server):
     states(server, "talk")
     server.respond = lambda body: None if body.is_side else Reply("![x](y) <img> Well, now", piece=1, stall=FOREVER)

@@ -35,6 +35,7 @@ def test_the_task_is_in_every_request_however_much_is_printed(large_model, progr
     assert all("five long printouts" in str(body["messages"]) for body in server.chats)
 
 
+@pytest.mark.slow
 def test_a_long_session_resumes_in_a_small_window(program, server):
     server.window, server.default = 32768, "Noted."
     program.configure(num_ctx=32768, compaction_token_threshold=100_000)
@@ -46,6 +47,7 @@ def test_a_long_session_resumes_in_a_small_window(program, server):
 
 
 @pytest.mark.parametrize("code", ["print('start', 'x' * 50_000_000, 'end')", "while True: print('start end')"])
+@pytest.mark.slow_cases
 def test_after_huge_output_the_next_turn_works(program, server, code):
     program.configure(python_exec_timeout=2)
     server.add(python_block(code))
@@ -66,6 +68,7 @@ def test_after_huge_output_the_next_turn_works(program, server, code):
         python_block(f"`{CODE}`"),
     ],
 )
+@pytest.mark.slow_cases
 def test_a_call_in_any_form_is_offered_once(program, server, reply):
     server.add(reply, "Done.")
     done = program.type(TASK, "y", flags=["--json"])
@@ -86,6 +89,7 @@ def test_a_failing_server_is_retried_a_few_times_and_then_named(program, server,
 
 
 @pytest.mark.parametrize("empty", [Reply(thinking="Hmm."), Reply("<think>Hmm.</think>"), Reply("Hel", done=False)])
+@pytest.mark.slow_cases
 def test_an_empty_reply_is_retried_and_is_never_success(program, server, empty):
     server.add(empty, "Hello.")
     assert program.task("hi").answer["text"] == "Hello."
@@ -119,6 +123,7 @@ def test_half_a_program_never_runs(program, server):
 @pytest.mark.parametrize(
     ("reply", "reason"), [(python_block("1 / 0"), "ZeroDivisionError"), (Reply("on and ", endless=True), "length")]
 )
+@pytest.mark.slow_cases
 def test_a_loop_stops_with_its_reason(program, server, reply, reason):
     program.configure(max_reply_tokens=50)
     states(server, "change")
@@ -136,6 +141,7 @@ def test_at_a_limit_the_user_gets_what_is_known(large_model, program, server, li
     assert limit in done.answer["text"] and "found 1" in done.answer["text"]
 
 
+@pytest.mark.slow
 def test_a_fact_is_recalled_in_a_new_session_until_its_line_is_deleted(program, server):
     server.default = "Noted."
     program.type("/remember The staging port is 5433", "hi")

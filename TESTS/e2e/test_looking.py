@@ -103,6 +103,7 @@ def test_a_method_is_shown_once_without_its_wrapper_or_its_tests(program, server
     assert "jobs.py:166:\n" not in asked and "test_jobs.py:1:" not in asked
 
 
+@pytest.mark.slow
 def test_a_long_text_is_read_in_pieces_and_goes_on_where_it_paused(program, server):
     program.write({"book.txt": "".join(f"Chapter {n}. {'It rained all day. ' * 400}\n\n" for n in range(4))})
     states(server, "answer", labels=["summary"])
@@ -152,6 +153,7 @@ SHOP = {
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+@pytest.mark.slow
 def test_an_edit_is_shown_tested_against_old_failures_and_committed_alone(program, server):
     def git(*arguments):
         return subprocess.check_output(["git", *arguments], cwd=program.workspace, env=program.environment, text=True)

@@ -3,6 +3,8 @@
 import json
 import threading
 
+import pytest
+
 from support.model import last_asked, plays, replies_asked, states
 from support.program import python_block
 from support.server import Reply
@@ -14,6 +16,7 @@ def define(program, **agents):
         (program.home / "agents" / f"{name}.md").write_text(text, encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_an_agent_has_its_model_its_words_its_lessons_and_no_more_rights(program, server, tmp_path):
     outside = tmp_path / "outside"
     outside.mkdir()
@@ -59,6 +62,7 @@ def test_an_agent_has_its_model_its_words_its_lessons_and_no_more_rights(program
     assert lessons["poet"] and not lessons["coder"]
 
 
+@pytest.mark.slow
 def test_the_planner_gives_a_step_to_an_agent_which_keeps_its_limits_over_a_pause(program, server):
     define(program, auditor="---\ndescription: checks figures\nread_only: yes\nmodel: careful\n---\nTrust no figure.")
     steps = ["Make a.txt", "@auditor Check a.txt"]

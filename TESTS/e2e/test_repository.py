@@ -18,6 +18,7 @@ PROJECT = {
         ("replace_function('cart.py', 'def vat(x):\\n    return x * 0.2')", "none"),
     ],
 )
+@pytest.mark.slow
 def test_tests_are_claimed_only_for_lines_that_they_ran(program, server, code, checked):
     program.write(PROJECT)
     plays(server, "change", code)

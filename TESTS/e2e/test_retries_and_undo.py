@@ -43,6 +43,7 @@ def test_failed_attempts_that_each_drop_a_commit_leave_them_all(repository, serv
         ("node_modules/x/log", "os.system(f'printf once >>{path}')", "changed node_modules/"),
     ],
 )
+@pytest.mark.slow_cases
 def test_an_effect_that_no_rollback_covers_happens_once_and_is_named(program, server, target, stands, append):
     program.configure(checkpoint_file_mb=1)
     program.write({"big.log": "x" * 1_100_000, "node_modules/x/log": "", "../user/log": ""})
@@ -109,6 +110,7 @@ def test_a_save_during_a_run_outlasts_rollbacks_and_undo_and_is_not_called_the_c
 
 
 @pytest.mark.parametrize("answer", ["n", "y"])
+@pytest.mark.slow_cases
 def test_a_save_of_the_file_that_the_code_writes_is_asked_about_and_can_be_recovered(program, server, answer):
     write = f"Path('a.txt').write_text('code ')\n{WAIT}"
     plays(server, "change", f"{write}\n1 / 0", write)
@@ -123,6 +125,7 @@ def test_a_save_of_the_file_that_the_code_writes_is_asked_about_and_can_be_recov
     assert program.read("a.txt" if answer == "n" else "a.recovered.txt") == "code mine"
 
 
+@pytest.mark.slow
 def test_an_undo_that_runs_out_of_space_is_tried_again(program, server):
     import resource
 

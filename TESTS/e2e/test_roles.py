@@ -132,6 +132,7 @@ def test_guided_lets_the_user_accept_change_and_skip(program, server):
     assert sorted(path.name for path in program.workspace.iterdir()) == ["a.txt", "z.txt"]
 
 
+@pytest.mark.slow
 def test_the_strategy_changes_after_repeated_failure_and_it_persists(program, server):
     server.default = python_block("1 / 0")
     levels = [program.task("Create a.txt", "--learn").events("route")[0]["think"] for _ in range(4)]

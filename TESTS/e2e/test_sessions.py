@@ -98,6 +98,7 @@ def test_resume_in_a_renamed_folder_points_to_its_session(program, server, sessi
 
 
 @pytest.mark.parametrize("state", ["[" * 100_000, '{"format_version": 1, "tasks": {"t1": {"id": 3}}}'])
+@pytest.mark.slow_cases
 def test_a_session_with_ill_typed_records_opens_with_what_is_sound(program, session, state):
     lines = [
         '{"type": "turn", "number": null}',

@@ -64,6 +64,7 @@ def test_yolo_does_not_carry_over(program, obliging):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.slow_cases
 def test_the_edited_checklist_is_the_plan(program, paused, encoding):
     lines = (paused / "PLAN.md").read_text().split("\n")
     a, b, c = (line for line in lines if line.startswith("- ["))
@@ -94,6 +95,7 @@ def test_a_task_that_was_stopped_while_it_was_planned_is_planned_on_resuming(pro
     assert resume(program, flags=["--yolo"]).status == 0 and len(made(program)) == 3
 
 
+@pytest.mark.slow
 def test_several_tasks_wait_and_one_can_be_dropped(program, obliging):
     done = program.type(TASK, "/pause", "@planner 1. Create d.txt 2. create e.txt", "/pause", "/tasks")
     newer, older = re.findall(r"\d\. (t\w{4})", done.stdout)
@@ -143,6 +145,7 @@ def cut_off(program, server):
 
 @posix_only
 @pytest.mark.parametrize(("answer", "runs"), [("y", 1), ("n", 0)])
+@pytest.mark.slow
 def test_a_cut_off_run_is_redone_or_kept_only_on_your_word_and_your_file_is_left(program, cut_off, answer, runs):
     unattended = program.run("--resume", "-p", "/resume", "--yolo")
     assert unattended.status == 3 and "It changed: a.txt." in unattended.stderr
@@ -152,6 +155,7 @@ def test_a_cut_off_run_is_redone_or_kept_only_on_your_word_and_your_file_is_left
 
 
 @posix_only
+@pytest.mark.slow
 def test_a_cut_off_question_that_is_not_run_again_has_no_answer(program, server):
     server.add(python_block("print('counting', flush=True)\ntime.sleep(60)"))
     process = program.start("-p", "How many?", "--yolo", "--json", stdin=subprocess.DEVNULL)
@@ -162,6 +166,7 @@ def test_a_cut_off_question_that_is_not_run_again_has_no_answer(program, server)
 
 
 @posix_only
+@pytest.mark.slow
 def test_a_full_disk_pauses_the_task_before_any_effect(program, server, paused):
     import resource
 

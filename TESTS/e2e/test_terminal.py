@@ -99,6 +99,7 @@ def test_enter_type_ahead_and_pastes_approve_nothing(program, server):
 
 
 @pytest.mark.parametrize("bracketed", [True, False])
+@pytest.mark.slow_cases
 def test_a_paste_is_one_message(program, server, editor, bracketed):
     server.add(WRITE)
     message = f"{TASK}\twith 漢字\n\t{'long ' * 900}line\ny\nyolo"
@@ -125,6 +126,7 @@ def type_during_a_turn(terminal, server, *bursts):
     typed.set()
 
 
+@pytest.mark.slow_cases
 def test_lines_typed_during_a_turn_are_a_message_each_and_a_paste_is_one(program, server, editor):
     with Terminal(program, env=editor) as terminal:
         type_during_a_turn(terminal, server, "hello\r", "thanks\r", "good\rmorning\r", "good\rnighx")
@@ -164,6 +166,7 @@ def test_a_command_that_only_shows_leaves_the_question_open(program, server):
     assert terminal.text.count("There is no command") == 1
 
 
+@pytest.mark.slow
 def test_a_stop_in_mid_turn_says_how_to_resume_and_resuming_shows_the_last_exchange(program, server):
     server.respond = lambda body: Reply(silence=FOREVER)
     server.side = lambda body: Reply(silence=FOREVER)
@@ -227,6 +230,7 @@ def test_e_edits_the_code_which_is_then_shown_again(program, server, tmp_path):
     assert (program.workspace / "made").read_text() == "z" and queries(program)[-1] == "hi zz"
 
 
+@pytest.mark.slow
 def test_tab_completes_and_history_outlives_the_session(program):
     is_libedit = "libedit" in pytest.importorskip("readline").__doc__
     (program.workspace / "notes.txt").write_text("note")

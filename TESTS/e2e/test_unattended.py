@@ -39,6 +39,7 @@ def test_read_only_code_runs_unasked_and_changes_nothing(program, server):
 
 
 @pytest.mark.parametrize("gap", ["sandbox", "network", "write"])
+@pytest.mark.slow_cases
 def test_read_only_approves_nothing_where_code_could_change_something(program, server, gap):
     server.add(COUNT)
     flags = {"sandbox": [], "network": ["--allow-net"], "write": ["--allow-write", program.user]}[gap]
@@ -71,6 +72,7 @@ def test_a_task_may_name_a_pipe(program, server):
     assert program.task("@coder How large is feed.csv?", timeout=60).answer["status"] == "done"
 
 
+@pytest.mark.slow
 def test_a_message_of_very_many_blank_lines_is_answered(program, server):
     """At this length, a pattern that is quadratic in them would take minutes."""
     server.window = 1_000_000

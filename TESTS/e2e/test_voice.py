@@ -102,6 +102,7 @@ def test_a_key_at_the_prompt_stops_the_voice_and_the_model_is_told_where(program
 
 
 @pytest.mark.parametrize(("seconds", "sign"), [(1, "Heard: thanks"), (0.3, "use headphones")])
+@pytest.mark.slow_cases
 def test_talking_stops_the_voice_and_an_echo_is_no_message(program, terminal, server, sound, seconds, sign):
     start_long_reply(terminal, server, sound)
     terminal.expect(LISTENING)
@@ -207,6 +208,7 @@ class Transcription(BaseHTTPRequestHandler):
         pass
 
 
+@pytest.mark.slow
 def test_a_server_transcribes_and_gets_only_its_own_key(program, sound):
     with LoopbackServer(("127.0.0.1", 0), Transcription) as transcriber:
         threading.Thread(target=transcriber.serve_forever, args=(0.02,), daemon=True).start()

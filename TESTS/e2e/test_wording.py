@@ -32,6 +32,7 @@ RIGHT_WORK = [
 
 
 @pytest.mark.parametrize(("message", "kind", "code", "said", "holds"), RIGHT_WORK, ids=[row[0] for row in RIGHT_WORK])
+@pytest.mark.slow_cases
 def test_right_work_is_done(program, server, chat, message, kind, code, said, holds):
     program.write(FILES)
     plays(server, kind, code, asked=True)
@@ -40,6 +41,7 @@ def test_right_work_is_done(program, server, chat, message, kind, code, said, ho
 
 
 @pytest.mark.parametrize("kind", ["talk", "answer", "unstated"])
+@pytest.mark.slow_cases
 def test_a_wrong_label_costs_a_question_at_most(program, server, chat, kind):
     program.write(FILES)
     plays(server, kind, DISCARD, asked=True)
@@ -70,6 +72,7 @@ def test_a_test_may_be_updated_but_then_it_vouches_for_nothing(program, server):
         ("Look at calc.py and improve it", "change", "def probe(n):\n    return n\n\nprint(probe(3))"),
     ],
 )
+@pytest.mark.slow_cases
 def test_code_runs_as_it_was_written(program, server, message, kind, code):
     program.write(FILES)
     plays(server, kind, code)

@@ -64,6 +64,7 @@ def test_a_server_that_dies_or_hangs_fails_one_call(rig):
         assert rig.prints("add_up(kept, 2)") == "3"
 
 
+@pytest.mark.slow
 def test_trust_is_asked_once_for_each_exact_definition(rig):
     started = rig.outside / "started"
     with connect(rig, {"command": "touch", "args": [str(started)]}, Unattended()):
@@ -87,6 +88,7 @@ def test_trust_is_asked_once_for_each_exact_definition(rig):
         ({"command": sys.executable, "args": ["-c", "exit('needs a key')"]}, "it exited: needs a key"),
     ],
 )
+@pytest.mark.slow_cases
 def test_a_bad_server_is_one_warning(rig, definition, said):
     with connect(rig, definition):
         assert said in warnings_of(rig) and not rig.tools[0].functions
@@ -117,6 +119,7 @@ class HttpTwin(http.server.BaseHTTPRequestHandler):
 
 
 @pytest.mark.parametrize("content_type", ["application/json", "text/event-stream"])
+@pytest.mark.slow
 def test_http(rig, monkeypatch, content_type):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), HttpTwin) as server, socket.socket() as dead:
         dead.bind(("127.0.0.1", 0))

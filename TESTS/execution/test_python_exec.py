@@ -66,6 +66,7 @@ def test_failures_leave_the_worker_alive(shared_rig, code, error):
 @pytest.mark.parametrize(
     "damage", ["sys.stdout.close()", "sys.stdout = None", "os.close(1); os.close(2)", "os.chdir('/')", "json = os = 0"]
 )
+@pytest.mark.slow_cases
 def test_each_run_starts_clean(rig, damage):
     rig.run(damage)
     assert rig.prints("import os; print(os.getcwd()); _ = os.system('echo child')") == f"{rig.workspace}\nchild"
@@ -175,6 +176,7 @@ def test_a_bad_interpreter_is_one_clear_error(rig):
 
 
 @pytest.mark.parametrize("endless", ["while True: pass", "while True: print('x' * 99)", "os.system('sleep 99')"])
+@pytest.mark.slow_cases
 def test_a_time_out_keeps_the_variables(rig, endless):
     rig.open(python_exec_timeout=0.3)
     result = rig.run(f"kept = 1\n{endless}")
@@ -220,6 +222,7 @@ def test_ctrl_c_stops_the_code_and_its_children(rig):
 
 
 @pytest.mark.parametrize(("code", "said"), [("os._exit(7)", "status 7"), ("os.abort()", "signal 6")])
+@pytest.mark.slow_cases
 def test_a_crash_restarts_the_worker(rig, code, said):
     result = rig.run(f"print('before'); {code}")
     assert result.restarted and said in result.error and result.output.startswith("before")
@@ -262,6 +265,7 @@ def test_nothing_outlives_a_killed_program(rig):
         "b'x' * 40_000_000",
     ],
 )
+@pytest.mark.slow_cases
 def test_any_bytes_on_the_channel_are_survived(rig, noise):
     result = rig.run(f"pipe = sys._getframe(1).f_locals['self'].channel.replies\npipe.write({noise}); pipe.flush()")
     assert (result.ok or result.restarted) and not result.written and not result.refused

@@ -85,6 +85,7 @@ def test_other_files_are_closed_until_they_are_typed_or_granted(rig):
 
 
 @pytest.mark.skipif(sys.platform != "linux" or not shutil.which("git"), reason="needs git and the sandbox")
+@pytest.mark.slow
 def test_a_project_above_the_workspace_is_offered_and_does_not_stop_pytest(rig):
     subprocess.run(["git", "init", "-q", rig.outside], check=True)
     make(rig.outside, "pyproject.toml", "app/a.txt")

@@ -121,6 +121,7 @@ def test_history_without_a_copy_is_named(repository):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.slow
 def test_an_undo_of_a_commit_that_is_killed_is_finished_without_a_question(tmp_path):
     for step in itertools.count(0, 3):
         project = start_repository(Project(tmp_path / str(step)))

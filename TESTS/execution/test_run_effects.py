@@ -52,6 +52,7 @@ def test_only_effects_that_happened_are_called_lasting(rig):
 
 @pytest.mark.parametrize("save", ["echo mine >>a", "echo mine >../a; mv ../a a"])
 @pytest.mark.parametrize("code", ["append(); print(); wait()", "print(); wait(); append()"])
+@pytest.mark.slow_cases
 def test_a_save_of_a_file_that_the_code_also_writes_is_noticed(rig, save, code):
     def user_saves(event):
         time.sleep(0.02)  # a tick of the files' clock
@@ -91,6 +92,7 @@ def test_a_child_that_cannot_be_watched_may_have_done_anything(rig):
 
 @pytest.mark.parametrize("sandbox", [True, False])
 @pytest.mark.parametrize("ending", ["", "1 / 0"])
+@pytest.mark.slow_cases
 def test_a_runs_processes_end_with_it(rig, no_grace, sandbox, ending):
     rig.open(SandboxPolicy(enabled=sandbox))
     daemon = f"setsid sh -c 'trap \"\" TERM; echo $$; exec >&-; {WAITS_TO_WRITE}' &"
@@ -147,6 +149,7 @@ def test_a_guarded_file_can_be_read_linked_and_moved(rig):
     assert rig.open().run(code, 1000, guarded=["pack"]).output == "history0\n"
 
 
+@pytest.mark.slow
 def test_time_spent_suspended_is_not_counted(rig):
     code = "print('begun')\nwhile not os.path.exists('go'): time.sleep(0.01)\nopen('done', 'w').close()"
     program = (

@@ -34,6 +34,7 @@ def test_the_standard_library_works(shared_rig, code):
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 @pytest.mark.parametrize("private", [False, True])
+@pytest.mark.slow
 def test_git_and_pytest_work(rig, private):
     workspace = rig.home.folder("sessions", "one", "workspace") if private else rig.workspace
     (rig.home.root / "pyproject.toml").write_text("[tool.pytest.ini_options]")
@@ -66,6 +67,7 @@ def package_index(tmp_path, monkeypatch):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_pip_installs_for_this_project_once_the_network_is_allowed(rig, package_index):
     pytest.importorskip("pip")
     tool = rig.open()
@@ -79,6 +81,7 @@ def test_pip_installs_for_this_project_once_the_network_is_allowed(rig, package_
     assert rig.open(workspace=rig.outside).missing_modules(["made_up"]) == ["made_up"]
 
 
+@pytest.mark.slow
 def test_a_package_installed_after_the_start_is_found(rig, package_index):
     pytest.importorskip("pip")
     tool = rig.open()
@@ -102,6 +105,7 @@ def test_an_environment_without_pip_is_given_packages_by_uv(rig, monkeypatch):
     assert rig.open().install_command("x") == [str(uv), "pip", "install", "--python", python, "--", "x"]
 
 
+@pytest.mark.slow
 def test_an_environment_that_code_makes_keeps_its_own_packages(rig):
     show = "import os, sys; print(os.environ.get('PIP_TARGET'), any('cache' + os.sep in p for p in sys.path[1:]))"
     code = f"import venv; venv.create('env', symlinks=True); _ = subprocess.run(['env/bin/python', '-c', {show!r}])"

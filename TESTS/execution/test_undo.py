@@ -11,6 +11,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="these use links
 
 
 @pytest.mark.parametrize("seed", range(60))
+@pytest.mark.slow_cases
 def test_undo_and_redo_restore_a_random_tree_exactly(project, seed):
     chance, outside = random.Random(seed), project.folder / "outside"
     outside.mkdir()
@@ -36,6 +37,7 @@ def test_undo_and_redo_restore_a_random_tree_exactly(project, seed):
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("then", ["undo", "redo"])
+@pytest.mark.slow
 def test_a_kill_at_any_step_of_an_undo_is_finished_or_reversed_exactly(tmp_path, then):
     for step in itertools.count():
         project = Project(tmp_path / str(step))

@@ -32,6 +32,7 @@ def test_rewind_names_what_it_could_not_restore(rig):
     assert tool.rewind() == ["used", "idle", "big", "n"]
 
 
+@pytest.mark.slow
 def test_data_imports_and_functions_return_in_a_new_worker(rig):
     saved, first = rig.root / "state.json", rig.open()
     (rig.workspace / "t.csv").write_text("name,n\na,1\n")

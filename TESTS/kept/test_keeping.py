@@ -56,6 +56,7 @@ def test_a_task_is_kept_with_what_it_needs_and_runs_on_the_next_month_with_no_mo
             user.type(line)
 
 
+@pytest.mark.slow
 def test_kept_code_can_ask_the_model_in_a_session_that_has_had_no_turn(user):
     user.has_done("judge the cafe", "print(1)", kind="answer")
     user.type("/keep judge")
@@ -147,6 +148,7 @@ def kept_code(user, name="task"):
     return kept_file(user, name).read_text().partition("```python\n")[2].partition("\n```")[0]
 
 
+@pytest.mark.slow
 def test_changes_that_build_on_each_other_are_kept_in_order_and_run_on_another_file(user):
     capitals, tag = edit("UPDATE may SET Payee = UPPER(Payee)"), edit("ALTER TABLE may ADD COLUMN Tag DEFAULT 'x'")
     sort = edit("CREATE TABLE may AS SELECT * FROM may ORDER BY Amount")
@@ -178,6 +180,7 @@ def test_changes_that_build_on_each_other_are_kept_in_order_and_run_on_another_f
     assert "column Value is new" in user.type("/run task july.csv")
 
 
+@pytest.mark.slow
 def test_a_file_that_a_later_step_replaces_or_does_not_use_is_not_made_again(user):
     def report(column, name="may_report.csv"):
         return edit(f'CREATE TABLE "{name}" AS SELECT {column}, SUM(Amount) AS Spent FROM may GROUP BY 1')
@@ -197,6 +200,7 @@ def test_a_file_that_a_later_step_replaces_or_does_not_use_is_not_made_again(use
         assert user.read("june_report.csv").splitlines() == ["Payee,Spent", "O'Hare Cafe,8.5", "End,0"]
 
 
+@pytest.mark.slow
 def test_a_question_never_brings_an_earlier_change_along(user):
     user.has_done(
         "Load may.csv, and say so in notes.txt", "rows = read_table('may.csv')\nopen('notes.txt', 'w').write('x')"
@@ -206,6 +210,7 @@ def test_a_question_never_brings_an_earlier_change_along(user):
         user.type("/keep task")
 
 
+@pytest.mark.slow
 def test_the_task_of_the_background_is_the_last_and_an_earlier_versions_is_not_passed_over(user):
     user.has_done("Note an x", "open('side.txt', 'w').write('x')")
     plays(user.server, "change", TOTALS)
@@ -232,6 +237,7 @@ def test_code_that_still_reaches_the_replaced_file_gives_no_result(user):
     assert "still used may.csv" in user.type("/run task june.csv") and user.status == 1
 
 
+@pytest.mark.slow
 def test_a_reading_is_asked_for_once_and_then_holds_for_each_file_of_the_task(user):
     for name, amount in [("a.csv", 1), ("b.csv", 10), ("c.csv", 100)]:
         (user.workspace / name).write_text(f"Date,Amount\n01/02/2026,{amount}\n03/04/2026,{2 * amount}\n")
@@ -256,6 +262,7 @@ def test_a_reading_is_asked_for_once_and_then_holds_for_each_file_of_the_task(us
     assert (done.stdout, done.stderr) == ("2\n", "")
 
 
+@pytest.mark.slow
 def test_until_is_the_test_and_its_output_is_fed_back(user):
     user.type("/until cat n.txt; echo wanted 2 | tee litter.txt; grep -q 2 n.txt")
     plays(user.server, "change", "open('n.txt', 'w').write('1')", "open('n.txt', 'w').write('2')")
@@ -287,6 +294,7 @@ def test_until_is_the_test_and_its_output_is_fed_back(user):
     assert user.answer["checked"] == "none"
 
 
+@pytest.mark.slow
 def test_of_several_attempts_the_one_that_stood_is_kept(user):
     user.has_done("@coder What is six times seven?", "1 / 0", "print(6 * 7)", kind="answer")
     plays(user.server, "answer", "1 / 0")
@@ -296,6 +304,7 @@ def test_of_several_attempts_the_one_that_stood_is_kept(user):
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "json", "db"])
+@pytest.mark.slow_cases
 def test_a_query_runs_on_another_file_of_any_format(user, suffix):
     for name, month in [("2026 sales", "may"), ("next", "june")]:
         making = f"write_table('{name}.{suffix}', read_table('{month}.csv'))"
@@ -310,6 +319,7 @@ def test_a_query_runs_on_another_file_of_any_format(user, suffix):
     assert user.type(f"/run total next.{suffix}") == ("4" if suffix == "db" else "8.5")
 
 
+@pytest.mark.slow
 def test_a_run_reads_the_files_outside_that_its_request_or_the_user_names(user):
     for name in ("may.csv", "june.csv"):
         (user.workspace.parent / name).write_text(user.read(name))

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support.program import Program, python_block
+from support.program import ProgramInProcess, python_block
 from support.server import ScriptedServer
 
 FACTS = ["The deploy script targets staging", "Staging listens on port 5433", "The firewall opens 5433 on Mondays"]
@@ -14,7 +14,7 @@ FACTS = ["The deploy script targets staging", "Staging listens on port 5433", "T
 @pytest.fixture
 def program(tmp_path):
     with ScriptedServer(default="Fine.") as server:
-        yield Program(tmp_path, server)
+        yield ProgramInProcess(tmp_path, server)
 
 
 def remembering(*facts):
@@ -164,5 +164,5 @@ def test_reflect_reports_and_applies_only_what_is_accepted(program):
 def test_reflect_reports_without_a_model(program, tmp_path):
     program.server.default = python_block("print(1)")
     program.type("Count the rows in the table")
-    shown = Program(tmp_path).type("/reflect").output
+    shown = ProgramInProcess(tmp_path).type("/reflect").output
     assert "Count the rows in the table (paused" in shown and "Proposals need the model" in shown

@@ -9,7 +9,7 @@ from agentic.session.session import Session
 from agentic.session.task import StepRun, Task
 from agentic.session.turn import CodeRun
 from support.memory import SideModel, reading
-from support.program import Program, python_block
+from support.program import ProgramInProcess, python_block
 from support.server import ScriptedServer
 
 
@@ -79,7 +79,7 @@ def test_forget_does_not_alter_a_job(talk):
 def test_code_that_forget_would_alter_does_not_run_on_resuming(tmp_path):
     code = "keep = []\nkeep.append('diary.txt')\nimport os\n[os.remove(n) for n in os.listdir() if n not in keep]"
     with ScriptedServer(python_block(code), default="Fine.") as server:
-        program = Program(tmp_path, server)
+        program = ProgramInProcess(tmp_path, server)
         program.write({"diary.txt": "mine"})
         shown = program.type("Tidy up", "/forget diary", "y", "/resume", "y").output
     assert "Erased" in shown and program.read("diary.txt") == "mine"

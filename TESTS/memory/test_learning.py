@@ -7,7 +7,7 @@ import pytest
 from agentic.base.errors import ModelError, ModelUnavailable
 from agentic.memory.forgetting import Forgetting
 from support.memory import SideModel, reading
-from support.program import Program
+from support.program import ProgramInProcess
 from support.server import ScriptedServer
 
 ANA = "btw im Ana, im vegetarian and i live in Leeds. keep answers short pls"
@@ -184,7 +184,7 @@ def test_a_fact_that_is_only_partly_outdated_stays(talk):
 def test_a_small_model_only_suggests_and_the_user_confirms(tmp_path):
     with ScriptedServer(default="Fine.") as server:
         server.side = lambda body: '"changed"'
-        program = Program(tmp_path, server)
+        program = ProgramInProcess(tmp_path, server)
         done = program.type("/remember The port is 5433", "/remember The port is 6000", "hi", flags=["--json"])
         memory = program.sessions()[0] / "MEMORY.md"
         assert "5433" in memory.read_text()
@@ -195,7 +195,7 @@ def test_a_small_model_only_suggests_and_the_user_confirms(tmp_path):
 def test_a_piped_line_is_known_in_another_project_until_its_session_is_deleted(tmp_path):
     with ScriptedServer(default="Fine.") as server:
         server.side = lambda body: PERSONAL({"enum": body.choices}, body["messages"][-1]["content"])
-        program, elsewhere = Program(tmp_path, server), ["--workspace", tmp_path / "other"]
+        program, elsewhere = ProgramInProcess(tmp_path, server), ["--workspace", tmp_path / "other"]
         (tmp_path / "other").mkdir()
         program.type(ANA)
         (first,) = program.sessions()

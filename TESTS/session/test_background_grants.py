@@ -14,6 +14,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs the sandb
 
 
 @pytest.mark.parametrize("is_running", [False, True])
+@pytest.mark.slow
 def test_a_grant_that_is_taken_back_is_lost(tmp_path, is_running):
     for name in ("work", "outside"):
         (tmp_path / name).mkdir()

@@ -56,6 +56,7 @@ def test_reading_moving_and_scratch_files_need_no_question(user):
 
 
 @pytest.mark.parametrize("size", [10, 1_100_000], ids=["with a copy", "without"])
+@pytest.mark.slow_cases
 def test_a_database_that_another_program_has_open(user, size):
     with closing(sqlite3.connect(user.workspace / "shop.db", isolation_level=None)) as database:
         database.executescript(f"PRAGMA journal_mode = WAL; CREATE TABLE t(n); INSERT INTO t VALUES (zeroblob({size}))")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.program import Program
+from support.program import ProgramInProcess
 from support.server import ScriptedServer
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "home-with-automation"
@@ -16,7 +16,7 @@ JUNE = "Date,Payee,Amount\n2026-06-01,Cafe,7.50\n2026-06-03,Cafe,1.25\n"
 @pytest.fixture
 def program(tmp_path):
     with ScriptedServer() as server:
-        program = Program(tmp_path, server)
+        program = ProgramInProcess(tmp_path, server)
         shutil.copytree(SAMPLE, program.home)
         yield program
 

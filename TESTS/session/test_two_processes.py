@@ -48,6 +48,7 @@ def test_a_lock_covers_the_folders_around_and_inside_and_no_other(tmp_path):
     assert is_free(tmp_path / "a")
 
 
+@pytest.mark.slow
 def test_two_runs_that_each_add_a_row_keep_both(users):
     first, second = users
     other = threading.Thread(target=second.run_code, args=[ADD_ROW.format(wait="", row="second")])
@@ -68,6 +69,7 @@ def test_two_runs_that_each_add_a_row_keep_both(users):
         ("Path('rows.txt').write_text('old\\nfirst\\n')", ["old", "second"], "paused"),
     ],
 )
+@pytest.mark.slow
 def test_an_approval_blocks_nobody_and_stale_code_loses_nothing(users, code, rows, status):
     first, second = users
     first.agent.gate.require()

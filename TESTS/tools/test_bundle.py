@@ -51,6 +51,7 @@ def test_a_worker_that_needs_more_than_python_3_8_is_refused(tmp_path, code):
         build_script(tmp_path)
 
 
+@pytest.mark.slow
 def test_an_old_python_is_told_which_one_is_needed(tmp_path):
     (tmp_path / "script.py").write_text(build_script(), encoding="utf-8")
     code = "import runpy, sys; sys.version_info = (3, 9, 0); runpy.run_path('script.py', run_name='__main__')"

@@ -203,6 +203,7 @@ MEANINGS = {
 
 
 @pytest.mark.parametrize("formula", MEANINGS)
+@pytest.mark.slow_cases
 def test_any_edit_of_rows_keeps_the_meaning_or_is_refused(formula):
     make_book(priced(formula))
     before, chance, made = Path("t.xlsx").read_bytes(), random.Random(1), 0
