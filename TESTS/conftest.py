@@ -3,6 +3,8 @@ import signal
 import pytest
 from hypothesis import settings
 
+from worker.run.facts import RUN_FACTS
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
 
@@ -41,3 +43,9 @@ def private_environment(monkeypatch, tmp_path):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("AGENTIC_CHAT_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # ours would double the time of a pytest in the sandbox
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_facts():
+    """Helpers that are called in this process report to one list, which a real run starts empty."""
+    RUN_FACTS.clear()

@@ -260,7 +260,7 @@ def test_nothing_outlives_a_killed_program(rig):
     "noise",
     [
         "b'\\xff\\0junk\\n[1]\\nnull\\n' + b'[' * 99999",
-        """b'{"call": [], "args": 1}\\n{"refused": [1, "write \\\\u0000", "read /", "x"]}\\n{"id": {}}'""",
+        """b'{"call": [], "args": 1}\\n{"refused": [1, "write \\\\u0000", "read /no/such", "x"]}\\n{"id": {}}'""",
         """b'{"id": 1, "error": 0, "written": ["../up", "/abs", 5], "variables": [], "refused": {}}\\n'""",
         "b'x' * 40_000_000",
     ],

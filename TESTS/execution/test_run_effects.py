@@ -174,6 +174,7 @@ def test_chattr_is_refused_outside_the_workspace(rig):
         path.touch()
     if subprocess.run(["lsattr", *paths], capture_output=True).returncode:
         pytest.skip("this disk has no such flags")
+    rig.open().grant(Grant("read", rig.outside))  # chattr reads the flags first
     result = rig.run("os.system('chattr +d ../outside/file file')")
     assert result.refused == [Grant("write", paths[0])]
     assert ["d" in subprocess.getoutput(f"lsattr {path}").split()[0] for path in paths] == [False, True]
