@@ -91,7 +91,9 @@ class ReplySource:
     def _apart(self, job: Job, approach: Approach, bus: EventBus) -> Dialogue:
         """What changes least comes first: the front, the files, memory, then the thread."""
         dialogue = Dialogue(self.transcript.fork(bus, approach.front), [], ())
-        memory = render_mentions(self._parts.memory.in_context()) + self.transcript.preamble
+        mentions = [*self._parts.memory.in_context(), *self._parts.memory.mentioned]
+        # Code can ask for the date. Shown it, a small model filters old data by this year.
+        memory = render_mentions([mention for mention in mentions if mention.source != "the clock"])
         dialogue.say("\n".join(filter(None, approach.facts)), memory.strip())
         for request, program in approach.earlier:
             dialogue.say(request)

@@ -127,13 +127,13 @@ class Aids:
             return [self._on_text([path])]
         if self._kind == "answer" or job.intent.subject == "chart":
             queries = [
-                self._sql("sql", QUERY_FRONT, "SELECT", as_edits=True),
+                self._sql("sql", QUERY_FRONT, "SELECT", names_others=True),
                 self._sql("sql-bare", BARE_QUERY_FRONT, "SELECT"),
                 self._sql("sql-planned", PLANNED_QUERY_FRONT, "-- The"),
             ]
             queries = [one._replace(only_selects=self._kind == "answer") for one in queries]
         else:
-            queries = [self._sql("sql", EDIT_FRONT, "", as_edits=True), self._sql("sql-bare", BARE_EDIT_FRONT, "")]
+            queries = [self._sql("sql", EDIT_FRONT, "", names_others=True), self._sql("sql-bare", BARE_EDIT_FRONT, "")]
         if file_suffix(path) in DATABASE_FORMATS or job.intent.subject == "chart":
             return queries
         # Told of rows that read_table has left out, a small model leaves out as many again.
@@ -180,16 +180,17 @@ class Aids:
             ]
         return "\n".join([*lines, TASK_HEADING.format(task=job.request)])
 
-    def _sql(self, name: str, front: Front, opening: str, as_edits: bool = False) -> Approach:
-        """`as_edits` shows the earlier queries. Without it, the requests of a topic are joined."""
+    def _sql(self, name: str, front: Front, opening: str, names_others: bool = False) -> Approach:
+        """Earlier requests are shown with their queries. Given the requests alone, a small model answers them all."""
         job = self._job
-        schema = describe_schema(job.tables, job.other_tables if as_edits else (), job.text)
-        shown = [step for step in self._earlier() if as_edits and query_in(step.code)]
+        schema = describe_schema(job.tables, job.other_tables if names_others else (), job.text)
+        shown = [step for step in self._earlier() if query_in(step.code)]
         earlier = [(sql_request(step.request, step.kind), fenced(query_in(step.code), "sql")) for step in shown]
         lines = [SAID_EARLIER.format(text=one_line(text, 200)) for text in job.thread.talk]
         lines.append(cells_meant(job.tables, schema))
         if job.intent.follows:
-            lines += [sql_request(step.request, step.kind) for step in job.thread.topic if step not in shown]
+            unshown = [step for step in job.thread.topic[-2:] if step not in shown]
+            lines += [SAID_EARLIER.format(text=one_line(step.request, 300)) for step in unshown]
         chart = self._chart() if job.intent.subject == "chart" else None
         lines.append(CHART_QUESTION.format(text=job.request) if chart else sql_request(job.request, self._kind))
         to_python = functools.partial(python_for_sql, tables=[*job.tables, *job.other_tables], chart=chart)

@@ -48,6 +48,11 @@ Q: who was paid more than their cap?
 SELECT party, -SUM(value) AS paid FROM fund WHERE value < 0 GROUP BY party \
 HAVING paid > (SELECT cap FROM caps WHERE caps.party = fund.party)
 
+Table north: rep TEXT, sold INT
+Table south: rep TEXT, sold INT
+Q: best rep across both?
+SELECT rep, SUM(sold) AS n FROM (SELECT * FROM north UNION ALL SELECT * FROM south) GROUP BY rep ORDER BY n DESC LIMIT 1
+
 Table owners: id INT, name TEXT, age INT
 Table pets: id INT, kind TEXT, owner_id INT
 Q: Who has the most pets?
@@ -89,7 +94,7 @@ CREATE TABLE "floors.json" AS SELECT floor, SUM(area) AS space FROM rooms GROUP 
 Change: sort rooms.csv, widest first
 CREATE TABLE rooms AS SELECT * FROM rooms ORDER BY w DESC""",
 )
-BARE_QUERY_FRONT = Front("Write one SQLite query that answers the user's last question. Use only the given columns.")
+BARE_QUERY_FRONT = Front("Write one short SQLite query that answers the user's last question, and only that.")
 BARE_EDIT_FRONT = Front(
     "Write the SQLite statement that makes the user's last change to these tables. To save a result in a new file, "
     'write CREATE TABLE "name.csv" AS SELECT.'
@@ -98,8 +103,7 @@ PLANNED_QUERY_FRONT = Front(
     "Say in one comment what is wanted, from which rows and columns. Then write the SQLite query.",
     """\
 Table trips: day DATE, driver TEXT, km REAL
-Q: who drove furthest?
-Q: only in may
+Q: who drove furthest in may?
 -- The driver with the highest sum of km, among the rows whose day is in May.
 SELECT driver FROM trips WHERE strftime('%m', day) = '05' GROUP BY driver ORDER BY SUM(km) DESC LIMIT 1
 Q: how many drivers have done a trip over 100?

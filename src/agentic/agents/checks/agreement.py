@@ -84,6 +84,9 @@ class Ballot:
 
     def _agree(self, one: Result, other: Result) -> bool:
         if not (one.edited or other.edited):
+            is_cut = max(len(one.rows), len(other.rows)) >= MAX_COMPARED_ROWS  # then the last line gives the count
+            if is_cut and one.text.rpartition("\n")[2] != other.text.rpartition("\n")[2]:
+                return False
             return same_rows(rows_in(one, self._task), rows_in(other, self._task))
         first, second = dict(one.edited), dict(other.edited)
         return first.keys() == second.keys() and all(self._same_table(n, first[n], second[n]) for n in first)
