@@ -64,6 +64,10 @@ def conversation_wording(request: str, intent: Intent, thread: Thread) -> str:
     return request if intent.kind == "unstated" else TASK_HEADING.format(task=request)
 
 
+def column_names(tables: Sequence[TableOutline]) -> set[str]:
+    return {column["name"].lower() for table in tables for column in table["columns"]}
+
+
 class Briefing:
     """For one task."""
 
@@ -144,7 +148,12 @@ class Briefing:
         if job.intent.kind not in ("answer", "change") or not meant:
             return job
         others = [path for path in tables_in_reach(job.survey.paths) if path not in job.files]
-        return replace(job, tables=self._outline(meant, job.text), other_tables=self._outline(others, ""))
+        tables, other_tables = self._outline(meant, job.text), self._outline(others, job.text)
+        wanted = set(re.findall(r"\w+", job.request.lower())) - column_names(tables)
+        needed = [table for table in other_tables if wanted & column_names([table])]  # only these have its words
+        rest = tuple(table for table in other_tables if table not in needed)
+        files = dict.fromkeys([*job.files, *(table["file"] for table in needed)])
+        return replace(job, files=tuple(files), tables=(*tables, *needed), other_tables=rest)
 
     def _outline(self, paths: Sequence[str], text: str) -> tuple[TableOutline, ...]:
         tables = self._parts.tool.outline_tables(sorted(paths), text) if paths else None

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 
-from agentic.agents.account import facts_of
+from agentic.agents.account import facts_of, program_of
+from agentic.agents.aids.sql import query_in
 from agentic.agents.aids.table_choice import name_stems
 from agentic.agents.checks.documents import flattened_documents
 from agentic.agents.checks.evidence import Evidence
@@ -47,6 +48,22 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]+", " ", name.lower()).strip()
 
 
+def deletes_named_rows(job: Job, attempt: Attempt) -> bool:
+    """The code is SQL that deletes only rows which the request names. After a question, those may be a filter."""
+    edits = [fact for fact in facts_of(attempt.facts, "query") if fact.get("verb") not in ("update", "insert")]
+    is_after_a_question = job.intent.follows and job.thread.steps[-1].kind == "answer"
+    if not edits or is_after_a_question or not query_in(program_of(attempt.runs)):
+        return False
+    said = f" {plain_name(job.request)} "
+    return all(
+        fact.get("verb") == "delete"
+        and fact.get("values")
+        and 2 * (fact.get("matched") or 0) <= (fact.get("total") or 0)
+        and all(f" {plain_name(str(value))} " in said for value in fact["values"])
+        for fact in edits
+    )
+
+
 class Reviewer(SubAgent):
     def __init__(self, parts: SessionParts, dialogue: Dialogue, runner: CodeRunner) -> None:
         super().__init__(parts.session.folder, "reviewer")
@@ -66,7 +83,7 @@ class Reviewer(SubAgent):
             return Verdict(tuple(findings), notes=tuple(notes))
         until = until_findings(self._runner)
         tests = Verdict(tuple(until[0]), until[1]) if until else self._tests.after_change(evidence)
-        return Verdict(self._weighed(job, [*findings, *tests.findings]), tests.tested, (*notes, *tests.notes))
+        return Verdict(self._weighed(job, attempt, [*findings, *tests.findings]), tests.tested, (*notes, *tests.notes))
 
     def _stand_ins(self, job: Job, attempt: Attempt) -> list[Finding]:
         """A query may take another column for one that is not there, and raise nothing.
@@ -88,7 +105,7 @@ class Reviewer(SubAgent):
             return []
         return [Finding("doubt", f"I went by {one_line(', '.join(unasked), 100)}, which may not be what you meant.")]
 
-    def _weighed(self, job: Job, findings: list[Finding]) -> tuple[Finding, ...]:
+    def _weighed(self, job: Job, attempt: Attempt, findings: list[Finding]) -> tuple[Finding, ...]:
         """A loss is a doubt unless the model, reading the message again with it in view, finds it asked for."""
         if job.is_settled:
             return tuple(one._replace(weight="loss", noted=True) if one.weight == "doubt" else one for one in findings)
@@ -97,7 +114,8 @@ class Reviewer(SubAgent):
         before = job.thread.steps[-1:] if job.intent.follows else ()  # "Bo too" needs the one before it
         requests = "\n".join([*(step.request for step in before if step.code), job.open_requests])
         asked = f"{one_line(requests[-400:], 400)} / {losses}"
-        if is_only_loss and self._dialogue.label(WAS_LOSS_ASKED, asked) == "wanted":
+        is_of_rows = all(finding.noted for finding in findings) and deletes_named_rows(job, attempt)
+        if is_only_loss and (is_of_rows or self._dialogue.label(WAS_LOSS_ASKED, asked) == "wanted"):
             return tuple(findings)
         return tuple(one._replace(weight="doubt") if one.weight == "loss" else one for one in findings)
 

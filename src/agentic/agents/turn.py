@@ -8,7 +8,7 @@ from agentic.agents.orchestrator import classify, intent_kind, split_role
 from agentic.agents.parts import SessionParts, TurnSettings
 from agentic.agents.planner import listed_steps
 from agentic.agents.profile import profile_for
-from agentic.agents.prompts import ANALYSIS_NOTE, DOES_IT_FOLLOW, REVIEW_FOR_USER
+from agentic.agents.prompts import ANALYSIS_NOTE, DOES_IT_FOLLOW, REVIEW_FOR_USER, SEE_OR_CHANGE
 from agentic.agents.questions import asking, option_chosen
 from agentic.agents.reasoning import choose_level
 from agentic.agents.reinforcement import ReinforcementTracker
@@ -109,6 +109,9 @@ class TurnWork:
             return False
         pair = f"{one_line(paused.goal, 200)} / {text[:300]}"
         if not is_open_question and self.dialogue.label(DOES_IT_FOLLOW, pair) != "same":
+            return False
+        wants_to_see = paused.contract == "change" and self.dialogue.label(SEE_OR_CHANGE, text) == "see"
+        if wants_to_see and not is_open_question:  # a question does not take the place of a change that waits
             return False
         self._settings.bus.notice(f"Going on with the paused task {paused.id}.")
         return True
