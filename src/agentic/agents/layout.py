@@ -33,7 +33,8 @@ def table_in(output: str) -> ResultTable | None:
     """What code printed, if that is one Python value."""
     with warnings.catch_warnings(), contextlib.suppress(*NO_LITERAL):
         warnings.simplefilter("ignore")
-        value = ast.literal_eval(re.sub(r"(?s)\A(?:Counter|dict_\w+)\((.*)\)\Z", r"\1", output))
+        bare = re.sub(r"(?:Posix|Windows)Path\(('[^']*')\)", r"\1", output)
+        value = ast.literal_eval(re.sub(r"(?s)\A(?:Counter|dict_\w+)\((.*)\)\Z", r"\1", bare))
         if isinstance(value, float) and len(output) > 15:
             return ResultTable((), [[value]], 1)
         if isinstance(value, tuple) and output.startswith("("):

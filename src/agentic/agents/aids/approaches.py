@@ -84,7 +84,10 @@ class Aids:
         ]
         if not profile.aids_first:
             return [self._unaided(opens=False), *(one for one in aided if one.name != "working")]
-        if not job.named and self._parts.tool.relevant_functions(job.text):  # no aid knows the user's own functions
+        # No aid knows the user's own functions, or the figures that an answer in words has just given.
+        last = job.thread.steps[-1] if job.intent.follows else None
+        follows_words = last and last.subject == "text" and not last.code and self._kind == "answer"
+        if not job.named and ((follows_words and not job.tables) or self._parts.tool.relevant_functions(job.text)):
             return [self._unaided(), *aided]
         return [*aided, self._unaided()]
 
