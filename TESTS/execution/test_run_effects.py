@@ -174,7 +174,8 @@ def test_chattr_is_refused_outside_the_workspace(rig):
         path.touch()
     if subprocess.run(["lsattr", *paths], capture_output=True).returncode:
         pytest.skip("this disk has no such flags")
-    rig.open().grant(Grant("read", rig.outside))  # chattr reads the flags first
+    assert rig.run("os.system('chattr +d ../outside/file')").refused == [Grant("read", paths[0])]
+    rig.tools[0].admit(str(paths[0]))
     result = rig.run("os.system('chattr +d ../outside/file file')")
     assert result.refused == [Grant("write", paths[0])]
     assert ["d" in subprocess.getoutput(f"lsattr {path}").split()[0] for path in paths] == [False, True]

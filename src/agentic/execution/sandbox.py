@@ -162,8 +162,8 @@ class SandboxRules:
         found = ["net"] if re.search(NETWORK_FAILURES, output) else []
         lines = [line[:500] for line in output.splitlines() if re.search("Permission denied|not permitted", line)]
         for line in lines[:10]:
-            names = re.findall(r"['\u2018]([^'\u2019]+)['\u2019]|(\S+): (?:Permission|Operation)", line)
-            for name in ("".join(groups) for groups in names[-1:]):
+            names = re.findall(r"['\u2018]([^'\u2019]+)['\u2019]|(?<= )(\S+): (?:Permission|Operation)", line)
+            for name in ["".join(groups) for groups in names[-1:]] or re.findall(r"\S*/\S+", line)[-1:]:
                 with contextlib.suppress(ValueError):
                     path = resolve_fully(self.workspace / name)
                     if self.can_read(path) or not os.path.exists(path):
