@@ -20,7 +20,7 @@ from agentic.session.task import TaskPaused
 
 MODEL_REPLIES_FILE = ".model_replies.jsonl"
 ASKED_REPLY_TOKENS, PIECE_NOTE_TOKENS = 500, 120
-MOST_CHOICES, CHOICE_TOKENS = 100, 60
+MAX_CHOICES, CHOICE_TOKENS = 100, 60
 LONGEST_PIECE_CHARS = 8000
 
 
@@ -38,8 +38,8 @@ class ModelQuestions:
 
     def ask_model(self, prompt: object, choices: Sequence[object] | None = None) -> object:
         """The model's reply to a prompt, or its pick among the choices."""
-        if choices is not None and (isinstance(choices, str) or not 0 < len(choices) <= MOST_CHOICES):
-            raise UsageError(f"choices must be a list of 1 to {MOST_CHOICES} values.")
+        if choices is not None and (isinstance(choices, str) or not 0 < len(choices) <= MAX_CHOICES):
+            raise UsageError(f"choices must be a list of 1 to {MAX_CHOICES} values.")
         by_name = {str(choice): choice for choice in choices or ()}
         text = CHOOSE_ONE.format(prompt=prompt, choices=", ".join(by_name)) if by_name else str(prompt)
         transcript = self._transcript

@@ -13,14 +13,14 @@ from agentic.reading.files import TextReading, excerpts_of
 from agentic.reading.prompts import FROM_THE_WEB, READ_PAGE_HINT, WEB_SEARCH_HINT
 from agentic.workspace.passages import Passage
 
-MOST_PAGES_READ = 3
+MAX_PAGES_READ = 3
 WEB_IS_OFF = "The web is off until /allow net, or --allow-net"
 
 
 def addresses_in(text: str) -> list[str]:
     """Without the punctuation that trails one, or the bracket that it stands in."""
     found = (address.rstrip(".,;:!?'") for address in re.findall(r"""https?://[^\s<>"`]+""", text[:20_000]))
-    return list(dict.fromkeys(one.rstrip(")]") if "(" not in one else one for one in found))[:MOST_PAGES_READ]
+    return list(dict.fromkeys(one.rstrip(")]") if "(" not in one else one for one in found))[:MAX_PAGES_READ]
 
 
 class WebLook:

@@ -11,7 +11,7 @@ from agentic.base.text import one_line
 from agentic.memory.words import split_words
 from agentic.workspace.passages import Passage, matches_in
 
-MOST_SHOWN_CALLERS = 4
+MAX_SHOWN_CALLERS = 4
 CALLER_SECONDS = 0.25
 
 
@@ -61,6 +61,6 @@ def callers_of(name: str, paths: Sequence[str], read: Callable[[str], str]) -> l
         if name in (source := read(path)):
             lines = enumerate(source.split("\n"), 1)
             found += [f"{path}:{number}: {one_line(line, 100)}" for number, line in lines if call.search(line)]
-        if len(found) >= MOST_SHOWN_CALLERS or time.monotonic() > deadline:
+        if len(found) >= MAX_SHOWN_CALLERS or time.monotonic() > deadline:
             break
-    return found[:MOST_SHOWN_CALLERS]
+    return found[:MAX_SHOWN_CALLERS]
