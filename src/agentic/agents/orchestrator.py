@@ -88,6 +88,8 @@ def read_intent(said: str, paths: Sequence[str]) -> Intent:
     file = max(named, key=len, default="")
     if intent.subject == "files" and intent.kind == "answer" and file and holds_tables(file):
         intent = Intent("answer")  # it is rows that are to be listed
+    if verb == "rename" and file.endswith(".py"):  # its imports have to follow
+        intent = Intent("change")
     subject = intent.subject or (subject_by_format(file or rest) if rest else "")
     return intent._replace(subject=subject, has_parts=bool(then), file=file)
 
@@ -97,6 +99,8 @@ def classify(text: str, thread: Thread, glance: Glance, tool: PythonExec, dialog
     stop = "\n" if messages[-1].role == "assistant" else ""  # a reply of its own may open with a thought
     sampling = Sampling(INTENT_TOKENS, temperature=0, stop=stop, role=f"orchestrator {'|'.join(INTENT_VERBS)}")
     intent = read_intent(dialogue.aside(messages, sampling), glance.paths)
+    if intent[:2] == ("change", "files") and glance.defining and not glance.named:
+        intent = intent._replace(subject="code")
     pointed = glance.named or glance.likely or list(filter(None, [intent.file]))
     may_mean_rows = intent.subject == "files" and pointed and all(map(holds_tables, pointed))
     if may_mean_rows and dialogue.label(ROWS_OR_FILE, text) == "inside":

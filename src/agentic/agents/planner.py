@@ -14,8 +14,9 @@ from agentic.agents.prompts import (
 from agentic.agents.subagent import SubAgent
 from agentic.base.errors import UsageError
 from agentic.base.text import head_and_tail, one_line
-from agentic.model.backend import Message, Sampling
+from agentic.model.backend import Sampling
 from agentic.model.dialogue import Dialogue
+from agentic.model.labels import continued_messages
 from agentic.session.task import Step, Task
 
 MAX_LISTED_STEPS = 30
@@ -43,7 +44,7 @@ def steps_in_reply(reply: str) -> list[str]:
     steps: list[str] = []
     for line in reply.split("\n"):
         found = re.match(r"\s*(\d+)[.)]\s+(.*[^\W\d].*)", line)
-        if found and steps and found[1] == "1":
+        if steps and (line.startswith("Task:") or (found and found[1] == "1")):
             break
         if found:
             steps.append(one_line(found[2], 400))
@@ -91,6 +92,9 @@ class Planner(SubAgent):
 
     def _ask(self, front: str, text: str) -> list[str]:
         transcript = self._dialogue.transcript
-        request = Message("user", head_and_tail(text, transcript.chars(transcript.window // 2)))
-        sampling = Sampling(PLAN_TOKENS, temperature=0, role="planner")
-        return steps_in_reply(self._dialogue.aside([Message("system", front), request], sampling))
+        instruction, _, examples = front.partition("\n\n")
+        begun = f"{examples}\n\n{head_and_tail(text, transcript.chars(transcript.window // 2))}\n1."
+        messages = continued_messages(instruction, begun, transcript.info)  # else a small model does the task
+        stop = "\n\n" if messages[-1].role == "assistant" else ""
+        said = self._dialogue.aside(messages, Sampling(PLAN_TOKENS, temperature=0, stop=stop, role="planner"))
+        return steps_in_reply(said if re.search(r"(?m)^\s*1[.)]\s", said) else f"1. {said.strip()}")

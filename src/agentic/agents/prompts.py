@@ -69,10 +69,30 @@ Files: a.jpg, b.jpg, club.xlsx (name, town, fee), letters/, old.zip
 - copy club.xlsx to new.xlsx and take the unpaid ones out of it
 => copy, then write new.xlsx
 
+Files: stock.csv (part, shelf, qty), rota.xlsx
+- count the stock by shelf
+=> read stock.csv
+- the shop closes at six on mondays
+=> chat
+- thats the wrong shelf
+=> read stock.csv
+- our landlord is Mrs Ito
+=> chat
+- the bolts are now 40
+=> write stock.csv
+- we chose the cheaper van
+=> chat
+- i prefer metric units in general
+=> chat
+- deliveries cost 5 each
+=> chat
+
 Files: app.py, config.ini, test_app.py
 - what is all this for?
 => read app.py
 - it keeps crashing
+=> write app.py
+- the checks fail, can you deal with that
 => write app.py
 - could you make the port 80?
 => write config.ini
@@ -207,7 +227,7 @@ ASK_FOR_FUNCTION = (
     "Reply with only the new or corrected function, in one ```python block that starts with `# {path}`. "
     "It will be put into that file."
 )
-ASK_FOR_CALLER = "Now change {name} to match."
+ASK_FOR_CALLER = "Now change {name} to match. A new parameter needs a default, so that its other callers still work."
 WORKED_EXAMPLE = "Example of another task: {task}\n{code}"
 NO_SUCH_FILE = "There is no file {name}."
 OUTSIDE_FUNCTIONS = "Code can also call:\n{signatures}"
@@ -243,12 +263,15 @@ Task: add milk to list.txt, then sort it and tell me how long it is
 1. add milk to list.txt
 2. sort list.txt
 3. tell me how long list.txt is
+
 Task: set Kim's town to Oslo and her fee to 40
 1. set Kim's town to Oslo and her fee to 40
+
 Task: who scored most and who least? put the table by team in teams.csv too
 1. who scored most?
 2. who scored least?
 3. put the scores by team in teams.csv
+
 Task: find the red ones and save them as red.csv
 1. save the red ones as red.csv"""
 PLAN_FRONT = """\

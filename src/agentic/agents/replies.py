@@ -131,6 +131,8 @@ class ReplySource:
         limit: float = self._config.max_reply_tokens
         if approach.name.partition("/")[0] not in LONG_REPLY_APPROACHES:
             limit = min(limit, settings.code_tokens)
+        elif approach.name == "plain" and approach.opening:
+            limit = min(limit, 2 * settings.code_tokens)
         sampling = Sampling(int(limit), settings.temperature, think=settings.think, role=f"{role}/{approach.name}")
         is_futile = functools.partial(self._is_futile, settings)
         reply = dialogue.transcript.reply(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 
-from agentic.agents.account import facts_of, program_of
+from agentic.agents.account import facts_of, has_read, program_of
 from agentic.agents.aids.sql import query_in
 from agentic.agents.aids.table_choice import name_stems
 from agentic.agents.checks.documents import flattened_documents
@@ -131,6 +131,8 @@ class Reviewer(SubAgent):
     def only_wants_to_see(self, job: Job, attempt: Attempt) -> bool:
         """That a message asks for a change is a guess, so it is read again before that guess ends a task."""
         if job.intent.kind != "change" or job.intent.subject == "chart" or job.survey.missing:
+            return False
+        if job.files and attempt.runs and not has_read(job, program_of(attempt.runs), attempt.facts):
             return False
         has_something_to_show = attempt.runs[-1].printed if attempt.runs else not job.intent.needs_run
         return bool(has_something_to_show) and self._dialogue.label(SEE_OR_CHANGE, job.request) == "see"

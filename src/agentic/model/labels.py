@@ -34,7 +34,7 @@ def continued_messages(instruction: str, begun: str, model: ModelInfo) -> list[M
     """The model goes on from `begun`: in its own reply, where its template lets it."""
     if model.continues and not model.always_thinks:
         return [Message("user", instruction), Message("assistant", begun)]
-    return [Message("user", f"{instruction}\nReply with only the label of the last one.\n\n{begun}")]
+    return [Message("user", f"{instruction}\nReply with only what comes next, for the last one.\n\n{begun}")]
 
 
 def label_request(question: Labelling, text: str, model: ModelInfo) -> tuple[list[Message], Sampling]:

@@ -56,7 +56,7 @@ def approaches_for_callers(job: Job, attempt: Attempt, checkpoints: Checkpoints)
             one for one in new if one.source not in before[one.file] and one.source.startswith(("def", "async", "@"))
         ]
         waiting = [one.caller for name in before for one in broken_callers(name, before[name], sources)]
-        waiting += meant_to_call(job, new, before, sources)
+        waiting += [*outgrown_callees(new, sources), *meant_to_call(job, new, before, sources)]
         waiting = [one for one in waiting if one.name and not is_test_file(one.file) and one[:2] not in done]
         if not waiting:
             return
@@ -67,6 +67,24 @@ def approaches_for_callers(job: Job, attempt: Attempt, checkpoints: Checkpoints)
         before.setdefault(caller.file, sources[caller.file])
 
 
+def outgrown_callees(new: list[Definition], sources: Sources) -> Iterator[Definition]:
+    """The project's functions that changed code now passes an argument which they do not take."""
+    trees = filter(None, (parse_python(one.source) for one in new))
+    for call in (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call)):
+        name = ast.unparse(call.func).rpartition(".")[2]
+        files = [file for file, source in sources.items() if f"def {name}(" in source]
+        found = [one for file in files for one in file_definitions(file, sources[file]) if one.name == name]
+        tree = parse_python(found[0].source) if len(found) == 1 else None
+        if tree and isinstance(function := tree.body[0], ast.FunctionDef) and is_overfull(call, function.args):
+            yield found[0]
+
+
+def is_overfull(call: ast.Call, parameters: ast.arguments) -> bool:
+    names = {one.arg for one in [*parameters.args, *parameters.kwonlyargs]}
+    has_too_many = len(call.args) > len(parameters.posonlyargs) + len(parameters.args) and not parameters.vararg
+    return has_too_many or (not parameters.kwarg and any(one.arg and one.arg not in names for one in call.keywords))
+
+
 def meant_to_call(job: Job, new: list[Definition], before: Sources, sources: Sources) -> list[Definition]:
     """A function was added that nothing calls, and the request names another, which is unchanged."""
     added = [one.name for one in new if one.name not in definitions_in(before[one.file])]
@@ -74,6 +92,9 @@ def meant_to_call(job: Job, new: list[Definition], before: Sources, sources: Sou
     if not any(len(re.findall(rf"\b{re.escape(name)}\b", text)) == 1 for name in added):
         return []
     named = [one for one in definitions_named(job.request, sources) if one.source.startswith("def") and one not in new]
+    in_focus = [one for file in job.files if file in sources for one in file_definitions(file, sources[file])]
+    if not named and len(others := [one for one in in_focus if one.file not in before]) == 1:
+        named = others  # it points to a module that holds nothing else
     return [one for one in named if not any(one.name in other.source for other in new)][:1]
 
 
