@@ -119,7 +119,7 @@ def test_pandas_and_matplotlib_work(rig):
     result = rig.run("df = pd.DataFrame({'a': [1, 2]}); df.plot(); plt.savefig('plot.png')")
     assert (result.output, result.refused, result.written) == ("", [], {"plot.png"})
     assert result.variables["df"] == "DataFrame (2, 1), columns ['a']"
-    assert rig.run("df['A']").hint == "The columns are 'a': use 'a'."
+    assert rig.run("df['A']").hint == "The keys are 'a': use 'a'."
     rig.tools[0].mark()
     rig.run("df['b'] = 0")
     assert rig.tools[0].rewind() == [] and rig.prints("list(df)") == "['a']"

@@ -51,4 +51,4 @@ def test_the_installed_command_does_a_task(tmp_path, source, package):
         program = Program(tmp_path, server)
         program.command = lambda *arguments: [python.with_name("agentic-chat"), *arguments]
         done = program.run("-p", "Calculate 6 * 7", "--yolo", env={"AGENTIC_CHAT_HOME": None})
-    assert done.stdout == "It is 42.\n" and list(program.user.glob("**/agentic-chat/sessions/*"))
+    assert done.stdout == "42\n" and list(program.user.glob("**/agentic-chat/sessions/*"))
