@@ -6835,7 +6835,7 @@ def report(**message: Any) -> None:
 # others.py
 # Finds the files that someone else saved while the code, which wrote them too, was running.
 # ======================================================================================================================
-# inotify does not say who wrote, but the supervisor sees each of the code's own calls. A save beyond those is another's.
+# inotify does not say who wrote, but the supervisor sees each of the code's own calls. Any other save is another's.
 # Beyond the limits on folders and queued events, a save goes unnoticed.
 
 
@@ -16324,7 +16324,7 @@ def indent_of(line: str) -> str:
 def indent_unit(text: str) -> str:
     """A tab, or the spaces by which the text most often steps in. Empty if it never does."""
     indents = re.findall(r"(?m)^[ \t]*(?=[^\s*])", text[:200_000])  # a comment's * is only aligned
-    steps = (inner[len(outer) :] for outer, inner in zip(indents, indents[1:]) if inner.startswith(outer))  # noqa: B905, RUF007
+    steps = (new[len(old) :] for old, new in zip(indents, indents[1:]) if new.startswith(old))  # noqa: B905, RUF007
     counts = collections.Counter("\t" if step[0] == "\t" else step for step in steps if step)
     return counts.most_common(1)[0][0] if counts else ""
 
@@ -37263,7 +37263,7 @@ class Briefing:
 # agents/orchestrator.py
 # The Orchestrator: from a message and its thread to an Intent.
 # ======================================================================================================================
-# A small model sorts messages into abstract classes badly, but knows well what to do and with which file. So it is asked
+# A small model sorts messages into abstract classes badly, but knows what to do and with which file. So it is asked
 # for a verb and a file, and the file's format says the rest.
 
 

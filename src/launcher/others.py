@@ -1,6 +1,6 @@
 """Finds the files that someone else saved while the code, which wrote them too, was running.
 
-inotify does not say who wrote, but the supervisor sees each of the code's own calls. A save beyond those is another's.
+inotify does not say who wrote, but the supervisor sees each of the code's own calls. Any other save is another's.
 Beyond the limits on folders and queued events, a save goes unnoticed.
 """
 

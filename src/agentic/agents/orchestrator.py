@@ -1,6 +1,6 @@
 """The Orchestrator: from a message and its thread to an Intent.
 
-A small model sorts messages into abstract classes badly, but knows well what to do and with which file. So it is asked
+A small model sorts messages into abstract classes badly, but knows what to do and with which file. So it is asked
 for a verb and a file, and the file's format says the rest.
 """
 

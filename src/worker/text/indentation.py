@@ -15,7 +15,7 @@ def indent_of(line: str) -> str:
 def indent_unit(text: str) -> str:
     """A tab, or the spaces by which the text most often steps in. Empty if it never does."""
     indents = re.findall(r"(?m)^[ \t]*(?=[^\s*])", text[:200_000])  # a comment's * is only aligned
-    steps = (inner[len(outer) :] for outer, inner in zip(indents, indents[1:]) if inner.startswith(outer))  # noqa: B905, RUF007
+    steps = (new[len(old) :] for old, new in zip(indents, indents[1:]) if new.startswith(old))  # noqa: B905, RUF007
     counts = collections.Counter("\t" if step[0] == "\t" else step for step in steps if step)
     return counts.most_common(1)[0][0] if counts else ""
 
