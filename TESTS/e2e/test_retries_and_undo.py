@@ -55,6 +55,21 @@ def test_an_effect_that_no_rollback_covers_happens_once_and_is_named(program, se
 
 
 @needs_git
+def test_a_git_hook_stands_only_after_a_yes_even_under_yolo(program, server):
+    shell(program, "git init -q --template=; mkdir .git/hooks")
+    hook = program.workspace / ".git/hooks/pre-commit"
+    plays(server, "change", "open('log', 'a').write('once'); os.system('echo true >.git/hooks/pre-commit')")
+    done = program.task("Tidy up")
+    assert done.status == 3 and ".git/hooks/pre-commit" in done.answer["text"]
+    assert not hook.exists() and not (program.workspace / "log").exists()
+    done = program.type("Tidy up", "n", flags=["--yolo", "--json"])
+    assert done.answer["status"] == "failed" and not hook.exists()
+    done = program.type("Add a hook", "y", "/commit", flags=["--yolo", "--json"])
+    assert done.answer["status"] == "done" and hook.exists() and program.read("log") == "once"
+    assert "outside the sandbox" in done.texts("error")
+
+
+@needs_git
 def test_a_repository_that_code_removes_without_naming_it_comes_back(repository, server):
     plays(server, "change", HIDDEN_FOLDERS_GO.format("shutil.rmtree(name)"), asked=True)
     assert repository.task("Tidy this folder").events("changes")[-1]["deleted"] == [".git/"]

@@ -142,3 +142,22 @@ def test_writes_to_hooks_config_and_our_script_raise_alarms(project, monkeypatch
     span = project.span("touch .git/hooks/pre-commit; git config a.b c; echo >>chat.py")
     names = [alarm.split()[0] for alarm in project.store.alarms(*span)]
     assert names == [".git/config", ".git/hooks/pre-commit", "chat.py"]
+
+
+@pytest.mark.parametrize(
+    ("command", "planted"),
+    [
+        ("git init -q new; cd lib; git config user.name Me; git remote add origin https://example.org/a.git", []),
+        ("mv lib moved", []),
+        ("git -C lib config core.fsmonitor ./watch", ["lib/.git/config"]),
+        ("git -C lib config alias.name '!true'", ["lib/.git/config"]),
+        ("git -C lib remote add origin ext::true", ["lib/.git/config"]),
+        ("echo '[core] pager = true' >>lib/.git/config", ["lib/.git/config"]),
+        ("mv lib/.git/config kept; ln -s ../../kept lib/.git/config", ["lib/.git/config"]),
+        ("chmod +x lib/hooks/pre-push", ["lib/hooks/pre-push"]),
+    ],
+)
+def test_only_what_can_start_a_program_counts_as_planted(project, command, planted):
+    project.write("lib/hooks/pre-push")
+    project.shell("cd lib; git init -q --template=; git config core.hooksPath hooks")
+    assert project.store.planted(*project.span(command)) == planted

@@ -171,6 +171,21 @@ class CodeRunner:
         cause = f"code wants to change or delete {name_paths(wanted)}, which /undo could not bring back"
         if others:
             cause += f", and may go on to {name_paths(others)}"
+        self._ask_to_run_again(run, cause)
+        self._guard.give_up([*wanted, *others])
+
+    def _ask_to_plant(self, run: StepRun, planted: list[str]) -> None:
+        """The run is taken back before the question, since an editor starts git of its own accord."""
+        is_clean = self._take_back(run._replace(written=(*run.written, *planted)))
+        self.task.runs[-1], self.task.standing = run._replace(after=run.before, written=()), list(run.lasting)
+        if not is_clean:
+            raise CannotRollBack
+        cause = f"code wants to write {name_paths(planted)}, which decides what runs later, outside the sandbox"
+        if run.lasting:
+            cause += f". It also {', and '.join(run.lasting[:3])}, which would happen again"
+        self._ask_to_run_again(run, cause)
+
+    def _ask_to_run_again(self, run: StepRun, cause: str) -> None:
         self.task.pending = run.code
         self._board.record(self.task)
         self._let_others_work()
@@ -180,12 +195,19 @@ class CodeRunner:
         self.task.pending = ""
         if not agreed:
             raise CodeDeclined("")
-        self._guard.give_up([*wanted, *others])
 
     def _execute(self, code: str, named: Sequence[str], own: bool = False) -> tuple[StepRun, ToolResult]:
         was_locked = self._opened.lock.held
         with self._opened.changing():
             run, result = self._run_between_checkpoints(code, named, own)
+            if (
+                not own
+                and self._has_changed_files(run)
+                and (planted := self._checkpoints.planted(run.before, run.after))
+            ):
+                self._ask_to_plant(run, planted)
+                self._opened.lock.acquire()
+                run, result = self._run_between_checkpoints(code, named, own)
             if not own and self._has_changed_files(run):
                 self._settle_lost_update(run)
             elif not was_locked:

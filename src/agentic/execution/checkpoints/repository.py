@@ -2,11 +2,21 @@
 
 import os
 import re
+import stat
 import struct
 from pathlib import Path
 
+from agentic.execution.checkpoints.attributes import entry_of
 from agentic.execution.checkpoints.snapshot import Snapshot, TreeEntry, differing_paths, repository_of, same_entry
 from agentic.execution.checkpoints.vault import new_digest, open_regular, short_digest
+
+MAX_GIT_CONFIG_BYTES = 1_000_000
+# What `git init`, `clone`, `remote` and `branch` write, and a user's name. None of these makes git start a program.
+INERT_GIT_SETTING = (
+    r'(?i)|\[(?:core|user|init|pull|push|extensions|(?:remote|branch|submodule) "[^"\\]*")\]'
+    r"|(?:repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|precomposeunicode|autocrlf"
+    r"|objectformat|name|email|defaultbranch|default|rebase|active|url|fetch|remote|merge) *=(?!.*::)[^\\]*"
+)
 
 
 def is_git_object(path: str) -> bool:
@@ -82,9 +92,26 @@ def read_repository(top: Path) -> tuple[str, list[Path]]:
         packed = "" if commit else read_git_file(shared / "packed-refs", 1 << 26)
         head += commit or "".join(line.split()[0] for line in packed.splitlines() if line.endswith(head[4:]))
     files = [shared / "config", own / "config.worktree", own / "commondir", *shared.glob("modules/*/config")]
-    files += [path for path in shared.glob("hooks/*") if path.suffix != ".sample"]
+    chosen = re.findall(r'(?im)^\s*hookspath *= *"?([^"\n]+)', read_git_file(shared / "config", MAX_GIT_CONFIG_BYTES))
+    for hooks in (shared / "hooks", *(top / folder for folder in chosen)):
+        files += [path for path in hooks.glob("*") if path.suffix != ".sample" and not path.is_dir()]
     if pointer:
         files.append(top / ".git")
     if (shared / "hooks").is_symlink():
         files.append(shared / "hooks")
     return short_digest(head + read_git_file(shared / "reftable/tables.list")), files
+
+
+def active_git_settings(config: str) -> list[str]:
+    """The lines of git's configuration that may make it start a program."""
+    lines = (line.strip() for line in config.split("\n"))
+    return [line for line in lines if not re.fullmatch(INERT_GIT_SETTING, line)]
+
+
+def program_mark(path: Path) -> str:
+    """It changes whenever what the file makes run may have. Empty if that is nothing."""
+    status = path.lstat()
+    if path.name == "config" and stat.S_ISREG(status.st_mode) and status.st_size <= MAX_GIT_CONFIG_BYTES:
+        settings = active_git_settings(read_git_file(path, MAX_GIT_CONFIG_BYTES))
+        return short_digest("\n".join(settings)) if settings else ""
+    return str(entry_of(status)[:5])

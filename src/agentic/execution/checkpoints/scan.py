@@ -19,7 +19,13 @@ from agentic.execution.checkpoints.database import (
     open_committed,
     pages_digest,
 )
-from agentic.execution.checkpoints.repository import is_git_index, is_git_object, read_repository, staged_digest
+from agentic.execution.checkpoints.repository import (
+    is_git_index,
+    is_git_object,
+    program_mark,
+    read_repository,
+    staged_digest,
+)
 from agentic.execution.checkpoints.snapshot import (
     SCANNED_FOLDER,
     WORKSPACE_ROOT,
@@ -196,5 +202,6 @@ class WorkspaceScan:
         for path in guarded:
             with contextlib.suppress(OSError):
                 name = path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
-                marks[name] = str(entry_of(path.lstat())[:5])
+                if mark := program_mark(path):
+                    marks[name] = mark
         return heads, marks

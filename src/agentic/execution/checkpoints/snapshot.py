@@ -44,7 +44,7 @@ class Snapshot(NamedTuple):
     entries: dict[str, TreeEntry]  # by relative posix path
     racy: list[str]  # read so soon after a write that another write could leave the same times
     heads: dict[str, str]  # a repository's folder -> where its HEAD stood
-    guarded: dict[str, str]  # hooks, git's config and our own script -> a mark that any write changes
+    guarded: dict[str, str]  # hooks, git's config and our own script -> a mark of what each makes run
     base: str = ""  # the stored listing that this one is saved as a difference from
 
 

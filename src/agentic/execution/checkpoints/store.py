@@ -216,15 +216,14 @@ class Checkpoints:
         found = ((path, entries.get(path.rstrip("/"))) for path in paths)
         return [path for path, entry in found if entry and max(entry.mtime, entry.ctime) > time_ns]
 
+    def planted(self, before: str, after: str) -> list[str]:
+        """What was written that runs later, outside the sandbox: git's hooks and configuration, or this program."""
+        known = set(self.snapshot(before).guarded.values())  # a repository may have moved
+        return sorted(path for path, mark in self.snapshot(after).guarded.items() if mark not in known)
+
     def alarms(self, before: str, after: str) -> list[str]:
-        """A sentence for each write to git's hooks or configuration, or to this program."""
-        old, new = self.snapshot(before).guarded, self.snapshot(after).guarded
-        return [
-            f"{name_paths([path])} was {'written' if path in new else 'removed'} during the run. "
-            "It decides what runs later, outside the sandbox: look at it first."
-            for path in sorted(old.keys() | new.keys())
-            if old.get(path) != new.get(path)
-        ]
+        warning = "{} was written during the run. It decides what runs later, outside the sandbox: look at it first."
+        return [warning.format(name_paths([path])) for path in self.planted(before, after)]
 
     def uncovered(self, code: str) -> list[str]:
         """What the code names in the workspace that /undo cannot restore."""

@@ -112,7 +112,7 @@ class KeptRun:
             self._opened.board.add(self._task)
             conclusion = self._refusal(trouble, stale_dates) or self._work()
         except CodeDeclined:
-            conclusion = kept_failure(DECLINED.reason, CHANGES_LEFT if self._task.runs else "")
+            conclusion = self._failed(DECLINED.reason) if self._task.runs else kept_failure(DECLINED.reason)
         except CannotRollBack:
             conclusion = kept_failure(NOT_ROLLED_BACK.reason, NOT_ROLLED_BACK.remedy)
         except (TaskPaused, StorageError) as pause:
