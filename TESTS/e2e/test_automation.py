@@ -71,3 +71,11 @@ def test_schema_gives_json_that_fits_or_nothing(program, server):
     assert (done.status, done.stdout) == (1, "") and "$ lacks 'total'" in done.stderr
     done = program.run(*flags, "bad.json")
     assert (done.status, done.stdout) == (2, "") and "'if' at # is not supported" in done.stderr
+
+
+def test_a_kept_run_whose_tests_are_declined_is_taken_back(program):
+    (kept := program.home / "agentic_memory" / "kept").mkdir(parents=True)
+    code = "```python\nPath('a.txt').write_text('new')\n```"
+    (kept / "note.md").write_text(f"## Code\n\n{code}\n\n## Checks\n\n- tests: test_a.py\n")
+    done = program.type("/run note", "y", "n", flags=["--json"])
+    assert done.answer["status"] == "failed" and "as they were" in done.answer["text"] and not program.files()

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from support.model import classified, last_asked, replies_asked, shown_to_coder
+from support.model import classified, last_asked, plays, replies_asked, shown_to_coder
 from support.program import python_block
 from support.server import FOREVER, Reply
 from support.terminal import APPROVAL, Terminal
@@ -100,3 +100,11 @@ def test_a_question_waits_for_the_user_and_a_stopped_task_goes_on(program, serve
     done = program.type(*lines, flags=["--resume"])
     assert "never log.txt (0 of 1 steps done; the code was not approved" in done.stdout
     assert program.read("log.txt") == "-ASBN" and len(program.sessions()) == 1
+
+
+def test_redo_brings_back_the_attempt_of_a_task_that_failed(program, server):
+    plays(server, "change", f"{appends('A')}; 1 / 0")
+    program.write({"log.txt": "-"})
+    flags = ["--yolo", "--json", "--think", "quick"]
+    done = program.type("/bg alpha log.txt", "/tasks wait", "/redo", flags=flags)
+    assert "/redo has the attempt" in done.texts("notice") and program.read("log.txt") == "-A"

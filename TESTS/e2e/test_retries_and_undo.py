@@ -236,3 +236,15 @@ def test_a_lasting_effect_is_not_forgotten_when_its_attempt_is_rolled_back_and_t
 def test_whatever_goes_wrong_nothing_happens_twice_and_nothing_of_the_users_is_lost(program, server, seed):
     """The first seed meets a kill, a large file, the open database and a second process."""
     live_through_mishaps(program, server, seed)
+
+
+@pytest.mark.parametrize("answer", ["y", "n"])
+def test_forget_erases_the_versions_that_only_checkpoints_have_if_you_agree(program, server, answer):
+    program.write({"mine.txt": "heliotrope, as it is now"})
+    plays(server, "change", "Path('pin.txt').write_text('the word is heliotrope')")
+    lines = ["Save the word", "/undo", "/forget Heliotrope", "y", answer, "/recover", "/redo", "/diff"]
+    done = program.type(*lines, flags=["--yolo", "--json"])
+    copies = [path for path in program.home.glob("checkpoints/objects/*/*") if b"word is" in path.read_bytes()]
+    assert "1 earlier version with that text" in done.texts("info") and "mine.txt" not in done.texts("info")
+    assert bool(copies) == ("pin.txt" in program.files()) == ("the word is" in done.events("info")[-1]["text"])
+    assert bool(copies) == (answer == "n") and "Internal" not in done.texts("error")

@@ -175,7 +175,7 @@ def test_a_damaged_copy_is_never_restored_and_is_stored_again(project):
     project.turn("printf new >a")
     for path in project.store.vault.root.glob("objects/*/*"):
         path.write_bytes(path.read_bytes().replace(b"old", b"bad"))
-    assert project.history.undo(1, Answers()).line() == "left a (its stored copy is damaged)"
+    assert project.history.undo(1, Answers()).line() == "left a (its stored copy is damaged or erased)"
     assert project.texts() == {"a": "new", "twin": "old"}
     assert project.store.read(project.store.take(), "twin") == b"old"
 

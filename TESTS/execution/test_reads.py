@@ -109,3 +109,15 @@ def test_secrets_reach_the_output_only_once_their_file_is_named(rig):
         assert result.output.startswith("customers") and ".env may hold secrets" in result.output
     tool.admit("look in .env and b.log")
     assert "4711" in rig.prints("open('.env').read()") and "['a.txt', 'b.log']" in rig.prints(search)
+
+
+def test_a_secret_stays_withheld_in_a_querys_rows_and_in_a_variable_that_comes_back(rig, tmp_path):
+    (rig.workspace / "passwords.csv").write_text("site,password\nbank,hunter2hunter2\n")
+    result = rig.run(
+        "kept = open('passwords.csv').read()\nprint(query_files('SELECT * FROM passwords', 'passwords.csv'))"
+    )
+    assert [fact["rows"] for fact in result.facts if fact["kind"] == "query"] == [[["bank", "[withheld]"]]]
+    rig.tools[-1].save_state(tmp_path / "state.json")
+    assert "kept" in rig.open().restore_state(tmp_path / "state.json")[0]
+    output = rig.run("print(kept)").output
+    assert "[withheld]" in output and "hunter2" not in output

@@ -13,14 +13,13 @@ from agentic.base.errors import AgenticError
 from agentic.base.events import Event
 from agentic.base.text import decode_text, head_and_tail, make_visible, one_line
 from agentic.editor.content import inert_markdown, literal_markdown, text_block, verbatim_markdown
-from agentic.session.turn import Turn
+from agentic.session.turn import EVIDENCE_WORDS, Turn
 from agentic.workspace.tree import file_start
 
 MAX_DIFF_FILES = 20
 MAX_DIFF_BYTES = 500_000
 MAX_CALL_OUTPUT_CHARS = 20_000
 OUTPUT_UPDATE_SECONDS = 0.3  # each update repeats all of the output
-CHECKED_WORDS = {"tests": "Tests pass.", "agreed": "Two attempts agree.", "none": "Not cross-checked."}
 
 
 @dataclass
@@ -107,6 +106,7 @@ class EditorUpdates:
                 call.output = run.output
                 self.show_call(call, "failed" if run.error else "completed")
             self.say(inert_markdown(turn.answer or f"({turn.status})"))
+            self._aside(turn.account)
 
     def _chunk(self, markdown: str) -> None:
         self.update("agent_message_chunk", content=text_block(markdown))
@@ -203,7 +203,7 @@ class EditorUpdates:
             self.say(verbatim_markdown(text) if status == "done" else literal_markdown(text))
         elif text and not data.get("streamed"):
             self.say(inert_markdown(text.removeprefix(self._reply.strip() + "\n")))
-        ending = CHECKED_WORDS[data["checked"]] if self._ran_code else ""
+        ending = f"{EVIDENCE_WORDS[data['checked']].capitalize()}." if self._ran_code else ""
         if status != "done":
             ending = f"{status.capitalize()}." if text and not data.get("options") else ""
         self._aside(f"{account}\n{ending}".strip())

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from agentic.base.errors import AgenticError, UsageError
 from agentic.base.text import one_line
 
+MAX_RELEVANT_FUNCTIONS = 3
 FUNCTION_FILLER_WORDS = "the and for with from that this into are you your use all any can please what how its not"
 # The agent offers these at each step, and /tools lists them before the first.
 OFFERED_FUNCTION_LINES = (
@@ -56,7 +57,7 @@ class OutsideFunctions(dict[str, OutsideFunction]):
         except Exception as error:
             return {"answers": request.get("number"), "error": f"{type(error).__name__}: {error}"}
 
-    def relevant(self, query: str, most: int) -> list[str]:
+    def relevant(self, query: str) -> list[str]:
         """Those that share words with the query. A rare word counts for more, and one in the name double."""
         wanted = function_keywords(query) if self else set()
         shared = {name: wanted & function_keywords(function.line()) for name, function in self.items()}
@@ -65,7 +66,8 @@ class OutsideFunctions(dict[str, OutsideFunction]):
             name: sum(rarity[word] * (1 + (word in function_keywords(name))) for word in words) + 10 * (name in query)
             for name, words in shared.items()
         }
-        return [self[name].line() for name in sorted(scores, key=lambda name: -scores[name])[:most] if scores[name]]
+        best = sorted(scores, key=lambda name: -scores[name])[:MAX_RELEVANT_FUNCTIONS]
+        return [self[name].line() for name in best if scores[name]]
 
 
 def function_keywords(text: str) -> set[str]:

@@ -168,6 +168,7 @@ class PythonExec:
             self.bus.warn(f"The variables saved in {path} are unreadable, so none came back.")
             return [], []
         reply = self.ask_worker("restore", state=state)
+        self._secret_files.update(dict.fromkeys(secret_files_read((), self.workspace, has_unseen_reads=True)))
         return strings_in(reply.get("returned")), strings_in(reply.get("lost"))
 
     def restart(self) -> list[str]:
@@ -267,8 +268,8 @@ class PythonExec:
             self.rules.network_held = held
             self.restart()
 
-    def relevant_functions(self, query: str, most: int = 3) -> list[str]:
-        return self.functions.relevant(query, most)
+    def relevant_functions(self, query: str) -> list[str]:
+        return self.functions.relevant(query)
 
     def _running_worker(self) -> WorkerProcess:
         with self._lock:
@@ -372,7 +373,7 @@ class PythonExec:
         if result.restarted:
             run.say("[Python restarted. All earlier variables are gone.]")
         result.output = run.output.finish()
-        self._secret_files.update(dict.fromkeys(secret_files_read(result, self.workspace)))
+        self._secret_files.update(dict.fromkeys(secret_files_read(result.facts, self.workspace, result.spawned)))
         mask_secret_files(result, self.workspace, self._secret_files, "\n".join(self.policy.said))
         unconfined = "write" not in blocked or self.policy.network or self.policy.paths("write")
         if result.spawned and unconfined and not run.seen_whole:

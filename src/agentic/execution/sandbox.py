@@ -12,6 +12,7 @@ from agentic.base.errors import UsageError
 from agentic.base.home import PRIVATE_PROJECT, Home
 from agentic.base.ignoring import repository_top
 from agentic.base.text import format_size
+from agentic.execution.checkpoints.database import DATABASE_SIDECARS
 from agentic.execution.policy import (
     Grant,
     SandboxPolicy,
@@ -35,7 +36,6 @@ SANDBOX_GUARDS = {
     "metadata": ("Modes, owners and times outside cannot be changed", "chmod outside"),
 }
 MAX_SAID_CHARS = 8000
-DATABASE_SUFFIXES = ("-wal", "-shm", "-journal")  # of the files that SQLite keeps beside one
 NETWORK_FAILURES = r"(?i)could not resolve|name resolution|nodename nor servname|failed to establish|couldn't connect"
 
 
@@ -69,7 +69,7 @@ class SandboxRules:
     def readable(self) -> list[Path]:
         """Each opens all below it, but for what is hidden further down."""
         chosen = [*self.policy.paths("read", "write"), *self.policy.typed]
-        companions = [Path(f"{path}{suffix}") for path in chosen for suffix in DATABASE_SUFFIXES]
+        companions = [Path(f"{path}{suffix}") for path in chosen for suffix in DATABASE_SIDECARS]
         own = [self.workspace, self.project_folder, self.input_folder]
         return [*own, *chosen, *filter(os.path.isfile, companions), *self.system]
 

@@ -26,12 +26,15 @@ class ToolResult:
     spawned: bool = False  # it started processes
     refused: list[Grant] = field(default_factory=list)  # grants that would have let it through
     guarded: tuple[str, ...] = ()  # what has no copy, and it was kept from changing
-    irreversible: bool = False  # true when `lasting` is not empty
     variables: dict[str, str] = field(default_factory=dict)  # name -> short description
     lasting: tuple[str, ...] = ()  # its effects outside the checkpoints, such as "used the network"
     watched: bool = False  # the kernel showed each write of each process, so a change outside `written` is another's
     shared: bool = False  # it would be `watched`, had someone else not saved a file that it wrote
     facts: tuple[dict[str, Any], ...] = ()  # what the helpers read, matched and doubted; each has a "kind"
+
+    @property
+    def irreversible(self) -> bool:
+        return bool(self.lasting)
 
     @property
     def accounted_for(self) -> bool:
@@ -40,7 +43,6 @@ class ToolResult:
 
     def add_lasting(self, *effects: str) -> None:
         self.lasting = tuple(dict.fromkeys((*self.lasting, *effects)))[:MAX_LASTING_EFFECTS]
-        self.irreversible = bool(self.lasting)
 
 
 class Tool(Protocol):

@@ -98,7 +98,7 @@ def apply_plan_edits(task: Task, section: PlanSection) -> bool:
         if step is None:
             step, next_id = Step(next_id, item.text, item.status), next_id + 1
         if item.text != plain_line(step.text):
-            step.text, step.done_when = item.text.replace("&lt;!--", "<!--").replace("--&gt;", "-->"), ""
+            step.text = item.text.replace("&lt;!--", "<!--").replace("--&gt;", "-->")
         if item.status != item.written_status:
             step.status = item.status
         steps.append(step)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from agentic.session.journal import Record
-from agentic.session.turn import timestamp
+from agentic.session.turn import from_fields, timestamp
 
 StepStatus = Literal["pending", "in_progress", "completed", "blocked"]
 JOURNALLED_OUTPUT_CHARS = 2000
@@ -23,14 +23,13 @@ class Step:
     text: str
     status: StepStatus = "pending"
     needs: list[int] = field(default_factory=list)
-    done_when: str = ""
     result: str = ""  # what it found, or why it is blocked
     stands_for: str = ""  # the failed step whose demands this one has to meet
 
 
 def without_notes(output: str) -> str:
     """Less what the worker and its helpers add to it."""
-    return re.sub(r"(?m)^(?:Note on .*|\[Stopped[ ,].*\]|Loading .*: \d+%)\n?", "", output).strip()
+    return re.sub(r"(?m)^(?:Note on .+: .*\.|\[Stopped[ ,].*\]|Loading .*: \d+%)$\n?", "", output).strip()
 
 
 class StepRun(NamedTuple):
@@ -128,8 +127,8 @@ class Task:
 
     @classmethod
     def from_record(cls, record: Record) -> "Task":
-        task = cls(**{key: value for key, value in record.items() if key in cls.__dataclass_fields__})
-        task.steps = [Step(**step) for step in record["steps"]]
+        task = from_fields(cls, record)
+        task.steps = [from_fields(Step, step) for step in record["steps"]]
         task.runs = [StepRun(*run) for run in record["runs"]]
         task.running = StepRun(*record["running"]) if record["running"] else None
         if task.question:

@@ -2,12 +2,19 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from agentic.model.backend import Message
 from agentic.session.journal import Record
 
 TurnStatus = Literal["done", "failed", "paused"]
+EVIDENCE_WORDS = {"tests": "tests pass", "agreed": "two attempts agree", "none": "not cross-checked"}
+Journalled = TypeVar("Journalled")
+
+
+def from_fields(kind: type[Journalled], record: Record) -> Journalled:
+    """A dataclass, from a record that another version may have written with other fields."""
+    return kind(**{key: value for key, value in record.items() if key in vars(kind)["__dataclass_fields__"]})
 
 
 def timestamp() -> str:
@@ -58,7 +65,7 @@ class Turn:
 
     @classmethod
     def from_record(cls, record: Record) -> "Turn":
-        turn = cls(**{key: value for key, value in record.items() if key in cls.__dataclass_fields__})
+        turn = from_fields(cls, record)
         turn.runs = [CodeRun(*run) for run in record.get("runs", ())]
         turn.work = [WorkDone(*step) for step in record.get("work", ())]
         turn.messages = [Message(*message) for message in record.get("messages", ())]

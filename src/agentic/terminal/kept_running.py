@@ -8,10 +8,11 @@ from agentic.base.errors import UsageError
 from agentic.base.text import one_line
 from agentic.features.kept.inputs import NewInputs
 from agentic.features.kept.offer import kept_task_like, likely_inputs
-from agentic.features.kept.prompts import ADAPT_KEPT
 from agentic.features.kept.run import KeptRun, input_trouble, kept_readings
 from agentic.features.kept.store import KeptTask, KeptTasks
 from agentic.model.reply import fenced
+
+ADAPT_KEPT = "This code did the task before:\n{code}\nSince then its input has changed. {changes}\nAdapt the code."
 
 
 def typed_words(text: str) -> list[str]:

@@ -22,7 +22,6 @@ from agentic.base.json_schema import load_schema
 from agentic.base.text import count_of
 from agentic.editor.server import AcpServer, SessionRequest
 from agentic.execution.policy import Grant, SandboxPolicy
-from agentic.features.kept.prompts import SCHEMA_AHEAD
 from agentic.features.schedule.jobs import JobList
 from agentic.features.voice.transcribing import transcribe_recording
 from agentic.memory.importing import import_chat_logs
@@ -46,6 +45,7 @@ from agentic.terminal.ui import UI, JsonLines
 __all__ = ["AgenticError", "Answer", "Chat", "Event", "main"]
 
 INTERRUPTED_STATUS = 130
+SCHEMA_AHEAD = "The result will be reported in this form, so find what it needs: {schema}"
 
 
 def main(argv: Sequence[str] | None = None, setup: Callable[[Chat], None] | None = None) -> int:

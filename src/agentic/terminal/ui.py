@@ -11,6 +11,7 @@ from typing import Any
 
 from agentic.base.events import Event
 from agentic.base.text import count_of, format_size, make_visible, one_line
+from agentic.session.turn import EVIDENCE_WORDS
 from agentic.terminal.console import Console, display_width, wrap_line
 from agentic.terminal.markdown import MarkdownStream, colour_diff_line, highlight_python
 
@@ -18,7 +19,6 @@ SHOWN_OUTPUT_CHARS = 20_000  # of one run; past it only the end is shown, unless
 SHOWN_OUTPUT_TAIL = 1500
 SILENCE_REPORT_SECONDS = 15  # between lines that say "still waiting", where a line cannot be redrawn
 STEP_STYLES = {"completed": "green", "blocked": "red", "in_progress": "bold"}
-EVIDENCE_WORDS = {"tests": "tests pass", "agreed": "two attempts agree", "none": "not cross-checked"}
 EventData = dict[str, Any]
 
 

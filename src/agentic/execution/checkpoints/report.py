@@ -75,13 +75,15 @@ def diff_hunks(before: list[str], after: list[str]) -> Iterator[str]:
 
 
 def diffable_lines(vault: Vault, entry: TreeEntry | None) -> list[str] | None:
-    """None for what is binary, large or not covered."""
+    """None for what is binary or large, or has no copy."""
     if entry is None or (entry.is_folder and entry.content):
         return []
     if not entry.content or entry.size > MAX_DIFFED_BYTES:
         return None
     if stat.S_ISLNK(entry.mode):
         return [f"link to {entry.content}\n"]
+    if not vault.is_stored(entry.content):
+        return None
     data = b"".join(vault.blocks(entry.content))
     text = data.decode(sniff_encoding(data), "replace")
     return None if "\0" in text else re.findall(r"[^\n]*\n|[^\n]+", text)

@@ -112,7 +112,7 @@ class Restorer:
             self.unfinished |= error.errno not in SETTLED_ERRORS
             return str(error.strerror or error).lower()
         except StorageError:
-            return "its stored copy is damaged"
+            return "its stored copy is damaged or erased"
         self._settled.add(relative)
         return ""
 

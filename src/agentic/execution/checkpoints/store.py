@@ -96,6 +96,10 @@ class Checkpoints:
         self._finish_priming(0)  # it keeps the collector away
         self.vault.erase_workspace(workspace_key(Path(os.path.realpath(other)), self._home_root))
 
+    def erase_versions(self, digests: Iterable[str]) -> None:
+        self._finish_priming(0)  # it may be about to list them again
+        self.vault.discard(digests)
+
     def _name(self, named: Iterable[str]) -> None:
         paths = {Path(path).as_posix() for path in named}
         self._named = self._named | paths
@@ -188,9 +192,9 @@ class Checkpoints:
         return [path for path, entry in entries.items() if not entry.is_folder and not repository_of(path)]
 
     def read(self, checkpoint: str, path: str) -> bytes | None:
-        """A regular file's bytes then. None if there was none, or it was not covered."""
+        """A regular file's bytes then. None if there was none, or there is no copy of it."""
         entry = self.snapshot(checkpoint).entries.get(path)
-        return b"".join(self.vault.blocks(entry.digest)) if entry and entry.digest else None
+        return b"".join(self.vault.blocks(entry.digest)) if entry and self.vault.is_stored(entry.digest) else None
 
     def diff(self, before: str, after: str) -> str:
         return self.diff_spans([(before, after)])

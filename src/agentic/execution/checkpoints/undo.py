@@ -112,8 +112,9 @@ class UndoHistory:
         """Make what a turn of another session changed in this workspace a turn of this one."""
         steps = [{**step, "turn": turn} for step in other._stack("undo") if step["turn"] == their_turn]
         self._stack("undo").extend(steps)
-        self._stack("displaced").extend(other._stack("displaced"))
-        other._stack("displaced").clear()
+        for name in ("displaced", "redo"):  # a failed task's attempt is for /redo
+            self._stack(name).extend(other._stack(name))
+            other._stack(name).clear()
         self._save()
 
     def give_up(self) -> None:
@@ -130,7 +131,9 @@ class UndoHistory:
                 continue
             for path in real_differences(present, goal, times=False):
                 entry = present.entries.get(path)
-                if entry and entry.digest and not repository_of(path) and (path, entry.digest) not in seen:
+                if not entry or repository_of(path) or not self._checkpoints.vault.is_stored(entry.digest):
+                    continue
+                if (path, entry.digest) not in seen:
                     seen.add((path, entry.digest))
                     yield path, entry
 

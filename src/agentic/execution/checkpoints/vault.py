@@ -107,11 +107,30 @@ class Vault:
                 found.update(data)
                 yield data
         if found.hexdigest()[:40] != digest:
-            with contextlib.suppress(OSError):  # so that the next checkpoints store good copies
-                os.unlink(self._object(digest))
-            for pointer in self.root.glob("latest/*"):
-                pointer.unlink(missing_ok=True)
+            with contextlib.suppress(StorageError):
+                self.discard([digest])
             raise CheckpointGone("A sound copy")
+
+    def discard(self, digests: Iterable[str]) -> None:
+        """The next checkpoints read every file again, so that none counts on a copy that is gone."""
+        with storing(self.root):
+            for path in [*self.root.glob("latest/*"), *(Path(self._object(digest)) for digest in digests)]:
+                path.unlink(missing_ok=True)
+
+    def is_stored(self, digest: str) -> bool:
+        return os.path.isfile(self._object(digest))
+
+    def versions(self) -> Iterator[tuple[str, str, TreeEntry]]:
+        """The workspace, path and entry of all that any checkpoint lists, some of them more than once."""
+        listed = set()
+        for name in (path.name for path in self.root.glob("points/*")):
+            with contextlib.suppress(OSError, ValueError, CheckpointGone):
+                point = self._load_point(name)
+                workspace, base = point["workspace"], point["base"]
+                yield from ((workspace, path, TreeEntry(*new)) for path, new in point["entries"].items() if new)
+                if base and (workspace, base) not in listed:
+                    listed.add((workspace, base))
+                    yield from ((workspace, path, entry) for path, entry in self._load_listing(base).items())
 
     def sync(self, digests: Iterable[str]) -> None:
         """Make these survive a power cut, before they become the only copy."""

@@ -12,10 +12,9 @@ from agentic.base.text import head_and_tail, one_line
 from agentic.features.team.background_agent import BackgroundAgent
 from agentic.features.team.questions import QUESTION_POLL_SECONDS, HeldQuestions
 from agentic.session.task import Task
-from agentic.session.turn import Turn
+from agentic.session.turn import EVIDENCE_WORDS, Turn
 
 MAX_BACKGROUND_TASKS = 20
-CHECKED_BY = {"tests": "tests pass", "agreed": "two attempts agree", "none": "not cross-checked"}
 
 
 @dataclass
@@ -180,9 +179,11 @@ class BackgroundTasks:
         self._report(task, turn, fault)
 
     def _report(self, task: BackgroundTask, turn: Turn | None, fault: str) -> None:
-        evidence = f", {CHECKED_BY[task.checked]}" if turn and turn.runs and turn.status == "done" else ""
+        evidence = f", {EVIDENCE_WORDS[task.checked]}" if turn and turn.runs and turn.status == "done" else ""
         lines = [f"Background task {task.id} ({one_line(task.goal, 50)}): {task.state}{evidence}"]
         lines.append(head_and_tail(turn.answer, 4000) if turn else fault)
+        if turn and turn.account:
+            lines.append(turn.account)
         if task.state == "paused":
             lines.append(f"/tasks resume {task.id} goes on with it in the background.")
         if task.changed:

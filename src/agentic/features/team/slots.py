@@ -20,10 +20,6 @@ class Draft(NamedTuple):
     reply: "Future[Reply]"
     cancel: threading.Event
 
-    def drop(self) -> None:
-        self.cancel.set()
-        self.reply.cancel()
-
     def wait(self, bus: EventBus) -> Reply | None:
         """None if it has not begun, or has failed. The caller then draws the reply itself, and meets any fault."""
         from concurrent.futures import wait
@@ -54,6 +50,6 @@ class SpareSlots:
 
     def close(self) -> None:
         for draft in self._drafts:
-            draft.drop()
+            draft.cancel.set()
         if self._pool:
-            self._pool.shutdown()
+            self._pool.shutdown(cancel_futures=True)

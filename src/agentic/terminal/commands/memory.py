@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from agentic.app.agent import Agent
 from agentic.base.errors import UsageError
 from agentic.base.text import count_of, one_line
+from agentic.execution.checkpoints.earlier import earlier_versions
+from agentic.execution.checkpoints.snapshot import name_paths
 from agentic.memory.asking.model import MemoryModel
 from agentic.memory.forgetting import Forgetting
 from agentic.memory.levels import (
@@ -29,7 +31,7 @@ from agentic.terminal.commands.table import CommandContext, command
 SESSION_LEVEL_NAMES = {file.title.lower(): name for name, file in SESSION_MEMORY_FILES.items()}
 LEVEL_ALIASES = {file.level.lower(): name for name, file in reversed(SESSION_MEMORY_FILES.items())}
 FORGET_LIMITS = (
-    "Not reached: kept tasks, jobs, recordings, exports, and the workspace's files with their checkpoints and index."
+    "Not reached: kept tasks, jobs, recordings, exports, and the workspace's present files with their copies."
 )
 
 
@@ -192,12 +194,35 @@ def forget_command(chat: CommandContext, argument: str) -> None:
     """Erase every sentence that holds this text, from all sessions, their journals and the index.
 
     It shows the matches and asks first. The value of a matching fact is erased wherever its project repeats it.
+    A second question is about the earlier versions of files that hold it, which /undo keeps.
     """
-    agent = chat.agent
-    forgetting = Forgetting(agent.memory.library, argument)
+    forgetting = Forgetting(chat.agent.memory.library, argument)
     if not (matches := forgetting.matches()):
         chat.show(f"Nothing in memory holds {argument.strip()!r}.")
+    elif not forget_in_memory(chat, forgetting, matches):
         return
+    forget_in_checkpoints(chat, forgetting)
+
+
+def forget_in_checkpoints(chat: CommandContext, forgetting: Forgetting) -> None:
+    """It is asked apart, as a checkpoint may have the only copy of a file."""
+    agent = chat.agent
+    agent.bus.emit("waiting", label="searching the checkpoints")
+    found = earlier_versions(agent.checkpoints.vault, agent.home.root, lambda text: forgetting.scrub_text(text) != text)
+    if not found:
+        return
+    names = name_paths(sorted(set(map(str, found.values()))), 10)
+    chat.show(f"The checkpoints have {count_of(len(found), 'earlier version')} with that text, of {names}.")
+    if agent.asker.confirm("Erase those too? /undo, /redo and /recover could no longer bring them back."):
+        agent.checkpoints.erase_versions(found)
+        chat.show("Erased from the checkpoints.")
+    else:
+        chat.show("They stay.")
+
+
+def forget_in_memory(chat: CommandContext, forgetting: Forgetting, matches: dict[str, list[str]]) -> bool:
+    """False if the user says no."""
+    agent = chat.agent
     lines = [
         f"- {one_line(text, 160)} ({one_line(', '.join(dict.fromkeys(files)), 100)})" for text, files in matches.items()
     ]
@@ -205,12 +230,13 @@ def forget_command(chat: CommandContext, argument: str) -> None:
     chat.show("\n".join(lines[:30] + more))
     if not agent.asker.confirm("Erase these for good?"):
         chat.show("Nothing was erased.")
-        return
+        return False
     if missed := agent.memory.forget(forgetting):
         agent.bus.warn(f"Not erased from {', '.join(missed)}: open elsewhere, or not writable. Close it and try again.")
     agent.forget_last_turn()
     agent.opened.drop_variables()
     chat.show(f"Erased. {FORGET_LIMITS}")
+    return True
 
 
 @command("/prune", "Memory")
