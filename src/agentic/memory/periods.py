@@ -55,6 +55,5 @@ class QueryDates:
         early, late = (self.period[0] - day).days, (day - self.period[1]).days
         return {
             "in_period": early <= 0 and late <= 1,
-            "soon_after": early <= 0 and late <= DAYS_OF_TELLING,
             "near_period": math.exp(-max(early, late, 0) / FADING_DAYS),
         }

@@ -204,18 +204,15 @@ class PromptMemory:
                     labels.add(mention.label)
         return found
 
-    def unasked_references(self, budget: int) -> list[str]:
-        """What joins the newest message whatever that says. It goes by what `history` has seen."""
-        today = date_reference()
-        standing = self.standing_references(budget - len(today), self.seen, self.given)
-        return standing if today in self.seen else [today, *standing]
-
     def choose(
         self, query: str, meaning: Meaning | None, budget: int, most_in_all: int
     ) -> tuple[list[Message], list[str]]:
         """The history, and references to what should join the newest message."""
         history, budget = self.history(), min(budget, most_in_all)
-        references = self.unasked_references(budget)
+        today = date_reference()
+        references = self.standing_references(budget - len(today), self.seen, self.given)
+        if today not in self.seen:
+            references.insert(0, today)
         seen = set(self.seen)
         room = min(budget, most_in_all - len(render_mentions(self.given))) - len(RECALL_LABEL) - 2
         room -= len(render_mentions(self.mentions(references, seen)))

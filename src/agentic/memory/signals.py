@@ -13,12 +13,9 @@ SIGNAL_WEIGHTS = {
     "answers": (0.49, -0.08),
     "asked_before": (2.84, 2.12),
     "asks": (-2.10, -2.20),
-    "dated_telling": (1.13, 0.88),
     "earlier": (2.25, 2.02),
     "earlier_meaning": (0.00, 0.66),
     "echoes": (-0.85, -0.74),
-    "first_person": (0.15, 0.33),
-    "has_name": (0.76, 0.72),
     "in_month": (3.53, 3.39),
     "in_period": (1.27, 1.68),
     "in_year": (0.57, 0.65),
@@ -34,15 +31,11 @@ SIGNAL_WEIGHTS = {
     "sitting": (3.26, 1.42),
     "sitting_meaning": (0.00, 4.24),
     "speaker": (0.93, 0.93),
-    "tells_when": (1.70, 1.80),
     "topic": (2.70, -0.47),
     "two_before": (1.47, 1.47),
 }
 NEIGHBOUR_CREDIT = {-2: 0.4, -1: 0.6, 1: 0.35, 2: 0.2}  # for a term in the message so many places away
 ANSWER_CREDIT = NEIGHBOUR_CREDIT | {-1: 0.8}  # when the message before asks something
-TIME_WORDS = "yesterday today tomorrow tonight ago last next week weekend month year recently since monday tuesday \
-wednesday thursday friday saturday sunday"
-FIRST_PERSON_PATTERN = r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b"
 READ_CHARS = 2000  # of a message
 Signals = dict[str, float]
 
@@ -65,16 +58,12 @@ class MessageSignals:
     ) -> None:
         self.terms, self.entries, self.named = terms, entries, named
         self.dates = QueryDates(query)
-        self._asks_when = bool(re.match(r"(?i)when\b|how long\b", query))
-        self._time_terms = term_set(TIME_WORDS)
-        self._speakers = " ".join({entry.speaker for entry in entries.values()})
         self._asked = {number: asked_terms(entry.text) for number, entry in entries.items() if entry.turn}
 
     def of(self, entry: MemoryEntry) -> Signals:
         signals = self._by_terms(entry)
         if entry.turn:
             signals |= self._of_wording(entry) | self.dates.signals(entry.time)
-            signals["dated_telling"] = signals.pop("soon_after", 0) * signals.pop("tells_time")
         return signals
 
     def answers(self, number: int) -> bool:
@@ -106,21 +95,15 @@ class MessageSignals:
 
     def _of_wording(self, entry: MemoryEntry) -> Signals:
         """A message that tells something new goes before one that asks or echoes."""
-        text, terms = entry.text[:READ_CHARS], set(entry.terms[:READ_CHARS].split())
+        terms = set(entry.terms[:READ_CHARS].split())
         before = self.entries.get(entry.id - 1)
-        tells_time = not terms.isdisjoint(self._time_terms)
-        capitalised = re.findall(r'(?<=[a-z,] )"?([A-Z][a-z]{3,})', text)
         return {
             "speaker": len(self.named) == 1 and entry.speaker in self.named,
             "answers": self.answers(entry.id),
             "asks": len(self._asked[entry.id] or ()) / max(len(terms), 1),
             "echoes": min(len(terms.intersection(before.terms[:READ_CHARS].split())), 6) / 6 if before else 0,
             "length": min(len(terms), 30) / 30,
-            "has_name": any(word not in self._speakers for word in capitalised),
-            "first_person": bool(re.search(FIRST_PERSON_PATTERN, text)),
             "opens": 1 / max(entry.id % (1 << POSITION_BITS), 1),
-            "tells_time": tells_time,
-            "tells_when": tells_time and self._asks_when,
         }
 
     def of_meaning(self, entry: MemoryEntry, similar: Mapping[int, float], best_of_sitting: float) -> Signals:
