@@ -175,12 +175,11 @@ def test_of_two_files_with_one_name_the_user_chooses(monkeypatch):
         ("SELECT COUNT(*) FROM bank WHERE amount > '$1,000'", "1"),
         ("SELECT description FROM bank GROUP BY 1 HAVING COUNT(*) > '1'", "Rent"),
         ("SELECT COUNT(*) FROM bank WHERE LOWER(description) = 'Rent' AND 'amount' < 0", "2"),
-        ("SELECT DATE_FORMAT(MAX(date), '%M %Y'), TO_CHAR(MIN(date), 'YYYY-MM') FROM bank", "March 2025, 2025-01"),
+        ("SELECT DATE_FORMAT(MAX(date), '%M %Y') FROM bank", "March 2025"),
         ("SELECT MAX(EXTRACT(MONTH FROM date)), MAX(CAST(date AS DATE)) FROM bank", "3, 2025-03-01"),
         ("SELECT DATEDIFF(MAX(date), MIN(date)), strftime('%b', MAX(date)) FROM bank", "57, Mar"),
         ("SELECT MONTH(date) AS date, COUNT(*) FROM bank GROUP BY date", "1, 2\n2, 2\n3, 1"),
-        ("SELECT TOP 1 description FROM bank WHERE description ILIKE 'tes%' ORDER BY amount DESC", "Tesco Express"),
-        ("SELECT paid FROM bank ORDER BY paid FETCH FIRST 1 ROW ONLY", "false"),
+        ("SELECT description FROM bank WHERE description ILIKE 'tes%s'", "Tesco Express"),
         ("SELECT concat(LEFT(description, 2), '-', NULL, cap) FROM budget WHERE description REGEXP '^R'", "Re-900"),
         ("SELECT string_agg(description, ' & ') FROM budget", "Rent & Tesco"),
         ("SELECT 'ÉCOLE' LIKE 'éc%', 7 / 2", "1, 3.5"),
@@ -211,6 +210,8 @@ def test_a_query_gives_the_figure_that_it_says(sql, printed):
         ("SELECT date(date, '1 week') FROM bank", "cannot be moved"),
         ("SELECT description, SUM(amount) FROM bank", "add GROUP BY description"),
         ("SELECT date - INTERVAL '1' DAY FROM bank", "this is SQLite"),
+        ("SELECT TOP 1 amount FROM bank", "LIMIT"),
+        ("SELECT TO_CHAR(date, 'YYYY') FROM bank", "strftime"),
         ("SELECT 1; DELETE FROM bank", "edit_files"),
         ("VACUUM INTO 'copy.db'", "starts with SELECT"),
     ],
@@ -314,7 +315,7 @@ def test_the_outline_of_a_folder_tells_each_table_and_never_raises():
     table = outline["tables"][0]
     assert [one["name"] for one in outline["tables"]] == ["bank", "budget", "odd"]
     assert (table["file"], table["rows"], table["whole"]) == (os.path.realpath("bank.csv"), 5, True)
-    assert [table["columns"][2][key] for key in ("negative", "positive", "low", "high")] == [4, 1, -850, 2000]
+    assert [table["columns"][2][key] for key in ("negative", "positive")] == [4, 1]
     assert table["columns"][1]["samples"] == ["Tesco", "Salary", "Rent", "Tesco Express"]
     assert [column["kind"] for column in outline["tables"][2]["columns"]] == ["DATE", "REAL"]
     assert list(outline["unread"]) == [os.path.realpath("broken.json")] and not RUN_FACTS

@@ -1,6 +1,5 @@
 """What speaks for an entry as the answer to a query, as named numbers. An entry's score is their weighted sum."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 

@@ -46,8 +46,7 @@ class DocumentArchive:
 
     def links(self, part: str, kind: str = "") -> dict[str, str]:
         """The parts that one refers to, by id. `kind` is how the type of the relationship ends."""
-        folder, name = posixpath.split(part)
-        listing = posixpath.join(folder, "_rels", f"{name}.rels")
+        listing = relationships_part(part)
         items = self.tree(listing) if listing in self.names else ()
         targets = {item.get("Id"): item.get("Target", "") for item in items if item.get("Type", "").endswith(kind)}
         parts = {key: part_beside(part, target) for key, target in targets.items()}
@@ -55,6 +54,10 @@ class DocumentArchive:
 
     def has_pictures(self) -> bool:
         return any(re.search(r"(?i)(media|pictures|images)/.", name) for name in self.names)
+
+
+def relationships_part(part: str) -> str:
+    return posixpath.join(posixpath.dirname(part), "_rels", posixpath.basename(part) + ".rels")
 
 
 def part_beside(part: str, target: str) -> str:

@@ -13,11 +13,14 @@ from typing import Any
 
 from agentic.base.encoding import unicode_encoding
 from agentic.base.formats import PAGE_DOCUMENTS, is_document
+from agentic.base.text import count_of, format_size, sniff_encoding
 from worker.documents.formats import document_text
 from worker.run.withholding import shown_paths
+from worker.sql.database import is_database, open_read_only, table_names
+from worker.sql.names import quoted_name
 from worker.tables.cells.columns import TableColumn
 from worker.tables.formats import JSON_FORMAT, TEXT_FORMAT, named_format, open_table
-from worker.tables.read.json import JSON_SUFFIXES, closed_json, parse_json_text
+from worker.tables.read.json import JSON_SUFFIXES, closed_json, is_json_lines, parse_json_text
 from worker.tables.read.rows import TableFile
 from worker.tables.read.text import DELIMITED_SUFFIXES
 from worker.tables.workbooks.reading import WORKBOOK_SUFFIXES
@@ -48,18 +51,6 @@ def describe_file(path: Any, max_chars: int = 600) -> str:
     return text if len(text) <= max_chars else text[: max(max_chars - 3, 0)] + "..."
 
 
-def short_size(size: float) -> str:
-    for unit in ("bytes", "KB", "MB"):
-        if size < 1000:
-            return f"{size:.0f} {unit}"
-        size /= 1000
-    return f"{size:.1f} GB"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
-
-
 def joined_within(items: list[str], room: int, separator: str = ", ") -> str:
     """As many items as fit, and how many did not."""
     sizes = list(itertools.accumulate(len(item) + len(separator) for item in items))
@@ -79,21 +70,21 @@ def describe_folder(path: str, room: int) -> str:
 
 def describe_content(path: str, room: int) -> str:
     data, size = read_unzipped(path, DESCRIBED_BYTES + 1), os.path.getsize(path)
-    if data.startswith(b"SQLite format 3\0"):
+    if is_database(path):
         return describe_database(path, room)
     if named_format(path) not in (TEXT_FORMAT, JSON_FORMAT) and named_format(path).holds(path):
         return describe_workbook(path, room)
     if data.startswith(b"PK\x03\x04"):
         return describe_archive(path, room)
     if not data or looks_binary(data) or data.startswith(b"%PDF"):
-        return f"{path} ({'binary, ' + short_size(size) if data else 'empty'})"
+        return f"{path} ({'binary, ' + format_size(size) if data else 'empty'})"
     return describe_text(path, data, room)
 
 
 def describe_text(path: str, data: bytes, room: int) -> str:
     suffix, size = format_suffix(path), os.path.getsize(path)
     text, whole = plain_text(data, file_encoding(path, data)), len(data) <= DESCRIBED_BYTES
-    facts = [short_size(size)] if size > 100_000 else []
+    facts = [format_size(size)] if size > 100_000 else []
     facts += encoding_facts(data)
     if suffix in PAGE_DOCUMENTS:
         facts.append("read_text gives this source, and with rendered=True the words on the page")
@@ -113,11 +104,9 @@ def describe_text(path: str, data: bytes, room: int) -> str:
 
 
 def encoding_facts(data: bytes) -> list[str]:
-    encoding = unicode_encoding(data)
-    if not encoding:  # code that was told a code page would pass it on as certain
+    if not unicode_encoding(data):  # code that was told a code page would pass it on as certain
         return ["not Unicode, so not for open()"]
-    if data.startswith("\ufeff".encode(encoding)):
-        encoding = "utf-8-sig" if encoding == "utf-8" else encoding[:6]  # the name that open() wants
+    encoding = sniff_encoding(data)
     return [] if encoding == "utf-8" else [f"encoding {encoding}"]
 
 
@@ -131,7 +120,7 @@ def is_regular_table(table: TableFile, text: str) -> bool:
 
 def describe_lines(path: str, text: str, whole: bool, facts: list[str], room: int) -> str:
     lines = text.rstrip("\n").split("\n")
-    count = counted(len(lines), "line") if whole else f"over {len(lines) - 1} lines"
+    count = count_of(len(lines), "line") if whole else f"over {len(lines) - 1} lines"
     head = f"{path} ({', '.join([count, *facts])})"
     room -= len(head) + 12
     is_code = re.search(CODE_SUFFIXES, path.lower())
@@ -215,13 +204,15 @@ def describe_archive(path: str, room: int) -> str:
 
     with zipfile.ZipFile(path) as archive:
         names = archive.namelist()
-    return f"{path} (zip, {short_size(os.path.getsize(path))}): {joined_within(names, min(room - len(path) - 20, 200))}"
+    return (
+        f"{path} (zip, {format_size(os.path.getsize(path))}): {joined_within(names, min(room - len(path) - 20, 200))}"
+    )
 
 
 def describe_json(path: str, facts: list[str], room: int) -> str:
     data = read_unzipped(path, DESCRIBED_JSON_BYTES + 1)
     text, whole = plain_text(data, file_encoding(path, data)), len(data) <= DESCRIBED_JSON_BYTES
-    lines = bool(re.match(r"\s*\{.*\}\s*\n\s*\{", text)) or not path.lower().endswith((".json", ".json.gz"))
+    lines = is_json_lines(path, text)
     if whole and len(text) <= min(room - len(path) - 40, 200) and not lines:
         return f"{path} ({', '.join(['JSON', *facts])}): {json.dumps(json.loads(text), ensure_ascii=False)}"
     value = parse_json_text(text if whole else text[: text.rfind("\n", 0, 1 << 16)] if lines else closed_json(text))
@@ -260,23 +251,9 @@ def json_shape(values: list[Any], depth: int) -> str:
     return "|".join([*shown, "null"] if len(known) < len(values) else shown)
 
 
-def open_read_only(path: str) -> Any:
-    import pathlib
-    import sqlite3
-
-    # With no log beside it, `immutable` keeps SQLite from making -wal and -shm files in the workspace.
-    options = "?mode=ro" if os.path.exists(path + "-wal") else "?mode=ro&immutable=1"
-    database = sqlite3.connect(pathlib.Path(path).resolve().as_uri() + options, timeout=0.2, uri=True)
-    database.text_factory = lambda data: data.decode("utf-8", "replace")
-    return database
-
-
 def describe_database(path: str, room: int) -> str:
     with contextlib.closing(open_read_only(path)) as database:
-        listing = (
-            "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite~_%' ESCAPE '~'"
-        )
-        names, deadline = [name for (name,) in database.execute(listing)], time.monotonic() + 0.5
+        names, deadline = table_names(database), time.monotonic() + 0.5
         tables = [describe_sql_table(database, name, deadline) for name in names[:60]]
     head = f"{path} (SQLite) tables:\n"
     full = ["".join(parts) for parts in tables]
@@ -288,7 +265,7 @@ def describe_sql_table(database: Any, name: str, deadline: float) -> tuple[str, 
     """Its schema, and what it holds if there is time to look."""
     import sqlite3
 
-    quoted, schema, more = '"' + name.replace('"', '""') + '"', name, ""
+    quoted, schema, more = quoted_name(name), name, ""
     try:
         database.set_progress_handler(None, 0)
         links = {row[3]: f" -> {row[2]}" for row in database.execute(f"PRAGMA foreign_key_list({quoted})")}

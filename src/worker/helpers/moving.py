@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from agentic.base.paths import free_name, stored_spelling
+from agentic.base.text import count_of
 from worker.run.facts import note_fact
 from worker.text.listing import files_matching, is_pattern
 from worker.text.reading import helper_path
@@ -130,7 +131,7 @@ def transfer_files(pairs: list[tuple[str, str]], verb: str) -> list[str]:
         transfer.take_back()
         raise
     note_fact("moved", pairs=facts, verb=verb)
-    print(f"{verb.capitalize()} {len(pairs):,} {'file' if len(pairs) == 1 else 'files'}:")
+    print(f"{verb.capitalize()} {count_of(len(pairs), 'file')}:")
     for old, new in pairs[:MAX_PRINTED_MOVES]:
         print(f"{old} -> {new}")
     if len(pairs) > MAX_PRINTED_MOVES:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from agentic.base.text import count_of
 from worker.helpers.moving import transfer_files
 from worker.text.listing import list_files
 from worker.text.reading import helper_path
@@ -50,9 +51,9 @@ class DuplicateGroups(list):  # type: ignore[type-arg]
 
     def __repr__(self) -> str:
         if not self:
-            return f"No duplicates among {self.searched:,} {'file' if self.searched == 1 else 'files'}."
+            return f"No duplicates among {count_of(self.searched, 'file')}."
         lines = [" = ".join(map(str, group)) for group in self]
-        return "\n".join([f"{len(self):,} {'group' if len(self) == 1 else 'groups'} of identical files:", *lines])
+        return "\n".join([f"{count_of(len(self), 'group')} of identical files:", *lines])
 
 
 def find_duplicates(folder: Any = ".") -> DuplicateGroups:

@@ -9,14 +9,14 @@ from collections.abc import Callable
 from typing import Any
 
 from worker.helpers.api import HELPERS
-from worker.helpers.describe import DESCRIBED_BYTES, open_read_only
+from worker.helpers.describe import DESCRIBED_BYTES
 from worker.run.namespace import PREIMPORTED, SUPPLIED_NAMES, USUAL_ALIASES
-from worker.sql.folder import table_columns
+from worker.sql.database import is_database, open_read_only, table_columns
 from worker.sql.sources import file_batches
 from worker.tables.cells.columns import TableColumn
 from worker.tables.formats import open_table
 from worker.tables.read.text import DELIMITED_SUFFIXES
-from worker.text.reading import format_suffix, read_unzipped
+from worker.text.reading import format_suffix
 
 MAX_SHAPE_COLUMNS = 300
 
@@ -39,7 +39,7 @@ def column_shape(column: TableColumn) -> str:
 
 
 def tables_of(path: str) -> dict[str, dict[str, str]]:
-    if read_unzipped(path, 16) == b"SQLite format 3\0":
+    if is_database(path):
         with contextlib.closing(open_read_only(path)) as database:
             return {table: dict.fromkeys(names, "") for table, names in table_columns(database).items()}
     tables = {batch.name: batch.table for batch in file_batches(path, {}, DESCRIBED_BYTES)}

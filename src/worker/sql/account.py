@@ -6,6 +6,7 @@ import math
 import os
 from typing import Any
 
+from agentic.base.text import count_of
 from worker.sql.evidence import AbsentValue, RowCounts, compared_values, is_plain_select
 from worker.sql.scope import SqlScope
 from worker.sql.statement import SqlStatement
@@ -34,17 +35,13 @@ def table_words(scope: SqlScope, table: str) -> str:
     return files if is_whole_file else f"{files} ({some_names(inner)})"
 
 
-def rows_words(count: int) -> str:
-    return "1 row" if count == 1 else f"{count:,} rows"
-
-
 def counts_words(counts: RowCounts) -> list[str]:
     if counts.matched is None:
-        return [] if counts.total is None else [f"the table has {rows_words(counts.total)}"]
+        return [] if counts.total is None else [f"the table has {count_of(counts.total, 'row')}"]
     if counts.total is None:
-        parts = [rows_words(counts.matched)]
+        parts = [count_of(counts.matched, "row")]
     else:
-        parts = [f"{counts.matched:,} of {rows_words(counts.total)}"]
+        parts = [f"{counts.matched:,} of {count_of(counts.total, 'row')}"]
     for heading, negative, positive in counts.signs:
         lead = f"{heading}: " if len(counts.signs) > 1 else ""
         parts.append(f"{lead}{negative:,} negative, {positive:,} positive")

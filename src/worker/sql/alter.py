@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from worker.sql.account import assignment_words, query_fact, rows_words, table_words
+from agentic.base.text import count_of
+from worker.sql.account import assignment_words, query_fact, table_words
 from worker.sql.meaning import prepared_statement
 from worker.sql.mending import ColumnMender
 from worker.sql.names import quoted_name
@@ -45,7 +46,7 @@ def alter_table(tokens: list[SqlToken], transaction: SqlTransaction) -> None:
         done = (
             add_column(scope, column, transaction) if verb == "add" else rename_column(scope, column, verb, transaction)
         )
-        fact = query_fact(None, "alter", f"{done} {table_words(scope, scope.target)} · {rows_words(total)}")
+        fact = query_fact(None, "alter", f"{done} {table_words(scope, scope.target)} · {count_of(total, 'row')}")
         fact.update(files=scope.files, written=scope.files[0], matched=total, total=total, changed=max(total, 1))
         transaction.facts.append(fact)
 

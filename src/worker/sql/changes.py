@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from agentic.base.text import count_of
 from worker.run.facts import note_fact
-from worker.sql.account import absence_words, assignment_words, condition_words, query_fact, rows_words, table_words
+from worker.sql.account import absence_words, assignment_words, condition_words, query_fact, table_words
 from worker.sql.evidence import absence_text, absent_values, range_texts
 from worker.sql.names import quoted_name
 from worker.sql.rows import EditedRows
@@ -108,7 +109,7 @@ def change_words(statement: SqlStatement, place: str, count: int) -> str:
         return f"set {listed(list(sets))} in {place}{condition_words(statement)}"
     values = split_tokens(statement.clauses.get("values", [])[1:-1], ",")
     if count != 1 or len(values) != len(columns) or not all(len(v) == 1 and v[0].is_literal for v in values):
-        return f"added {rows_words(count)} to {place}"
+        return f"added {count_of(count, 'row')} to {place}"
     cells = (
         f"{c.heading} {value_words(values[n][0].name)}"
         for n, c in enumerate(columns)
@@ -141,7 +142,9 @@ def change_rows(statement: SqlStatement, transaction: SqlTransaction) -> None:
         matched, changed = change_database_rows(statement, scope.target)
         if changed:
             transaction.changed_databases.add(scope.database_path)
-    counts = f"now {rows_words(total + matched)}" if verb == "insert" else f"{matched:,} of {rows_words(total)}"
+    counts = (
+        f"now {count_of(total + matched, 'row')}" if verb == "insert" else f"{matched:,} of {count_of(total, 'row')}"
+    )
     parts = [change_words(statement, place, matched), counts]
     if changed < matched:
         parts.append(f"{matched - changed:,} unchanged" if changed else "it was so already")

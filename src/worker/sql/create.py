@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import re
 
+from agentic.base.text import count_of
 from worker.run.facts import note_fact
-from worker.sql.account import query_fact, rows_words, shown_path
-from worker.sql.folder import is_called, is_database, locate_table
+from worker.sql.account import query_fact, shown_path
+from worker.sql.database import is_database
+from worker.sql.folder import is_called, locate_table
 from worker.sql.query import run_select
 from worker.sql.rows import EditedRows
 from worker.sql.scope import SqlScope, refuse_sql
@@ -71,7 +73,7 @@ def save_result(name: str, scope: SqlScope, keeps_old: bool, transaction: SqlTra
         write_table(path, nested_records(rows) if old.is_json else rows, sheet=old.sheet)
     else:
         rows.save(path)
-    done = f"{'rewrote' if before else 'saved'} {shown_path(path)} with {rows_words(len(rows))}"
+    done = f"{'rewrote' if before else 'saved'} {shown_path(path)} with {count_of(len(rows), 'row')}"
     fact.update(account=f"{done}: {fact['account']}", files=list(dict.fromkeys([*fact["files"], path])))
     transaction.facts.append({**fact, "changed": 0 if file_bytes(path) == before else max(len(rows), 1)})
 

@@ -9,13 +9,11 @@ from worker.sql.names import quoted_name
 from worker.sql.tokens import (
     SqlToken,
     closing_place,
-    enclosure_end,
     split_tokens,
     sql_calls,
     sql_clauses,
     sql_tokens,
     word_at,
-    words_of,
 )
 
 DATE_UNITS = ("year", "quarter", "month", "day", "hour", "minute")
@@ -25,7 +23,6 @@ def sql_statements(sql: str) -> list[list[SqlToken]]:
     statements = [tokens for tokens in split_tokens(sql_tokens(sql), ";") if tokens]
     for tokens in statements:
         join_file_names(tokens)
-        move_top(tokens)
         translate_calls(tokens)
         translate_words(tokens)
     return statements
@@ -42,21 +39,9 @@ def join_file_names(tokens: list[SqlToken]) -> None:
         place += 1
 
 
-def move_top(tokens: list[SqlToken]) -> None:
-    """SELECT TOP 3, and FETCH FIRST 3 ROWS ONLY."""
-    if re.search(r"fetch (first|next) \d+ rows? only$", " ".join(words_of(tokens[-5:]))):
-        tokens[-5:] = sql_tokens(f" LIMIT {tokens[-3].text}")
-    for place in reversed(range(len(tokens))):
-        top = re.match(r"(?:select|distinct) top (\d+|\( \d+ \)) (?!percent)", " ".join(words_of(tokens[place:][:6])))
-        if top and not {"union", "limit"} & set(words_of(tokens)):
-            del tokens[place + 1 : place + 2 + len(top[1].split())]
-            end = enclosure_end(tokens, place)
-            tokens[end:end] = sql_tokens(f" LIMIT {top[1].strip('( )')}")
-
-
 def translate_calls(tokens: list[SqlToken]) -> None:
     """From the last to the first, so that the places of the others stay."""
-    for start, _ in reversed(list(sql_calls(tokens, "extract", "datepart", "date_part", "cast", "round"))):
+    for start, _ in reversed(list(sql_calls(tokens, "extract", "cast", "round"))):
         end = closing_place(tokens, start + 1)
         name, unit = tokens[start].word, tokens[start + 2 : end][:1]
         if name == "cast":

@@ -9,32 +9,17 @@ import re
 from typing import Any
 
 from agentic.base.visibility import CLUTTER_FOLDERS
-from worker.helpers.describe import DESCRIBED_BYTES, open_read_only
+from worker.helpers.describe import DESCRIBED_BYTES
 from worker.run.facts import settled_reading
 from worker.run.withholding import shown_paths
-from worker.sql.names import bare_name, quoted_name, sql_name
+from worker.sql.database import is_database, open_read_only, table_columns
+from worker.sql.names import bare_name, sql_name
 from worker.sql.sources import file_batches, file_stem
-from worker.text.reading import helper_path, read_unzipped
+from worker.text.reading import helper_path
 
 TABLE_FILES = r"(?i)\.(csv|tsv|psv|tab|xlsx|xlsm|json|jsonl|ndjson|log|db|db3|sqlite3?|md|txt|dat)(\.gz)?$"
 SINGLE_TABLE_FILES = r"(?i)\.(csv|tsv|psv|tab|log|md|txt|dat)(\.gz)?$"
 MAX_SEARCHED_FOLDERS, MAX_OPENED_FILES = 200, 40
-
-
-def is_database(path: str) -> bool:
-    return read_unzipped(path, 16) == b"SQLite format 3\0"
-
-
-def table_columns(database: Any) -> dict[str, list[str]]:
-    """Of a SQLite file. A view that no longer works has none."""
-    import sqlite3
-
-    listing = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
-    tables: dict[str, list[str]] = {name: [] for (name,) in database.execute(listing).fetchall()}
-    for name in tables:
-        with contextlib.suppress(sqlite3.OperationalError):
-            tables[name] = [row[1] for row in database.execute(f"PRAGMA table_info({quoted_name(name)})")]
-    return tables
 
 
 def given_paths(arguments: Any) -> list[str]:

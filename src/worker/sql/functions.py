@@ -126,17 +126,10 @@ def date_part(code: str, value: Any) -> int | None:
     return int(text) if text else None
 
 
-def translated_strftime(codes: dict[str, str], known: str, value: Any, pattern: str) -> Any:
-    """For a dialect that has other `codes`. The whole pattern has to match `known`."""
-    if not re.fullmatch(known, pattern):
+def mysql_date_format(value: Any, pattern: str) -> Any:
+    if not re.fullmatch(r"([^%]|%[abdHhiMmpSsTWYy])+", pattern):
         raise ValueError(f"the format {pattern!r} is not known here; use strftime, as in strftime('%Y-%m', day)")
-    return written_strftime(re.sub("|".join(codes), lambda code: codes[code[0]], pattern), value)
-
-
-def truncated_date(unit: str, value: Any) -> Any:
-    if unit.lower() not in ("year", "month", "day"):
-        raise ValueError(f"date_trunc takes 'year', 'month' or 'day', not {unit!r}; use strftime")
-    return written_time("date", value, f"start of {unit}")
+    return written_strftime(re.sub("%.", lambda code: MYSQL_DATE_CODES.get(code[0], code[0]), pattern), value)
 
 
 def days_between(later: Any, earlier: Any) -> int | None:
@@ -185,7 +178,6 @@ def compare_naturally(one: str, other: str) -> int:
 
 WRITTEN_TIME_FUNCTIONS = ("date", "time", "datetime", "julianday", "strftime")
 MYSQL_DATE_CODES = {"%M": "%B", "%W": "%A", "%i": "%M", "%s": "%S", "%h": "%I"}
-POSTGRES_DATE_CODES = {"YYYY": "%Y", "MM": "%m", "DD": "%d", "HH24": "%H", "MI": "%M", "Month": "%B", "Mon": "%b"}
 DATE_FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{f"written_{name}": functools.partial(written_time, name) for name in WRITTEN_TIME_FUNCTIONS},
     "written_strftime": written_strftime,
@@ -197,9 +189,7 @@ DATE_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "minute": functools.partial(date_part, "%M"),
     "monthname": functools.partial(written_strftime, "%B"),
     "dayname": functools.partial(written_strftime, "%A"),
-    "date_format": functools.partial(translated_strftime, MYSQL_DATE_CODES, r"([^%]|%[abdHhiMmpSsTWYy])+"),
-    "to_char": functools.partial(translated_strftime, POSTGRES_DATE_CODES, rf"({'|'.join(POSTGRES_DATE_CODES)}|\W)+"),
-    "date_trunc": truncated_date,
+    "date_format": mysql_date_format,
     "datediff": days_between,
 }
 OTHER_SQL_FUNCTIONS: dict[str, Callable[..., Any]] = {

@@ -31,7 +31,7 @@ from worker.tables.cells.parsing import MISSING_WORDS, date_readings, is_amount,
 
 AFTER_CONDITIONS = ("", ")", "and", "or", "then", "group", "order", "limit")
 EXCLUSIONS = ("!=", "<>", "not in", "not like")
-TEXT_FUNCTIONS = ("strftime", "date_format", "to_char", "substr", "substring", "left", "right")
+TEXT_FUNCTIONS = ("strftime", "date_format", "substr", "substring", "left", "right")
 NUMBER_FUNCTIONS = (*SUMMING_FUNCTIONS, "count", "abs", "round", "year", "quarter", "month", "day", "hour", "minute")
 TRUTH_VALUES = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 

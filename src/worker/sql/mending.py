@@ -179,6 +179,8 @@ class ColumnMender:
 
 
 def dialect_advice(error: str, tokens: list[SqlToken]) -> str:
-    if "interval" in words_of(tokens) or re.search(r"(?i)no such function: date", error):
-        return "; this is SQLite, where a date is moved with date(day, '+1 month')"
+    if "interval" in words_of(tokens) or re.search(r"(?i)no such function: (date|to_)", error):
+        return "; this is SQLite, where a date is spelt by strftime('%Y-%m', day) and moved by date(day, '+1 month')"
+    if "syntax error" in error and {"top", "fetch"} & set(words_of(tokens)):
+        return "; this is SQLite, where LIMIT 3 at the end gives the first rows"
     return "; this is SQLite" if re.search("syntax error|no such function|unrecognized token", error) else ""

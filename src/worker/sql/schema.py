@@ -9,8 +9,9 @@ import re
 import unicodedata
 from typing import Any
 
-from worker.helpers.describe import DESCRIBED_BYTES, open_read_only
-from worker.sql.folder import is_database, listed_files, table_columns
+from worker.helpers.describe import DESCRIBED_BYTES
+from worker.sql.database import is_database, open_read_only, table_columns
+from worker.sql.folder import listed_files
 from worker.sql.functions import add_sql_functions
 from worker.sql.names import quoted_name
 from worker.sql.store import SqlStore
@@ -83,8 +84,7 @@ def column_facts(name: str, cells: list[Any], task: str, is_whole: bool) -> dict
     if numbers and len(texts) * 2 <= len(distinct):
         kind = "REAL" if float in map(type, numbers) else "INT"
         signs = {"negative": sum(cell < 0 for cell in numbers), "positive": sum(cell > 0 for cell in numbers)}
-        figures = {**signs, "low": min(numbers), "high": max(numbers)}
-        return {**facts, **figures, "kind": "BOOLEAN" if set(distinct) == {0, 1} else kind}
+        return {**facts, **signs, "kind": "BOOLEAN" if set(distinct) == {0, 1} else kind}
     if texts and all(re.match(r"\d{4}-\d\d", text) for text in texts):
         ends = sorted({min(texts), max(texts)}) if is_whole else texts[:1]
         return {**facts, "kind": "DATE", "samples": [clipped(end, 70) for end in ends]}

@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from worker.helpers.describe import open_read_only
 from worker.run.facts import note_fact
-from worker.sql.folder import TABLE_FILES, is_called, is_database, known_tables, locate_table, table_columns
+from worker.sql.database import is_database, open_read_only, table_columns
+from worker.sql.folder import TABLE_FILES, is_called, known_tables, locate_table
 from worker.sql.functions import FUNCTION_ERRORS, add_date_functions, add_sql_functions
 from worker.sql.names import bare_name, quoted_name, sql_name
 from worker.sql.sources import file_stem

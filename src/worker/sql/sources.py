@@ -16,8 +16,8 @@ from worker.tables.cells.values import clean_cells
 from worker.tables.formats import JSON_FORMAT, TEXT_FORMAT, open_table, table_format
 from worker.tables.read.grid import GridReader, RowSource
 from worker.tables.read.json import (
-    JSON_SUFFIXES,
     closed_json,
+    is_json_lines,
     is_record_list,
     parse_json_text,
     streamed_json,
@@ -133,8 +133,7 @@ def record_batches(
 
 def json_groups(file: TextFile) -> Iterator[tuple[str, list[Any], float]]:
     stem = file_stem(file.path)
-    is_lines = format_suffix(file.path) in JSON_SUFFIXES[1:] or re.match(r"\s*\{.*}[ \t]*\n\s*\{", file.head)
-    if is_lines or file.head.lstrip().startswith("["):
+    if is_json_lines(file.path, file.head) or file.head.lstrip().startswith("["):
         for values, progress in streamed_json(file):
             if not all(isinstance(value, dict) for value in values):
                 raise NoTableError(f"{file.path} is not a list of objects; use json.load")

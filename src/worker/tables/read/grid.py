@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from agentic.base.text import count_of
 from worker.tables.cells.columns import ColumnSet, TableColumn, quoted_cells
 from worker.tables.cells.unsure import Doubt
 from worker.tables.cells.values import NoResult, cell_text, clean_cells
@@ -311,7 +312,5 @@ class GridReader:
             notes.append("it has no header, so its columns are column1, column2 and so on")
         for kind, where in SKIPPED_ROWS.items():
             if labels := [label for found, label in self.skipped.values() if found == kind]:
-                notes.append(
-                    f"left out {len(labels)} {'row' if len(labels) == 1 else 'rows'} {where}: {quoted_cells(labels)}"
-                )
+                notes.append(f"left out {count_of(len(labels), 'row')} {where}: {quoted_cells(labels)}")
         self.table.notes[:0] = notes

@@ -34,6 +34,10 @@ def holds_json(path: str) -> bool:
     return format_suffix(path) in JSON_SUFFIXES or bool(re.match(JSON_START, plain_text(start, text_encoding(start))))
 
 
+def is_json_lines(path: str, start: str) -> bool:
+    return format_suffix(path) in JSON_SUFFIXES[1:] or bool(re.match(r"\s*\{.*}\s*\n\s*\{", start))
+
+
 class JsonSource(RowSource):
     """It gives records, which may differ in their keys and nest, and so it has no batches of rows."""
 

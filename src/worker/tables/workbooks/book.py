@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from worker.documents.archive import part_beside, relationships_part
 from worker.tables.workbooks.references import column_place, range_extent, with_ranges
 
 EXCEL_DATE_FORMATS = frozenset([*range(14, 23), *range(27, 37), 45, 47, *range(50, 59)])
@@ -40,10 +41,6 @@ def format_kind(number: int, code: str) -> str:
         return "date"
     found = re.search(r"(\.0+)?%|^00+$", bare)
     return found[0] if found else ""
-
-
-def relationships_part(part: str) -> str:
-    return posixpath.join(posixpath.dirname(part), "_rels", posixpath.basename(part) + ".rels")
 
 
 class StoredWorkbook:
@@ -94,7 +91,7 @@ class StoredWorkbook:
     def links(self, part: str) -> Iterator[tuple[str, str, str]]:
         """The id, the kind and the name of each part that one refers to."""
         for item in self.items(relationships_part(part), "Relationship"):
-            target = posixpath.normpath(posixpath.join(posixpath.dirname(part), item.get("Target"))).lstrip("/")
+            target = part_beside(part, item.get("Target"))
             yield item.get("Id"), posixpath.basename(item.get("Type", "")), self.part_names.get(target.lower(), target)
 
     def linked(self, part: str, kind: str, usual: str) -> str:

@@ -7,7 +7,8 @@ import posixpath
 import re
 from typing import Any
 
-from worker.tables.workbooks.book import CellFormula, ExcelError, StoredWorkbook, relationships_part
+from worker.documents.archive import relationships_part
+from worker.tables.workbooks.book import CellFormula, ExcelError, StoredWorkbook
 from worker.tables.workbooks.references import cell_address, column_place
 
 OFFICE_SCHEMAS = "http://schemas.openxmlformats.org"
