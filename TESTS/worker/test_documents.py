@@ -106,14 +106,15 @@ def test_bombs_and_pictures_alone_are_refused():
 def test_a_page_gives_what_is_seen_and_its_source_on_request():
     source = """<meta charset="iso-8859-1"><style>p {}</style><script>if (a<b) hush("</p>")</script>
         <h2>Caf\xe9 &amp; bar</h2><p>Open <b>9</b>\n to <del>4</del>5<br>daily<div hidden><div>no</div>no</div>
+        <i hidden="hidden">no</i>
         <pre>a\n  b</pre><table><tr><td><p>Tea</p><td>2<sup>1</sup></table><a href="x.html">more</a>"""
     Path("a.html").write_bytes(source.encode("latin-1"))
     assert read_text("a.html", rendered=True) == (
         "## Café & bar\n\nOpen 9 to [struck out: 4] 5\ndaily\n\na\n  b\n\nTea | 2^1\n\nmore\n\n"
-        "[Left out: 1 hidden passage]\n"
+        "[Left out: 2 hidden passages]\n"
     )
     assert read_text("a.html") == source
-    assert [search_files(words)[0].line for words in ("hush", "Café & bar", "Open 9", "href=")] == [1, 2, 2, 5]
+    assert [search_files(words)[0].line for words in ("hush", "Café & bar", "Open 9", "href=")] == [1, 2, 2, 6]
 
 
 def test_mail_and_workbooks_give_their_text():

@@ -280,7 +280,7 @@ def test_a_filter_that_leaves_no_rows_writes_an_empty_file():
 def test_a_test_for_digits_keeps_the_cells_that_it_would_keep_as_text(test, kept):
     cells = [row["n"] for row in read("k,n\na,7\nb,10.50\nc,-3\nd,-0.25\ne,\n")]
     assert [cell for cell in cells if test(cell)] == kept
-    assert float(cells[3].replace("-", "").replace(".", "")) == -0.25
+    assert float(cells[3].replace(".", "")) == -0.25
 
 
 @pytest.mark.parametrize("arguments", [(None, 0), ("", 0), (7, 8), ()])

@@ -224,3 +224,17 @@ def test_a_database_is_changed_in_one_transaction():
     )
     assert str(query_files("SELECT SUM(sold) FROM sale")) == "15"
     assert (stock_text(), Path("top.csv").read_text()) == (HEAD + OIL, "item,sold\njam,7\n")
+
+
+def test_arithmetic_on_an_empty_cell_does_not_empty_a_filled_one():
+    Path("t.csv").write_text("pay,bonus\n10,\n20,5\n")
+    with pytest.raises(sqlite3.OperationalError, match="pay would be emptied in row 1"):
+        edit_files("UPDATE t SET pay = pay + bonus")
+    edit_files("UPDATE t SET pay = pay + ifnull(bonus, 0)")
+    assert Path("t.csv").read_text() == "pay,bonus\n10,\n25,5\n"
+
+
+def test_a_new_column_is_computed_as_a_query_would():
+    Path("t.csv").write_text("who,day\nJosé,2025-02-01T00:30+01:00\n", "utf-8")
+    edit_files("ALTER TABLE t ADD label AS (upper(who) || strftime('%m', day))")
+    assert read_table("t.csv")["label"] == ["JOSÉ02"]

@@ -97,9 +97,13 @@ def test_the_fact_holds_the_result_and_what_it_rests_on():
     assert (fact["verb"], fact["files"]) == ("select", [os.path.realpath("bank.csv")])
     assert (fact["columns"], fact["values"]) == (["Date", "Description", "amount"], ["Salary", -5])
     assert (fact["matched"], fact["total"], fact["count"], fact["headings"]) == (4, 5, 1, ["Date", "amount / 2"])
-    assert (fact["rows"], fact["ties"]) == ([["2025-02-01", -425.0]], [["2025-03-01", -425.0]])
-    assert fact_of("SELECT date, MIN(amount) FROM bank")["ties"] == [["2025-03-01", -850]]
-    assert fact_of("SELECT date FROM bank ORDER BY amount DESC LIMIT 1")["ties"] == []
+    assert fact["rows"] == [["2025-02-01", -425.0]]
+
+
+def test_the_account_names_the_rows_that_a_tie_left_out():
+    assert fact_of("SELECT date FROM bank ORDER BY amount LIMIT 1")["account"].endswith(" · tied with 2025-03-01")
+    assert fact_of("SELECT date, MIN(amount) FROM bank")["account"].endswith(" · tied with 2025-03-01, -850")
+    assert "tied" not in fact_of("SELECT date FROM bank ORDER BY amount DESC LIMIT 1")["account"]
 
 
 @pytest.mark.parametrize(
@@ -188,6 +192,9 @@ def test_of_two_files_with_one_name_the_user_chooses(monkeypatch):
             "01, 2\n02, 2",
         ),
         ("SELECT COUNT(*) FROM bank WHERE substr(description, 1, 1) = 't'", "2"),
+        ("SELECT SUM(NOT (paid = 'true')), SUM(LOWER(paid) != 'true') FROM bank", "2, 2"),
+        ("SELECT COUNT(*) FROM bank WHERE date BETWEEN '2025-01-15' AND '2025-02'", "3"),
+        ("SELECT COUNT(DISTINCT description) * 2, LENGTH(MAX(description)) + 1 FROM bank", "8, 14"),
         ("SELECT ROUND(1250, -2), ROUND(-14.9, -1)", "1300, -10"),
     ],
 )
@@ -199,6 +206,9 @@ def test_a_query_gives_the_figure_that_it_says(sql, printed):
     ("sql", "said"),
     [
         ("SELECT SUM(description) FROM bank", "Description holds 'Tesco', which is not a number"),
+        ("SELECT SUM(CASE WHEN amount < 0 THEN ifnull(description, 0) END) FROM bank", "not a number"),
+        ("SELECT SUM(DISTINCT CAST(description AS REAL)) FROM bank", "not a number"),
+        ("SELECT MAX(date) - MIN(date) FROM bank", "julianday"),
         ("SELECT MAX(date) FROM bank WHERE date + 30 > 0", "julianday"),
         ("SELECT COUNT(*) FROM bank WHERE date > date('now') - 30", "to move a date"),
         ("SELECT COUNT(*) FROM bank WHERE MONTH(date) = 'March'", "gives a number"),
@@ -231,12 +241,33 @@ def test_what_would_give_a_wrong_figure_is_an_error(sql, said):
         (["2025-02-01T00:30+01:00"], "strftime('%Y-%m', v), date(v)", "2025-02, 2025-02-01"),
         (["2025-01-31 09:00", "2025-02-01 09:00"], "SUM(v BETWEEN '2025-01-01' AND '2025-01-31')", "1"),
         (["Yes", "No", "yes"], "SUM(v = TRUE)", "2"),
-        (["5", ""], "SUM(n - v)", "-3"),
+        (["5", ""], "SUM(n - v), SUM(n * 10 - v)", "-3, 15"),
+        (["5", ""], "SUM(2 * (-v + n)), SUM(n * -v)", "-6, -5"),
+        (["", ""], "SUM(n) - SUM(v)", "2"),
+        (["José", "Émile"], "MIN(UPPER(v)), SUM(LOWER(v) = 'ÉMILE')", "JOSÉ, 1"),
     ],
 )
 def test_cells_compare_as_people_read_them(cells, selected, printed):
     Path("t.csv").write_text("n,v\n" + "".join(f"1,{cell}\n" for cell in cells))
     assert str(query_files(f"SELECT {selected} FROM t")) == printed
+
+
+def test_times_are_asked_about_however_they_reach_a_sum():
+    Path("t.csv").write_text("k,worked\na,7:30\nb,8:45\n")
+    with pytest.raises(UnsureReading, match="How do they count"):
+        query_files("SELECT SUM(CASE WHEN k = 'a' THEN worked ELSE 0 END) FROM t")
+
+
+@pytest.mark.parametrize("text", ['[{"n": 1}, {"n": 2}', '[{"n": 1}]\n[{"n": 2}]'])
+def test_a_json_list_that_does_not_end_with_its_file_gives_no_partial_sum(text):
+    Path("t.json").write_text(text)
+    with pytest.raises(ValueError, match="not valid JSON"):
+        query_files("SELECT SUM(n) FROM t")
+
+
+def test_a_log_keeps_the_thousands_of_its_numbers():
+    Path("t.log").write_text("10:00:00 INFO took 1,200ms, size=2,500, ok=1\n10:00:01 INFO took 5ms, size=7\n")
+    assert str(query_files("SELECT SUM(ms), SUM(size) FROM t")) == "1205, 2507"
 
 
 def test_numbers_that_a_database_holds_as_text_rank_as_numbers():

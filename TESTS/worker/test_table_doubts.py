@@ -246,3 +246,9 @@ def test_the_table_is_found_among_other_blocks(text):
     rows[0]["payee"] = "z"
     write_table("t.csv", rows)
     assert Path("t.csv").read_text() == text.replace(";a;", ";z;")
+
+
+def test_code_that_takes_the_minus_off_a_number_gets_it_without():
+    cells = read(table("-5.25|-3|10.50"))["x"]
+    assert [float(cell.replace("-", "")) for cell in cells] == [5.25, 3, 10.5]
+    assert [float(cell.replace("-", "0")) for cell in cells] == [-5.25, -3, 10.5]

@@ -247,3 +247,11 @@ def test_a_change_is_described_in_a_tables_terms(after, text):
 def test_a_lost_title_is_described_and_what_is_no_table_is_not():
     assert describe_table_change("t.csv", b"Stock\n\nk,n\na,1\n", b"k,n\na,1\n")["text"] == "the line 'Stock' removed"
     assert describe_table_change("t.py", b"a,b\n", b"a,c\n") == describe_table_change("t.json", b"[1]", b"[2]") == {}
+
+
+@pytest.mark.parametrize(("name", "text"), [("t.jsonl", '{"n": 1}\n{"n": 2\n{"n": 3}\n'), ("t.json", "[1, 2]")])
+def test_appending_to_what_is_no_table_leaves_it_alone(name, text):
+    Path(name).write_text(text)
+    with pytest.raises(ValueError, match="would be lost"):
+        write_table(name, [{"n": 4}], append=True)
+    assert Path(name).read_text() == text

@@ -68,7 +68,9 @@ class PageReader:
 
     def omission(self, element: Any) -> str:
         style = element.get("style", "")
-        if element.get("hidden") == "" or re.search(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden", style):
+        if element.get("hidden") in ("", "hidden") or re.search(
+            r"(?i)display\s*:\s*none|visibility\s*:\s*hidden", style
+        ):
             return "hidden passage" if "".join(element.itertext()).strip() else ""
         if self.without_menus and element.tag == "nav":
             return "menu"

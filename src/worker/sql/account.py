@@ -14,6 +14,7 @@ from worker.sql.tokens import JOIN_WORDS, SelectItem, SqlToken, split_tokens, wo
 from worker.sql.words import SqlWording, TooIntricate, listed, value_words
 
 MAX_FACT_ROWS, MAX_FACT_LETTERS, MAX_LISTED_NAMES, MAX_ACCOUNT_LETTERS = 200, 2000, 8, 400
+MAX_NAMED_TIES, MAX_TIED_CELLS = 3, 3
 
 
 def shown_path(path: str) -> str:
@@ -51,6 +52,12 @@ def counts_words(counts: RowCounts) -> list[str]:
 def absence_words(absent: list[AbsentValue]) -> list[str]:
     texts = list(dict.fromkeys(value_words(value.text.strip("%")) for value in absent))
     return [f"no row has {listed(texts, 'or')}"] if texts else []
+
+
+def tie_words(rows: list[Any]) -> list[str]:
+    texts = list(dict.fromkeys(", ".join(map(value_words, row[:MAX_TIED_CELLS])) for row in fact_rows(rows)))
+    shown = texts if len(texts) <= MAX_NAMED_TIES else [*texts[:MAX_NAMED_TIES], "and others"]
+    return [f"tied with {'; '.join(shown)}"] if shown else []
 
 
 def source_words(statement: SqlStatement) -> str:
@@ -128,14 +135,14 @@ def sources_words(statement: SqlStatement) -> str:
     return f"worked out from {columns} in {tables}" if columns else f"worked out from {tables}"
 
 
-def select_account(statement: SqlStatement, counts: RowCounts, absent: list[AbsentValue]) -> str:
+def select_account(statement: SqlStatement, counts: RowCounts, absent: list[AbsentValue], ties: list[Any]) -> str:
     try:
         text = select_words(statement)
     except TooIntricate:
         text = ""
     if not 0 < len(text) <= MAX_ACCOUNT_LETTERS:
         text = sources_words(statement)
-    return " · ".join([text, *counts_words(counts), *absence_words(absent)])
+    return " · ".join([text, *counts_words(counts), *absence_words(absent), *tie_words(ties)])
 
 
 def condition_words(statement: SqlStatement) -> str:
@@ -171,7 +178,7 @@ def fact_rows(rows: list[Any]) -> list[list[Any]]:
 def query_fact(statement: SqlStatement | None, verb: str, account: str, **known: Any) -> dict[str, Any]:
     """With every field, whatever the verb."""
     fact: dict[str, Any] = {"verb": verb, "account": account, "matched": None, "total": None, "count": 0, "changed": 0}
-    fact.update({field: [] for field in ("files", "columns", "values", "absent", "headings", "rows", "ties")})
+    fact.update({field: [] for field in ("files", "columns", "values", "absent", "headings", "rows")})
     if statement:
         columns = list(dict.fromkeys(column.heading for column in statement.read_columns))
         fact.update(files=statement.scope.files, columns=columns, values=compared_values(statement))

@@ -6,6 +6,7 @@ import re
 
 from agentic.base.text import count_of
 from worker.sql.account import assignment_words, query_fact, table_words
+from worker.sql.dialect import sql_statements
 from worker.sql.meaning import prepared_statement
 from worker.sql.mending import ColumnMender
 from worker.sql.names import quoted_name
@@ -18,7 +19,6 @@ from worker.sql.tokens import (
     source_of,
     split_tokens,
     sql_of,
-    sql_tokens,
     text_of,
     word_at,
 )
@@ -78,7 +78,7 @@ def add_column(scope: SqlScope, definition: list[SqlToken], transaction: SqlTran
     if mender.column(name):
         refuse_sql(f"{table} has a column {name} already; fill it with UPDATE")
     rows, value = EditedRows(scope.stored[table]), default_value(definition)
-    query = sql_tokens(f"SELECT ({value}) FROM {quoted_name(table)} ORDER BY _rowid_")
+    query = sql_statements(f"SELECT ({value}) FROM {quoted_name(table)} ORDER BY _rowid_")[0]
     statement = prepared_statement(SqlScope(query, SqlSession([rows.table.path], scope.session.options)))
     values = [row[0] for row in statement.scope.fetch(sql_of(statement.tokens))]
     if len(values) != len(rows.rows):

@@ -12,7 +12,7 @@ from worker.sql.names import quoted_name
 from worker.sql.rows import EditedRows
 from worker.sql.scope import refuse_sql
 from worker.sql.statement import NamedColumn, SqlStatement
-from worker.sql.tokens import SqlToken, outer_places, split_tokens, sql_of, word_at, words_of
+from worker.sql.tokens import SQL_ARITHMETIC, SqlToken, outer_places, split_tokens, sql_of, word_at, words_of
 from worker.sql.transaction import SqlTransaction
 from worker.sql.words import listed, value_words
 
@@ -42,6 +42,12 @@ def matching_rows(statement: SqlStatement, selected: list[str]) -> list[Any]:
     return statement.scope.fetch(f"{sql_of(tokens[:start])} SELECT {columns} FROM {sources} WHERE {where}")
 
 
+def is_arithmetic(tokens: list[SqlToken]) -> bool:
+    """And does not ask for NULL."""
+    words = set(words_of(tokens))
+    return not words.isdisjoint(SQL_ARITHMETIC) and words.isdisjoint(("null", "nullif"))
+
+
 def update_rows(statement: SqlStatement, rows: EditedRows) -> tuple[int, int]:
     """Returns how many rows matched and how many changed, as do the others."""
     columns, target = assigned_columns(statement), statement.scope.mentions[0]
@@ -60,6 +66,11 @@ def update_rows(statement: SqlStatement, rows: EditedRows) -> tuple[int, int]:
         for n, column in enumerate(columns):
             # A word among numbers is NULL to SQL, and only a NULL that is written out clears it.
             is_same = values[n] == values[len(columns) + n] and words_of(statement.assignments[n][2:]) != ["null"]
+            if values[n] is None and not is_same and is_arithmetic(statement.assignments[n]):
+                refuse_sql(
+                    f"{column.heading} would be emptied in row {rowid}, where a cell that it needs is empty or a "
+                    "divisor is 0; write ifnull(cell, 0) to count it as 0, or leave such rows out with WHERE"
+                )
             if not is_same and rows.set_cell(rows.rows[rowid - 1], column, values[n]):
                 changed.add(rowid)
     return len(found), len(changed)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from worker.sql.functions import WRITTEN_TIME_FUNCTIONS
+from worker.sql.functions import CASE_FUNCTIONS, WRITTEN_TIME_FUNCTIONS
 from worker.sql.names import quoted_name
 from worker.sql.tokens import (
     SqlToken,
@@ -71,5 +71,7 @@ def translate_words(tokens: list[SqlToken]) -> None:
             token.sql = "MATCH"  # ours, which ignores the case of any letter
         elif after == "(" and token.word in WRITTEN_TIME_FUNCTIONS:
             token.sql = f"written_{token.word}"
+        elif after == "(" and token.word in CASE_FUNCTIONS:
+            token.sql = f"unicode_{token.word}"
         elif after == "(" and token.word in ("left", "right", "isnull"):
             token.sql = "ifnull" if token.word == "isnull" else f"`{token.word}`"

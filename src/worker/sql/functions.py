@@ -177,6 +177,7 @@ def compare_naturally(one: str, other: str) -> int:
 
 
 WRITTEN_TIME_FUNCTIONS = ("date", "time", "datetime", "julianday", "strftime")
+CASE_FUNCTIONS = ("lower", "upper")  # SQLite's own leave é as it is
 MYSQL_DATE_CODES = {"%M": "%B", "%W": "%A", "%i": "%M", "%s": "%S", "%h": "%I"}
 DATE_FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{f"written_{name}": functools.partial(written_time, name) for name in WRITTEN_TIME_FUNCTIONS},
@@ -196,6 +197,8 @@ OTHER_SQL_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "checked_number": checked_number,
     "round_whole": lambda value, places: value and int(call_sqlite("round", value / 10**-places)) * 10**-places,
     "now": lambda: f"{datetime.datetime.now():%Y-%m-%d %H:%M:%S}",
+    "unicode_lower": lambda text: None if text is None else str(text).lower(),
+    "unicode_upper": lambda text: None if text is None else str(text).upper(),
     "curdate": lambda: str(datetime.date.today()),
     "concat": functools.partial(joined_text, ""),
     "concat_ws": joined_text,

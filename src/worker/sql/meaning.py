@@ -5,17 +5,19 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from worker.sql.functions import DATE_ARITHMETIC_ADVICE, SUMMING_FUNCTIONS
+from worker.sql.functions import CASE_FUNCTIONS, DATE_ARITHMETIC_ADVICE, SUMMING_FUNCTIONS
 from worker.sql.grouping import aggregate_calls, refuse_ungrouped_columns, unaggregated_names
 from worker.sql.names import quoted_name
 from worker.sql.readings import is_computed_on, require_readings
 from worker.sql.scope import SqlScope, refuse_sql
 from worker.sql.statement import TRUE_CELLS, NamedColumn, SqlStatement
 from worker.sql.tokens import (
+    SQL_ARITHMETIC,
     SQL_EQUALITIES,
     SQL_NUMBER,
     SqlComparison,
     SqlToken,
+    closing_place,
     comparison_after,
     quoted_text,
     select_items,
@@ -48,6 +50,7 @@ def prepared_statement(scope: SqlScope) -> SqlStatement:
     mend_compared_calls(statement)
     refuse_date_arithmetic(tokens)
     mend_summed_gaps(statement)
+    mend_empty_sums(statement)
     mend_aliased_figures(statement)
     mend_grouping_and_order(statement)
     refuse_ungrouped_columns(statement)
@@ -89,12 +92,11 @@ def mend_comparison(tokens: list[SqlToken], place: int, column: NamedColumn, com
             refuse_sql(f"{column.heading} holds dates, which are matched as in LIKE '2025-01%', or with MONTH()")
         if "like" not in operator and literal.string != "":
             literal.sql = literal_for(column, literal)
-    lengths = {len(str(one)) - 2 for one in values}
-    if column.kind == "date" and "like" not in operator and len(lengths) == 1 and lengths < {4, 7, 10}:
-        if any(len(str(cell)) > min(lengths) for cell in column.samples):  # a day holds all its times, a year its days
-            wrap_tokens([token], "substr(", f", 1, {min(lengths)})")
+    if column.kind == "date" and "like" not in operator and "''" not in map(str, values):
+        mend_periods(token, column, operator, values)
     elif column.stored and "join" not in words_of(tokens):
-        is_excluding = operator in EXCLUSIONS and column.kind in ("text", "flag") and values
+        before = [word for word in words_of(tokens[:place]) if word != "("]
+        is_excluding = (operator in EXCLUSIONS or before[-1] == "not") and column.kind in ("text", "flag") and values
         if is_excluding or (operator in SQL_EQUALITIES and any(str(one) == "''" for one in values)):
             # An empty cell is not 'paid', and it is ''. SQL's NULL is neither.
             collation = column.stored[0].collation
@@ -102,6 +104,16 @@ def mend_comparison(tokens: list[SqlToken], place: int, column: NamedColumn, com
                 wrap_tokens([token], "CAST(ifnull(", f", '') AS TEXT) COLLATE {collation}")
             else:
                 wrap_tokens([token], "ifnull(", ", '')")
+
+
+def mend_periods(token: SqlToken, column: NamedColumn, operator: str, values: list[SqlToken]) -> None:
+    """A day holds all its times, and a month or a year all its days."""
+    lengths = {len(str(one)) - 2 for one in values}
+    if len(lengths) == 1 and lengths < {4, 7, 10}:
+        if any(len(str(cell)) > min(lengths) for cell in column.samples):
+            wrap_tokens([token], "substr(", f", 1, {min(lengths)})")
+    elif "between" in operator and len(values) == 2:
+        values[1].sql = str(values[1])[:-1] + "~'"  # which sorts after all that starts so
 
 
 def literal_for(column: NamedColumn, literal: SqlToken) -> str:
@@ -164,7 +176,7 @@ def call_results(statement: SqlStatement, *names: str) -> Iterator[tuple[int, in
 def mend_compared_calls(statement: SqlStatement) -> None:
     """To SQLite, what a function gives as '03' is not 3, and any text is above any number."""
     tokens = statement.tokens
-    for call, start, end in call_results(statement, *TEXT_FUNCTIONS, *NUMBER_FUNCTIONS, "lower", "upper", "trim"):
+    for call, start, end in call_results(statement, *TEXT_FUNCTIONS, *NUMBER_FUNCTIONS, *CASE_FUNCTIONS, "trim"):
         comparison, name = comparison_after(tokens, end), tokens[call].word
         if not comparison or "like" in comparison.operator or word_at(tokens, start - 1) == "||":
             continue
@@ -178,6 +190,15 @@ def mend_compared_calls(statement: SqlStatement) -> None:
             if name in TEXT_FUNCTIONS:
                 wrap_tokens(tokens[start : end + 1], "checked_number(", f", '{name}')")
         elif name not in TEXT_FUNCTIONS or statement.scope.stored:
+            for literal in literals if name in CASE_FUNCTIONS else ():  # NOCASE knows only ASCII
+                literal.sql = f"unicode_{name}({literal})"
+            if (
+                comparison.operator in EXCLUSIONS
+                and literals
+                and statement.scope.stored
+                and "join" not in words_of(tokens)
+            ):
+                wrap_tokens(tokens[start : end + 1], "ifnull(", ", '')")
             tokens[end].sql = f"{tokens[end]} COLLATE NOCASE"
 
 
@@ -215,13 +236,35 @@ def mend_exclusions(tokens: list[SqlToken]) -> None:
 
 
 def mend_summed_gaps(statement: SqlStatement) -> None:
-    """SUM(credit - debit) would skip each row in which one of the two is empty."""
-    for start, end in sql_calls(statement.tokens, "sum", "total"):
-        terms = split_tokens(statement.tokens[start + 2 : end], "+", "-")
-        columns = [statement.column(term[0]) if len(term) == 1 else None for term in terms]
-        if len(terms) > 1 and all(column and column.stored for column in columns):
-            for term in terms:
-                wrap_tokens(term, "ifnull(", ", 0)")
+    """SUM(qty * price - discount) would skip each row that has no discount."""
+    tokens = statement.tokens
+
+    def is_arithmetic(token: SqlToken) -> bool:
+        column = statement.column(token)
+        is_sign = token.word in (*SQL_ARITHMETIC, "(", ")", ",", "abs", "round")
+        return is_sign or token.is_number or bool(column and column.stored)
+
+    for start, end in sql_calls(tokens, "sum", "total"):
+        if not all(map(is_arithmetic, tokens[start + 1 : end])):
+            continue
+        for opening in (place for place in range(start, end) if tokens[place].word == "("):
+            terms = split_tokens(tokens[opening + 1 : closing_place(tokens, opening)], "+", "-", ",")
+            cells = [term for term in terms if any(map(statement.column, term))]
+            if len(cells) > 1 and not any(term[-1].word in SQL_ARITHMETIC for term in terms if term):  # as in a * -b
+                for term in cells:
+                    wrap_tokens(term, "ifnull(", ", 0)")
+
+
+def mend_empty_sums(statement: SqlStatement) -> None:
+    """SUM(credit) - SUM(debit) would be NULL in a month with no credit. SUM(0) is NULL only where there is no row."""
+    tokens = statement.tokens
+    if not statement.scope.stored or {"over", "filter"} & set(words_of(tokens)):
+        return
+    sums = list(sql_calls(tokens, "sum"))
+    for one, other in zip(sums, sums[1:]):
+        if words_of(tokens[one[1] + 1 : other[0]]) in (["+"], ["-"]):
+            for start, end in (one, other):
+                wrap_tokens(tokens[start : end + 1], "ifnull(", ", SUM(0))")
 
 
 def mend_aliased_figures(statement: SqlStatement) -> None:

@@ -84,7 +84,9 @@ def query_rows(statement: SqlStatement, selected: list[str], values: list[Any]) 
     for tokens in (item.expression for item in statement.items):
         if len(tokens) > 1 or tokens[0].sql:
             headings[sql_of(tokens)] = tokens[0].parts[-1] if len(tokens) == 1 and tokens[0].parts else text_of(tokens)
-    names = [headings.get(name) or re.sub(r"`|\*1\.0(?=/)|\bwritten_", "", name) for name in selected]
+    names = [
+        headings.get(name) or re.sub(r"`|\*1\.0(?=/)|\b(written|unicode)_(?=\w+\()", "", name) for name in selected
+    ]
     names = [f"{name} {number + 1}" if name in names[:number] else name for number, name in enumerate(names)]
     copied = {name.lower(): (names[n], n) for n, name in enumerate(selected) if name.lower() not in statement.aliases}
     source = QuerySource(tables, copied, values, any(item.is_star for item in statement.items))
@@ -110,9 +112,10 @@ def run_select(scope: SqlScope) -> tuple[QueryRows, dict[str, Any]]:
     prepare_grouping(statement)
     selected, values = bounded_result(statement)
     rows, counts, absent = query_rows(statement, selected, values), count_rows(statement), absent_values(statement)
-    fact = query_fact(statement, "select", select_account(statement, counts, absent), count=len(rows))
+    account = select_account(statement, counts, absent, tied_rows(statement, values))
+    fact = query_fact(statement, "select", account, count=len(rows))
     fact.update(matched=counts.matched, total=counts.total, absent=[value.text for value in absent])
-    fact.update(headings=rows.names, rows=fact_rows(values), ties=fact_rows(tied_rows(statement, values)))
+    fact.update(headings=rows.names, rows=fact_rows(values))
     sought = [value for value in absent if value.operator in ("=", "==")]
     if sought and not any(cell for row in values for cell in row):
         if not values or None in values[0]:

@@ -7,13 +7,51 @@ import re
 from worker.sql.functions import DATE_FUNCTIONS, SUMMING_FUNCTIONS, WRITTEN_TIME_FUNCTIONS
 from worker.sql.names import quoted_name
 from worker.sql.statement import NamedColumn, SqlStatement
-from worker.sql.tokens import SQL_ARITHMETIC, SQL_EQUALITIES, SqlToken, comparison_after, sql_calls, word_at, words_of
+from worker.sql.tokens import (
+    SQL_ARITHMETIC,
+    SQL_EQUALITIES,
+    SqlToken,
+    closing_place,
+    comparison_after,
+    is_sql_keyword,
+    sql_calls,
+    word_at,
+    words_of,
+)
+
+PASSING_FUNCTIONS = ("cast", "coalesce", "ifnull", "min", "max")  # they give what their first argument holds
+
+
+def enclosing_case(tokens: list[SqlToken], place: int) -> tuple[int, int]:
+    """The places of its CASE and END."""
+    starts = []
+    for number, word in enumerate(words_of(tokens)):
+        if word == "case":
+            starts.append(number)
+        elif word == "end" and starts and (start := starts.pop()) < place < number:
+            return start, number
+    return 0, len(tokens) - 1
+
+
+def passing_span(tokens: list[SqlToken], start: int, end: int) -> tuple[int, int]:
+    """The widest expression that passes a value on, as CASE WHEN a THEN ifnull(x, 0) END does that of x."""
+    name, before, after = word_at(tokens, start - 2), word_at(tokens, start - 1), word_at(tokens, end + 1)
+    if before == "distinct" and after == ")":
+        return start - 1, end
+    if before in ("then", "else") and after in ("when", "else", "end"):
+        return passing_span(tokens, *enclosing_case(tokens, start))
+    if before == "(" and name in PASSING_FUNCTIONS and after in (")", ",", "as"):
+        return passing_span(tokens, start - 2, closing_place(tokens, start - 1))
+    if (before, after) == ("(", ")") and (is_sql_keyword(name) or not name.isidentifier()):
+        return passing_span(tokens, start - 1, end + 1)
+    return start, end
 
 
 def is_computed_on(tokens: list[SqlToken], place: int) -> bool:
     """As a number."""
-    before, after = word_at(tokens, place - 1), word_at(tokens, place + 1)
-    function = word_at(tokens, place - 2) if before == "(" and after in (")", ",") else ""
+    start, end = passing_span(tokens, place, place)
+    before, after = word_at(tokens, start - 1), word_at(tokens, end + 1)
+    function = word_at(tokens, start - 2) if before == "(" and after in (")", ",") else ""
     is_argument = function in (*SUMMING_FUNCTIONS, "abs", "round")
     return is_argument or before in SQL_ARITHMETIC or after in SQL_ARITHMETIC
 

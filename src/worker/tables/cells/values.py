@@ -13,7 +13,7 @@ DATE_ATTRIBUTES = ("year", "month", "day", "weekday", "isoweekday", "isocalendar
 
 
 def cleaning_method(name: str) -> Any:
-    """The number stays as it is. What text would be left is kept, for x.replace(".", "").isdigit()."""
+    """The number stays as it is, but for a minus that is taken off. What text is left is kept, for isdigit."""
 
     def method(self: TextLikeNumber, *arguments: Any) -> Any:
         before = getattr(self, "cleaned", str(self))
@@ -23,7 +23,10 @@ def cleaning_method(name: str) -> Any:
             return self
         if after == before:
             return self
-        cell = spelled(CleanedFloat if isinstance(self, float) else CleanedInt, self, cell_text(self))
+        value: Any = self
+        if before == "-" + after:
+            value = abs(value)
+        cell = spelled(CleanedFloat if isinstance(self, float) else CleanedInt, value, cell_text(value))
         cell.cleaned = after
         return cell
 

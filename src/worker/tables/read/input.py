@@ -30,7 +30,7 @@ def package_of(kind: Any) -> str:
 
 def native_value(value: Any) -> Any:
     """NumPy's and pandas' scalars, and decimals, as Python's own."""
-    package = package_of(type(value))
+    package = type(value).__module__.partition(".")[0]
     if package == "decimal":
         return make_number(f"{value:f}") if value.is_finite() else str(value)
     if package == "pandas" and str(value) in ("NaT", "<NA>"):

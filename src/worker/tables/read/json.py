@@ -142,7 +142,9 @@ def streamed_json(file: TextFile) -> Iterator[tuple[list[Any], float]]:
             yield values, file.share_read(stream)
             text = text[end:]
             if not more:
-                return
+                break
+    if text.strip() != ("]" if is_list else "") and not (file.sample and file.is_longer):
+        raise NoTableError(f"{file.path} is not valid JSON: its list is cut short, or has more text after its end")
 
 
 def closed_json(text: str) -> str:

@@ -24,10 +24,11 @@ LOG_FIELDS = {
     "path": r"\b[A-Z]{3,7} (/[^\s\"]*)",
     "status": r"\b[A-Z]{3,7} /[^\s\"]*(?: HTTP/[\d.]+)?\"? (?:-> )?([1-5]\d\d)\b",
     "bytes": r"HTTP/[\d.]+\" \d{3} (\d+)\b",
-    "ms": r"(?<![\w=.])(\d+(?:\.\d+)?) ?ms\b",
+    "ms": r"(?<![\w=.])(?<!\d,)((?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?) ?ms\b",
     "user": r"\b(?:(?:password|publickey|login) for(?: invalid user| user)?|[Uu]ser:?) '?([\w.@-]*\w)",
     "component": "|".join(LOG_COMPONENTS),
 }
+LOG_SETTING = r'(?<![^\s\[(,])([A-Za-z_]\w*)=(?:"([^"]*)"|((?:[^\s,;\])]|(?<=\d),(?=\d))+))'
 LOG_DATES = (
     r"(?P<y>\d{4})[-/](?P<m>\d\d)[-/](?P<d>\d\d)",
     r"(?P<d>\d\d)/(?P<m>[A-Z][a-z]{2})/(?P<y>\d{4})",
@@ -54,7 +55,7 @@ def log_record(line: str) -> dict[str, Any]:
     for name, pattern in LOG_FIELDS.items():
         found = re.search(pattern, line)
         record[name] = log_value(found[found.lastindex or 0]) if found else ""
-    for key, quoted, bare in re.findall(r'(?<![^\s\[(,])([A-Za-z_]\w*)=(?:"([^"]*)"|([^\s,;\])]+))', line):
+    for key, quoted, bare in re.findall(LOG_SETTING, line):
         record[key] = log_value(quoted or bare)
     return {name: value for name, value in record.items() if value != ""}
 

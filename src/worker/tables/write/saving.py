@@ -32,7 +32,7 @@ def write_table(path: Any, rows: Any, columns: Any = None, **options: Any) -> No
     if isinstance(rows, list) and not rows:
         names = names or getattr(rows, "names", None)
     exists = os.path.isfile(path) and os.path.getsize(path) > 0
-    is_append = exists and (options.get("append") or options.get("mode") == "a")
+    is_append = options["append"] = exists and (options.get("append") or options.get("mode") == "a")
     old = old_table(path, NewTable({}, []), options) if is_append and not has_dicts(rows) else None
     new = new_table(rows, names, old.names if old else None)
     for source in {record._source for record in new.records} - {None}:
@@ -87,7 +87,7 @@ def old_table(path: str, new: NewTable, options: dict[str, Any]) -> TableFile | 
             raise
         return None
     except NoTableError as error:
-        if format_suffix(path) in MARKDOWN_SUFFIXES:
+        if options["append"] or format_suffix(path) in MARKDOWN_SUFFIXES:
             raise ValueError(f"{error}, and its text would be lost; write to a new file") from None
         return None
     if len(table.sheets) > 1 and options["sheet"] is None and not own:
