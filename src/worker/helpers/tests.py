@@ -53,8 +53,8 @@ sys.modules["line_watcher"] = sys.modules.pop("sitecustomize")
 import sitecustomize
 """
 
-# Collects unittest cases and plain test functions.
-TEST_LOADER = """
+# Runs unittest cases and plain test functions. Its last line counts the outcomes as pytest's does.
+PLAIN_TEST_RUNNER = """
 import importlib.util, inspect, os, sys, traceback, unittest
 suite, unloaded = unittest.TestSuite(), []
 def load(path):
@@ -78,9 +78,6 @@ for path in sys.argv[1:]:
             suite.addTest(test)
     except Exception as error:
         unloaded.append((os.path.relpath(path), isinstance(error, unittest.SkipTest), traceback.format_exc(-2)))
-"""
-# Its last line counts the outcomes as pytest's does.
-PLAIN_TEST_RUNNER = """
 result = unittest.TestResult()
 suite.run(result)
 cases = [(getattr(test, "test_case", test), trace) for test, trace in result.errors + result.failures]
@@ -95,34 +92,6 @@ for place in faults:
 skipped = len(result.skipped) + sum(skipped for _, skipped, _ in unloaded)
 print(len(faults), "failed,", skipped, "skipped,", passed, "passed")
 sys.exit(bool(faults))
-"""
-# A failed assertion's traceback ends in the test, so the last calls before it are shown as well.
-CALL_TRACER = """
-import dis, reprlib
-calls, begun, brief = [], {}, reprlib.Repr()
-brief.repr_instance = lambda value, level: (
-    "<%s>" % type(value).__name__ if type(value).__repr__ is object.__repr__ else reprlib.repr(value)
-)
-def watch(frame, event, value):
-    code, path = frame.f_code, os.path.relpath(frame.f_code.co_filename)
-    if event[0:2] == "c_" or "<" in path + code.co_name or path[0] == "." or "test" in path or "site-packages" in path:
-        return
-    if event == "call":
-        values = [brief.repr(frame.f_locals.get(name)) for name in code.co_varnames[: code.co_argcount]]
-        begun[frame] = len(calls)
-        calls.append("%s: %s(%s)" % (path, code.co_name, ", ".join(values)))
-    elif dis.opname[code.co_code[frame.f_lasti]].startswith("RETURN"):
-        calls[begun.pop(frame)] += " returned " + brief.repr(value)
-class Watching(unittest.TestResult):
-    def startTest(self, test):
-        del calls[:]
-        sys.setprofile(watch)
-    def stopTest(self, test):
-        sys.setprofile(None)
-        if calls and not self.wasSuccessful():
-            print("The last calls of the failing test:", *list(dict.fromkeys(calls[::-1]))[:5][::-1], sep="\\n")
-            self.stop()
-suite.run(Watching())
 """
 ASSERT_RUNNER = """
 import ast, math, os, runpy, sys
@@ -212,14 +181,10 @@ def run_tests(paths: Any = (), command: str = "", watch: dict[str, list[int]] | 
             status, output = run_pytest(paths)
         else:
             paths = paths or files_matching(".", "**/{test*,*_test}.py")
-            status, output = run_python("-c", TEST_LOADER + PLAIN_TEST_RUNNER, *paths)
+            status, output = run_python("-c", PLAIN_TEST_RUNNER, *paths)
     failed = failed_tests(output) if status else {}
     LAST_TESTS.update(failed=failed, passed=passed_count(output, len(failed)), status=status)
     print(output if command else first_failures(output))
-    if status and paths and len(paths) <= 5:
-        with leaving_no_empty_folder():
-            _, heading, calls = run_python("-c", TEST_LOADER + CALL_TRACER, *paths)[1].rpartition("The last calls of")
-        print(heading + calls if heading else "")
     if status:
         raise AssertionError("the tests fail")
     if not command and re.search(r"\b[1-9]\d* skipped", output) and not LAST_TESTS["passed"]:
