@@ -1,5 +1,7 @@
 """Decoding text as people save it, and making any text safe and short enough to show."""
 
+from __future__ import annotations
+
 import re
 
 from agentic.base.encoding import text_encoding
