@@ -78,10 +78,10 @@ class StoredLabels(MemoryModel):
         def ask():
             (workspace := self.home.root.with_name("work")).mkdir(exist_ok=True)
             (workspace / "orders.csv").write_text("date,customer,amount\n2025-01-05,Ames,12\n")
-            glance = Surveyor(workspace, lambda path: True, lambda path, room: "", 6000).glance(text)
+            clues = Surveyor(workspace, lambda path: True, lambda path, room: "", 6000).clues_in(text)
             tool = PythonExec(workspace, self.home, Config(), EventBus(), SandboxPolicy())
             with contextlib.closing(tool):
-                return classify(text, Thread((FIRST_TASK,)), glance, tool, Dialogue(self.transcript, [], ()))
+                return classify(text, Thread((FIRST_TASK,)), clues, tool, Dialogue(self.transcript, [], ()))
 
         return Intent(*self.stored(INTENT_EXAMPLES, text, ask))
 

@@ -31,13 +31,13 @@ from agentic.model.connect import connect_model  # noqa: E402
 from agentic.model.dialogue import Dialogue  # noqa: E402
 from agentic.model.transcript import Transcript  # noqa: E402
 from agentic.session.turn import WorkDone  # noqa: E402
-from agentic.workspace.survey import Glance, Surveyor  # noqa: E402
+from agentic.workspace.survey import FileClues, Surveyor  # noqa: E402
 
 KINDS = {"chat": "talk", "read": "answer", "write": "change", "-": "change"}
 FIELDS = ("topic", "kind", "subject", "parts")
 
 
-def cases_of(folder: Folder, scratch: Path) -> Iterator[tuple[str, str, list[str], Thread, Glance]]:
+def cases_of(folder: Folder, scratch: Path) -> Iterator[tuple[str, str, list[str], Thread, FileClues]]:
     """Each with the thread as right answers would have left it."""
     for name, text in folder.files.items():
         (scratch / name).write_text(text)
@@ -45,7 +45,7 @@ def cases_of(folder: Folder, scratch: Path) -> Iterator[tuple[str, str, list[str
     for text, labels, files in folder.cases:
         topic, kind, subject, _ = (label.partition("/")[0] for label in labels.split())
         right = Intent(KINDS[kind], subject, topic == "same")
-        yield text, labels, files.split(), thread, surveyor.glance(text)
+        yield text, labels, files.split(), thread, surveyor.clues_in(text)
         if right.kind != "talk":
             thread = thread.extended(WorkDone(text, "", (), tuple(files.split()), right.kind, *right[1:3]))
 
@@ -64,13 +64,13 @@ def score(dialogue: Dialogue, home: Home, scratch: Path, out: Path) -> None:
     for number, folder in enumerate(FOLDERS):
         (workspace := scratch / str(number)).mkdir()
         tool = PythonExec(workspace, home, Config(), EventBus(), SandboxPolicy())
-        for text, labels, files, thread, glance in cases_of(folder, workspace):
+        for text, labels, files, thread, clues in cases_of(folder, workspace):
             if text in results:
                 continue
             began = time.monotonic()
-            got = classify(text, thread, glance, tool, dialogue)
+            got = classify(text, thread, clues, tool, dialogue)
             faults = label_faults(got, labels)
-            if not set(files) <= set(files_in_focus(got, thread, glance, lambda words: [])):
+            if not set(files) <= set(files_in_focus(got, thread, clues, lambda words: [])):
                 faults.append("files")
             results[text] = {"got": list(got), "faults": faults, "seconds": round(time.monotonic() - began, 1)}
             out.write_text(json.dumps(results, indent=1) + "\n")

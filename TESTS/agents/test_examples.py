@@ -13,7 +13,11 @@ import pytest
 from agentic.agents.aids import fronts
 from worker.helpers.api import HELPERS
 
-FRONTS = {name: front for name, front in vars(fronts).items() if isinstance(front, fronts.Front) and front.examples}
+FRONTS = {
+    name: "\n\n".join([front.examples, *(f"{asked}\n{reply}".replace("\n\n", "\n") for asked, reply in front.exchanges)])
+    for name, front in vars(fronts).items()
+    if isinstance(front, fronts.Front) and front.examples
+}
 FILES = {
     "t.csv": "item,colour,cost,town,age,day\nlamp,red,2.5,Oslo,31,2025-03-01\ndesk,blue,4,Rome,20,2025-04-01\n",
     "t.json": '{"server": {"port": 1}, "app": {"debug": true}}',
@@ -29,15 +33,15 @@ SQL_STATEMENT = r"(?m)^(?:SELECT|WITH|UPDATE|INSERT|DELETE|ALTER|CREATE)\b.*"
 
 
 def python_examples():
-    for name, front in FRONTS.items():
-        for task, code in re.findall(r"(?s)Task: ([^\n]*)\n```python\n(.*?)\n```", front.examples):
+    for name, examples in FRONTS.items():
+        for task, code in re.findall(r"(?s)Task: ([^\n]*)\n```python\n(.*?)\n```", examples):
             yield pytest.param(code, id=f"{name}: {task}")
 
 
 def sql_examples():
     """Each paragraph declares its tables. Its statements run in their order, as one may need the one before."""
-    for name, front in FRONTS.items():
-        for number, paragraph in enumerate(front.examples.split("\n\n"), 1):
+    for name, examples in FRONTS.items():
+        for number, paragraph in enumerate(examples.split("\n\n"), 1):
             if re.search(SQL_STATEMENT, paragraph):
                 yield pytest.param(paragraph, id=f"{name} {number}")
 

@@ -38,8 +38,8 @@ def surveyor(folder, can_read=lambda path: True, budget=2000, describe=lambda pa
 
 def survey(folder, task, **options):
     looker = surveyor(folder, **options)
-    glance = looker.glance(task)
-    return looker.survey(glance, looker.with_tested_modules(glance.named or glance.likely, glance.paths))
+    clues = looker.clues_in(task)
+    return looker.survey(clues, looker.with_tested_modules(clues.named or clues.likely, clues.paths))
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_a_crowded_folder_is_summed_up_and_a_named_file_is_found_past_the_limit(
     folder = make(tmp_path / "w", {f"IMG_{n:03}.jpg": "" for n in range(100)} | {"z/deep/list.csv": "", "a.txt": ""})
     assert survey(folder, "hi").listing == "Files: 100 .jpg files like IMG_000.jpg, a.txt, z/ (1 files)"
     monkeypatch.setattr(listing, "MAX_LISTED_ENTRIES", 20)
-    assert surveyor(folder).glance("sort z/deep/list.csv").named == ["z/deep/list.csv"]
+    assert surveyor(folder).clues_in("sort z/deep/list.csv").named == ["z/deep/list.csv"]
 
 
 @pytest.mark.parametrize(

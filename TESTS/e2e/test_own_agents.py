@@ -70,7 +70,7 @@ def test_the_planner_gives_a_step_to_an_agent_which_keeps_its_limits_over_a_paus
     plays(server, "unstated", make, check, "os.remove('a.txt')", parts=steps)
     first = program.type("/plan make a.txt and check it", "/resume", "y", "y", "@auditor drop a.txt", flags=["--json"])
 
-    assert "auditor: checks figures" in last_asked(replies_asked(server, "planner")[0])
+    assert "auditor: checks figures" in replies_asked(server, "planner")[0]["messages"][-1]["content"]
     assert "- [ ] @auditor Check a.txt" in first.events("answer")[0]["text"]
     assert [answer["status"] for answer in first.events("answer")] == ["done", "done", "paused"]
     by_step = replies_asked(server)[:2]

@@ -2,12 +2,20 @@
 
 import json
 
+from agentic.agents.aids import fronts
 from support.program import python_block
 
 # The Orchestrator's reply is a verb and a file. These files are in no workspace, so only their format counts.
 VERBS = {"talk": "chat", "answer": "read", "change": "write"}
 FORMATS = {"table": "some.csv", "text": "some.txt", "code": "some.py"}
 OWN_VERBS = {("answer", "files"): "list", ("change", "files"): "move", ("answer", "none"): "calc"}
+EXAMPLE_TURNS = {
+    text
+    for front in vars(fronts).values()
+    if isinstance(front, fronts.Front)
+    for exchange in front.exchanges
+    for text in exchange
+}
 
 
 def sql_block(sql):
@@ -80,4 +88,5 @@ def replies_asked(server, role="coder"):
 
 def shown_to_coder(server, number=-1):
     """All of one request for code, less its fixed front."""
-    return "\n".join(message["content"] for message in replies_asked(server)[number]["messages"][1:])
+    said = (message["content"] for message in replies_asked(server)[number]["messages"][1:])
+    return "\n".join(text for text in said if text not in EXAMPLE_TURNS)

@@ -167,7 +167,7 @@ def test_a_long_module_is_shown_by_the_function_meant_and_its_callers(tmp_path):
     surveyor = Surveyor(tmp_path, lambda path: True, lambda path, most: "its outline", 2000)
 
     def shown(task):
-        return surveyor.survey(surveyor.glance(task), ["cart.py"]).descriptions["cart.py"]
+        return surveyor.survey(surveyor.clues_in(task), ["cart.py"]).descriptions["cart.py"]
 
     assert (
         shown("net_total is off by one")

@@ -45,7 +45,7 @@ from agentic.workspace.listing import holds_tables
 from agentic.workspace.names import mentioned_paths
 from agentic.workspace.outline import SOURCE_SUFFIXES
 from agentic.workspace.python_source import is_test_file
-from agentic.workspace.survey import Glance, Surveyor
+from agentic.workspace.survey import FileClues, Surveyor
 
 JSON_OBJECT = r"\(JSON[^)]*\): \{"  # as the description of a file of settings begins
 NOTHING_LOOKED_AT = "No file was looked at, so that is no answer about this folder."
@@ -82,10 +82,10 @@ class Briefing:
     def _surveyor(self) -> Surveyor:
         return surveyor_for(self._parts, self._dialogue.transcript)
 
-    def glance(self, request: str, thread: Thread) -> Glance:
+    def clues_in(self, request: str, thread: Thread) -> FileClues:
         """Only what the user typed can bring a withheld file into view, and a step of a plan is not that."""
         typed = self._task.goal if self._task.planned else request
-        return self._surveyor.glance(request, said=f"{thread.requests}\n{typed}")
+        return self._surveyor.clues_in(request, said=f"{thread.requests}\n{typed}")
 
     def job_for(self, request: str, intent: Intent, thread: Thread, may_read: bool = True) -> Job:
         """Unless it `may_read`, and the step is fresh, no code runs and no long text is read."""
@@ -93,31 +93,31 @@ class Briefing:
         is_fresh = may_read and not (self._runner.runs or task.pending)
         intent = intent._replace(follows=intent.follows and bool(thread.steps))
         text = f"{thread.requests}\n{request}" if intent.follows else request
-        glance = self.glance(request, thread)
-        files = self._files(intent, thread, glance)
-        failure = self._reviewer.failure_beforehand(task, intent.kind, files, glance, text) if is_fresh else None
+        clues = self.clues_in(request, thread)
+        files = self._files(intent, thread, clues)
+        failure = self._reviewer.failure_beforehand(task, intent.kind, files, clues, text) if is_fresh else None
         hints, shown = self._hints(text, intent), files
         if failure:
             hints.append(TESTS_FAIL_NOW.format(output=failure))
-            glance = glance._replace(failure=failure)
-            files = self._with_failing_sources(files, glance)
+            clues = clues._replace(failure=failure)
+            files = self._with_failing_sources(files, clues)
             # The failure quotes the line of the test that counts, and a small model would copy the test out.
             shown = [name for name in files if not is_test_file(name)] or files
         survey = surveyor.survey(
-            glance, [n for n in shown if is_data_file(n) or not is_attached_whole(n, task.attached)]
+            clues, [n for n in shown if is_data_file(n) or not is_attached_whole(n, task.attached)]
         )
         wording = conversation_wording(request, intent, thread)
-        job = Job(request, text, wording, intent, survey, tuple(files), tuple(glance.named), thread=thread)
+        job = Job(request, text, wording, intent, survey, tuple(files), tuple(clues.named), thread=thread)
         job = replace(job, attached=task.attached, hints=tuple(hints), test_failure=failure)
-        job = self._with_excerpts(job, glance, is_fresh and not task.until)
+        job = self._with_excerpts(job, clues, is_fresh and not task.until)
         task.files = files if not task.planned else task.files
         return replace(self._with_tables(job), hints=(*job.hints, *filter(None, [self._actor.instructions()])))
 
-    def _files(self, intent: Intent, thread: Thread, glance: Glance) -> list[str]:
-        files = files_in_focus(intent, thread, glance, self._looker.best_file)
+    def _files(self, intent: Intent, thread: Thread, clues: FileClues) -> list[str]:
+        files = files_in_focus(intent, thread, clues, self._looker.best_file)
         if intent.kind == "change" and not intent.follows and intent.subject not in ("table", "chart", "files"):
-            files = self._looker.source_meant(glance) or files
-        return files if intent.kind == "talk" else self._surveyor.with_tested_modules(files, glance.paths)
+            files = self._looker.source_meant(clues) or files
+        return files if intent.kind == "talk" else self._surveyor.with_tested_modules(files, clues.paths)
 
     def _hints(self, text: str, intent: Intent) -> list[str]:
         if intent.kind == "talk":
@@ -131,14 +131,14 @@ class Briefing:
             hints.append(EARLIER_LESSON.format(lesson=lesson))
         return hints
 
-    def _with_failing_sources(self, files: list[str], glance: Glance) -> list[str]:
+    def _with_failing_sources(self, files: list[str], clues: FileClues) -> list[str]:
         """Where the message points to no source, the failure does: by its traceback, or by what its test imports."""
-        if any(name.endswith(SOURCE_SUFFIXES) and not is_test_file(name) for name in [*glance.named, *glance.defining]):
+        if any(name.endswith(SOURCE_SUFFIXES) and not is_test_file(name) for name in [*clues.named, *clues.defining]):
             return files
-        named = [p for p in mentioned_paths(glance.failure) if p in glance.paths and p.endswith(SOURCE_SUFFIXES)]
+        named = [p for p in mentioned_paths(clues.failure) if p in clues.paths and p.endswith(SOURCE_SUFFIXES)]
         found = [path for path in reversed(named) if not is_test_file(path)][:2]
-        found = found or [path for path in self._surveyor.with_tested_modules(named, glance.paths) if path not in named]
-        return list(dict.fromkeys([*found, *glance.named])) if found else files
+        found = found or [path for path in self._surveyor.with_tested_modules(named, clues.paths) if path not in named]
+        return list(dict.fromkeys([*found, *clues.named])) if found else files
 
     def _with_tables(self, job: Job) -> Job:
         """In the order of their names, so that a follow-up finds them in the server's cache."""
@@ -160,12 +160,12 @@ class Briefing:
         workspace = self._parts.tool.workspace
         return tuple({**table, "file": shown_path(table["file"], workspace)} for table in tables or ())
 
-    def _with_excerpts(self, job: Job, glance: Glance, may_read: bool) -> Job:
+    def _with_excerpts(self, job: Job, clues: FileClues, may_read: bool) -> Job:
         intent = job.intent
         if intent.reviews:
             return job
         earlier = job.thread.requests if intent.follows else ""
-        question = TextQuestion(job.request, earlier, job.files, job.attached, job.survey, glance)
+        question = TextQuestion(job.request, earlier, job.files, job.attached, job.survey, clues)
         is_on_data = intent.subject in ("table", "chart") and job.files and all(map(holds_tables, job.files))
         if intent.needs_run or not may_read or intent.kind not in ("answer", "talk"):
             excerpts = self._looker.in_passing(question, only_in_focus=intent.kind == "change")
@@ -178,12 +178,12 @@ class Briefing:
         if any(is_document(passage.path) for passage in excerpts.passages):
             self._parts.tool.outside_text.note()
         if excerpts.in_words:
-            return self._put_in_words(job, glance, excerpts)
+            return self._put_in_words(job, clues, excerpts)
         return replace(job, excerpts=excerpts, hints=(*filter(None, [excerpts.text]), *job.hints))
 
-    def _put_in_words(self, job: Job, glance: Glance, excerpts: Excerpts) -> Job:
+    def _put_in_words(self, job: Job, clues: FileClues, excerpts: Excerpts) -> Job:
         """Source that the question names stays in view. The starts of other files would only cost time."""
-        meant = {*glance.named, *glance.defining}
+        meant = {*clues.named, *clues.defining}
         kept = {path: text for path, text in job.survey.descriptions.items() if path in meant and path.endswith(".py")}
         shown = [job.attached, job.survey.listing, without_repeats(excerpts, kept.values())]
         if excerpts.passages:

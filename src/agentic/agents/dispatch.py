@@ -107,7 +107,7 @@ class Dispatch:
         return intent._replace(needs_run=needs_run, reviews=task.kind == "review")
 
     def _label_work(self, text: str, thread: Thread) -> Intent:
-        intent = classify(text, thread, self._briefing.glance(text, thread), self._parts.tool, self._dialogue)
+        intent = classify(text, thread, self._briefing.clues_in(text, thread), self._parts.tool, self._dialogue)
         return Intent("unstated") if intent.kind == "talk" else intent
 
     def _corrected(self, job: Job, code: str, words: str) -> Job:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from agentic.agents.thread import Thread
 from agentic.agents.work import Intent
 from agentic.workspace.listing import holds_tables
-from agentic.workspace.survey import Glance
+from agentic.workspace.survey import FileClues
 
 MAX_TABLE_FILES = 12  # in a folder whose tables are all in reach
 FileSearch = Callable[[str], Sequence[str]]
@@ -17,33 +17,33 @@ def tables_in_reach(paths: Sequence[str]) -> list[str]:
     return tables if len(tables) <= MAX_TABLE_FILES else []
 
 
-def files_in_focus(intent: Intent, thread: Thread, glance: Glance, search: FileSearch) -> list[str]:
+def files_in_focus(intent: Intent, thread: Thread, clues: FileClues, search: FileSearch) -> list[str]:
     """The likeliest first."""
     if intent.kind == "talk":
-        return glance.named
-    carried = [path for path in thread.files if path in glance.paths or path.startswith("/")]
+        return clues.named
+    carried = [path for path in thread.files if path in clues.paths or path.startswith("/")]
     if intent.subject in ("table", "chart"):
         carried = list(filter(holds_tables, carried))
     if intent.follows and carried:
-        return files_followed(intent, thread, glance, carried)
-    if glance.named or (glance.missing and intent.kind == "answer"):  # no other file stands in for a missing one
-        defining = glance.defining if intent.subject == "code" else []
-        return list(dict.fromkeys([*glance.named, *defining])) or glance.likely
-    tables = tables_in_reach(glance.paths)
+        return files_followed(intent, thread, clues, carried)
+    if clues.named or (clues.missing and intent.kind == "answer"):  # no other file stands in for a missing one
+        defining = clues.defining if intent.subject == "code" else []
+        return list(dict.fromkeys([*clues.named, *defining])) or clues.likely
+    tables = tables_in_reach(clues.paths)
     if intent.subject in ("table", "chart") and tables:
         # Shown tables that it does not need, a small model joins them. It is told the names of the others.
-        return list(dict.fromkeys(path for path in [*glance.likely, intent.file] if path in tables)) or tables
+        return list(dict.fromkeys(path for path in [*clues.likely, intent.file] if path in tables)) or tables
     if intent.subject == "files":
-        return [path for path in glance.likely if path.endswith("/")] or ["./"]
-    if intent.subject == "none" and not glance.likely and re.search(r"\d\D+\d", glance.text):
+        return [path for path in clues.likely if path.endswith("/")] or ["./"]
+    if intent.subject == "none" and not clues.likely and re.search(r"\d\D+\d", clues.text):
         return []  # a sum that brings its own figures
-    return glance.likely or files_guessed(intent, glance, search)
+    return clues.likely or files_guessed(intent, clues, search)
 
 
-def files_followed(intent: Intent, thread: Thread, glance: Glance, carried: list[str]) -> list[str]:
+def files_followed(intent: Intent, thread: Thread, clues: FileClues, carried: list[str]) -> list[str]:
     """A change that points to no file is to the one that was last written."""
-    pointed = glance.named or glance.likely
-    if intent.subject == "files" and not glance.named and intent.file not in carried:
+    pointed = clues.named or clues.likely
+    if intent.subject == "files" and not clues.named and intent.file not in carried:
         return [*(path for path in carried if path.endswith("/")), "./"][:1]
     written = [path for path in thread.steps[-1].written if path in carried]
     if intent.kind == "change" and written and not pointed and intent.file in ("", *carried):
@@ -51,10 +51,10 @@ def files_followed(intent: Intent, thread: Thread, glance: Glance, carried: list
     return list(dict.fromkeys(filter(None, [*pointed, intent.file, *carried])))
 
 
-def files_guessed(intent: Intent, glance: Glance, search: FileSearch) -> list[str]:
+def files_guessed(intent: Intent, clues: FileClues, search: FileSearch) -> list[str]:
     """The only one; else the one whose text matches; else the model's guess; else all of a few."""
-    files = [path for path in glance.choices if not path.endswith("/")]
-    if len(files) > 1 and intent.kind != "unstated" and (matching := search(glance.text)):
+    files = [path for path in clues.choices if not path.endswith("/")]
+    if len(files) > 1 and intent.kind != "unstated" and (matching := search(clues.text)):
         return list(matching)
     if intent.file:
         return [intent.file]

@@ -19,7 +19,7 @@ from agentic.model.labels import continued_messages
 from agentic.session.turn import WorkDone
 from agentic.workspace.listing import holds_tables
 from agentic.workspace.outline import SOURCE_SUFFIXES
-from agentic.workspace.survey import Glance
+from agentic.workspace.survey import FileClues
 
 MAX_CLASSIFIED_CHARS = 600
 MAX_ANNOTATED_TABLES = 6
@@ -52,10 +52,10 @@ def labelled_line(step: WorkDone) -> str:
     return f"- {one_line(step.request, 160)}\n=> {' '.join([verb, *files])}\n"
 
 
-def listing_with_columns(glance: Glance, tool: PythonExec) -> str:
+def listing_with_columns(clues: FileClues, tool: PythonExec) -> str:
     """A table's name alone often does not say that a message is about it."""
-    tables, listing = tables_in_reach(glance.paths), glance.listing
-    outlines = tool.outline_tables(tables, "") if tables and len(glance.choices) > 1 else None
+    tables, listing = tables_in_reach(clues.paths), clues.listing
+    outlines = tool.outline_tables(tables, "") if tables and len(clues.choices) > 1 else None
     for path in tables[:MAX_ANNOTATED_TABLES]:
         own = [table for table in outlines or () if table["file"] == str(tool.workspace / path)]
         names = [part["name"] for part in (own[0]["columns"] if len(own) == 1 else own)]
@@ -94,28 +94,28 @@ def read_intent(said: str, paths: Sequence[str]) -> Intent:
     return intent._replace(subject=subject, has_parts=bool(then), file=file)
 
 
-def classify(text: str, thread: Thread, glance: Glance, tool: PythonExec, dialogue: Dialogue) -> Intent:
-    messages = intent_messages(text, thread, listing_with_columns(glance, tool), dialogue.transcript.info)
+def classify(text: str, thread: Thread, clues: FileClues, tool: PythonExec, dialogue: Dialogue) -> Intent:
+    messages = intent_messages(text, thread, listing_with_columns(clues, tool), dialogue.transcript.info)
     stop = "\n" if messages[-1].role == "assistant" else ""  # a reply of its own may open with a thought
     sampling = Sampling(INTENT_TOKENS, temperature=0, stop=stop, role=f"orchestrator {'|'.join(INTENT_VERBS)}")
-    intent = read_intent(dialogue.aside(messages, sampling), glance.paths)
-    if intent[:2] == ("change", "files") and glance.defining and not glance.named:
+    intent = read_intent(dialogue.aside(messages, sampling), clues.paths)
+    if intent[:2] == ("change", "files") and clues.defining and not clues.named:
         intent = intent._replace(subject="code")
-    pointed = glance.named or glance.likely or list(filter(None, [intent.file]))
+    pointed = clues.named or clues.likely or list(filter(None, [intent.file]))
     may_mean_rows = intent.subject == "files" and pointed and all(map(holds_tables, pointed))
     if may_mean_rows and dialogue.label(ROWS_OR_FILE, text) == "inside":
         intent = intent._replace(subject="table")
-    if intent.kind == "talk" or not goes_on_with(thread, intent, glance):
+    if intent.kind == "talk" or not goes_on_with(thread, intent, clues):
         return intent
     last = thread.steps[-1]
-    if intent[:2] == ("change", "table") and last.kind == "answer" and not (glance.missing or intent.has_parts):
+    if intent[:2] == ("change", "table") and last.kind == "answer" and not (clues.missing or intent.has_parts):
         pair = f"{one_line(last.request, 200)} / {text}"  # to correct an answer is not to change its file
         if dialogue.label(REFINES_OR_CHANGES, pair) == "answer":
             intent = intent._replace(kind="answer")
     return intent._replace(follows=True)
 
 
-def goes_on_with(thread: Thread, intent: Intent, glance: Glance) -> bool:
+def goes_on_with(thread: Thread, intent: Intent, clues: FileClues) -> bool:
     """A topic lasts while its files do, and a second table joins the first.
 
     Asked whether a message follows another, a small model is right too seldom. Shown both with the last program, it
@@ -123,11 +123,11 @@ def goes_on_with(thread: Thread, intent: Intent, glance: Glance) -> bool:
     """
     if not thread.steps:
         return False
-    pointed, last = glance.named or list(filter(None, [intent.file])), thread.steps[-1]
-    if intent.subject in ("files", "none") and not glance.named:
+    pointed, last = clues.named or list(filter(None, [intent.file])), thread.steps[-1]
+    if intent.subject in ("files", "none") and not clues.named:
         return last.subject == intent.subject or intent.file in thread.files
     if not pointed:
-        return not glance.missing or intent.kind == "change"
+        return not clues.missing or intent.kind == "change"
     is_on_tables = all(map(holds_tables, pointed)) and any(map(holds_tables, thread.files))
-    is_on_source = intent.subject == last.subject == "code" and not glance.missing
+    is_on_source = intent.subject == last.subject == "code" and not clues.missing
     return is_on_tables or is_on_source or not set(pointed).isdisjoint(thread.files)

@@ -78,9 +78,7 @@ class ReplySource:
             self.set_aside(job)
             self._dialogue = self._apart(job, approach, self._bus)
         else:
-            self._dialogue = self._conversation
-            self._dialogue.return_to(self._start)
-            self._dialogue.say(self._dialogue.unseen(*approach.facts), job.attached, *job.hints, approach.task)
+            self._dialogue = self._within(job, approach, self._conversation)
 
     def set_aside(self, job: Job) -> None:
         """The conversation gets the request now, and what came of it at the close."""
@@ -88,12 +86,17 @@ class ReplySource:
         self._conversation.say(job.wording)
         self._dialogue = self._conversation.fork(self._bus)
 
+    def _within(self, job: Job, approach: Approach, dialogue: Dialogue) -> Dialogue:
+        dialogue.return_to(self._start)
+        dialogue.say(dialogue.unseen(*approach.facts), job.attached, *job.hints, approach.task)
+        return dialogue
+
     def _apart(self, job: Job, approach: Approach, bus: EventBus) -> Dialogue:
         """What changes least comes first: the front, the files, memory, then the thread."""
         dialogue = Dialogue(self.transcript.fork(bus, approach.front), [], ())
         mentions = [*self._parts.memory.in_context(), *self._parts.memory.mentioned]
-        # Code can ask for the date. Shown it, a small model filters old data by this year.
-        memory = render_mentions([mention for mention in mentions if mention.source != "the clock"])
+        # Code can ask for these. Shown them, a small model filters old data by this year, and makes up paths.
+        memory = render_mentions([one for one in mentions if not one.text.startswith(("Today is ", "Working folder: "))])
         dialogue.say("\n".join(filter(None, approach.facts)), memory.strip())
         for request, program in approach.earlier:
             dialogue.say(request)
@@ -122,9 +125,7 @@ class ReplySource:
         if approach.front:
             dialogue = self._apart(job, approach, bus)
         else:
-            dialogue = self._conversation.fork(bus)
-            dialogue.return_to(self._start)
-            dialogue.say(dialogue.unseen(*approach.facts), job.attached, *job.hints, approach.task)
+            dialogue = self._within(job, approach, self._conversation.fork(bus))
         return self._draw(dialogue, approach, settings, "checker").code
 
     def _draw(self, dialogue: Dialogue, approach: Approach, settings: AttemptSettings, role: str) -> Reply:

@@ -34,7 +34,7 @@ from agentic.execution.tool import ToolResult
 from agentic.model.dialogue import Dialogue
 from agentic.model.reply import fenced
 from agentic.session.task import Task
-from agentic.workspace.survey import Glance
+from agentic.workspace.survey import FileClues
 
 CHECKS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
     broken_files, broken_imports, copied_functions, empty_files, no_result, swallowed_error, absent_files,
@@ -119,11 +119,11 @@ class Reviewer(SubAgent):
             return tuple(findings)
         return tuple(one._replace(weight="doubt") if one.weight == "loss" else one for one in findings)
 
-    def failure_beforehand(self, task: Task, kind: str, files: Sequence[str], glance: Glance, text: str) -> str | None:
+    def failure_beforehand(self, task: Task, kind: str, files: Sequence[str], clues: FileClues, text: str) -> str | None:
         """What the user's own command or the tests print, if mending that may be the task. None if none ran."""
         if task.until:
             return until_failure(self._runner)
-        before = self._tests.beforehand(files, glance.paths, text) if kind == "change" else None
+        before = self._tests.beforehand(files, clues.paths, text) if kind == "change" else None
         if before and before.output and (not before.ran or self._tests.is_to_mend(text, files) is False):
             return ""
         return before.output if before else None

@@ -104,7 +104,7 @@ class TurnWork:
         if option_chosen(paused.question, text):
             return True
         is_open_question = paused.question and not paused.question.options
-        named = self._surveyor.glance(text).named
+        named = self._surveyor.clues_in(text).named
         if named and paused.files and set(named).isdisjoint(paused.files) and not paused.question:
             return False
         pair = f"{one_line(paused.goal, 200)} / {text[:300]}"
@@ -117,8 +117,8 @@ class TurnWork:
         return True
 
     def _classify(self, task: Task) -> Intent:
-        glance = self._surveyor.glance(task.goal, said=f"{self._thread.requests}\n{task.goal}")
-        intent = classify(task.goal, self._thread, glance, self._parts.tool, self.dialogue)
+        clues = self._surveyor.clues_in(task.goal, said=f"{self._thread.requests}\n{task.goal}")
+        intent = classify(task.goal, self._thread, clues, self._parts.tool, self.dialogue)
         if intent.kind == "talk" and (task.needs_run or task.to_plan):
             intent = Intent("unstated")
         is_work = intent.kind in ("answer", "change") or task.needs_run or task.to_plan
@@ -127,13 +127,13 @@ class TurnWork:
             return self._classify(task)
         task.contract, task.subject, self.turn.steers = intent.kind, intent.subject, intent.follows
         task.follows = self._thread.requests if intent.follows else ""
-        task.files = list(dict.fromkeys(filter(None, [intent.file, *(glance.named or glance.likely)])))
+        task.files = list(dict.fromkeys(filter(None, [intent.file, *(clues.named or clues.likely)])))
         task.kind = query_type(task)
         return intent
 
     def _ask_for_review(self, task: Task) -> None:
         """Of the files named, else of the latest changes."""
-        named, transcript = self._surveyor.glance(task.goal).named[:10], self.dialogue.transcript
+        named, transcript = self._surveyor.clues_in(task.goal).named[:10], self.dialogue.transcript
         share = transcript.chars(transcript.window // 3) // max(len(named), 1)
         shown = [self._parts.tool.describe_file(name, share) for name in named]
         if not named and (diff := self._parts.undo_history.diff()):
@@ -186,5 +186,5 @@ class TurnWork:
         return conclusion
 
     def _facts(self, task: Task) -> str:
-        survey = self._surveyor.survey(self._surveyor.glance(task.goal), task.files)
+        survey = self._surveyor.survey(self._surveyor.clues_in(task.goal), task.files)
         return "\n".join(filter(None, [survey.listing, *survey.descriptions.values(), task.follows, task.attached]))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from agentic.agents.thread import Thread
+from agentic.model.backend import Message
 from agentic.model.reply import BlockRule
 from agentic.reading.excerpts import Excerpts
 from agentic.session.task import Question, StepRun, span_of
@@ -63,7 +64,7 @@ class Approach(NamedTuple):
     name: str
     task: str  # the last thing said
     facts: tuple[str, ...] = ()
-    front: str = ""  # a system prompt that is the same bytes for every job, so that the server keeps it
+    front: tuple[Message, ...] = ()  # the same bytes for every job, so that the server keeps them
     earlier: tuple[tuple[str, str], ...] = ()  # the thread's requests, each with its program
     opening: str = ""  # the reply's first words
     blocks: BlockRule = "any"

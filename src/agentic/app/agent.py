@@ -405,7 +405,7 @@ class Agent:
     def _read_ahead(self, cancel: threading.Event) -> None:
         """The fronts that the next message is likeliest to need. An older server keeps only the last."""
         transcript, thread = self.transcript, self.thread()
-        glance = surveyor_for(self.opened, transcript).glance("")
-        transcript.warm(intent_messages("", thread, listing_with_columns(glance, self.tool), transcript.info), cancel)
-        if transcript.info.rewinds_cheaply and transcript.info.is_small and tables_in_reach(glance.paths):
-            transcript.warm([Message("system", QUERY_FRONT.text(with_examples=True)), Message("user", "Table")], cancel)
+        clues = surveyor_for(self.opened, transcript).clues_in("")
+        transcript.warm(intent_messages("", thread, listing_with_columns(clues, self.tool), transcript.info), cancel)
+        if transcript.info.rewinds_cheaply and transcript.info.is_small and tables_in_reach(clues.paths):
+            transcript.warm([*QUERY_FRONT.messages(), Message("user", "Table")], cancel)

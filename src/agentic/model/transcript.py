@@ -83,13 +83,13 @@ class Transcript:
         """Begin a new turn after `history`."""
         self.history, self.preamble, self.turn = list(history), preamble, []
 
-    def fork(self, bus: EventBus, front: str = "") -> "Transcript":
+    def fork(self, bus: EventBus, front: Sequence[Message] = ()) -> "Transcript":
         """A copy that shares the count of model calls. Given a front of its own, it holds nothing else."""
         fork = copy.copy(self)
         fork.bus, fork.history, fork.turn = bus, list(self.history), list(self.turn)
         fork.shorten_history = lambda characters: None
         if front:
-            fork.front = [Message("system", front)]
+            fork.front = list(front)
             fork.rebase([])
         return fork
 

@@ -29,7 +29,7 @@ from agentic.workspace.listing import is_clutter
 from agentic.workspace.outline import SOURCE_SUFFIXES
 from agentic.workspace.passages import passages_within
 from agentic.workspace.python_source import is_test_file
-from agentic.workspace.survey import Glance, Survey
+from agentic.workspace.survey import FileClues, Survey
 
 SMALL_LOOK_CHARS, LARGE_LOOK_CHARS = 1300, 4000  # a small model on a CPU takes 15 s to read the first
 MAX_READ_FILES = 6
@@ -41,7 +41,7 @@ class TextQuestion(NamedTuple):
     files: tuple[str, ...]  # in focus
     attached: str
     survey: Survey
-    glance: Glance
+    clues: FileClues
 
     @property
     def text(self) -> str:
@@ -70,13 +70,13 @@ class Looker:
         most = SMALL_LOOK_CHARS if transcript.info.is_small else LARGE_LOOK_CHARS
         return min(most, transcript.chars(transcript.window // 9))
 
-    def source_meant(self, glance: Glance) -> list[str]:
+    def source_meant(self, clues: FileClues) -> list[str]:
         """For a change that points to no file, the source file whose words match it."""
-        if glance.named or glance.likely or glance.missing:
+        if clues.named or clues.likely or clues.missing:
             return []
-        if not any(path.endswith(SOURCE_SUFFIXES) for path in glance.paths):
+        if not any(path.endswith(SOURCE_SUFFIXES) for path in clues.paths):
             return []
-        paths = (match.passage.path for match in self._folder.at_a_glance(glance.text) if is_sure(match))
+        paths = (match.passage.path for match in self._folder.at_a_glance(clues.text) if is_sure(match))
         return [path for path in paths if path.endswith(SOURCE_SUFFIXES) and not is_test_file(path)][:1]
 
     def for_talk(self, question: TextQuestion) -> Excerpts:
@@ -108,7 +108,7 @@ class Looker:
         """The texts that the message names or brings along, less those that it holds already."""
         saved = re.findall(rf"{re.escape(READ_WITH_CODE)}(.+)", question.attached)
         workspace = self._tool.workspace
-        names = {os.path.normpath(workspace / name): name for name in [*saved, *question.glance.named]}.values()
+        names = {os.path.normpath(workspace / name): name for name in [*saved, *question.clues.named]}.values()
         return [
             name
             for name in names
@@ -119,8 +119,8 @@ class Looker:
         named, addresses = self._named(question), addresses_in(question.words)
         brings_its_own = (
             question.attached
-            or question.glance.missing
-            or any(not path.endswith("/") for path in question.glance.named)
+            or question.clues.missing
+            or any(not path.endswith("/") for path in question.clues.named)
         )
         if not named and not addresses:
             if brings_its_own or self._is_for_code(question):
@@ -151,12 +151,12 @@ class Looker:
 
     def _is_for_code(self, question: TextQuestion) -> bool:
         """Whether the folder has only data, or the question is about data and no text matches it better."""
-        if all(is_data_file(path) or is_clutter(path) or path.endswith("/") for path in question.glance.paths):
+        if all(is_data_file(path) or is_clutter(path) or path.endswith("/") for path in question.clues.paths):
             return True
         if not question.files or not all(map(is_data_file, question.files)):
             return False
         self._index.refresh()
-        self._index.wait(INDEX_DOCUMENT_SECONDS if any(map(is_document, question.glance.paths)) else 0)
+        self._index.wait(INDEX_DOCUMENT_SECONDS if any(map(is_document, question.clues.paths)) else 0)
         best = self._folder.at_a_glance(question.words)[:1]
         return not any(match.is_good and not is_data_file(match.passage.path) for match in best)
 

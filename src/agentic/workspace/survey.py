@@ -26,7 +26,7 @@ class Survey(NamedTuple):
     paths: tuple[str, ...] = ()  # all that the workspace holds
 
 
-class Glance(NamedTuple):
+class FileClues(NamedTuple):
     """What the names in the workspace tell, before any file is opened."""
 
     listing: str
@@ -51,10 +51,10 @@ class Surveyor:
         can_read: Callable[[Path], bool],
         describe: Callable[[str, int], str],
         budget_chars: int,
-        on_glance: Callable[[str], None] = lambda text: None,
+        on_message: Callable[[str], None] = lambda text: None,
     ) -> None:
         self._workspace, self._can_read, self._describe, self._budget = workspace, can_read, describe, budget_chars
-        self._on_glance = on_glance
+        self._on_message = on_message
 
     def listing(self) -> str:
         return self._listing_of(*list_workspace(self._workspace, self._can_read))
@@ -62,7 +62,7 @@ class Surveyor:
     def _listing_of(self, paths: list[str], complete: bool) -> str:
         return describe_listing(paths, complete, min(self._budget // 2, LISTING_CHARS))
 
-    def glance(self, text: str, said: str = "") -> Glance:
+    def clues_in(self, text: str, said: str = "") -> FileClues:
         """`said` is what the user typed, where the text is not all or only that."""
         paths, complete = list_workspace(self._workspace, self._can_read, said or text)
         finder = NameFinder(self._workspace, text, paths)
@@ -73,46 +73,46 @@ class Surveyor:
             likely, defining = ([path for path in found if not is_test_file(path)] for found in (likely, defining))
         listing = self._listing_of(paths, complete)
         likely = list(dict.fromkeys(likely))
-        self._on_glance(text)
-        return Glance(listing, paths, list(dict.fromkeys(named)), likely, finder.missing(), defining, text)
+        self._on_message(text)
+        return FileClues(listing, paths, list(dict.fromkeys(named)), likely, finder.missing(), defining, text)
 
     def with_tested_modules(self, files: Sequence[str], paths: Sequence[str]) -> list[str]:
         tests = [path for path in files if is_test_file(path)][:3]
         modules = [module for test in tests for module in modules_imported_by(self._workspace, test, paths)]
         return list(dict.fromkeys([*files, *(module for module in modules if not module.endswith("__init__.py"))]))
 
-    def survey(self, glance: Glance, files: Sequence[str]) -> Survey:
+    def survey(self, clues: FileClues, files: Sequence[str]) -> Survey:
         """Describe the files meant, within the budget."""
-        descriptions, room = {}, self._budget - len(glance.listing)
+        descriptions, room = {}, self._budget - len(clues.listing)
         wanted = [path for path in files if path != "./"][:MAX_SURVEY_DESCRIBED]
         for number, path in enumerate(wanted):
             share = room // min(len(wanted) - number, 2)  # what a short one leaves goes to the next
-            if share >= 60 and (text := make_visible(self._description(path, share - 1, glance))[: share - 1]):
+            if share >= 60 and (text := make_visible(self._description(path, share - 1, clues))[: share - 1]):
                 descriptions[path] = text
                 room -= len(text) + 1
-        return Survey(glance.listing, descriptions, tuple(glance.missing), tuple(glance.paths))
+        return Survey(clues.listing, descriptions, tuple(clues.missing), tuple(clues.paths))
 
-    def _description(self, path: str, room: int, glance: Glance) -> str:
+    def _description(self, path: str, room: int, clues: FileClues) -> str:
         file = self._workspace / path
         if not self._can_read(file):
             return f"{path}: the sandbox does not let code read it"
         is_prose = file_suffix(path) in ("txt", "md") and not path.endswith(".gz") and os.path.isfile(file)
         if is_prose and 0 < os.path.getsize(file) < min(room - len(path) - 10, SHOWN_WHOLE_BYTES):
             return f"{path} holds:\n{read_text(file).rstrip()}"
-        return (path.endswith(".py") and self._in_focus(path, room, glance)) or self._describe(path.rstrip("/"), room)
+        return (path.endswith(".py") and self._in_focus(path, room, clues)) or self._describe(path.rstrip("/"), room)
 
-    def _in_focus(self, path: str, room: int, glance: Glance) -> str:
+    def _in_focus(self, path: str, room: int, clues: FileClues) -> str:
         """The functions meant, or all of a short file, and then the calls of the first. Empty if none is meant."""
         source = source_of(self._workspace / path)
         tree = parse_python(source)
         functions = list(functions_in(source, tree)) if tree else []
-        meant = functions_meant(functions, glance.text, glance.failure)
+        meant = functions_meant(functions, clues.text, clues.failure)
         shown = [function.shown(path) for function in meant]
         if not meant or len(shown[0]) > room:
             return ""
         is_short = len(source) < min(room - len(path) - 40, SHOWN_WHOLE_BYTES)
         parts = [self._describe(path, room)] if is_short else shown
-        others = [other for other in glance.paths if other.endswith(".py") and not (is_short and other == path)]
+        others = [other for other in clues.paths if other.endswith(".py") and not (is_short and other == path)]
         others.sort(key=lambda other: (is_test_file(other), other != path))
         if places := callers_of(meant[0].name, others, lambda other: source_of(self._workspace / other)):
             parts.append(CALLED_FROM.format(name=meant[0].name, places="\n".join(places)))

@@ -5,7 +5,6 @@ import json
 import re
 
 from agentic.agents.aids.fronts import (
-    BARE_EDIT_FRONT,
     BARE_QUERY_FRONT,
     EDIT_FRONT,
     FOLDER_FRONT,
@@ -103,7 +102,7 @@ class Aids:
         on_contents = self._for_contents()
         if subject == "files" or not on_contents:
             return [*on_folder, *on_contents] if self._kind == "change" or not on_contents else on_folder
-        return [*on_contents, *on_folder] if self._kind == "change" else on_contents
+        return [*on_contents, *on_folder] if self._kind == "change" and not job.tables else on_contents
 
     def _for_contents(self) -> list[Approach]:
         job, described = self._job, self._job.survey.descriptions
@@ -136,7 +135,7 @@ class Aids:
             ]
             queries = [one._replace(only_selects=self._kind == "answer") for one in queries]
         else:
-            queries = [self._sql("sql", EDIT_FRONT, "", names_others=True), self._sql("sql-bare", BARE_EDIT_FRONT, "")]
+            queries = [self._sql("sql", EDIT_FRONT, "", names_others=True)]
         if file_suffix(path) in DATABASE_FORMATS or job.intent.subject == "chart":
             return queries
         # Told of rows that read_table has left out, a small model leaves out as many again.
@@ -197,8 +196,8 @@ class Aids:
         chart = self._chart() if job.intent.subject == "chart" else None
         lines.append(CHART_QUESTION.format(text=job.request) if chart else sql_request(job.request, self._kind))
         to_python = functools.partial(python_for_sql, tables=[*job.tables, *job.other_tables], chart=chart)
-        task, text = "\n".join(filter(None, lines)), front.text(self._with_examples)
-        return Approach(name, task, (schema,), text, tuple(earlier), f"```sql\n{opening}", "query", to_python)
+        task, fixed = "\n".join(filter(None, lines)), front.messages(self._with_examples)
+        return Approach(name, task, (schema,), fixed, tuple(earlier), f"```sql\n{opening}", "query", to_python)
 
     def _chart(self) -> tuple[str, str]:
         """Its file and its kind."""
@@ -214,7 +213,7 @@ class Aids:
         shown = [step for step in self._earlier() if step.code and not query_in(step.code)][-2:]
         earlier = tuple((TASK_HEADING.format(task=step.request), fenced(step.code)) for step in shown)
         task = self._task([step for step in self._job.thread.topic if step not in shown])
-        return Approach(name, task, facts, front.text(self._with_examples), earlier, f"```python\n{opening}")
+        return Approach(name, task, facts, front.messages(self._with_examples), earlier, f"```python\n{opening}")
 
     def _on_text(self, paths: list[str]) -> Approach:
         """Told in words which file to open, a small model takes a wrong path."""
@@ -227,7 +226,7 @@ class Aids:
     def _working(self) -> Approach:
         from_words = functools.partial(code_from_working, question=self._job.text)
         task = "\n".join([*(one_line(text, 200) for text in self._job.thread.talk), self._job.text])
-        return Approach("working", task, front=WORKING_FRONT.instruction, blocks="declared", from_words=from_words)
+        return Approach("working", task, front=WORKING_FRONT.messages(), blocks="declared", from_words=from_words)
 
     def _from_skill(self) -> list[Approach]:
         if not (skill := self._parts.memory.nearest_skill(self._job.text)):

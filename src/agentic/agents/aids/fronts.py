@@ -6,19 +6,28 @@ and differ from each other, as a small model copies what they all share.
 
 from typing import NamedTuple
 
+from agentic.model.backend import Message
 from agentic.model.reply import fenced
 
 
 class Front(NamedTuple):
     instruction: str
     examples: str = ""
+    # More examples, as turns of the chat. They cost more to read, but a reply takes its form and length from them.
+    exchanges: tuple[tuple[str, str], ...] = ()
 
-    def text(self, with_examples: bool) -> str:
-        return f"{self.instruction}\n\n{self.examples}" if with_examples and self.examples else self.instruction
+    def messages(self, with_examples: bool = True) -> tuple[Message, ...]:
+        if not with_examples:
+            return (Message("system", self.instruction),)
+        messages = [Message("system", f"{self.instruction}\n\n{self.examples}".strip())]
+        for asked, reply in self.exchanges:
+            messages += [Message("user", asked), Message("assistant", reply)]
+        return tuple(messages)
 
 
 def python_front(instruction: str, *examples: tuple[str, str]) -> Front:
-    return Front(instruction, "\n".join(f"Task: {task}\n{fenced(code)}" for task, code in examples))
+    *listed, last = ((f"Task: {task}", fenced(code)) for task, code in examples)
+    return Front(instruction, "\n".join(f"{task}\n{code}" for task, code in listed), (last,))
 
 
 QUERY_FRONT = Front(
@@ -73,8 +82,6 @@ EDIT_FRONT = Front(
     "by as few columns as will do.",
     """\
 Table club: Name TEXT, Home_town TEXT, Fee REAL, Paid TEXT
-Change: Kim Lee has moved to Bergen and has paid
-UPDATE club SET Home_town = 'Bergen', Paid = 'yes' WHERE Name = 'Kim Lee'
 Change: put the fees in oslo up 10%
 UPDATE club SET Fee = ROUND(Fee * 1.1, 2) WHERE Home_town = 'Oslo'
 Change: add Bo from Molde, fee 40
@@ -93,12 +100,19 @@ Change: save that as floors.json
 CREATE TABLE "floors.json" AS SELECT floor, SUM(area) AS space FROM rooms GROUP BY floor
 Change: sort rooms.csv, widest first
 CREATE TABLE rooms AS SELECT * FROM rooms ORDER BY w DESC""",
+    (
+        (
+            "Table crew: Name TEXT, Home_town TEXT, Joined INT, Paid TEXT\n\n"
+            "Change: Kim Lee, who joined in 2019, has moved to Bergen and has paid",
+            fenced("UPDATE crew SET Home_town = 'Bergen', Paid = 'yes' WHERE Name = 'Kim Lee'", "sql"),
+        ),
+        (
+            "Table keys: door TEXT, holder TEXT\n\nChange: the shed has a key now, and Al has it",
+            fenced("INSERT INTO keys (door, holder) VALUES ('shed', 'Al')", "sql"),
+        ),
+    ),
 )
 BARE_QUERY_FRONT = Front("Write one short SQLite query that answers the user's last question, and only that.")
-BARE_EDIT_FRONT = Front(
-    "Write the SQLite statement that makes the user's last change to these tables. To save a result in a new file, "
-    'write CREATE TABLE "name.csv" AS SELECT.'
-)
 PLANNED_QUERY_FRONT = Front(
     "Say in one comment what is wanted, from which rows and columns. Then write the SQLite query.",
     """\

@@ -41,7 +41,7 @@ def module_approach(path: str, sources: Sources, job: Job, facts: tuple[str, ...
 
     request = (ASK_FOR_MODULE if is_whole else ASK_FOR_FUNCTION).format(path=path)
     opening = f"```python\n# {path}\n"
-    return Approach("module", f"{task}\n{request}", facts, MODULE_FRONT.instruction, (), opening, to_python=to_python)
+    return Approach("module", f"{task}\n{request}", facts, MODULE_FRONT.messages(), (), opening, to_python=to_python)
 
 
 def approaches_for_callers(job: Job, attempt: Attempt, checkpoints: Checkpoints) -> Iterator[Approach]:
