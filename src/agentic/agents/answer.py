@@ -102,7 +102,8 @@ class StepEnding:
         if failure in (DECLINED, LEFT_UNDONE):
             answer = f"{failure.reason} {files}".strip()
             return Conclusion("failed", answer, reason=failure.reason, declined=True, final=True)
-        lines = [f"I could not finish this. {failure.reason}", files, lasting_line(outcome.lasting)]
+        reason = failure.reason.removeprefix("LookupError: ")  # the helpers raise it with words for anyone
+        lines = [f"I could not finish this. {reason}", files, lasting_line(outcome.lasting)]
         mendable = [setback for setback in [*outcome.setbacks, failure] if setback.remedy]
         if mendable and mendable[-1] != failure:  # alone, its remedy would seem to be for the failure
             lines.append(f"Another attempt met this: {one_line(mendable[-1].reason, 200)}")

@@ -48,6 +48,7 @@ from agentic.workspace.python_source import is_test_file
 from agentic.workspace.survey import FileClues, Surveyor
 
 JSON_OBJECT = r"\(JSON[^)]*\): \{"  # as the description of a file of settings begins
+MAX_COLUMNS_SHOWN_UNASKED = 12
 NOTHING_LOOKED_AT = "No file was looked at, so that is no answer about this folder."
 
 
@@ -151,9 +152,13 @@ class Briefing:
         tables, other_tables = self._outline(meant, job.text), self._outline(others, job.text)
         wanted = set(re.findall(r"\w+", job.request.lower())) - column_names(tables)
         needed = [table for table in other_tables if wanted & column_names([table])]  # only these have its words
+        is_guessed = not (job.named or job.intent.kind == "change")
+        if is_guessed and sum(len(table["columns"]) for table in [*tables, *other_tables]) <= MAX_COLUMNS_SHOWN_UNASKED:
+            needed = list(other_tables)  # the model picks the table better from its cells than from its name
         rest = tuple(table for table in other_tables if table not in needed)
         files = dict.fromkeys([*job.files, *(table["file"] for table in needed)])
-        return replace(job, files=tuple(files), tables=(*tables, *needed), other_tables=rest)
+        shown = sorted([*tables, *needed], key=lambda table: table["file"])
+        return replace(job, files=tuple(files), tables=tuple(shown), other_tables=rest)
 
     def _outline(self, paths: Sequence[str], text: str) -> tuple[TableOutline, ...]:
         tables = self._parts.tool.outline_tables(sorted(paths), text) if paths else None

@@ -161,6 +161,7 @@ FITS_THE_QUESTION = Labelling(
         ("who is the oldest / name, with the lowest born", "yes"),
         ("average height of the players / average of weight", "no"),
         ("which pets are from Oslo / kind, where owner_id is 3", "no"),
+        ("what do we pay out each year / sum of value, by year of day, where value is below 0", "yes"),
         ("who has not paid / name, where status is open", "yes"),
     ),
 )

@@ -23,9 +23,11 @@ def is_replaced(word: str, sql: str) -> bool:
     """Whether a query looks for other words than this one, and not just for another spelling of it."""
     import difflib
 
-    word, values = word.lower(), [value.strip("%") for value in re.findall(r"'([^']*)'", sql.lower())]
+    word = word.lower()
+    values = [text.strip("%") or number for text, number in re.findall(r"'([^']*)'|\b(\d+)\b", sql.lower())]
     is_kept = any(word in value or (len(value) > 2 and value in word) for value in values)
-    return bool(values) and not (is_kept or difflib.get_close_matches(word, values, cutoff=0.8))
+    alike = [value for value in values if re.findall(r"\d+", value) == re.findall(r"\d+", word)]  # 12 is not 13
+    return "'" in sql and not (is_kept or difflib.get_close_matches(word, alike, cutoff=0.85))
 
 
 def question_on(outcome: Outcome) -> Question | None:

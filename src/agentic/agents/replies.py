@@ -130,7 +130,9 @@ class ReplySource:
 
     def _draw(self, dialogue: Dialogue, approach: Approach, settings: AttemptSettings, role: str) -> Reply:
         limit: float = self._config.max_reply_tokens
-        if approach.name.partition("/")[0] not in LONG_REPLY_APPROACHES:
+        if approach.only_selects:
+            limit = min(limit, settings.code_tokens / 2)
+        elif approach.name.partition("/")[0] not in LONG_REPLY_APPROACHES:
             limit = min(limit, settings.code_tokens)
         elif approach.name == "plain" and approach.opening:
             limit = min(limit, 2 * settings.code_tokens)

@@ -154,9 +154,9 @@ class Reviewer(SubAgent):
         """The claim is checked against the columns: the name may be one of them, or follow from them."""
         tables = [*job.tables, *job.other_tables]
         columns = list(dict.fromkeys(str(column["name"]) for table in tables for column in table["columns"]))
-        known = {plain_name(known) for known in [*columns, *(table["name"] for table in tables)]}
+        known = {plain_name(known).removesuffix("s") for known in [*columns, *(table["name"] for table in tables)]}
         listed = one_line(", ".join(columns), 500)
-        if plain_name(name) in known or self._dialogue.label(IS_DERIVABLE, f"{listed} / {name}") == "yes":
+        if plain_name(name).removesuffix("s") in known or self._dialogue.label(IS_DERIVABLE, f"{listed} / {name}") == "yes":
             return Setback(f"No query was found that works out {name}.", USE_THE_COLUMNS)
         files = list(dict.fromkeys(str(table["file"]) for table in job.tables))
         reason = f"There is no column for {name} in {name_paths(files, 3)}."

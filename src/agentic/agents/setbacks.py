@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from agentic.agents.account import program_of
+from agentic.agents.aids.sql import query_in
 from agentic.agents.prompts import AFTER_ERROR, CHANGE_IT_NOW, NO_CODE_YET, NOT_DONE_YET, NOT_RUN, REPLY_CUT_OFF
 from agentic.agents.work import Attempt, Job, RunFact, Setback
 from agentic.base.text import one_line
@@ -22,7 +23,6 @@ NOT_ROLLED_BACK = Setback(
 CUT_OFF_IN_VAIN = Setback("The run was cut off before it had a result, and you did not want it again.", final=True)
 NOTHING_CHANGED = Setback("No file was changed.", CHANGE_IT_NOW)
 NO_SUM_GIVES_IT = Setback("The working has no sum that gives its answer.")
-UNPARSED_QUERY = r"(?:sqlite3\.)?OperationalError: (?:near .*: syntax error|unrecognized token|incomplete input)"
 
 
 def before_run(reply: Reply, attempt: Attempt) -> Setback | None:
@@ -62,7 +62,7 @@ def after_run(job: Job, run: StepRun, ran: ToolResult, known_issue: Callable[[st
             return Setback(f"There is no {name}.", "", True, "Check its name, or put it in this folder.")
     if run.irreversible:
         return Setback(run.error)
-    if not explores and re.match(UNPARSED_QUERY, run.error):  # a small model would write the same query again
+    if not explores and query_in(run.code) and "OperationalError" in run.error:  # a small model would repeat it
         return Setback(run.error)
     return Setback(run.error, f"{ran.hint or known_issue(run.error)} {AFTER_ERROR}".strip())
 

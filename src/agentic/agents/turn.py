@@ -21,7 +21,7 @@ from agentic.model.dialogue import Dialogue
 from agentic.model.reply import fenced
 from agentic.session.plan_file import checklist_line
 from agentic.session.task import Step, Task
-from agentic.session.turn import Turn
+from agentic.session.turn import Turn, WorkDone
 from agentic.workspace.survey import Surveyor
 
 
@@ -104,7 +104,12 @@ class TurnWork:
         if option_chosen(paused.question, text):
             return True
         is_open_question = paused.question and not paused.question.options
-        named = self._surveyor.clues_in(text).named
+        clues = self._surveyor.clues_in(text)
+        if paused.question and paused.question.options and paused.contract == "answer":
+            # Its question is the last step of the thread, so the rule for any follow-up holds.
+            asked = WorkDone(paused.goal, "", (), tuple(paused.files), "answer", paused.subject, bool(paused.follows))
+            return classify(text, self._thread.extended(asked), clues, self._parts.tool, self.dialogue).follows
+        named = clues.named
         if named and paused.files and set(named).isdisjoint(paused.files) and not paused.question:
             return False
         pair = f"{one_line(paused.goal, 200)} / {text[:300]}"

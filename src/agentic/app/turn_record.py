@@ -126,7 +126,10 @@ class TurnRecord:
         except AgenticError as error:
             if isinstance(error, UsageError) and not work.task:
                 raise
-            conclusion = ended_early(work.task, "failed", str(error))
+            if work.task and any(run.before != run.after for run in work.task.runs):  # its changes are half made
+                conclusion = ended_early(work.task, "paused", str(error))
+            else:
+                conclusion = ended_early(work.task, "failed", str(error))
         self._close(work.task, conclusion)
         return conclusion
 

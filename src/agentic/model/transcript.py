@@ -175,10 +175,8 @@ class Transcript:
             return self.aside(messages, sampling, shown, cancel)
         return reply
 
-    def branch_json(
-        self, instruction: str, schema: dict[str, Any], max_tokens: int, cancel: threading.Event | None = None
-    ) -> dict[str, Any]:
-        return json_object_in(self.branch(instruction, schema=schema, max_tokens=max_tokens, cancel=cancel))
+    def branch_json(self, instruction: str, schema: dict[str, Any], max_tokens: int) -> dict[str, Any]:
+        return json_object_in(self.branch(instruction, schema=schema, max_tokens=max_tokens))
 
     def warm(self, messages: list[Message], cancel: threading.Event) -> None:
         """Have the server read these now, while the user types."""

@@ -42,12 +42,12 @@ def is_among(token: str, known: set[float], scales: Iterable[float] = (1,)) -> b
     return not readings(token) and all(float(part) in known for part in re.findall(r"\d+", token))
 
 
-def unsupported_numbers(answer: str, sources: Iterable[str], counts: Iterable[int] = ()) -> list[str]:
+def unsupported_numbers(answer: str, sources: Iterable[str]) -> list[str]:
     """The numbers of an answer that no source holds. Those in its code and its list markers are no report."""
     evidence = "\n".join(sources)
     prose = re.sub(r"(?s)```(?:python|py|bash|sh)\n.*?(?:```|$)|`[^`\n]*[^\W\d][^`\n]*`", " ", answer)
     prose = re.sub(r"(?m)^[ \t*#-]*\d{1,3}[.):]\s", " ", prose)
-    known = numbers_in(evidence) | set(counts)
+    known = numbers_in(evidence)
     verbatim = set(re.findall(NUMBER_IN_TEXT, evidence))  # an address or a version has no value
     unsupported = [
         found[0]

@@ -105,7 +105,10 @@ def folded_text(text: str) -> str:
 
 
 def spoken_values(texts: list[str], task: str) -> list[str]:
-    """The cells that the task holds, then those with one of its words, then those that nearly are one."""
+    """The cells that the task holds, then those that begin with one of its words, then those that nearly are one.
+
+    A small model filters by any cell that it is shown, so a chance likeness does more harm than a cell left out.
+    """
     import difflib
 
     said, cells = folded_text(task), {folded_text(text): text for text in reversed(texts) if 1 < len(text) < 60}
@@ -116,14 +119,14 @@ def spoken_values(texts: list[str], task: str) -> list[str]:
         for cell in cells
         if cell in said
         and not cell.isdigit()
-        and (len(cell) > 2 or cells[cell] in task)
+        and (cells[cell] in task or len(cell) > 3 or (len(cell) == 3 and not cells[cell].isupper()))
         and re.search(rf"(?<![a-z0-9]){re.escape(cell)}(?![a-z0-9])", said)
     ]
     found = sorted(held, key=len, reverse=True)
     words = [word for word in words if not any(word in cell for cell in held)]
-    starts = re.compile(rf"(?<![a-z])(?:{'|'.join(words) or '(?!)'})[a-z]{{0,{ENDING_LETTERS}}}(?![a-z])")
-    found += list(filter(starts.search, reversed(list(cells))))[:SPOKEN_VALUES]
+    starts = re.compile(rf"(?:{'|'.join(words) or '(?!)'})[a-z]{{0,{ENDING_LETTERS}}}(?![a-z])")
+    found += list(filter(starts.match, reversed(list(cells))))[:SPOKEN_VALUES]
     for word in words if len(found) < SPOKEN_VALUES else ():
-        alike = [cell for cell in cells if cell[0] == word[0] and abs(len(cell) - len(word)) < 3]
-        found += difflib.get_close_matches(word, alike, 1, 0.8)
+        alike = [cell for cell in cells if cell[0] == word[0] and abs(len(cell) - len(word)) < 3 < len(cell)]
+        found += difflib.get_close_matches(word, alike, 1, 0.85)
     return [cells[cell] for cell in dict.fromkeys(found)][:SPOKEN_VALUES]

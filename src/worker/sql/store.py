@@ -143,7 +143,7 @@ class LoadProgress:
     def show(self, share: float) -> None:
         if time.monotonic() > self.shown_at + PROGRESS_SECONDS:
             self.shown_at = time.monotonic()
-            print(f"Loading {self.name}" + (f": {share:.0%}" if share else ""), file=sys.stderr)
+            print(f"Loading {self.name}: {share:.0%}", file=sys.stderr)
 
 
 class SqlStore:

@@ -13,6 +13,7 @@ from agentic.agents.aids.fronts import (
     QUERY_FRONT,
     RENAME_FRONT,
     ROWS_FRONT,
+    SIGNED_QUERY_FRONT,
     TEXT_FRONT,
     WORKING_FRONT,
     Front,
@@ -128,20 +129,22 @@ class Aids:
         if file_suffix(path) == "log" and self._kind == "change":
             return [self._on_text([path])]
         if self._kind == "answer" or job.intent.subject == "chart":
+            columns = [column for table in job.tables for column in table["columns"]]
+            has_signs = any(column.get("negative") and column.get("positive") for column in columns)
             queries = [
-                self._sql("sql", QUERY_FRONT, "SELECT", names_others=True),
+                self._sql("sql", SIGNED_QUERY_FRONT if has_signs and not any(table["links"] for table in job.tables) else QUERY_FRONT, "SELECT"),
                 self._sql("sql-bare", BARE_QUERY_FRONT, "SELECT"),
                 self._sql("sql-planned", PLANNED_QUERY_FRONT, "-- The"),
             ]
             queries = [one._replace(only_selects=self._kind == "answer") for one in queries]
         else:
-            queries = [self._sql("sql", EDIT_FRONT, "", names_others=True)]
+            queries = [self._sql("sql", EDIT_FRONT, "")]
         if file_suffix(path) in DATABASE_FORMATS or job.intent.subject == "chart":
             return queries
         # Told of rows that read_table has left out, a small model leaves out as many again.
         facts = [re.sub(SKIPPED_ROWS, "", fact) for fact in self._facts]
         rows = self._python("rows", ROWS_FRONT, f"rows = read_table({quoted_path(path)})\n", *facts)
-        rows = rows._replace(task=f"{cells_meant(job.tables, ''.join(facts))}\n{rows.task}".strip())
+        rows = rows._replace(task=f"{cells_meant(job.tables, job.text, ''.join(facts))}\n{rows.task}".strip())
         needs_python = job.intent.subject == "text" or any(not holds_rows(name) for name in job.survey.missing)
         return [rows, *queries] if needs_python and self._kind == "change" else [*queries, rows]
 
@@ -182,14 +185,14 @@ class Aids:
             ]
         return "\n".join([*lines, TASK_HEADING.format(task=job.request)])
 
-    def _sql(self, name: str, front: Front, opening: str, names_others: bool = False) -> Approach:
+    def _sql(self, name: str, front: Front, opening: str) -> Approach:
         """Earlier requests are shown with their queries. Given the requests alone, a small model answers them all."""
         job = self._job
-        schema = describe_schema(job.tables, job.other_tables if names_others else (), job.text)
+        schema = describe_schema(job.tables, job.other_tables, job.text)
         shown = [step for step in self._earlier() if query_in(step.code)]
         earlier = [(sql_request(step.request, step.kind), fenced(query_in(step.code), "sql")) for step in shown]
         lines = [SAID_EARLIER.format(text=one_line(text, 200)) for text in job.thread.talk]
-        lines.append(cells_meant(job.tables, schema))
+        lines.append(cells_meant(job.tables, job.text, " ".join([schema, *(step.code for step in shown)])))
         if job.intent.follows:
             unshown = [step for step in job.thread.topic[-2:] if step not in shown]
             lines += [SAID_EARLIER.format(text=one_line(step.request, 300)) for step in unshown]

@@ -49,14 +49,6 @@ SELECT town, COUNT(*) AS n FROM shop GROUP BY town ORDER BY n DESC LIMIT 1
 Q: median price, and its correlation with qty
 SELECT MEDIAN(price), CORR(price, qty) FROM shop
 
-Table fund: date DATE, party TEXT, value REAL (40 negative, 9 positive)
-Table caps: party TEXT, cap INT
-Q: how much went out in march?
-SELECT -SUM(value) AS paid FROM fund WHERE value < 0 AND strftime('%m', date) = '03'
-Q: who was paid more than their cap?
-SELECT party, -SUM(value) AS paid FROM fund WHERE value < 0 GROUP BY party \
-HAVING paid > (SELECT cap FROM caps WHERE caps.party = fund.party)
-
 Table north: rep TEXT, sold INT
 Table south: rep TEXT, sold INT
 Q: best rep across both?
@@ -70,12 +62,39 @@ Q: How old is she?
 SELECT age FROM owners JOIN pets ON pets.owner_id = owners.id GROUP BY owners.id ORDER BY COUNT(*) DESC LIMIT 1
 Q: Which is the heaviest pet?
 SELECT MISSING('weight')
-Q: Show the owners with no pet.
-SELECT name FROM owners WHERE id NOT IN (SELECT owner_id FROM pets)
-Q: How many are there?
+Q: How many owners have no pet?
 SELECT COUNT(*) FROM owners WHERE id NOT IN (SELECT owner_id FROM pets)
 Q: who is listed after Kim?
 SELECT name FROM owners WHERE rowid = (SELECT rowid FROM owners WHERE name = 'Kim') + 1""",
+    (
+        (
+            "Table books: title TEXT, genre TEXT, pages INT, shelf_id INT\nTable shelves: id INT, room TEXT\n"
+            "Join on books.shelf_id = shelves.id\n\nQ: What are the books with over 300 pages?",
+            fenced("SELECT title FROM books WHERE pages > 300", "sql"),
+        ),
+        (
+            "Q: How many of them are in each genre?",
+            fenced("SELECT genre, COUNT(*) FROM books WHERE pages > 300 GROUP BY genre", "sql"),
+        ),
+    ),
+)
+# For a column with both signs. It shares all but its last turns with the front above, and so most of its cache.
+SIGNED_QUERY_FRONT = QUERY_FRONT._replace(
+    exchanges=(
+        (
+            "Table caps: area TEXT ('travel', 'hall'), cap INT\n"
+            "Table fund: day DATE, party TEXT, value REAL (40 negative, 9 positive)\n\nQ: what did we pay each year?",
+            fenced("SELECT strftime('%Y', day) AS year, SUM(ABS(value)) AS paid FROM fund WHERE value < 0 GROUP BY year", "sql"),
+        ),
+        (
+            "Q: in which was that more than the cap for travel?",
+            fenced(
+                "SELECT strftime('%Y', day) AS year, SUM(ABS(value)) AS paid FROM fund WHERE value < 0 GROUP BY year "
+                "HAVING paid > (SELECT cap FROM caps WHERE area = 'travel')",
+                "sql",
+            ),
+        ),
+    )
 )
 EDIT_FRONT = Front(
     "Make each change with SQLite statements. Each table is a file. Change only what is asked for, and find the rows "

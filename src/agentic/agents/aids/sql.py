@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from agentic.agents.aids.table_choice import likeliest_tables
+from agentic.agents.aids.table_choice import likeliest_tables, name_stems
 from agentic.agents.work import TableOutline
 from agentic.base.text import make_visible, one_line
 from agentic.workspace.python_source import parse_python, string_literal
@@ -59,10 +59,18 @@ def describe_schema(tables: Sequence[TableOutline], others: Sequence[TableOutlin
     return make_visible("\n".join(lines))[:MAX_SCHEMA_CHARS]
 
 
-def cells_meant(tables: Sequence[TableOutline], shown: str) -> str:
+def cells_meant(tables: Sequence[TableOutline], request: str, shown: str) -> str:
     """Without their spelling in view, a model filters by the message's words, and nothing matches."""
     columns = [column for table in tables for column in table["columns"]]
-    cells = [(one["name"], sql_literal(cell)) for one in columns for cell in one["values"] if cell not in shown]
+    names = name_stems(" ".join(one["name"] for one in [*tables, *columns]))
+    cells = []
+    for name, cell in ((one["name"], cell) for one in columns for cell in one["values"]):
+        if cell.lower() in request.lower():
+            is_wanted = cell not in shown
+        else:  # the message's word for a column says nothing of a cell that begins with it
+            is_wanted = names.isdisjoint(name_stems(cell.partition(" ")[0]))
+        if is_wanted:
+            cells.append((name, sql_literal(cell)))
     listed = ", ".join(f"{name} has {cell}" for name, cell in list(dict.fromkeys(cells))[:MAX_CELLS_MEANT])
     return make_visible(f"({listed})") if listed else ""
 

@@ -11,7 +11,7 @@ from agentic.base.formats import PACKED_DOCUMENTS, PAGE_DOCUMENTS
 def flattened_documents(evidence: Evidence) -> Iterator[Finding]:
     for name, old, new in evidence.rewritten():
         if name.lower().endswith(PAGE_DOCUMENTS) and has_tags(old) and not has_tags(new):
-            yield Finding("fault", f"{name} lost its markup. read_text(path, raw=True) gives its source.")
+            yield Finding("fault", f"{name} lost its markup. read_text(path) gives its source.")
         elif name.lower().endswith(PACKED_DOCUMENTS) and old.startswith((b"PK", b"%PDF")) and new[:2] != old[:2]:
             yield Finding("fault", f"{name} was overwritten with plain text. Save the text under another name.")
 
