@@ -14,7 +14,9 @@ from agentic.agents.aids import fronts
 from worker.helpers.api import HELPERS
 
 FRONTS = {
-    name: "\n\n".join([front.examples, *(f"{asked}\n{reply}".replace("\n\n", "\n") for asked, reply in front.exchanges)])
+    name: "\n\n".join(
+        [front.examples, *(f"{asked}\n{reply}".replace("\n\n", "\n") for asked, reply in front.exchanges)]
+    )
     for name, front in vars(fronts).items()
     if isinstance(front, fronts.Front) and front.examples
 }
@@ -26,7 +28,7 @@ FILES = {
     "t.ini": "port = 8000\n",
     "util.py": "def load():\n    return 1\n",
     **dict.fromkeys(["a.txt", "twin.txt"], "the same"),
-    **{name: name for name in ("clip.mp4", "x.bak", "scan_A.txt", "old.zip", "inbox/a.jpg")},
+    **{name: name for name in ("inbox/clip.mp4", "inbox/b.mov", "x.bak", "scan_A.txt", "old.zip", "inbox/a.jpg")},
 }
 DOCUMENTS = {"a.docx": "tenancy.docx", "b.pdf": "tenancy.pdf"}
 SQL_STATEMENT = r"(?m)^(?:SELECT|WITH|UPDATE|INSERT|DELETE|ALTER|CREATE)\b.*"

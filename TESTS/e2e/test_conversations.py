@@ -241,3 +241,26 @@ def test_an_earlier_request_neither_binds_a_later_change_nor_excuses_it(program,
     assert chat.say("make it give 2")["status"] == "done"
     plays(server, "change", "Path('a.py').write_text('def three():\\n    return 3\\n')", subject="code", asked=True)
     assert "You did not ask about one." in chat.say("add three()")["text"]
+
+
+def test_a_part_keeps_the_condition_that_the_split_left_out(program, server, chat):
+    program.write({"list.txt": "tea\neggs\n"})
+    plays(server, "change", ADD, SORT, COUNT, subject="text", parts=PARTS, kinds=PARTS, labels=["count"])
+    chat.say("add milk to list.txt, sort list.txt (ignoring upper case), count the lines")
+    assert "sort list.txt (ignoring upper case)" in shown_to_coder(server, 1)
+
+
+def test_words_in_answer_to_a_question_keep_its_request_in_view(program, server, chat):
+    program.write(MONEY)
+    plays(server, "answer", sql_block(NETTED), checks=map(sql_block, [SPENT, GROCERIES]), subject="table")
+    assert chat.say("how much did i spend each month?")["status"] == "paused"
+    queries(server, GROCERIES)
+    assert chat.say("just tesco and aldi")["status"] == "done"
+    assert "spend each month" in shown_to_coder(server) and NETTED in shown_to_coder(server)
+
+
+def test_every_table_of_a_small_folder_is_shown_with_its_facts(program, server, chat):
+    program.write(MONEY)
+    queries(server, SPENT, file="budget.csv")
+    chat.say("how much did i spend each month?")
+    assert "amount REAL (4 negative, 1 positive)" in shown_to_coder(server)

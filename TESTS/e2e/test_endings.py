@@ -276,3 +276,16 @@ def test_a_schema_is_filled_from_the_whole_result_and_not_from_one_screen(progra
     server.side, scripted = (lambda body: "[]" if body.role == "schema" else scripted(body)), server.side
     program.task("names in n.csv?", "--schema", schema)
     assert all(f"member_number_{n}" in server.prompt() for n in range(100))
+
+
+def test_a_question_that_only_makes_a_file_is_not_done(program, server, chat):
+    plays(server, "answer", "Path('sorted.txt').write_text('x')", subject="text", file="app.ini", labels=["count"])
+    assert chat.say("which port is it?")["status"] == "paused" and program.files() == FILES
+
+
+def test_an_edit_of_another_row_than_the_one_named_is_a_question(program, server, chat):
+    program.write({"camps.csv": "name,theme\n12th summer camp,sea\n13th summer camp,sky\n"})
+    named, other = (sql_block(f"UPDATE camps SET theme = 'art' WHERE name = '{n}th summer camp'") for n in (14, 12))
+    plays(server, "change", named, other, subject="table", file="camps.csv")
+    assert chat.say("the theme of the 14th summer camp is art")["text"].startswith("No row has 14th summer camp.")
+    assert "art" not in program.read("camps.csv")

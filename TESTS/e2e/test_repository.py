@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.model import plays
+from support.model import last_asked, plays, states
 
 PROJECT = {
     "cart.py": "def total(prices):\n    return sum(prices)\n",
@@ -33,3 +33,39 @@ def test_a_rename_reaches_the_tests_and_is_no_loss(program, server):
     plays(server, "change", "rename_symbol('total', 'amount')", asked=False)
     assert program.task("rename total to amount").answer["status"] == "done"
     assert "def amount(" in program.read("cart.py") and "cart.amount(" in program.read("test_cart.py")
+
+
+def writes_functions(server, functions, **intent):
+    """The first function at once, and each other when the program asks for it by name."""
+
+    def respond(body):
+        asked = [name for name in functions if f"change {name} " in last_asked(body)]
+        return None if body.is_side else functions[asked[0] if asked else next(iter(functions))] + "\n```"
+
+    states(server, "change", subject="code", **intent)
+    server.respond = respond
+
+
+def test_a_new_parameter_reaches_the_callers_that_the_message_names(program, server, chat):
+    scan = "from match import hit\n\n\ndef find(xs):\n    return [x for x in xs if hit(x)]\n"
+    program.write({"match.py": "def hit(x):\n    return x == 'a'\n", "scan.py": scan})
+    functions = {
+        "hit": "def hit(x, loose=False):\n    return (x.lower() if loose else x) == 'a'",
+        "find": "def find(xs, loose=False):\n    return [x for x in xs if hit(x, loose)]",
+    }
+    writes_functions(server, functions, file="match.py")
+    assert chat.say("give hit a loose option, and find too")["status"] == "done"
+    assert functions["find"] in program.read("scan.py")
+
+
+@pytest.mark.parametrize("label", ["used", "only"])
+def test_a_new_function_is_put_to_use_in_its_modules_only_user_if_that_is_wanted(program, server, chat, label):
+    cli = "import store\n\n\ndef run(word):\n    return store.ITEMS\n"
+    program.write({"store.py": "ITEMS = []\n\n\ndef add(x):\n    ITEMS.append(x)\n", "cli.py": cli})
+    functions = {
+        "wipe": "def wipe():\n    ITEMS.clear()",
+        "run": "def run(word):\n    return store.wipe() if word == 'wipe' else store.ITEMS",
+    }
+    writes_functions(server, functions, file="store.py", labels=[label])
+    assert chat.say("add a wipe command, in store.py")["status"] == "done"
+    assert ("store.wipe()" in program.read("cli.py")) == (label == "used")

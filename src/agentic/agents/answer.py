@@ -1,5 +1,6 @@
 """From the outcome of a step's attempts to its ending: done with an account, a question, or failed."""
 
+import re
 from collections.abc import Sequence
 
 from agentic.agents.checks.until import until_failure
@@ -102,7 +103,7 @@ class StepEnding:
         if failure in (DECLINED, LEFT_UNDONE):
             answer = f"{failure.reason} {files}".strip()
             return Conclusion("failed", answer, reason=failure.reason, declined=True, final=True)
-        reason = failure.reason.removeprefix("LookupError: ")  # the helpers raise it with words for anyone
+        reason = re.sub(r"^(?:Lookup|Operational)Error: ", "", failure.reason)  # the helpers word these for anyone
         lines = [f"I could not finish this. {reason}", files, lasting_line(outcome.lasting)]
         mendable = [setback for setback in [*outcome.setbacks, failure] if setback.remedy]
         if mendable and mendable[-1] != failure:  # alone, its remedy would seem to be for the failure

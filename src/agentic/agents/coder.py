@@ -1,6 +1,7 @@
 """The Coder: one attempt at one job. Reply, approve, run, observe, until there is a result or a failure."""
 
 import contextlib
+import functools
 from dataclasses import replace
 
 from agentic.agents.account import result_of
@@ -127,7 +128,8 @@ class Coder:
         self, job: Job, settings: AttemptSettings, attempt: Attempt, ran: ToolResult
     ) -> tuple[Attempt, ToolResult]:
         """A changed signature is followed into each caller, one function at a time."""
-        for approach in approaches_for_callers(job, attempt, self._parts.checkpoints):
+        is_to_be_used = functools.partial(self._reviewer.wants_it_used, job)
+        for approach in approaches_for_callers(job, attempt, self._parts.checkpoints, is_to_be_used):
             self.replies.begin(job, approach)
             if (code := self.replies.next(approach, settings, Attempt()).code).startswith("replace_function("):
                 attempt, ran = self._execute(job, attempt, code)

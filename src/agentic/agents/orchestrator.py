@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 
 from agentic.agents.focus import tables_in_reach
-from agentic.agents.prompts import INTENT_EXAMPLES, INTENT_INSTRUCTION, REFINES_OR_CHANGES, ROWS_OR_FILE
+from agentic.agents.prompts import INTENT_EXAMPLES, INTENT_INSTRUCTION, REFINES_OR_CHANGES, ROWS_OR_FILE, SEE_OR_CHANGE
 from agentic.agents.thread import Thread
 from agentic.agents.work import Intent, IntentKind
 from agentic.base.text import head_and_tail, make_visible, one_line
@@ -101,6 +101,8 @@ def classify(text: str, thread: Thread, clues: FileClues, tool: PythonExec, dial
     intent = read_intent(dialogue.aside(messages, sampling), clues.paths)
     if intent[:2] == ("change", "files") and clues.defining and not clues.named:
         intent = intent._replace(subject="code")
+    if intent[:2] == ("answer", "code") and dialogue.label(SEE_OR_CHANGE, text) == "change":
+        intent = intent._replace(kind="change")  # work on source begins with reading it
     pointed = clues.named or clues.likely or list(filter(None, [intent.file]))
     may_mean_rows = intent.subject == "files" and pointed and all(map(holds_tables, pointed))
     if may_mean_rows and dialogue.label(ROWS_OR_FILE, text) == "inside":

@@ -1,5 +1,6 @@
 """The Planner: from a task to a short list of steps."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from agentic.session.task import Step, Task
 MAX_LISTED_STEPS = 30
 MAX_PLANNED_STEPS = 12
 MAX_OFFERED_AGENTS = 12
+MIN_LOST_WORDS = 3
 PLAN_TOKENS = 300
 
 
@@ -51,6 +53,22 @@ def steps_in_reply(reply: str) -> list[str]:
     return list(dict.fromkeys(steps))[:MAX_PLANNED_STEPS]
 
 
+def with_lost_words(message: str, parts: list[str]) -> list[str]:
+    """A stretch of the message that no part kept may be a condition. It goes to the part with the words before it."""
+    held = [set(re.findall(r"\w+", part.lower())) for part in parts]
+    restored, before = list(parts), []
+    for is_kept, group in itertools.groupby(
+        re.findall(r"\w+", message), lambda word: any(word.lower() in one for one in held)
+    ):
+        words = list(group)
+        if is_kept:
+            before = [word.lower() for word in words[-3:]]
+        elif len(words) >= MIN_LOST_WORDS and before:
+            nearest = max(range(len(parts)), key=lambda number: len(held[number].intersection(before)))
+            restored[nearest] += f" ({' '.join(words)})"
+    return restored
+
+
 def chained_steps(texts: list[str], first_id: int) -> list[Step]:
     return [Step(id, text, needs=[id - 1] if id > first_id else []) for id, text in enumerate(texts, first_id)]
 
@@ -63,7 +81,9 @@ class Planner(SubAgent):
 
     def split(self, message: str) -> list[str]:
         """The things that one message asks for, in its own words. Only a message that is seen whole is split."""
-        return self._ask(SPLIT_FRONT, TASK_HEADING.format(task=message)) if len(message) <= 1500 else []
+        if len(message) > 1500:
+            return []
+        return with_lost_words(message, self._ask(SPLIT_FRONT, TASK_HEADING.format(task=message)))
 
     def plan(self, goal: str, facts: str) -> list[str]:
         """The user's own steps where they listed some, which costs no model call; else the model's."""

@@ -185,6 +185,15 @@ IS_A_RENAME = Labelling(
         ("change the class Box to Crate everywhere", "rename"),
     ),
 )
+ONLY_OR_USED = Labelling(
+    "Does each message only ask for a function (only), or also for the program to do something with it (used)?",
+    (
+        ("add a helper that trims names to util.py", "only"),
+        ("i want an export option in the menu, with the writing in a save function", "used"),
+        ("write is_even(n)", "only"),
+        ("make a function for the fee and show it on the bill", "used"),
+    ),
+)
 WAS_LOSS_ASKED = Labelling(
     "Is each effect part of what was asked for (wanted), or damage (unwanted)?",
     (
@@ -272,6 +281,9 @@ Task: who scored most and who least? put the table by team in teams.csv too
 1. who scored most?
 2. who scored least?
 3. put the scores by team in teams.csv
+
+Task: those three are old, delete them
+1. delete those three old ones
 
 Task: find the red ones and save them as red.csv
 1. save the red ones as red.csv"""

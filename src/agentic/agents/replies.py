@@ -96,7 +96,9 @@ class ReplySource:
         dialogue = Dialogue(self.transcript.fork(bus, approach.front), [], ())
         mentions = [*self._parts.memory.in_context(), *self._parts.memory.mentioned]
         # Code can ask for these. Shown them, a small model filters old data by this year, and makes up paths.
-        memory = render_mentions([one for one in mentions if not one.text.startswith(("Today is ", "Working folder: "))])
+        memory = render_mentions(
+            [one for one in mentions if not one.text.startswith(("Today is ", "Working folder: "))]
+        )
         dialogue.say("\n".join(filter(None, approach.facts)), memory.strip())
         for request, program in approach.earlier:
             dialogue.say(request)

@@ -19,6 +19,7 @@ from agentic.agents.prompts import (
     EARLIER_LESSON,
     FITS_THE_QUESTION,
     IS_DERIVABLE,
+    ONLY_OR_USED,
     REVIEW_SCHEMA,
     REVIEW_WORK,
     SEE_OR_CHANGE,
@@ -119,7 +120,9 @@ class Reviewer(SubAgent):
             return tuple(findings)
         return tuple(one._replace(weight="doubt") if one.weight == "loss" else one for one in findings)
 
-    def failure_beforehand(self, task: Task, kind: str, files: Sequence[str], clues: FileClues, text: str) -> str | None:
+    def failure_beforehand(
+        self, task: Task, kind: str, files: Sequence[str], clues: FileClues, text: str
+    ) -> str | None:
         """What the user's own command or the tests print, if mending that may be the task. None if none ran."""
         if task.until:
             return until_failure(self._runner)
@@ -136,6 +139,9 @@ class Reviewer(SubAgent):
             return False
         has_something_to_show = attempt.runs[-1].printed if attempt.runs else not job.intent.needs_run
         return bool(has_something_to_show) and self._dialogue.label(SEE_OR_CHANGE, job.request) == "see"
+
+    def wants_it_used(self, job: Job) -> bool:
+        return self._dialogue.label(ONLY_OR_USED, job.request) == "used"
 
     def with_missing_column(self, job: Job, ran: ToolResult, setback: Setback) -> Setback:
         """For a run that raised. A name that is not in the user's words was only the model's slip."""
@@ -156,7 +162,10 @@ class Reviewer(SubAgent):
         columns = list(dict.fromkeys(str(column["name"]) for table in tables for column in table["columns"]))
         known = {plain_name(known).removesuffix("s") for known in [*columns, *(table["name"] for table in tables)]}
         listed = one_line(", ".join(columns), 500)
-        if plain_name(name).removesuffix("s") in known or self._dialogue.label(IS_DERIVABLE, f"{listed} / {name}") == "yes":
+        if (
+            plain_name(name).removesuffix("s") in known
+            or self._dialogue.label(IS_DERIVABLE, f"{listed} / {name}") == "yes"
+        ):
             return Setback(f"No query was found that works out {name}.", USE_THE_COLUMNS)
         files = list(dict.fromkeys(str(table["file"]) for table in job.tables))
         reason = f"There is no column for {name} in {name_paths(files, 3)}."

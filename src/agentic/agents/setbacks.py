@@ -62,7 +62,7 @@ def after_run(job: Job, run: StepRun, ran: ToolResult, known_issue: Callable[[st
             return Setback(f"There is no {name}.", "", True, "Check its name, or put it in this folder.")
     if run.irreversible:
         return Setback(run.error)
-    if not explores and query_in(run.code) and "OperationalError" in run.error:  # a small model would repeat it
+    if not explores and query_in(run.code):  # a small model would repeat it, or take any cell that the error lists
         return Setback(run.error)
     return Setback(run.error, f"{ran.hint or known_issue(run.error)} {AFTER_ERROR}".strip())
 

@@ -118,9 +118,7 @@ class Looker:
     def for_question(self, question: TextQuestion) -> Excerpts:
         named, addresses = self._named(question), addresses_in(question.words)
         brings_its_own = (
-            question.attached
-            or question.clues.missing
-            or any(not path.endswith("/") for path in question.clues.named)
+            question.attached or question.clues.missing or any(not path.endswith("/") for path in question.clues.named)
         )
         if not named and not addresses:
             if brings_its_own or self._is_for_code(question):

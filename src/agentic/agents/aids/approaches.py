@@ -132,7 +132,13 @@ class Aids:
             columns = [column for table in job.tables for column in table["columns"]]
             has_signs = any(column.get("negative") and column.get("positive") for column in columns)
             queries = [
-                self._sql("sql", SIGNED_QUERY_FRONT if has_signs and not any(table["links"] for table in job.tables) else QUERY_FRONT, "SELECT"),
+                self._sql(
+                    "sql",
+                    SIGNED_QUERY_FRONT
+                    if has_signs and not any(table["links"] for table in job.tables)
+                    else QUERY_FRONT,
+                    "SELECT",
+                ),
                 self._sql("sql-bare", BARE_QUERY_FRONT, "SELECT"),
                 self._sql("sql-planned", PLANNED_QUERY_FRONT, "-- The"),
             ]

@@ -26,6 +26,7 @@ class Front(NamedTuple):
 
 
 def python_front(instruction: str, *examples: tuple[str, str]) -> Front:
+    """The last example is copied most, so it is the plainest."""
     *listed, last = ((f"Task: {task}", fenced(code)) for task, code in examples)
     return Front(instruction, "\n".join(f"{task}\n{code}" for task, code in listed), (last,))
 
@@ -84,7 +85,10 @@ SIGNED_QUERY_FRONT = QUERY_FRONT._replace(
         (
             "Table caps: area TEXT ('travel', 'hall'), cap INT\n"
             "Table fund: day DATE, party TEXT, value REAL (40 negative, 9 positive)\n\nQ: what did we pay each year?",
-            fenced("SELECT strftime('%Y', day) AS year, SUM(ABS(value)) AS paid FROM fund WHERE value < 0 GROUP BY year", "sql"),
+            fenced(
+                "SELECT strftime('%Y', day) AS year, SUM(ABS(value)) AS paid FROM fund WHERE value < 0 GROUP BY year",
+                "sql",
+            ),
         ),
         (
             "Q: in which was that more than the cap for travel?",
@@ -156,11 +160,6 @@ ROWS_FRONT = python_front(
         "print(totals.most_common(1))",
     ),
     (
-        "double the cost of red items",
-        'rows = read_table("t.csv")\nfor r in rows:\n    if r["colour"] == "red":\n        r["cost"] *= 2\n'
-        'write_table("t.csv", rows)',
-    ),
-    (
         "list the towns of adults in towns.txt",
         'rows = read_table("t.csv")\ntowns = [r["town"] for r in rows if r["age"] > 17]\n'
         'Path("towns.txt").write_text("\\n".join(towns) + "\\n")',
@@ -169,6 +168,11 @@ ROWS_FRONT = python_front(
         "give each a category, food or fuel",
         'rows = read_table("t.csv")\nfor r in rows:\n'
         '    r["category"] = ask_model(f"What is {r[\'item\']}?", ["food", "fuel"])\nwrite_table("t.csv", rows)',
+    ),
+    (
+        "double the cost of red items",
+        'rows = read_table("t.csv")\nfor r in rows:\n    if r["colour"] == "red":\n        r["cost"] *= 2\n'
+        'write_table("t.csv", rows)',
     ),
 )
 FOLDER_FRONT = python_front(
@@ -185,7 +189,6 @@ FOLDER_FRONT = python_front(
         "remove the extra copies",
         'for group in find_duplicates("."):\n    for copy in group[1:]:\n        copy.unlink()',
     ),
-    ("put the videos in a folder films", 'move_files(["*.mp4", "*.mov", "*.avi"], "films")'),
     ("what is in inbox?", 'print([f.name for f in list_files("inbox")])'),
     ("group the files by kind", 'sort_by_type(".")'),
     ("make the names of the scans lower case", 'rename_files("scan*", lambda name: name.lower())'),
@@ -197,6 +200,7 @@ FOLDER_FRONT = python_front(
         "change Acme to Apex in all files",
         'for f in list_files(".", "**/*"):\n    if "Acme" in read_text(f):\n        replace_text(f, "Acme", "Apex")',
     ),
+    ("put the videos from inbox in a folder films", 'move_files(["inbox/*.mp4", "inbox/*.mov"], "films")'),
 )
 TEXT_FRONT = python_front(
     "Reply with one short Python block. read_text also reads documents. ask_model does what takes judgement.",
@@ -205,7 +209,6 @@ TEXT_FRONT = python_front(
         "which id comes up most often?",
         'path = "t.log"\nprint(Counter(re.findall(r"id=(\\w+)", read_text(path))).most_common(1))',
     ),
-    ("set the port to 80", 'path = "t.ini"\nreplace_text(path, "port = 8000", "port = 80")'),
     ("add milk at the end", 'path = "t.txt"\nappend_line(path, "milk")'),
     (
         "sort the lines",
@@ -223,6 +226,7 @@ TEXT_FRONT = python_front(
         'parts = [p + "\\n" + ask_model(read_text(p) + "\\n\\nGive its gist in two sentences.") for p in paths]\n'
         'Path("gist.txt").write_text("\\n\\n".join(parts) + "\\n")',
     ),
+    ("set the port to 80", 'path = "t.ini"\nreplace_text(path, "port = 8000", "port = 80")'),
 )
 JSON_FRONT = python_front(
     "Reply with one short Python block that works on the JSON file.",

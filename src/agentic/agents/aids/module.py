@@ -7,7 +7,7 @@ line is a comment with the module's name.
 import ast
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from agentic.agents.aids.fronts import MODULE_FRONT
 from agentic.agents.prompts import ASK_FOR_CALLER, ASK_FOR_FUNCTION, ASK_FOR_MODULE, TASK_HEADING
@@ -44,7 +44,9 @@ def module_approach(path: str, sources: Sources, job: Job, facts: tuple[str, ...
     return Approach("module", f"{task}\n{request}", facts, MODULE_FRONT.messages(), (), opening, to_python=to_python)
 
 
-def approaches_for_callers(job: Job, attempt: Attempt, checkpoints: Checkpoints) -> Iterator[Approach]:
+def approaches_for_callers(
+    job: Job, attempt: Attempt, checkpoints: Checkpoints, is_to_be_used: Callable[[], bool]
+) -> Iterator[Approach]:
     """One for each function that has to follow the change. Each is made when the one before it has been applied."""
     changed = [name for name in checkpoints.changes(*attempt.span).changed if name.endswith(".py")]
     before = {name: decode_text(checkpoints.read(attempt.span[0], name) or b"") for name in changed}
@@ -56,7 +58,9 @@ def approaches_for_callers(job: Job, attempt: Attempt, checkpoints: Checkpoints)
             one for one in new if one.source not in before[one.file] and one.source.startswith(("def", "async", "@"))
         ]
         waiting = [one.caller for name in before for one in broken_callers(name, before[name], sources)]
-        waiting += [*outgrown_callees(new, sources), *meant_to_call(job, new, before, sources)]
+        waiting += [*outgrown_callees(new, sources), *named_callers(job, new, before, sources)]
+        if not done and has_unused_function(new, before, sources):
+            waiting += meant_to_call(job, new, before, sources, is_to_be_used)
         waiting = [one for one in waiting if one.name and not is_test_file(one.file) and one[:2] not in done]
         if not waiting:
             return
@@ -85,17 +89,39 @@ def is_overfull(call: ast.Call, parameters: ast.arguments) -> bool:
     return has_too_many or (not parameters.kwarg and any(one.arg and one.arg not in names for one in call.keywords))
 
 
-def meant_to_call(job: Job, new: list[Definition], before: Sources, sources: Sources) -> list[Definition]:
-    """A function was added that nothing calls, and the request names another, which is unchanged."""
+def named_callers(job: Job, new: list[Definition], before: Sources, sources: Sources) -> list[Definition]:
+    """Unchanged functions that the request names, and that call one whose first line has changed."""
+    altered = [one.name for one in new if one.source.partition("\n")[0] not in before[one.file]]
+    calls = [rf"\b{re.escape(name.rpartition('.')[2])}\(" for name in altered]
+    named = [one for one in definitions_named(job.request, sources) if one.source.startswith("def") and one not in new]
+    return [one for one in named if any(re.search(call, one.source) for call in calls)]
+
+
+def has_unused_function(new: list[Definition], before: Sources, sources: Sources) -> bool:
     added = [one.name for one in new if one.name not in definitions_in(before[one.file])]
     text = "\n".join(source for path, source in sources.items() if not is_test_file(path))
-    if not any(len(re.findall(rf"\b{re.escape(name)}\b", text)) == 1 for name in added):
-        return []
+    return any(len(re.findall(rf"\b{re.escape(name)}\b", text)) == 1 for name in added)
+
+
+def meant_to_call(
+    job: Job, new: list[Definition], before: Sources, sources: Sources, is_to_be_used: Callable[[], bool]
+) -> list[Definition]:
+    """Which function is to call one that was added: the one that the request points to, or the module's only user."""
     named = [one for one in definitions_named(job.request, sources) if one.source.startswith("def") and one not in new]
-    in_focus = [one for file in job.files if file in sources for one in file_definitions(file, sources[file])]
-    if not named and len(others := [one for one in in_focus if one.file not in before]) == 1:
-        named = others  # it points to a module that holds nothing else
-    return [one for one in named if not any(one.name in other.source for other in new)][:1]
+    named = [one for one in named if not any(one.name in other.source for other in new)]
+    others = [file for file in sources if file not in before and not is_test_file(file)]
+    if elsewhere := [one for one in named if one.file in others]:
+        return elsewhere[:1]
+    if len(in_focus := functions_of_files([file for file in others if file in job.files], sources)) == 1:
+        return in_focus
+    users = [file for file in others for path in before if imports_module(sources[file], path)]
+    if len(candidates := functions_of_files(users, sources)) != 1:
+        candidates = named[:1]  # a word of the request is often a function's name by chance
+    return candidates if candidates and is_to_be_used() else []
+
+
+def functions_of_files(files: list[str], sources: Sources) -> list[Definition]:
+    return [one for file in files for one in file_definitions(file, sources[file]) if one.source.startswith("def")]
 
 
 def with_missing_imports(code: str, path: str, sources: Sources) -> str:
@@ -128,7 +154,7 @@ def saving_definitions(path: str, code: str, sources: Sources, in_focus: tuple[s
     for name, source in module_parts(code):
         homes = [one for one in [path, *in_focus] if name and name in definitions_in(sources.get(one, ""))]
         home = homes[0] if homes else path
-        if source not in sources[home] and not imports_itself(source, home):
+        if source not in sources[home] and not imports_module(source, home):
             by_file.setdefault(home, []).append(source)
     after = {**sources, **{file: "\n".join([sources[file], *parts]) for file, parts in by_file.items()}}
     texts = {file: with_missing_imports("\n".join(parts), file, after) for file, parts in by_file.items()}
@@ -151,6 +177,6 @@ def module_parts(code: str) -> Iterator[tuple[str, str]]:
             yield name, "\n".join(lines[start - 1 : node.end_lineno])
 
 
-def imports_itself(source: str, path: str) -> bool:
+def imports_module(source: str, path: str) -> bool:
     stem = re.escape(path.rpartition("/")[2].removesuffix(".py"))
-    return re.match(rf"(?:from|import) [\w.]*\b{stem}\b", source) is not None
+    return re.search(rf"(?m)^(?:from|import) (?:[\w.]* import )?[\w.]*\b{stem}\b", source) is not None

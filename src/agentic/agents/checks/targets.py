@@ -14,8 +14,12 @@ MAX_COMPARED_MODULES = 300
 
 
 def changed_by_a_question(evidence: Evidence) -> Iterator[Finding]:
-    changes = evidence.changes
-    if evidence.job.intent.kind == "answer" and (touched := [*changes.changed, *changes.deleted]):
+    """A new file stands beside an answer, or under a name that the user gave."""
+    job, changes = evidence.job, evidence.changes
+    touched = [*changes.changed, *changes.deleted]
+    if not evidence.runs[-1].printed and not any(name.rpartition("/")[2] in job.text for name in changes.created):
+        touched += changes.created
+    if job.intent.kind == "answer" and touched:
         yield Finding("doubt", f"I took that for a question, but the code changes {name_paths(touched)}.")
 
 
