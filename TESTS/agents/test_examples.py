@@ -18,7 +18,7 @@ FRONTS = {
         [front.examples, *(f"{asked}\n{reply}".replace("\n\n", "\n") for asked, reply in front.exchanges)]
     )
     for name, front in vars(fronts).items()
-    if isinstance(front, fronts.Front) and front.examples
+    if isinstance(front, fronts.Front) and (front.examples or front.exchanges)
 }
 FILES = {
     "t.csv": "item,colour,cost,town,age,day\nlamp,red,2.5,Oslo,31,2025-03-01\ndesk,blue,4,Rome,20,2025-04-01\n",
@@ -28,7 +28,7 @@ FILES = {
     "t.ini": "port = 8000\n",
     "util.py": "def load():\n    return 1\n",
     **dict.fromkeys(["a.txt", "twin.txt"], "the same"),
-    **{name: name for name in ("inbox/clip.mp4", "inbox/b.mov", "x.bak", "scan_A.txt", "old.zip", "inbox/a.jpg")},
+    **{name: name for name in ("inbox/clip.mp4", "inbox/b.mov", "x.bak", "IMG-7.JPG", "old.zip", "inbox/a.jpg")},
 }
 DOCUMENTS = {"a.docx": "tenancy.docx", "b.pdf": "tenancy.pdf"}
 SQL_STATEMENT = r"(?m)^(?:SELECT|WITH|UPDATE|INSERT|DELETE|ALTER|CREATE)\b.*"

@@ -10,7 +10,6 @@ from agentic.agents.parts import Actor, SessionParts
 from agentic.agents.profile import profile_for
 from agentic.agents.prompts import (
     EARLIER_LESSON,
-    JUST_REPLY,
     OUTSIDE_FUNCTIONS,
     PART_OF_TASK,
     TASK_CONTINUED,
@@ -59,7 +58,7 @@ def surveyor_for(parts: SessionParts, transcript: Transcript) -> Surveyor:
 
 def conversation_wording(request: str, intent: Intent, thread: Thread) -> str:
     if intent.kind == "talk":
-        return request if intent.reviews else JUST_REPLY.format(text=request)
+        return request
     if intent.follows:
         return TASK_CONTINUED.format(earlier=thread.requests, task=request)
     return request if intent.kind == "unstated" else TASK_HEADING.format(task=request)

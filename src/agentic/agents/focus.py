@@ -45,6 +45,8 @@ def files_followed(intent: Intent, thread: Thread, clues: FileClues, carried: li
     pointed = clues.named or clues.likely
     if intent.subject == "files" and not clues.named and intent.file not in carried:
         return [*(path for path in carried if path.endswith("/")), "./"][:1]
+    if intent.subject == "text" and len(pointed) > 1:  # such as all the letters
+        return pointed
     written = [path for path in thread.steps[-1].written if path in carried]
     if intent.kind == "change" and written and not pointed and intent.file in ("", *carried):
         return list(dict.fromkeys(filter(None, [*written, intent.file]))) if intent.subject == "code" else written

@@ -15,6 +15,8 @@ read_table(path) -> list of dict rows, numbers parsed
 write_table(path, rows)
 read_text(path)
 replace_text(path, old, new)"""
+# After the prompt above, a small model meets talk with code, or with a refusal.
+TALK_PROMPT = "You are a friendly assistant. Reply briefly to the last line. Give the date or folder only if asked."
 
 
 INTENT_INSTRUCTION = (
@@ -219,8 +221,6 @@ WAS_PASSING_ASKED = Labelling(
     ),
 )
 
-# Unless the message is marked, a small model answers the date and the folder that come before it, or writes code.
-JUST_REPLY = "My message: {text}\nReply to my message in words."
 TASK_HEADING = "Task: {task}"
 TASK_CONTINUED = "Earlier task: {earlier}\nNow: {task}"
 PART_OF_TASK = "Do only the task below. It is one step of this: {goal}"

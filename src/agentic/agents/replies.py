@@ -140,9 +140,10 @@ class ReplySource:
             limit = min(limit, 2 * settings.code_tokens)
         sampling = Sampling(int(limit), settings.temperature, think=settings.think, role=f"{role}/{approach.name}")
         is_futile = functools.partial(self._is_futile, settings)
-        reply = dialogue.transcript.reply(
-            sampling, approach.blocks, not self.is_streaming, is_futile, approach.opening, settings.cancel
-        )
+        with dialogue.transcript.instructed(approach.system):
+            reply = dialogue.transcript.reply(
+                sampling, approach.blocks, not self.is_streaming, is_futile, approach.opening, settings.cancel
+            )
         if reply.code:
             return reply._replace(code=approach.to_python(clean_code(reply.code)))
         if approach.from_words and not reply.cut_off:

@@ -7,7 +7,7 @@ import math
 import string
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -92,6 +92,17 @@ class Transcript:
             fork.front = list(front)
             fork.rebase([])
         return fork
+
+    @contextlib.contextmanager
+    def instructed(self, system: str) -> Iterator[None]:
+        """With this system prompt for a while, unless it is empty."""
+        front = self.front
+        if system:
+            self.front = [Message("system", system), *front[1:]]
+        try:
+            yield
+        finally:
+            self.front = front
 
     def say(self, text: str, images: Sequence[str] = ()) -> None:
         self.turn.append(Message("user", text, tuple(images)))

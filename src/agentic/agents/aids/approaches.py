@@ -31,6 +31,7 @@ from agentic.agents.prompts import (
     IS_A_RENAME,
     NO_SUCH_FILE,
     SAID_EARLIER,
+    TALK_PROMPT,
     TASK_HEADING,
     WORKED_EXAMPLE,
 )
@@ -48,6 +49,7 @@ WITHOUT_TEXT = r"\(binary|: cannot be read \("
 SKIPPED_ROWS = r", \d+ (?:title|unit|total|footer) rows?(?=.*\) columns: )"
 CHART_KINDS = ("bar", "line", "pie")
 MIN_WINDOW_FOR_EXAMPLES = 3000
+MAX_SHOWN_TEXTS_CHARS = 900
 
 
 def quoted_path(path: str) -> str:
@@ -75,6 +77,8 @@ class Aids:
 
     def _approaches(self, profile: Profile) -> list[Approach]:
         job = self._job
+        if self._kind == "talk" and profile.aids_first and not (job.attached or job.intent.reviews):
+            return [self._unaided()._replace(system=TALK_PROMPT)]
         if self._kind not in ("answer", "change") or job.attached or self._dialogue.has_pictures or job.is_settled:
             return [self._unaided(opens=False)]
         has_room = self._dialogue.transcript.window >= MIN_WINDOW_FOR_EXAMPLES
@@ -227,9 +231,8 @@ class Aids:
     def _on_text(self, paths: list[str]) -> Approach:
         """Told in words which file to open, a small model takes a wrong path."""
         if len(paths) > 1:
-            return self._python(
-                "text", TEXT_FRONT, f"paths = [{', '.join(map(quoted_path, paths))}]\n", *self._facts[:1]
-            )
+            facts = self._facts if sum(map(len, self._facts)) <= MAX_SHOWN_TEXTS_CHARS else self._facts[:1]
+            return self._python("text", TEXT_FRONT, f"paths = [{', '.join(map(quoted_path, paths))}]\n", *facts)
         return self._python("text", TEXT_FRONT, f"path = {quoted_path(paths[0])}\n", *self._facts)
 
     def _working(self) -> Approach:

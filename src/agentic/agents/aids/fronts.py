@@ -25,10 +25,10 @@ class Front(NamedTuple):
         return tuple(messages)
 
 
-def python_front(instruction: str, *examples: tuple[str, str]) -> Front:
-    """The last example is copied most, so it is the plainest."""
-    *listed, last = ((f"Task: {task}", fenced(code)) for task, code in examples)
-    return Front(instruction, "\n".join(f"{task}\n{code}" for task, code in listed), (last,))
+def python_front(instruction: str, *examples: tuple[str, ...]) -> Front:
+    """Each is any facts, a task and its code. Listed in the system prompt, they are ignored. The last is copied most."""
+    exchanges = (("\n\n".join([*facts, f"Task: {task}"]), fenced(code)) for *facts, task, code in examples)
+    return Front(instruction, exchanges=tuple(exchanges))
 
 
 QUERY_FRONT = Front(
@@ -176,31 +176,38 @@ ROWS_FRONT = python_front(
     ),
 )
 FOLDER_FRONT = python_front(
-    "Reply with one short Python block. It runs in the user's folder. Use these helpers where they fit.",
+    "Reply with one short Python block. It runs in the user's folder. Use the helpers that you have used before.",
     ("how many zip files are there?", 'print(len(list_files(".", "**/*.zip")))'),
     (
         "what takes up the space?",
-        'files = sorted(list_files(".", "**/*"), key=lambda f: -f.stat().st_size)\n'
-        "print([(str(f), f.stat().st_size) for f in files[:5]])",
+        'print(sorted([(f.stat().st_size, str(f)) for f in list_files(".", "**/*")])[::-1][:5])',
     ),
     ("which of them mention Oslo?", 'print(sorted({str(path) for path, line, text in search_files("Oslo")}))'),
-    ("are some of these the same file twice?", 'print(find_duplicates("."))'),
+    (
+        "change Acme to Apex in all files",
+        'for f in {path for path, line, text in search_files("Acme")}:\n    replace_text(f, "Acme", "Apex")',
+    ),
+    ("make hello.txt with a greeting", 'Path("hello.txt").write_text("Hello!\\n")'),
+    ("copy a.txt to c.txt", 'copy_files("a.txt", "c.txt")'),
+    ("delete the backups", 'for f in list_files(".", "*.bak"):\n    f.unlink()'),
+    ("Files: a.txt, old.zip, twin.txt, x.bak", "are some of these the same file twice?", 'print(find_duplicates("."))'),
     (
         "remove the extra copies",
         'for group in find_duplicates("."):\n    for copy in group[1:]:\n        copy.unlink()',
     ),
-    ("what is in inbox?", 'print([f.name for f in list_files("inbox")])'),
-    ("group the files by kind", 'sort_by_type(".")'),
-    ("make the names of the scans lower case", 'rename_files("scan*", lambda name: name.lower())'),
-    ("call a.txt b.txt", 'rename_files("a.txt", "b.txt")'),
-    ("copy a.txt to c.txt", 'copy_files("a.txt", "c.txt")'),
-    ("delete the backups", 'for f in list_files(".", "*.bak"):\n    f.unlink()'),
-    ("make hello.txt with a greeting", 'Path("hello.txt").write_text("Hello!\\n")'),
     (
-        "change Acme to Apex in all files",
-        'for f in list_files(".", "**/*"):\n    if "Acme" in read_text(f):\n        replace_text(f, "Acme", "Apex")',
+        "Files: IMG-7.JPG, IMG-8.JPG, a.txt",
+        "give the pictures names like trip_7.jpg",
+        'rename_files("IMG-*", lambda name: name.replace("IMG-", "trip_").lower())',
     ),
-    ("put the videos from inbox in a folder films", 'move_files(["inbox/*.mp4", "inbox/*.mov"], "films")'),
+    ("Files: a.txt, b.pdf, c.png, old.zip", "organise all this, a folder for each type", 'sort_by_type(".")'),
+    ("call a.txt b.txt", 'rename_files("a.txt", "b.txt")'),
+    (
+        "Files: inbox/a.jpg, inbox/b.mov, inbox/clip.mp4",
+        "what is in inbox?",
+        'print([f.name for f in list_files("inbox")])',
+    ),
+    ("put the videos in a folder films", 'move_files(["inbox/*.mov", "inbox/*.mp4"], "films")'),
 )
 TEXT_FRONT = python_front(
     "Reply with one short Python block. read_text also reads documents. ask_model does what takes judgement.",
