@@ -13,12 +13,17 @@ import pytest
 from agentic.agents.aids import fronts
 from worker.helpers.api import HELPERS
 
+
+def examples_of(front):
+    """As one text, with a paragraph for each set of tables."""
+    turns = [f"{asked}\n{reply}".replace("\n\n", "\n") for asked, reply in front.exchanges]
+    return front.examples + "".join(f"\n\n{turn}" if turn.startswith("Table") else f"\n{turn}" for turn in turns)
+
+
 FRONTS = {
-    name: "\n\n".join(
-        [front.examples, *(f"{asked}\n{reply}".replace("\n\n", "\n") for asked, reply in front.exchanges)]
-    )
+    name: examples_of(front)
     for name, front in vars(fronts).items()
-    if isinstance(front, fronts.Front) and (front.examples or front.exchanges)
+    if isinstance(front, fronts.Front) and examples_of(front)
 }
 FILES = {
     "t.csv": "item,colour,cost,town,age,day\nlamp,red,2.5,Oslo,31,2025-03-01\ndesk,blue,4,Rome,20,2025-04-01\n",

@@ -117,7 +117,7 @@ def test_sql_edits_keep_the_files_bytes_and_say_what_changed(program, server, ch
         ("al has left", "DELETE FROM club WHERE name = 'Al'", "1 of 3 rows"),
     ]
     for message, sql, counted in steps:
-        queries(server, sql, "change", asked=True)
+        queries(server, sql, "change", asked=True, checks=[f"edit_files({sql!r}, 'club.csv')"])
         answer = chat.say(message)
         assert (answer["status"], answer["checked"]) == ("done", "agreed") and "club.csv" in answer["text"]
         assert counted in answer["account"]

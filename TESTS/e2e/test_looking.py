@@ -190,7 +190,7 @@ def test_failing_tests_lead_to_their_source_and_the_diff_comes_before_the_approv
 def test_a_page_that_is_overwritten_with_its_text_is_put_back(program, server):
     program.write({"a.html": (page := "<p>Open daily</p>")})
     plays(server, "change", "Path('a.html').write_text('Never open')")
-    assert "raw=True" in program.task("a.html: never open", "--think", "quick").answer["text"]
+    assert "lost its markup" in program.task("a.html: never open", "--think", "quick").answer["text"]
     assert program.read("a.html") == page
 
 

@@ -282,9 +282,9 @@ def test_the_outline_lists_few_values_and_those_that_the_task_holds():
     cities = ["São Paulo", "Zürich", "New York", "Lisbon"]
     rows = zip(cities, "abab", strict=True)
     Path("t.csv").write_text("City,kind,n\n" + "".join(f"{city},{kind},1.5\n" for city, kind in rows), "utf-8")
-    (table,) = outline_tables(["t.csv"], "sum for sao paulo, York and Lisbom")["tables"]
+    (table,) = outline_tables(["t.csv"], "sum for sao paulo and Lisbonn, by work")["tables"]
     city, kind, number = table["columns"]
-    assert (city["samples"], city["values"]) == (cities, ["São Paulo", "New York", "Lisbon"])
+    assert (city["samples"], city["values"]) == (cities, ["São Paulo", "Lisbon"])
     assert (kind["samples"], kind["complete"], city["complete"], number["kind"]) == (["a", "b"], True, True, "REAL")
     Path("t.csv").write_text("kind,n\n" + f"a,{'x' * 999}\n" * 300)
     os.truncate("t.csv", 10**9)

@@ -13,7 +13,7 @@ from agentic.model.reply import fenced
 class Front(NamedTuple):
     instruction: str
     examples: str = ""
-    # More examples, as turns of the chat. They cost more to read, but a reply takes its form and length from them.
+    # More examples, as turns of the chat. They cost more to read, but a small model keeps to their form and helpers.
     exchanges: tuple[tuple[str, str], ...] = ()
 
     def messages(self, with_examples: bool = True) -> tuple[Message, ...]:
@@ -26,7 +26,7 @@ class Front(NamedTuple):
 
 
 def python_front(instruction: str, *examples: tuple[str, ...]) -> Front:
-    """Each is any facts, a task and its code. Listed in the system prompt, they are ignored. The last is copied most."""
+    """Each example is any facts, a task and its code. The last is copied most."""
     exchanges = (("\n\n".join([*facts, f"Task: {task}"]), fenced(code)) for *facts, task, code in examples)
     return Front(instruction, exchanges=tuple(exchanges))
 
