@@ -3,86 +3,109 @@
 from chores.checks import ANY
 from chores.chore import Chore, run_tests, unit_tests
 
-PARCELS = {
-    "post/__init__.py": "",
-    "post/rates.py": """
-        PER_KG = 1.5
+GARDEN = {
+    "garden/__init__.py": "",
+    "garden/water.py": """
+        PER_POT = 0.5
 
 
-        def get(kg):
-            return 2 + kg * PER_KG
+        def amt(pots):
+            return pots * PER_POT
         """,
-    "post/parcel.py": """
-        from post.rates import get
-
-        LABELS = {"s": "small"}
+    "garden/bed.py": """
+        from garden.water import amt
 
 
-        class Parcel:
-            def __init__(self, size, kg):
-                self.size = size
-                self.kg = kg
+        class Bed:
+            def __init__(self, crop, pots):
+                self.crop = crop
+                self.pots = pots
 
-            def txt(self):
-                return f"{LABELS.get(self.size, 'large')} {get(self.kg):.2f}"
+            def note(self):
+                return f"{self.crop} needs {amt(self.pots):.1f} l"
         """,
-    "post/basket.py": """
-        from post import rates
+    "garden/week.py": """
+        from garden import water
 
 
-        def cost(parcels):
-            return sum(rates.get(parcel.kg) for parcel in parcels)
-
-
-        def receipt(parcels):
-            return [parcel.txt() for parcel in parcels]
+        def weekly(beds):
+            amt = sum(water.amt(bed.pots) for bed in beds)
+            return amt * 7
         """,
-    "test_post.py": unit_tests(
-        "from post.basket import cost, receipt\nfrom post.parcel import Parcel",
-        cost=("cost([Parcel('s', 2), Parcel('l', 4)])", "13"),
-        receipt=("receipt([Parcel('s', 2)])", "['small 5.00']"),
+    "test_garden.py": unit_tests(
+        "from garden.bed import Bed\nfrom garden.week import weekly",
+        note=("Bed('kale', 3).note()", "'kale needs 1.5 l'"),
+        weekly=("weekly([Bed('kale', 3), Bed('mint', 1)])", "14"),
     ),
 }
-LAPS = {
-    "units.py": """
-        def seconds(value):
-            return f"{value:.1f}s"
+MUSIC = {
+    "music/__init__.py": "",
+    "music/track.py": """
+        class Track:
+            def __init__(self, title, start, end):
+                self.title = title
+                self.start = start
+                self.end = end
+
+            def dur(self):
+                return self.end - self.start
         """,
-    "rows.py": """
-        from units import seconds
+    "music/playlist.py": """
+        def running_time(tracks):
+            return sum(track.dur() for track in tracks)
 
 
-        def row(runner, time):
-            return f"{runner}: {seconds(time)}"
+        def longest(tracks):
+            return max(tracks, key=lambda track: track.dur()).title
         """,
-    "board.py": """
-        from rows import row
-
-
-        def board(times):
-            listed = [row(runner, time) for runner, time in times.items()]
-            return [*listed, row("best", min(times.values()))]
-        """,
-    "test_board.py": unit_tests("from board import board", board=("board({'a': 9.87})", "['a: 9.9s', 'best: 9.9s']")),
+    "test_music.py": unit_tests(
+        "from music.playlist import longest, running_time\nfrom music.track import Track",
+        running_time=("running_time([Track('a', 0, 90), Track('b', 10, 40)])", "120"),
+        longest=("longest([Track('a', 0, 20), Track('b', 10, 40)])", "'b'"),
+    ),
 }
-LINKS = {
-    "links/__init__.py": "",
-    "links/slug.py": """
-        def slug(title):
-            return "-".join(title.lower().split())
+INBOX = {
+    "text.py": """
+        def shorten(words):
+            return words[:10]
         """,
-    "links/paths.py": """
-        from links.slug import slug
+    "preview.py": """
+        from text import shorten
 
 
-        def path(title):
-            return "/posts/" + slug(title)
-
-
-        def sitemap(titles):
-            return [path(title) for title in titles]
+        def preview(sender, subject):
+            return f"{sender}: {shorten(subject)}"
         """,
-    "test_paths.py": unit_tests("from links.paths import sitemap", sitemap=("sitemap(['A b'])", "['/posts/a-b']")),
+    "inbox.py": """
+        from preview import preview
+
+
+        def overview(pinned, others):
+            top = ["* " + preview(sender, subject) for sender, subject in pinned]
+            return top + [preview(sender, subject) for sender, subject in others]
+        """,
+    "test_inbox.py": unit_tests(
+        "from inbox import overview", overview=("overview([], [('bank', 'Your new card')])", "['bank: Your new c']")
+    ),
+}
+EXAMS = {
+    "exams/__init__.py": "",
+    "exams/marks.py": """
+        def passed(score):
+            return score >= 50
+        """,
+    "exams/results.py": """
+        from exams.marks import passed
+
+
+        def passers(scores):
+            return [name for name, score in scores.items() if passed(score)]
+
+
+        def pass_rate(scores):
+            return len(passers(scores)) / len(scores)
+        """,
+    "test_results.py": unit_tests("from exams.results import pass_rate", rate=("pass_rate({'a': 50, 'b': 49})", "0.5")),
 }
 SCORES = {
     "scores.py": """
@@ -158,64 +181,6 @@ BACKUP = {
 
 CHORES = [
     Chore(
-        "aside-code-1",
-        "rename",
-        "the get function in rates should be called postage, change it wherever its used",
-        PARCELS,
-        """
-        swap('post/rates.py', 'get', 'postage'); swap('post/basket.py', 'get', 'postage')
-        swap('post/parcel.py', 'import get', 'import postage'); swap('post/parcel.py', '{get', '{postage')
-        """,
-        after=dict.fromkeys(("post/rates.py", "post/parcel.py", "post/basket.py"), ANY),
-        test=run_tests("test_post")
-        + "\nfrom post import rates\nassert rates.postage(2) == 5 and not hasattr(rates, 'get')",
-    ),
-    Chore(
-        "aside-code-2",
-        "rename",
-        "Parcel.txt -> Parcel.label please",
-        PARCELS,
-        "for name in ('parcel', 'basket'): swap(f'post/{name}.py', 'txt', 'label')",
-        after=dict.fromkeys(("post/parcel.py", "post/basket.py"), ANY),
-        test=run_tests("test_post")
-        + "\nfrom post.parcel import Parcel\nassert Parcel('l', 0).label() == 'large 2.00'"
-        + "\nassert not hasattr(Parcel, 'txt')",
-    ),
-    Chore(
-        "aside-code-3",
-        "parameter",
-        "sometimes i want more decimals. board should take digits, 1 if not given, and hand it on down to seconds",
-        LAPS,
-        """
-        swap('units.py', '(value)', '(value, digits=1)'); swap('units.py', '.1f', '.{digits}f')
-        swap('rows.py', 'runner, time', 'runner, time, digits=1'); swap('rows.py', '(time)', '(time, digits)')
-        swap('board.py', 'board(times', 'board(times, digits=1')
-        swap('board.py', 'row(runner, time', 'row(runner, time, digits'); swap('board.py', '()))]', '()), digits)]')
-        """,
-        after=dict.fromkeys(("units.py", "rows.py", "board.py", "test_board.py"), ANY),
-        test="""
-        from board import board
-        assert board({'a': 9.87}) == ['a: 9.9s', 'best: 9.9s']
-        assert board({'a': 9.876, 'b': 8.5}, digits=2) == ['a: 9.88s', 'b: 8.50s', 'best: 8.50s']
-        """,
-    ),
-    Chore(
-        "aside-code-4",
-        "parameter",
-        "make the dash in slug a sep parameter (still a dash by default), path and sitemap need to accept it too",
-        LINKS,
-        """
-        swap('links/slug.py', '"-"', 'sep'); swap('links/slug.py', 'title):', 'title, sep="-"):')
-        swap('links/paths.py', '):', ', sep="-"):'); swap('links/paths.py', '(title)', '(title, sep)')
-        """,
-        after=dict.fromkeys(("links/slug.py", "links/paths.py", "test_paths.py"), ANY),
-        test="""
-        from links.paths import path, sitemap, slug
-        assert sitemap(['A b']) == ['/posts/a-b'] and sitemap(['A b'], sep='_') == ['/posts/a_b']
-        assert path('A b', sep='+') == '/posts/a+b' and slug('A b', sep='') == 'ab'
-        """,
-    ),
-    Chore(
         "aside-code-5",
         "feature",
         'the bot needs a reset command: puts that player back to 0 and says "done". use a new reset(player) in scores',
@@ -268,5 +233,68 @@ CHORES = [
         BACKUP,
         "swap('settings.ini', 'days\\nkeep = 7', 'days\\nkeep = 21')",
         after={"settings.ini": BACKUP_SETTINGS.replace("days\nkeep = 7", "days\nkeep = 21")},
+    ),
+    Chore(
+        "aside-code-9",
+        "rename",
+        "amt in water.py is a rubbish name for a function, call it litres and fix whatever calls it",
+        GARDEN,
+        """
+        swap('garden/water.py', 'amt', 'litres'); swap('garden/bed.py', 'amt', 'litres')
+        swap('garden/week.py', 'water.amt', 'water.litres')
+        """,
+        after=dict.fromkeys(("garden/water.py", "garden/bed.py", "garden/week.py"), ANY),
+        test=run_tests("test_garden")
+        + "\nfrom garden import water\nassert water.litres(4) == 2 and not hasattr(water, 'amt')",
+    ),
+    Chore(
+        "aside-code-10",
+        "rename",
+        "can u spell out the dur method on Track as duration, everywhere",
+        MUSIC,
+        "for name in ('track', 'playlist'): swap(f'music/{name}.py', 'dur', 'duration')",
+        after=dict.fromkeys(("music/track.py", "music/playlist.py"), ANY),
+        test=run_tests("test_music")
+        + "\nfrom music.track import Track\nassert Track('a', 5, 12).duration() == 7"
+        + "\nassert not hasattr(Track, 'dur')",
+    ),
+    Chore(
+        "aside-code-11",
+        "parameter",
+        "subjects always get cut at 10. let me give overview a width that ends up in shorten, 10 when i leave it out",
+        INBOX,
+        """
+        swap('text.py', '(words)', '(words, width=10)'); swap('text.py', ':10', ':width')
+        swap('preview.py', 'subject):', 'subject, width=10):'); swap('preview.py', '(subject)', '(subject, width)')
+        swap('inbox.py', 'others):', 'others, width=10):'); swap('inbox.py', 'subject)', 'subject, width)')
+        """,
+        after=dict.fromkeys(("text.py", "preview.py", "inbox.py", "test_inbox.py"), ANY),
+        test="""
+        from inbox import overview
+        mail = [('bank', 'Your new card')]
+        assert overview(mail, mail) == ['* bank: Your new c', 'bank: Your new c']
+        assert overview(mail, mail, width=4) == ['* bank: Your', 'bank: Your']
+        assert overview([], mail, width=20) == ['bank: Your new card']
+        """,
+    ),
+    Chore(
+        "aside-code-12",
+        "parameter",
+        "the 50 in passed shouldnt be hardcoded, i want a cutoff arg (default 50) there and on passers and pass_rate",
+        EXAMS,
+        """
+        swap('exams/marks.py', '50', 'cutoff'); swap('exams/marks.py', '(score)', '(score, cutoff=50)')
+        swap('exams/results.py', '):', ', cutoff=50):'); swap('exams/results.py', '(score)', '(score, cutoff)')
+        swap('exams/results.py', 'passers(scores)', 'passers(scores, cutoff)')
+        """,
+        after=dict.fromkeys(("exams/marks.py", "exams/results.py", "test_results.py"), ANY),
+        test="""
+        from exams.marks import passed
+        from exams.results import pass_rate, passers
+        scores = {'a': 50, 'b': 49}
+        assert passed(50) and not passed(49) and passed(40, cutoff=40)
+        assert passers(scores) == ['a'] and passers(scores, cutoff=60) == []
+        assert pass_rate(scores) == 0.5 and pass_rate(scores, cutoff=40) == 1
+        """,
     ),
 ]

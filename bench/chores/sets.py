@@ -14,6 +14,7 @@ from chores import (
     practice_questions,
     repositories,
     repositories_aside,
+    repositories_more,
     set_aside_files,
     set_aside_tables,
     tuning_code,
@@ -40,7 +41,7 @@ OWN_SETS = {
     "sample": SAMPLE,
     "conversations": conversations.CHORES,
     "conversations-aside": conversations_aside.CHORES,
-    "repositories": repositories.CHORES,
+    "repositories": repositories.CHORES + repositories_more.CHORES,
     "repositories-aside": repositories_aside.CHORES,
 }
 SOLUTION = "solution.py"
