@@ -30,8 +30,9 @@ FILES = {
     "t.json": '{"server": {"port": 1}, "app": {"debug": true}}',
     "t.txt": "tea in Oslo\nAcme eggs\n",
     "t.log": "WARN id=1\n",
+    "app.py": "def load():\n    return 1\n",
     "t.ini": "port = 8000\n",
-    "util.py": "def load():\n    return 1\n",
+    "util.py": "class Box:\n    def vol(self):\n        return 1\n",
     **dict.fromkeys(["a.txt", "twin.txt"], "the same"),
     **{name: name for name in ("inbox/clip.mp4", "inbox/b.mov", "x.bak", "IMG-7.JPG", "old.zip", "inbox/a.jpg")},
 }

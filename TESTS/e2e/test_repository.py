@@ -28,6 +28,18 @@ def test_tests_are_claimed_only_for_lines_that_they_ran(program, server, code, c
     assert sorted(path.name for path in program.workspace.iterdir()) == sorted(PROJECT)
 
 
+@pytest.mark.parametrize(("body", "status"), [("sum(prices) + tip", "done"), ("sum(prices)", "paused")])
+@pytest.mark.slow
+def test_old_tests_say_nothing_of_a_new_parameter(program, server, body, status):
+    program.write(PROJECT)
+    plays(server, "change", f"replace_function('cart.py', 'def total(prices, tip=0):\\n    return {body}')")
+    answer = program.task("let total in cart.py take a tip").answer
+    assert (answer["status"], answer["checked"]) == (status, "none")
+    assert ("none tries the new tip" if status == "done" else "does nothing with it") in answer["account"] + answer[
+        "text"
+    ]
+
+
 def test_a_rename_reaches_the_tests_and_is_no_loss(program, server):
     program.write({**PROJECT, ".gitignore": "local.py\n", "local.py": "print(1)\n"})
     plays(server, "change", "rename_symbol('total', 'amount')", asked=False)

@@ -95,7 +95,9 @@ class Coder:
         if column := column_said_missing(reply.code):
             return self._set_back(settings, attempt, self._reviewer.missing_column(job, column))
         if setback := self.replies.obstacle(reply) or before_run(reply, attempt):
-            if reply.cut_off and approach.blocks == "query":  # asked again, it would run on in the same way
+            if reply.cut_off and (
+                approach.is_brief or approach.blocks == "query"
+            ):  # asked again, it would run on in the same way
                 setback = setback._replace(feedback="")
             return self._set_back(settings, attempt, setback)
         return self._run(job, settings, attempt, reply.code, updates_callers=approach.name == "module")

@@ -16,7 +16,7 @@ write_table(path, rows)
 read_text(path)
 replace_text(path, old, new)"""
 # After the prompt above, a small model meets talk with code, or with a refusal.
-TALK_PROMPT = "You are a friendly assistant. Reply briefly to the last line. Give the date or folder only if asked."
+TALK_PROMPT = "You are a friendly assistant. Reply briefly."
 
 
 INTENT_INSTRUCTION = (

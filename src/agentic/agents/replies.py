@@ -132,7 +132,7 @@ class ReplySource:
 
     def _draw(self, dialogue: Dialogue, approach: Approach, settings: AttemptSettings, role: str) -> Reply:
         limit: float = self._config.max_reply_tokens
-        if approach.only_selects:
+        if approach.is_brief:
             limit = min(limit, settings.code_tokens / 2)
         elif approach.name.partition("/")[0] not in LONG_REPLY_APPROACHES:
             limit = min(limit, settings.code_tokens)

@@ -12,7 +12,13 @@ from agentic.agents.checks.files import broken_files, broken_imports, copied_fun
 from agentic.agents.checks.losses import deleted_files, lost_contents, made_up_inputs, thinned_tests
 from agentic.agents.checks.project_tests import ProjectTests
 from agentic.agents.checks.results import absent_files, no_result, stray_query, swallowed_error, unread_files
-from agentic.agents.checks.targets import changed_by_a_question, namesakes, other_file_written, unnamed_removals
+from agentic.agents.checks.targets import (
+    changed_by_a_question,
+    namesakes,
+    other_file_written,
+    unnamed_removals,
+    unused_parameters,
+)
 from agentic.agents.checks.until import until_failure, until_findings
 from agentic.agents.parts import SessionParts
 from agentic.agents.prompts import (
@@ -40,7 +46,7 @@ from agentic.workspace.survey import FileClues
 CHECKS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
     broken_files, broken_imports, copied_functions, empty_files, no_result, swallowed_error, absent_files,
     flattened_documents, changed_by_a_question, other_file_written, unnamed_removals, namesakes,
-    deleted_files, lost_contents, thinned_tests, made_up_inputs,
+    unused_parameters, deleted_files, lost_contents, thinned_tests, made_up_inputs,
 )  # fmt: skip
 ABSENT_NAME = r"""^(?:KeyError: ['"](.+)['"]|.*no such column:? ['"]?(?:\w+\.)?([\w ]+))"""
 

@@ -71,6 +71,7 @@ class Approach(NamedTuple):
     to_python: Callable[[str], str] = str  # for a reply that is not a program, such as a query
     from_words: Callable[[str], str] | None = None  # the code in a reply that has no block
     only_selects: bool = False
+    is_brief: bool = False  # one statement or call, so a long reply has gone astray
     system: str = ""  # in the place of the conversation's own system prompt
 
 

@@ -5,6 +5,8 @@ import contextlib
 import re
 import sys
 import warnings
+from collections import Counter
+from typing import NamedTuple
 
 from agentic.model.reply import ends_inside_string
 
@@ -93,6 +95,36 @@ def definitions_in(source: str) -> set[str]:
     classes = [node for node in outer if isinstance(node, ast.ClassDef)]
     methods = {f"{owner.name}.{node.name}" for owner in classes for node in owner.body if isinstance(node, kinds)}
     return {node.name for node in outer} | methods
+
+
+class AddedParameter(NamedTuple):
+    function: str
+    name: str
+    is_used: bool
+
+
+def added_parameters(old: str, new: str) -> list[AddedParameter]:
+    """Those that functions of the old source have gained."""
+    before, after = functions_by_name(old), functions_by_name(new)
+    added = []
+    for name, function in after.items():
+        earlier = parameter_names(before.get(name, function))
+        if len(now := parameter_names(function)) > len(earlier):
+            used = {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
+            added += [AddedParameter(name, one, one in used) for one in now if one not in earlier]
+    return added
+
+
+def functions_by_name(source: str) -> dict[str, ast.FunctionDef]:
+    """Less those whose name is there twice, as with methods of two classes."""
+    tree = parse_python(source)
+    functions = [node for node in (ast.walk(tree) if tree else ()) if isinstance(node, ast.FunctionDef)]
+    counts = Counter(node.name for node in functions)
+    return {node.name: node for node in functions if counts[node.name] == 1}
+
+
+def parameter_names(function: ast.FunctionDef) -> list[str]:
+    return [one.arg for one in [*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs]]
 
 
 def function_shapes(source: str) -> dict[str, str]:

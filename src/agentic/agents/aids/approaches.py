@@ -18,7 +18,7 @@ from agentic.agents.aids.fronts import (
     WORKING_FRONT,
     Front,
 )
-from agentic.agents.aids.module import module_approach
+from agentic.agents.aids.module import module_approach, symbols_named
 from agentic.agents.aids.sql import cells_meant, describe_schema, python_for_sql, query_in
 from agentic.agents.aids.working import code_from_working, is_word_problem
 from agentic.agents.parts import SessionParts
@@ -103,7 +103,8 @@ class Aids:
             return [self._working()] if is_word_problem(job.request) else []
         if module := self._module():
             return self._for_source(module)
-        on_folder = [self._python("folder", FOLDER_FRONT, "", job.survey.listing, *self._facts[:2])]
+        facts = [text for path, text in job.survey.descriptions.items() if subject != "files" or path.endswith("/")]
+        on_folder = [self._python("folder", FOLDER_FRONT, "", job.survey.listing, *facts[:2])]
         on_contents = self._for_contents()
         if subject == "files" or not on_contents:
             return [*on_folder, *on_contents] if self._kind == "change" or not on_contents else on_folder
@@ -146,7 +147,7 @@ class Aids:
                 self._sql("sql-bare", BARE_QUERY_FRONT, "SELECT"),
                 self._sql("sql-planned", PLANNED_QUERY_FRONT, "-- The"),
             ]
-            queries = [one._replace(only_selects=self._kind == "answer") for one in queries]
+            queries = [one._replace(only_selects=self._kind == "answer", is_brief=True) for one in queries]
         else:
             queries = [self._sql("sql", EDIT_FRONT, "")]
         if file_suffix(path) in DATABASE_FORMATS or job.intent.subject == "chart":
@@ -164,7 +165,8 @@ class Aids:
         editing = [module_approach(module, sources, job, self._facts, self._task(self._earlier()))]
         as_text = [self._on_text([module])] if module in sources else []
         if sources and not job.test_failure and self._dialogue.label(IS_A_RENAME, job.request) == "rename":
-            renaming = self._python("module-rename", RENAME_FRONT, 'rename_symbol("', job.survey.listing)
+            facts = symbols_named(job.request, sources) or job.survey.listing
+            renaming = self._python("module-rename", RENAME_FRONT, 'rename_symbol("', facts)._replace(is_brief=True)
             return [renaming, *editing, *as_text]
         return [*editing, *as_text]
 
@@ -223,7 +225,9 @@ class Aids:
         return named[0] if named else free, kinds[-1] if kinds else "bar"
 
     def _python(self, name: str, front: Front, opening: str, *facts: str) -> Approach:
-        shown = [step for step in self._earlier() if step.code and not query_in(step.code)][-2:]
+        """A small model copies the last program, so work on files as such is shown only others of its kind."""
+        shown = [step for step in self._earlier() if step.code and not query_in(step.code)]
+        shown = [step for step in shown if self._job.intent.subject != "files" or step.subject == "files"][-2:]
         earlier = tuple((TASK_HEADING.format(task=step.request), fenced(step.code)) for step in shown)
         task = self._task([step for step in self._job.thread.topic if step not in shown])
         return Approach(name, task, facts, front.messages(self._with_examples), earlier, f"```python\n{opening}")

@@ -228,7 +228,7 @@ TEXT_FRONT = python_front(
         'Path("warnings.txt").write_text("\\n".join(lines) + "\\n")',
     ),
     (
-        "write the gist of each letter to a file",
+        "write a summary of each letter to a file",
         'paths = ["a.docx", "b.pdf"]\n'
         'parts = [p + "\\n" + ask_model(read_text(p) + "\\n\\nGive its gist in two sentences.") for p in paths]\n'
         'Path("gist.txt").write_text("\\n\\n".join(parts) + "\\n")',
@@ -245,9 +245,10 @@ JSON_FRONT = python_front(
     ),
 )
 RENAME_FRONT = python_front(
-    "Reply with one Python block that renames a function, a class or a module, with all uses of it.",
-    ("load should be called read_all", 'rename_symbol("load", "read_all")'),
-    ("give util.py the name helpers.py", 'rename_symbol("util.py", "helpers.py")'),
+    "Reply with one call of rename_symbol. It renames a function, a class or a module, with all uses of it.",
+    ("Files: util.py, app.py", "give util.py the name helpers.py", 'rename_symbol("util.py", "helpers.py")'),
+    ("Defined: method Box.vol", "Box.vol should be size", 'rename_symbol("Box.vol", "size")'),
+    ("Defined: function app.load", "call load in app read_all", 'rename_symbol("app.load", "read_all")'),
 )
 MODULE_FRONT = Front("You change Python source. Reply with one ```python block, and no explanation.")
 WORKING_FRONT = Front("Work it out step by step.")

@@ -44,6 +44,18 @@ def module_approach(path: str, sources: Sources, job: Job, facts: tuple[str, ...
     return Approach("module", f"{task}\n{request}", facts, MODULE_FRONT.messages(), (), opening, to_python=to_python)
 
 
+def symbols_named(request: str, sources: Sources) -> str:
+    """As rename_symbol takes them. Shown only file names, a small model renames a file."""
+    names = []
+    for one in definitions_named(request, sources):
+        module = one.file.rpartition("/")[2].removesuffix(".py")
+        if "." in one.name:
+            names.append(f"method {one.name}")
+        else:
+            names.append(f"{'class' if one.source.startswith('class') else 'function'} {module}.{one.name}")
+    return f"Defined: {', '.join(names)}" if names else ""
+
+
 def approaches_for_callers(
     job: Job, attempt: Attempt, checkpoints: Checkpoints, is_to_be_used: Callable[[], bool]
 ) -> Iterator[Approach]:

@@ -24,13 +24,14 @@ from agentic.model.dialogue import Dialogue
 from agentic.workspace.changed_code import ChangedCode, changed_code
 from agentic.workspace.index import is_data_file
 from agentic.workspace.outline import SOURCE_SUFFIXES
-from agentic.workspace.python_source import is_test_file
+from agentic.workspace.python_source import added_parameters, is_test_file
 
 TESTS_DID_NOT_RUN = (
     "The project's tests did not run to their end. test_command or python_exec_timeout may need setting."
 )
 TESTS_UNCOMPARED = "Tests fail, and it is not known whether they did before."
 NO_TEST_COVERS = "No test covers the change to {what}."
+NO_TEST_PASSES = "The tests still pass, but none tries the new {what}."
 COVERAGE_UNKNOWN = "The tests pass, but it is not known whether any covers the change to {what}."
 
 
@@ -39,6 +40,13 @@ def changes_in(evidence: Evidence, modules: Sequence[str]) -> dict[str, list[Cha
         name: changed_code(decode_text(evidence.old(name) or b""), decode_text(evidence.new(name) or b""))
         for name in modules
     }
+
+
+def untested_parameters(evidence: Evidence, modules: Sequence[str]) -> str:
+    """Tests that passed before a parameter was added run its lines with the default alone."""
+    sources = [(decode_text(evidence.old(name) or b""), decode_text(evidence.new(name) or b"")) for name in modules]
+    names = list(dict.fromkeys(one.name for old, new in sources for one in added_parameters(old, new)))
+    return NO_TEST_PASSES.format(what=name_paths(names)) if names else ""
 
 
 def coverage_gap(after: SuiteResult, changes: Mapping[str, Sequence[ChangedCode]], touched: Sequence[str]) -> str:
@@ -116,7 +124,8 @@ class ProjectTests:
         verdict = self._compare(job, before, after) if after.output else Verdict(tested=True)
         if not verdict.tested or added:  # tests that the attempt wrote are no evidence
             return verdict._replace(tested=False)
-        if after.mends(before) or asserts or not (gap := coverage_gap(after, changes, touched)):
+        gap = coverage_gap(after, changes, touched) or untested_parameters(evidence, modules)
+        if after.mends(before) or asserts or not gap:
             return verdict
         return Verdict(verdict.findings, False, (*verdict.notes, gap))
 

@@ -8,7 +8,7 @@ from agentic.agents.work import Finding
 from agentic.base.text import decode_text
 from agentic.execution.checkpoints.snapshot import name_paths
 from agentic.workspace.definitions import duplicated_functions
-from agentic.workspace.python_source import definitions_in, parse_python
+from agentic.workspace.python_source import added_parameters, definitions_in, parse_python
 
 MAX_COMPARED_MODULES = 300
 
@@ -53,6 +53,14 @@ def unnamed_removals(evidence: Evidence) -> Iterator[Finding]:
             gone = definitions_in(decode_text(old)) - definitions_in(decode_text(new))
             if unnamed := sorted(one for one in gone if said.isdisjoint(one.split("."))):
                 yield Finding("doubt", f"You did not ask about {name_paths(unnamed)}.")
+
+
+def unused_parameters(evidence: Evidence) -> Iterator[Finding]:
+    for name, old, new in evidence.rewritten():
+        added = added_parameters(decode_text(old), decode_text(new)) if name.endswith(".py") else []
+        for one in added:
+            if not one.is_used:
+                yield Finding("doubt", f"{one.function} now takes {one.name}, but does nothing with it.")
 
 
 def namesakes(evidence: Evidence) -> Iterator[Finding]:
