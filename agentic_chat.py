@@ -55,6 +55,7 @@ Contents:
         checkpoints/repository.py
         checkpoints/changes.py
         checkpoints/database.py
+        checkpoints/earlier.py
         checkpoints/lock.py
         checkpoints/plan.py
         checkpoints/report.py
@@ -215,7 +216,6 @@ Contents:
         kept/inputs.py
         kept/keep.py
         kept/offer.py
-        kept/prompts.py
         kept/run.py
         kept/script.py
         schedule/when.py
@@ -4118,15 +4118,26 @@ class Transcript:
         """Begin a new turn after `history`."""
         self.history, self.preamble, self.turn = list(history), preamble, []
 
-    def fork(self, bus: EventBus, front: str = "") -> "Transcript":
+    def fork(self, bus: EventBus, front: Sequence[Message] = ()) -> "Transcript":
         """A copy that shares the count of model calls. Given a front of its own, it holds nothing else."""
         fork = copy.copy(self)
         fork.bus, fork.history, fork.turn = bus, list(self.history), list(self.turn)
         fork.shorten_history = lambda characters: None
         if front:
-            fork.front = [Message("system", front)]
+            fork.front = list(front)
             fork.rebase([])
         return fork
+
+    @contextlib.contextmanager
+    def instructed(self, system: str) -> Iterator[None]:
+        """With this system prompt for a while, unless it is empty."""
+        front = self.front
+        if system:
+            self.front = [Message("system", system), *front[1:]]
+        try:
+            yield
+        finally:
+            self.front = front
 
     def say(self, text: str, images: Sequence[str] = ()) -> None:
         self.turn.append(Message("user", text, tuple(images)))
@@ -4210,10 +4221,8 @@ class Transcript:
             return self.aside(messages, sampling, shown, cancel)
         return reply
 
-    def branch_json(
-        self, instruction: str, schema: dict[str, Any], max_tokens: int, cancel: threading.Event | None = None
-    ) -> dict[str, Any]:
-        return json_object_in(self.branch(instruction, schema=schema, max_tokens=max_tokens, cancel=cancel))
+    def branch_json(self, instruction: str, schema: dict[str, Any], max_tokens: int) -> dict[str, Any]:
+        return json_object_in(self.branch(instruction, schema=schema, max_tokens=max_tokens))
 
     def warm(self, messages: list[Message], cancel: threading.Event) -> None:
         """Have the server read these now, while the user types."""
@@ -4550,7 +4559,7 @@ class Snapshot(NamedTuple):
     entries: dict[str, TreeEntry]  # by relative posix path
     racy: list[str]  # read so soon after a write that another write could leave the same times
     heads: dict[str, str]  # a repository's folder -> where its HEAD stood
-    guarded: dict[str, str]  # hooks, git's config and our own script -> a mark that any write changes
+    guarded: dict[str, str]  # hooks, git's config and our own script -> a mark of what each makes run
     base: str = ""  # the stored listing that this one is saved as a difference from
 
 
@@ -4785,11 +4794,30 @@ class Vault:
                 found.update(data)
                 yield data
         if found.hexdigest()[:40] != digest:
-            with contextlib.suppress(OSError):  # so that the next checkpoints store good copies
-                os.unlink(self._object(digest))
-            for pointer in self.root.glob("latest/*"):
-                pointer.unlink(missing_ok=True)
+            with contextlib.suppress(StorageError):
+                self.discard([digest])
             raise CheckpointGone("A sound copy")
+
+    def discard(self, digests: Iterable[str]) -> None:
+        """The next checkpoints read every file again, so that none counts on a copy that is gone."""
+        with storing(self.root):
+            for path in [*self.root.glob("latest/*"), *(Path(self._object(digest)) for digest in digests)]:
+                path.unlink(missing_ok=True)
+
+    def is_stored(self, digest: str) -> bool:
+        return os.path.isfile(self._object(digest))
+
+    def versions(self) -> Iterator[tuple[str, str, TreeEntry]]:
+        """The workspace, path and entry of all that any checkpoint lists, some of them more than once."""
+        listed = set()
+        for name in (path.name for path in self.root.glob("points/*")):
+            with contextlib.suppress(OSError, ValueError, CheckpointGone):
+                point = self._load_point(name)
+                workspace, base = point["workspace"], point["base"]
+                yield from ((workspace, path, TreeEntry(*new)) for path, new in point["entries"].items() if new)
+                if base and (workspace, base) not in listed:
+                    listed.add((workspace, base))
+                    yield from ((workspace, path, entry) for path, entry in self._load_listing(base).items())
 
     def sync(self, digests: Iterable[str]) -> None:
         """Make these survive a power cut, before they become the only copy."""
@@ -4980,6 +5008,15 @@ class Vault:
 # ======================================================================================================================
 
 
+MAX_GIT_CONFIG_BYTES = 1_000_000
+# What `git init`, `clone`, `remote` and `branch` write, and a user's name. None of these makes git start a program.
+INERT_GIT_SETTING = (
+    r'(?i)|\[(?:core|user|init|pull|push|extensions|(?:remote|branch|submodule) "[^"\\]*")\]'
+    r"|(?:repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|precomposeunicode|autocrlf"
+    r"|objectformat|name|email|defaultbranch|default|rebase|active|url|fetch|remote|merge) *=(?!.*::)[^\\]*"
+)
+
+
 def is_git_object(path: str) -> bool:
     """Whether it lies in a store whose files are named by their content, and are only ever added or removed."""
     return "objects" in path and bool(re.search(r"(?:^|/)\.git/(?:modules/.+/)?(?:lfs/)?objects/", path))
@@ -5053,12 +5090,29 @@ def read_repository(top: Path) -> tuple[str, list[Path]]:
         packed = "" if commit else read_git_file(shared / "packed-refs", 1 << 26)
         head += commit or "".join(line.split()[0] for line in packed.splitlines() if line.endswith(head[4:]))
     files = [shared / "config", own / "config.worktree", own / "commondir", *shared.glob("modules/*/config")]
-    files += [path for path in shared.glob("hooks/*") if path.suffix != ".sample"]
+    chosen = re.findall(r'(?im)^\s*hookspath *= *"?([^"\n]+)', read_git_file(shared / "config", MAX_GIT_CONFIG_BYTES))
+    for hooks in (shared / "hooks", *(top / folder for folder in chosen)):
+        files += [path for path in hooks.glob("*") if path.suffix != ".sample" and not path.is_dir()]
     if pointer:
         files.append(top / ".git")
     if (shared / "hooks").is_symlink():
         files.append(shared / "hooks")
     return short_digest(head + read_git_file(shared / "reftable/tables.list")), files
+
+
+def active_git_settings(config: str) -> list[str]:
+    """The lines of git's configuration that may make it start a program."""
+    lines = (line.strip() for line in config.split("\n"))
+    return [line for line in lines if not re.fullmatch(INERT_GIT_SETTING, line)]
+
+
+def program_mark(path: Path) -> str:
+    """It changes whenever what the file makes run may have. Empty if that is nothing."""
+    status = path.lstat()
+    if path.name == "config" and stat.S_ISREG(status.st_mode) and status.st_size <= MAX_GIT_CONFIG_BYTES:
+        settings = active_git_settings(read_git_file(path, MAX_GIT_CONFIG_BYTES))
+        return short_digest("\n".join(settings)) if settings else ""
+    return str(entry_of(status)[:5])
 
 
 # ======================================================================================================================
@@ -5294,6 +5348,35 @@ def last_written(path: Path) -> int:
     """A file's time as a checkpoint notes it: a write to a database's log counts."""
     logs = [sidecar.lstat() for suffix, sidecar in sidecars_of(path).items() if suffix in DATABASE_LOGS]
     return max([path.lstat().st_mtime_ns, *(log.st_mtime_ns for log in logs if log.st_size)])
+
+
+# ======================================================================================================================
+# execution/checkpoints/earlier.py
+# Versions of files that only the checkpoints still have, for /forget.
+# ======================================================================================================================
+
+
+def is_present(path: Path, entry: TreeEntry) -> bool:
+    try:
+        return (os.lstat(path).st_size, last_written(path)) == (entry.size, entry.mtime)
+    except OSError:
+        return False
+
+
+def earlier_versions(vault: Vault, home: Path, matches: Callable[[str], bool]) -> dict[str, Path]:
+    """By digest, each with its file. A repository goes back only as a whole, so its files are left out."""
+    versions = {version for version in vault.versions() if version[2].digest and not repository_of(version[1])}
+    files, present = {}, set()
+    for workspace, path, entry in versions:
+        files[entry.digest] = home / workspace / path  # a workspace outside Home is an absolute path
+        if is_present(files[entry.digest], entry):
+            present.add(entry.digest)
+    found = {}
+    for digest in filter(vault.is_stored, files.keys() - present):
+        with contextlib.suppress(CheckpointGone):
+            if matches(decode_text(b"".join(vault.blocks(digest)))):
+                found[digest] = files[digest]
+    return found
 
 
 # ======================================================================================================================
@@ -5618,13 +5701,15 @@ def diff_hunks(before: list[str], after: list[str]) -> Iterator[str]:
 
 
 def diffable_lines(vault: Vault, entry: TreeEntry | None) -> list[str] | None:
-    """None for what is binary, large or not covered."""
+    """None for what is binary or large, or has no copy."""
     if entry is None or (entry.is_folder and entry.content):
         return []
     if not entry.content or entry.size > MAX_DIFFED_BYTES:
         return None
     if stat.S_ISLNK(entry.mode):
         return [f"link to {entry.content}\n"]
+    if not vault.is_stored(entry.content):
+        return None
     data = b"".join(vault.blocks(entry.content))
     text = data.decode(sniff_encoding(data), "replace")
     return None if "\0" in text else re.findall(r"[^\n]*\n|[^\n]+", text)
@@ -5841,7 +5926,8 @@ class WorkspaceScan:
         for path in guarded:
             with contextlib.suppress(OSError):
                 name = path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
-                marks[name] = str(entry_of(path.lstat())[:5])
+                if mark := program_mark(path):
+                    marks[name] = mark
         return heads, marks
 
 
@@ -5931,7 +6017,7 @@ class Restorer:
             self.unfinished |= error.errno not in SETTLED_ERRORS
             return str(error.strerror or error).lower()
         except StorageError:
-            return "its stored copy is damaged"
+            return "its stored copy is damaged or erased"
         self._settled.add(relative)
         return ""
 
@@ -6133,6 +6219,10 @@ class Checkpoints:
         self._finish_priming(0)  # it keeps the collector away
         self.vault.erase_workspace(workspace_key(Path(os.path.realpath(other)), self._home_root))
 
+    def erase_versions(self, digests: Iterable[str]) -> None:
+        self._finish_priming(0)  # it may be about to list them again
+        self.vault.discard(digests)
+
     def _name(self, named: Iterable[str]) -> None:
         paths = {Path(path).as_posix() for path in named}
         self._named = self._named | paths
@@ -6225,9 +6315,9 @@ class Checkpoints:
         return [path for path, entry in entries.items() if not entry.is_folder and not repository_of(path)]
 
     def read(self, checkpoint: str, path: str) -> bytes | None:
-        """A regular file's bytes then. None if there was none, or it was not covered."""
+        """A regular file's bytes then. None if there was none, or there is no copy of it."""
         entry = self.snapshot(checkpoint).entries.get(path)
-        return b"".join(self.vault.blocks(entry.digest)) if entry and entry.digest else None
+        return b"".join(self.vault.blocks(entry.digest)) if entry and self.vault.is_stored(entry.digest) else None
 
     def diff(self, before: str, after: str) -> str:
         return self.diff_spans([(before, after)])
@@ -6253,15 +6343,14 @@ class Checkpoints:
         found = ((path, entries.get(path.rstrip("/"))) for path in paths)
         return [path for path, entry in found if entry and max(entry.mtime, entry.ctime) > time_ns]
 
+    def planted(self, before: str, after: str) -> list[str]:
+        """What was written that runs later, outside the sandbox: git's hooks and configuration, or this program."""
+        known = set(self.snapshot(before).guarded.values())  # a repository may have moved
+        return sorted(path for path, mark in self.snapshot(after).guarded.items() if mark not in known)
+
     def alarms(self, before: str, after: str) -> list[str]:
-        """A sentence for each write to git's hooks or configuration, or to this program."""
-        old, new = self.snapshot(before).guarded, self.snapshot(after).guarded
-        return [
-            f"{name_paths([path])} was {'written' if path in new else 'removed'} during the run. "
-            "It decides what runs later, outside the sandbox: look at it first."
-            for path in sorted(old.keys() | new.keys())
-            if old.get(path) != new.get(path)
-        ]
+        warning = "{} was written during the run. It decides what runs later, outside the sandbox: look at it first."
+        return [warning.format(name_paths([path])) for path in self.planted(before, after)]
 
     def uncovered(self, code: str) -> list[str]:
         """What the code names in the workspace that /undo cannot restore."""
@@ -6513,8 +6602,9 @@ class UndoHistory:
         """Make what a turn of another session changed in this workspace a turn of this one."""
         steps = [{**step, "turn": turn} for step in other._stack("undo") if step["turn"] == their_turn]
         self._stack("undo").extend(steps)
-        self._stack("displaced").extend(other._stack("displaced"))
-        other._stack("displaced").clear()
+        for name in ("displaced", "redo"):  # a failed task's attempt is for /redo
+            self._stack(name).extend(other._stack(name))
+            other._stack(name).clear()
         self._save()
 
     def give_up(self) -> None:
@@ -6531,7 +6621,9 @@ class UndoHistory:
                 continue
             for path in real_differences(present, goal, times=False):
                 entry = present.entries.get(path)
-                if entry and entry.digest and not repository_of(path) and (path, entry.digest) not in seen:
+                if not entry or repository_of(path) or not self._checkpoints.vault.is_stored(entry.digest):
+                    continue
+                if (path, entry.digest) not in seen:
                     seen.add((path, entry.digest))
                     yield path, entry
 
@@ -8399,6 +8491,73 @@ class PythonProject(ScopeMap):
 
 
 # ======================================================================================================================
+# base/text.py
+# Decoding text as people save it, and making any text safe and short enough to show.
+# ======================================================================================================================
+
+
+# Controls other than tab and newline, bidi overrides, invisible separators and tags, and lone surrogates.
+HIDDEN_CHARACTERS = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff"
+    "\U000e0000-\U000e007f]"
+)
+
+
+def sniff_encoding(data: bytes, given: str | None = None) -> str:
+    """The name by which `open` reads these bytes, and drops their byte order mark."""
+    codec = text_encoding(data, given)
+    if codec.startswith("utf") and data.startswith("\ufeff".encode(codec)):
+        return "utf-8-sig" if codec == "utf-8" else codec[:6]
+    return codec
+
+
+def decode_text(data: bytes, given: str | None = None) -> str:
+    """Unicode, or else the code page that is given or set. Every line ending becomes a newline."""
+    text = data.decode(sniff_encoding(data, given), "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def make_visible(text: str) -> str:
+    """Spell out the characters that could move a cursor or reorder a line."""
+    return HIDDEN_CHARACTERS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def head_and_tail(text: str, limit: int) -> str:
+    """Cut the middle out of long text, and say how much went."""
+    if len(text) <= limit:
+        return text
+    half = max((limit - 40) // 2, 1)
+    return f"{text[:half]}\n[... {len(text) - 2 * half:,} characters cut ...]\n{text[-half:]}"
+
+
+def one_line(text: str, limit: int = 100) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= limit else line[: limit - 3] + "..."
+
+
+def text_width(text: str) -> int:
+    """Columns on screen: two for a wide character, and none for a combining one."""
+    if text.isascii():
+        return len(text)
+    import unicodedata
+
+    spacing = (char for char in text if unicodedata.category(char) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def format_size(size: float) -> str:
+    for unit in ("bytes", "KB", "MB"):
+        if size < 1000:
+            return f"{size:.0f} {unit}"
+        size /= 1000
+    return f"{size:.1f} GB"
+
+
+# ======================================================================================================================
 # base/visibility.py
 # The one rule for what a model may see: no file that may hold secrets or that git ignores, unless the user names it.
 # ======================================================================================================================
@@ -8530,8 +8689,7 @@ class DocumentArchive:
 
     def links(self, part: str, kind: str = "") -> dict[str, str]:
         """The parts that one refers to, by id. `kind` is how the type of the relationship ends."""
-        folder, name = posixpath.split(part)
-        listing = posixpath.join(folder, "_rels", f"{name}.rels")
+        listing = relationships_part(part)
         items = self.tree(listing) if listing in self.names else ()
         targets = {item.get("Id"): item.get("Target", "") for item in items if item.get("Type", "").endswith(kind)}
         parts = {key: part_beside(part, target) for key, target in targets.items()}
@@ -8539,6 +8697,10 @@ class DocumentArchive:
 
     def has_pictures(self) -> bool:
         return any(re.search(r"(?i)(media|pictures|images)/.", name) for name in self.names)
+
+
+def relationships_part(part: str) -> str:
+    return posixpath.join(posixpath.dirname(part), "_rels", posixpath.basename(part) + ".rels")
 
 
 def part_beside(part: str, target: str) -> str:
@@ -8881,7 +9043,9 @@ class PageReader:
 
     def omission(self, element: Any) -> str:
         style = element.get("style", "")
-        if element.get("hidden") == "" or re.search(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden", style):
+        if element.get("hidden") in ("", "hidden") or re.search(
+            r"(?i)display\s*:\s*none|visibility\s*:\s*hidden", style
+        ):
             return "hidden passage" if "".join(element.itertext()).strip() else ""
         if self.without_menus and element.tag == "nav":
             return "menu"
@@ -9906,7 +10070,7 @@ DATE_ATTRIBUTES = ("year", "month", "day", "weekday", "isoweekday", "isocalendar
 
 
 def cleaning_method(name: str) -> Any:
-    """The number stays as it is. What text would be left is kept, for x.replace(".", "").isdigit()."""
+    """The number stays as it is, but for a minus that is taken off. What text is left is kept, for isdigit."""
 
     def method(self: TextLikeNumber, *arguments: Any) -> Any:
         before = getattr(self, "cleaned", str(self))
@@ -9916,7 +10080,10 @@ def cleaning_method(name: str) -> Any:
             return self
         if after == before:
             return self
-        cell = spelled(CleanedFloat if isinstance(self, float) else CleanedInt, self, cell_text(self))
+        value: Any = self
+        if before == "-" + after:
+            value = abs(value)
+        cell = spelled(CleanedFloat if isinstance(self, float) else CleanedInt, value, cell_text(value))
         cell.cleaned = after
         return cell
 
@@ -11716,9 +11883,7 @@ class GridReader:
             notes.append("it has no header, so its columns are column1, column2 and so on")
         for kind, where in SKIPPED_ROWS.items():
             if labels := [label for found, label in self.skipped.values() if found == kind]:
-                notes.append(
-                    f"left out {len(labels)} {'row' if len(labels) == 1 else 'rows'} {where}: {quoted_cells(labels)}"
-                )
+                notes.append(f"left out {count_of(len(labels), 'row')} {where}: {quoted_cells(labels)}")
         self.table.notes[:0] = notes
 
 
@@ -11842,10 +12007,6 @@ def format_kind(number: int, code: str) -> str:
     return found[0] if found else ""
 
 
-def relationships_part(part: str) -> str:
-    return posixpath.join(posixpath.dirname(part), "_rels", posixpath.basename(part) + ".rels")
-
-
 class StoredWorkbook:
     """Its parts are streamed, so the first rows of a large sheet come quickly."""
 
@@ -11894,7 +12055,7 @@ class StoredWorkbook:
     def links(self, part: str) -> Iterator[tuple[str, str, str]]:
         """The id, the kind and the name of each part that one refers to."""
         for item in self.items(relationships_part(part), "Relationship"):
-            target = posixpath.normpath(posixpath.join(posixpath.dirname(part), item.get("Target"))).lstrip("/")
+            target = part_beside(part, item.get("Target"))
             yield item.get("Id"), posixpath.basename(item.get("Type", "")), self.part_names.get(target.lower(), target)
 
     def linked(self, part: str, kind: str, usual: str) -> str:
@@ -13210,6 +13371,104 @@ def shown_paths(root: str, paths: Iterable[str]) -> list[str]:
 
 
 # ======================================================================================================================
+# sql/names.py
+# The names by which SQL knows a file's tables and columns.
+# ======================================================================================================================
+
+
+SQL_KEYWORDS = """add all alter and as between case check collate commit constraint create default delete distinct drop
+else escape except exists foreign from group having in index insert intersect into is join limit not null on or order
+primary references select set table then to transaction union unique update using values when where"""
+
+
+def sql_name(name: str) -> str:
+    """A name that needs no quotes."""
+    plain = re.sub(r"\W+", "_", name).strip("_") or "column"
+    if plain[0].isdigit():
+        return "n" + plain
+    return plain + "_" if plain.lower() in SQL_KEYWORDS.split() else plain
+
+
+def bare_name(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name).casefold()
+
+
+def quoted_name(name: str) -> str:
+    """In backticks, as SQLite takes a name in double quotes that it does not know for text."""
+    return "`" + name.replace("`", "``") + "`"
+
+
+class FieldPath(NamedTuple):
+    """Where a value stands in a JSON record. In the table of an inner list, `owner` marks the outer record's fields."""
+
+    owner: str
+    keys: tuple[str, ...]
+
+    def names(self) -> list[str]:
+        """Its possible headings, the shortest first."""
+        short = self.keys[-2:] if self.keys[-1] in ("id", "name") else self.keys[-1:]
+        full = "_".join(self.keys)
+        return list(dict.fromkeys(["_".join(short), full, *([f"{self.owner}_{full}"] if self.owner else [])]))
+
+
+def field_headings(paths: list[FieldPath]) -> dict[FieldPath, str]:
+    """A short name goes only to a field that alone could have it, so buyer.city and seller.city stay apart."""
+    wanted = Counter(name.lower() for path in paths for name in path.names())
+    return {path: next((n for n in path.names() if wanted[n.lower()] == 1), path.names()[-1]) for path in paths}
+
+
+def unique_sql_names(headings: dict[Any, str]) -> dict[Any, str]:
+    """A heading that is a plain name already keeps it."""
+    names: dict[Any, str] = {}
+    taken: set[str] = set()
+    for key in sorted(headings, key=lambda key: sql_name(headings[key]) != headings[key]):
+        name, number = sql_name(headings[key]), 1
+        while name.lower() in taken:
+            number += 1
+            name = f"{sql_name(headings[key])}_{number}"
+        names[key] = name
+        taken.add(name.lower())
+    return {key: names[key] for key in headings}
+
+
+# ======================================================================================================================
+# sql/database.py
+# Telling a SQLite file, opening it without a trace, and listing its tables.
+# ======================================================================================================================
+
+
+def is_database(path: str) -> bool:
+    return read_unzipped(path, 16) == b"SQLite format 3\0"
+
+
+def open_read_only(path: str) -> Any:
+    import pathlib
+    import sqlite3
+
+    # With no log beside it, `immutable` keeps SQLite from making -wal and -shm files in the workspace.
+    options = "?mode=ro" if os.path.exists(path + "-wal") else "?mode=ro&immutable=1"
+    database = sqlite3.connect(pathlib.Path(path).resolve().as_uri() + options, timeout=0.2, uri=True)
+    database.text_factory = lambda data: data.decode("utf-8", "replace")
+    return database
+
+
+def table_names(database: Any) -> list[str]:
+    listing = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
+    return [name for (name,) in database.execute(listing)]
+
+
+def table_columns(database: Any) -> dict[str, list[str]]:
+    """Of a SQLite file. A view that no longer works has none."""
+    import sqlite3
+
+    tables: dict[str, list[str]] = {name: [] for name in table_names(database)}
+    for name in tables:
+        with contextlib.suppress(sqlite3.OperationalError):
+            tables[name] = [row[1] for row in database.execute(f"PRAGMA table_info({quoted_name(name)})")]
+    return tables
+
+
+# ======================================================================================================================
 # tables/read/dialect.py
 # How a text file separates and quotes its cells: found from a sample, and used to split and to write lines.
 # ======================================================================================================================
@@ -13596,6 +13855,10 @@ def holds_json(path: str) -> bool:
     return format_suffix(path) in JSON_SUFFIXES or bool(re.match(JSON_START, plain_text(start, text_encoding(start))))
 
 
+def is_json_lines(path: str, start: str) -> bool:
+    return format_suffix(path) in JSON_SUFFIXES[1:] or bool(re.match(r"\s*\{.*}\s*\n\s*\{", start))
+
+
 class JsonSource(RowSource):
     """It gives records, which may differ in their keys and nest, and so it has no batches of rows."""
 
@@ -13700,7 +13963,9 @@ def streamed_json(file: TextFile) -> Iterator[tuple[list[Any], float]]:
             yield values, file.share_read(stream)
             text = text[end:]
             if not more:
-                return
+                break
+    if text.strip() != ("]" if is_list else "") and not (file.sample and file.is_longer):
+        raise NoTableError(f"{file.path} is not valid JSON: its list is cut short, or has more text after its end")
 
 
 def closed_json(text: str) -> str:
@@ -15760,18 +16025,6 @@ def describe_file(path: Any, max_chars: int = 600) -> str:
     return text if len(text) <= max_chars else text[: max(max_chars - 3, 0)] + "..."
 
 
-def short_size(size: float) -> str:
-    for unit in ("bytes", "KB", "MB"):
-        if size < 1000:
-            return f"{size:.0f} {unit}"
-        size /= 1000
-    return f"{size:.1f} GB"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
-
-
 def joined_within(items: list[str], room: int, separator: str = ", ") -> str:
     """As many items as fit, and how many did not."""
     sizes = list(itertools.accumulate(len(item) + len(separator) for item in items))
@@ -15791,21 +16044,21 @@ def describe_folder(path: str, room: int) -> str:
 
 def describe_content(path: str, room: int) -> str:
     data, size = read_unzipped(path, DESCRIBED_BYTES + 1), os.path.getsize(path)
-    if data.startswith(b"SQLite format 3\0"):
+    if is_database(path):
         return describe_database(path, room)
     if named_format(path) not in (TEXT_FORMAT, JSON_FORMAT) and named_format(path).holds(path):
         return describe_workbook(path, room)
     if data.startswith(b"PK\x03\x04"):
         return describe_archive(path, room)
     if not data or looks_binary(data) or data.startswith(b"%PDF"):
-        return f"{path} ({'binary, ' + short_size(size) if data else 'empty'})"
+        return f"{path} ({'binary, ' + format_size(size) if data else 'empty'})"
     return describe_text(path, data, room)
 
 
 def describe_text(path: str, data: bytes, room: int) -> str:
     suffix, size = format_suffix(path), os.path.getsize(path)
     text, whole = plain_text(data, file_encoding(path, data)), len(data) <= DESCRIBED_BYTES
-    facts = [short_size(size)] if size > 100_000 else []
+    facts = [format_size(size)] if size > 100_000 else []
     facts += encoding_facts(data)
     if suffix in PAGE_DOCUMENTS:
         facts.append("read_text gives this source, and with rendered=True the words on the page")
@@ -15825,11 +16078,9 @@ def describe_text(path: str, data: bytes, room: int) -> str:
 
 
 def encoding_facts(data: bytes) -> list[str]:
-    encoding = unicode_encoding(data)
-    if not encoding:  # code that was told a code page would pass it on as certain
+    if not unicode_encoding(data):  # code that was told a code page would pass it on as certain
         return ["not Unicode, so not for open()"]
-    if data.startswith("\ufeff".encode(encoding)):
-        encoding = "utf-8-sig" if encoding == "utf-8" else encoding[:6]  # the name that open() wants
+    encoding = sniff_encoding(data)
     return [] if encoding == "utf-8" else [f"encoding {encoding}"]
 
 
@@ -15843,7 +16094,7 @@ def is_regular_table(table: TableFile, text: str) -> bool:
 
 def describe_lines(path: str, text: str, whole: bool, facts: list[str], room: int) -> str:
     lines = text.rstrip("\n").split("\n")
-    count = counted(len(lines), "line") if whole else f"over {len(lines) - 1} lines"
+    count = count_of(len(lines), "line") if whole else f"over {len(lines) - 1} lines"
     head = f"{path} ({', '.join([count, *facts])})"
     room -= len(head) + 12
     is_code = re.search(CODE_SUFFIXES, path.lower())
@@ -15927,13 +16178,15 @@ def describe_archive(path: str, room: int) -> str:
 
     with zipfile.ZipFile(path) as archive:
         names = archive.namelist()
-    return f"{path} (zip, {short_size(os.path.getsize(path))}): {joined_within(names, min(room - len(path) - 20, 200))}"
+    return (
+        f"{path} (zip, {format_size(os.path.getsize(path))}): {joined_within(names, min(room - len(path) - 20, 200))}"
+    )
 
 
 def describe_json(path: str, facts: list[str], room: int) -> str:
     data = read_unzipped(path, DESCRIBED_JSON_BYTES + 1)
     text, whole = plain_text(data, file_encoding(path, data)), len(data) <= DESCRIBED_JSON_BYTES
-    lines = bool(re.match(r"\s*\{.*\}\s*\n\s*\{", text)) or not path.lower().endswith((".json", ".json.gz"))
+    lines = is_json_lines(path, text)
     if whole and len(text) <= min(room - len(path) - 40, 200) and not lines:
         return f"{path} ({', '.join(['JSON', *facts])}): {json.dumps(json.loads(text), ensure_ascii=False)}"
     value = parse_json_text(text if whole else text[: text.rfind("\n", 0, 1 << 16)] if lines else closed_json(text))
@@ -15972,23 +16225,9 @@ def json_shape(values: list[Any], depth: int) -> str:
     return "|".join([*shown, "null"] if len(known) < len(values) else shown)
 
 
-def open_read_only(path: str) -> Any:
-    import pathlib
-    import sqlite3
-
-    # With no log beside it, `immutable` keeps SQLite from making -wal and -shm files in the workspace.
-    options = "?mode=ro" if os.path.exists(path + "-wal") else "?mode=ro&immutable=1"
-    database = sqlite3.connect(pathlib.Path(path).resolve().as_uri() + options, timeout=0.2, uri=True)
-    database.text_factory = lambda data: data.decode("utf-8", "replace")
-    return database
-
-
 def describe_database(path: str, room: int) -> str:
     with contextlib.closing(open_read_only(path)) as database:
-        listing = (
-            "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite~_%' ESCAPE '~'"
-        )
-        names, deadline = [name for (name,) in database.execute(listing)], time.monotonic() + 0.5
+        names, deadline = table_names(database), time.monotonic() + 0.5
         tables = [describe_sql_table(database, name, deadline) for name in names[:60]]
     head = f"{path} (SQLite) tables:\n"
     full = ["".join(parts) for parts in tables]
@@ -16000,7 +16239,7 @@ def describe_sql_table(database: Any, name: str, deadline: float) -> tuple[str, 
     """Its schema, and what it holds if there is time to look."""
     import sqlite3
 
-    quoted, schema, more = '"' + name.replace('"', '""') + '"', name, ""
+    quoted, schema, more = quoted_name(name), name, ""
     try:
         database.set_progress_handler(None, 0)
         links = {row[3]: f" -> {row[2]}" for row in database.execute(f"PRAGMA foreign_key_list({quoted})")}
@@ -16207,7 +16446,7 @@ def transfer_files(pairs: list[tuple[str, str]], verb: str) -> list[str]:
         transfer.take_back()
         raise
     note_fact("moved", pairs=facts, verb=verb)
-    print(f"{verb.capitalize()} {len(pairs):,} {'file' if len(pairs) == 1 else 'files'}:")
+    print(f"{verb.capitalize()} {count_of(len(pairs), 'file')}:")
     for old, new in pairs[:MAX_PRINTED_MOVES]:
         print(f"{old} -> {new}")
     if len(pairs) > MAX_PRINTED_MOVES:
@@ -17157,8 +17396,8 @@ sys.modules["line_watcher"] = sys.modules.pop("sitecustomize")
 import sitecustomize
 """
 
-# Collects unittest cases and plain test functions.
-TEST_LOADER = """
+# Runs unittest cases and plain test functions. Its last line counts the outcomes as pytest's does.
+PLAIN_TEST_RUNNER = """
 import importlib.util, inspect, os, sys, traceback, unittest
 suite, unloaded = unittest.TestSuite(), []
 def load(path):
@@ -17182,9 +17421,6 @@ for path in sys.argv[1:]:
             suite.addTest(test)
     except Exception as error:
         unloaded.append((os.path.relpath(path), isinstance(error, unittest.SkipTest), traceback.format_exc(-2)))
-"""
-# Its last line counts the outcomes as pytest's does.
-PLAIN_TEST_RUNNER = """
 result = unittest.TestResult()
 suite.run(result)
 cases = [(getattr(test, "test_case", test), trace) for test, trace in result.errors + result.failures]
@@ -17199,34 +17435,6 @@ for place in faults:
 skipped = len(result.skipped) + sum(skipped for _, skipped, _ in unloaded)
 print(len(faults), "failed,", skipped, "skipped,", passed, "passed")
 sys.exit(bool(faults))
-"""
-# A failed assertion's traceback ends in the test, so the last calls before it are shown as well.
-CALL_TRACER = """
-import dis, reprlib
-calls, begun, brief = [], {}, reprlib.Repr()
-brief.repr_instance = lambda value, level: (
-    "<%s>" % type(value).__name__ if type(value).__repr__ is object.__repr__ else reprlib.repr(value)
-)
-def watch(frame, event, value):
-    code, path = frame.f_code, os.path.relpath(frame.f_code.co_filename)
-    if event[0:2] == "c_" or "<" in path + code.co_name or path[0] == "." or "test" in path or "site-packages" in path:
-        return
-    if event == "call":
-        values = [brief.repr(frame.f_locals.get(name)) for name in code.co_varnames[: code.co_argcount]]
-        begun[frame] = len(calls)
-        calls.append("%s: %s(%s)" % (path, code.co_name, ", ".join(values)))
-    elif dis.opname[code.co_code[frame.f_lasti]].startswith("RETURN"):
-        calls[begun.pop(frame)] += " returned " + brief.repr(value)
-class Watching(unittest.TestResult):
-    def startTest(self, test):
-        del calls[:]
-        sys.setprofile(watch)
-    def stopTest(self, test):
-        sys.setprofile(None)
-        if calls and not self.wasSuccessful():
-            print("The last calls of the failing test:", *list(dict.fromkeys(calls[::-1]))[:5][::-1], sep="\\n")
-            self.stop()
-suite.run(Watching())
 """
 ASSERT_RUNNER = """
 import ast, math, os, runpy, sys
@@ -17316,14 +17524,10 @@ def run_tests(paths: Any = (), command: str = "", watch: dict[str, list[int]] | 
             status, output = run_pytest(paths)
         else:
             paths = paths or files_matching(".", "**/{test*,*_test}.py")
-            status, output = run_python("-c", TEST_LOADER + PLAIN_TEST_RUNNER, *paths)
+            status, output = run_python("-c", PLAIN_TEST_RUNNER, *paths)
     failed = failed_tests(output) if status else {}
     LAST_TESTS.update(failed=failed, passed=passed_count(output, len(failed)), status=status)
     print(output if command else first_failures(output))
-    if status and paths and len(paths) <= 5:
-        with leaving_no_empty_folder():
-            _, heading, calls = run_python("-c", TEST_LOADER + CALL_TRACER, *paths)[1].rpartition("The last calls of")
-        print(heading + calls if heading else "")
     if status:
         raise AssertionError("the tests fail")
     if not command and re.search(r"\b[1-9]\d* skipped", output) and not LAST_TESTS["passed"]:
@@ -17425,9 +17629,9 @@ class DuplicateGroups(list):  # type: ignore[type-arg]
 
     def __repr__(self) -> str:
         if not self:
-            return f"No duplicates among {self.searched:,} {'file' if self.searched == 1 else 'files'}."
+            return f"No duplicates among {count_of(self.searched, 'file')}."
         lines = [" = ".join(map(str, group)) for group in self]
-        return "\n".join([f"{len(self):,} {'group' if len(self) == 1 else 'groups'} of identical files:", *lines])
+        return "\n".join([f"{count_of(len(self), 'group')} of identical files:", *lines])
 
 
 def find_duplicates(folder: Any = ".") -> DuplicateGroups:
@@ -17674,17 +17878,10 @@ def date_part(code: str, value: Any) -> int | None:
     return int(text) if text else None
 
 
-def translated_strftime(codes: dict[str, str], known: str, value: Any, pattern: str) -> Any:
-    """For a dialect that has other `codes`. The whole pattern has to match `known`."""
-    if not re.fullmatch(known, pattern):
+def mysql_date_format(value: Any, pattern: str) -> Any:
+    if not re.fullmatch(r"([^%]|%[abdHhiMmpSsTWYy])+", pattern):
         raise ValueError(f"the format {pattern!r} is not known here; use strftime, as in strftime('%Y-%m', day)")
-    return written_strftime(re.sub("|".join(codes), lambda code: codes[code[0]], pattern), value)
-
-
-def truncated_date(unit: str, value: Any) -> Any:
-    if unit.lower() not in ("year", "month", "day"):
-        raise ValueError(f"date_trunc takes 'year', 'month' or 'day', not {unit!r}; use strftime")
-    return written_time("date", value, f"start of {unit}")
+    return written_strftime(re.sub("%.", lambda code: MYSQL_DATE_CODES.get(code[0], code[0]), pattern), value)
 
 
 def days_between(later: Any, earlier: Any) -> int | None:
@@ -17732,8 +17929,8 @@ def compare_naturally(one: str, other: str) -> int:
 
 
 WRITTEN_TIME_FUNCTIONS = ("date", "time", "datetime", "julianday", "strftime")
+CASE_FUNCTIONS = ("lower", "upper")  # SQLite's own leave é as it is
 MYSQL_DATE_CODES = {"%M": "%B", "%W": "%A", "%i": "%M", "%s": "%S", "%h": "%I"}
-POSTGRES_DATE_CODES = {"YYYY": "%Y", "MM": "%m", "DD": "%d", "HH24": "%H", "MI": "%M", "Month": "%B", "Mon": "%b"}
 DATE_FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{f"written_{name}": functools.partial(written_time, name) for name in WRITTEN_TIME_FUNCTIONS},
     "written_strftime": written_strftime,
@@ -17745,15 +17942,15 @@ DATE_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "minute": functools.partial(date_part, "%M"),
     "monthname": functools.partial(written_strftime, "%B"),
     "dayname": functools.partial(written_strftime, "%A"),
-    "date_format": functools.partial(translated_strftime, MYSQL_DATE_CODES, r"([^%]|%[abdHhiMmpSsTWYy])+"),
-    "to_char": functools.partial(translated_strftime, POSTGRES_DATE_CODES, rf"({'|'.join(POSTGRES_DATE_CODES)}|\W)+"),
-    "date_trunc": truncated_date,
+    "date_format": mysql_date_format,
     "datediff": days_between,
 }
 OTHER_SQL_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "checked_number": checked_number,
     "round_whole": lambda value, places: value and int(call_sqlite("round", value / 10**-places)) * 10**-places,
     "now": lambda: f"{datetime.datetime.now():%Y-%m-%d %H:%M:%S}",
+    "unicode_lower": lambda text: None if text is None else str(text).lower(),
+    "unicode_upper": lambda text: None if text is None else str(text).upper(),
     "curdate": lambda: str(datetime.date.today()),
     "concat": functools.partial(joined_text, ""),
     "concat_ws": joined_text,
@@ -17814,67 +18011,6 @@ def add_date_functions(database: Any) -> None:
 
 
 # ======================================================================================================================
-# sql/names.py
-# The names by which SQL knows a file's tables and columns.
-# ======================================================================================================================
-
-
-SQL_KEYWORDS = """add all alter and as between case check collate commit constraint create default delete distinct drop
-else escape except exists foreign from group having in index insert intersect into is join limit not null on or order
-primary references select set table then to transaction union unique update using values when where"""
-
-
-def sql_name(name: str) -> str:
-    """A name that needs no quotes."""
-    plain = re.sub(r"\W+", "_", name).strip("_") or "column"
-    if plain[0].isdigit():
-        return "n" + plain
-    return plain + "_" if plain.lower() in SQL_KEYWORDS.split() else plain
-
-
-def bare_name(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name).casefold()
-
-
-def quoted_name(name: str) -> str:
-    """In backticks, as SQLite takes a name in double quotes that it does not know for text."""
-    return "`" + name.replace("`", "``") + "`"
-
-
-class FieldPath(NamedTuple):
-    """Where a value stands in a JSON record. In the table of an inner list, `owner` marks the outer record's fields."""
-
-    owner: str
-    keys: tuple[str, ...]
-
-    def names(self) -> list[str]:
-        """Its possible headings, the shortest first."""
-        short = self.keys[-2:] if self.keys[-1] in ("id", "name") else self.keys[-1:]
-        full = "_".join(self.keys)
-        return list(dict.fromkeys(["_".join(short), full, *([f"{self.owner}_{full}"] if self.owner else [])]))
-
-
-def field_headings(paths: list[FieldPath]) -> dict[FieldPath, str]:
-    """A short name goes only to a field that alone could have it, so buyer.city and seller.city stay apart."""
-    wanted = Counter(name.lower() for path in paths for name in path.names())
-    return {path: next((n for n in path.names() if wanted[n.lower()] == 1), path.names()[-1]) for path in paths}
-
-
-def unique_sql_names(headings: dict[Any, str]) -> dict[Any, str]:
-    """A heading that is a plain name already keeps it."""
-    names: dict[Any, str] = {}
-    taken: set[str] = set()
-    for key in sorted(headings, key=lambda key: sql_name(headings[key]) != headings[key]):
-        name, number = sql_name(headings[key]), 1
-        while name.lower() in taken:
-            number += 1
-            name = f"{sql_name(headings[key])}_{number}"
-        names[key] = name
-        taken.add(name.lower())
-    return {key: names[key] for key in headings}
-
-
-# ======================================================================================================================
 # tables/read/log.py
 # A log's lines as records, so that a status of 404 is not mistaken for a size of 404.
 # ======================================================================================================================
@@ -17895,10 +18031,11 @@ LOG_FIELDS = {
     "path": r"\b[A-Z]{3,7} (/[^\s\"]*)",
     "status": r"\b[A-Z]{3,7} /[^\s\"]*(?: HTTP/[\d.]+)?\"? (?:-> )?([1-5]\d\d)\b",
     "bytes": r"HTTP/[\d.]+\" \d{3} (\d+)\b",
-    "ms": r"(?<![\w=.])(\d+(?:\.\d+)?) ?ms\b",
+    "ms": r"(?<![\w=.])(?<!\d,)((?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?) ?ms\b",
     "user": r"\b(?:(?:password|publickey|login) for(?: invalid user| user)?|[Uu]ser:?) '?([\w.@-]*\w)",
     "component": "|".join(LOG_COMPONENTS),
 }
+LOG_SETTING = r'(?<![^\s\[(,])([A-Za-z_]\w*)=(?:"([^"]*)"|((?:[^\s,;\])]|(?<=\d),(?=\d))+))'
 LOG_DATES = (
     r"(?P<y>\d{4})[-/](?P<m>\d\d)[-/](?P<d>\d\d)",
     r"(?P<d>\d\d)/(?P<m>[A-Z][a-z]{2})/(?P<y>\d{4})",
@@ -17925,7 +18062,7 @@ def log_record(line: str) -> dict[str, Any]:
     for name, pattern in LOG_FIELDS.items():
         found = re.search(pattern, line)
         record[name] = log_value(found[found.lastindex or 0]) if found else ""
-    for key, quoted, bare in re.findall(r'(?<![^\s\[(,])([A-Za-z_]\w*)=(?:"([^"]*)"|([^\s,;\])]+))', line):
+    for key, quoted, bare in re.findall(LOG_SETTING, line):
         record[key] = log_value(quoted or bare)
     return {name: value for name, value in record.items() if value != ""}
 
@@ -18049,8 +18186,7 @@ def record_batches(
 
 def json_groups(file: TextFile) -> Iterator[tuple[str, list[Any], float]]:
     stem = file_stem(file.path)
-    is_lines = format_suffix(file.path) in JSON_SUFFIXES[1:] or re.match(r"\s*\{.*}[ \t]*\n\s*\{", file.head)
-    if is_lines or file.head.lstrip().startswith("["):
+    if is_json_lines(file.path, file.head) or file.head.lstrip().startswith("["):
         for values, progress in streamed_json(file):
             if not all(isinstance(value, dict) for value in values):
                 raise NoTableError(f"{file.path} is not a list of objects; use json.load")
@@ -18113,22 +18249,6 @@ def file_batches(path: str, options: dict[str, Any], sample: int = 0) -> Iterato
 TABLE_FILES = r"(?i)\.(csv|tsv|psv|tab|xlsx|xlsm|json|jsonl|ndjson|log|db|db3|sqlite3?|md|txt|dat)(\.gz)?$"
 SINGLE_TABLE_FILES = r"(?i)\.(csv|tsv|psv|tab|log|md|txt|dat)(\.gz)?$"
 MAX_SEARCHED_FOLDERS, MAX_OPENED_FILES = 200, 40
-
-
-def is_database(path: str) -> bool:
-    return read_unzipped(path, 16) == b"SQLite format 3\0"
-
-
-def table_columns(database: Any) -> dict[str, list[str]]:
-    """Of a SQLite file. A view that no longer works has none."""
-    import sqlite3
-
-    listing = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
-    tables: dict[str, list[str]] = {name: [] for (name,) in database.execute(listing).fetchall()}
-    for name in tables:
-        with contextlib.suppress(sqlite3.OperationalError):
-            tables[name] = [row[1] for row in database.execute(f"PRAGMA table_info({quoted_name(name)})")]
-    return tables
 
 
 def given_paths(arguments: Any) -> list[str]:
@@ -18351,7 +18471,7 @@ class LoadProgress:
     def show(self, share: float) -> None:
         if time.monotonic() > self.shown_at + PROGRESS_SECONDS:
             self.shown_at = time.monotonic()
-            print(f"Loading {self.name}" + (f": {share:.0%}" if share else ""), file=sys.stderr)
+            print(f"Loading {self.name}: {share:.0%}", file=sys.stderr)
 
 
 class SqlStore:
@@ -19187,8 +19307,10 @@ class ColumnMender:
 
 
 def dialect_advice(error: str, tokens: list[SqlToken]) -> str:
-    if "interval" in words_of(tokens) or re.search(r"(?i)no such function: date", error):
-        return "; this is SQLite, where a date is moved with date(day, '+1 month')"
+    if "interval" in words_of(tokens) or re.search(r"(?i)no such function: (date|to_)", error):
+        return "; this is SQLite, where a date is spelt by strftime('%Y-%m', day) and moved by date(day, '+1 month')"
+    if "syntax error" in error and {"top", "fetch"} & set(words_of(tokens)):
+        return "; this is SQLite, where LIMIT 3 at the end gives the first rows"
     return "; this is SQLite" if re.search("syntax error|no such function|unrecognized token", error) else ""
 
 
@@ -19836,6 +19958,7 @@ class SqlWording:
 
 
 MAX_FACT_ROWS, MAX_FACT_LETTERS, MAX_LISTED_NAMES, MAX_ACCOUNT_LETTERS = 200, 2000, 8, 400
+MAX_NAMED_TIES, MAX_TIED_CELLS = 3, 3
 
 
 def shown_path(path: str) -> str:
@@ -19857,17 +19980,13 @@ def table_words(scope: SqlScope, table: str) -> str:
     return files if is_whole_file else f"{files} ({some_names(inner)})"
 
 
-def rows_words(count: int) -> str:
-    return "1 row" if count == 1 else f"{count:,} rows"
-
-
 def counts_words(counts: RowCounts) -> list[str]:
     if counts.matched is None:
-        return [] if counts.total is None else [f"the table has {rows_words(counts.total)}"]
+        return [] if counts.total is None else [f"the table has {count_of(counts.total, 'row')}"]
     if counts.total is None:
-        parts = [rows_words(counts.matched)]
+        parts = [count_of(counts.matched, "row")]
     else:
-        parts = [f"{counts.matched:,} of {rows_words(counts.total)}"]
+        parts = [f"{counts.matched:,} of {count_of(counts.total, 'row')}"]
     for heading, negative, positive in counts.signs:
         lead = f"{heading}: " if len(counts.signs) > 1 else ""
         parts.append(f"{lead}{negative:,} negative, {positive:,} positive")
@@ -19877,6 +19996,12 @@ def counts_words(counts: RowCounts) -> list[str]:
 def absence_words(absent: list[AbsentValue]) -> list[str]:
     texts = list(dict.fromkeys(value_words(value.text.strip("%")) for value in absent))
     return [f"no row has {listed(texts, 'or')}"] if texts else []
+
+
+def tie_words(rows: list[Any]) -> list[str]:
+    texts = list(dict.fromkeys(", ".join(map(value_words, row[:MAX_TIED_CELLS])) for row in fact_rows(rows)))
+    shown = texts if len(texts) <= MAX_NAMED_TIES else [*texts[:MAX_NAMED_TIES], "and others"]
+    return [f"tied with {'; '.join(shown)}"] if shown else []
 
 
 def source_words(statement: SqlStatement) -> str:
@@ -19954,14 +20079,14 @@ def sources_words(statement: SqlStatement) -> str:
     return f"worked out from {columns} in {tables}" if columns else f"worked out from {tables}"
 
 
-def select_account(statement: SqlStatement, counts: RowCounts, absent: list[AbsentValue]) -> str:
+def select_account(statement: SqlStatement, counts: RowCounts, absent: list[AbsentValue], ties: list[Any]) -> str:
     try:
         text = select_words(statement)
     except TooIntricate:
         text = ""
     if not 0 < len(text) <= MAX_ACCOUNT_LETTERS:
         text = sources_words(statement)
-    return " · ".join([text, *counts_words(counts), *absence_words(absent)])
+    return " · ".join([text, *counts_words(counts), *absence_words(absent), *tie_words(ties)])
 
 
 def condition_words(statement: SqlStatement) -> str:
@@ -19997,11 +20122,78 @@ def fact_rows(rows: list[Any]) -> list[list[Any]]:
 def query_fact(statement: SqlStatement | None, verb: str, account: str, **known: Any) -> dict[str, Any]:
     """With every field, whatever the verb."""
     fact: dict[str, Any] = {"verb": verb, "account": account, "matched": None, "total": None, "count": 0, "changed": 0}
-    fact.update({field: [] for field in ("files", "columns", "values", "absent", "headings", "rows", "ties")})
+    fact.update({field: [] for field in ("files", "columns", "values", "absent", "headings", "rows")})
     if statement:
         columns = list(dict.fromkeys(column.heading for column in statement.read_columns))
         fact.update(files=statement.scope.files, columns=columns, values=compared_values(statement))
     return {**fact, **known}
+
+
+# ======================================================================================================================
+# sql/dialect.py
+# The syntax of other dialects, put into SQLite's.
+# ======================================================================================================================
+
+
+DATE_UNITS = ("year", "quarter", "month", "day", "hour", "minute")
+
+
+def sql_statements(sql: str) -> list[list[SqlToken]]:
+    statements = [tokens for tokens in split_tokens(sql_tokens(sql), ";") if tokens]
+    for tokens in statements:
+        join_file_names(tokens)
+        translate_calls(tokens)
+        translate_words(tokens)
+    return statements
+
+
+def join_file_names(tokens: list[SqlToken]) -> None:
+    """A table such as data/bank-2025.csv, named without quotes."""
+    place = 0
+    while place < len(tokens):
+        is_table = word_at(tokens, place - 1) in ("from", "join", "update", "into", "table")
+        while is_table and word_at(tokens, place + 1) in ("-", "/") and not tokens[place + 1].gap:
+            name = "".join(token.name for token in tokens[place : place + 3])
+            tokens[place : place + 3] = [SqlToken(f"`{name}`")]
+        place += 1
+
+
+def translate_calls(tokens: list[SqlToken]) -> None:
+    """From the last to the first, so that the places of the others stay."""
+    for start, _ in reversed(list(sql_calls(tokens, "extract", "cast", "round"))):
+        end = closing_place(tokens, start + 1)
+        name, unit = tokens[start].word, tokens[start + 2 : end][:1]
+        if name == "cast":
+            if word_at(tokens, end - 1) in ("date", "datetime", "timestamp", "time"):  # SQLite would keep the year
+                tokens[start].text = tokens[end - 1].word.replace("timestamp", "datetime")
+                del tokens[end - 2 : end]
+        elif name == "round":
+            if word_at(tokens, end - 2) == "," and word_at(tokens, end - 1).startswith("-"):  # SQLite would take 0
+                tokens[start].sql = "round_whole"
+        elif unit and unit[0].name.lower() in DATE_UNITS:
+            tokens[start].text = unit[0].name.upper()
+            del tokens[start + 2 : start + 4]
+            tokens[start + 2].gap = ""
+
+
+def translate_words(tokens: list[SqlToken]) -> None:
+    targets = [assignment[0] for assignment in split_tokens(sql_clauses(tokens).get("set", []), ",") if assignment]
+    for place, token in enumerate(tokens):
+        after = word_at(tokens, place + 1)
+        if re.fullmatch(r"0\d\d+", token.text) and word_at(tokens, place - 1) in ("=", "!=", "<>", "(", ","):
+            token.text = f"'{token.text}'"  # a code, such as a postcode
+        if len(token.parts) == 2 and after == "=" and token in targets:
+            token.text = quoted_name(token.parts[1])
+        if token.word == "ilike":
+            token.text = "LIKE"
+        if token.word == "like" and after[:1] == "'" and not after.isascii() and word_at(tokens, place + 2) != "escape":
+            token.sql = "MATCH"  # ours, which ignores the case of any letter
+        elif after == "(" and token.word in WRITTEN_TIME_FUNCTIONS:
+            token.sql = f"written_{token.word}"
+        elif after == "(" and token.word in CASE_FUNCTIONS:
+            token.sql = f"unicode_{token.word}"
+        elif after == "(" and token.word in ("left", "right", "isnull"):
+            token.sql = "ifnull" if token.word == "isnull" else f"`{token.word}`"
 
 
 # ======================================================================================================================
@@ -20010,10 +20202,39 @@ def query_fact(statement: SqlStatement | None, verb: str, account: str, **known:
 # ======================================================================================================================
 
 
+PASSING_FUNCTIONS = ("cast", "coalesce", "ifnull", "min", "max")  # they give what their first argument holds
+
+
+def enclosing_case(tokens: list[SqlToken], place: int) -> tuple[int, int]:
+    """The places of its CASE and END."""
+    starts = []
+    for number, word in enumerate(words_of(tokens)):
+        if word == "case":
+            starts.append(number)
+        elif word == "end" and starts and (start := starts.pop()) < place < number:
+            return start, number
+    return 0, len(tokens) - 1
+
+
+def passing_span(tokens: list[SqlToken], start: int, end: int) -> tuple[int, int]:
+    """The widest expression that passes a value on, as CASE WHEN a THEN ifnull(x, 0) END does that of x."""
+    name, before, after = word_at(tokens, start - 2), word_at(tokens, start - 1), word_at(tokens, end + 1)
+    if before == "distinct" and after == ")":
+        return start - 1, end
+    if before in ("then", "else") and after in ("when", "else", "end"):
+        return passing_span(tokens, *enclosing_case(tokens, start))
+    if before == "(" and name in PASSING_FUNCTIONS and after in (")", ",", "as"):
+        return passing_span(tokens, start - 2, closing_place(tokens, start - 1))
+    if (before, after) == ("(", ")") and (is_sql_keyword(name) or not name.isidentifier()):
+        return passing_span(tokens, start - 1, end + 1)
+    return start, end
+
+
 def is_computed_on(tokens: list[SqlToken], place: int) -> bool:
     """As a number."""
-    before, after = word_at(tokens, place - 1), word_at(tokens, place + 1)
-    function = word_at(tokens, place - 2) if before == "(" and after in (")", ",") else ""
+    start, end = passing_span(tokens, place, place)
+    before, after = word_at(tokens, start - 1), word_at(tokens, end + 1)
+    function = word_at(tokens, start - 2) if before == "(" and after in (")", ",") else ""
     is_argument = function in (*SUMMING_FUNCTIONS, "abs", "round")
     return is_argument or before in SQL_ARITHMETIC or after in SQL_ARITHMETIC
 
@@ -20087,7 +20308,7 @@ def require_readings(statement: SqlStatement) -> None:
 
 AFTER_CONDITIONS = ("", ")", "and", "or", "then", "group", "order", "limit")
 EXCLUSIONS = ("!=", "<>", "not in", "not like")
-TEXT_FUNCTIONS = ("strftime", "date_format", "to_char", "substr", "substring", "left", "right")
+TEXT_FUNCTIONS = ("strftime", "date_format", "substr", "substring", "left", "right")
 NUMBER_FUNCTIONS = (*SUMMING_FUNCTIONS, "count", "abs", "round", "year", "quarter", "month", "day", "hour", "minute")
 TRUTH_VALUES = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -20104,6 +20325,7 @@ def prepared_statement(scope: SqlScope) -> SqlStatement:
     mend_compared_calls(statement)
     refuse_date_arithmetic(tokens)
     mend_summed_gaps(statement)
+    mend_empty_sums(statement)
     mend_aliased_figures(statement)
     mend_grouping_and_order(statement)
     refuse_ungrouped_columns(statement)
@@ -20145,12 +20367,11 @@ def mend_comparison(tokens: list[SqlToken], place: int, column: NamedColumn, com
             refuse_sql(f"{column.heading} holds dates, which are matched as in LIKE '2025-01%', or with MONTH()")
         if "like" not in operator and literal.string != "":
             literal.sql = literal_for(column, literal)
-    lengths = {len(str(one)) - 2 for one in values}
-    if column.kind == "date" and "like" not in operator and len(lengths) == 1 and lengths < {4, 7, 10}:
-        if any(len(str(cell)) > min(lengths) for cell in column.samples):  # a day holds all its times, a year its days
-            wrap_tokens([token], "substr(", f", 1, {min(lengths)})")
+    if column.kind == "date" and "like" not in operator and "''" not in map(str, values):
+        mend_periods(token, column, operator, values)
     elif column.stored and "join" not in words_of(tokens):
-        is_excluding = operator in EXCLUSIONS and column.kind in ("text", "flag") and values
+        before = [word for word in words_of(tokens[:place]) if word != "("]
+        is_excluding = (operator in EXCLUSIONS or before[-1] == "not") and column.kind in ("text", "flag") and values
         if is_excluding or (operator in SQL_EQUALITIES and any(str(one) == "''" for one in values)):
             # An empty cell is not 'paid', and it is ''. SQL's NULL is neither.
             collation = column.stored[0].collation
@@ -20158,6 +20379,16 @@ def mend_comparison(tokens: list[SqlToken], place: int, column: NamedColumn, com
                 wrap_tokens([token], "CAST(ifnull(", f", '') AS TEXT) COLLATE {collation}")
             else:
                 wrap_tokens([token], "ifnull(", ", '')")
+
+
+def mend_periods(token: SqlToken, column: NamedColumn, operator: str, values: list[SqlToken]) -> None:
+    """A day holds all its times, and a month or a year all its days."""
+    lengths = {len(str(one)) - 2 for one in values}
+    if len(lengths) == 1 and lengths < {4, 7, 10}:
+        if any(len(str(cell)) > min(lengths) for cell in column.samples):
+            wrap_tokens([token], "substr(", f", 1, {min(lengths)})")
+    elif "between" in operator and len(values) == 2:
+        values[1].sql = str(values[1])[:-1] + "~'"  # which sorts after all that starts so
 
 
 def literal_for(column: NamedColumn, literal: SqlToken) -> str:
@@ -20220,7 +20451,7 @@ def call_results(statement: SqlStatement, *names: str) -> Iterator[tuple[int, in
 def mend_compared_calls(statement: SqlStatement) -> None:
     """To SQLite, what a function gives as '03' is not 3, and any text is above any number."""
     tokens = statement.tokens
-    for call, start, end in call_results(statement, *TEXT_FUNCTIONS, *NUMBER_FUNCTIONS, "lower", "upper", "trim"):
+    for call, start, end in call_results(statement, *TEXT_FUNCTIONS, *NUMBER_FUNCTIONS, *CASE_FUNCTIONS, "trim"):
         comparison, name = comparison_after(tokens, end), tokens[call].word
         if not comparison or "like" in comparison.operator or word_at(tokens, start - 1) == "||":
             continue
@@ -20234,6 +20465,15 @@ def mend_compared_calls(statement: SqlStatement) -> None:
             if name in TEXT_FUNCTIONS:
                 wrap_tokens(tokens[start : end + 1], "checked_number(", f", '{name}')")
         elif name not in TEXT_FUNCTIONS or statement.scope.stored:
+            for literal in literals if name in CASE_FUNCTIONS else ():  # NOCASE knows only ASCII
+                literal.sql = f"unicode_{name}({literal})"
+            if (
+                comparison.operator in EXCLUSIONS
+                and literals
+                and statement.scope.stored
+                and "join" not in words_of(tokens)
+            ):
+                wrap_tokens(tokens[start : end + 1], "ifnull(", ", '')")
             tokens[end].sql = f"{tokens[end]} COLLATE NOCASE"
 
 
@@ -20271,13 +20511,35 @@ def mend_exclusions(tokens: list[SqlToken]) -> None:
 
 
 def mend_summed_gaps(statement: SqlStatement) -> None:
-    """SUM(credit - debit) would skip each row in which one of the two is empty."""
-    for start, end in sql_calls(statement.tokens, "sum", "total"):
-        terms = split_tokens(statement.tokens[start + 2 : end], "+", "-")
-        columns = [statement.column(term[0]) if len(term) == 1 else None for term in terms]
-        if len(terms) > 1 and all(column and column.stored for column in columns):
-            for term in terms:
-                wrap_tokens(term, "ifnull(", ", 0)")
+    """SUM(qty * price - discount) would skip each row that has no discount."""
+    tokens = statement.tokens
+
+    def is_arithmetic(token: SqlToken) -> bool:
+        column = statement.column(token)
+        is_sign = token.word in (*SQL_ARITHMETIC, "(", ")", ",", "abs", "round")
+        return is_sign or token.is_number or bool(column and column.stored)
+
+    for start, end in sql_calls(tokens, "sum", "total"):
+        if not all(map(is_arithmetic, tokens[start + 1 : end])):
+            continue
+        for opening in (place for place in range(start, end) if tokens[place].word == "("):
+            terms = split_tokens(tokens[opening + 1 : closing_place(tokens, opening)], "+", "-", ",")
+            cells = [term for term in terms if any(map(statement.column, term))]
+            if len(cells) > 1 and not any(term[-1].word in SQL_ARITHMETIC for term in terms if term):  # as in a * -b
+                for term in cells:
+                    wrap_tokens(term, "ifnull(", ", 0)")
+
+
+def mend_empty_sums(statement: SqlStatement) -> None:
+    """SUM(credit) - SUM(debit) would be NULL in a month with no credit. SUM(0) is NULL only where there is no row."""
+    tokens = statement.tokens
+    if not statement.scope.stored or {"over", "filter"} & set(words_of(tokens)):
+        return
+    sums = list(sql_calls(tokens, "sum"))
+    for one, other in zip(sums, sums[1:]):
+        if words_of(tokens[one[1] + 1 : other[0]]) in (["+"], ["-"]):
+            for start, end in (one, other):
+                wrap_tokens(tokens[start : end + 1], "ifnull(", ", SUM(0))")
 
 
 def mend_aliased_figures(statement: SqlStatement) -> None:
@@ -20366,7 +20628,7 @@ def write_table(path: Any, rows: Any, columns: Any = None, **options: Any) -> No
     if isinstance(rows, list) and not rows:
         names = names or getattr(rows, "names", None)
     exists = os.path.isfile(path) and os.path.getsize(path) > 0
-    is_append = exists and (options.get("append") or options.get("mode") == "a")
+    is_append = options["append"] = exists and (options.get("append") or options.get("mode") == "a")
     old = old_table(path, NewTable({}, []), options) if is_append and not has_dicts(rows) else None
     new = new_table(rows, names, old.names if old else None)
     for source in {record._source for record in new.records} - {None}:
@@ -20421,7 +20683,7 @@ def old_table(path: str, new: NewTable, options: dict[str, Any]) -> TableFile | 
             raise
         return None
     except NoTableError as error:
-        if format_suffix(path) in MARKDOWN_SUFFIXES:
+        if options["append"] or format_suffix(path) in MARKDOWN_SUFFIXES:
             raise ValueError(f"{error}, and its text would be lost; write to a new file") from None
         return None
     if len(table.sheets) > 1 and options["sheet"] is None and not own:
@@ -20588,7 +20850,7 @@ def alter_table(tokens: list[SqlToken], transaction: SqlTransaction) -> None:
         done = (
             add_column(scope, column, transaction) if verb == "add" else rename_column(scope, column, verb, transaction)
         )
-        fact = query_fact(None, "alter", f"{done} {table_words(scope, scope.target)} · {rows_words(total)}")
+        fact = query_fact(None, "alter", f"{done} {table_words(scope, scope.target)} · {count_of(total, 'row')}")
         fact.update(files=scope.files, written=scope.files[0], matched=total, total=total, changed=max(total, 1))
         transaction.facts.append(fact)
 
@@ -20620,7 +20882,7 @@ def add_column(scope: SqlScope, definition: list[SqlToken], transaction: SqlTran
     if mender.column(name):
         refuse_sql(f"{table} has a column {name} already; fill it with UPDATE")
     rows, value = EditedRows(scope.stored[table]), default_value(definition)
-    query = sql_tokens(f"SELECT ({value}) FROM {quoted_name(table)} ORDER BY _rowid_")
+    query = sql_statements(f"SELECT ({value}) FROM {quoted_name(table)} ORDER BY _rowid_")[0]
     statement = prepared_statement(SqlScope(query, SqlSession([rows.table.path], scope.session.options)))
     values = [row[0] for row in statement.scope.fetch(sql_of(statement.tokens))]
     if len(values) != len(rows.rows):
@@ -20688,6 +20950,12 @@ def matching_rows(statement: SqlStatement, selected: list[str]) -> list[Any]:
     return statement.scope.fetch(f"{sql_of(tokens[:start])} SELECT {columns} FROM {sources} WHERE {where}")
 
 
+def is_arithmetic(tokens: list[SqlToken]) -> bool:
+    """And does not ask for NULL."""
+    words = set(words_of(tokens))
+    return not words.isdisjoint(SQL_ARITHMETIC) and words.isdisjoint(("null", "nullif"))
+
+
 def update_rows(statement: SqlStatement, rows: EditedRows) -> tuple[int, int]:
     """Returns how many rows matched and how many changed, as do the others."""
     columns, target = assigned_columns(statement), statement.scope.mentions[0]
@@ -20706,6 +20974,11 @@ def update_rows(statement: SqlStatement, rows: EditedRows) -> tuple[int, int]:
         for n, column in enumerate(columns):
             # A word among numbers is NULL to SQL, and only a NULL that is written out clears it.
             is_same = values[n] == values[len(columns) + n] and words_of(statement.assignments[n][2:]) != ["null"]
+            if values[n] is None and not is_same and is_arithmetic(statement.assignments[n]):
+                refuse_sql(
+                    f"{column.heading} would be emptied in row {rowid}, where a cell that it needs is empty or a "
+                    "divisor is 0; write ifnull(cell, 0) to count it as 0, or leave such rows out with WHERE"
+                )
             if not is_same and rows.set_cell(rows.rows[rowid - 1], column, values[n]):
                 changed.add(rowid)
     return len(found), len(changed)
@@ -20755,7 +21028,7 @@ def change_words(statement: SqlStatement, place: str, count: int) -> str:
         return f"set {listed(list(sets))} in {place}{condition_words(statement)}"
     values = split_tokens(statement.clauses.get("values", [])[1:-1], ",")
     if count != 1 or len(values) != len(columns) or not all(len(v) == 1 and v[0].is_literal for v in values):
-        return f"added {rows_words(count)} to {place}"
+        return f"added {count_of(count, 'row')} to {place}"
     cells = (
         f"{c.heading} {value_words(values[n][0].name)}"
         for n, c in enumerate(columns)
@@ -20788,7 +21061,9 @@ def change_rows(statement: SqlStatement, transaction: SqlTransaction) -> None:
         matched, changed = change_database_rows(statement, scope.target)
         if changed:
             transaction.changed_databases.add(scope.database_path)
-    counts = f"now {rows_words(total + matched)}" if verb == "insert" else f"{matched:,} of {rows_words(total)}"
+    counts = (
+        f"now {count_of(total + matched, 'row')}" if verb == "insert" else f"{matched:,} of {count_of(total, 'row')}"
+    )
     parts = [change_words(statement, place, matched), counts]
     if changed < matched:
         parts.append(f"{matched - changed:,} unchanged" if changed else "it was so already")
@@ -20799,84 +21074,6 @@ def change_rows(statement: SqlStatement, transaction: SqlTransaction) -> None:
         near = [absence_text(statement, value) for value in absent] or range_texts(statement)
         raise LookupError("; ".join([f"no row of {place} matches, so nothing was changed", *near]))
     transaction.facts.append(fact)
-
-
-# ======================================================================================================================
-# sql/dialect.py
-# The syntax of other dialects, put into SQLite's.
-# ======================================================================================================================
-
-
-DATE_UNITS = ("year", "quarter", "month", "day", "hour", "minute")
-
-
-def sql_statements(sql: str) -> list[list[SqlToken]]:
-    statements = [tokens for tokens in split_tokens(sql_tokens(sql), ";") if tokens]
-    for tokens in statements:
-        join_file_names(tokens)
-        move_top(tokens)
-        translate_calls(tokens)
-        translate_words(tokens)
-    return statements
-
-
-def join_file_names(tokens: list[SqlToken]) -> None:
-    """A table such as data/bank-2025.csv, named without quotes."""
-    place = 0
-    while place < len(tokens):
-        is_table = word_at(tokens, place - 1) in ("from", "join", "update", "into", "table")
-        while is_table and word_at(tokens, place + 1) in ("-", "/") and not tokens[place + 1].gap:
-            name = "".join(token.name for token in tokens[place : place + 3])
-            tokens[place : place + 3] = [SqlToken(f"`{name}`")]
-        place += 1
-
-
-def move_top(tokens: list[SqlToken]) -> None:
-    """SELECT TOP 3, and FETCH FIRST 3 ROWS ONLY."""
-    if re.search(r"fetch (first|next) \d+ rows? only$", " ".join(words_of(tokens[-5:]))):
-        tokens[-5:] = sql_tokens(f" LIMIT {tokens[-3].text}")
-    for place in reversed(range(len(tokens))):
-        top = re.match(r"(?:select|distinct) top (\d+|\( \d+ \)) (?!percent)", " ".join(words_of(tokens[place:][:6])))
-        if top and not {"union", "limit"} & set(words_of(tokens)):
-            del tokens[place + 1 : place + 2 + len(top[1].split())]
-            end = enclosure_end(tokens, place)
-            tokens[end:end] = sql_tokens(f" LIMIT {top[1].strip('( )')}")
-
-
-def translate_calls(tokens: list[SqlToken]) -> None:
-    """From the last to the first, so that the places of the others stay."""
-    for start, _ in reversed(list(sql_calls(tokens, "extract", "datepart", "date_part", "cast", "round"))):
-        end = closing_place(tokens, start + 1)
-        name, unit = tokens[start].word, tokens[start + 2 : end][:1]
-        if name == "cast":
-            if word_at(tokens, end - 1) in ("date", "datetime", "timestamp", "time"):  # SQLite would keep the year
-                tokens[start].text = tokens[end - 1].word.replace("timestamp", "datetime")
-                del tokens[end - 2 : end]
-        elif name == "round":
-            if word_at(tokens, end - 2) == "," and word_at(tokens, end - 1).startswith("-"):  # SQLite would take 0
-                tokens[start].sql = "round_whole"
-        elif unit and unit[0].name.lower() in DATE_UNITS:
-            tokens[start].text = unit[0].name.upper()
-            del tokens[start + 2 : start + 4]
-            tokens[start + 2].gap = ""
-
-
-def translate_words(tokens: list[SqlToken]) -> None:
-    targets = [assignment[0] for assignment in split_tokens(sql_clauses(tokens).get("set", []), ",") if assignment]
-    for place, token in enumerate(tokens):
-        after = word_at(tokens, place + 1)
-        if re.fullmatch(r"0\d\d+", token.text) and word_at(tokens, place - 1) in ("=", "!=", "<>", "(", ","):
-            token.text = f"'{token.text}'"  # a code, such as a postcode
-        if len(token.parts) == 2 and after == "=" and token in targets:
-            token.text = quoted_name(token.parts[1])
-        if token.word == "ilike":
-            token.text = "LIKE"
-        if token.word == "like" and after[:1] == "'" and not after.isascii() and word_at(tokens, place + 2) != "escape":
-            token.sql = "MATCH"  # ours, which ignores the case of any letter
-        elif after == "(" and token.word in WRITTEN_TIME_FUNCTIONS:
-            token.sql = f"written_{token.word}"
-        elif after == "(" and token.word in ("left", "right", "isnull"):
-            token.sql = "ifnull" if token.word == "isnull" else f"`{token.word}`"
 
 
 # ======================================================================================================================
@@ -21055,7 +21252,9 @@ def query_rows(statement: SqlStatement, selected: list[str], values: list[Any]) 
     for tokens in (item.expression for item in statement.items):
         if len(tokens) > 1 or tokens[0].sql:
             headings[sql_of(tokens)] = tokens[0].parts[-1] if len(tokens) == 1 and tokens[0].parts else text_of(tokens)
-    names = [headings.get(name) or re.sub(r"`|\*1\.0(?=/)|\bwritten_", "", name) for name in selected]
+    names = [
+        headings.get(name) or re.sub(r"`|\*1\.0(?=/)|\b(written|unicode)_(?=\w+\()", "", name) for name in selected
+    ]
     names = [f"{name} {number + 1}" if name in names[:number] else name for number, name in enumerate(names)]
     copied = {name.lower(): (names[n], n) for n, name in enumerate(selected) if name.lower() not in statement.aliases}
     source = QuerySource(tables, copied, values, any(item.is_star for item in statement.items))
@@ -21081,9 +21280,10 @@ def run_select(scope: SqlScope) -> tuple[QueryRows, dict[str, Any]]:
     prepare_grouping(statement)
     selected, values = bounded_result(statement)
     rows, counts, absent = query_rows(statement, selected, values), count_rows(statement), absent_values(statement)
-    fact = query_fact(statement, "select", select_account(statement, counts, absent), count=len(rows))
+    account = select_account(statement, counts, absent, tied_rows(statement, values))
+    fact = query_fact(statement, "select", account, count=len(rows))
     fact.update(matched=counts.matched, total=counts.total, absent=[value.text for value in absent])
-    fact.update(headings=rows.names, rows=fact_rows(values), ties=fact_rows(tied_rows(statement, values)))
+    fact.update(headings=rows.names, rows=fact_rows(values))
     sought = [value for value in absent if value.operator in ("=", "==")]
     if sought and not any(cell for row in values for cell in row):
         if not values or None in values[0]:
@@ -21171,7 +21371,7 @@ def save_result(name: str, scope: SqlScope, keeps_old: bool, transaction: SqlTra
         write_table(path, nested_records(rows) if old.is_json else rows, sheet=old.sheet)
     else:
         rows.save(path)
-    done = f"{'rewrote' if before else 'saved'} {shown_path(path)} with {rows_words(len(rows))}"
+    done = f"{'rewrote' if before else 'saved'} {shown_path(path)} with {count_of(len(rows), 'row')}"
     fact.update(account=f"{done}: {fact['account']}", files=list(dict.fromkeys([*fact["files"], path])))
     transaction.facts.append({**fact, "changed": 0 if file_bytes(path) == before else max(len(rows), 1)})
 
@@ -22011,7 +22211,7 @@ def column_shape(column: TableColumn) -> str:
 
 
 def tables_of(path: str) -> dict[str, dict[str, str]]:
-    if read_unzipped(path, 16) == b"SQLite format 3\0":
+    if is_database(path):
         with contextlib.closing(open_read_only(path)) as database:
             return {table: dict.fromkeys(names, "") for table, names in table_columns(database).items()}
     tables = {batch.name: batch.table for batch in file_batches(path, {}, DESCRIBED_BYTES)}
@@ -22786,8 +22986,7 @@ def column_facts(name: str, cells: list[Any], task: str, is_whole: bool) -> dict
     if numbers and len(texts) * 2 <= len(distinct):
         kind = "REAL" if float in map(type, numbers) else "INT"
         signs = {"negative": sum(cell < 0 for cell in numbers), "positive": sum(cell > 0 for cell in numbers)}
-        figures = {**signs, "low": min(numbers), "high": max(numbers)}
-        return {**facts, **figures, "kind": "BOOLEAN" if set(distinct) == {0, 1} else kind}
+        return {**facts, **signs, "kind": "BOOLEAN" if set(distinct) == {0, 1} else kind}
     if texts and all(re.match(r"\d{4}-\d\d", text) for text in texts):
         ends = sorted({min(texts), max(texts)}) if is_whole else texts[:1]
         return {**facts, "kind": "DATE", "samples": [clipped(end, 70) for end in ends]}
@@ -22808,7 +23007,10 @@ def folded_text(text: str) -> str:
 
 
 def spoken_values(texts: list[str], task: str) -> list[str]:
-    """The cells that the task holds, then those with one of its words, then those that nearly are one."""
+    """The cells that the task holds, then those that begin with one of its words, then those that nearly are one.
+
+    A small model filters by any cell that it is shown, so a chance likeness does more harm than a cell left out.
+    """
     import difflib
 
     said, cells = folded_text(task), {folded_text(text): text for text in reversed(texts) if 1 < len(text) < 60}
@@ -22819,16 +23021,16 @@ def spoken_values(texts: list[str], task: str) -> list[str]:
         for cell in cells
         if cell in said
         and not cell.isdigit()
-        and (len(cell) > 2 or cells[cell] in task)
+        and (cells[cell] in task or len(cell) > 3 or (len(cell) == 3 and not cells[cell].isupper()))
         and re.search(rf"(?<![a-z0-9]){re.escape(cell)}(?![a-z0-9])", said)
     ]
     found = sorted(held, key=len, reverse=True)
     words = [word for word in words if not any(word in cell for cell in held)]
-    starts = re.compile(rf"(?<![a-z])(?:{'|'.join(words) or '(?!)'})[a-z]{{0,{ENDING_LETTERS}}}(?![a-z])")
-    found += list(filter(starts.search, reversed(list(cells))))[:SPOKEN_VALUES]
+    starts = re.compile(rf"(?:{'|'.join(words) or '(?!)'})[a-z]{{0,{ENDING_LETTERS}}}(?![a-z])")
+    found += list(filter(starts.match, reversed(list(cells))))[:SPOKEN_VALUES]
     for word in words if len(found) < SPOKEN_VALUES else ():
-        alike = [cell for cell in cells if cell[0] == word[0] and abs(len(cell) - len(word)) < 3]
-        found += difflib.get_close_matches(word, alike, 1, 0.8)
+        alike = [cell for cell in cells if cell[0] == word[0] and abs(len(cell) - len(word)) < 3 < len(cell)]
+        found += difflib.get_close_matches(word, alike, 1, 0.85)
     return [cells[cell] for cell in dict.fromkeys(found)][:SPOKEN_VALUES]
 
 
@@ -23047,6 +23249,7 @@ def serve(settings: dict[str, Any]) -> None:
 # ======================================================================================================================
 
 
+MAX_RELEVANT_FUNCTIONS = 3
 FUNCTION_FILLER_WORDS = "the and for with from that this into are you your use all any can please what how its not"
 # The agent offers these at each step, and /tools lists them before the first.
 OFFERED_FUNCTION_LINES = (
@@ -23094,7 +23297,7 @@ class OutsideFunctions(dict[str, OutsideFunction]):
         except Exception as error:
             return {"answers": request.get("number"), "error": f"{type(error).__name__}: {error}"}
 
-    def relevant(self, query: str, most: int) -> list[str]:
+    def relevant(self, query: str) -> list[str]:
         """Those that share words with the query. A rare word counts for more, and one in the name double."""
         wanted = function_keywords(query) if self else set()
         shared = {name: wanted & function_keywords(function.line()) for name, function in self.items()}
@@ -23103,7 +23306,8 @@ class OutsideFunctions(dict[str, OutsideFunction]):
             name: sum(rarity[word] * (1 + (word in function_keywords(name))) for word in words) + 10 * (name in query)
             for name, words in shared.items()
         }
-        return [self[name].line() for name in sorted(scores, key=lambda name: -scores[name])[:most] if scores[name]]
+        best = sorted(scores, key=lambda name: -scores[name])[:MAX_RELEVANT_FUNCTIONS]
+        return [self[name].line() for name in best if scores[name]]
 
 
 def function_keywords(text: str) -> set[str]:
@@ -23515,12 +23719,15 @@ class ToolResult:
     spawned: bool = False  # it started processes
     refused: list[Grant] = field(default_factory=list)  # grants that would have let it through
     guarded: tuple[str, ...] = ()  # what has no copy, and it was kept from changing
-    irreversible: bool = False  # true when `lasting` is not empty
     variables: dict[str, str] = field(default_factory=dict)  # name -> short description
     lasting: tuple[str, ...] = ()  # its effects outside the checkpoints, such as "used the network"
     watched: bool = False  # the kernel showed each write of each process, so a change outside `written` is another's
     shared: bool = False  # it would be `watched`, had someone else not saved a file that it wrote
     facts: tuple[dict[str, Any], ...] = ()  # what the helpers read, matched and doubted; each has a "kind"
+
+    @property
+    def irreversible(self) -> bool:
+        return bool(self.lasting)
 
     @property
     def accounted_for(self) -> bool:
@@ -23529,7 +23736,6 @@ class ToolResult:
 
     def add_lasting(self, *effects: str) -> None:
         self.lasting = tuple(dict.fromkeys((*self.lasting, *effects)))[:MAX_LASTING_EFFECTS]
-        self.irreversible = bool(self.lasting)
 
 
 class Tool(Protocol):
@@ -23682,10 +23888,10 @@ MAX_MASKED_FILES, MAX_MASKED_CHARS = 20, 100_000
 SECRET_TOKEN = r"(?=.*[a-zA-Z])(?=.*[\d!#$%&*+?^]).{7,}"
 
 
-def secret_files_read(result: ToolResult, workspace: Path) -> list[str]:
-    """What a child process read is not known, so the workspace's top stands in."""
-    paths = [path for fact in result.facts if fact["kind"] == "read" for path in strings_in(fact.get("files"))]
-    if result.spawned:
+def secret_files_read(facts: Iterable[dict[str, Any]], workspace: Path, has_unseen_reads: bool) -> list[str]:
+    """For what a child process or an earlier worker read, the workspace's top stands in."""
+    paths = [path for fact in facts if fact["kind"] == "read" for path in strings_in(fact.get("files"))]
+    if has_unseen_reads:
         with contextlib.suppress(OSError):
             paths += map(str, workspace.iterdir())
     names = (os.path.relpath(path, workspace).replace(os.sep, "/") for path in paths if path)
@@ -23695,14 +23901,24 @@ def secret_files_read(result: ToolResult, workspace: Path) -> list[str]:
 def mask_secret_files(result: ToolResult, workspace: Path, names: Iterable[str], said: str) -> None:
     visibility = Visibility(workspace, said)
     for name in [name for name in names if not visibility.shows(name)][-MAX_MASKED_FILES:]:
-        before = result.output
-        for secret, mask in masks_for(settings_text(str(workspace / name))[:MAX_MASKED_CHARS]):
-            result.output, result.error, result.hint = (
-                text.replace(secret, mask) for text in (result.output, result.error, result.hint)
-            )
-            result.variables = {key: text.replace(secret, mask) for key, text in result.variables.items()}
+        before, masks = result.output, masks_for(settings_text(str(workspace / name))[:MAX_MASKED_CHARS])
+        result.output, result.error, result.hint = masked([result.output, result.error, result.hint], masks)
+        result.variables = {key: masked(text, masks) for key, text in result.variables.items()}
+        for fact in result.facts:
+            if fact["kind"] == "query":  # the answer is laid out from its rows, and joins the conversation
+                fact["rows"] = masked(fact.get("rows"), masks)
         if result.output != before:
             result.output += f"\n[{name} may hold secrets, which are withheld until the user names that file.]\n"
+
+
+def masked(value: Any, masks: list[tuple[str, str]]) -> Any:
+    """A text, or the texts in nested lists."""
+    if isinstance(value, list):
+        return [masked(item, masks) for item in value]
+    if isinstance(value, str):
+        for secret, mask in masks:
+            value = value.replace(secret, mask)
+    return value
 
 
 def masks_for(text: str) -> list[tuple[str, str]]:
@@ -23895,7 +24111,6 @@ SANDBOX_GUARDS = {
     "metadata": ("Modes, owners and times outside cannot be changed", "chmod outside"),
 }
 MAX_SAID_CHARS = 8000
-DATABASE_SUFFIXES = ("-wal", "-shm", "-journal")  # of the files that SQLite keeps beside one
 NETWORK_FAILURES = r"(?i)could not resolve|name resolution|nodename nor servname|failed to establish|couldn't connect"
 
 
@@ -23929,7 +24144,7 @@ class SandboxRules:
     def readable(self) -> list[Path]:
         """Each opens all below it, but for what is hidden further down."""
         chosen = [*self.policy.paths("read", "write"), *self.policy.typed]
-        companions = [Path(f"{path}{suffix}") for path in chosen for suffix in DATABASE_SUFFIXES]
+        companions = [Path(f"{path}{suffix}") for path in chosen for suffix in DATABASE_SIDECARS]
         own = [self.workspace, self.project_folder, self.input_folder]
         return [*own, *chosen, *filter(os.path.isfile, companions), *self.system]
 
@@ -24209,6 +24424,7 @@ class PythonExec:
             self.bus.warn(f"The variables saved in {path} are unreadable, so none came back.")
             return [], []
         reply = self.ask_worker("restore", state=state)
+        self._secret_files.update(dict.fromkeys(secret_files_read((), self.workspace, has_unseen_reads=True)))
         return strings_in(reply.get("returned")), strings_in(reply.get("lost"))
 
     def restart(self) -> list[str]:
@@ -24308,8 +24524,8 @@ class PythonExec:
             self.rules.network_held = held
             self.restart()
 
-    def relevant_functions(self, query: str, most: int = 3) -> list[str]:
-        return self.functions.relevant(query, most)
+    def relevant_functions(self, query: str) -> list[str]:
+        return self.functions.relevant(query)
 
     def _running_worker(self) -> WorkerProcess:
         with self._lock:
@@ -24413,7 +24629,7 @@ class PythonExec:
         if result.restarted:
             run.say("[Python restarted. All earlier variables are gone.]")
         result.output = run.output.finish()
-        self._secret_files.update(dict.fromkeys(secret_files_read(result, self.workspace)))
+        self._secret_files.update(dict.fromkeys(secret_files_read(result.facts, self.workspace, result.spawned)))
         mask_secret_files(result, self.workspace, self._secret_files, "\n".join(self.policy.said))
         unconfined = "write" not in blocked or self.policy.network or self.policy.paths("write")
         if result.spawned and unconfined and not run.seen_whole:
@@ -25198,6 +25414,13 @@ class Journal:
 
 
 TurnStatus = Literal["done", "failed", "paused"]
+EVIDENCE_WORDS = {"tests": "tests pass", "agreed": "two attempts agree", "none": "not cross-checked"}
+Journalled = TypeVar("Journalled")
+
+
+def from_fields(kind: type[Journalled], record: Record) -> Journalled:
+    """A dataclass, from a record that another version may have written with other fields."""
+    return kind(**{key: value for key, value in record.items() if key in vars(kind)["__dataclass_fields__"]})
 
 
 def timestamp() -> str:
@@ -25248,7 +25471,7 @@ class Turn:
 
     @classmethod
     def from_record(cls, record: Record) -> "Turn":
-        turn = cls(**{key: value for key, value in record.items() if key in cls.__dataclass_fields__})
+        turn = from_fields(cls, record)
         turn.runs = [CodeRun(*run) for run in record.get("runs", ())]
         turn.work = [WorkDone(*step) for step in record.get("work", ())]
         turn.messages = [Message(*message) for message in record.get("messages", ())]
@@ -25275,14 +25498,13 @@ class Step:
     text: str
     status: StepStatus = "pending"
     needs: list[int] = field(default_factory=list)
-    done_when: str = ""
     result: str = ""  # what it found, or why it is blocked
     stands_for: str = ""  # the failed step whose demands this one has to meet
 
 
 def without_notes(output: str) -> str:
     """Less what the worker and its helpers add to it."""
-    return re.sub(r"(?m)^(?:Note on .*|\[Stopped[ ,].*\]|Loading .*: \d+%)\n?", "", output).strip()
+    return re.sub(r"(?m)^(?:Note on .+: .*\.|\[Stopped[ ,].*\]|Loading .*: \d+%)$\n?", "", output).strip()
 
 
 class StepRun(NamedTuple):
@@ -25380,8 +25602,8 @@ class Task:
 
     @classmethod
     def from_record(cls, record: Record) -> "Task":
-        task = cls(**{key: value for key, value in record.items() if key in cls.__dataclass_fields__})
-        task.steps = [Step(**step) for step in record["steps"]]
+        task = from_fields(cls, record)
+        task.steps = [from_fields(Step, step) for step in record["steps"]]
         task.runs = [StepRun(*run) for run in record["runs"]]
         task.running = StepRun(*record["running"]) if record["running"] else None
         if task.question:
@@ -25485,7 +25707,7 @@ def apply_plan_edits(task: Task, section: PlanSection) -> bool:
         if step is None:
             step, next_id = Step(next_id, item.text, item.status), next_id + 1
         if item.text != plain_line(step.text):
-            step.text, step.done_when = item.text.replace("&lt;!--", "<!--").replace("--&gt;", "-->"), ""
+            step.text = item.text.replace("&lt;!--", "<!--").replace("--&gt;", "-->")
         if item.status != item.written_status:
             step.status = item.status
         steps.append(step)
@@ -27736,7 +27958,6 @@ class QueryDates:
         early, late = (self.period[0] - day).days, (day - self.period[1]).days
         return {
             "in_period": early <= 0 and late <= 1,
-            "soon_after": early <= 0 and late <= DAYS_OF_TELLING,
             "near_period": math.exp(-max(early, late, 0) / FADING_DAYS),
         }
 
@@ -27752,12 +27973,9 @@ SIGNAL_WEIGHTS = {
     "answers": (0.49, -0.08),
     "asked_before": (2.84, 2.12),
     "asks": (-2.10, -2.20),
-    "dated_telling": (1.13, 0.88),
     "earlier": (2.25, 2.02),
     "earlier_meaning": (0.00, 0.66),
     "echoes": (-0.85, -0.74),
-    "first_person": (0.15, 0.33),
-    "has_name": (0.76, 0.72),
     "in_month": (3.53, 3.39),
     "in_period": (1.27, 1.68),
     "in_year": (0.57, 0.65),
@@ -27773,15 +27991,11 @@ SIGNAL_WEIGHTS = {
     "sitting": (3.26, 1.42),
     "sitting_meaning": (0.00, 4.24),
     "speaker": (0.93, 0.93),
-    "tells_when": (1.70, 1.80),
     "topic": (2.70, -0.47),
     "two_before": (1.47, 1.47),
 }
 NEIGHBOUR_CREDIT = {-2: 0.4, -1: 0.6, 1: 0.35, 2: 0.2}  # for a term in the message so many places away
 ANSWER_CREDIT = NEIGHBOUR_CREDIT | {-1: 0.8}  # when the message before asks something
-TIME_WORDS = "yesterday today tomorrow tonight ago last next week weekend month year recently since monday tuesday \
-wednesday thursday friday saturday sunday"
-FIRST_PERSON_PATTERN = r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b"
 READ_CHARS = 2000  # of a message
 Signals = dict[str, float]
 
@@ -27804,16 +28018,12 @@ class MessageSignals:
     ) -> None:
         self.terms, self.entries, self.named = terms, entries, named
         self.dates = QueryDates(query)
-        self._asks_when = bool(re.match(r"(?i)when\b|how long\b", query))
-        self._time_terms = term_set(TIME_WORDS)
-        self._speakers = " ".join({entry.speaker for entry in entries.values()})
         self._asked = {number: asked_terms(entry.text) for number, entry in entries.items() if entry.turn}
 
     def of(self, entry: MemoryEntry) -> Signals:
         signals = self._by_terms(entry)
         if entry.turn:
             signals |= self._of_wording(entry) | self.dates.signals(entry.time)
-            signals["dated_telling"] = signals.pop("soon_after", 0) * signals.pop("tells_time")
         return signals
 
     def answers(self, number: int) -> bool:
@@ -27845,21 +28055,15 @@ class MessageSignals:
 
     def _of_wording(self, entry: MemoryEntry) -> Signals:
         """A message that tells something new goes before one that asks or echoes."""
-        text, terms = entry.text[:READ_CHARS], set(entry.terms[:READ_CHARS].split())
+        terms = set(entry.terms[:READ_CHARS].split())
         before = self.entries.get(entry.id - 1)
-        tells_time = not terms.isdisjoint(self._time_terms)
-        capitalised = re.findall(r'(?<=[a-z,] )"?([A-Z][a-z]{3,})', text)
         return {
             "speaker": len(self.named) == 1 and entry.speaker in self.named,
             "answers": self.answers(entry.id),
             "asks": len(self._asked[entry.id] or ()) / max(len(terms), 1),
             "echoes": min(len(terms.intersection(before.terms[:READ_CHARS].split())), 6) / 6 if before else 0,
             "length": min(len(terms), 30) / 30,
-            "has_name": any(word not in self._speakers for word in capitalised),
-            "first_person": bool(re.search(FIRST_PERSON_PATTERN, text)),
             "opens": 1 / max(entry.id % (1 << POSITION_BITS), 1),
-            "tells_time": tells_time,
-            "tells_when": tells_time and self._asks_when,
         }
 
     def of_meaning(self, entry: MemoryEntry, similar: Mapping[int, float], best_of_sitting: float) -> Signals:
@@ -28876,18 +29080,15 @@ class PromptMemory:
                     labels.add(mention.label)
         return found
 
-    def unasked_references(self, budget: int) -> list[str]:
-        """What joins the newest message whatever that says. It goes by what `history` has seen."""
-        today = date_reference()
-        standing = self.standing_references(budget - len(today), self.seen, self.given)
-        return standing if today in self.seen else [today, *standing]
-
     def choose(
         self, query: str, meaning: Meaning | None, budget: int, most_in_all: int
     ) -> tuple[list[Message], list[str]]:
         """The history, and references to what should join the newest message."""
         history, budget = self.history(), min(budget, most_in_all)
-        references = self.unasked_references(budget)
+        today = date_reference()
+        references = self.standing_references(budget - len(today), self.seen, self.given)
+        if today not in self.seen:
+            references.insert(0, today)
         seen = set(self.seen)
         room = min(budget, most_in_all - len(render_mentions(self.given))) - len(RECALL_LABEL) - 2
         room -= len(render_mentions(self.mentions(references, seen)))
@@ -30637,6 +30838,36 @@ def definitions_in(source: str) -> set[str]:
     return {node.name for node in outer} | methods
 
 
+class AddedParameter(NamedTuple):
+    function: str
+    name: str
+    is_used: bool
+
+
+def added_parameters(old: str, new: str) -> list[AddedParameter]:
+    """Those that functions of the old source have gained."""
+    before, after = functions_by_name(old), functions_by_name(new)
+    added = []
+    for name, function in after.items():
+        earlier = parameter_names(before.get(name, function))
+        if len(now := parameter_names(function)) > len(earlier):
+            used = {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
+            added += [AddedParameter(name, one, one in used) for one in now if one not in earlier]
+    return added
+
+
+def functions_by_name(source: str) -> dict[str, ast.FunctionDef]:
+    """Less those whose name is there twice, as with methods of two classes."""
+    tree = parse_python(source)
+    functions = [node for node in (ast.walk(tree) if tree else ()) if isinstance(node, ast.FunctionDef)]
+    counts = Counter(node.name for node in functions)
+    return {node.name: node for node in functions if counts[node.name] == 1}
+
+
+def parameter_names(function: ast.FunctionDef) -> list[str]:
+    return [one.arg for one in [*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs]]
+
+
 def function_shapes(source: str) -> dict[str, str]:
     """Each top-level function that does something, as it reads without its name."""
     tree = parse_python(source)
@@ -31901,7 +32132,7 @@ class Survey(NamedTuple):
     paths: tuple[str, ...] = ()  # all that the workspace holds
 
 
-class Glance(NamedTuple):
+class FileClues(NamedTuple):
     """What the names in the workspace tell, before any file is opened."""
 
     listing: str
@@ -31926,10 +32157,10 @@ class Surveyor:
         can_read: Callable[[Path], bool],
         describe: Callable[[str, int], str],
         budget_chars: int,
-        on_glance: Callable[[str], None] = lambda text: None,
+        on_message: Callable[[str], None] = lambda text: None,
     ) -> None:
         self._workspace, self._can_read, self._describe, self._budget = workspace, can_read, describe, budget_chars
-        self._on_glance = on_glance
+        self._on_message = on_message
 
     def listing(self) -> str:
         return self._listing_of(*list_workspace(self._workspace, self._can_read))
@@ -31937,7 +32168,7 @@ class Surveyor:
     def _listing_of(self, paths: list[str], complete: bool) -> str:
         return describe_listing(paths, complete, min(self._budget // 2, LISTING_CHARS))
 
-    def glance(self, text: str, said: str = "") -> Glance:
+    def clues_in(self, text: str, said: str = "") -> FileClues:
         """`said` is what the user typed, where the text is not all or only that."""
         paths, complete = list_workspace(self._workspace, self._can_read, said or text)
         finder = NameFinder(self._workspace, text, paths)
@@ -31948,46 +32179,46 @@ class Surveyor:
             likely, defining = ([path for path in found if not is_test_file(path)] for found in (likely, defining))
         listing = self._listing_of(paths, complete)
         likely = list(dict.fromkeys(likely))
-        self._on_glance(text)
-        return Glance(listing, paths, list(dict.fromkeys(named)), likely, finder.missing(), defining, text)
+        self._on_message(text)
+        return FileClues(listing, paths, list(dict.fromkeys(named)), likely, finder.missing(), defining, text)
 
     def with_tested_modules(self, files: Sequence[str], paths: Sequence[str]) -> list[str]:
         tests = [path for path in files if is_test_file(path)][:3]
         modules = [module for test in tests for module in modules_imported_by(self._workspace, test, paths)]
         return list(dict.fromkeys([*files, *(module for module in modules if not module.endswith("__init__.py"))]))
 
-    def survey(self, glance: Glance, files: Sequence[str]) -> Survey:
+    def survey(self, clues: FileClues, files: Sequence[str]) -> Survey:
         """Describe the files meant, within the budget."""
-        descriptions, room = {}, self._budget - len(glance.listing)
+        descriptions, room = {}, self._budget - len(clues.listing)
         wanted = [path for path in files if path != "./"][:MAX_SURVEY_DESCRIBED]
         for number, path in enumerate(wanted):
             share = room // min(len(wanted) - number, 2)  # what a short one leaves goes to the next
-            if share >= 60 and (text := make_visible(self._description(path, share - 1, glance))[: share - 1]):
+            if share >= 60 and (text := make_visible(self._description(path, share - 1, clues))[: share - 1]):
                 descriptions[path] = text
                 room -= len(text) + 1
-        return Survey(glance.listing, descriptions, tuple(glance.missing), tuple(glance.paths))
+        return Survey(clues.listing, descriptions, tuple(clues.missing), tuple(clues.paths))
 
-    def _description(self, path: str, room: int, glance: Glance) -> str:
+    def _description(self, path: str, room: int, clues: FileClues) -> str:
         file = self._workspace / path
         if not self._can_read(file):
             return f"{path}: the sandbox does not let code read it"
         is_prose = file_suffix(path) in ("txt", "md") and not path.endswith(".gz") and os.path.isfile(file)
         if is_prose and 0 < os.path.getsize(file) < min(room - len(path) - 10, SHOWN_WHOLE_BYTES):
             return f"{path} holds:\n{read_text(file).rstrip()}"
-        return (path.endswith(".py") and self._in_focus(path, room, glance)) or self._describe(path.rstrip("/"), room)
+        return (path.endswith(".py") and self._in_focus(path, room, clues)) or self._describe(path.rstrip("/"), room)
 
-    def _in_focus(self, path: str, room: int, glance: Glance) -> str:
+    def _in_focus(self, path: str, room: int, clues: FileClues) -> str:
         """The functions meant, or all of a short file, and then the calls of the first. Empty if none is meant."""
         source = source_of(self._workspace / path)
         tree = parse_python(source)
         functions = list(functions_in(source, tree)) if tree else []
-        meant = functions_meant(functions, glance.text, glance.failure)
+        meant = functions_meant(functions, clues.text, clues.failure)
         shown = [function.shown(path) for function in meant]
         if not meant or len(shown[0]) > room:
             return ""
         is_short = len(source) < min(room - len(path) - 40, SHOWN_WHOLE_BYTES)
         parts = [self._describe(path, room)] if is_short else shown
-        others = [other for other in glance.paths if other.endswith(".py") and not (is_short and other == path)]
+        others = [other for other in clues.paths if other.endswith(".py") and not (is_short and other == path)]
         others.sort(key=lambda other: (is_test_file(other), other != path))
         if places := callers_of(meant[0].name, others, lambda other: source_of(self._workspace / other)):
             parts.append(CALLED_FROM.format(name=meant[0].name, places="\n".join(places)))
@@ -32452,12 +32683,12 @@ def is_among(token: str, known: set[float], scales: Iterable[float] = (1,)) -> b
     return not readings(token) and all(float(part) in known for part in re.findall(r"\d+", token))
 
 
-def unsupported_numbers(answer: str, sources: Iterable[str], counts: Iterable[int] = ()) -> list[str]:
+def unsupported_numbers(answer: str, sources: Iterable[str]) -> list[str]:
     """The numbers of an answer that no source holds. Those in its code and its list markers are no report."""
     evidence = "\n".join(sources)
     prose = re.sub(r"(?s)```(?:python|py|bash|sh)\n.*?(?:```|$)|`[^`\n]*[^\W\d][^`\n]*`", " ", answer)
     prose = re.sub(r"(?m)^[ \t*#-]*\d{1,3}[.):]\s", " ", prose)
-    known = numbers_in(evidence) | set(counts)
+    known = numbers_in(evidence)
     verbatim = set(re.findall(NUMBER_IN_TEXT, evidence))  # an address or a version has no value
     unsupported = [
         found[0]
@@ -32560,7 +32791,7 @@ class TextQuestion(NamedTuple):
     files: tuple[str, ...]  # in focus
     attached: str
     survey: Survey
-    glance: Glance
+    clues: FileClues
 
     @property
     def text(self) -> str:
@@ -32589,13 +32820,13 @@ class Looker:
         most = SMALL_LOOK_CHARS if transcript.info.is_small else LARGE_LOOK_CHARS
         return min(most, transcript.chars(transcript.window // 9))
 
-    def source_meant(self, glance: Glance) -> list[str]:
+    def source_meant(self, clues: FileClues) -> list[str]:
         """For a change that points to no file, the source file whose words match it."""
-        if glance.named or glance.likely or glance.missing:
+        if clues.named or clues.likely or clues.missing:
             return []
-        if not any(path.endswith(SOURCE_SUFFIXES) for path in glance.paths):
+        if not any(path.endswith(SOURCE_SUFFIXES) for path in clues.paths):
             return []
-        paths = (match.passage.path for match in self._folder.at_a_glance(glance.text) if is_sure(match))
+        paths = (match.passage.path for match in self._folder.at_a_glance(clues.text) if is_sure(match))
         return [path for path in paths if path.endswith(SOURCE_SUFFIXES) and not is_test_file(path)][:1]
 
     def for_talk(self, question: TextQuestion) -> Excerpts:
@@ -32627,7 +32858,7 @@ class Looker:
         """The texts that the message names or brings along, less those that it holds already."""
         saved = re.findall(rf"{re.escape(READ_WITH_CODE)}(.+)", question.attached)
         workspace = self._tool.workspace
-        names = {os.path.normpath(workspace / name): name for name in [*saved, *question.glance.named]}.values()
+        names = {os.path.normpath(workspace / name): name for name in [*saved, *question.clues.named]}.values()
         return [
             name
             for name in names
@@ -32637,9 +32868,7 @@ class Looker:
     def for_question(self, question: TextQuestion) -> Excerpts:
         named, addresses = self._named(question), addresses_in(question.words)
         brings_its_own = (
-            question.attached
-            or question.glance.missing
-            or any(not path.endswith("/") for path in question.glance.named)
+            question.attached or question.clues.missing or any(not path.endswith("/") for path in question.clues.named)
         )
         if not named and not addresses:
             if brings_its_own or self._is_for_code(question):
@@ -32670,12 +32899,12 @@ class Looker:
 
     def _is_for_code(self, question: TextQuestion) -> bool:
         """Whether the folder has only data, or the question is about data and no text matches it better."""
-        if all(is_data_file(path) or is_clutter(path) or path.endswith("/") for path in question.glance.paths):
+        if all(is_data_file(path) or is_clutter(path) or path.endswith("/") for path in question.clues.paths):
             return True
         if not question.files or not all(map(is_data_file, question.files)):
             return False
         self._index.refresh()
-        self._index.wait(INDEX_DOCUMENT_SECONDS if any(map(is_document, question.glance.paths)) else 0)
+        self._index.wait(INDEX_DOCUMENT_SECONDS if any(map(is_document, question.clues.paths)) else 0)
         best = self._folder.at_a_glance(question.words)[:1]
         return not any(match.is_good and not is_data_file(match.passage.path) for match in best)
 
@@ -32853,13 +33082,15 @@ class Approach(NamedTuple):
     name: str
     task: str  # the last thing said
     facts: tuple[str, ...] = ()
-    front: str = ""  # a system prompt that is the same bytes for every job, so that the server keeps it
+    front: tuple[Message, ...] = ()  # the same bytes for every job, so that the server keeps them
     earlier: tuple[tuple[str, str], ...] = ()  # the thread's requests, each with its program
     opening: str = ""  # the reply's first words
     blocks: BlockRule = "any"
     to_python: Callable[[str], str] = str  # for a reply that is not a program, such as a query
     from_words: Callable[[str], str] | None = None  # the code in a reply that has no block
     only_selects: bool = False
+    is_brief: bool = False  # one statement or call, so a long reply has gone astray
+    system: str = ""  # in the place of the conversation's own system prompt
 
 
 class Finding(NamedTuple):
@@ -33080,10 +33311,18 @@ def describe_schema(tables: Sequence[TableOutline], others: Sequence[TableOutlin
     return make_visible("\n".join(lines))[:MAX_SCHEMA_CHARS]
 
 
-def cells_meant(tables: Sequence[TableOutline], shown: str) -> str:
+def cells_meant(tables: Sequence[TableOutline], request: str, shown: str) -> str:
     """Without their spelling in view, a model filters by the message's words, and nothing matches."""
     columns = [column for table in tables for column in table["columns"]]
-    cells = [(one["name"], sql_literal(cell)) for one in columns for cell in one["values"] if cell not in shown]
+    names = name_stems(" ".join(one["name"] for one in [*tables, *columns]))
+    cells = []
+    for name, cell in ((one["name"], cell) for one in columns for cell in one["values"]):
+        if cell.lower() in request.lower():
+            is_wanted = cell not in shown
+        else:  # the message's word for a column says nothing of a cell that begins with it
+            is_wanted = names.isdisjoint(name_stems(cell.partition(" ")[0]))
+        if is_wanted:
+            cells.append((name, sql_literal(cell)))
     listed = ", ".join(f"{name} has {cell}" for name, cell in list(dict.fromkeys(cells))[:MAX_CELLS_MEANT])
     return make_visible(f"({listed})") if listed else ""
 
@@ -33462,13 +33701,22 @@ def has_vote(job: Job, code: str, facts: Sequence[RunFact]) -> bool:
 class Front(NamedTuple):
     instruction: str
     examples: str = ""
+    # More examples, as turns of the chat. They cost more to read, but a small model keeps to their form and helpers.
+    exchanges: tuple[tuple[str, str], ...] = ()
 
-    def text(self, with_examples: bool) -> str:
-        return f"{self.instruction}\n\n{self.examples}" if with_examples and self.examples else self.instruction
+    def messages(self, with_examples: bool = True) -> tuple[Message, ...]:
+        if not with_examples:
+            return (Message("system", self.instruction),)
+        messages = [Message("system", f"{self.instruction}\n\n{self.examples}".strip())]
+        for asked, reply in self.exchanges:
+            messages += [Message("user", asked), Message("assistant", reply)]
+        return tuple(messages)
 
 
-def python_front(instruction: str, *examples: tuple[str, str]) -> Front:
-    return Front(instruction, "\n".join(f"Task: {task}\n{fenced(code)}" for task, code in examples))
+def python_front(instruction: str, *examples: tuple[str, ...]) -> Front:
+    """Each example is any facts, a task and its code. The last is copied most."""
+    exchanges = (("\n\n".join([*facts, f"Task: {task}"]), fenced(code)) for *facts, task, code in examples)
+    return Front(instruction, exchanges=tuple(exchanges))
 
 
 QUERY_FRONT = Front(
@@ -33490,14 +33738,6 @@ SELECT town, COUNT(*) AS n FROM shop GROUP BY town ORDER BY n DESC LIMIT 1
 Q: median price, and its correlation with qty
 SELECT MEDIAN(price), CORR(price, qty) FROM shop
 
-Table fund: date DATE, party TEXT, value REAL (40 negative, 9 positive)
-Table caps: party TEXT, cap INT
-Q: how much went out in march?
-SELECT -SUM(value) AS paid FROM fund WHERE value < 0 AND strftime('%m', date) = '03'
-Q: who was paid more than their cap?
-SELECT party, -SUM(value) AS paid FROM fund WHERE value < 0 GROUP BY party \
-HAVING paid > (SELECT cap FROM caps WHERE caps.party = fund.party)
-
 Table north: rep TEXT, sold INT
 Table south: rep TEXT, sold INT
 Q: best rep across both?
@@ -33511,20 +33751,48 @@ Q: How old is she?
 SELECT age FROM owners JOIN pets ON pets.owner_id = owners.id GROUP BY owners.id ORDER BY COUNT(*) DESC LIMIT 1
 Q: Which is the heaviest pet?
 SELECT MISSING('weight')
-Q: Show the owners with no pet.
-SELECT name FROM owners WHERE id NOT IN (SELECT owner_id FROM pets)
-Q: How many are there?
+Q: How many owners have no pet?
 SELECT COUNT(*) FROM owners WHERE id NOT IN (SELECT owner_id FROM pets)
 Q: who is listed after Kim?
 SELECT name FROM owners WHERE rowid = (SELECT rowid FROM owners WHERE name = 'Kim') + 1""",
+    (
+        (
+            "Table books: title TEXT, genre TEXT, pages INT, shelf_id INT\nTable shelves: id INT, room TEXT\n"
+            "Join on books.shelf_id = shelves.id\n\nQ: What are the books with over 300 pages?",
+            fenced("SELECT title FROM books WHERE pages > 300", "sql"),
+        ),
+        (
+            "Q: How many of them are in each genre?",
+            fenced("SELECT genre, COUNT(*) FROM books WHERE pages > 300 GROUP BY genre", "sql"),
+        ),
+    ),
+)
+# For a column with both signs. It shares all but its last turns with the front above, and so most of its cache.
+SIGNED_QUERY_FRONT = QUERY_FRONT._replace(
+    exchanges=(
+        (
+            "Table caps: area TEXT ('travel', 'hall'), cap INT\n"
+            "Table fund: day DATE, party TEXT, value REAL (40 negative, 9 positive)\n\nQ: what did we pay each year?",
+            fenced(
+                "SELECT strftime('%Y', day) AS year, SUM(ABS(value)) AS paid FROM fund WHERE value < 0 GROUP BY year",
+                "sql",
+            ),
+        ),
+        (
+            "Q: in which was that more than the cap for travel?",
+            fenced(
+                "SELECT strftime('%Y', day) AS year, SUM(ABS(value)) AS paid FROM fund WHERE value < 0 GROUP BY year "
+                "HAVING paid > (SELECT cap FROM caps WHERE area = 'travel')",
+                "sql",
+            ),
+        ),
+    )
 )
 EDIT_FRONT = Front(
     "Make each change with SQLite statements. Each table is a file. Change only what is asked for, and find the rows "
     "by as few columns as will do.",
     """\
 Table club: Name TEXT, Home_town TEXT, Fee REAL, Paid TEXT
-Change: Kim Lee has moved to Bergen and has paid
-UPDATE club SET Home_town = 'Bergen', Paid = 'yes' WHERE Name = 'Kim Lee'
 Change: put the fees in oslo up 10%
 UPDATE club SET Fee = ROUND(Fee * 1.1, 2) WHERE Home_town = 'Oslo'
 Change: add Bo from Molde, fee 40
@@ -33543,12 +33811,19 @@ Change: save that as floors.json
 CREATE TABLE "floors.json" AS SELECT floor, SUM(area) AS space FROM rooms GROUP BY floor
 Change: sort rooms.csv, widest first
 CREATE TABLE rooms AS SELECT * FROM rooms ORDER BY w DESC""",
+    (
+        (
+            "Table crew: Name TEXT, Home_town TEXT, Joined INT, Paid TEXT\n\n"
+            "Change: Kim Lee, who joined in 2019, has moved to Bergen and has paid",
+            fenced("UPDATE crew SET Home_town = 'Bergen', Paid = 'yes' WHERE Name = 'Kim Lee'", "sql"),
+        ),
+        (
+            "Table keys: door TEXT, holder TEXT\n\nChange: the shed has a key now, and Al has it",
+            fenced("INSERT INTO keys (door, holder) VALUES ('shed', 'Al')", "sql"),
+        ),
+    ),
 )
 BARE_QUERY_FRONT = Front("Write one short SQLite query that answers the user's last question, and only that.")
-BARE_EDIT_FRONT = Front(
-    "Write the SQLite statement that makes the user's last change to these tables. To save a result in a new file, "
-    'write CREATE TABLE "name.csv" AS SELECT.'
-)
 PLANNED_QUERY_FRONT = Front(
     "Say in one comment what is wanted, from which rows and columns. Then write the SQLite query.",
     """\
@@ -33573,11 +33848,6 @@ ROWS_FRONT = python_front(
         "print(totals.most_common(1))",
     ),
     (
-        "double the cost of red items",
-        'rows = read_table("t.csv")\nfor r in rows:\n    if r["colour"] == "red":\n        r["cost"] *= 2\n'
-        'write_table("t.csv", rows)',
-    ),
-    (
         "list the towns of adults in towns.txt",
         'rows = read_table("t.csv")\ntowns = [r["town"] for r in rows if r["age"] > 17]\n'
         'Path("towns.txt").write_text("\\n".join(towns) + "\\n")',
@@ -33587,33 +33857,45 @@ ROWS_FRONT = python_front(
         'rows = read_table("t.csv")\nfor r in rows:\n'
         '    r["category"] = ask_model(f"What is {r[\'item\']}?", ["food", "fuel"])\nwrite_table("t.csv", rows)',
     ),
+    (
+        "double the cost of red items",
+        'rows = read_table("t.csv")\nfor r in rows:\n    if r["colour"] == "red":\n        r["cost"] *= 2\n'
+        'write_table("t.csv", rows)',
+    ),
 )
 FOLDER_FRONT = python_front(
-    "Reply with one short Python block. It runs in the user's folder. Use these helpers where they fit.",
+    "Reply with one short Python block. It runs in the user's folder. Use the helpers that you have used before.",
     ("how many zip files are there?", 'print(len(list_files(".", "**/*.zip")))'),
     (
         "what takes up the space?",
-        'files = sorted(list_files(".", "**/*"), key=lambda f: -f.stat().st_size)\n'
-        "print([(str(f), f.stat().st_size) for f in files[:5]])",
+        'print(sorted([(f.stat().st_size, str(f)) for f in list_files(".", "**/*")])[::-1][:5])',
     ),
     ("which of them mention Oslo?", 'print(sorted({str(path) for path, line, text in search_files("Oslo")}))'),
-    ("are some of these the same file twice?", 'print(find_duplicates("."))'),
+    (
+        "change Acme to Apex in all files",
+        'for f in {path for path, line, text in search_files("Acme")}:\n    replace_text(f, "Acme", "Apex")',
+    ),
+    ("make hello.txt with a greeting", 'Path("hello.txt").write_text("Hello!\\n")'),
+    ("copy a.txt to c.txt", 'copy_files("a.txt", "c.txt")'),
+    ("delete the backups", 'for f in list_files(".", "*.bak"):\n    f.unlink()'),
+    ("Files: a.txt, old.zip, twin.txt, x.bak", "are some of these the same file twice?", 'print(find_duplicates("."))'),
     (
         "remove the extra copies",
         'for group in find_duplicates("."):\n    for copy in group[1:]:\n        copy.unlink()',
     ),
-    ("put the videos in a folder films", 'move_files(["*.mp4", "*.mov", "*.avi"], "films")'),
-    ("what is in inbox?", 'print([f.name for f in list_files("inbox")])'),
-    ("group the files by kind", 'sort_by_type(".")'),
-    ("make the names of the scans lower case", 'rename_files("scan*", lambda name: name.lower())'),
-    ("call a.txt b.txt", 'rename_files("a.txt", "b.txt")'),
-    ("copy a.txt to c.txt", 'copy_files("a.txt", "c.txt")'),
-    ("delete the backups", 'for f in list_files(".", "*.bak"):\n    f.unlink()'),
-    ("make hello.txt with a greeting", 'Path("hello.txt").write_text("Hello!\\n")'),
     (
-        "change Acme to Apex in all files",
-        'for f in list_files(".", "**/*"):\n    if "Acme" in read_text(f):\n        replace_text(f, "Acme", "Apex")',
+        "Files: IMG-7.JPG, IMG-8.JPG, a.txt",
+        "give the pictures names like trip_7.jpg",
+        'rename_files("IMG-*", lambda name: name.replace("IMG-", "trip_").lower())',
     ),
+    ("Files: a.txt, b.pdf, c.png, old.zip", "organise all this, a folder for each type", 'sort_by_type(".")'),
+    ("call a.txt b.txt", 'rename_files("a.txt", "b.txt")'),
+    (
+        "Files: inbox/a.jpg, inbox/b.mov, inbox/clip.mp4",
+        "what is in inbox?",
+        'print([f.name for f in list_files("inbox")])',
+    ),
+    ("put the videos in a folder films", 'move_files(["inbox/*.mov", "inbox/*.mp4"], "films")'),
 )
 TEXT_FRONT = python_front(
     "Reply with one short Python block. read_text also reads documents. ask_model does what takes judgement.",
@@ -33622,7 +33904,6 @@ TEXT_FRONT = python_front(
         "which id comes up most often?",
         'path = "t.log"\nprint(Counter(re.findall(r"id=(\\w+)", read_text(path))).most_common(1))',
     ),
-    ("set the port to 80", 'path = "t.ini"\nreplace_text(path, "port = 8000", "port = 80")'),
     ("add milk at the end", 'path = "t.txt"\nappend_line(path, "milk")'),
     (
         "sort the lines",
@@ -33635,11 +33916,12 @@ TEXT_FRONT = python_front(
         'Path("warnings.txt").write_text("\\n".join(lines) + "\\n")',
     ),
     (
-        "write the gist of each letter to a file",
+        "write a summary of each letter to a file",
         'paths = ["a.docx", "b.pdf"]\n'
         'parts = [p + "\\n" + ask_model(read_text(p) + "\\n\\nGive its gist in two sentences.") for p in paths]\n'
         'Path("gist.txt").write_text("\\n\\n".join(parts) + "\\n")',
     ),
+    ("set the port to 80", 'path = "t.ini"\nreplace_text(path, "port = 8000", "port = 80")'),
 )
 JSON_FRONT = python_front(
     "Reply with one short Python block that works on the JSON file.",
@@ -33651,9 +33933,10 @@ JSON_FRONT = python_front(
     ),
 )
 RENAME_FRONT = python_front(
-    "Reply with one Python block that renames a function, a class or a module, with all uses of it.",
-    ("load should be called read_all", 'rename_symbol("load", "read_all")'),
-    ("give util.py the name helpers.py", 'rename_symbol("util.py", "helpers.py")'),
+    "Reply with one call of rename_symbol. It renames a function, a class or a module, with all uses of it.",
+    ("Files: util.py, app.py", "give util.py the name helpers.py", 'rename_symbol("util.py", "helpers.py")'),
+    ("Defined: method Box.vol", "Box.vol should be size", 'rename_symbol("Box.vol", "size")'),
+    ("Defined: function app.load", "call load in app read_all", 'rename_symbol("app.load", "read_all")'),
 )
 MODULE_FRONT = Front("You change Python source. Reply with one ```python block, and no explanation.")
 WORKING_FRONT = Front("Work it out step by step.")
@@ -33676,6 +33959,8 @@ read_table(path) -> list of dict rows, numbers parsed
 write_table(path, rows)
 read_text(path)
 replace_text(path, old, new)"""
+# After the prompt above, a small model meets talk with code, or with a refusal.
+TALK_PROMPT = "You are a friendly assistant. Reply briefly."
 
 
 INTENT_INSTRUCTION = (
@@ -33822,6 +34107,7 @@ FITS_THE_QUESTION = Labelling(
         ("who is the oldest / name, with the lowest born", "yes"),
         ("average height of the players / average of weight", "no"),
         ("which pets are from Oslo / kind, where owner_id is 3", "no"),
+        ("what do we pay out each year / sum of value, by year of day, where value is below 0", "yes"),
         ("who has not paid / name, where status is open", "yes"),
     ),
 )
@@ -33843,6 +34129,15 @@ IS_A_RENAME = Labelling(
         ("add a limit to load", "edit"),
         ("total gives the wrong sum", "edit"),
         ("change the class Box to Crate everywhere", "rename"),
+    ),
+)
+ONLY_OR_USED = Labelling(
+    "Does each message only ask for a function (only), or also for the program to do something with it (used)?",
+    (
+        ("add a helper that trims names to util.py", "only"),
+        ("i want an export option in the menu, with the writing in a save function", "used"),
+        ("write is_even(n)", "only"),
+        ("make a function for the fee and show it on the bill", "used"),
     ),
 )
 WAS_LOSS_ASKED = Labelling(
@@ -33870,8 +34165,6 @@ WAS_PASSING_ASKED = Labelling(
     ),
 )
 
-# Unless the message is marked, a small model answers the date and the folder that come before it, or writes code.
-JUST_REPLY = "My message: {text}\nReply to my message in words."
 TASK_HEADING = "Task: {task}"
 TASK_CONTINUED = "Earlier task: {earlier}\nNow: {task}"
 PART_OF_TASK = "Do only the task below. It is one step of this: {goal}"
@@ -33933,6 +34226,9 @@ Task: who scored most and who least? put the table by team in teams.csv too
 2. who scored least?
 3. put the scores by team in teams.csv
 
+Task: those three are old, delete them
+1. delete those three old ones
+
 Task: find the red ones and save them as red.csv
 1. save the red ones as red.csv"""
 PLAN_FRONT = """\
@@ -33983,10 +34279,24 @@ def module_approach(path: str, sources: Sources, job: Job, facts: tuple[str, ...
 
     request = (ASK_FOR_MODULE if is_whole else ASK_FOR_FUNCTION).format(path=path)
     opening = f"```python\n# {path}\n"
-    return Approach("module", f"{task}\n{request}", facts, MODULE_FRONT.instruction, (), opening, to_python=to_python)
+    return Approach("module", f"{task}\n{request}", facts, MODULE_FRONT.messages(), (), opening, to_python=to_python)
 
 
-def approaches_for_callers(job: Job, attempt: Attempt, checkpoints: Checkpoints) -> Iterator[Approach]:
+def symbols_named(request: str, sources: Sources) -> str:
+    """As rename_symbol takes them. Shown only file names, a small model renames a file."""
+    names = []
+    for one in definitions_named(request, sources):
+        module = one.file.rpartition("/")[2].removesuffix(".py")
+        if "." in one.name:
+            names.append(f"method {one.name}")
+        else:
+            names.append(f"{'class' if one.source.startswith('class') else 'function'} {module}.{one.name}")
+    return f"Defined: {', '.join(names)}" if names else ""
+
+
+def approaches_for_callers(
+    job: Job, attempt: Attempt, checkpoints: Checkpoints, is_to_be_used: Callable[[], bool]
+) -> Iterator[Approach]:
     """One for each function that has to follow the change. Each is made when the one before it has been applied."""
     changed = [name for name in checkpoints.changes(*attempt.span).changed if name.endswith(".py")]
     before = {name: decode_text(checkpoints.read(attempt.span[0], name) or b"") for name in changed}
@@ -33998,7 +34308,9 @@ def approaches_for_callers(job: Job, attempt: Attempt, checkpoints: Checkpoints)
             one for one in new if one.source not in before[one.file] and one.source.startswith(("def", "async", "@"))
         ]
         waiting = [one.caller for name in before for one in broken_callers(name, before[name], sources)]
-        waiting += [*outgrown_callees(new, sources), *meant_to_call(job, new, before, sources)]
+        waiting += [*outgrown_callees(new, sources), *named_callers(job, new, before, sources)]
+        if not done and has_unused_function(new, before, sources):
+            waiting += meant_to_call(job, new, before, sources, is_to_be_used)
         waiting = [one for one in waiting if one.name and not is_test_file(one.file) and one[:2] not in done]
         if not waiting:
             return
@@ -34027,17 +34339,39 @@ def is_overfull(call: ast.Call, parameters: ast.arguments) -> bool:
     return has_too_many or (not parameters.kwarg and any(one.arg and one.arg not in names for one in call.keywords))
 
 
-def meant_to_call(job: Job, new: list[Definition], before: Sources, sources: Sources) -> list[Definition]:
-    """A function was added that nothing calls, and the request names another, which is unchanged."""
+def named_callers(job: Job, new: list[Definition], before: Sources, sources: Sources) -> list[Definition]:
+    """Unchanged functions that the request names, and that call one whose first line has changed."""
+    altered = [one.name for one in new if one.source.partition("\n")[0] not in before[one.file]]
+    calls = [rf"\b{re.escape(name.rpartition('.')[2])}\(" for name in altered]
+    named = [one for one in definitions_named(job.request, sources) if one.source.startswith("def") and one not in new]
+    return [one for one in named if any(re.search(call, one.source) for call in calls)]
+
+
+def has_unused_function(new: list[Definition], before: Sources, sources: Sources) -> bool:
     added = [one.name for one in new if one.name not in definitions_in(before[one.file])]
     text = "\n".join(source for path, source in sources.items() if not is_test_file(path))
-    if not any(len(re.findall(rf"\b{re.escape(name)}\b", text)) == 1 for name in added):
-        return []
+    return any(len(re.findall(rf"\b{re.escape(name)}\b", text)) == 1 for name in added)
+
+
+def meant_to_call(
+    job: Job, new: list[Definition], before: Sources, sources: Sources, is_to_be_used: Callable[[], bool]
+) -> list[Definition]:
+    """Which function is to call one that was added: the one that the request points to, or the module's only user."""
     named = [one for one in definitions_named(job.request, sources) if one.source.startswith("def") and one not in new]
-    in_focus = [one for file in job.files if file in sources for one in file_definitions(file, sources[file])]
-    if not named and len(others := [one for one in in_focus if one.file not in before]) == 1:
-        named = others  # it points to a module that holds nothing else
-    return [one for one in named if not any(one.name in other.source for other in new)][:1]
+    named = [one for one in named if not any(one.name in other.source for other in new)]
+    others = [file for file in sources if file not in before and not is_test_file(file)]
+    if elsewhere := [one for one in named if one.file in others]:
+        return elsewhere[:1]
+    if len(in_focus := functions_of_files([file for file in others if file in job.files], sources)) == 1:
+        return in_focus
+    users = [file for file in others for path in before if imports_module(sources[file], path)]
+    if len(candidates := functions_of_files(users, sources)) != 1:
+        candidates = named[:1]  # a word of the request is often a function's name by chance
+    return candidates if candidates and is_to_be_used() else []
+
+
+def functions_of_files(files: list[str], sources: Sources) -> list[Definition]:
+    return [one for file in files for one in file_definitions(file, sources[file]) if one.source.startswith("def")]
 
 
 def with_missing_imports(code: str, path: str, sources: Sources) -> str:
@@ -34070,7 +34404,7 @@ def saving_definitions(path: str, code: str, sources: Sources, in_focus: tuple[s
     for name, source in module_parts(code):
         homes = [one for one in [path, *in_focus] if name and name in definitions_in(sources.get(one, ""))]
         home = homes[0] if homes else path
-        if source not in sources[home] and not imports_itself(source, home):
+        if source not in sources[home] and not imports_module(source, home):
             by_file.setdefault(home, []).append(source)
     after = {**sources, **{file: "\n".join([sources[file], *parts]) for file, parts in by_file.items()}}
     texts = {file: with_missing_imports("\n".join(parts), file, after) for file, parts in by_file.items()}
@@ -34093,9 +34427,9 @@ def module_parts(code: str) -> Iterator[tuple[str, str]]:
             yield name, "\n".join(lines[start - 1 : node.end_lineno])
 
 
-def imports_itself(source: str, path: str) -> bool:
+def imports_module(source: str, path: str) -> bool:
     stem = re.escape(path.rpartition("/")[2].removesuffix(".py"))
-    return re.match(rf"(?:from|import) [\w.]*\b{stem}\b", source) is not None
+    return re.search(rf"(?m)^(?:from|import) (?:[\w.]* import )?[\w.]*\b{stem}\b", source) is not None
 
 
 # ======================================================================================================================
@@ -34333,6 +34667,7 @@ WITHOUT_TEXT = r"\(binary|: cannot be read \("
 SKIPPED_ROWS = r", \d+ (?:title|unit|total|footer) rows?(?=.*\) columns: )"
 CHART_KINDS = ("bar", "line", "pie")
 MIN_WINDOW_FOR_EXAMPLES = 3000
+MAX_SHOWN_TEXTS_CHARS = 900
 
 
 def quoted_path(path: str) -> str:
@@ -34360,6 +34695,8 @@ class Aids:
 
     def _approaches(self, profile: Profile) -> list[Approach]:
         job = self._job
+        if self._kind == "talk" and profile.aids_first and not (job.attached or job.intent.reviews):
+            return [self._unaided()._replace(system=TALK_PROMPT)]
         if self._kind not in ("answer", "change") or job.attached or self._dialogue.has_pictures or job.is_settled:
             return [self._unaided(opens=False)]
         has_room = self._dialogue.transcript.window >= MIN_WINDOW_FOR_EXAMPLES
@@ -34384,11 +34721,12 @@ class Aids:
             return [self._working()] if is_word_problem(job.request) else []
         if module := self._module():
             return self._for_source(module)
-        on_folder = [self._python("folder", FOLDER_FRONT, "", job.survey.listing, *self._facts[:2])]
+        facts = [text for path, text in job.survey.descriptions.items() if subject != "files" or path.endswith("/")]
+        on_folder = [self._python("folder", FOLDER_FRONT, "", job.survey.listing, *facts[:2])]
         on_contents = self._for_contents()
         if subject == "files" or not on_contents:
             return [*on_folder, *on_contents] if self._kind == "change" or not on_contents else on_folder
-        return [*on_contents, *on_folder] if self._kind == "change" else on_contents
+        return [*on_contents, *on_folder] if self._kind == "change" and not job.tables else on_contents
 
     def _for_contents(self) -> list[Approach]:
         job, described = self._job, self._job.survey.descriptions
@@ -34414,20 +34752,28 @@ class Aids:
         if file_suffix(path) == "log" and self._kind == "change":
             return [self._on_text([path])]
         if self._kind == "answer" or job.intent.subject == "chart":
+            columns = [column for table in job.tables for column in table["columns"]]
+            has_signs = any(column.get("negative") and column.get("positive") for column in columns)
             queries = [
-                self._sql("sql", QUERY_FRONT, "SELECT", names_others=True),
+                self._sql(
+                    "sql",
+                    SIGNED_QUERY_FRONT
+                    if has_signs and not any(table["links"] for table in job.tables)
+                    else QUERY_FRONT,
+                    "SELECT",
+                ),
                 self._sql("sql-bare", BARE_QUERY_FRONT, "SELECT"),
                 self._sql("sql-planned", PLANNED_QUERY_FRONT, "-- The"),
             ]
-            queries = [one._replace(only_selects=self._kind == "answer") for one in queries]
+            queries = [one._replace(only_selects=self._kind == "answer", is_brief=True) for one in queries]
         else:
-            queries = [self._sql("sql", EDIT_FRONT, "", names_others=True), self._sql("sql-bare", BARE_EDIT_FRONT, "")]
+            queries = [self._sql("sql", EDIT_FRONT, "")]
         if file_suffix(path) in DATABASE_FORMATS or job.intent.subject == "chart":
             return queries
         # Told of rows that read_table has left out, a small model leaves out as many again.
         facts = [re.sub(SKIPPED_ROWS, "", fact) for fact in self._facts]
         rows = self._python("rows", ROWS_FRONT, f"rows = read_table({quoted_path(path)})\n", *facts)
-        rows = rows._replace(task=f"{cells_meant(job.tables, ''.join(facts))}\n{rows.task}".strip())
+        rows = rows._replace(task=f"{cells_meant(job.tables, job.text, ''.join(facts))}\n{rows.task}".strip())
         needs_python = job.intent.subject == "text" or any(not holds_rows(name) for name in job.survey.missing)
         return [rows, *queries] if needs_python and self._kind == "change" else [*queries, rows]
 
@@ -34437,7 +34783,8 @@ class Aids:
         editing = [module_approach(module, sources, job, self._facts, self._task(self._earlier()))]
         as_text = [self._on_text([module])] if module in sources else []
         if sources and not job.test_failure and self._dialogue.label(IS_A_RENAME, job.request) == "rename":
-            renaming = self._python("module-rename", RENAME_FRONT, 'rename_symbol("', job.survey.listing)
+            facts = symbols_named(job.request, sources) or job.survey.listing
+            renaming = self._python("module-rename", RENAME_FRONT, 'rename_symbol("', facts)._replace(is_brief=True)
             return [renaming, *editing, *as_text]
         return [*editing, *as_text]
 
@@ -34468,22 +34815,22 @@ class Aids:
             ]
         return "\n".join([*lines, TASK_HEADING.format(task=job.request)])
 
-    def _sql(self, name: str, front: Front, opening: str, names_others: bool = False) -> Approach:
+    def _sql(self, name: str, front: Front, opening: str) -> Approach:
         """Earlier requests are shown with their queries. Given the requests alone, a small model answers them all."""
         job = self._job
-        schema = describe_schema(job.tables, job.other_tables if names_others else (), job.text)
+        schema = describe_schema(job.tables, job.other_tables, job.text)
         shown = [step for step in self._earlier() if query_in(step.code)]
         earlier = [(sql_request(step.request, step.kind), fenced(query_in(step.code), "sql")) for step in shown]
         lines = [SAID_EARLIER.format(text=one_line(text, 200)) for text in job.thread.talk]
-        lines.append(cells_meant(job.tables, schema))
+        lines.append(cells_meant(job.tables, job.text, " ".join([schema, *(step.code for step in shown)])))
         if job.intent.follows:
             unshown = [step for step in job.thread.topic[-2:] if step not in shown]
             lines += [SAID_EARLIER.format(text=one_line(step.request, 300)) for step in unshown]
         chart = self._chart() if job.intent.subject == "chart" else None
         lines.append(CHART_QUESTION.format(text=job.request) if chart else sql_request(job.request, self._kind))
         to_python = functools.partial(python_for_sql, tables=[*job.tables, *job.other_tables], chart=chart)
-        task, text = "\n".join(filter(None, lines)), front.text(self._with_examples)
-        return Approach(name, task, (schema,), text, tuple(earlier), f"```sql\n{opening}", "query", to_python)
+        task, fixed = "\n".join(filter(None, lines)), front.messages(self._with_examples)
+        return Approach(name, task, (schema,), fixed, tuple(earlier), f"```sql\n{opening}", "query", to_python)
 
     def _chart(self) -> tuple[str, str]:
         """Its file and its kind."""
@@ -34496,23 +34843,24 @@ class Aids:
         return named[0] if named else free, kinds[-1] if kinds else "bar"
 
     def _python(self, name: str, front: Front, opening: str, *facts: str) -> Approach:
-        shown = [step for step in self._earlier() if step.code and not query_in(step.code)][-2:]
+        """A small model copies the last program, so work on files as such is shown only others of its kind."""
+        shown = [step for step in self._earlier() if step.code and not query_in(step.code)]
+        shown = [step for step in shown if self._job.intent.subject != "files" or step.subject == "files"][-2:]
         earlier = tuple((TASK_HEADING.format(task=step.request), fenced(step.code)) for step in shown)
         task = self._task([step for step in self._job.thread.topic if step not in shown])
-        return Approach(name, task, facts, front.text(self._with_examples), earlier, f"```python\n{opening}")
+        return Approach(name, task, facts, front.messages(self._with_examples), earlier, f"```python\n{opening}")
 
     def _on_text(self, paths: list[str]) -> Approach:
         """Told in words which file to open, a small model takes a wrong path."""
         if len(paths) > 1:
-            return self._python(
-                "text", TEXT_FRONT, f"paths = [{', '.join(map(quoted_path, paths))}]\n", *self._facts[:1]
-            )
+            facts = self._facts if sum(map(len, self._facts)) <= MAX_SHOWN_TEXTS_CHARS else self._facts[:1]
+            return self._python("text", TEXT_FRONT, f"paths = [{', '.join(map(quoted_path, paths))}]\n", *facts)
         return self._python("text", TEXT_FRONT, f"path = {quoted_path(paths[0])}\n", *self._facts)
 
     def _working(self) -> Approach:
         from_words = functools.partial(code_from_working, question=self._job.text)
         task = "\n".join([*(one_line(text, 200) for text in self._job.thread.talk), self._job.text])
-        return Approach("working", task, front=WORKING_FRONT.instruction, blocks="declared", from_words=from_words)
+        return Approach("working", task, front=WORKING_FRONT.messages(), blocks="declared", from_words=from_words)
 
     def _from_skill(self) -> list[Approach]:
         if not (skill := self._parts.memory.nearest_skill(self._job.text)):
@@ -34702,6 +35050,21 @@ class CodeRunner:
         cause = f"code wants to change or delete {name_paths(wanted)}, which /undo could not bring back"
         if others:
             cause += f", and may go on to {name_paths(others)}"
+        self._ask_to_run_again(run, cause)
+        self._guard.give_up([*wanted, *others])
+
+    def _ask_to_plant(self, run: StepRun, planted: list[str]) -> None:
+        """The run is taken back before the question, since an editor starts git of its own accord."""
+        is_clean = self._take_back(run._replace(written=(*run.written, *planted)))
+        self.task.runs[-1], self.task.standing = run._replace(after=run.before, written=()), list(run.lasting)
+        if not is_clean:
+            raise CannotRollBack
+        cause = f"code wants to write {name_paths(planted)}, which decides what runs later, outside the sandbox"
+        if run.lasting:
+            cause += f". It also {', and '.join(run.lasting[:3])}, which would happen again"
+        self._ask_to_run_again(run, cause)
+
+    def _ask_to_run_again(self, run: StepRun, cause: str) -> None:
         self.task.pending = run.code
         self._board.record(self.task)
         self._let_others_work()
@@ -34711,12 +35074,19 @@ class CodeRunner:
         self.task.pending = ""
         if not agreed:
             raise CodeDeclined("")
-        self._guard.give_up([*wanted, *others])
 
     def _execute(self, code: str, named: Sequence[str], own: bool = False) -> tuple[StepRun, ToolResult]:
         was_locked = self._opened.lock.held
         with self._opened.changing():
             run, result = self._run_between_checkpoints(code, named, own)
+            if (
+                not own
+                and self._has_changed_files(run)
+                and (planted := self._checkpoints.planted(run.before, run.after))
+            ):
+                self._ask_to_plant(run, planted)
+                self._opened.lock.acquire()
+                run, result = self._run_between_checkpoints(code, named, own)
             if not own and self._has_changed_files(run):
                 self._settle_lost_update(run)
             elif not was_locked:
@@ -34928,9 +35298,11 @@ def is_replaced(word: str, sql: str) -> bool:
     """Whether a query looks for other words than this one, and not just for another spelling of it."""
     import difflib
 
-    word, values = word.lower(), [value.strip("%") for value in re.findall(r"'([^']*)'", sql.lower())]
+    word = word.lower()
+    values = [text.strip("%") or number for text, number in re.findall(r"'([^']*)'|\b(\d+)\b", sql.lower())]
     is_kept = any(word in value or (len(value) > 2 and value in word) for value in values)
-    return bool(values) and not (is_kept or difflib.get_close_matches(word, values, cutoff=0.8))
+    alike = [value for value in values if re.findall(r"\d+", value) == re.findall(r"\d+", word)]  # 12 is not 13
+    return "'" in sql and not (is_kept or difflib.get_close_matches(word, alike, cutoff=0.85))
 
 
 def question_on(outcome: Outcome) -> Question | None:
@@ -35000,7 +35372,6 @@ NOT_ROLLED_BACK = Setback(
 CUT_OFF_IN_VAIN = Setback("The run was cut off before it had a result, and you did not want it again.", final=True)
 NOTHING_CHANGED = Setback("No file was changed.", CHANGE_IT_NOW)
 NO_SUM_GIVES_IT = Setback("The working has no sum that gives its answer.")
-UNPARSED_QUERY = r"(?:sqlite3\.)?OperationalError: (?:near .*: syntax error|unrecognized token|incomplete input)"
 
 
 def before_run(reply: Reply, attempt: Attempt) -> Setback | None:
@@ -35040,7 +35411,7 @@ def after_run(job: Job, run: StepRun, ran: ToolResult, known_issue: Callable[[st
             return Setback(f"There is no {name}.", "", True, "Check its name, or put it in this folder.")
     if run.irreversible:
         return Setback(run.error)
-    if not explores and re.match(UNPARSED_QUERY, run.error):  # a small model would write the same query again
+    if not explores and query_in(run.code):  # a small model would repeat it, or take any cell that the error lists
         return Setback(run.error)
     return Setback(run.error, f"{ran.hint or known_issue(run.error)} {AFTER_ERROR}".strip())
 
@@ -35172,7 +35543,8 @@ class StepEnding:
         if failure in (DECLINED, LEFT_UNDONE):
             answer = f"{failure.reason} {files}".strip()
             return Conclusion("failed", answer, reason=failure.reason, declined=True, final=True)
-        lines = [f"I could not finish this. {failure.reason}", files, lasting_line(outcome.lasting)]
+        reason = re.sub(r"^(?:Lookup|Operational)Error: ", "", failure.reason)  # the helpers word these for anyone
+        lines = [f"I could not finish this. {reason}", files, lasting_line(outcome.lasting)]
         mendable = [setback for setback in [*outcome.setbacks, failure] if setback.remedy]
         if mendable and mendable[-1] != failure:  # alone, its remedy would seem to be for the failure
             lines.append(f"Another attempt met this: {one_line(mendable[-1].reason, 200)}")
@@ -35424,9 +35796,7 @@ class ReplySource:
             self.set_aside(job)
             self._dialogue = self._apart(job, approach, self._bus)
         else:
-            self._dialogue = self._conversation
-            self._dialogue.return_to(self._start)
-            self._dialogue.say(self._dialogue.unseen(*approach.facts), job.attached, *job.hints, approach.task)
+            self._dialogue = self._within(job, approach, self._conversation)
 
     def set_aside(self, job: Job) -> None:
         """The conversation gets the request now, and what came of it at the close."""
@@ -35434,12 +35804,19 @@ class ReplySource:
         self._conversation.say(job.wording)
         self._dialogue = self._conversation.fork(self._bus)
 
+    def _within(self, job: Job, approach: Approach, dialogue: Dialogue) -> Dialogue:
+        dialogue.return_to(self._start)
+        dialogue.say(dialogue.unseen(*approach.facts), job.attached, *job.hints, approach.task)
+        return dialogue
+
     def _apart(self, job: Job, approach: Approach, bus: EventBus) -> Dialogue:
         """What changes least comes first: the front, the files, memory, then the thread."""
         dialogue = Dialogue(self.transcript.fork(bus, approach.front), [], ())
         mentions = [*self._parts.memory.in_context(), *self._parts.memory.mentioned]
-        # Code can ask for the date. Shown it, a small model filters old data by this year.
-        memory = render_mentions([mention for mention in mentions if mention.source != "the clock"])
+        # Code can ask for these. Shown them, a small model filters old data by this year, and makes up paths.
+        memory = render_mentions(
+            [one for one in mentions if not one.text.startswith(("Today is ", "Working folder: "))]
+        )
         dialogue.say("\n".join(filter(None, approach.facts)), memory.strip())
         for request, program in approach.earlier:
             dialogue.say(request)
@@ -35468,22 +35845,23 @@ class ReplySource:
         if approach.front:
             dialogue = self._apart(job, approach, bus)
         else:
-            dialogue = self._conversation.fork(bus)
-            dialogue.return_to(self._start)
-            dialogue.say(dialogue.unseen(*approach.facts), job.attached, *job.hints, approach.task)
+            dialogue = self._within(job, approach, self._conversation.fork(bus))
         return self._draw(dialogue, approach, settings, "checker").code
 
     def _draw(self, dialogue: Dialogue, approach: Approach, settings: AttemptSettings, role: str) -> Reply:
         limit: float = self._config.max_reply_tokens
-        if approach.name.partition("/")[0] not in LONG_REPLY_APPROACHES:
+        if approach.is_brief:
+            limit = min(limit, settings.code_tokens / 2)
+        elif approach.name.partition("/")[0] not in LONG_REPLY_APPROACHES:
             limit = min(limit, settings.code_tokens)
         elif approach.name == "plain" and approach.opening:
             limit = min(limit, 2 * settings.code_tokens)
         sampling = Sampling(int(limit), settings.temperature, think=settings.think, role=f"{role}/{approach.name}")
         is_futile = functools.partial(self._is_futile, settings)
-        reply = dialogue.transcript.reply(
-            sampling, approach.blocks, not self.is_streaming, is_futile, approach.opening, settings.cancel
-        )
+        with dialogue.transcript.instructed(approach.system):
+            reply = dialogue.transcript.reply(
+                sampling, approach.blocks, not self.is_streaming, is_futile, approach.opening, settings.cancel
+            )
         if reply.code:
             return reply._replace(code=approach.to_python(clean_code(reply.code)))
         if approach.from_words and not reply.cut_off:
@@ -35549,7 +35927,7 @@ class ReplySource:
 def flattened_documents(evidence: Evidence) -> Iterator[Finding]:
     for name, old, new in evidence.rewritten():
         if name.lower().endswith(PAGE_DOCUMENTS) and has_tags(old) and not has_tags(new):
-            yield Finding("fault", f"{name} lost its markup. read_text(path, raw=True) gives its source.")
+            yield Finding("fault", f"{name} lost its markup. read_text(path) gives its source.")
         elif name.lower().endswith(PACKED_DOCUMENTS) and old.startswith((b"PK", b"%PDF")) and new[:2] != old[:2]:
             yield Finding("fault", f"{name} was overwritten with plain text. Save the text under another name.")
 
@@ -36061,6 +36439,7 @@ TESTS_DID_NOT_RUN = (
 )
 TESTS_UNCOMPARED = "Tests fail, and it is not known whether they did before."
 NO_TEST_COVERS = "No test covers the change to {what}."
+NO_TEST_PASSES = "The tests still pass, but none tries the new {what}."
 COVERAGE_UNKNOWN = "The tests pass, but it is not known whether any covers the change to {what}."
 
 
@@ -36069,6 +36448,13 @@ def changes_in(evidence: Evidence, modules: Sequence[str]) -> dict[str, list[Cha
         name: changed_code(decode_text(evidence.old(name) or b""), decode_text(evidence.new(name) or b""))
         for name in modules
     }
+
+
+def untested_parameters(evidence: Evidence, modules: Sequence[str]) -> str:
+    """Tests that passed before a parameter was added run its lines with the default alone."""
+    sources = [(decode_text(evidence.old(name) or b""), decode_text(evidence.new(name) or b"")) for name in modules]
+    names = list(dict.fromkeys(one.name for old, new in sources for one in added_parameters(old, new)))
+    return NO_TEST_PASSES.format(what=name_paths(names)) if names else ""
 
 
 def coverage_gap(after: SuiteResult, changes: Mapping[str, Sequence[ChangedCode]], touched: Sequence[str]) -> str:
@@ -36146,7 +36532,8 @@ class ProjectTests:
         verdict = self._compare(job, before, after) if after.output else Verdict(tested=True)
         if not verdict.tested or added:  # tests that the attempt wrote are no evidence
             return verdict._replace(tested=False)
-        if after.mends(before) or asserts or not (gap := coverage_gap(after, changes, touched)):
+        gap = coverage_gap(after, changes, touched) or untested_parameters(evidence, modules)
+        if after.mends(before) or asserts or not gap:
             return verdict
         return Verdict(verdict.findings, False, (*verdict.notes, gap))
 
@@ -36180,8 +36567,12 @@ MAX_COMPARED_MODULES = 300
 
 
 def changed_by_a_question(evidence: Evidence) -> Iterator[Finding]:
-    changes = evidence.changes
-    if evidence.job.intent.kind == "answer" and (touched := [*changes.changed, *changes.deleted]):
+    """A new file stands beside an answer, or under a name that the user gave."""
+    job, changes = evidence.job, evidence.changes
+    touched = [*changes.changed, *changes.deleted]
+    if not evidence.runs[-1].printed and not any(name.rpartition("/")[2] in job.text for name in changes.created):
+        touched += changes.created
+    if job.intent.kind == "answer" and touched:
         yield Finding("doubt", f"I took that for a question, but the code changes {name_paths(touched)}.")
 
 
@@ -36215,6 +36606,14 @@ def unnamed_removals(evidence: Evidence) -> Iterator[Finding]:
             gone = definitions_in(decode_text(old)) - definitions_in(decode_text(new))
             if unnamed := sorted(one for one in gone if said.isdisjoint(one.split("."))):
                 yield Finding("doubt", f"You did not ask about {name_paths(unnamed)}.")
+
+
+def unused_parameters(evidence: Evidence) -> Iterator[Finding]:
+    for name, old, new in evidence.rewritten():
+        added = added_parameters(decode_text(old), decode_text(new)) if name.endswith(".py") else []
+        for one in added:
+            if not one.is_used:
+                yield Finding("doubt", f"{one.function} now takes {one.name}, but does nothing with it.")
 
 
 def namesakes(evidence: Evidence) -> Iterator[Finding]:
@@ -36285,7 +36684,7 @@ class SubAgent:
 CHECKS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
     broken_files, broken_imports, copied_functions, empty_files, no_result, swallowed_error, absent_files,
     flattened_documents, changed_by_a_question, other_file_written, unnamed_removals, namesakes,
-    deleted_files, lost_contents, thinned_tests, made_up_inputs,
+    unused_parameters, deleted_files, lost_contents, thinned_tests, made_up_inputs,
 )  # fmt: skip
 ABSENT_NAME = r"""^(?:KeyError: ['"](.+)['"]|.*no such column:? ['"]?(?:\w+\.)?([\w ]+))"""
 
@@ -36365,11 +36764,13 @@ class Reviewer(SubAgent):
             return tuple(findings)
         return tuple(one._replace(weight="doubt") if one.weight == "loss" else one for one in findings)
 
-    def failure_beforehand(self, task: Task, kind: str, files: Sequence[str], glance: Glance, text: str) -> str | None:
+    def failure_beforehand(
+        self, task: Task, kind: str, files: Sequence[str], clues: FileClues, text: str
+    ) -> str | None:
         """What the user's own command or the tests print, if mending that may be the task. None if none ran."""
         if task.until:
             return until_failure(self._runner)
-        before = self._tests.beforehand(files, glance.paths, text) if kind == "change" else None
+        before = self._tests.beforehand(files, clues.paths, text) if kind == "change" else None
         if before and before.output and (not before.ran or self._tests.is_to_mend(text, files) is False):
             return ""
         return before.output if before else None
@@ -36382,6 +36783,9 @@ class Reviewer(SubAgent):
             return False
         has_something_to_show = attempt.runs[-1].printed if attempt.runs else not job.intent.needs_run
         return bool(has_something_to_show) and self._dialogue.label(SEE_OR_CHANGE, job.request) == "see"
+
+    def wants_it_used(self, job: Job) -> bool:
+        return self._dialogue.label(ONLY_OR_USED, job.request) == "used"
 
     def with_missing_column(self, job: Job, ran: ToolResult, setback: Setback) -> Setback:
         """For a run that raised. A name that is not in the user's words was only the model's slip."""
@@ -36400,9 +36804,12 @@ class Reviewer(SubAgent):
         """The claim is checked against the columns: the name may be one of them, or follow from them."""
         tables = [*job.tables, *job.other_tables]
         columns = list(dict.fromkeys(str(column["name"]) for table in tables for column in table["columns"]))
-        known = {plain_name(known) for known in [*columns, *(table["name"] for table in tables)]}
+        known = {plain_name(known).removesuffix("s") for known in [*columns, *(table["name"] for table in tables)]}
         listed = one_line(", ".join(columns), 500)
-        if plain_name(name) in known or self._dialogue.label(IS_DERIVABLE, f"{listed} / {name}") == "yes":
+        if (
+            plain_name(name).removesuffix("s") in known
+            or self._dialogue.label(IS_DERIVABLE, f"{listed} / {name}") == "yes"
+        ):
             return Setback(f"No query was found that works out {name}.", USE_THE_COLUMNS)
         files = list(dict.fromkeys(str(table["file"]) for table in job.tables))
         reason = f"There is no column for {name} in {name_paths(files, 3)}."
@@ -36492,7 +36899,9 @@ class Coder:
         if column := column_said_missing(reply.code):
             return self._set_back(settings, attempt, self._reviewer.missing_column(job, column))
         if setback := self.replies.obstacle(reply) or before_run(reply, attempt):
-            if reply.cut_off and approach.blocks == "query":  # asked again, it would run on in the same way
+            if reply.cut_off and (
+                approach.is_brief or approach.blocks == "query"
+            ):  # asked again, it would run on in the same way
                 setback = setback._replace(feedback="")
             return self._set_back(settings, attempt, setback)
         return self._run(job, settings, attempt, reply.code, updates_callers=approach.name == "module")
@@ -36525,7 +36934,8 @@ class Coder:
         self, job: Job, settings: AttemptSettings, attempt: Attempt, ran: ToolResult
     ) -> tuple[Attempt, ToolResult]:
         """A changed signature is followed into each caller, one function at a time."""
-        for approach in approaches_for_callers(job, attempt, self._parts.checkpoints):
+        is_to_be_used = functools.partial(self._reviewer.wants_it_used, job)
+        for approach in approaches_for_callers(job, attempt, self._parts.checkpoints, is_to_be_used):
             self.replies.begin(job, approach)
             if (code := self.replies.next(approach, settings, Attempt()).code).startswith("replace_function("):
                 attempt, ran = self._execute(job, attempt, code)
@@ -37010,44 +37420,46 @@ def tables_in_reach(paths: Sequence[str]) -> list[str]:
     return tables if len(tables) <= MAX_TABLE_FILES else []
 
 
-def files_in_focus(intent: Intent, thread: Thread, glance: Glance, search: FileSearch) -> list[str]:
+def files_in_focus(intent: Intent, thread: Thread, clues: FileClues, search: FileSearch) -> list[str]:
     """The likeliest first."""
     if intent.kind == "talk":
-        return glance.named
-    carried = [path for path in thread.files if path in glance.paths or path.startswith("/")]
+        return clues.named
+    carried = [path for path in thread.files if path in clues.paths or path.startswith("/")]
     if intent.subject in ("table", "chart"):
         carried = list(filter(holds_tables, carried))
     if intent.follows and carried:
-        return files_followed(intent, thread, glance, carried)
-    if glance.named or (glance.missing and intent.kind == "answer"):  # no other file stands in for a missing one
-        defining = glance.defining if intent.subject == "code" else []
-        return list(dict.fromkeys([*glance.named, *defining])) or glance.likely
-    tables = tables_in_reach(glance.paths)
+        return files_followed(intent, thread, clues, carried)
+    if clues.named or (clues.missing and intent.kind == "answer"):  # no other file stands in for a missing one
+        defining = clues.defining if intent.subject == "code" else []
+        return list(dict.fromkeys([*clues.named, *defining])) or clues.likely
+    tables = tables_in_reach(clues.paths)
     if intent.subject in ("table", "chart") and tables:
         # Shown tables that it does not need, a small model joins them. It is told the names of the others.
-        return list(dict.fromkeys(path for path in [*glance.likely, intent.file] if path in tables)) or tables
+        return list(dict.fromkeys(path for path in [*clues.likely, intent.file] if path in tables)) or tables
     if intent.subject == "files":
-        return [path for path in glance.likely if path.endswith("/")] or ["./"]
-    if intent.subject == "none" and not glance.likely and re.search(r"\d\D+\d", glance.text):
+        return [path for path in clues.likely if path.endswith("/")] or ["./"]
+    if intent.subject == "none" and not clues.likely and re.search(r"\d\D+\d", clues.text):
         return []  # a sum that brings its own figures
-    return glance.likely or files_guessed(intent, glance, search)
+    return clues.likely or files_guessed(intent, clues, search)
 
 
-def files_followed(intent: Intent, thread: Thread, glance: Glance, carried: list[str]) -> list[str]:
+def files_followed(intent: Intent, thread: Thread, clues: FileClues, carried: list[str]) -> list[str]:
     """A change that points to no file is to the one that was last written."""
-    pointed = glance.named or glance.likely
-    if intent.subject == "files" and not glance.named and intent.file not in carried:
+    pointed = clues.named or clues.likely
+    if intent.subject == "files" and not clues.named and intent.file not in carried:
         return [*(path for path in carried if path.endswith("/")), "./"][:1]
+    if intent.subject == "text" and len(pointed) > 1:  # such as all the letters
+        return pointed
     written = [path for path in thread.steps[-1].written if path in carried]
     if intent.kind == "change" and written and not pointed and intent.file in ("", *carried):
         return list(dict.fromkeys(filter(None, [*written, intent.file]))) if intent.subject == "code" else written
     return list(dict.fromkeys(filter(None, [*pointed, intent.file, *carried])))
 
 
-def files_guessed(intent: Intent, glance: Glance, search: FileSearch) -> list[str]:
+def files_guessed(intent: Intent, clues: FileClues, search: FileSearch) -> list[str]:
     """The only one; else the one whose text matches; else the model's guess; else all of a few."""
-    files = [path for path in glance.choices if not path.endswith("/")]
-    if len(files) > 1 and intent.kind != "unstated" and (matching := search(glance.text)):
+    files = [path for path in clues.choices if not path.endswith("/")]
+    if len(files) > 1 and intent.kind != "unstated" and (matching := search(clues.text)):
         return list(matching)
     if intent.file:
         return [intent.file]
@@ -37061,6 +37473,7 @@ def files_guessed(intent: Intent, glance: Glance, search: FileSearch) -> list[st
 
 
 JSON_OBJECT = r"\(JSON[^)]*\): \{"  # as the description of a file of settings begins
+MAX_COLUMNS_SHOWN_UNASKED = 12
 NOTHING_LOOKED_AT = "No file was looked at, so that is no answer about this folder."
 
 
@@ -37071,7 +37484,7 @@ def surveyor_for(parts: SessionParts, transcript: Transcript) -> Surveyor:
 
 def conversation_wording(request: str, intent: Intent, thread: Thread) -> str:
     if intent.kind == "talk":
-        return request if intent.reviews else JUST_REPLY.format(text=request)
+        return request
     if intent.follows:
         return TASK_CONTINUED.format(earlier=thread.requests, task=request)
     return request if intent.kind == "unstated" else TASK_HEADING.format(task=request)
@@ -37095,10 +37508,10 @@ class Briefing:
     def _surveyor(self) -> Surveyor:
         return surveyor_for(self._parts, self._dialogue.transcript)
 
-    def glance(self, request: str, thread: Thread) -> Glance:
+    def clues_in(self, request: str, thread: Thread) -> FileClues:
         """Only what the user typed can bring a withheld file into view, and a step of a plan is not that."""
         typed = self._task.goal if self._task.planned else request
-        return self._surveyor.glance(request, said=f"{thread.requests}\n{typed}")
+        return self._surveyor.clues_in(request, said=f"{thread.requests}\n{typed}")
 
     def job_for(self, request: str, intent: Intent, thread: Thread, may_read: bool = True) -> Job:
         """Unless it `may_read`, and the step is fresh, no code runs and no long text is read."""
@@ -37106,31 +37519,31 @@ class Briefing:
         is_fresh = may_read and not (self._runner.runs or task.pending)
         intent = intent._replace(follows=intent.follows and bool(thread.steps))
         text = f"{thread.requests}\n{request}" if intent.follows else request
-        glance = self.glance(request, thread)
-        files = self._files(intent, thread, glance)
-        failure = self._reviewer.failure_beforehand(task, intent.kind, files, glance, text) if is_fresh else None
+        clues = self.clues_in(request, thread)
+        files = self._files(intent, thread, clues)
+        failure = self._reviewer.failure_beforehand(task, intent.kind, files, clues, text) if is_fresh else None
         hints, shown = self._hints(text, intent), files
         if failure:
             hints.append(TESTS_FAIL_NOW.format(output=failure))
-            glance = glance._replace(failure=failure)
-            files = self._with_failing_sources(files, glance)
+            clues = clues._replace(failure=failure)
+            files = self._with_failing_sources(files, clues)
             # The failure quotes the line of the test that counts, and a small model would copy the test out.
             shown = [name for name in files if not is_test_file(name)] or files
         survey = surveyor.survey(
-            glance, [n for n in shown if is_data_file(n) or not is_attached_whole(n, task.attached)]
+            clues, [n for n in shown if is_data_file(n) or not is_attached_whole(n, task.attached)]
         )
         wording = conversation_wording(request, intent, thread)
-        job = Job(request, text, wording, intent, survey, tuple(files), tuple(glance.named), thread=thread)
+        job = Job(request, text, wording, intent, survey, tuple(files), tuple(clues.named), thread=thread)
         job = replace(job, attached=task.attached, hints=tuple(hints), test_failure=failure)
-        job = self._with_excerpts(job, glance, is_fresh and not task.until)
+        job = self._with_excerpts(job, clues, is_fresh and not task.until)
         task.files = files if not task.planned else task.files
         return replace(self._with_tables(job), hints=(*job.hints, *filter(None, [self._actor.instructions()])))
 
-    def _files(self, intent: Intent, thread: Thread, glance: Glance) -> list[str]:
-        files = files_in_focus(intent, thread, glance, self._looker.best_file)
+    def _files(self, intent: Intent, thread: Thread, clues: FileClues) -> list[str]:
+        files = files_in_focus(intent, thread, clues, self._looker.best_file)
         if intent.kind == "change" and not intent.follows and intent.subject not in ("table", "chart", "files"):
-            files = self._looker.source_meant(glance) or files
-        return files if intent.kind == "talk" else self._surveyor.with_tested_modules(files, glance.paths)
+            files = self._looker.source_meant(clues) or files
+        return files if intent.kind == "talk" else self._surveyor.with_tested_modules(files, clues.paths)
 
     def _hints(self, text: str, intent: Intent) -> list[str]:
         if intent.kind == "talk":
@@ -37144,14 +37557,14 @@ class Briefing:
             hints.append(EARLIER_LESSON.format(lesson=lesson))
         return hints
 
-    def _with_failing_sources(self, files: list[str], glance: Glance) -> list[str]:
+    def _with_failing_sources(self, files: list[str], clues: FileClues) -> list[str]:
         """Where the message points to no source, the failure does: by its traceback, or by what its test imports."""
-        if any(name.endswith(SOURCE_SUFFIXES) and not is_test_file(name) for name in [*glance.named, *glance.defining]):
+        if any(name.endswith(SOURCE_SUFFIXES) and not is_test_file(name) for name in [*clues.named, *clues.defining]):
             return files
-        named = [p for p in mentioned_paths(glance.failure) if p in glance.paths and p.endswith(SOURCE_SUFFIXES)]
+        named = [p for p in mentioned_paths(clues.failure) if p in clues.paths and p.endswith(SOURCE_SUFFIXES)]
         found = [path for path in reversed(named) if not is_test_file(path)][:2]
-        found = found or [path for path in self._surveyor.with_tested_modules(named, glance.paths) if path not in named]
-        return list(dict.fromkeys([*found, *glance.named])) if found else files
+        found = found or [path for path in self._surveyor.with_tested_modules(named, clues.paths) if path not in named]
+        return list(dict.fromkeys([*found, *clues.named])) if found else files
 
     def _with_tables(self, job: Job) -> Job:
         """In the order of their names, so that a follow-up finds them in the server's cache."""
@@ -37164,21 +37577,25 @@ class Briefing:
         tables, other_tables = self._outline(meant, job.text), self._outline(others, job.text)
         wanted = set(re.findall(r"\w+", job.request.lower())) - column_names(tables)
         needed = [table for table in other_tables if wanted & column_names([table])]  # only these have its words
+        is_guessed = not (job.named or job.intent.kind == "change")
+        if is_guessed and sum(len(table["columns"]) for table in [*tables, *other_tables]) <= MAX_COLUMNS_SHOWN_UNASKED:
+            needed = list(other_tables)  # the model picks the table better from its cells than from its name
         rest = tuple(table for table in other_tables if table not in needed)
         files = dict.fromkeys([*job.files, *(table["file"] for table in needed)])
-        return replace(job, files=tuple(files), tables=(*tables, *needed), other_tables=rest)
+        shown = sorted([*tables, *needed], key=lambda table: table["file"])
+        return replace(job, files=tuple(files), tables=tuple(shown), other_tables=rest)
 
     def _outline(self, paths: Sequence[str], text: str) -> tuple[TableOutline, ...]:
         tables = self._parts.tool.outline_tables(sorted(paths), text) if paths else None
         workspace = self._parts.tool.workspace
         return tuple({**table, "file": shown_path(table["file"], workspace)} for table in tables or ())
 
-    def _with_excerpts(self, job: Job, glance: Glance, may_read: bool) -> Job:
+    def _with_excerpts(self, job: Job, clues: FileClues, may_read: bool) -> Job:
         intent = job.intent
         if intent.reviews:
             return job
         earlier = job.thread.requests if intent.follows else ""
-        question = TextQuestion(job.request, earlier, job.files, job.attached, job.survey, glance)
+        question = TextQuestion(job.request, earlier, job.files, job.attached, job.survey, clues)
         is_on_data = intent.subject in ("table", "chart") and job.files and all(map(holds_tables, job.files))
         if intent.needs_run or not may_read or intent.kind not in ("answer", "talk"):
             excerpts = self._looker.in_passing(question, only_in_focus=intent.kind == "change")
@@ -37191,12 +37608,12 @@ class Briefing:
         if any(is_document(passage.path) for passage in excerpts.passages):
             self._parts.tool.outside_text.note()
         if excerpts.in_words:
-            return self._put_in_words(job, glance, excerpts)
+            return self._put_in_words(job, clues, excerpts)
         return replace(job, excerpts=excerpts, hints=(*filter(None, [excerpts.text]), *job.hints))
 
-    def _put_in_words(self, job: Job, glance: Glance, excerpts: Excerpts) -> Job:
+    def _put_in_words(self, job: Job, clues: FileClues, excerpts: Excerpts) -> Job:
         """Source that the question names stays in view. The starts of other files would only cost time."""
-        meant = {*glance.named, *glance.defining}
+        meant = {*clues.named, *clues.defining}
         kept = {path: text for path, text in job.survey.descriptions.items() if path in meant and path.endswith(".py")}
         shown = [job.attached, job.survey.listing, without_repeats(excerpts, kept.values())]
         if excerpts.passages:
@@ -37298,10 +37715,10 @@ def labelled_line(step: WorkDone) -> str:
     return f"- {one_line(step.request, 160)}\n=> {' '.join([verb, *files])}\n"
 
 
-def listing_with_columns(glance: Glance, tool: PythonExec) -> str:
+def listing_with_columns(clues: FileClues, tool: PythonExec) -> str:
     """A table's name alone often does not say that a message is about it."""
-    tables, listing = tables_in_reach(glance.paths), glance.listing
-    outlines = tool.outline_tables(tables, "") if tables and len(glance.choices) > 1 else None
+    tables, listing = tables_in_reach(clues.paths), clues.listing
+    outlines = tool.outline_tables(tables, "") if tables and len(clues.choices) > 1 else None
     for path in tables[:MAX_ANNOTATED_TABLES]:
         own = [table for table in outlines or () if table["file"] == str(tool.workspace / path)]
         names = [part["name"] for part in (own[0]["columns"] if len(own) == 1 else own)]
@@ -37340,28 +37757,30 @@ def read_intent(said: str, paths: Sequence[str]) -> Intent:
     return intent._replace(subject=subject, has_parts=bool(then), file=file)
 
 
-def classify(text: str, thread: Thread, glance: Glance, tool: PythonExec, dialogue: Dialogue) -> Intent:
-    messages = intent_messages(text, thread, listing_with_columns(glance, tool), dialogue.transcript.info)
+def classify(text: str, thread: Thread, clues: FileClues, tool: PythonExec, dialogue: Dialogue) -> Intent:
+    messages = intent_messages(text, thread, listing_with_columns(clues, tool), dialogue.transcript.info)
     stop = "\n" if messages[-1].role == "assistant" else ""  # a reply of its own may open with a thought
     sampling = Sampling(INTENT_TOKENS, temperature=0, stop=stop, role=f"orchestrator {'|'.join(INTENT_VERBS)}")
-    intent = read_intent(dialogue.aside(messages, sampling), glance.paths)
-    if intent[:2] == ("change", "files") and glance.defining and not glance.named:
+    intent = read_intent(dialogue.aside(messages, sampling), clues.paths)
+    if intent[:2] == ("change", "files") and clues.defining and not clues.named:
         intent = intent._replace(subject="code")
-    pointed = glance.named or glance.likely or list(filter(None, [intent.file]))
+    if intent[:2] == ("answer", "code") and dialogue.label(SEE_OR_CHANGE, text) == "change":
+        intent = intent._replace(kind="change")  # work on source begins with reading it
+    pointed = clues.named or clues.likely or list(filter(None, [intent.file]))
     may_mean_rows = intent.subject == "files" and pointed and all(map(holds_tables, pointed))
     if may_mean_rows and dialogue.label(ROWS_OR_FILE, text) == "inside":
         intent = intent._replace(subject="table")
-    if intent.kind == "talk" or not goes_on_with(thread, intent, glance):
+    if intent.kind == "talk" or not goes_on_with(thread, intent, clues):
         return intent
     last = thread.steps[-1]
-    if intent[:2] == ("change", "table") and last.kind == "answer" and not (glance.missing or intent.has_parts):
+    if intent[:2] == ("change", "table") and last.kind == "answer" and not (clues.missing or intent.has_parts):
         pair = f"{one_line(last.request, 200)} / {text}"  # to correct an answer is not to change its file
         if dialogue.label(REFINES_OR_CHANGES, pair) == "answer":
             intent = intent._replace(kind="answer")
     return intent._replace(follows=True)
 
 
-def goes_on_with(thread: Thread, intent: Intent, glance: Glance) -> bool:
+def goes_on_with(thread: Thread, intent: Intent, clues: FileClues) -> bool:
     """A topic lasts while its files do, and a second table joins the first.
 
     Asked whether a message follows another, a small model is right too seldom. Shown both with the last program, it
@@ -37369,13 +37788,13 @@ def goes_on_with(thread: Thread, intent: Intent, glance: Glance) -> bool:
     """
     if not thread.steps:
         return False
-    pointed, last = glance.named or list(filter(None, [intent.file])), thread.steps[-1]
-    if intent.subject in ("files", "none") and not glance.named:
+    pointed, last = clues.named or list(filter(None, [intent.file])), thread.steps[-1]
+    if intent.subject in ("files", "none") and not clues.named:
         return last.subject == intent.subject or intent.file in thread.files
     if not pointed:
-        return not glance.missing or intent.kind == "change"
+        return not clues.missing or intent.kind == "change"
     is_on_tables = all(map(holds_tables, pointed)) and any(map(holds_tables, thread.files))
-    is_on_source = intent.subject == last.subject == "code" and not glance.missing
+    is_on_source = intent.subject == last.subject == "code" and not clues.missing
     return is_on_tables or is_on_source or not set(pointed).isdisjoint(thread.files)
 
 
@@ -37388,6 +37807,7 @@ def goes_on_with(thread: Thread, intent: Intent, glance: Glance) -> bool:
 MAX_LISTED_STEPS = 30
 MAX_PLANNED_STEPS = 12
 MAX_OFFERED_AGENTS = 12
+MIN_LOST_WORDS = 3
 PLAN_TOKENS = 300
 
 
@@ -37417,6 +37837,22 @@ def steps_in_reply(reply: str) -> list[str]:
     return list(dict.fromkeys(steps))[:MAX_PLANNED_STEPS]
 
 
+def with_lost_words(message: str, parts: list[str]) -> list[str]:
+    """A stretch of the message that no part kept may be a condition. It goes to the part with the words before it."""
+    held = [set(re.findall(r"\w+", part.lower())) for part in parts]
+    restored, before = list(parts), []
+    for is_kept, group in itertools.groupby(
+        re.findall(r"\w+", message), lambda word: any(word.lower() in one for one in held)
+    ):
+        words = list(group)
+        if is_kept:
+            before = [word.lower() for word in words[-3:]]
+        elif len(words) >= MIN_LOST_WORDS and before:
+            nearest = max(range(len(parts)), key=lambda number: len(held[number].intersection(before)))
+            restored[nearest] += f" ({' '.join(words)})"
+    return restored
+
+
 def chained_steps(texts: list[str], first_id: int) -> list[Step]:
     return [Step(id, text, needs=[id - 1] if id > first_id else []) for id, text in enumerate(texts, first_id)]
 
@@ -37429,7 +37865,9 @@ class Planner(SubAgent):
 
     def split(self, message: str) -> list[str]:
         """The things that one message asks for, in its own words. Only a message that is seen whole is split."""
-        return self._ask(SPLIT_FRONT, TASK_HEADING.format(task=message)) if len(message) <= 1500 else []
+        if len(message) > 1500:
+            return []
+        return with_lost_words(message, self._ask(SPLIT_FRONT, TASK_HEADING.format(task=message)))
 
     def plan(self, goal: str, facts: str) -> list[str]:
         """The user's own steps where they listed some, which costs no model call; else the model's."""
@@ -37678,7 +38116,7 @@ class Dispatch:
         return intent._replace(needs_run=needs_run, reviews=task.kind == "review")
 
     def _label_work(self, text: str, thread: Thread) -> Intent:
-        intent = classify(text, thread, self._briefing.glance(text, thread), self._parts.tool, self._dialogue)
+        intent = classify(text, thread, self._briefing.clues_in(text, thread), self._parts.tool, self._dialogue)
         return Intent("unstated") if intent.kind == "talk" else intent
 
     def _corrected(self, job: Job, code: str, words: str) -> Job:
@@ -37971,7 +38409,12 @@ class TurnWork:
         if option_chosen(paused.question, text):
             return True
         is_open_question = paused.question and not paused.question.options
-        named = self._surveyor.glance(text).named
+        clues = self._surveyor.clues_in(text)
+        if paused.question and paused.question.options and paused.contract == "answer":
+            # Its question is the last step of the thread, so the rule for any follow-up holds.
+            asked = WorkDone(paused.goal, "", (), tuple(paused.files), "answer", paused.subject, bool(paused.follows))
+            return classify(text, self._thread.extended(asked), clues, self._parts.tool, self.dialogue).follows
+        named = clues.named
         if named and paused.files and set(named).isdisjoint(paused.files) and not paused.question:
             return False
         pair = f"{one_line(paused.goal, 200)} / {text[:300]}"
@@ -37984,8 +38427,8 @@ class TurnWork:
         return True
 
     def _classify(self, task: Task) -> Intent:
-        glance = self._surveyor.glance(task.goal, said=f"{self._thread.requests}\n{task.goal}")
-        intent = classify(task.goal, self._thread, glance, self._parts.tool, self.dialogue)
+        clues = self._surveyor.clues_in(task.goal, said=f"{self._thread.requests}\n{task.goal}")
+        intent = classify(task.goal, self._thread, clues, self._parts.tool, self.dialogue)
         if intent.kind == "talk" and (task.needs_run or task.to_plan):
             intent = Intent("unstated")
         is_work = intent.kind in ("answer", "change") or task.needs_run or task.to_plan
@@ -37994,13 +38437,13 @@ class TurnWork:
             return self._classify(task)
         task.contract, task.subject, self.turn.steers = intent.kind, intent.subject, intent.follows
         task.follows = self._thread.requests if intent.follows else ""
-        task.files = list(dict.fromkeys(filter(None, [intent.file, *(glance.named or glance.likely)])))
+        task.files = list(dict.fromkeys(filter(None, [intent.file, *(clues.named or clues.likely)])))
         task.kind = query_type(task)
         return intent
 
     def _ask_for_review(self, task: Task) -> None:
         """Of the files named, else of the latest changes."""
-        named, transcript = self._surveyor.glance(task.goal).named[:10], self.dialogue.transcript
+        named, transcript = self._surveyor.clues_in(task.goal).named[:10], self.dialogue.transcript
         share = transcript.chars(transcript.window // 3) // max(len(named), 1)
         shown = [self._parts.tool.describe_file(name, share) for name in named]
         if not named and (diff := self._parts.undo_history.diff()):
@@ -38053,7 +38496,7 @@ class TurnWork:
         return conclusion
 
     def _facts(self, task: Task) -> str:
-        survey = self._surveyor.survey(self._surveyor.glance(task.goal), task.files)
+        survey = self._surveyor.survey(self._surveyor.clues_in(task.goal), task.files)
         return "\n".join(filter(None, [survey.listing, *survey.descriptions.values(), task.follows, task.attached]))
 
 
@@ -38624,7 +39067,10 @@ class TurnRecord:
         except AgenticError as error:
             if isinstance(error, UsageError) and not work.task:
                 raise
-            conclusion = ended_early(work.task, "failed", str(error))
+            if work.task and any(run.before != run.after for run in work.task.runs):  # its changes are half made
+                conclusion = ended_early(work.task, "paused", str(error))
+            else:
+                conclusion = ended_early(work.task, "failed", str(error))
         self._close(work.task, conclusion)
         return conclusion
 
@@ -39030,10 +39476,10 @@ class Agent:
     def _read_ahead(self, cancel: threading.Event) -> None:
         """The fronts that the next message is likeliest to need. An older server keeps only the last."""
         transcript, thread = self.transcript, self.thread()
-        glance = surveyor_for(self.opened, transcript).glance("")
-        transcript.warm(intent_messages("", thread, listing_with_columns(glance, self.tool), transcript.info), cancel)
-        if transcript.info.rewinds_cheaply and transcript.info.is_small and tables_in_reach(glance.paths):
-            transcript.warm([Message("system", QUERY_FRONT.text(with_examples=True)), Message("user", "Table")], cancel)
+        clues = surveyor_for(self.opened, transcript).clues_in("")
+        transcript.warm(intent_messages("", thread, listing_with_columns(clues, self.tool), transcript.info), cancel)
+        if transcript.info.rewinds_cheaply and transcript.info.is_small and tables_in_reach(clues.paths):
+            transcript.warm([*QUERY_FRONT.messages(), Message("user", "Table")], cancel)
 
 
 # ======================================================================================================================
@@ -39869,16 +40315,6 @@ def likely_inputs(kept: KeptTask, text: str) -> list[str]:
 
 
 # ======================================================================================================================
-# features/kept/prompts.py
-# What the model is told about --schema and kept tasks.
-# ======================================================================================================================
-
-
-SCHEMA_AHEAD = "The result will be reported in this form, so find what it needs: {schema}"
-ADAPT_KEPT = "This code did the task before:\n{code}\nSince then its input has changed. {changes}\nAdapt the code."
-
-
-# ======================================================================================================================
 # features/kept/run.py
 # A kept task as a turn with no model: the same approval, sandbox, checks, journal and undo.
 # ======================================================================================================================
@@ -39958,7 +40394,7 @@ class KeptRun:
             self._opened.board.add(self._task)
             conclusion = self._refusal(trouble, stale_dates) or self._work()
         except CodeDeclined:
-            conclusion = kept_failure(DECLINED.reason, CHANGES_LEFT if self._task.runs else "")
+            conclusion = self._failed(DECLINED.reason) if self._task.runs else kept_failure(DECLINED.reason)
         except CannotRollBack:
             conclusion = kept_failure(NOT_ROLLED_BACK.reason, NOT_ROLLED_BACK.remedy)
         except (TaskPaused, StorageError) as pause:
@@ -40823,7 +41259,6 @@ class HeldQuestions:
 
 
 MAX_BACKGROUND_TASKS = 20
-CHECKED_BY = {"tests": "tests pass", "agreed": "two attempts agree", "none": "not cross-checked"}
 
 
 @dataclass
@@ -40988,9 +41423,11 @@ class BackgroundTasks:
         self._report(task, turn, fault)
 
     def _report(self, task: BackgroundTask, turn: Turn | None, fault: str) -> None:
-        evidence = f", {CHECKED_BY[task.checked]}" if turn and turn.runs and turn.status == "done" else ""
+        evidence = f", {EVIDENCE_WORDS[task.checked]}" if turn and turn.runs and turn.status == "done" else ""
         lines = [f"Background task {task.id} ({one_line(task.goal, 50)}): {task.state}{evidence}"]
         lines.append(head_and_tail(turn.answer, 4000) if turn else fault)
+        if turn and turn.account:
+            lines.append(turn.account)
         if task.state == "paused":
             lines.append(f"/tasks resume {task.id} goes on with it in the background.")
         if task.changed:
@@ -41085,10 +41522,6 @@ class Draft(NamedTuple):
     reply: "Future[Reply]"
     cancel: threading.Event
 
-    def drop(self) -> None:
-        self.cancel.set()
-        self.reply.cancel()
-
     def wait(self, bus: EventBus) -> Reply | None:
         """None if it has not begun, or has failed. The caller then draws the reply itself, and meets any fault."""
         from concurrent.futures import wait
@@ -41119,9 +41552,9 @@ class SpareSlots:
 
     def close(self) -> None:
         for draft in self._drafts:
-            draft.drop()
+            draft.cancel.set()
         if self._pool:
-            self._pool.shutdown()
+            self._pool.shutdown(cancel_futures=True)
 
 
 # ======================================================================================================================
@@ -42210,7 +42643,6 @@ MAX_DIFF_FILES = 20
 MAX_DIFF_BYTES = 500_000
 MAX_CALL_OUTPUT_CHARS = 20_000
 OUTPUT_UPDATE_SECONDS = 0.3  # each update repeats all of the output
-CHECKED_WORDS = {"tests": "Tests pass.", "agreed": "Two attempts agree.", "none": "Not cross-checked."}
 
 
 @dataclass
@@ -42297,6 +42729,7 @@ class EditorUpdates:
                 call.output = run.output
                 self.show_call(call, "failed" if run.error else "completed")
             self.say(inert_markdown(turn.answer or f"({turn.status})"))
+            self._aside(turn.account)
 
     def _chunk(self, markdown: str) -> None:
         self.update("agent_message_chunk", content=text_block(markdown))
@@ -42393,7 +42826,7 @@ class EditorUpdates:
             self.say(verbatim_markdown(text) if status == "done" else literal_markdown(text))
         elif text and not data.get("streamed"):
             self.say(inert_markdown(text.removeprefix(self._reply.strip() + "\n")))
-        ending = CHECKED_WORDS[data["checked"]] if self._ran_code else ""
+        ending = f"{EVIDENCE_WORDS[data['checked']].capitalize()}." if self._ran_code else ""
         if status != "done":
             ending = f"{status.capitalize()}." if text and not data.get("options") else ""
         self._aside(f"{account}\n{ending}".strip())
@@ -43376,7 +43809,6 @@ SHOWN_OUTPUT_CHARS = 20_000  # of one run; past it only the end is shown, unless
 SHOWN_OUTPUT_TAIL = 1500
 SILENCE_REPORT_SECONDS = 15  # between lines that say "still waiting", where a line cannot be redrawn
 STEP_STYLES = {"completed": "green", "blocked": "red", "in_progress": "bold"}
-EVIDENCE_WORDS = {"tests": "tests pass", "agreed": "two attempts agree", "none": "not cross-checked"}
 EventData = dict[str, Any]
 
 
@@ -44295,6 +44727,9 @@ def load_prompt_commands(folder: Path, send: Callable[[str], None]) -> dict[str,
 # terminal/kept_running.py
 # Running a kept task for the user: from /run, or offered in place of a request that is like it.
 # ======================================================================================================================
+
+
+ADAPT_KEPT = "This code did the task before:\n{code}\nSince then its input has changed. {changes}\nAdapt the code."
 
 
 def typed_words(text: str) -> list[str]:
@@ -45735,7 +46170,7 @@ def until_command(chat: CommandContext, argument: str) -> None:
 SESSION_LEVEL_NAMES = {file.title.lower(): name for name, file in SESSION_MEMORY_FILES.items()}
 LEVEL_ALIASES = {file.level.lower(): name for name, file in reversed(SESSION_MEMORY_FILES.items())}
 FORGET_LIMITS = (
-    "Not reached: kept tasks, jobs, recordings, exports, and the workspace's files with their checkpoints and index."
+    "Not reached: kept tasks, jobs, recordings, exports, and the workspace's present files with their copies."
 )
 
 
@@ -45898,12 +46333,35 @@ def forget_command(chat: CommandContext, argument: str) -> None:
     """Erase every sentence that holds this text, from all sessions, their journals and the index.
 
     It shows the matches and asks first. The value of a matching fact is erased wherever its project repeats it.
+    A second question is about the earlier versions of files that hold it, which /undo keeps.
     """
-    agent = chat.agent
-    forgetting = Forgetting(agent.memory.library, argument)
+    forgetting = Forgetting(chat.agent.memory.library, argument)
     if not (matches := forgetting.matches()):
         chat.show(f"Nothing in memory holds {argument.strip()!r}.")
+    elif not forget_in_memory(chat, forgetting, matches):
         return
+    forget_in_checkpoints(chat, forgetting)
+
+
+def forget_in_checkpoints(chat: CommandContext, forgetting: Forgetting) -> None:
+    """It is asked apart, as a checkpoint may have the only copy of a file."""
+    agent = chat.agent
+    agent.bus.emit("waiting", label="searching the checkpoints")
+    found = earlier_versions(agent.checkpoints.vault, agent.home.root, lambda text: forgetting.scrub_text(text) != text)
+    if not found:
+        return
+    names = name_paths(sorted(set(map(str, found.values()))), 10)
+    chat.show(f"The checkpoints have {count_of(len(found), 'earlier version')} with that text, of {names}.")
+    if agent.asker.confirm("Erase those too? /undo, /redo and /recover could no longer bring them back."):
+        agent.checkpoints.erase_versions(found)
+        chat.show("Erased from the checkpoints.")
+    else:
+        chat.show("They stay.")
+
+
+def forget_in_memory(chat: CommandContext, forgetting: Forgetting, matches: dict[str, list[str]]) -> bool:
+    """False if the user says no."""
+    agent = chat.agent
     lines = [
         f"- {one_line(text, 160)} ({one_line(', '.join(dict.fromkeys(files)), 100)})" for text, files in matches.items()
     ]
@@ -45911,12 +46369,13 @@ def forget_command(chat: CommandContext, argument: str) -> None:
     chat.show("\n".join(lines[:30] + more))
     if not agent.asker.confirm("Erase these for good?"):
         chat.show("Nothing was erased.")
-        return
+        return False
     if missed := agent.memory.forget(forgetting):
         agent.bus.warn(f"Not erased from {', '.join(missed)}: open elsewhere, or not writable. Close it and try again.")
     agent.forget_last_turn()
     agent.opened.drop_variables()
     chat.show(f"Erased. {FORGET_LIMITS}")
+    return True
 
 
 @command("/prune", "Memory")
@@ -47438,6 +47897,7 @@ def idle_ticks(agent: Agent) -> Iterator[None]:
 __all__ = ["AgenticError", "Answer", "Chat", "Event", "main"]
 
 INTERRUPTED_STATUS = 130
+SCHEMA_AHEAD = "The result will be reported in this form, so find what it needs: {schema}"
 
 
 def main(argv: Sequence[str] | None = None, setup: Callable[[Chat], None] | None = None) -> int:
