@@ -23696,7 +23696,7 @@ def find_interpreter(chosen: str, workspace: Path) -> Path:
 
 # ======================================================================================================================
 # execution/tool.py
-# What a tool is, what a run of it gives back, and the registry of tools.
+# What a run of python_exec gives back.
 # ======================================================================================================================
 
 
@@ -23736,34 +23736,6 @@ class ToolResult:
 
     def add_lasting(self, *effects: str) -> None:
         self.lasting = tuple(dict.fromkeys((*self.lasting, *effects)))[:MAX_LASTING_EFFECTS]
-
-
-class Tool(Protocol):
-    """Something that the model can run."""
-
-    name: str
-    description: str
-
-    def run(self, code: str, limit: int) -> ToolResult:
-        """Run it, and keep at most `limit` characters of its output."""
-
-
-class ToolRegistry:
-    """The tools by name, in any letter case."""
-
-    def __init__(self, *tools: Tool) -> None:
-        self._tools = {tool.name.lower(): tool for tool in tools}
-
-    def register(self, tool: Tool) -> None:
-        self._tools[tool.name.lower()] = tool
-
-    def get(self, name: str) -> Tool:
-        if name.lower() not in self._tools:
-            raise UsageError(f"There is no tool {name!r}.", f"Use {', '.join(self._tools)}.")
-        return self._tools[name.lower()]
-
-    def __iter__(self) -> Iterator[Tool]:
-        return iter(self._tools.values())
 
 
 # ======================================================================================================================
@@ -32330,10 +32302,6 @@ READ_WITH_CODE = "is not shown here. Read it with code from "
 
 READ_PAGE_HINT = "read_page(url) -> the text of a web page"
 WEB_SEARCH_HINT = "web_search(query) -> list of dicts with title, url and text"
-PROPOSE_COMMIT = (
-    "{diff}\nWrite a short imperative git commit subject for the changes to {files}.{style}\nReply as JSON."
-)
-COMMIT_SCHEMA = object_schema(subject={"type": "string"})
 
 
 # ======================================================================================================================
@@ -39192,10 +39160,6 @@ class Agent:
         return self.opened.tool
 
     @property
-    def tools(self) -> ToolRegistry:
-        return ToolRegistry(self.tool)
-
-    @property
     def checkpoints(self) -> Checkpoints:
         return self.opened.checkpoints
 
@@ -39489,6 +39453,10 @@ class Agent:
 
 
 COMMIT_DIFF_CHARS = 1500
+PROPOSE_COMMIT = (
+    "{diff}\nWrite a short imperative git commit subject for the changes to {files}.{style}\nReply as JSON."
+)
+COMMIT_SCHEMA = object_schema(subject={"type": "string"})
 
 
 def propose_commit_message(agent: Agent, paths: list[str], spans: list[tuple[str, str]], earlier: list[str]) -> str:
@@ -47110,7 +47078,7 @@ def tools_command(chat: CommandContext, argument: str) -> None:
     """List the model's tool, and the functions that its code can call."""
     chat.agent.prepare_tools()
     tool = chat.agent.tool
-    lines = [f"{entry.name}: {entry.description}" for entry in chat.agent.tools]
+    lines = [f"{chat.agent.tool.name}: {chat.agent.tool.description}"]
     lines += [f"  Interpreter: {tool.interpreter()}", f"  Sandbox: {tool.sandbox().summary}"]
     lines += ["Helpers:", *(f"  {line}" for line in tool.helpers())]
     if tool.functions:

@@ -31,6 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--set", default="tuning", choices=[*OWN_SETS, "gsm8k", "mbpp", "looking", *TABLE_SETS])
     add("--data", type=Path, help="the file or folder of a public set")
     add("--count", type=int, help="how many of a public set's first cases to take")
+    add("--skip", type=int, default=0, metavar="N", help="leave out the first N of those, as when they were tuned on")
     add("--agent", default="ours", choices=["ours", "bare", *PEERS])
     add("--only", default="", metavar="IDS", help="ids or kinds, comma-separated")
     add("--think", default="", metavar="LEVEL")
@@ -39,7 +40,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--python", type=Path, help="runs our code and the checks; by default an environment with the data packages")
     add("--pandas", action="store_true", help="put pandas in that environment, or in the peer's")
     add("--host", default=os.environ.get("OLLAMA_HOST", "127.0.0.1:11434"), help="Ollama, or any other server's /v1")
-    add("--model", default="smollm2:1.7b")
+    add("--model", default="smollm3:3b")
     add("--limit", type=float, default=150, metavar="SECONDS", help="for a chore, follow-ups included")
     add("--per-message", action="store_true", help="give ours the limit anew for each message")
     add("--reuse", type=Path, metavar="FOLDER", help="keep the model's replies here, and reuse them: times are rough")
@@ -64,6 +65,8 @@ def misuse(args: argparse.Namespace) -> str:
         return f"--set {args.set} needs --data FILE"
     if args.count is not None and (args.count < 1 or args.set in OWN_SETS):
         return "--count takes a number from 1, and a public set"
+    if args.skip < 0:
+        return "--skip takes a number from 0"
     if args.agent == "bare" and args.set not in ("gsm8k", "mbpp"):
         return "the bare model cannot touch files: it runs on gsm8k and mbpp"
     if args.agent != "ours" and (args.per_message or args.set.startswith("conversations")):
@@ -83,7 +86,7 @@ def load_set(args: argparse.Namespace) -> list[Chore]:
 
 
 def choose_chores(args: argparse.Namespace) -> list[Chore]:
-    chores = load_set(args)
+    chores = load_set(args)[args.skip :]
     only = set(filter(None, args.only.split(",")))
     if unknown := only - {name for chore in chores for name in (chore.id, chore.kind)}:
         raise SystemExit(f"Not an id or a kind in {args.set}: {', '.join(sorted(unknown))}.")

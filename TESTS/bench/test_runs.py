@@ -98,6 +98,12 @@ def test_a_killed_run_resumes(tmp_path, server):
     assert b"| 2/2 (100%) | 34% to 100% | 2/2 (100%) | 0/2 (0%) | 2/2 (100%) | 2/2 (100%) |" in report
 
 
+def test_cases_that_were_tuned_on_can_be_left_out(tmp_path, server):
+    server.add("42")
+    run(tmp_path, server, *sums(tmp_path, 3), "--skip", "2")
+    assert [name[-2:] for name in json.loads((tmp_path / "last.json").read_text())["results"]] == ["q2"]
+
+
 def test_a_follow_up_has_its_own_limit_when_asked(tmp_path, server):
     server.add(Reply(silence=FOREVER), "24.9")
     [result] = run(tmp_path, server, "--set", "everyday", "--only", "km-in-june", "--limit", "3", "--per-message")

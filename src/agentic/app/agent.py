@@ -35,7 +35,6 @@ from agentic.execution.checkpoints.undo import UndoHistory
 from agentic.execution.mcp import connect_mcp_servers
 from agentic.execution.policy import SandboxPolicy
 from agentic.execution.python_exec import PythonExec
-from agentic.execution.tool import ToolRegistry
 from agentic.memory.asking.model import MemoryModel, learn_without_delay
 from agentic.memory.manager import MemoryManager
 from agentic.model.backend import Backend, Message
@@ -119,10 +118,6 @@ class Agent:
     @property
     def tool(self) -> PythonExec:
         return self.opened.tool
-
-    @property
-    def tools(self) -> ToolRegistry:
-        return ToolRegistry(self.tool)
 
     @property
     def checkpoints(self) -> Checkpoints:

@@ -1,10 +1,8 @@
-"""What a tool is, what a run of it gives back, and the registry of tools."""
+"""What a run of python_exec gives back."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
-from agentic.base.errors import UsageError
 from agentic.execution.policy import Grant
 
 MAX_LASTING_EFFECTS = 20
@@ -43,31 +41,3 @@ class ToolResult:
 
     def add_lasting(self, *effects: str) -> None:
         self.lasting = tuple(dict.fromkeys((*self.lasting, *effects)))[:MAX_LASTING_EFFECTS]
-
-
-class Tool(Protocol):
-    """Something that the model can run."""
-
-    name: str
-    description: str
-
-    def run(self, code: str, limit: int) -> ToolResult:
-        """Run it, and keep at most `limit` characters of its output."""
-
-
-class ToolRegistry:
-    """The tools by name, in any letter case."""
-
-    def __init__(self, *tools: Tool) -> None:
-        self._tools = {tool.name.lower(): tool for tool in tools}
-
-    def register(self, tool: Tool) -> None:
-        self._tools[tool.name.lower()] = tool
-
-    def get(self, name: str) -> Tool:
-        if name.lower() not in self._tools:
-            raise UsageError(f"There is no tool {name!r}.", f"Use {', '.join(self._tools)}.")
-        return self._tools[name.lower()]
-
-    def __iter__(self) -> Iterator[Tool]:
-        return iter(self._tools.values())

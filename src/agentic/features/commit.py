@@ -3,10 +3,14 @@
 from agentic.app.agent import Agent
 from agentic.base.errors import ModelError
 from agentic.base.text import head_and_tail, one_line
+from agentic.model.labels import object_schema
 from agentic.model.reply import fenced
-from agentic.reading.prompts import COMMIT_SCHEMA, PROPOSE_COMMIT
 
 COMMIT_DIFF_CHARS = 1500
+PROPOSE_COMMIT = (
+    "{diff}\nWrite a short imperative git commit subject for the changes to {files}.{style}\nReply as JSON."
+)
+COMMIT_SCHEMA = object_schema(subject={"type": "string"})
 
 
 def propose_commit_message(agent: Agent, paths: list[str], spans: list[tuple[str, str]], earlier: list[str]) -> str:

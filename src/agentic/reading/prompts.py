@@ -55,7 +55,3 @@ READ_WITH_CODE = "is not shown here. Read it with code from "
 
 READ_PAGE_HINT = "read_page(url) -> the text of a web page"
 WEB_SEARCH_HINT = "web_search(query) -> list of dicts with title, url and text"
-PROPOSE_COMMIT = (
-    "{diff}\nWrite a short imperative git commit subject for the changes to {files}.{style}\nReply as JSON."
-)
-COMMIT_SCHEMA = object_schema(subject={"type": "string"})

@@ -53,7 +53,7 @@ def tools_command(chat: CommandContext, argument: str) -> None:
     """List the model's tool, and the functions that its code can call."""
     chat.agent.prepare_tools()
     tool = chat.agent.tool
-    lines = [f"{entry.name}: {entry.description}" for entry in chat.agent.tools]
+    lines = [f"{chat.agent.tool.name}: {chat.agent.tool.description}"]
     lines += [f"  Interpreter: {tool.interpreter()}", f"  Sandbox: {tool.sandbox().summary}"]
     lines += ["Helpers:", *(f"  {line}" for line in tool.helpers())]
     if tool.functions:
