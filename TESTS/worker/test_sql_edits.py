@@ -226,6 +226,13 @@ def test_a_database_is_changed_in_one_transaction():
     assert (stock_text(), Path("top.csv").read_text()) == (HEAD + OIL, "item,sold\njam,7\n")
 
 
+def test_edits_need_no_semicolon_between_them_and_top_is_a_limit():
+    Path("t.csv").write_text("item,n\na,1\nb,2\n")
+    edit_files("UPDATE t SET n = 5 WHERE n = 2\nINSERT INTO t VALUES ('delete from', 3)\nDELETE FROM t WHERE n = 1")
+    assert Path("t.csv").read_text() == "item,n\nb,5\ndelete from,3\n"
+    assert str(query_files("SELECT TOP 1 item FROM t ORDER BY n")) == "delete from"
+
+
 def test_arithmetic_on_an_empty_cell_does_not_empty_a_filled_one():
     Path("t.csv").write_text("pay,bonus\n10,\n20,5\n")
     with pytest.raises(sqlite3.OperationalError, match="pay would be emptied in row 1"):

@@ -220,7 +220,7 @@ def test_a_query_gives_the_figure_that_it_says(sql, printed):
         ("SELECT date(date, '1 week') FROM bank", "cannot be moved"),
         ("SELECT description, SUM(amount) FROM bank", "add GROUP BY description"),
         ("SELECT date - INTERVAL '1' DAY FROM bank", "this is SQLite"),
-        ("SELECT TOP 1 amount FROM bank", "LIMIT"),
+        ("SELECT amount FROM bank FETCH FIRST 1 ROW ONLY", "LIMIT"),
         ("SELECT TO_CHAR(date, 'YYYY') FROM bank", "strftime"),
         ("SELECT 1; DELETE FROM bank", "edit_files"),
         ("VACUUM INTO 'copy.db'", "starts with SELECT"),

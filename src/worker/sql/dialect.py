@@ -9,6 +9,7 @@ from worker.sql.names import quoted_name
 from worker.sql.tokens import (
     SqlToken,
     closing_place,
+    outer_places,
     split_tokens,
     sql_calls,
     sql_clauses,
@@ -17,15 +18,38 @@ from worker.sql.tokens import (
 )
 
 DATE_UNITS = ("year", "quarter", "month", "day", "hour", "minute")
+EDIT_OPENINGS = ("delete from", "insert into", "alter table", "create table")
 
 
 def sql_statements(sql: str) -> list[list[SqlToken]]:
-    statements = [tokens for tokens in split_tokens(sql_tokens(sql), ";") if tokens]
+    statements = [tokens for part in split_tokens(sql_tokens(sql), ";") if part for tokens in split_edits(part)]
     for tokens in statements:
         join_file_names(tokens)
         translate_calls(tokens)
         translate_words(tokens)
+        translate_top(tokens)
     return statements
+
+
+def opens_an_edit(tokens: list[SqlToken], place: int) -> bool:
+    is_update = word_at(tokens, place) == "update" and word_at(tokens, place + 2) == "set"
+    return is_update or f"{word_at(tokens, place)} {word_at(tokens, place + 1)}" in EDIT_OPENINGS
+
+
+def split_edits(tokens: list[SqlToken]) -> list[list[SqlToken]]:
+    """Edits that follow each other with no semicolon."""
+    if not opens_an_edit(tokens, 0):
+        return [tokens]
+    cuts = [*(place for place in outer_places(tokens) if opens_an_edit(tokens, place)), len(tokens)]
+    return [tokens[start : cuts[n + 1]] for n, start in enumerate(cuts[:-1])]
+
+
+def translate_top(tokens: list[SqlToken]) -> None:
+    """SELECT TOP 3. In a compound query, a LIMIT at the end would mean something else."""
+    is_top = word_at(tokens, 0) == "select" and word_at(tokens, 1) == "top" and word_at(tokens, 2).isdigit()
+    others = {"limit", "union", "except", "intersect", "percent", "ties"}
+    if is_top and others.isdisjoint(tokens[place].word for place in outer_places(tokens)):
+        tokens[:] = [tokens[0], *tokens[3:], SqlToken("LIMIT"), tokens[2]]
 
 
 def join_file_names(tokens: list[SqlToken]) -> None:
