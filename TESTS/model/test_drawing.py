@@ -115,3 +115,15 @@ def test_a_cancelled_reply_was_heard_and_is_not_kept(talk):
         with pytest.raises(Cancelled):
             transcript.reply(Sampling(9), cancel=cancel)
     assert len(transcript.turn) == 1
+
+
+@pytest.mark.parametrize(
+    ("written", "code"),
+    [
+        (" a FROM t\n```user\nQ: and b?", "SELECT a FROM t"),
+        ("Take it from t.\n```sql\nSELECT b FROM t\n```", "SELECT b FROM t"),
+    ],
+)
+def test_a_query_ends_at_its_fence_unless_that_opens_another(talk, written, code):
+    with ScriptedServer(written) as server:
+        assert talk(server).reply(Sampling(99), "query", opening="```sql\nSELECT").code == code

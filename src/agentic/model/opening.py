@@ -42,13 +42,19 @@ class ReplyOpening:
             label = self._trial.unread.lstrip("`~ \t")
             if not (label or finish):
                 return None
-            return not (re.match(r"\w", label) or self.code_so_far.rstrip().endswith(":"))
+            return not (self._opens_a_block(label) or self.code_so_far.rstrip().endswith(":"))
         if finish == "stop":  # no fence at all: an answer in words, or code that was left open
             code = self._trial.finish()[1].code
             if opening.startswith("```sql"):
                 return bool(re.match(BARE_SQL, code)) and not re.match(BARE_SQL, text)
             return bool(re.search("[(=]", text)) and is_python_source(code)
         return True if finish else None
+
+    def _opens_a_block(self, after_fence: str) -> bool:
+        """After a whole query, a word such as "user" is only the model running on."""
+        if self._opening.startswith("```sql") and re.match(BARE_SQL, self.code_so_far):
+            return after_fence.lower().startswith(("s", "p"))  # sql or python, of which one letter may have come
+        return bool(re.match(r"\w", after_fence))
 
     def _joined(self) -> str:
         """Where the template stripped the opening's trailing whitespace, the model has written it again."""
