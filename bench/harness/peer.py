@@ -10,9 +10,11 @@ import socket
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
 
 Ask = Callable[[str], tuple[str, str]]  # message -> (answer, status)
 REPLY_TOKENS = 400  # on a slow machine, one runaway reply would use up a peer's whole time limit
+LISTED_FILES = 40
 QUIET = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "1"}
 
 
@@ -74,7 +76,9 @@ def main(name: str, model: str, window: str, socket_path: str, *messages: str) -
     threading.Thread(target=bridge, args=(listener, socket_path), daemon=True).start()
     start = smolagents if name == "smolagents" else open_interpreter
     ask = start(f"http://127.0.0.1:{listener.getsockname()[1]}/v1", model, int(window))
-    for message in messages:
+    files = sorted(str(path) for path in Path().rglob("*") if path.is_file())[:LISTED_FILES]
+    listing = f"Files in the working folder: {', '.join(files)}\n" if files else ""  # our agent sees them too
+    for message in [listing + messages[0], *messages[1:]]:
         text, status = ask(message)
         print(json.dumps({"event": "answer", "text": text, "status": status}), file=events, flush=True)
     os._exit(0)  # a peer is not charged for its slow shutdown; its kernel ends with the confinement
