@@ -300,6 +300,7 @@ import copy
 import dis
 import errno
 import functools
+import graphlib
 import heapq
 import io
 import itertools
@@ -3928,13 +3929,19 @@ class ReplyOpening:
             label = self._trial.unread.lstrip("`~ \t")
             if not (label or finish):
                 return None
-            return not (re.match(r"\w", label) or self.code_so_far.rstrip().endswith(":"))
+            return not (self._opens_a_block(label) or self.code_so_far.rstrip().endswith(":"))
         if finish == "stop":  # no fence at all: an answer in words, or code that was left open
             code = self._trial.finish()[1].code
             if opening.startswith("```sql"):
                 return bool(re.match(BARE_SQL, code)) and not re.match(BARE_SQL, text)
             return bool(re.search("[(=]", text)) and is_python_source(code)
         return True if finish else None
+
+    def _opens_a_block(self, after_fence: str) -> bool:
+        """After a whole query, a word such as "user" is only the model running on."""
+        if self._opening.startswith("```sql") and re.match(BARE_SQL, self.code_so_far):
+            return after_fence.lower().startswith(("s", "p"))  # sql or python, of which one letter may have come
+        return bool(re.match(r"\w", after_fence))
 
     def _joined(self) -> str:
         """Where the template stripped the opening's trailing whitespace, the model has written it again."""
@@ -20136,15 +20143,38 @@ def query_fact(statement: SqlStatement | None, verb: str, account: str, **known:
 
 
 DATE_UNITS = ("year", "quarter", "month", "day", "hour", "minute")
+EDIT_OPENINGS = ("delete from", "insert into", "alter table", "create table")
 
 
 def sql_statements(sql: str) -> list[list[SqlToken]]:
-    statements = [tokens for tokens in split_tokens(sql_tokens(sql), ";") if tokens]
+    statements = [tokens for part in split_tokens(sql_tokens(sql), ";") if part for tokens in split_edits(part)]
     for tokens in statements:
         join_file_names(tokens)
         translate_calls(tokens)
         translate_words(tokens)
+        translate_top(tokens)
     return statements
+
+
+def opens_an_edit(tokens: list[SqlToken], place: int) -> bool:
+    is_update = word_at(tokens, place) == "update" and word_at(tokens, place + 2) == "set"
+    return is_update or f"{word_at(tokens, place)} {word_at(tokens, place + 1)}" in EDIT_OPENINGS
+
+
+def split_edits(tokens: list[SqlToken]) -> list[list[SqlToken]]:
+    """Edits that follow each other with no semicolon."""
+    if not opens_an_edit(tokens, 0):
+        return [tokens]
+    cuts = [*(place for place in outer_places(tokens) if opens_an_edit(tokens, place)), len(tokens)]
+    return [tokens[start : cuts[n + 1]] for n, start in enumerate(cuts[:-1])]
+
+
+def translate_top(tokens: list[SqlToken]) -> None:
+    """SELECT TOP 3. In a compound query, a LIMIT at the end would mean something else."""
+    is_top = word_at(tokens, 0) == "select" and word_at(tokens, 1) == "top" and word_at(tokens, 2).isdigit()
+    others = {"limit", "union", "except", "intersect", "percent", "ties"}
+    if is_top and others.isdisjoint(tokens[place].word for place in outer_places(tokens)):
+        tokens[:] = [tokens[0], *tokens[3:], SqlToken("LIMIT"), tokens[2]]
 
 
 def join_file_names(tokens: list[SqlToken]) -> None:
@@ -31517,6 +31547,32 @@ def definitions_named(message: str, sources: Mapping[str, str]) -> list[Definiti
     return [one for _, one in sorted(found)][:MAX_NAMED_DEFINITIONS]
 
 
+def call_chain(message: str, sources: Mapping[str, str]) -> list[Definition]:
+    """Functions that the message names and that call each other, with any one between them. The innermost is first."""
+
+    def is_function(one: Definition) -> bool:
+        return one.source.startswith("def") and "." not in one.name and not is_test_file(one.file)
+
+    def calls(caller: Definition, callee: Definition) -> bool:
+        return caller != callee and bool(re.search(rf"\b{callee.name}\(", caller.source.partition("\n")[2]))
+
+    named = list(filter(is_function, definitions_named(message, sources)))
+    if len(named) < 2:
+        return []
+    files = [file for file, source in sources.items() if any(f"{one.name}(" in source for one in named)]
+    nearby = [one for file in files for one in file_definitions(file, sources[file]) if is_function(one)]
+    found: dict[Definition, None] = {}
+    for caller, callee in itertools.permutations(named, 2):
+        between = [one for one in nearby if calls(caller, one) and calls(one, callee)]
+        if between or calls(caller, callee):
+            found |= dict.fromkeys([callee, *between, caller])
+    graph = {one: [other for other in found if calls(one, other)] for one in found}
+    try:
+        return list(graphlib.TopologicalSorter(graph).static_order())
+    except graphlib.CycleError:
+        return list(found)
+
+
 def removed_definitions(file: str, before: str, sources: Mapping[str, str]) -> list[Definition]:
     """What the file defined and no longer offers, as it was. A class stands for its methods."""
     project = PythonProject(sources)
@@ -32987,7 +33043,9 @@ def read_thread(turns: Sequence[Turn]) -> Thread:
     """Talk leaves the topic as it is. A greeting or a word of thanks holds nothing that code could need."""
     talk = [turn.query for turn in turns[-MAX_THREAD_STEPS:] if turn.route == "chat" and len(turn.query) > 20]
     in_words = itertools.takewhile(lambda turn: not turn.runs, reversed(turns[-MAX_THREAD_TALK:]))
-    last_words = max((turn.answer for turn in in_words if turn.status == "done"), key=len, default="")
+    answered = [turn for turn in in_words if turn.status == "done"]
+    answered = [turn for turn in answered if turn.work][:1] or answered  # of talk, the longest is likeliest to be meant
+    last_words = max((turn.answer for turn in answered), key=len, default="")
     thread = Thread(talk=tuple(talk[-MAX_THREAD_TALK:]), last_words=last_words)
     return thread.extended(*(step for turn in turns for step in turn.work))
 
@@ -33472,6 +33530,8 @@ def table_in(output: str) -> ResultTable | None:
         if isinstance(value, tuple) and output.startswith("("):
             return ResultTable((), [value], 1)
         if isinstance(value, dict) and "'" in output:  # JSON is left as it is
+            if {str} < {type(cell) for cell in value.values()} <= {str, int, float}:  # one row of a table
+                return table_of_items([value])
             return ResultTable((), list(value.items()), len(value))
         if isinstance(value, list | set) and '"' not in output[:3]:
             return table_of_items(list(value))
@@ -34034,14 +34094,18 @@ ROWS_OR_FILE = Labelling(
     ),
 )
 REFINES_OR_CHANGES = Labelling(
-    "After a question, does the second message want another answer on the screen (answer), or a file changed (file)?",
+    "A question on a table was answered. Does the next message ask to work it out another way (query), or to change "
+    "what is stored (edit)?",
     (
-        ("who scored most? / no, drop the friendlies", "answer"),
-        ("who has not paid? / ok take them off the list", "file"),
-        ("fees per town / only oslo, and dont count refunds", "answer"),
-        ("fees per town / save that", "file"),
-        ("what is Kim's fee? / make it 45", "file"),
-        ("show the members / sort them by age", "answer"),
+        ("who scored most? / no, drop the friendlies", "query"),
+        ("who has not paid? / ok take them off the list", "edit"),
+        ("mean fee? / Kim's fee is 45, not 54", "edit"),
+        ("fees per town / that looks wrong, only oslo, and dont count refunds", "query"),
+        ("fees per town / save that", "edit"),
+        ("how many are there? / add a new column with their age", "edit"),
+        ("show the members / sort them by age, and add their town", "query"),
+        ("who is coming? / Bo has cancelled", "edit"),
+        ("total cost? / thats too high, take out the deposit", "query"),
     ),
 )
 SEE_OR_CHANGE = Labelling(
@@ -34099,13 +34163,16 @@ IS_A_RENAME = Labelling(
         ("change the class Box to Crate everywhere", "rename"),
     ),
 )
-ONLY_OR_USED = Labelling(
-    "Does each message only ask for a function (only), or also for the program to do something with it (used)?",
+HELPER_OR_FEATURE = Labelling(
+    "Does each message ask only for a function to call later (helper), or for the program to do something new "
+    "(feature)?",
     (
-        ("add a helper that trims names to util.py", "only"),
-        ("i want an export option in the menu, with the writing in a save function", "used"),
-        ("write is_even(n)", "only"),
-        ("make a function for the fee and show it on the bill", "used"),
+        ("add a helper that trims names to util.py", "helper"),
+        ("i want an export option in the menu, with the writing in a save function", "feature"),
+        ("write is_even(n), true for even numbers", "helper"),
+        ("make a function for the fee and show it on the bill", "feature"),
+        ("members get 5% off. the sum goes in a discount() in prices.py", "feature"),
+        ("i need a method on Box that gives its volume", "helper"),
     ),
 )
 WAS_LOSS_ASKED = Labelling(
@@ -34149,6 +34216,7 @@ ASK_FOR_FUNCTION = (
     "Reply with only the new or corrected function, in one ```python block that starts with `# {path}`. "
     "It will be put into that file."
 )
+ASK_FOR_FUNCTIONS = "Reply with each of these functions as it has to be, in one ```python block."
 ASK_FOR_CALLER = "Now change {name} to match. A new parameter needs a default, so that its other callers still work."
 WORKED_EXAMPLE = "Example of another task: {task}\n{code}"
 NO_SUCH_FILE = "There is no file {name}."
@@ -34248,6 +34316,18 @@ def module_approach(path: str, sources: Sources, job: Job, facts: tuple[str, ...
     request = (ASK_FOR_MODULE if is_whole else ASK_FOR_FUNCTION).format(path=path)
     opening = f"```python\n# {path}\n"
     return Approach("module", f"{task}\n{request}", facts, MODULE_FRONT.messages(), (), opening, to_python=to_python)
+
+
+def chain_approach(chain: list[Definition], sources: Sources, task: str) -> Approach:
+    """Asked for one of several functions that call each other, a small model leaves the others out of step."""
+    files = tuple(one.file for one in chain)
+
+    def to_python(block: str) -> str:
+        return saving_definitions(files[0], block, sources, files) or block
+
+    facts = (fenced("\n\n\n".join(one.source for one in chain)),)
+    task, opening = f"{task}\n{ASK_FOR_FUNCTIONS}", f"```python\ndef {chain[0].name}("
+    return Approach("module", task, facts, MODULE_FRONT.messages(), (), opening, to_python=to_python)
 
 
 def symbols_named(request: str, sources: Sources) -> str:
@@ -34636,6 +34716,7 @@ SKIPPED_ROWS = r", \d+ (?:title|unit|total|footer) rows?(?=.*\) columns: )"
 CHART_KINDS = ("bar", "line", "pie")
 MIN_WINDOW_FOR_EXAMPLES = 3000
 MAX_SHOWN_TEXTS_CHARS = 900
+MAX_CHAINED_FUNCTIONS = 5
 
 
 def quoted_path(path: str) -> str:
@@ -34748,7 +34829,13 @@ class Aids:
     def _for_source(self, module: str) -> list[Approach]:
         job = self._job
         sources = python_sources(self._parts.tool.workspace, job.survey.paths)
-        editing = [module_approach(module, sources, job, self._facts, self._task(self._earlier()))]
+        suspects = [path for path in self._files if job.test_failure and path in sources and not is_test_file(path)]
+        task = self._task(self._earlier())
+        editing = [
+            module_approach(path, sources, job, self._facts, task) for path in dict.fromkeys([module, *suspects])
+        ]
+        if 0 < len(chain := call_chain(job.request, sources)) <= MAX_CHAINED_FUNCTIONS:
+            editing.insert(0, chain_approach(chain, sources, task))
         as_text = [self._on_text([module])] if module in sources else []
         if sources and not job.test_failure and self._dialogue.label(IS_A_RENAME, job.request) == "rename":
             facts = symbols_named(job.request, sources) or job.survey.listing
@@ -36677,6 +36764,17 @@ def deletes_named_rows(job: Job, attempt: Attempt) -> bool:
     )
 
 
+def unasked_columns(job: Job, columns: Sequence[str]) -> list[str]:
+    """Those that neither the user's words, a cell that they name, a join nor the topic's earlier steps account for."""
+    known = [link["on"] for table in job.tables for link in table["links"]]
+    known += [step.code for step in job.thread.topic if job.intent.follows]
+    for column in (column for table in job.tables for column in table["columns"]):
+        if any(f" {plain_name(str(cell))} " in f" {plain_name(job.text)} " for cell in column["values"]):
+            known.append(column["name"])
+    spelt, said = f" {plain_name(' '.join(known))} ", name_stems(job.text)
+    return [name for name in columns if not name_stems(name) <= said and f" {plain_name(name)} " not in spelt]
+
+
 class Reviewer(SubAgent):
     def __init__(self, parts: SessionParts, dialogue: Dialogue, runner: CodeRunner) -> None:
         super().__init__(parts.session.folder, "reviewer")
@@ -36706,10 +36804,8 @@ class Reviewer(SubAgent):
         queries = facts_of(attempt.facts, "query")
         if job.intent.kind != "answer" or job.is_settled or not queries:
             return []
-        query, said = queries[-1], name_stems(job.text)
-        links = " ".join(link["on"] for table in job.tables for link in table["links"])
-        columns = [str(name) for name in query.get("columns") or () if str(name) not in links]
-        unasked = [name for name in columns if name_stems(name) and not name_stems(name) <= said]
+        query = queries[-1]
+        unasked = unasked_columns(job, [str(name) for name in query.get("columns") or ()])
         account = re.sub(r" in \S+\.\w+", "", str(query.get("account")).partition(" · ")[0])
         if not unasked or account.startswith("worked out"):  # such an account does not say what was done
             return []
@@ -36753,7 +36849,7 @@ class Reviewer(SubAgent):
         return bool(has_something_to_show) and self._dialogue.label(SEE_OR_CHANGE, job.request) == "see"
 
     def wants_it_used(self, job: Job) -> bool:
-        return self._dialogue.label(ONLY_OR_USED, job.request) == "used"
+        return self._dialogue.label(HELPER_OR_FEATURE, job.request) == "feature"
 
     def with_missing_column(self, job: Job, ran: ToolResult, setback: Setback) -> Setback:
         """For a run that raised. A name that is not in the user's words was only the model's slip."""
@@ -36765,7 +36861,11 @@ class Reviewer(SubAgent):
         for name in (name.rpartition(".")[2] for name in names if job.tables and not setback.final):
             if len(name) > 2 and f" {plain_name(name)}" in f" {plain_name(job.text)}":
                 absence = self.missing_column(job, name)
-                return absence if absence.missing else setback
+                if absence.missing:
+                    return absence
+        if found and found[1] and job.tables:  # a KeyError says nothing to someone who does not read Python
+            columns = one_line(", ".join(column["name"] for table in job.tables for column in table["columns"]), 300)
+            return setback._replace(reason=f"The code looked for {found[1]}, and the columns are {columns}.")
         return setback
 
     def missing_column(self, job: Job, name: str) -> Setback:
@@ -37421,6 +37521,8 @@ def files_followed(intent: Intent, thread: Thread, clues: FileClues, carried: li
     written = [path for path in thread.steps[-1].written if path in carried]
     if intent.kind == "change" and written and not pointed and intent.file in ("", *carried):
         return list(dict.fromkeys(filter(None, [*written, intent.file]))) if intent.subject == "code" else written
+    if intent.subject == "code" and not clues.named:  # a name in the message may be only what is to be called
+        pointed = [intent.file, *pointed]
     return list(dict.fromkeys(filter(None, [*pointed, intent.file, *carried])))
 
 
@@ -37442,6 +37544,7 @@ def files_guessed(intent: Intent, clues: FileClues, search: FileSearch) -> list[
 
 JSON_OBJECT = r"\(JSON[^)]*\): \{"  # as the description of a file of settings begins
 MAX_COLUMNS_SHOWN_UNASKED = 12
+MAX_MODULES_USED = 2
 NOTHING_LOOKED_AT = "No file was looked at, so that is no answer about this folder."
 
 
@@ -37531,7 +37634,11 @@ class Briefing:
             return files
         named = [p for p in mentioned_paths(clues.failure) if p in clues.paths and p.endswith(SOURCE_SUFFIXES)]
         found = [path for path in reversed(named) if not is_test_file(path)][:2]
-        found = found or [path for path in self._surveyor.with_tested_modules(named, clues.paths) if path not in named]
+        if not found:  # a wrong value leaves no trace, and may come from a module that the tested one uses
+            tested = [path for path in self._surveyor.with_tested_modules(named, clues.paths) if path not in named]
+            workspace = self._parts.tool.workspace
+            used = [path for module in tested for path in modules_imported_by(workspace, module, clues.paths)]
+            found = [*tested, *[path for path in used if not path.endswith("__init__.py")][:MAX_MODULES_USED]]
         return list(dict.fromkeys([*found, *clues.named])) if found else files
 
     def _with_tables(self, job: Job) -> Job:
@@ -37732,8 +37839,10 @@ def classify(text: str, thread: Thread, clues: FileClues, tool: PythonExec, dial
     intent = read_intent(dialogue.aside(messages, sampling), clues.paths)
     if intent[:2] == ("change", "files") and clues.defining and not clues.named:
         intent = intent._replace(subject="code")
-    if intent[:2] == ("answer", "code") and dialogue.label(SEE_OR_CHANGE, text) == "change":
-        intent = intent._replace(kind="change")  # work on source begins with reading it
+    # Work on source begins with reading it, and so does work that ends in a new file.
+    may_mean_change = intent.kind == "answer" and (intent.subject == "code" or clues.missing)
+    if may_mean_change and dialogue.label(SEE_OR_CHANGE, text) == "change":
+        intent = intent._replace(kind="change")
     pointed = clues.named or clues.likely or list(filter(None, [intent.file]))
     may_mean_rows = intent.subject == "files" and pointed and all(map(holds_tables, pointed))
     if may_mean_rows and dialogue.label(ROWS_OR_FILE, text) == "inside":
@@ -37743,7 +37852,7 @@ def classify(text: str, thread: Thread, clues: FileClues, tool: PythonExec, dial
     last = thread.steps[-1]
     if intent[:2] == ("change", "table") and last.kind == "answer" and not (clues.missing or intent.has_parts):
         pair = f"{one_line(last.request, 200)} / {text}"  # to correct an answer is not to change its file
-        if dialogue.label(REFINES_OR_CHANGES, pair) == "answer":
+        if dialogue.label(REFINES_OR_CHANGES, pair) == "query":
             intent = intent._replace(kind="answer")
     return intent._replace(follows=True)
 

@@ -13,6 +13,7 @@ from agentic.agents.layout import laid_out, table_in
         ("[('a', 1.5), ('bb', 20)]", "a    1.5\nbb  20.0"),
         ("{'a': 1e-07, 'b': 0.5}", "a  1e-07\nb    0.5"),
         ("[{'name': '\u6f22', 'n': 1}, {'name': 'abc'}]", "name  n\n\u6f22    1\nabc"),
+        ("{'name': 'Al', 'n': 3}", "name  n\nAl    3"),
     ],
 )
 def test_a_printed_value_is_laid_out(printed, shown):

@@ -289,3 +289,36 @@ def test_an_edit_of_another_row_than_the_one_named_is_a_question(program, server
     plays(server, "change", named, other, subject="table", file="camps.csv")
     assert chat.say("the theme of the 14th summer camp is art")["text"].startswith("No row has 14th summer camp.")
     assert "art" not in program.read("camps.csv")
+
+
+def test_a_column_that_nothing_points_to_is_a_question_if_the_model_takes_it_for_another_thing(server, chat):
+    plays(server, "answer", TOTAL, subject="table", labels=["no"])
+    assert chat.say("what is the total weight?")["text"].startswith("I went by amount,")
+
+
+def test_a_follow_up_is_not_doubted_for_the_columns_that_its_topic_or_a_named_cell_gives(server, chat):
+    south = sql_block("SELECT SUM(amount) FROM s WHERE region = 'south'")
+    plays(server, "answer", TOTAL, south, subject="table", labels=["no"])
+    assert [chat.say(message)["status"] for message in ("total amount?", "and just south?")] == ["done", "done"]
+
+
+@pytest.mark.parametrize(("label", "kept"), [("query", True), ("edit", False)])
+def test_a_correction_after_a_question_changes_the_file_only_if_that_is_meant(program, server, chat, label, kept):
+    plays(server, "answer", TOTAL, subject="table")
+    chat.say("total amount?")
+    before = program.read("s.csv")
+    code = NORTH if kept else sql_block("UPDATE s SET amount = 7 WHERE region = 'north'")
+    plays(server, "change", code, subject="table", labels=[label])
+    assert chat.say("no, north")["status"] == "done"
+    assert (program.read("s.csv") == before) == kept
+
+
+def test_a_message_that_names_a_new_file_is_read_again_before_it_is_taken_for_a_question(program, server, chat):
+    plays(server, "answer", "Path('all.txt').write_text('s.csv')", subject="files", labels=["change"])
+    assert chat.say("make an all.txt that lists the files")["status"] == "done"
+    assert program.read("all.txt") == "s.csv"
+
+
+def test_a_column_that_code_made_up_is_named_in_plain_words(server, chat):
+    plays(server, "answer", "print([r['due'] for r in read_table('s.csv')])", subject="table")
+    assert "The code looked for due, and the columns are region, amount" in chat.say("which are late?")["text"]

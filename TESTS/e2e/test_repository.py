@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.model import last_asked, plays, states
+from support.model import last_asked, plays, shown_to_coder, states
 
 PROJECT = {
     "cart.py": "def total(prices):\n    return sum(prices)\n",
@@ -70,7 +70,36 @@ def test_a_new_parameter_reaches_the_callers_that_the_message_names(program, ser
     assert functions["find"] in program.read("scan.py")
 
 
-@pytest.mark.parametrize("label", ["used", "only"])
+def test_functions_that_call_each_other_are_changed_together(program, server, chat):
+    program.write(
+        {
+            "ends.py": "from parts import line\n\n\ndef page(xs):\n    return [line(x) for x in xs]\n",
+            "parts.py": "from atoms import money\n\n\ndef line(x):\n    return money(x)\n",
+            "atoms.py": "def money(x):\n    return f'${x}'\n",
+        }
+    )
+    functions = {
+        "atoms.py": "def money(x, sign='$'):\n    return f'{sign}{x}'",
+        "parts.py": "def line(x, sign='$'):\n    return money(x, sign)",
+        "ends.py": "def page(xs, sign='$'):\n    return [line(x, sign) for x in xs]",
+    }
+    plays(server, "change", "\n\n".join(functions.values()), subject="code", file="ends.py")
+    assert chat.say("page should take a sign, and hand it down to money")["status"] == "done"
+    assert all(function in program.read(file) for file, function in functions.items())
+    assert "def line(x):" in shown_to_coder(server, 0)
+
+
+@pytest.mark.slow
+def test_a_failing_test_is_mended_in_a_module_that_the_tested_one_uses(program, server, chat):
+    test = "from view import label\n\n\ndef test_label():\n    assert label(2) == '4'\n"
+    view = "from sums import twice\n\n\ndef label(x):\n    return str(twice(x))\n"
+    program.write({"test_view.py": test, "view.py": view, "sums.py": "def twice(x):\n    return x\n"})
+    plays(server, "change", "# view.py\ndef twice(x):\n    return 2 * x", subject="code", asked=True)
+    assert chat.say("the tests are red")["checked"] == "tests"
+    assert (program.read("view.py"), program.read("sums.py")) == (view, "def twice(x):\n    return 2 * x\n")
+
+
+@pytest.mark.parametrize("label", ["feature", "helper"])
 def test_a_new_function_is_put_to_use_in_its_modules_only_user_if_that_is_wanted(program, server, chat, label):
     cli = "import store\n\n\ndef run(word):\n    return store.ITEMS\n"
     program.write({"store.py": "ITEMS = []\n\n\ndef add(x):\n    ITEMS.append(x)\n", "cli.py": cli})
@@ -80,4 +109,4 @@ def test_a_new_function_is_put_to_use_in_its_modules_only_user_if_that_is_wanted
     }
     writes_functions(server, functions, file="store.py", labels=[label])
     assert chat.say("add a wipe command, in store.py")["status"] == "done"
-    assert ("store.wipe()" in program.read("cli.py")) == (label == "used")
+    assert ("store.wipe()" in program.read("cli.py")) == (label == "feature")

@@ -41,13 +41,14 @@ from agentic.session.task import Task
 from agentic.session.turn import WorkDone
 from agentic.workspace.index import is_data_file
 from agentic.workspace.listing import holds_tables
-from agentic.workspace.names import mentioned_paths
+from agentic.workspace.names import mentioned_paths, modules_imported_by
 from agentic.workspace.outline import SOURCE_SUFFIXES
 from agentic.workspace.python_source import is_test_file
 from agentic.workspace.survey import FileClues, Surveyor
 
 JSON_OBJECT = r"\(JSON[^)]*\): \{"  # as the description of a file of settings begins
 MAX_COLUMNS_SHOWN_UNASKED = 12
+MAX_MODULES_USED = 2
 NOTHING_LOOKED_AT = "No file was looked at, so that is no answer about this folder."
 
 
@@ -137,7 +138,11 @@ class Briefing:
             return files
         named = [p for p in mentioned_paths(clues.failure) if p in clues.paths and p.endswith(SOURCE_SUFFIXES)]
         found = [path for path in reversed(named) if not is_test_file(path)][:2]
-        found = found or [path for path in self._surveyor.with_tested_modules(named, clues.paths) if path not in named]
+        if not found:  # a wrong value leaves no trace, and may come from a module that the tested one uses
+            tested = [path for path in self._surveyor.with_tested_modules(named, clues.paths) if path not in named]
+            workspace = self._parts.tool.workspace
+            used = [path for module in tested for path in modules_imported_by(workspace, module, clues.paths)]
+            found = [*tested, *[path for path in used if not path.endswith("__init__.py")][:MAX_MODULES_USED]]
         return list(dict.fromkeys([*found, *clues.named])) if found else files
 
     def _with_tables(self, job: Job) -> Job:

@@ -50,6 +50,8 @@ def files_followed(intent: Intent, thread: Thread, clues: FileClues, carried: li
     written = [path for path in thread.steps[-1].written if path in carried]
     if intent.kind == "change" and written and not pointed and intent.file in ("", *carried):
         return list(dict.fromkeys(filter(None, [*written, intent.file]))) if intent.subject == "code" else written
+    if intent.subject == "code" and not clues.named:  # a name in the message may be only what is to be called
+        pointed = [intent.file, *pointed]
     return list(dict.fromkeys(filter(None, [*pointed, intent.file, *carried])))
 
 

@@ -40,6 +40,8 @@ def table_in(output: str) -> ResultTable | None:
         if isinstance(value, tuple) and output.startswith("("):
             return ResultTable((), [value], 1)
         if isinstance(value, dict) and "'" in output:  # JSON is left as it is
+            if {str} < {type(cell) for cell in value.values()} <= {str, int, float}:  # one row of a table
+                return table_of_items([value])
             return ResultTable((), list(value.items()), len(value))
         if isinstance(value, list | set) and '"' not in output[:3]:
             return table_of_items(list(value))

@@ -101,8 +101,10 @@ def classify(text: str, thread: Thread, clues: FileClues, tool: PythonExec, dial
     intent = read_intent(dialogue.aside(messages, sampling), clues.paths)
     if intent[:2] == ("change", "files") and clues.defining and not clues.named:
         intent = intent._replace(subject="code")
-    if intent[:2] == ("answer", "code") and dialogue.label(SEE_OR_CHANGE, text) == "change":
-        intent = intent._replace(kind="change")  # work on source begins with reading it
+    # Work on source begins with reading it, and so does work that ends in a new file.
+    may_mean_change = intent.kind == "answer" and (intent.subject == "code" or clues.missing)
+    if may_mean_change and dialogue.label(SEE_OR_CHANGE, text) == "change":
+        intent = intent._replace(kind="change")
     pointed = clues.named or clues.likely or list(filter(None, [intent.file]))
     may_mean_rows = intent.subject == "files" and pointed and all(map(holds_tables, pointed))
     if may_mean_rows and dialogue.label(ROWS_OR_FILE, text) == "inside":
@@ -112,7 +114,7 @@ def classify(text: str, thread: Thread, clues: FileClues, tool: PythonExec, dial
     last = thread.steps[-1]
     if intent[:2] == ("change", "table") and last.kind == "answer" and not (clues.missing or intent.has_parts):
         pair = f"{one_line(last.request, 200)} / {text}"  # to correct an answer is not to change its file
-        if dialogue.label(REFINES_OR_CHANGES, pair) == "answer":
+        if dialogue.label(REFINES_OR_CHANGES, pair) == "query":
             intent = intent._replace(kind="answer")
     return intent._replace(follows=True)
 

@@ -122,14 +122,18 @@ ROWS_OR_FILE = Labelling(
     ),
 )
 REFINES_OR_CHANGES = Labelling(
-    "After a question, does the second message want another answer on the screen (answer), or a file changed (file)?",
+    "A question on a table was answered. Does the next message ask to work it out another way (query), or to change "
+    "what is stored (edit)?",
     (
-        ("who scored most? / no, drop the friendlies", "answer"),
-        ("who has not paid? / ok take them off the list", "file"),
-        ("fees per town / only oslo, and dont count refunds", "answer"),
-        ("fees per town / save that", "file"),
-        ("what is Kim's fee? / make it 45", "file"),
-        ("show the members / sort them by age", "answer"),
+        ("who scored most? / no, drop the friendlies", "query"),
+        ("who has not paid? / ok take them off the list", "edit"),
+        ("mean fee? / Kim's fee is 45, not 54", "edit"),
+        ("fees per town / that looks wrong, only oslo, and dont count refunds", "query"),
+        ("fees per town / save that", "edit"),
+        ("how many are there? / add a new column with their age", "edit"),
+        ("show the members / sort them by age, and add their town", "query"),
+        ("who is coming? / Bo has cancelled", "edit"),
+        ("total cost? / thats too high, take out the deposit", "query"),
     ),
 )
 SEE_OR_CHANGE = Labelling(
@@ -187,13 +191,16 @@ IS_A_RENAME = Labelling(
         ("change the class Box to Crate everywhere", "rename"),
     ),
 )
-ONLY_OR_USED = Labelling(
-    "Does each message only ask for a function (only), or also for the program to do something with it (used)?",
+HELPER_OR_FEATURE = Labelling(
+    "Does each message ask only for a function to call later (helper), or for the program to do something new "
+    "(feature)?",
     (
-        ("add a helper that trims names to util.py", "only"),
-        ("i want an export option in the menu, with the writing in a save function", "used"),
-        ("write is_even(n)", "only"),
-        ("make a function for the fee and show it on the bill", "used"),
+        ("add a helper that trims names to util.py", "helper"),
+        ("i want an export option in the menu, with the writing in a save function", "feature"),
+        ("write is_even(n), true for even numbers", "helper"),
+        ("make a function for the fee and show it on the bill", "feature"),
+        ("members get 5% off. the sum goes in a discount() in prices.py", "feature"),
+        ("i need a method on Box that gives its volume", "helper"),
     ),
 )
 WAS_LOSS_ASKED = Labelling(
@@ -237,6 +244,7 @@ ASK_FOR_FUNCTION = (
     "Reply with only the new or corrected function, in one ```python block that starts with `# {path}`. "
     "It will be put into that file."
 )
+ASK_FOR_FUNCTIONS = "Reply with each of these functions as it has to be, in one ```python block."
 ASK_FOR_CALLER = "Now change {name} to match. A new parameter needs a default, so that its other callers still work."
 WORKED_EXAMPLE = "Example of another task: {task}\n{code}"
 NO_SUCH_FILE = "There is no file {name}."

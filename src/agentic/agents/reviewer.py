@@ -24,8 +24,8 @@ from agentic.agents.parts import SessionParts
 from agentic.agents.prompts import (
     EARLIER_LESSON,
     FITS_THE_QUESTION,
+    HELPER_OR_FEATURE,
     IS_DERIVABLE,
-    ONLY_OR_USED,
     REVIEW_SCHEMA,
     REVIEW_WORK,
     SEE_OR_CHANGE,
@@ -71,6 +71,17 @@ def deletes_named_rows(job: Job, attempt: Attempt) -> bool:
     )
 
 
+def unasked_columns(job: Job, columns: Sequence[str]) -> list[str]:
+    """Those that neither the user's words, a cell that they name, a join nor the topic's earlier steps account for."""
+    known = [link["on"] for table in job.tables for link in table["links"]]
+    known += [step.code for step in job.thread.topic if job.intent.follows]
+    for column in (column for table in job.tables for column in table["columns"]):
+        if any(f" {plain_name(str(cell))} " in f" {plain_name(job.text)} " for cell in column["values"]):
+            known.append(column["name"])
+    spelt, said = f" {plain_name(' '.join(known))} ", name_stems(job.text)
+    return [name for name in columns if not name_stems(name) <= said and f" {plain_name(name)} " not in spelt]
+
+
 class Reviewer(SubAgent):
     def __init__(self, parts: SessionParts, dialogue: Dialogue, runner: CodeRunner) -> None:
         super().__init__(parts.session.folder, "reviewer")
@@ -100,10 +111,8 @@ class Reviewer(SubAgent):
         queries = facts_of(attempt.facts, "query")
         if job.intent.kind != "answer" or job.is_settled or not queries:
             return []
-        query, said = queries[-1], name_stems(job.text)
-        links = " ".join(link["on"] for table in job.tables for link in table["links"])
-        columns = [str(name) for name in query.get("columns") or () if str(name) not in links]
-        unasked = [name for name in columns if name_stems(name) and not name_stems(name) <= said]
+        query = queries[-1]
+        unasked = unasked_columns(job, [str(name) for name in query.get("columns") or ()])
         account = re.sub(r" in \S+\.\w+", "", str(query.get("account")).partition(" · ")[0])
         if not unasked or account.startswith("worked out"):  # such an account does not say what was done
             return []
@@ -147,7 +156,7 @@ class Reviewer(SubAgent):
         return bool(has_something_to_show) and self._dialogue.label(SEE_OR_CHANGE, job.request) == "see"
 
     def wants_it_used(self, job: Job) -> bool:
-        return self._dialogue.label(ONLY_OR_USED, job.request) == "used"
+        return self._dialogue.label(HELPER_OR_FEATURE, job.request) == "feature"
 
     def with_missing_column(self, job: Job, ran: ToolResult, setback: Setback) -> Setback:
         """For a run that raised. A name that is not in the user's words was only the model's slip."""
@@ -159,7 +168,11 @@ class Reviewer(SubAgent):
         for name in (name.rpartition(".")[2] for name in names if job.tables and not setback.final):
             if len(name) > 2 and f" {plain_name(name)}" in f" {plain_name(job.text)}":
                 absence = self.missing_column(job, name)
-                return absence if absence.missing else setback
+                if absence.missing:
+                    return absence
+        if found and found[1] and job.tables:  # a KeyError says nothing to someone who does not read Python
+            columns = one_line(", ".join(column["name"] for table in job.tables for column in table["columns"]), 300)
+            return setback._replace(reason=f"The code looked for {found[1]}, and the columns are {columns}.")
         return setback
 
     def missing_column(self, job: Job, name: str) -> Setback:

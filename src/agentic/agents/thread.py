@@ -44,6 +44,8 @@ def read_thread(turns: Sequence[Turn]) -> Thread:
     """Talk leaves the topic as it is. A greeting or a word of thanks holds nothing that code could need."""
     talk = [turn.query for turn in turns[-MAX_THREAD_STEPS:] if turn.route == "chat" and len(turn.query) > 20]
     in_words = itertools.takewhile(lambda turn: not turn.runs, reversed(turns[-MAX_THREAD_TALK:]))
-    last_words = max((turn.answer for turn in in_words if turn.status == "done"), key=len, default="")
+    answered = [turn for turn in in_words if turn.status == "done"]
+    answered = [turn for turn in answered if turn.work][:1] or answered  # of talk, the longest is likeliest to be meant
+    last_words = max((turn.answer for turn in answered), key=len, default="")
     thread = Thread(talk=tuple(talk[-MAX_THREAD_TALK:]), last_words=last_words)
     return thread.extended(*(step for turn in turns for step in turn.work))

@@ -1,6 +1,8 @@
 """A project's Python definitions: those that a message names, and what a change to one file does to the others."""
 
 import ast
+import graphlib
+import itertools
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
@@ -77,6 +79,32 @@ def definitions_named(message: str, sources: Mapping[str, str]) -> list[Definiti
                     is_elsewhere = folded_name(owner or Path(file).stem) not in places
                     found.append(((name not in as_code, places[folded_name(name)], is_elsewhere), one))
     return [one for _, one in sorted(found)][:MAX_NAMED_DEFINITIONS]
+
+
+def call_chain(message: str, sources: Mapping[str, str]) -> list[Definition]:
+    """Functions that the message names and that call each other, with any one between them. The innermost is first."""
+
+    def is_function(one: Definition) -> bool:
+        return one.source.startswith("def") and "." not in one.name and not is_test_file(one.file)
+
+    def calls(caller: Definition, callee: Definition) -> bool:
+        return caller != callee and bool(re.search(rf"\b{callee.name}\(", caller.source.partition("\n")[2]))
+
+    named = list(filter(is_function, definitions_named(message, sources)))
+    if len(named) < 2:
+        return []
+    files = [file for file, source in sources.items() if any(f"{one.name}(" in source for one in named)]
+    nearby = [one for file in files for one in file_definitions(file, sources[file]) if is_function(one)]
+    found: dict[Definition, None] = {}
+    for caller, callee in itertools.permutations(named, 2):
+        between = [one for one in nearby if calls(caller, one) and calls(one, callee)]
+        if between or calls(caller, callee):
+            found |= dict.fromkeys([callee, *between, caller])
+    graph = {one: [other for other in found if calls(one, other)] for one in found}
+    try:
+        return list(graphlib.TopologicalSorter(graph).static_order())
+    except graphlib.CycleError:
+        return list(found)
 
 
 def removed_definitions(file: str, before: str, sources: Mapping[str, str]) -> list[Definition]:

@@ -18,7 +18,7 @@ from agentic.agents.aids.fronts import (
     WORKING_FRONT,
     Front,
 )
-from agentic.agents.aids.module import module_approach, symbols_named
+from agentic.agents.aids.module import chain_approach, module_approach, symbols_named
 from agentic.agents.aids.sql import cells_meant, describe_schema, python_for_sql, query_in
 from agentic.agents.aids.working import code_from_working, is_word_problem
 from agentic.agents.parts import SessionParts
@@ -41,7 +41,7 @@ from agentic.base.text import one_line
 from agentic.model.dialogue import Dialogue
 from agentic.model.reply import fenced
 from agentic.session.turn import WorkDone
-from agentic.workspace.definitions import python_sources
+from agentic.workspace.definitions import call_chain, python_sources
 from agentic.workspace.listing import DATABASE_FORMATS, file_suffix
 from agentic.workspace.python_source import is_test_file
 
@@ -50,6 +50,7 @@ SKIPPED_ROWS = r", \d+ (?:title|unit|total|footer) rows?(?=.*\) columns: )"
 CHART_KINDS = ("bar", "line", "pie")
 MIN_WINDOW_FOR_EXAMPLES = 3000
 MAX_SHOWN_TEXTS_CHARS = 900
+MAX_CHAINED_FUNCTIONS = 5
 
 
 def quoted_path(path: str) -> str:
@@ -162,7 +163,13 @@ class Aids:
     def _for_source(self, module: str) -> list[Approach]:
         job = self._job
         sources = python_sources(self._parts.tool.workspace, job.survey.paths)
-        editing = [module_approach(module, sources, job, self._facts, self._task(self._earlier()))]
+        suspects = [path for path in self._files if job.test_failure and path in sources and not is_test_file(path)]
+        task = self._task(self._earlier())
+        editing = [
+            module_approach(path, sources, job, self._facts, task) for path in dict.fromkeys([module, *suspects])
+        ]
+        if 0 < len(chain := call_chain(job.request, sources)) <= MAX_CHAINED_FUNCTIONS:
+            editing.insert(0, chain_approach(chain, sources, task))
         as_text = [self._on_text([module])] if module in sources else []
         if sources and not job.test_failure and self._dialogue.label(IS_A_RENAME, job.request) == "rename":
             facts = symbols_named(job.request, sources) or job.survey.listing

@@ -10,10 +10,11 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 
 from agentic.agents.aids.fronts import MODULE_FRONT
-from agentic.agents.prompts import ASK_FOR_CALLER, ASK_FOR_FUNCTION, ASK_FOR_MODULE, TASK_HEADING
+from agentic.agents.prompts import ASK_FOR_CALLER, ASK_FOR_FUNCTION, ASK_FOR_FUNCTIONS, ASK_FOR_MODULE, TASK_HEADING
 from agentic.agents.work import Approach, Attempt, Job
 from agentic.base.text import decode_text
 from agentic.execution.checkpoints.store import Checkpoints
+from agentic.model.reply import fenced
 from agentic.workspace.definitions import (
     Definition,
     broken_callers,
@@ -42,6 +43,18 @@ def module_approach(path: str, sources: Sources, job: Job, facts: tuple[str, ...
     request = (ASK_FOR_MODULE if is_whole else ASK_FOR_FUNCTION).format(path=path)
     opening = f"```python\n# {path}\n"
     return Approach("module", f"{task}\n{request}", facts, MODULE_FRONT.messages(), (), opening, to_python=to_python)
+
+
+def chain_approach(chain: list[Definition], sources: Sources, task: str) -> Approach:
+    """Asked for one of several functions that call each other, a small model leaves the others out of step."""
+    files = tuple(one.file for one in chain)
+
+    def to_python(block: str) -> str:
+        return saving_definitions(files[0], block, sources, files) or block
+
+    facts = (fenced("\n\n\n".join(one.source for one in chain)),)
+    task, opening = f"{task}\n{ASK_FOR_FUNCTIONS}", f"```python\ndef {chain[0].name}("
+    return Approach("module", task, facts, MODULE_FRONT.messages(), (), opening, to_python=to_python)
 
 
 def symbols_named(request: str, sources: Sources) -> str:
