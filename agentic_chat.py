@@ -38962,6 +38962,7 @@ SCHEMA_FILL = "Give that result as JSON that fits this JSON Schema, and nothing 
 SCHEMA_WHOLE_OUTPUT = "The whole output:\n{output}"
 SCHEMA_MISFIT = "That does not fit: {fault}. Give the corrected JSON, and nothing else."
 SCHEMA_MADE_UP = "no output holds {numbers}"
+SCHEMA_MADE_UP_REMEDY = ". Ask in the task for each figure that the schema needs"
 SCHEMA_TRIES = 3
 SCHEMA_PART = "the server's help in keeping to the schema"
 
@@ -39008,10 +39009,8 @@ def fit_to_schema(
         if not fault and not made_up:
             return fitted(conclusion, text)
         fault = fault or SCHEMA_MADE_UP.format(numbers=", ".join(made_up[:5]))
-        if made_up and number == SCHEMA_TRIES - 1:  # the schema may ask for a score, which no code prints
-            return fitted(conclusion, text)._replace(checked="none", account=(*conclusion.account, f"Note: {fault}."))
         retry = [Message("assistant", text[:2000]), Message("user", SCHEMA_MISFIT.format(fault=fault))]
-    return not_fitted(conclusion, fault)
+    return not_fitted(conclusion, fault + (SCHEMA_MADE_UP_REMEDY if made_up else ""))
 
 
 def constrained_reply(

@@ -69,6 +69,9 @@ def test_schema_gives_json_that_fits_or_nothing(program, server):
     assert (done.status, done.stdout) == (0, '{"total": 35}\n') and "no output holds 99" in last_asked(server.chats[-1])
     done = program.run(*flags, "s.json")
     assert (done.status, done.stdout) == (1, "") and "$ lacks 'total'" in done.stderr
+    fills += ['{"total": 99}'] * 3
+    done = program.run(*flags, "s.json")
+    assert (done.status, done.stdout) == (1, "") and "no output holds 99. Ask in the task" in done.stderr
     done = program.run(*flags, "bad.json")
     assert (done.status, done.stdout) == (2, "") and "'if' at # is not supported" in done.stderr
 
