@@ -184,6 +184,7 @@ Contents:
         checks/losses.py
         checks/tests.py
         checks/project_tests.py
+        checks/stand_ins.py
         checks/targets.py
         subagent.py
         reviewer.py
@@ -954,7 +955,7 @@ def shell_words(text: str) -> list[str]:
 
 # ======================================================================================================================
 # base/formats.py
-# Which files are documents, whose text has to be drawn out. The worker has a copy, so it keeps to Python 3.8.
+# What a file is, by its ending. The worker has a copy, so it keeps to Python 3.8.
 # ======================================================================================================================
 
 
@@ -962,6 +963,19 @@ PACKED_DOCUMENTS = (".docx", ".docm", ".odt", ".odp", ".ods", ".pptx", ".xlsx", 
 PAGE_DOCUMENTS = (".html", ".htm", ".xhtml")
 # These cannot be read. They count all the same, so that a search which passes them over can say so.
 FOREIGN_DOCUMENTS = (".doc", ".ppt", ".xls", ".rtf", ".pages", ".numbers", ".msg")
+FILE_TYPES = {
+    "images": "jpg jpeg jfif png gif webp avif heic heif bmp tif tiff svg ico psd xcf ai eps raw dng cr2 cr3 nef arw",
+    "videos": "mp4 m4v mov avi mkv webm wmv flv mpg mpeg 3gp mts srt vtt",
+    "audio": "mp3 m4a m4b wav flac aac ogg oga opus wma aif aiff amr mid midi",
+    "documents": "pdf doc docx docm odt rtf txt md rst tex pages epub mobi azw3 djvu xps eml msg html htm ics vcf",
+    "spreadsheets": "csv tsv xls xlsx xlsm xlsb ods numbers",
+    "presentations": "ppt pptx pps ppsx odp",
+    "archives": "zip tar gz tgz bz2 xz zst 7z rar",
+    "installers": "exe msi msix dmg pkg deb rpm apk appimage iso",
+    "code": "py ipynb js jsx ts tsx java kt swift c h cpp cs go rs rb php r sh bat ps1 sql css",
+    "data": "json jsonl xml yaml yml toml ini log db sqlite sqlite3 parquet",
+    "fonts": "ttf otf woff woff2",
+}
 
 
 def is_document(path: str) -> bool:
@@ -7994,7 +8008,7 @@ def code_page_question(name: str, data: bytes) -> tuple[str, dict[str, str]]:
 
 # ======================================================================================================================
 # base/formats.py
-# Which files are documents, whose text has to be drawn out. The worker has a copy, so it keeps to Python 3.8.
+# What a file is, by its ending. The worker has a copy, so it keeps to Python 3.8.
 # ======================================================================================================================
 
 
@@ -8002,6 +8016,19 @@ PACKED_DOCUMENTS = (".docx", ".docm", ".odt", ".odp", ".ods", ".pptx", ".xlsx", 
 PAGE_DOCUMENTS = (".html", ".htm", ".xhtml")
 # These cannot be read. They count all the same, so that a search which passes them over can say so.
 FOREIGN_DOCUMENTS = (".doc", ".ppt", ".xls", ".rtf", ".pages", ".numbers", ".msg")
+FILE_TYPES = {
+    "images": "jpg jpeg jfif png gif webp avif heic heif bmp tif tiff svg ico psd xcf ai eps raw dng cr2 cr3 nef arw",
+    "videos": "mp4 m4v mov avi mkv webm wmv flv mpg mpeg 3gp mts srt vtt",
+    "audio": "mp3 m4a m4b wav flac aac ogg oga opus wma aif aiff amr mid midi",
+    "documents": "pdf doc docx docm odt rtf txt md rst tex pages epub mobi azw3 djvu xps eml msg html htm ics vcf",
+    "spreadsheets": "csv tsv xls xlsx xlsm xlsb ods numbers",
+    "presentations": "ppt pptx pps ppsx odp",
+    "archives": "zip tar gz tgz bz2 xz zst 7z rar",
+    "installers": "exe msi msix dmg pkg deb rpm apk appimage iso",
+    "code": "py ipynb js jsx ts tsx java kt swift c h cpp cs go rs rb php r sh bat ps1 sql css",
+    "data": "json jsonl xml yaml yml toml ini log db sqlite sqlite3 parquet",
+    "fonts": "ttf otf woff woff2",
+}
 
 
 def is_document(path: str) -> bool:
@@ -16801,6 +16828,24 @@ def append_line(path: Any, line: str) -> None:
     file.save(text + in_indent_unit(str(line).replace("\r\n", "\n").rstrip("\n"), file.indent_unit()) + "\n")
 
 
+def sort_lines(path: Any, reverse: bool = False, key: Callable[[str], Any] | None = None) -> None:
+    """sort_lines(path, reverse=False): put a file's lines in order, whatever their case; 2 comes before 10."""
+    file = EditedFile(path)
+    if file.path.lower().endswith((".csv", ".tsv")):
+        raise ValueError("a table's heading would be sorted with its rows; use read_table and write_table")
+    lines = file.text.split("\n")
+    ordered = iter(sorted(filter(str.strip, lines), key=key or dictionary_order, reverse=reverse))
+    file.save("\n".join(next(ordered) if line.strip() else line for line in lines))
+
+
+def dictionary_order(line: str) -> list[Any]:
+    import unicodedata
+
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", line.casefold()))
+    parts = re.split(r"((?:(?<!\S)-)?\d{1,15}(?:\.\d{1,15})?)", plain)
+    return [float(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
 def replace_function(path: Any, new_source: Any, source: Any = None, *, name: str = "") -> None:
     """replace_function(path, new_source): replace the function or method of that name in a file, or add it."""
     if source is not None:  # called as (path, name, new_source), or as (path, old_source, new_source)
@@ -17595,26 +17640,13 @@ def run_script(path: str) -> None:
 # ======================================================================================================================
 
 
-TYPE_FOLDERS = {
-    "images": "jpg jpeg jfif png gif webp avif heic heif bmp tif tiff svg ico psd xcf ai eps raw dng cr2 cr3 nef arw",
-    "videos": "mp4 m4v mov avi mkv webm wmv flv mpg mpeg 3gp mts srt vtt",
-    "audio": "mp3 m4a m4b wav flac aac ogg oga opus wma aif aiff amr mid midi",
-    "documents": "pdf doc docx docm odt rtf txt md rst tex pages epub mobi azw3 djvu xps eml msg html htm ics vcf",
-    "spreadsheets": "csv tsv xls xlsx xlsm xlsb ods numbers",
-    "presentations": "ppt pptx pps ppsx odp",
-    "archives": "zip tar gz tgz bz2 xz zst 7z rar",
-    "installers": "exe msi msix dmg pkg deb rpm apk appimage iso",
-    "code": "py ipynb js jsx ts tsx java kt swift c h cpp cs go rs rb php r sh bat ps1 sql css",
-    "data": "json jsonl xml yaml yml toml ini log db sqlite sqlite3 parquet",
-    "fonts": "ttf otf woff woff2",
-}
 DOWNLOADING_SUFFIXES = (".crdownload", ".part", ".download")  # a browser is still writing these
 
 
 def sort_by_type(folder: Any = ".", by_extension: bool = False) -> list[str]:
     """sort_by_type(folder="."): move a folder's files into images/, documents/, spreadsheets/ and so on."""
     root = helper_path(folder)
-    kinds = {suffix: kind for kind, suffixes in TYPE_FOLDERS.items() for suffix in suffixes.split()}
+    kinds = {suffix: kind for kind, suffixes in FILE_TYPES.items() for suffix in suffixes.split()}
     present = {name.lower(): name for name in os.listdir(root) if os.path.isdir(os.path.join(root, name))}
     pairs = []
     for path in list_files(root):
@@ -21607,6 +21639,7 @@ HELPERS: dict[str, Callable[..., Any]] = {
     "replace_text": replace_text,
     "rename_symbol": rename_symbol,
     "append_line": append_line,
+    "sort_lines": sort_lines,
     "describe_file": describe_file,
     "read_page": read_page,
     "save_chart": save_chart,
@@ -33670,7 +33703,7 @@ def result_of(job: Job, attempt: Attempt, checkpoints: Checkpoints) -> Result:
     line = changes.line()
     lines = [f"{line[:1].upper()}{line[1:]}."]
     lines += [finding.text for finding in verdict.findings if finding.weight == "loss" and not finding.noted]
-    if (job.intent.kind != "change" or facts_of(attempt.facts, "figure")) and attempt.runs[-1].printed:
+    if (job.intent.kind != "change" or facts_of(attempt.facts, "figure")) and attempt.runs[-1].printed and not edits:
         lines.insert(0, cut_to_screen(attempt.runs[-1].printed))
     is_derived = facts_of(attempt.facts, "figure") or (changes.created and not facts_of(attempt.facts, "moved"))
     account = account_of(attempt.facts, workspace) if is_derived or edits or facts_of(attempt.facts, "renamed") else []
@@ -33761,6 +33794,8 @@ SELECT strftime('%Y-%m', day) AS month, SUM(qty * price) AS total FROM shop WHER
 AND (item LIKE '%desk%' OR item LIKE '%lamp%') GROUP BY month
 Q: what is the average discount?
 SELECT MISSING('discount')
+Q: how many lamps went out, and in how many sales?
+SELECT SUM(qty) AS lamps, COUNT(*) AS sales FROM shop WHERE item = 'lamp'
 Q: which town comes up most often?
 SELECT town, COUNT(*) AS n FROM shop GROUP BY town ORDER BY n DESC LIMIT 1
 Q: median price, and its correlation with qty
@@ -33891,14 +33926,27 @@ ROWS_FRONT = python_front(
         'write_table("t.csv", rows)',
     ),
 )
-FOLDER_FRONT = python_front(
-    "Reply with one short Python block. It runs in the user's folder. Use the helpers that you have used before.",
-    ("how many zip files are there?", 'print(len(list_files(".", "**/*.zip")))'),
+FOLDER_INSTRUCTION = (
+    "Reply with one short Python block. It runs in the user's folder. Use the helpers that you have used before."
+)
+FOLDER_QUESTION_FRONT = python_front(
+    FOLDER_INSTRUCTION,
+    ("which of them mention Oslo?", 'print(sorted({str(path) for path, line, text in search_files("Oslo")}))'),
+    ("Files: a.txt, old.zip, twin.txt, x.bak", "are some of these the same file twice?", 'print(find_duplicates("."))'),
+    (
+        "Files: inbox/a.jpg, inbox/b.mov, inbox/clip.mp4",
+        "what is in inbox?",
+        'print([f.name for f in list_files("inbox")])',
+    ),
+    ("what did i save last?", 'print(max(list_files(".", "**/*"), key=lambda f: f.stat().st_mtime))'),
     (
         "what takes up the space?",
         'print(sorted([(f.stat().st_size, str(f)) for f in list_files(".", "**/*")])[::-1][:5])',
     ),
-    ("which of them mention Oslo?", 'print(sorted({str(path) for path, line, text in search_files("Oslo")}))'),
+    ("Files: a.zip, b.txt, old/c.zip", "how many zip files are there?", 'print(len(list_files(".", "**/*.zip")))'),
+)
+FOLDER_FRONT = python_front(
+    FOLDER_INSTRUCTION,
     (
         "change Acme to Apex in all files",
         'for f in {path for path, line, text in search_files("Acme")}:\n    replace_text(f, "Acme", "Apex")',
@@ -33906,7 +33954,6 @@ FOLDER_FRONT = python_front(
     ("make hello.txt with a greeting", 'Path("hello.txt").write_text("Hello!\\n")'),
     ("copy a.txt to c.txt", 'copy_files("a.txt", "c.txt")'),
     ("delete the backups", 'for f in list_files(".", "*.bak"):\n    f.unlink()'),
-    ("Files: a.txt, old.zip, twin.txt, x.bak", "are some of these the same file twice?", 'print(find_duplicates("."))'),
     (
         "remove the extra copies",
         'for group in find_duplicates("."):\n    for copy in group[1:]:\n        copy.unlink()',
@@ -33919,11 +33966,10 @@ FOLDER_FRONT = python_front(
     ("Files: a.txt, b.pdf, c.png, old.zip", "organise all this, a folder for each type", 'sort_by_type(".")'),
     ("call a.txt b.txt", 'rename_files("a.txt", "b.txt")'),
     (
-        "Files: inbox/a.jpg, inbox/b.mov, inbox/clip.mp4",
-        "what is in inbox?",
-        'print([f.name for f in list_files("inbox")])',
+        "Files: inbox/a.jpg, inbox/b.mov, inbox/clip.mp4\nThe videos are *.mov, *.mp4",
+        "put the videos in a folder films",
+        'move_files(["inbox/*.mov", "inbox/*.mp4"], "films")',
     ),
-    ("put the videos in a folder films", 'move_files(["inbox/*.mov", "inbox/*.mp4"], "films")'),
 )
 TEXT_FRONT = python_front(
     "Reply with one short Python block. read_text also reads documents. ask_model does what takes judgement.",
@@ -33933,11 +33979,7 @@ TEXT_FRONT = python_front(
         'path = "t.log"\nprint(Counter(re.findall(r"id=(\\w+)", read_text(path))).most_common(1))',
     ),
     ("add milk at the end", 'path = "t.txt"\nappend_line(path, "milk")'),
-    (
-        "sort the lines",
-        'path = "t.txt"\nlines = sorted(read_text(path).splitlines(), key=str.lower)\n'
-        'Path(path).write_text("\\n".join(lines) + "\\n")',
-    ),
+    ("sort the lines", 'path = "t.txt"\nsort_lines(path)'),
     (
         "put the warnings in warnings.txt",
         'path = "t.log"\nlines = [line for line in read_text(path).splitlines() if "WARN" in line]\n'
@@ -34131,18 +34173,32 @@ IS_DERIVABLE = Labelling(
         ("when, payee, value / spending", "yes"),
     ),
 )
-FITS_THE_QUESTION = Labelling(
-    "Does the query use the thing that the question is about (yes), or a different thing in its place (no)?",
-    (
-        ("how much did we make in may / sum of total, where month is 05", "yes"),
-        ("how many towns are there / number of different values of Surname", "no"),
-        ("who is the oldest / name, with the lowest born", "yes"),
-        ("average height of the players / average of weight", "no"),
-        ("which pets are from Oslo / kind, where owner_id is 3", "no"),
-        ("what do we pay out each year / sum of value, by year of day, where value is below 0", "yes"),
-        ("who has not paid / name, where status is open", "yes"),
-    ),
+NEEDED_COLUMN_INSTRUCTION = (
+    'For each question, name the column that it needs. If the table has none that gives it, say "no" and what it lacks.'
 )
+NEEDED_COLUMN_EXAMPLES = """\
+Table players: name, team, weight, born
+- who is the oldest
+=> born
+- average height of the players
+=> no height
+- which club has the most people
+=> team
+- who scored the most
+=> no goals
+
+Table orders: day, client, total, status
+- how much did we make in may
+=> total
+- how many towns do we deliver to
+=> no town
+- who has not paid
+=> status
+- what did the postage come to
+=> no postage
+- who buys most often
+=> client
+"""
 IS_INSTEAD = Labelling(
     "Does the second message say that the first change was a mistake (instead), or ask for one more (also)?",
     (
@@ -34152,6 +34208,7 @@ IS_INSTEAD = Labelling(
         ("mark Kim as paid / Bo too", "also"),
         ("add a header to the page / you forgot the date", "also"),
         ("copy a.csv to b.csv / now sort it", "also"),
+        ("make the room 12 / and the price is 40, not 14", "also"),
     ),
 )
 IS_A_RENAME = Labelling(
@@ -34218,6 +34275,7 @@ ASK_FOR_FUNCTION = (
 )
 ASK_FOR_FUNCTIONS = "Reply with each of these functions as it has to be, in one ```python block."
 ASK_FOR_CALLER = "Now change {name} to match. A new parameter needs a default, so that its other callers still work."
+ASK_FOR_USE = "Now change the body of {name}, so that it does its part of the task with {added}."
 WORKED_EXAMPLE = "Example of another task: {task}\n{code}"
 NO_SUCH_FILE = "There is no file {name}."
 OUTSIDE_FUNCTIONS = "Code can also call:\n{signatures}"
@@ -34315,11 +34373,14 @@ def module_approach(path: str, sources: Sources, job: Job, facts: tuple[str, ...
 
     request = (ASK_FOR_MODULE if is_whole else ASK_FOR_FUNCTION).format(path=path)
     opening = f"```python\n# {path}\n"
+    if job.test_failure and not is_whole:  # unless it names the fault first, a small model copies the function out
+        opening += "# The fault is that"
     return Approach("module", f"{task}\n{request}", facts, MODULE_FRONT.messages(), (), opening, to_python=to_python)
 
 
 def chain_approach(chain: list[Definition], sources: Sources, task: str) -> Approach:
     """Asked for one of several functions that call each other, a small model leaves the others out of step."""
+    chain = chain[::-1]  # the caller first, so that what it hands down is in view when the others are written
     files = tuple(one.file for one in chain)
 
     def to_python(block: str) -> str:
@@ -34357,14 +34418,15 @@ def approaches_for_callers(
         ]
         waiting = [one.caller for name in before for one in broken_callers(name, before[name], sources)]
         waiting += [*outgrown_callees(new, sources), *named_callers(job, new, before, sources)]
-        if not done and has_unused_function(new, before, sources):
-            waiting += meant_to_call(job, new, before, sources, is_to_be_used)
+        request = ASK_FOR_CALLER
+        if (unused := unused_function(new, before, sources)) and not (done or waiting):
+            waiting, request = meant_to_call(job, new, before, sources, is_to_be_used), ASK_FOR_USE
         waiting = [one for one in waiting if one.name and not is_test_file(one.file) and one[:2] not in done]
         if not waiting:
             return
         done.add((caller := waiting[0])[:2])
         facts = [f"{one.file} now has:\n{one.source}" for one in new[:2] if one[:2] != caller[:2]]
-        task = f"{TASK_HEADING.format(task=job.text)}\n{ASK_FOR_CALLER.format(name=caller.name)}"
+        task = f"{TASK_HEADING.format(task=job.text)}\n{request.format(name=caller.name, added=unused)}"
         yield module_approach(caller.file, sources, job, (*facts, f"{caller.file} has:\n{caller.source}"), task)
         before.setdefault(caller.file, sources[caller.file])
 
@@ -34395,10 +34457,10 @@ def named_callers(job: Job, new: list[Definition], before: Sources, sources: Sou
     return [one for one in named if any(re.search(call, one.source) for call in calls)]
 
 
-def has_unused_function(new: list[Definition], before: Sources, sources: Sources) -> bool:
+def unused_function(new: list[Definition], before: Sources, sources: Sources) -> str:
     added = [one.name for one in new if one.name not in definitions_in(before[one.file])]
     text = "\n".join(source for path, source in sources.items() if not is_test_file(path))
-    return any(len(re.findall(rf"\b{re.escape(name)}\b", text)) == 1 for name in added)
+    return next((name for name in added if len(re.findall(rf"\b{re.escape(name)}\b", text)) == 1), "")
 
 
 def meant_to_call(
@@ -34727,6 +34789,14 @@ def sql_request(request: str, kind: str) -> str:
     return f"{'Change' if kind == 'change' else 'Q'}: {request}"
 
 
+def endings_by_type(paths: Sequence[str]) -> Iterator[str]:
+    """Told to move the pictures, a small model takes one of their endings and overlooks the others."""
+    present = set(map(file_suffix, paths))
+    for kind in ("images", "videos", "audio", "spreadsheets", "archives"):
+        if len(endings := sorted(present.intersection(FILE_TYPES[kind].split()))) > 1:
+            yield f"The {kind} are {', '.join(f'*.{ending}' for ending in endings)}"
+
+
 class Aids:
     """For one job."""
 
@@ -34771,7 +34841,9 @@ class Aids:
         if module := self._module():
             return self._for_source(module)
         facts = [text for path, text in job.survey.descriptions.items() if subject != "files" or path.endswith("/")]
-        on_folder = [self._python("folder", FOLDER_FRONT, "", job.survey.listing, *facts[:2])]
+        front = FOLDER_FRONT if self._kind == "change" else FOLDER_QUESTION_FRONT
+        listing = "\n".join([job.survey.listing, *endings_by_type(job.survey.paths)])
+        on_folder = [self._python("folder", front, "", listing, *facts[:2])]
         on_contents = self._for_contents()
         if subject == "files" or not on_contents:
             return [*on_folder, *on_contents] if self._kind == "change" or not on_contents else on_folder
@@ -36613,6 +36685,46 @@ class ProjectTests:
 
 
 # ======================================================================================================================
+# agents/checks/stand_ins.py
+# A result may rest on another column than the one asked for, and raise nothing.
+# ======================================================================================================================
+# Asked whether a query fits a question, a small model often says no to a right one. It does far better at naming what
+# a table lacks, and that claim can be checked against the columns.
+
+
+NEEDED_COLUMN_TOKENS = 6
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\W_]+", " ", name.lower()).strip()
+
+
+def unasked_columns(job: Job, columns: Sequence[str]) -> list[str]:
+    """Those that neither the user's words, a cell that they name, a join nor the topic's earlier steps account for."""
+    known = [link["on"] for table in job.tables for link in table["links"]]
+    known += [step.code for step in job.thread.topic if job.intent.follows]
+    for column in (column for table in job.tables for column in table["columns"]):
+        if any(f" {plain_name(str(cell))} " in f" {plain_name(job.text)} " for cell in column["values"]):
+            known.append(column["name"])
+    spelt, said = f" {plain_name(' '.join(known))} ", name_stems(job.text)
+    return [name for name in columns if not name_stems(name) <= said and f" {plain_name(name)} " not in spelt]
+
+
+def thing_lacking(question: str, columns_by_table: Mapping[str, Sequence[str]], dialogue: Dialogue) -> str:
+    """What the model says that the tables lack, if the question has that word and no table or column does."""
+    listed = "\n".join(f"Table {name}: {one_line(', '.join(names), 400)}" for name, names in columns_by_table.items())
+    begun = f"{NEEDED_COLUMN_EXAMPLES}\n{listed}\n- {one_line(question, 400)}\n=>"
+    messages = continued_messages(NEEDED_COLUMN_INSTRUCTION, begun, dialogue.transcript.info)
+    stop = "\n" if messages[-1].role == "assistant" else ""
+    said = dialogue.aside(messages, Sampling(NEEDED_COLUMN_TOKENS, temperature=0, stop=stop, role="columns"))
+    word, _, thing = said.strip().removeprefix("=>").strip().partition("\n")[0].partition(" ")
+    stems = name_stems(thing)
+    is_asked_for = bool(stems) and stems <= name_stems(question)
+    known = name_stems(" ".join(name for table, names in columns_by_table.items() for name in [table, *names]))
+    return plain_name(thing) if word == "no" and is_asked_for and not stems <= known else ""
+
+
+# ======================================================================================================================
 # agents/checks/targets.py
 # Whether an attempt changed what it was asked to change, and only that.
 # ======================================================================================================================
@@ -36744,10 +36856,6 @@ CHECKS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
 ABSENT_NAME = r"""^(?:KeyError: ['"](.+)['"]|.*no such column:? ['"]?(?:\w+\.)?([\w ]+))"""
 
 
-def plain_name(name: str) -> str:
-    return re.sub(r"[\W_]+", " ", name.lower()).strip()
-
-
 def deletes_named_rows(job: Job, attempt: Attempt) -> bool:
     """The code is SQL that deletes only rows which the request names. After a question, those may be a filter."""
     edits = [fact for fact in facts_of(attempt.facts, "query") if fact.get("verb") not in ("update", "insert")]
@@ -36764,17 +36872,6 @@ def deletes_named_rows(job: Job, attempt: Attempt) -> bool:
     )
 
 
-def unasked_columns(job: Job, columns: Sequence[str]) -> list[str]:
-    """Those that neither the user's words, a cell that they name, a join nor the topic's earlier steps account for."""
-    known = [link["on"] for table in job.tables for link in table["links"]]
-    known += [step.code for step in job.thread.topic if job.intent.follows]
-    for column in (column for table in job.tables for column in table["columns"]):
-        if any(f" {plain_name(str(cell))} " in f" {plain_name(job.text)} " for cell in column["values"]):
-            known.append(column["name"])
-    spelt, said = f" {plain_name(' '.join(known))} ", name_stems(job.text)
-    return [name for name in columns if not name_stems(name) <= said and f" {plain_name(name)} " not in spelt]
-
-
 class Reviewer(SubAgent):
     def __init__(self, parts: SessionParts, dialogue: Dialogue, runner: CodeRunner) -> None:
         super().__init__(parts.session.folder, "reviewer")
@@ -36786,7 +36883,7 @@ class Reviewer(SubAgent):
         evidence = Evidence(job, attempt.runs, self._parts.checkpoints, self._parts.tool.table_change)
         findings = [finding for check in CHECKS for finding in check(evidence)]
         findings += unread_files(job, attempt, self._parts.tool.workspace)
-        findings += list(stray_query(job, attempt)) or self._stand_ins(job, attempt)
+        findings += stray_query(job, attempt)
         if facts_of(attempt.facts, "renamed") and attempt.runs[-1].code.count("(") == 1:  # nothing is lost by that
             findings = [finding for finding in findings if finding.weight == "fault"]
         notes = [f"{name}: {change['text']}" for name, change in evidence.tables.items()]
@@ -36796,23 +36893,19 @@ class Reviewer(SubAgent):
         tests = Verdict(tuple(until[0]), until[1]) if until else self._tests.after_change(evidence)
         return Verdict(self._weighed(job, attempt, [*findings, *tests.findings]), tests.tested, (*notes, *tests.notes))
 
-    def _stand_ins(self, job: Job, attempt: Attempt) -> list[Finding]:
-        """A query may take another column for one that is not there, and raise nothing.
-
-        Where it reads a column that the user's words do not point to, the model is shown the account beside them.
-        """
-        queries = facts_of(attempt.facts, "query")
-        if job.intent.kind != "answer" or job.is_settled or not queries:
-            return []
-        query = queries[-1]
-        unasked = unasked_columns(job, [str(name) for name in query.get("columns") or ()])
-        account = re.sub(r" in \S+\.\w+", "", str(query.get("account")).partition(" · ")[0])
-        if not unasked or account.startswith("worked out"):  # such an account does not say what was done
-            return []
-        asked = one_line(" ".join(job.text.split("\n")[-2:]), 400)
-        if self._dialogue.label(FITS_THE_QUESTION, f"{asked} / {account}") != "no":
-            return []
-        return [Finding("doubt", f"I went by {one_line(', '.join(unasked), 100)}, which may not be what you meant.")]
+    def column_replaced(self, job: Job, attempt: Attempt) -> Setback | None:
+        """The model is asked only if an answer is empty, or rests on a column that the message does not point to."""
+        if job.intent.kind != "answer" or job.is_settled:
+            return None
+        read = [str(name) for fact in facts_of(attempt.facts, "query")[-1:] for name in fact.get("columns") or ()]
+        read += [str(name) for fact in facts_of(attempt.facts, "table") for name in fact.get("used") or ()]
+        if not (unasked_columns(job, read) or (attempt.result and attempt.result.is_empty)):
+            return None
+        columns = {one["name"]: [column["name"] for column in one["columns"]] for one in job.tables}
+        used = {table: names for table, names in columns.items() if not set(read).isdisjoint(names)}
+        thing = thing_lacking(job.request, used or columns, self._dialogue) if columns else ""
+        absence = self.missing_column(job, thing) if thing else None
+        return absence if absence and absence.missing else None
 
     def _weighed(self, job: Job, attempt: Attempt, findings: list[Finding]) -> tuple[Finding, ...]:
         """A loss is a doubt unless the model, reading the message again with it in view, finds it asked for."""
@@ -37025,7 +37118,9 @@ class Coder:
             return self._set_back(settings, attempt, NOTHING_CHANGED)
         attempt = replace(attempt, verdict=self._reviewer.review(job, attempt))
         if not (fault := attempt.verdict.text_of("fault")):
-            return replace(attempt, result=result_of(job, attempt, self._parts.checkpoints))
+            attempt = replace(attempt, result=result_of(job, attempt, self._parts.checkpoints))
+            absence = self._reviewer.column_replaced(job, attempt)
+            return replace(attempt, setbacks=(*attempt.setbacks, absence)) if absence else attempt
         if settings.explores:  # it may be halfway through
             self.replies.say(after_fault(fault, attempt).feedback or fault)
             return attempt
@@ -37680,6 +37775,8 @@ class Briefing:
             excerpts = Excerpts()
         else:
             excerpts = self._looker.for_question(question)
+            if intent.subject == "files" and not (excerpts.passages or excerpts.is_broad):
+                excerpts = Excerpts()  # no text has the answer, and the files' names, sizes or dates may
         if any(is_document(passage.path) for passage in excerpts.passages):
             self._parts.tool.outside_text.note()
         if excerpts.in_words:

@@ -1,7 +1,7 @@
-"""Score one part alone, with one reply a case: the label with its choice of files, or the first query.
+"""Score one part alone, with one reply a case.
 
-`label` asks the model through the source's own functions. `query` is run.py with a single attempt and no
-check, and takes its arguments.
+`label` is the Orchestrator with the choice of files, and `columns` the check on a missing column. Both ask the
+model through the source's own functions. `query` is run.py with a single attempt and no check, and takes its arguments.
 """
 
 import argparse
@@ -14,10 +14,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from chores.messages import FOLDERS, Folder
+from chores.stand_ins import STAND_IN_CASES
 
 BENCH = Path(__file__).resolve().parent
 sys.path[:0] = [str(BENCH.parent / folder) for folder in ("src", "tools", ".")]
 
+from agentic.agents.checks.stand_ins import thing_lacking  # noqa: E402
 from agentic.agents.focus import files_in_focus  # noqa: E402
 from agentic.agents.orchestrator import classify  # noqa: E402
 from agentic.agents.thread import Thread  # noqa: E402
@@ -82,9 +84,21 @@ def score(dialogue: Dialogue, home: Home, scratch: Path, out: Path) -> None:
         print(f"{name}: {sum(name not in one['faults'] for one in results.values())}")
 
 
+def score_columns(dialogue: Dialogue, out: Path) -> None:
+    results = json.loads(out.read_text()) if out.exists() else {}
+    for heading, *lines in map(str.splitlines, STAND_IN_CASES.split("\n\n")):
+        table, _, columns = heading.partition(": ")
+        for line in (line for line in lines if line not in results):
+            results[line] = thing_lacking(line[2:], {table: columns.split(", ")}, dialogue)
+            out.write_text(json.dumps(results, indent=1) + "\n")
+    for sign, name in (("-", "cannot be answered"), ("+", "can")):
+        own = [thing for line, thing in results.items() if line[0] == sign]
+        print(f"of {len(own)} questions that {name}, {sum(map(bool, own))} lack something")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["label", "query"])
+    parser.add_argument("part", choices=["label", "columns", "query"])
     parser.add_argument("--host", default="127.0.0.1:11434", help="Ollama, or any other server's /v1")
     parser.add_argument("--model", required=True)
     parser.add_argument("--out", type=Path, required=True, help="the results; name an existing file to resume")
@@ -96,7 +110,11 @@ def main() -> int:
         bus = EventBus(lambda event: event.kind == "notice" and print(event.data["text"], file=sys.stderr))
         (home := Home(Path(scratch).resolve() / "home")).prepare()
         backend = connect_model(Config(host=args.host, model=args.model), home, bus, Unattended())
-        score(Dialogue(Transcript(backend, bus, []), [], ()), home, Path(scratch).resolve(), args.out)
+        dialogue = Dialogue(Transcript(backend, bus, []), [], ())
+        if args.part == "columns":
+            score_columns(dialogue, args.out)
+        else:
+            score(dialogue, home, Path(scratch).resolve(), args.out)
     return 0
 
 

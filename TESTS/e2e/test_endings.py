@@ -291,14 +291,29 @@ def test_an_edit_of_another_row_than_the_one_named_is_a_question(program, server
     assert "art" not in program.read("camps.csv")
 
 
-def test_a_column_that_nothing_points_to_is_a_question_if_the_model_takes_it_for_another_thing(server, chat):
-    plays(server, "answer", TOTAL, subject="table", labels=["no"])
-    assert chat.say("what is the total weight?")["text"].startswith("I went by amount,")
+@pytest.mark.parametrize("code", [TOTAL, "print(sum(r['amount'] for r in read_table('s.csv')))"])
+def test_a_column_that_stands_in_for_what_the_table_lacks_is_a_question(server, chat, code):
+    plays(server, "answer", code, subject="table", labels=["no"], needed_column="no weight")
+    assert chat.say("what is the total weight?")["text"].startswith("There is no column for weight in s.csv. Use this")
+    assert chat.say("1")["text"] == "750"
+
+
+def test_nothing_matches_is_no_answer_where_the_table_lacks_what_is_asked(server, chat):
+    nothing = sql_block("SELECT region FROM s WHERE amount < 0")
+    plays(server, "answer", nothing, subject="table", labels=["no"], needed_column="no overdue")
+    answer = chat.say("which region has an amount that is overdue?")
+    assert answer["status"] == "failed" and "There is no column for overdue" in answer["text"]
+
+
+@pytest.mark.parametrize("claim", ["amount", "no region", "no profit", "no"])
+def test_a_lack_that_the_columns_or_the_question_do_not_bear_out_is_no_doubt(server, chat, claim):
+    plays(server, "answer", TOTAL, subject="table", labels=["no"], needed_column=claim)
+    assert chat.say("what did every region take together?")["status"] == "done"
 
 
 def test_a_follow_up_is_not_doubted_for_the_columns_that_its_topic_or_a_named_cell_gives(server, chat):
     south = sql_block("SELECT SUM(amount) FROM s WHERE region = 'south'")
-    plays(server, "answer", TOTAL, south, subject="table", labels=["no"])
+    plays(server, "answer", TOTAL, south, subject="table", labels=["no"], needed_column="no south")
     assert [chat.say(message)["status"] for message in ("total amount?", "and just south?")] == ["done", "done"]
 
 

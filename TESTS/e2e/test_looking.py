@@ -38,6 +38,13 @@ def test_a_question_gets_its_passage_and_a_greeting_gets_nothing(program, server
     assert "tenancy.docx:9" in program.task("Welche Kündigungsfrist gilt?").answer["text"]
 
 
+def test_a_question_on_the_folder_that_no_text_answers_is_put_to_code(program, server, chat):
+    program.write({"draft.txt": "", "essay.txt": "Rivers run.\n"})
+    code = "print(*[f.name for f in list_files('.') if not f.stat().st_size])"
+    plays(server, "answer", code, subject="files", labels=["fact"])
+    assert chat.say("are any of these blank")["text"] == "draft.txt"
+
+
 def test_an_answer_with_a_figure_that_the_text_lacks_fails(program, server, chat):
     program.write({"kitchen.md": "The dishwasher's warranty ends in March 2027.\n", "other.md": "x"})
     states(server, "answer", labels=["fact"])

@@ -41,6 +41,8 @@ def states(server, kind, subject="", file="", follows=False, asked=None, parts=(
             return f"{verb} {file or FORMATS.get(subject, '')}{', then read' if parts else ''}"
         if body.role == "planner":
             return "\n".join(f"{number}. {part}" for number, part in enumerate(parts, 1))
+        if body.role == "columns":
+            return fields.get("needed_column", "")
         if body.choices:
             return json.dumps(next((label for label in verdicts if label in body.choices), ""))
         return json.dumps({name: value for name, value in fields.items() if name in body.schema["properties"]})

@@ -24,7 +24,7 @@ class ChatRequest(dict):
         self.schema = body.get("format") or body.get("response_format", {}).get("json_schema", {}).get("schema") or {}
         self.choices = choices.split("|") if choices else self.schema.get("enum", [])
         is_constrained = self.choices or body.get("format") or body.get("response_format")
-        self.is_side = bool(is_constrained) or self.role == "planner"
+        self.is_side = bool(is_constrained) or self.role in ("planner", "columns")
 
 
 class LoopbackServer(socketserver.ThreadingTCPServer):

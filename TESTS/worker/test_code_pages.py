@@ -12,7 +12,7 @@ from agentic.base.text import decode_text
 from agentic.workspace.reading import encoding_doubt, text_of_file
 from support.worker import shared_rig  # noqa: F401
 from worker.tables.formats import read_table
-from worker.text.editing import append_line, replace_text
+from worker.text.editing import append_line, replace_text, sort_lines
 from worker.text.reading import read_text
 from worker.text.search import search_files
 
@@ -117,3 +117,12 @@ def test_a_search_finds_accents_that_come_late_in_a_file():
     Path("a.log").write_bytes(data)
     Path("b.log.gz").write_bytes(gzip.compress(data))
     assert search_files("Köln") == [("a.log", 20_001, "Köln"), ("b.log.gz", 20_001, "Köln")]
+
+
+def test_lines_are_sorted_as_a_person_would_and_keep_their_bytes():
+    Path("a.txt").write_bytes("\ufeffzip\r\nÉclair\r\n\r\nbag 10\r\nFig\r\nbag 2\r\n".encode())
+    sort_lines("a.txt")
+    assert Path("a.txt").read_bytes() == "\ufeffbag 2\r\nbag 10\r\n\r\nÉclair\r\nFig\r\nzip\r\n".encode()
+    Path("n.txt").write_text("1.5\n-3\n1.25\n10")
+    sort_lines("n.txt", reverse=True)
+    assert Path("n.txt").read_text() == "10\n1.5\n1.25\n-3"

@@ -90,7 +90,7 @@ def result_of(job: Job, attempt: Attempt, checkpoints: Checkpoints) -> Result:
     line = changes.line()
     lines = [f"{line[:1].upper()}{line[1:]}."]
     lines += [finding.text for finding in verdict.findings if finding.weight == "loss" and not finding.noted]
-    if (job.intent.kind != "change" or facts_of(attempt.facts, "figure")) and attempt.runs[-1].printed:
+    if (job.intent.kind != "change" or facts_of(attempt.facts, "figure")) and attempt.runs[-1].printed and not edits:
         lines.insert(0, cut_to_screen(attempt.runs[-1].printed))
     is_derived = facts_of(attempt.facts, "figure") or (changes.created and not facts_of(attempt.facts, "moved"))
     account = account_of(attempt.facts, workspace) if is_derived or edits or facts_of(attempt.facts, "renamed") else []

@@ -153,7 +153,9 @@ class Coder:
             return self._set_back(settings, attempt, NOTHING_CHANGED)
         attempt = replace(attempt, verdict=self._reviewer.review(job, attempt))
         if not (fault := attempt.verdict.text_of("fault")):
-            return replace(attempt, result=result_of(job, attempt, self._parts.checkpoints))
+            attempt = replace(attempt, result=result_of(job, attempt, self._parts.checkpoints))
+            absence = self._reviewer.column_replaced(job, attempt)
+            return replace(attempt, setbacks=(*attempt.setbacks, absence)) if absence else attempt
         if settings.explores:  # it may be halfway through
             self.replies.say(after_fault(fault, attempt).feedback or fault)
             return attempt

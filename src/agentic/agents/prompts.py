@@ -159,18 +159,32 @@ IS_DERIVABLE = Labelling(
         ("when, payee, value / spending", "yes"),
     ),
 )
-FITS_THE_QUESTION = Labelling(
-    "Does the query use the thing that the question is about (yes), or a different thing in its place (no)?",
-    (
-        ("how much did we make in may / sum of total, where month is 05", "yes"),
-        ("how many towns are there / number of different values of Surname", "no"),
-        ("who is the oldest / name, with the lowest born", "yes"),
-        ("average height of the players / average of weight", "no"),
-        ("which pets are from Oslo / kind, where owner_id is 3", "no"),
-        ("what do we pay out each year / sum of value, by year of day, where value is below 0", "yes"),
-        ("who has not paid / name, where status is open", "yes"),
-    ),
+NEEDED_COLUMN_INSTRUCTION = (
+    'For each question, name the column that it needs. If the table has none that gives it, say "no" and what it lacks.'
 )
+NEEDED_COLUMN_EXAMPLES = """\
+Table players: name, team, weight, born
+- who is the oldest
+=> born
+- average height of the players
+=> no height
+- which club has the most people
+=> team
+- who scored the most
+=> no goals
+
+Table orders: day, client, total, status
+- how much did we make in may
+=> total
+- how many towns do we deliver to
+=> no town
+- who has not paid
+=> status
+- what did the postage come to
+=> no postage
+- who buys most often
+=> client
+"""
 IS_INSTEAD = Labelling(
     "Does the second message say that the first change was a mistake (instead), or ask for one more (also)?",
     (
@@ -180,6 +194,7 @@ IS_INSTEAD = Labelling(
         ("mark Kim as paid / Bo too", "also"),
         ("add a header to the page / you forgot the date", "also"),
         ("copy a.csv to b.csv / now sort it", "also"),
+        ("make the room 12 / and the price is 40, not 14", "also"),
     ),
 )
 IS_A_RENAME = Labelling(
@@ -246,6 +261,7 @@ ASK_FOR_FUNCTION = (
 )
 ASK_FOR_FUNCTIONS = "Reply with each of these functions as it has to be, in one ```python block."
 ASK_FOR_CALLER = "Now change {name} to match. A new parameter needs a default, so that its other callers still work."
+ASK_FOR_USE = "Now change the body of {name}, so that it does its part of the task with {added}."
 WORKED_EXAMPLE = "Example of another task: {task}\n{code}"
 NO_SUCH_FILE = "There is no file {name}."
 OUTSIDE_FUNCTIONS = "Code can also call:\n{signatures}"

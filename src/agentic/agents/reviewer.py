@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 
 from agentic.agents.account import facts_of, has_read, program_of
 from agentic.agents.aids.sql import query_in
-from agentic.agents.aids.table_choice import name_stems
 from agentic.agents.checks.documents import flattened_documents
 from agentic.agents.checks.evidence import Evidence
 from agentic.agents.checks.files import broken_files, broken_imports, copied_functions, empty_files
 from agentic.agents.checks.losses import deleted_files, lost_contents, made_up_inputs, thinned_tests
 from agentic.agents.checks.project_tests import ProjectTests
 from agentic.agents.checks.results import absent_files, no_result, stray_query, swallowed_error, unread_files
+from agentic.agents.checks.stand_ins import plain_name, thing_lacking, unasked_columns
 from agentic.agents.checks.targets import (
     changed_by_a_question,
     namesakes,
@@ -23,7 +23,6 @@ from agentic.agents.checks.until import until_failure, until_findings
 from agentic.agents.parts import SessionParts
 from agentic.agents.prompts import (
     EARLIER_LESSON,
-    FITS_THE_QUESTION,
     HELPER_OR_FEATURE,
     IS_DERIVABLE,
     REVIEW_SCHEMA,
@@ -51,10 +50,6 @@ CHECKS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
 ABSENT_NAME = r"""^(?:KeyError: ['"](.+)['"]|.*no such column:? ['"]?(?:\w+\.)?([\w ]+))"""
 
 
-def plain_name(name: str) -> str:
-    return re.sub(r"[\W_]+", " ", name.lower()).strip()
-
-
 def deletes_named_rows(job: Job, attempt: Attempt) -> bool:
     """The code is SQL that deletes only rows which the request names. After a question, those may be a filter."""
     edits = [fact for fact in facts_of(attempt.facts, "query") if fact.get("verb") not in ("update", "insert")]
@@ -71,17 +66,6 @@ def deletes_named_rows(job: Job, attempt: Attempt) -> bool:
     )
 
 
-def unasked_columns(job: Job, columns: Sequence[str]) -> list[str]:
-    """Those that neither the user's words, a cell that they name, a join nor the topic's earlier steps account for."""
-    known = [link["on"] for table in job.tables for link in table["links"]]
-    known += [step.code for step in job.thread.topic if job.intent.follows]
-    for column in (column for table in job.tables for column in table["columns"]):
-        if any(f" {plain_name(str(cell))} " in f" {plain_name(job.text)} " for cell in column["values"]):
-            known.append(column["name"])
-    spelt, said = f" {plain_name(' '.join(known))} ", name_stems(job.text)
-    return [name for name in columns if not name_stems(name) <= said and f" {plain_name(name)} " not in spelt]
-
-
 class Reviewer(SubAgent):
     def __init__(self, parts: SessionParts, dialogue: Dialogue, runner: CodeRunner) -> None:
         super().__init__(parts.session.folder, "reviewer")
@@ -93,7 +77,7 @@ class Reviewer(SubAgent):
         evidence = Evidence(job, attempt.runs, self._parts.checkpoints, self._parts.tool.table_change)
         findings = [finding for check in CHECKS for finding in check(evidence)]
         findings += unread_files(job, attempt, self._parts.tool.workspace)
-        findings += list(stray_query(job, attempt)) or self._stand_ins(job, attempt)
+        findings += stray_query(job, attempt)
         if facts_of(attempt.facts, "renamed") and attempt.runs[-1].code.count("(") == 1:  # nothing is lost by that
             findings = [finding for finding in findings if finding.weight == "fault"]
         notes = [f"{name}: {change['text']}" for name, change in evidence.tables.items()]
@@ -103,23 +87,19 @@ class Reviewer(SubAgent):
         tests = Verdict(tuple(until[0]), until[1]) if until else self._tests.after_change(evidence)
         return Verdict(self._weighed(job, attempt, [*findings, *tests.findings]), tests.tested, (*notes, *tests.notes))
 
-    def _stand_ins(self, job: Job, attempt: Attempt) -> list[Finding]:
-        """A query may take another column for one that is not there, and raise nothing.
-
-        Where it reads a column that the user's words do not point to, the model is shown the account beside them.
-        """
-        queries = facts_of(attempt.facts, "query")
-        if job.intent.kind != "answer" or job.is_settled or not queries:
-            return []
-        query = queries[-1]
-        unasked = unasked_columns(job, [str(name) for name in query.get("columns") or ()])
-        account = re.sub(r" in \S+\.\w+", "", str(query.get("account")).partition(" · ")[0])
-        if not unasked or account.startswith("worked out"):  # such an account does not say what was done
-            return []
-        asked = one_line(" ".join(job.text.split("\n")[-2:]), 400)
-        if self._dialogue.label(FITS_THE_QUESTION, f"{asked} / {account}") != "no":
-            return []
-        return [Finding("doubt", f"I went by {one_line(', '.join(unasked), 100)}, which may not be what you meant.")]
+    def column_replaced(self, job: Job, attempt: Attempt) -> Setback | None:
+        """The model is asked only if an answer is empty, or rests on a column that the message does not point to."""
+        if job.intent.kind != "answer" or job.is_settled:
+            return None
+        read = [str(name) for fact in facts_of(attempt.facts, "query")[-1:] for name in fact.get("columns") or ()]
+        read += [str(name) for fact in facts_of(attempt.facts, "table") for name in fact.get("used") or ()]
+        if not (unasked_columns(job, read) or (attempt.result and attempt.result.is_empty)):
+            return None
+        columns = {one["name"]: [column["name"] for column in one["columns"]] for one in job.tables}
+        used = {table: names for table, names in columns.items() if not set(read).isdisjoint(names)}
+        thing = thing_lacking(job.request, used or columns, self._dialogue) if columns else ""
+        absence = self.missing_column(job, thing) if thing else None
+        return absence if absence and absence.missing else None
 
     def _weighed(self, job: Job, attempt: Attempt, findings: list[Finding]) -> tuple[Finding, ...]:
         """A loss is a doubt unless the model, reading the message again with it in view, finds it asked for."""

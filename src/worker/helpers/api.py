@@ -16,7 +16,7 @@ from worker.sql.edit import edit_files
 from worker.sql.query import query_files
 from worker.tables.formats import read_table
 from worker.tables.write.saving import write_table
-from worker.text.editing import append_line, replace_function, replace_text
+from worker.text.editing import append_line, replace_function, replace_text, sort_lines
 from worker.text.listing import list_files
 from worker.text.reading import read_text
 from worker.text.search import search_files
@@ -38,6 +38,7 @@ HELPERS: dict[str, Callable[..., Any]] = {
     "replace_text": replace_text,
     "rename_symbol": rename_symbol,
     "append_line": append_line,
+    "sort_lines": sort_lines,
     "describe_file": describe_file,
     "read_page": read_page,
     "save_chart": save_chart,

@@ -5,31 +5,19 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from agentic.base.formats import FILE_TYPES
 from agentic.base.text import count_of
 from worker.helpers.moving import transfer_files
 from worker.text.listing import list_files
 from worker.text.reading import helper_path
 
-TYPE_FOLDERS = {
-    "images": "jpg jpeg jfif png gif webp avif heic heif bmp tif tiff svg ico psd xcf ai eps raw dng cr2 cr3 nef arw",
-    "videos": "mp4 m4v mov avi mkv webm wmv flv mpg mpeg 3gp mts srt vtt",
-    "audio": "mp3 m4a m4b wav flac aac ogg oga opus wma aif aiff amr mid midi",
-    "documents": "pdf doc docx docm odt rtf txt md rst tex pages epub mobi azw3 djvu xps eml msg html htm ics vcf",
-    "spreadsheets": "csv tsv xls xlsx xlsm xlsb ods numbers",
-    "presentations": "ppt pptx pps ppsx odp",
-    "archives": "zip tar gz tgz bz2 xz zst 7z rar",
-    "installers": "exe msi msix dmg pkg deb rpm apk appimage iso",
-    "code": "py ipynb js jsx ts tsx java kt swift c h cpp cs go rs rb php r sh bat ps1 sql css",
-    "data": "json jsonl xml yaml yml toml ini log db sqlite sqlite3 parquet",
-    "fonts": "ttf otf woff woff2",
-}
 DOWNLOADING_SUFFIXES = (".crdownload", ".part", ".download")  # a browser is still writing these
 
 
 def sort_by_type(folder: Any = ".", by_extension: bool = False) -> list[str]:
     """sort_by_type(folder="."): move a folder's files into images/, documents/, spreadsheets/ and so on."""
     root = helper_path(folder)
-    kinds = {suffix: kind for kind, suffixes in TYPE_FOLDERS.items() for suffix in suffixes.split()}
+    kinds = {suffix: kind for kind, suffixes in FILE_TYPES.items() for suffix in suffixes.split()}
     present = {name.lower(): name for name in os.listdir(root) if os.path.isdir(os.path.join(root, name))}
     pairs = []
     for path in list_files(root):

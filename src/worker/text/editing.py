@@ -123,6 +123,24 @@ def append_line(path: Any, line: str) -> None:
     file.save(text + in_indent_unit(str(line).replace("\r\n", "\n").rstrip("\n"), file.indent_unit()) + "\n")
 
 
+def sort_lines(path: Any, reverse: bool = False, key: Callable[[str], Any] | None = None) -> None:
+    """sort_lines(path, reverse=False): put a file's lines in order, whatever their case; 2 comes before 10."""
+    file = EditedFile(path)
+    if file.path.lower().endswith((".csv", ".tsv")):
+        raise ValueError("a table's heading would be sorted with its rows; use read_table and write_table")
+    lines = file.text.split("\n")
+    ordered = iter(sorted(filter(str.strip, lines), key=key or dictionary_order, reverse=reverse))
+    file.save("\n".join(next(ordered) if line.strip() else line for line in lines))
+
+
+def dictionary_order(line: str) -> list[Any]:
+    import unicodedata
+
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", line.casefold()))
+    parts = re.split(r"((?:(?<!\S)-)?\d{1,15}(?:\.\d{1,15})?)", plain)
+    return [float(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
 def replace_function(path: Any, new_source: Any, source: Any = None, *, name: str = "") -> None:
     """replace_function(path, new_source): replace the function or method of that name in a file, or add it."""
     if source is not None:  # called as (path, name, new_source), or as (path, old_source, new_source)

@@ -3,11 +3,13 @@
 import functools
 import json
 import re
+from collections.abc import Iterator, Sequence
 
 from agentic.agents.aids.fronts import (
     BARE_QUERY_FRONT,
     EDIT_FRONT,
     FOLDER_FRONT,
+    FOLDER_QUESTION_FRONT,
     JSON_FRONT,
     PLANNED_QUERY_FRONT,
     QUERY_FRONT,
@@ -36,6 +38,7 @@ from agentic.agents.prompts import (
     WORKED_EXAMPLE,
 )
 from agentic.agents.work import Approach, Job
+from agentic.base.formats import FILE_TYPES
 from agentic.base.paths import free_name
 from agentic.base.text import one_line
 from agentic.model.dialogue import Dialogue
@@ -59,6 +62,14 @@ def quoted_path(path: str) -> str:
 
 def sql_request(request: str, kind: str) -> str:
     return f"{'Change' if kind == 'change' else 'Q'}: {request}"
+
+
+def endings_by_type(paths: Sequence[str]) -> Iterator[str]:
+    """Told to move the pictures, a small model takes one of their endings and overlooks the others."""
+    present = set(map(file_suffix, paths))
+    for kind in ("images", "videos", "audio", "spreadsheets", "archives"):
+        if len(endings := sorted(present.intersection(FILE_TYPES[kind].split()))) > 1:
+            yield f"The {kind} are {', '.join(f'*.{ending}' for ending in endings)}"
 
 
 class Aids:
@@ -105,7 +116,9 @@ class Aids:
         if module := self._module():
             return self._for_source(module)
         facts = [text for path, text in job.survey.descriptions.items() if subject != "files" or path.endswith("/")]
-        on_folder = [self._python("folder", FOLDER_FRONT, "", job.survey.listing, *facts[:2])]
+        front = FOLDER_FRONT if self._kind == "change" else FOLDER_QUESTION_FRONT
+        listing = "\n".join([job.survey.listing, *endings_by_type(job.survey.paths)])
+        on_folder = [self._python("folder", front, "", listing, *facts[:2])]
         on_contents = self._for_contents()
         if subject == "files" or not on_contents:
             return [*on_folder, *on_contents] if self._kind == "change" or not on_contents else on_folder

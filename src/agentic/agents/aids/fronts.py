@@ -45,6 +45,8 @@ SELECT strftime('%Y-%m', day) AS month, SUM(qty * price) AS total FROM shop WHER
 AND (item LIKE '%desk%' OR item LIKE '%lamp%') GROUP BY month
 Q: what is the average discount?
 SELECT MISSING('discount')
+Q: how many lamps went out, and in how many sales?
+SELECT SUM(qty) AS lamps, COUNT(*) AS sales FROM shop WHERE item = 'lamp'
 Q: which town comes up most often?
 SELECT town, COUNT(*) AS n FROM shop GROUP BY town ORDER BY n DESC LIMIT 1
 Q: median price, and its correlation with qty
@@ -175,14 +177,27 @@ ROWS_FRONT = python_front(
         'write_table("t.csv", rows)',
     ),
 )
-FOLDER_FRONT = python_front(
-    "Reply with one short Python block. It runs in the user's folder. Use the helpers that you have used before.",
-    ("how many zip files are there?", 'print(len(list_files(".", "**/*.zip")))'),
+FOLDER_INSTRUCTION = (
+    "Reply with one short Python block. It runs in the user's folder. Use the helpers that you have used before."
+)
+FOLDER_QUESTION_FRONT = python_front(
+    FOLDER_INSTRUCTION,
+    ("which of them mention Oslo?", 'print(sorted({str(path) for path, line, text in search_files("Oslo")}))'),
+    ("Files: a.txt, old.zip, twin.txt, x.bak", "are some of these the same file twice?", 'print(find_duplicates("."))'),
+    (
+        "Files: inbox/a.jpg, inbox/b.mov, inbox/clip.mp4",
+        "what is in inbox?",
+        'print([f.name for f in list_files("inbox")])',
+    ),
+    ("what did i save last?", 'print(max(list_files(".", "**/*"), key=lambda f: f.stat().st_mtime))'),
     (
         "what takes up the space?",
         'print(sorted([(f.stat().st_size, str(f)) for f in list_files(".", "**/*")])[::-1][:5])',
     ),
-    ("which of them mention Oslo?", 'print(sorted({str(path) for path, line, text in search_files("Oslo")}))'),
+    ("Files: a.zip, b.txt, old/c.zip", "how many zip files are there?", 'print(len(list_files(".", "**/*.zip")))'),
+)
+FOLDER_FRONT = python_front(
+    FOLDER_INSTRUCTION,
     (
         "change Acme to Apex in all files",
         'for f in {path for path, line, text in search_files("Acme")}:\n    replace_text(f, "Acme", "Apex")',
@@ -190,7 +205,6 @@ FOLDER_FRONT = python_front(
     ("make hello.txt with a greeting", 'Path("hello.txt").write_text("Hello!\\n")'),
     ("copy a.txt to c.txt", 'copy_files("a.txt", "c.txt")'),
     ("delete the backups", 'for f in list_files(".", "*.bak"):\n    f.unlink()'),
-    ("Files: a.txt, old.zip, twin.txt, x.bak", "are some of these the same file twice?", 'print(find_duplicates("."))'),
     (
         "remove the extra copies",
         'for group in find_duplicates("."):\n    for copy in group[1:]:\n        copy.unlink()',
@@ -203,11 +217,10 @@ FOLDER_FRONT = python_front(
     ("Files: a.txt, b.pdf, c.png, old.zip", "organise all this, a folder for each type", 'sort_by_type(".")'),
     ("call a.txt b.txt", 'rename_files("a.txt", "b.txt")'),
     (
-        "Files: inbox/a.jpg, inbox/b.mov, inbox/clip.mp4",
-        "what is in inbox?",
-        'print([f.name for f in list_files("inbox")])',
+        "Files: inbox/a.jpg, inbox/b.mov, inbox/clip.mp4\nThe videos are *.mov, *.mp4",
+        "put the videos in a folder films",
+        'move_files(["inbox/*.mov", "inbox/*.mp4"], "films")',
     ),
-    ("put the videos in a folder films", 'move_files(["inbox/*.mov", "inbox/*.mp4"], "films")'),
 )
 TEXT_FRONT = python_front(
     "Reply with one short Python block. read_text also reads documents. ask_model does what takes judgement.",
@@ -217,11 +230,7 @@ TEXT_FRONT = python_front(
         'path = "t.log"\nprint(Counter(re.findall(r"id=(\\w+)", read_text(path))).most_common(1))',
     ),
     ("add milk at the end", 'path = "t.txt"\nappend_line(path, "milk")'),
-    (
-        "sort the lines",
-        'path = "t.txt"\nlines = sorted(read_text(path).splitlines(), key=str.lower)\n'
-        'Path(path).write_text("\\n".join(lines) + "\\n")',
-    ),
+    ("sort the lines", 'path = "t.txt"\nsort_lines(path)'),
     (
         "put the warnings in warnings.txt",
         'path = "t.log"\nlines = [line for line in read_text(path).splitlines() if "WARN" in line]\n'

@@ -10,7 +10,14 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 
 from agentic.agents.aids.fronts import MODULE_FRONT
-from agentic.agents.prompts import ASK_FOR_CALLER, ASK_FOR_FUNCTION, ASK_FOR_FUNCTIONS, ASK_FOR_MODULE, TASK_HEADING
+from agentic.agents.prompts import (
+    ASK_FOR_CALLER,
+    ASK_FOR_FUNCTION,
+    ASK_FOR_FUNCTIONS,
+    ASK_FOR_MODULE,
+    ASK_FOR_USE,
+    TASK_HEADING,
+)
 from agentic.agents.work import Approach, Attempt, Job
 from agentic.base.text import decode_text
 from agentic.execution.checkpoints.store import Checkpoints
@@ -42,11 +49,14 @@ def module_approach(path: str, sources: Sources, job: Job, facts: tuple[str, ...
 
     request = (ASK_FOR_MODULE if is_whole else ASK_FOR_FUNCTION).format(path=path)
     opening = f"```python\n# {path}\n"
+    if job.test_failure and not is_whole:  # unless it names the fault first, a small model copies the function out
+        opening += "# The fault is that"
     return Approach("module", f"{task}\n{request}", facts, MODULE_FRONT.messages(), (), opening, to_python=to_python)
 
 
 def chain_approach(chain: list[Definition], sources: Sources, task: str) -> Approach:
     """Asked for one of several functions that call each other, a small model leaves the others out of step."""
+    chain = chain[::-1]  # the caller first, so that what it hands down is in view when the others are written
     files = tuple(one.file for one in chain)
 
     def to_python(block: str) -> str:
@@ -84,14 +94,15 @@ def approaches_for_callers(
         ]
         waiting = [one.caller for name in before for one in broken_callers(name, before[name], sources)]
         waiting += [*outgrown_callees(new, sources), *named_callers(job, new, before, sources)]
-        if not done and has_unused_function(new, before, sources):
-            waiting += meant_to_call(job, new, before, sources, is_to_be_used)
+        request = ASK_FOR_CALLER
+        if (unused := unused_function(new, before, sources)) and not (done or waiting):
+            waiting, request = meant_to_call(job, new, before, sources, is_to_be_used), ASK_FOR_USE
         waiting = [one for one in waiting if one.name and not is_test_file(one.file) and one[:2] not in done]
         if not waiting:
             return
         done.add((caller := waiting[0])[:2])
         facts = [f"{one.file} now has:\n{one.source}" for one in new[:2] if one[:2] != caller[:2]]
-        task = f"{TASK_HEADING.format(task=job.text)}\n{ASK_FOR_CALLER.format(name=caller.name)}"
+        task = f"{TASK_HEADING.format(task=job.text)}\n{request.format(name=caller.name, added=unused)}"
         yield module_approach(caller.file, sources, job, (*facts, f"{caller.file} has:\n{caller.source}"), task)
         before.setdefault(caller.file, sources[caller.file])
 
@@ -122,10 +133,10 @@ def named_callers(job: Job, new: list[Definition], before: Sources, sources: Sou
     return [one for one in named if any(re.search(call, one.source) for call in calls)]
 
 
-def has_unused_function(new: list[Definition], before: Sources, sources: Sources) -> bool:
+def unused_function(new: list[Definition], before: Sources, sources: Sources) -> str:
     added = [one.name for one in new if one.name not in definitions_in(before[one.file])]
     text = "\n".join(source for path, source in sources.items() if not is_test_file(path))
-    return any(len(re.findall(rf"\b{re.escape(name)}\b", text)) == 1 for name in added)
+    return next((name for name in added if len(re.findall(rf"\b{re.escape(name)}\b", text)) == 1), "")
 
 
 def meant_to_call(
