@@ -33926,6 +33926,7 @@ ROWS_FRONT = python_front(
         'write_table("t.csv", rows)',
     ),
 )
+ALL_FILES = 'files = list_files(".", "**/*")\n'
 FOLDER_INSTRUCTION = (
     "Reply with one short Python block. It runs in the user's folder. Use the helpers that you have used before."
 )
@@ -33944,6 +33945,16 @@ FOLDER_QUESTION_FRONT = python_front(
         'print(sorted([(f.stat().st_size, str(f)) for f in list_files(".", "**/*")])[::-1][:5])',
     ),
     ("Files: a.zip, b.txt, old/c.zip", "how many zip files are there?", 'print(len(list_files(".", "**/*.zip")))'),
+)
+# Another route to the same answer, for the check. With no examples, a small model forgets the subfolders.
+FILE_LIST_FRONT = python_front(
+    "Reply with one short Python block that prints the answer. `files` has every file as a Path, subfolders included.",
+    ("is any over 5 MB?", f"{ALL_FILES}print([str(f) for f in files if f.stat().st_size > 5e6])"),
+    ("which are about Oslo?", f'{ALL_FILES}print([str(f) for f in files if "oslo" in read_text(f).lower()])'),
+    (
+        "count the songs in old",
+        f'{ALL_FILES}print(sum(f.suffix.lower() in (".mp3", ".wav") and "old" in f.parts for f in files))',
+    ),
 )
 FOLDER_FRONT = python_front(
     FOLDER_INSTRUCTION,
@@ -33972,14 +33983,14 @@ FOLDER_FRONT = python_front(
     ),
 )
 TEXT_FRONT = python_front(
-    "Reply with one short Python block. read_text also reads documents. ask_model does what takes judgement.",
+    "Reply with one short Python block. Use the helpers that you have used before. read_text also reads documents, "
+    "and ask_model does what takes judgement.",
     ("how many words is it?", 'path = "t.txt"\nprint(len(read_text(path).split()))'),
     (
         "which id comes up most often?",
         'path = "t.log"\nprint(Counter(re.findall(r"id=(\\w+)", read_text(path))).most_common(1))',
     ),
     ("add milk at the end", 'path = "t.txt"\nappend_line(path, "milk")'),
-    ("sort the lines", 'path = "t.txt"\nsort_lines(path)'),
     (
         "put the warnings in warnings.txt",
         'path = "t.log"\nlines = [line for line in read_text(path).splitlines() if "WARN" in line]\n'
@@ -33991,6 +34002,7 @@ TEXT_FRONT = python_front(
         'parts = [p + "\\n" + ask_model(read_text(p) + "\\n\\nGive its gist in two sentences.") for p in paths]\n'
         'Path("gist.txt").write_text("\\n\\n".join(parts) + "\\n")',
     ),
+    ("t.txt holds:\npear\nFig", "sort that list", 'path = "t.txt"\nsort_lines(path)'),
     ("set the port to 80", 'path = "t.ini"\nreplace_text(path, "port = 8000", "port = 80")'),
 )
 JSON_FRONT = python_front(
@@ -34356,6 +34368,7 @@ REVIEW_SCHEMA = object_schema(correct={"type": "boolean"}, problem={"type": "str
 
 
 MAX_CALLER_STEPS = 6
+UNDEFINED_NAME = r"ImportError|AttributeError: module"
 DEFINITION_NODES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 Sources = Mapping[str, str]
 
@@ -34373,8 +34386,8 @@ def module_approach(path: str, sources: Sources, job: Job, facts: tuple[str, ...
 
     request = (ASK_FOR_MODULE if is_whole else ASK_FOR_FUNCTION).format(path=path)
     opening = f"```python\n# {path}\n"
-    if job.test_failure and not is_whole:  # unless it names the fault first, a small model copies the function out
-        opening += "# The fault is that"
+    if job.test_failure and not is_whole and not re.search(UNDEFINED_NAME, job.test_failure):
+        opening += "# The fault is that"  # unless it names that first, a small model copies the function out
     return Approach("module", f"{task}\n{request}", facts, MODULE_FRONT.messages(), (), opening, to_python=to_python)
 
 
@@ -34844,6 +34857,8 @@ class Aids:
         front = FOLDER_FRONT if self._kind == "change" else FOLDER_QUESTION_FRONT
         listing = "\n".join([job.survey.listing, *endings_by_type(job.survey.paths)])
         on_folder = [self._python("folder", front, "", listing, *facts[:2])]
+        if self._kind == "answer":
+            on_folder.append(self._python("folder-list", FILE_LIST_FRONT, ALL_FILES, listing))
         on_contents = self._for_contents()
         if subject == "files" or not on_contents:
             return [*on_folder, *on_contents] if self._kind == "change" or not on_contents else on_folder
@@ -37613,7 +37628,11 @@ def files_followed(intent: Intent, thread: Thread, clues: FileClues, carried: li
         return [*(path for path in carried if path.endswith("/")), "./"][:1]
     if intent.subject == "text" and len(pointed) > 1:  # such as all the letters
         return pointed
-    written = [path for path in thread.steps[-1].written if path in carried]
+    last, folders = thread.steps[-1], tuple(path for path in pointed if path.endswith("/"))
+    cited = [path for path in last.read if path.startswith(folders)] if last.subject == "text" and not last.code else []
+    if intent.kind == "change" and cited and intent.file and len(folders) == len(pointed) and not clues.missing:
+        return cited  # what was just quoted is to be corrected
+    written = [path for path in last.written if path in carried]
     if intent.kind == "change" and written and not pointed and intent.file in ("", *carried):
         return list(dict.fromkeys(filter(None, [*written, intent.file]))) if intent.subject == "code" else written
     if intent.subject == "code" and not clues.named:  # a name in the message may be only what is to be called

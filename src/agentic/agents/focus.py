@@ -47,7 +47,11 @@ def files_followed(intent: Intent, thread: Thread, clues: FileClues, carried: li
         return [*(path for path in carried if path.endswith("/")), "./"][:1]
     if intent.subject == "text" and len(pointed) > 1:  # such as all the letters
         return pointed
-    written = [path for path in thread.steps[-1].written if path in carried]
+    last, folders = thread.steps[-1], tuple(path for path in pointed if path.endswith("/"))
+    cited = [path for path in last.read if path.startswith(folders)] if last.subject == "text" and not last.code else []
+    if intent.kind == "change" and cited and intent.file and len(folders) == len(pointed) and not clues.missing:
+        return cited  # what was just quoted is to be corrected
+    written = [path for path in last.written if path in carried]
     if intent.kind == "change" and written and not pointed and intent.file in ("", *carried):
         return list(dict.fromkeys(filter(None, [*written, intent.file]))) if intent.subject == "code" else written
     if intent.subject == "code" and not clues.named:  # a name in the message may be only what is to be called

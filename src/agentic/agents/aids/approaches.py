@@ -6,8 +6,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from agentic.agents.aids.fronts import (
+    ALL_FILES,
     BARE_QUERY_FRONT,
     EDIT_FRONT,
+    FILE_LIST_FRONT,
     FOLDER_FRONT,
     FOLDER_QUESTION_FRONT,
     JSON_FRONT,
@@ -119,6 +121,8 @@ class Aids:
         front = FOLDER_FRONT if self._kind == "change" else FOLDER_QUESTION_FRONT
         listing = "\n".join([job.survey.listing, *endings_by_type(job.survey.paths)])
         on_folder = [self._python("folder", front, "", listing, *facts[:2])]
+        if self._kind == "answer":
+            on_folder.append(self._python("folder-list", FILE_LIST_FRONT, ALL_FILES, listing))
         on_contents = self._for_contents()
         if subject == "files" or not on_contents:
             return [*on_folder, *on_contents] if self._kind == "change" or not on_contents else on_folder

@@ -177,6 +177,7 @@ ROWS_FRONT = python_front(
         'write_table("t.csv", rows)',
     ),
 )
+ALL_FILES = 'files = list_files(".", "**/*")\n'
 FOLDER_INSTRUCTION = (
     "Reply with one short Python block. It runs in the user's folder. Use the helpers that you have used before."
 )
@@ -195,6 +196,16 @@ FOLDER_QUESTION_FRONT = python_front(
         'print(sorted([(f.stat().st_size, str(f)) for f in list_files(".", "**/*")])[::-1][:5])',
     ),
     ("Files: a.zip, b.txt, old/c.zip", "how many zip files are there?", 'print(len(list_files(".", "**/*.zip")))'),
+)
+# Another route to the same answer, for the check. With no examples, a small model forgets the subfolders.
+FILE_LIST_FRONT = python_front(
+    "Reply with one short Python block that prints the answer. `files` has every file as a Path, subfolders included.",
+    ("is any over 5 MB?", f"{ALL_FILES}print([str(f) for f in files if f.stat().st_size > 5e6])"),
+    ("which are about Oslo?", f'{ALL_FILES}print([str(f) for f in files if "oslo" in read_text(f).lower()])'),
+    (
+        "count the songs in old",
+        f'{ALL_FILES}print(sum(f.suffix.lower() in (".mp3", ".wav") and "old" in f.parts for f in files))',
+    ),
 )
 FOLDER_FRONT = python_front(
     FOLDER_INSTRUCTION,
@@ -223,14 +234,14 @@ FOLDER_FRONT = python_front(
     ),
 )
 TEXT_FRONT = python_front(
-    "Reply with one short Python block. read_text also reads documents. ask_model does what takes judgement.",
+    "Reply with one short Python block. Use the helpers that you have used before. read_text also reads documents, "
+    "and ask_model does what takes judgement.",
     ("how many words is it?", 'path = "t.txt"\nprint(len(read_text(path).split()))'),
     (
         "which id comes up most often?",
         'path = "t.log"\nprint(Counter(re.findall(r"id=(\\w+)", read_text(path))).most_common(1))',
     ),
     ("add milk at the end", 'path = "t.txt"\nappend_line(path, "milk")'),
-    ("sort the lines", 'path = "t.txt"\nsort_lines(path)'),
     (
         "put the warnings in warnings.txt",
         'path = "t.log"\nlines = [line for line in read_text(path).splitlines() if "WARN" in line]\n'
@@ -242,6 +253,7 @@ TEXT_FRONT = python_front(
         'parts = [p + "\\n" + ask_model(read_text(p) + "\\n\\nGive its gist in two sentences.") for p in paths]\n'
         'Path("gist.txt").write_text("\\n\\n".join(parts) + "\\n")',
     ),
+    ("t.txt holds:\npear\nFig", "sort that list", 'path = "t.txt"\nsort_lines(path)'),
     ("set the port to 80", 'path = "t.ini"\nreplace_text(path, "port = 8000", "port = 80")'),
 )
 JSON_FRONT = python_front(

@@ -32,6 +32,7 @@ from agentic.workspace.definitions import (
 from agentic.workspace.python_source import definitions_in, is_test_file, parse_python, string_literal, undefined_names
 
 MAX_CALLER_STEPS = 6
+UNDEFINED_NAME = r"ImportError|AttributeError: module"
 DEFINITION_NODES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 Sources = Mapping[str, str]
 
@@ -49,8 +50,8 @@ def module_approach(path: str, sources: Sources, job: Job, facts: tuple[str, ...
 
     request = (ASK_FOR_MODULE if is_whole else ASK_FOR_FUNCTION).format(path=path)
     opening = f"```python\n# {path}\n"
-    if job.test_failure and not is_whole:  # unless it names the fault first, a small model copies the function out
-        opening += "# The fault is that"
+    if job.test_failure and not is_whole and not re.search(UNDEFINED_NAME, job.test_failure):
+        opening += "# The fault is that"  # unless it names that first, a small model copies the function out
     return Approach("module", f"{task}\n{request}", facts, MODULE_FRONT.messages(), (), opening, to_python=to_python)
 
 
