@@ -19880,19 +19880,22 @@ class SqlWording:
         return f"{found[0].table}'s {found[0].heading}" if is_shared else found[0].heading
 
     def _subquery(self, tokens: list[SqlToken], is_list: bool = False) -> str:
-        """Only one figure over the whole of a table or, after IN, one of its columns."""
+        """Only one column of one table, or one figure from it, under a condition on that table alone."""
         clauses = sql_clauses(tokens)
-        items = select_items(clauses["select"])
+        items, where = select_items(clauses["select"]), clauses.pop("where", [])
         if list(clauses) != ["select", "from"] or len(clauses["from"]) > 1 or len(items) > 1:
             raise TooIntricate
         names, table = items[0].expression, clauses["from"][0].name
-        is_own = all(column.table == table for token in names for column in self.statement.candidates(token))
-        columns = [one for one in self.statement.candidates(names[0]) if one.table == table]
-        if is_list and len(names) == 1 and columns:
-            return f"{columns[0].heading} in {table}"
-        if is_list or word_at(names, 0) not in ("min", "max", "avg", "sum", "count", "median") or not is_own:
+        owners = ({column.table for column in self.statement.candidates(token)} for token in [*names, *where])
+        if any(tables and table not in tables for tables in owners) or "select" in words_of(where):
             raise TooIntricate
-        return f"the {self.expression(names)} in all of {table}"
+        columns = [one for one in self.statement.candidates(names[0]) if one.table == table]
+        rows = f"{table} (where {self.condition(where)})" if where else table
+        if len(names) == 1 and columns and (is_list or where):
+            return f"{columns[0].heading} in {rows}"
+        if is_list or word_at(names, 0) not in ("min", "max", "avg", "sum", "count", "median"):
+            raise TooIntricate
+        return f"the {self.expression(names)} in {rows if where else f'all of {table}'}"
 
     def _is_date(self, tokens: list[SqlToken]) -> bool:
         columns = self.statement.candidates(tokens[0]) if len(tokens) == 1 else []
@@ -22986,6 +22989,7 @@ SCHEMA_ROWS, SCHEMA_TABLES, SCHEMA_FILES = 5000, 60, 30
 ENDING_LETTERS = 3  # that a cell's word may have beyond the task's
 UNSURE_KINDS = {"number": "REAL", "date": "DATE"}  # a query that uses them so makes the reader ask
 LISTED_VALUES, LISTED_LENGTH, SPOKEN_VALUES = 12, 24, 3
+MAX_SPOKEN_WORDS = 8
 
 
 def outline_tables(paths: list[str], task: str) -> dict[str, Any]:
@@ -23077,7 +23081,7 @@ def spoken_values(texts: list[str], task: str) -> list[str]:
     import difflib
 
     said, cells = folded_text(task), {folded_text(text): text for text in reversed(texts) if 1 < len(text) < 60}
-    words = list(dict.fromkeys(re.findall(r"[^\W\d_]{4,}", said)))[:40]
+    words = list(dict.fromkeys(re.findall(r"[^\W\d_]{4,}", said)))[-40:]
     # Only scripts that put spaces between words have word boundaries. "IT" is a word too, so it must be written so.
     held = [
         cell
@@ -23089,12 +23093,16 @@ def spoken_values(texts: list[str], task: str) -> list[str]:
     ]
     found = sorted(held, key=len, reverse=True)
     words = [word for word in words if not any(word in cell for cell in held)]
-    starts = re.compile(rf"(?:{'|'.join(words) or '(?!)'})[a-z]{{0,{ENDING_LETTERS}}}(?![a-z])")
-    found += list(filter(starts.match, reversed(list(cells))))[:SPOKEN_VALUES]
+    starts = re.compile(rf"({'|'.join(words) or '(?!)'})[a-z]{{0,{ENDING_LETTERS}}}(?![a-z])")
+    begun = {cell: match[1] for cell in reversed(list(cells)) if (match := starts.match(cell))}
+    for word in reversed(words):  # the latest message's first, and one for each word before a second for any
+        found += [cell for cell in begun if begun[cell] == word][:1]
+    most = min(max(len(found), SPOKEN_VALUES), MAX_SPOKEN_WORDS)
+    found += begun
     for word in words if len(found) < SPOKEN_VALUES else ():
         alike = [cell for cell in cells if cell[0] == word[0] and abs(len(cell) - len(word)) < 3 < len(cell)]
         found += difflib.get_close_matches(word, alike, 1, 0.85)
-    return [cells[cell] for cell in dict.fromkeys(found)][:SPOKEN_VALUES]
+    return [cells[cell] for cell in dict.fromkeys(found)][:most]
 
 
 # ======================================================================================================================
@@ -25534,7 +25542,7 @@ class Step:
     status: StepStatus = "pending"
     needs: list[int] = field(default_factory=list)
     result: str = ""  # what it found, or why it is blocked
-    stands_for: str = ""  # the failed step whose demands this one has to meet
+    stands_for: str = ""  # further demands that it has to meet: a failed step's, or the user's corrections
 
 
 def without_notes(output: str) -> str:
@@ -33323,7 +33331,7 @@ def likeliest_tables(tables: Sequence[TableOutline], question: str, sizes: dict[
 
 
 ROOMY_SCHEMA_CHARS, MAX_SCHEMA_CHARS = 1100, 2400
-MAX_CELLS_MEANT = 4
+MAX_CELLS_MEANT = 6
 SQL_COMMENTS = r"(?:\s*--.*\n)*\s*"
 SQL_QUERY = r"(?is)select\b|with\s+\w+.*?\bas\s*\("
 SQL_EDIT = r"(?i)(?:update|insert|delete|alter|create|replace|begin)\b[\s;]"
@@ -33370,19 +33378,24 @@ def describe_schema(tables: Sequence[TableOutline], others: Sequence[TableOutlin
     return make_visible("\n".join(lines))[:MAX_SCHEMA_CHARS]
 
 
-def cells_meant(tables: Sequence[TableOutline], request: str, shown: str) -> str:
-    """Without their spelling in view, a model filters by the message's words, and nothing matches."""
+def cells_meant(tables: Sequence[TableOutline], request: str, shown: str, answered: str = "") -> str:
+    """Without their spelling in view, a model filters by the message's words, and nothing matches.
+
+    It filters by any cell that is pointed out, so those that only the `answered` requests speak of are left out.
+    """
     columns = [column for table in tables for column in table["columns"]]
     names = name_stems(" ".join(one["name"] for one in [*tables, *columns]))
-    cells = []
+    cells: dict[str, dict[str, None]] = {}
     for name, cell in ((one["name"], cell) for one in columns for cell in one["values"]):
         if cell.lower() in request.lower():
             is_wanted = cell not in shown
+        elif name_stems(cell) & name_stems(answered) and not name_stems(cell) & name_stems(request):
+            is_wanted = False
         else:  # the message's word for a column says nothing of a cell that begins with it
             is_wanted = names.isdisjoint(name_stems(cell.partition(" ")[0]))
-        if is_wanted:
-            cells.append((name, sql_literal(cell)))
-    listed = ", ".join(f"{name} has {cell}" for name, cell in list(dict.fromkeys(cells))[:MAX_CELLS_MEANT])
+        if is_wanted and sum(map(len, cells.values())) < MAX_CELLS_MEANT:
+            cells.setdefault(name, {})[sql_literal(cell)] = None
+    listed = "; ".join(f"{name} has {', '.join(literals)}" for name, literals in cells.items())
     return make_visible(f"({listed})") if listed else ""
 
 
@@ -33949,11 +33962,11 @@ FOLDER_QUESTION_FRONT = python_front(
 # Another route to the same answer, for the check. With no examples, a small model forgets the subfolders.
 FILE_LIST_FRONT = python_front(
     "Reply with one short Python block that prints the answer. `files` has every file as a Path, subfolders included.",
-    ("is any over 5 MB?", f"{ALL_FILES}print([str(f) for f in files if f.stat().st_size > 5e6])"),
+    ("is any under 5 KB?", f"{ALL_FILES}print([str(f) for f in files if f.stat().st_size < 5000])"),
     ("which are about Oslo?", f'{ALL_FILES}print([str(f) for f in files if "oslo" in read_text(f).lower()])'),
     (
-        "count the songs in old",
-        f'{ALL_FILES}print(sum(f.suffix.lower() in (".mp3", ".wav") and "old" in f.parts for f in files))',
+        "count the videos in inbox",
+        f'{ALL_FILES}print(sum(f.suffix.lower() in (".mov", ".mp4") and "inbox" in f.parts for f in files))',
     ),
 )
 FOLDER_FRONT = python_front(
@@ -34964,7 +34977,9 @@ class Aids:
         shown = [step for step in self._earlier() if query_in(step.code)]
         earlier = [(sql_request(step.request, step.kind), fenced(query_in(step.code), "sql")) for step in shown]
         lines = [SAID_EARLIER.format(text=one_line(text, 200)) for text in job.thread.talk]
-        lines.append(cells_meant(job.tables, job.text, " ".join([schema, *(step.code for step in shown)])))
+        unanswered = [step.request for step in job.thread.topic if job.intent.follows and step not in shown]
+        in_view, answered = " ".join([schema, *(one.code for one in shown)]), "\n".join(one.request for one in shown)
+        lines.append(cells_meant(job.tables, "\n".join([*unanswered, job.request]), in_view, answered))
         if job.intent.follows:
             unshown = [step for step in job.thread.topic[-2:] if step not in shown]
             lines += [SAID_EARLIER.format(text=one_line(step.request, 300)) for step in unshown]
@@ -38347,6 +38362,8 @@ class Dispatch:
         self._turn.model = self._dialogue.transcript.info.name
         if not conclusion.question:
             self._record(step, job, outcome, conclusion)
+        elif job.thread != self._thread and not self._task.planned:  # the question is on the request as corrected
+            step.stands_for = f"{step.stands_for}\n{job.request}".strip()
         return conclusion
 
     def _with_option(self, job: Job, option: Option) -> Job:
@@ -38428,7 +38445,7 @@ def confirm_repeat(task: Task, asker: Asker) -> None:
 
 def progress_notes(task: Task, users_notes: str) -> list[str]:
     completed = [step for step in task.steps if step.status == "completed"]
-    notes = [RESUMING.format(goal=task.goal)]
+    notes = [RESUMING.format(goal=task.goal)] if task.planned or not task.question else []  # a reply may replace it
     notes += [RESUMED_STEP.format(text=step.text, result=step.result).strip() for step in completed]
     return [*notes, USER_NOTES.format(notes=users_notes)] if users_notes else notes
 

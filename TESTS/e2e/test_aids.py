@@ -98,8 +98,8 @@ def test_a_large_database_shows_the_tables_and_cells_that_the_question_points_to
 @pytest.mark.parametrize(
     "by_approach",
     [
-        {"module": "def area(r):\n    return math.pi * r * r\n\nprint(area(2))"},
-        {"module": "def area(r):\n    return 2 * r", "text": "replace_text(path, 'return r', 'return 3.14 * r * r')"},
+        {"module": " r is not squared.\ndef area(r):\n    return math.pi * r * r\n\nprint(area(2))"},
+        {"module": "\ndef area(r):\n    return 2 * r", "text": "replace_text(path, 'return r', 'return 3.14 * r * r')"},
     ],
     ids=["as a function", "then as a replacement"],
 )

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.model import plays, replies_asked, sql_block, states
+from support.model import last_asked, plays, replies_asked, shown_to_coder, sql_block, states
 
 SALES = "region,amount\nnorth,400\nsouth,250\nnorth,100\n"
 LIB = "def one():\n    return 0\n\n\ndef two():\n    return 2\n"
@@ -182,6 +182,23 @@ def test_the_table_of_the_last_question_does_not_stand_in_for_the_one_that_is_na
 
 BY_REGION = "SELECT {}, SUM(amount) FROM s GROUP BY region"
 SWAPPED = BY_REGION.format("CASE region WHEN 'north' THEN 'south' ELSE 'north' END")
+
+
+def test_a_correction_that_ends_in_a_question_is_not_lost(server, chat):
+    plays(server, "answer", TOTAL, NORTH, checks=[NORTH, SOUTH, TOTAL, SOUTH], subject="table")
+    assert [chat.say(text)["status"] for text in ("total amount?", "only up there")] == ["paused", "paused"]
+    chat.say("as a percentage")
+    assert "total amount?\nonly up there" in shown_to_coder(server) and "paused" not in shown_to_coder(server)
+
+
+def test_each_shop_that_a_follow_up_names_is_pointed_out_and_none_from_before(program, server, chat):
+    shops = ["RENT J SMITH", "TESCO 41", "ALDI 77", "LIDL GB", "SPAR EXPRESS"]
+    program.write({"bank.csv": "payee,amount\n" + "".join(f"{shop},5\n" for shop in shops)})
+    plays(server, "answer", sql_block("SELECT SUM(amount) FROM bank"), subject="table")
+    chat.say("amount in bank.csv with the rent?")
+    chat.say("just tesco, aldi, lidl and spar")
+    hint = last_asked(replies_asked(server)[-1]).partition("\nQ:")[0]
+    assert [shop in hint for shop in shops] == [False, True, True, True, True]
 
 
 def test_labels_are_compared_with_their_values(server, chat):

@@ -1,5 +1,7 @@
 """Passing tests are evidence only for the code that they run, and they leave nothing behind."""
 
+import re
+
 import pytest
 
 from support.model import last_asked, plays, shown_to_coder, states
@@ -51,7 +53,7 @@ def writes_functions(server, functions, **intent):
     """The first function at once, and each other when the program asks for it by name."""
 
     def respond(body):
-        asked = [name for name in functions if f"change {name} " in last_asked(body)]
+        asked = [name for name in functions if re.search(rf"Now [^\n.]*?\b{name}\b(?![.\w])", last_asked(body))]
         return None if body.is_side else functions[asked[0] if asked else next(iter(functions))] + "\n```"
 
     states(server, "change", subject="code", **intent)

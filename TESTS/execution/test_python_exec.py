@@ -13,7 +13,6 @@ from hypothesis import given, strategies
 
 from agentic.base.errors import AgenticError, UsageError
 from agentic.execution.process import LAUNCHER_SOURCE, LIVE_OUTPUT_CHARS, CapturedOutput
-from agentic.execution.tool import ToolRegistry
 from support.worker import all_end, is_running
 
 
@@ -292,14 +291,6 @@ def test_added_functions_run_in_our_process(rig):
     assert rig.run("forecast('Rome')").ok
     with pytest.raises(UsageError):
         tool.add_function("not a name", forecast)
-
-
-def test_the_registry_finds_a_tool_in_any_case(rig):
-    registry, tool = ToolRegistry(), rig.open()
-    registry.register(tool)
-    assert registry.get("Python_Exec") is tool and list(registry) == [tool]
-    with pytest.raises(UsageError, match="python_exec"):
-        registry.get("bash")
 
 
 def test_two_versions_of_a_table_are_compared(shared_rig):

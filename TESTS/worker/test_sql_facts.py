@@ -83,6 +83,10 @@ def fact_of(sql):
             "SELECT SUM(amount) OVER (ORDER BY date) FROM bank WHERE paid IS NOT NULL",
             "worked out from Date, amount and paid in bank.csv · 4 of 5 rows",
         ),
+        (
+            "SELECT date FROM bank WHERE -amount > (SELECT cap FROM budget WHERE description = 'Tesco')",
+            "Date in bank.csv, where minus amount is above cap in budget (where Description is Tesco) · 2 of 5 rows",
+        ),
         ("SELECT cap FROM budget UNION SELECT 1", "worked out from cap in budget.csv · the table has 2 rows"),
         ("SELECT 2 + 2", "worked out without any file"),
     ],

@@ -145,6 +145,8 @@ class Dispatch:
         self._turn.model = self._dialogue.transcript.info.name
         if not conclusion.question:
             self._record(step, job, outcome, conclusion)
+        elif job.thread != self._thread and not self._task.planned:  # the question is on the request as corrected
+            step.stands_for = f"{step.stands_for}\n{job.request}".strip()
         return conclusion
 
     def _with_option(self, job: Job, option: Option) -> Job:

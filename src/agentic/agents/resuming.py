@@ -65,7 +65,7 @@ def confirm_repeat(task: Task, asker: Asker) -> None:
 
 def progress_notes(task: Task, users_notes: str) -> list[str]:
     completed = [step for step in task.steps if step.status == "completed"]
-    notes = [RESUMING.format(goal=task.goal)]
+    notes = [RESUMING.format(goal=task.goal)] if task.planned or not task.question else []  # a reply may replace it
     notes += [RESUMED_STEP.format(text=step.text, result=step.result).strip() for step in completed]
     return [*notes, USER_NOTES.format(notes=users_notes)] if users_notes else notes
 

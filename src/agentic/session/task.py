@@ -24,7 +24,7 @@ class Step:
     status: StepStatus = "pending"
     needs: list[int] = field(default_factory=list)
     result: str = ""  # what it found, or why it is blocked
-    stands_for: str = ""  # the failed step whose demands this one has to meet
+    stands_for: str = ""  # further demands that it has to meet: a failed step's, or the user's corrections
 
 
 def without_notes(output: str) -> str:

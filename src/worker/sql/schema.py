@@ -21,6 +21,7 @@ SCHEMA_ROWS, SCHEMA_TABLES, SCHEMA_FILES = 5000, 60, 30
 ENDING_LETTERS = 3  # that a cell's word may have beyond the task's
 UNSURE_KINDS = {"number": "REAL", "date": "DATE"}  # a query that uses them so makes the reader ask
 LISTED_VALUES, LISTED_LENGTH, SPOKEN_VALUES = 12, 24, 3
+MAX_SPOKEN_WORDS = 8
 
 
 def outline_tables(paths: list[str], task: str) -> dict[str, Any]:
@@ -112,7 +113,7 @@ def spoken_values(texts: list[str], task: str) -> list[str]:
     import difflib
 
     said, cells = folded_text(task), {folded_text(text): text for text in reversed(texts) if 1 < len(text) < 60}
-    words = list(dict.fromkeys(re.findall(r"[^\W\d_]{4,}", said)))[:40]
+    words = list(dict.fromkeys(re.findall(r"[^\W\d_]{4,}", said)))[-40:]
     # Only scripts that put spaces between words have word boundaries. "IT" is a word too, so it must be written so.
     held = [
         cell
@@ -124,9 +125,13 @@ def spoken_values(texts: list[str], task: str) -> list[str]:
     ]
     found = sorted(held, key=len, reverse=True)
     words = [word for word in words if not any(word in cell for cell in held)]
-    starts = re.compile(rf"(?:{'|'.join(words) or '(?!)'})[a-z]{{0,{ENDING_LETTERS}}}(?![a-z])")
-    found += list(filter(starts.match, reversed(list(cells))))[:SPOKEN_VALUES]
+    starts = re.compile(rf"({'|'.join(words) or '(?!)'})[a-z]{{0,{ENDING_LETTERS}}}(?![a-z])")
+    begun = {cell: match[1] for cell in reversed(list(cells)) if (match := starts.match(cell))}
+    for word in reversed(words):  # the latest message's first, and one for each word before a second for any
+        found += [cell for cell in begun if begun[cell] == word][:1]
+    most = min(max(len(found), SPOKEN_VALUES), MAX_SPOKEN_WORDS)
+    found += begun
     for word in words if len(found) < SPOKEN_VALUES else ():
         alike = [cell for cell in cells if cell[0] == word[0] and abs(len(cell) - len(word)) < 3 < len(cell)]
         found += difflib.get_close_matches(word, alike, 1, 0.85)
-    return [cells[cell] for cell in dict.fromkeys(found)][:SPOKEN_VALUES]
+    return [cells[cell] for cell in dict.fromkeys(found)][:most]

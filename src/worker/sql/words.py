@@ -121,19 +121,22 @@ class SqlWording:
         return f"{found[0].table}'s {found[0].heading}" if is_shared else found[0].heading
 
     def _subquery(self, tokens: list[SqlToken], is_list: bool = False) -> str:
-        """Only one figure over the whole of a table or, after IN, one of its columns."""
+        """Only one column of one table, or one figure from it, under a condition on that table alone."""
         clauses = sql_clauses(tokens)
-        items = select_items(clauses["select"])
+        items, where = select_items(clauses["select"]), clauses.pop("where", [])
         if list(clauses) != ["select", "from"] or len(clauses["from"]) > 1 or len(items) > 1:
             raise TooIntricate
         names, table = items[0].expression, clauses["from"][0].name
-        is_own = all(column.table == table for token in names for column in self.statement.candidates(token))
-        columns = [one for one in self.statement.candidates(names[0]) if one.table == table]
-        if is_list and len(names) == 1 and columns:
-            return f"{columns[0].heading} in {table}"
-        if is_list or word_at(names, 0) not in ("min", "max", "avg", "sum", "count", "median") or not is_own:
+        owners = ({column.table for column in self.statement.candidates(token)} for token in [*names, *where])
+        if any(tables and table not in tables for tables in owners) or "select" in words_of(where):
             raise TooIntricate
-        return f"the {self.expression(names)} in all of {table}"
+        columns = [one for one in self.statement.candidates(names[0]) if one.table == table]
+        rows = f"{table} (where {self.condition(where)})" if where else table
+        if len(names) == 1 and columns and (is_list or where):
+            return f"{columns[0].heading} in {rows}"
+        if is_list or word_at(names, 0) not in ("min", "max", "avg", "sum", "count", "median"):
+            raise TooIntricate
+        return f"the {self.expression(names)} in {rows if where else f'all of {table}'}"
 
     def _is_date(self, tokens: list[SqlToken]) -> bool:
         columns = self.statement.candidates(tokens[0]) if len(tokens) == 1 else []

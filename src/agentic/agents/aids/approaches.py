@@ -228,7 +228,9 @@ class Aids:
         shown = [step for step in self._earlier() if query_in(step.code)]
         earlier = [(sql_request(step.request, step.kind), fenced(query_in(step.code), "sql")) for step in shown]
         lines = [SAID_EARLIER.format(text=one_line(text, 200)) for text in job.thread.talk]
-        lines.append(cells_meant(job.tables, job.text, " ".join([schema, *(step.code for step in shown)])))
+        unanswered = [step.request for step in job.thread.topic if job.intent.follows and step not in shown]
+        in_view, answered = " ".join([schema, *(one.code for one in shown)]), "\n".join(one.request for one in shown)
+        lines.append(cells_meant(job.tables, "\n".join([*unanswered, job.request]), in_view, answered))
         if job.intent.follows:
             unshown = [step for step in job.thread.topic[-2:] if step not in shown]
             lines += [SAID_EARLIER.format(text=one_line(step.request, 300)) for step in unshown]

@@ -200,11 +200,11 @@ FOLDER_QUESTION_FRONT = python_front(
 # Another route to the same answer, for the check. With no examples, a small model forgets the subfolders.
 FILE_LIST_FRONT = python_front(
     "Reply with one short Python block that prints the answer. `files` has every file as a Path, subfolders included.",
-    ("is any over 5 MB?", f"{ALL_FILES}print([str(f) for f in files if f.stat().st_size > 5e6])"),
+    ("is any under 5 KB?", f"{ALL_FILES}print([str(f) for f in files if f.stat().st_size < 5000])"),
     ("which are about Oslo?", f'{ALL_FILES}print([str(f) for f in files if "oslo" in read_text(f).lower()])'),
     (
-        "count the songs in old",
-        f'{ALL_FILES}print(sum(f.suffix.lower() in (".mp3", ".wav") and "old" in f.parts for f in files))',
+        "count the videos in inbox",
+        f'{ALL_FILES}print(sum(f.suffix.lower() in (".mov", ".mp4") and "inbox" in f.parts for f in files))',
     ),
 )
 FOLDER_FRONT = python_front(

@@ -12,7 +12,7 @@ from agentic.base.text import make_visible, one_line
 from agentic.workspace.python_source import parse_python, string_literal
 
 ROOMY_SCHEMA_CHARS, MAX_SCHEMA_CHARS = 1100, 2400
-MAX_CELLS_MEANT = 4
+MAX_CELLS_MEANT = 6
 SQL_COMMENTS = r"(?:\s*--.*\n)*\s*"
 SQL_QUERY = r"(?is)select\b|with\s+\w+.*?\bas\s*\("
 SQL_EDIT = r"(?i)(?:update|insert|delete|alter|create|replace|begin)\b[\s;]"
@@ -59,19 +59,24 @@ def describe_schema(tables: Sequence[TableOutline], others: Sequence[TableOutlin
     return make_visible("\n".join(lines))[:MAX_SCHEMA_CHARS]
 
 
-def cells_meant(tables: Sequence[TableOutline], request: str, shown: str) -> str:
-    """Without their spelling in view, a model filters by the message's words, and nothing matches."""
+def cells_meant(tables: Sequence[TableOutline], request: str, shown: str, answered: str = "") -> str:
+    """Without their spelling in view, a model filters by the message's words, and nothing matches.
+
+    It filters by any cell that is pointed out, so those that only the `answered` requests speak of are left out.
+    """
     columns = [column for table in tables for column in table["columns"]]
     names = name_stems(" ".join(one["name"] for one in [*tables, *columns]))
-    cells = []
+    cells: dict[str, dict[str, None]] = {}
     for name, cell in ((one["name"], cell) for one in columns for cell in one["values"]):
         if cell.lower() in request.lower():
             is_wanted = cell not in shown
+        elif name_stems(cell) & name_stems(answered) and not name_stems(cell) & name_stems(request):
+            is_wanted = False
         else:  # the message's word for a column says nothing of a cell that begins with it
             is_wanted = names.isdisjoint(name_stems(cell.partition(" ")[0]))
-        if is_wanted:
-            cells.append((name, sql_literal(cell)))
-    listed = ", ".join(f"{name} has {cell}" for name, cell in list(dict.fromkeys(cells))[:MAX_CELLS_MEANT])
+        if is_wanted and sum(map(len, cells.values())) < MAX_CELLS_MEANT:
+            cells.setdefault(name, {})[sql_literal(cell)] = None
+    listed = "; ".join(f"{name} has {', '.join(literals)}" for name, literals in cells.items())
     return make_visible(f"({listed})") if listed else ""
 
 
