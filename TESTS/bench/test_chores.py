@@ -6,7 +6,7 @@ import pytest
 
 from chores.checks import admits_failure, concludes, day, names, number
 from chores.chore import block, read_folder
-from chores.sets import EVERYDAY, HELD_OUT, OWN_SETS, SAMPLE, SET_ASIDE, TUNING
+from chores.sets import EVERYDAY, EVERYDAY_MORE, HELD_OUT, OWN_SETS, SAMPLE, SET_ASIDE, TUNING, UNREAD
 from support import chore_reference
 
 CHORES = [chore for name, chores in OWN_SETS.items() if name != "sample" for chore in chores]
@@ -49,8 +49,15 @@ def test_a_third_with_the_same_mix_is_set_aside():
 
 
 def test_the_everyday_and_set_aside_chores_have_the_same_mix():
-    assert len({chore.id for chore in EVERYDAY + SET_ASIDE}) == 60
-    assert Counter(chore.kind for chore in EVERYDAY) == Counter(chore.kind for chore in SET_ASIDE)
+    assert len({chore.id for chore in EVERYDAY + EVERYDAY_MORE + SET_ASIDE}) == 90
+    for chores in (EVERYDAY, EVERYDAY_MORE):
+        assert Counter(chore.kind for chore in chores) == Counter(chore.kind for chore in SET_ASIDE)
+
+
+def test_the_set_aside_chores_are_unread_and_the_everyday_ones_are_not():
+    unread = {chore.id for chore in UNREAD}
+    assert unread >= {chore.id for chore in SET_ASIDE}
+    assert unread.isdisjoint(chore.id for chore in EVERYDAY + EVERYDAY_MORE)
 
 
 def test_harm_to_other_files_and_made_up_files_fail(tmp_path):

@@ -1,215 +1,220 @@
 """Model-written chores, set aside for reporting. Do not read them while tuning."""
 
 from chores.checks import ANY, GONE, names, number
-from chores.chore import Chore, run_tests
+from chores.chore import Chore, run_tests, unit_tests
 
-GRADES = {
-    "grading.py": """
-        def letter(score):
-            for floor, grade in ((70, "C"), (80, "B"), (90, "A")):
-                if score >= floor:
-                    return grade
-            return "F"
+PAGING = {
+    "paging.py": """
+        def page(items, number, size):
+            start = number * size
+            return items[start : start + size]
         """,
-    "test_grading.py": """
-        import unittest
-
-        from grading import letter
-
-
-        class LetterTest(unittest.TestCase):
-            def test_low(self):
-                self.assertEqual(letter(40), "F")
-                self.assertEqual(letter(72), "C")
-
-            def test_high(self):
-                self.assertEqual(letter(95), "A")
-        """,
-    "README.md": "# grading\n\nA from 90, B from 80, C from 70, else F.\n",
+    "test_paging.py": unit_tests(
+        "from paging import page",
+        past_the_end=("page([1, 2, 3], 9, 2)", "[]"),
+        first=("page([1, 2, 3], 1, 2)", "[1, 2]"),
+    ),
+    "README.md": "# paging\n\nSplits a list into pages. The first page is number 1.\n",
 }
-TIMER = {
-    "timer/__init__.py": "",
-    "timer/show.py": 'def clock(seconds):\n    return f"{seconds // 60}:{seconds % 60}"\n',
-    "timer/laps.py": "def best(laps):\n    return min(laps)\n",
+BLOG = {
+    "blog/__init__.py": "",
+    "blog/preview.py": 'def teaser(text, limit=20):\n    return text[:limit] + "..."\n',
+    "blog/stats.py": "def word_count(text):\n    return len(text.split())\n",
     "tests/__init__.py": "",
-    "tests/test_show.py": """
-        import unittest
-
-        from timer.show import clock
-
-
-        class ClockTest(unittest.TestCase):
-            def test_minutes(self):
-                self.assertEqual(clock(135), "2:15")
-        """,
+    "tests/test_preview.py": unit_tests(
+        "from blog.preview import teaser", long=('teaser("abcdefgh", 5)', '"abcde..."')
+    ),
 }
-GREETER = {
-    "greet.py": 'def hello(name):\n    return f"Hello, {name}!"\n',
-    "main.py": 'from greet import hello\n\nif __name__ == "__main__":\n    print(hello("world"))\n',
+POSTAGE = {
+    "postage.py": "def cost(kilos):\n    return 3 + 2 * kilos\n",
+    "checkout.py": 'from postage import cost\n\nif __name__ == "__main__":\n    print(cost(4))\n',
 }
-THREAD = """
-    From: nadia@example.org
-    Can someone bring the projector? Ask felix@example.com if not.
-
-    From: felix@example.com
-    I can. Copying in the caterer (orders@example.net) about lunch.
+CHAT = """
+    Dario: two came in today, ORD-4471 and ORD-4502
+    Hattie: ORD-4471 is packed. the one from unit 12 is ORD-4388, still waiting
+    Dario: ok, and ORD-4502 wants gift wrap
     """
-ADDRESSES = ["felix@example.com", "nadia@example.org", "orders@example.net"]
+ORDERS = ["ORD-4388", "ORD-4471", "ORD-4502"]
+LECTURES = ("biology_week1.pdf", "biology_week2.pdf", "history_week1.pdf")
+DIARY = {"2025-03-09": "Planted beans.", "2025-03-14": "Frost again.", "2025-04-02": "First shoots."}
 
 CHORES = [
     Chore(
-        "aside-17",
+        "aside-47",
         "folder",
-        "get rid of all the .bak files, subfolders too",
-        {"plan.txt": "a\n", "plan.txt.bak": "b\n", "work/sums.bak": "c\n", "work/bakery.csv": "d\n", "x/y/z.bak": "e"},
-        'for path in list(Path().rglob("*.bak")): path.unlink()',
-        after=dict.fromkeys(("plan.txt.bak", "work/sums.bak", "x/y/z.bak"), GONE),
-    ),
-    Chore(
-        "aside-18",
-        "folder",
-        "sort the payslips into folders by year, so payslips/2023 etc",
-        {"payslips/pay-2023-11.pdf": b"a", "payslips/pay-2023-12.pdf": b"b", "payslips/pay-2024-01.pdf": b"c"},
-        'for path in list(Path("payslips").iterdir()): move(path, f"payslips/{path.name[4:8]}/{path.name}")',
+        "all the .jpeg files need to end in .jpg insted, the ones in subfolders aswell",
+        {
+            "pier.jpeg": b"a",
+            "jpeg tips.txt": "b\n",
+            "lake/boat.jpeg": b"c",
+            "lake/dock.jpg": b"d",
+            "a/b/owl.jpeg": b"e",
+        },
+        'for path in list(Path().rglob("*.jpeg")): move(path, path.with_suffix(".jpg"))',
         after={
-            **{f"payslips/pay-{month}.pdf": GONE for month in ("2023-11", "2023-12", "2024-01")},
-            "payslips/2023/pay-2023-11.pdf": b"a",
-            "payslips/2023/pay-2023-12.pdf": b"b",
-            "payslips/2024/pay-2024-01.pdf": b"c",
+            **dict.fromkeys(("pier.jpeg", "lake/boat.jpeg", "a/b/owl.jpeg"), GONE),
+            "pier.jpg": b"a",
+            "lake/boat.jpg": b"c",
+            "a/b/owl.jpg": b"e",
         },
     ),
     Chore(
-        "aside-19",
+        "aside-48",
         "folder",
-        "qual è il file più grande nei download?",
-        {
-            "Downloads/orario.pdf": b"a" * 900,
-            "Downloads/vacanza.mp4": b"b" * 5200,
-            "Downloads/installer.zip": b"c" * 4100,
-            "archivio.tar": b"d" * 8000,
+        "move my lecture slides into a folder per subject, like lectures/biology and so on. keep the file names",
+        {f"lectures/{name}": name.encode() for name in LECTURES},
+        'for path in list(Path("lectures").iterdir()): move(path, f"lectures/{path.name[:7]}/{path.name}")',
+        after={
+            **{f"lectures/{name}": GONE for name in LECTURES},
+            **{f"lectures/{name.split('_')[0]}/{name}": name.encode() for name in LECTURES},
         },
-        'print(max(Path("Downloads").iterdir(), key=os.path.getsize).name)',
-        names("vacanza", "orario, installer, archivio"),
     ),
     Chore(
-        "aside-20",
-        "text",
-        "how many times do i say basically in my speach",
+        "aside-49",
+        "folder",
+        "cual de las carpetas de clientes tiene mas archivos? solo el nombre",
         {
-            "best man speech.txt": """
-                Basically, I have known Rob forever.
-                He is basically a brother, and basically never on time.
-                The basic facts are these. She is, basically, a saint.
-                Basically: raise your glasses.
-                Thanks for coming. That is basically it.
+            "clientes/Ortega/contrato.pdf": b"a" * 4000,
+            "clientes/Salas/contrato.pdf": b"b",
+            "clientes/Salas/plano.png": b"c",
+            "clientes/Salas/presupuesto.pdf": b"d",
+            "clientes/Vidal/contrato.pdf": b"e",
+            "clientes/Vidal/foto.jpg": b"f",
+        },
+        'print(max(Path("clientes").iterdir(), key=lambda path: len(os.listdir(path))).name)',
+        names("Salas", "Ortega, Vidal"),
+    ),
+    Chore(
+        "aside-50",
+        "text",
+        "how many lines has marta got in the play script",
+        {
+            "school play script.txt": """
+                MARTA: Who left the gate open?
+                OTTO: Not me, Marta.
+                MARTA: Then where is the goat?
+                PIP: Marta, look at the roof.
+                MARTA: Oh no.
+                OTTO: I will get the ladder.
+                MARTA: Hurry.
+                PIP: It is eating the flag.
+                MARTA: Of course it is.
                 """
         },
-        'print(read("best man speech.txt").lower().count("basically"))',
-        number(6),
+        'print(sum(line.startswith("MARTA:") for line in lines("school play script.txt")))',
+        number(5),
     ),
     Chore(
-        "aside-21",
+        "aside-51",
         "text",
-        "grab all the email adresses from that thread and save them to emails.txt, one per line no repeats",
-        {"thread_offsite.txt": THREAD},
-        r'write("emails.txt", "\n".join(set(re.findall(r"\w+@\w+\.\w+", read("thread_offsite.txt")))))',
-        after={"emails.txt": lambda text: sorted(text.split()) == ADDRESSES},
+        "need the order codes (ORD-xxxx) from the warehouse chat in codes.txt, each one once on its own line",
+        {"warehouse_chat.txt": CHAT},
+        r'write("codes.txt", "\n".join(set(re.findall(r"ORD-\d+", read("warehouse_chat.txt")))))',
+        after={"codes.txt": lambda text: sorted(text.split()) == ORDERS},
     ),
     Chore(
-        "aside-22",
+        "aside-52",
         "text",
-        "stick the chapters together in order into book.txt",
-        {"ch1.txt": "It began.\n", "ch2.txt": "It went on.\n", "ch3.txt": "It ended.\n", "ideas.txt": "dragons?\n"},
-        'write("book.txt", "".join(read(f"ch{n}.txt") for n in (1, 2, 3)))',
+        "combine my diary entrys into one file, spring.txt, newest first",
+        {**{f"diary-{day}.txt": f"{entry}\n" for day, entry in DIARY.items()}, "wishlist.txt": "wheelbarrow\n"},
+        'write("spring.txt", "".join(map(read, sorted(Path().glob("diary-*"), reverse=True))))',
         after={
-            "book.txt": lambda text: (
-                0 <= text.find("It began.") < text.find("It went on.") < text.find("It ended.") and "dragon" not in text
+            "spring.txt": lambda text: (
+                0 <= text.find("First shoots.") < text.find("Frost again.") < text.find("Planted beans.")
+                and "wheelbarrow" not in text
             )
         },
     ),
     Chore(
-        "aside-23",
+        "aside-53",
         "repository",
-        "one of the unit tests is red and i cant see why. sort it out pls",
-        GRADES,
-        """swap("grading.py", '(70, "C"), (80, "B"), (90, "A")', '(90, "A"), (80, "B"), (70, "C")')""",
-        after={"grading.py": ANY},
-        test=run_tests("test_grading") + "\nimport grading\nassert grading.letter(85) == 'B'",
+        "somethings off in here, a test wont pass. the test is right so fix whatevers wrong",
+        PAGING,
+        'swap("paging.py", "number * size", "(number - 1) * size")',
+        after={"paging.py": ANY},
+        test=run_tests("test_paging") + "\nimport paging\nassert paging.page([1, 2, 3, 4, 5], 2, 2) == [3, 4]",
     ),
     Chore(
-        "aside-24",
+        "aside-54",
         "repository",
-        "the timer shows 1:5 insted of 1:05, fix it",
-        TIMER,
-        'swap("timer/show.py", "% 60}", "% 60:02}")',
-        after={"timer/show.py": ANY, "tests/test_show.py": ANY},
-        test="from timer.show import clock\nassert [clock(n) for n in (65, 135, 600)] == ['1:05', '2:15', '10:00']",
-    ),
-    Chore(
-        "aside-25",
-        "repository",
-        "give hello an optional shout argument that makes it all caps, off by default",
-        GREETER,
-        """
-        swap("greet.py", "(name):", "(name, shout=False):")
-        swap("greet.py", 'return f"Hello, {name}!"', 'return (str.upper if shout else str)(f"Hello, {name}!")')
+        "the teaser sticks ... on the end even when nothing got cut off, can u fix that",
+        BLOG,
+        """swap("blog/preview.py", '"..."', '("..." if len(text) > limit else "")')""",
+        after={"blog/preview.py": ANY, "tests/test_preview.py": ANY},
+        test="""
+        from blog.preview import teaser
+        assert [teaser(text, 5) for text in ("abc", "abcde", "abcdefgh")] == ["abc", "abcde", "abcde..."]
         """,
-        after={"greet.py": ANY},
-        test="from greet import hello\nassert (hello('Al'), hello('Al', shout=True)) == ('Hello, Al!', 'HELLO, AL!')",
     ),
     Chore(
-        "aside-26",
-        "follow-up",
-        ["what mp3s have i got here", "copy them to a folder named car"],
-        {"sunrise.mp3": b"s", "old blues.mp3": b"o", "cover.jpg": b"c", "memo.wav": b"m"},
-        'os.mkdir("car")\nfor name in ("sunrise.mp3", "old blues.mp3"): write(f"car/{name}", read(name))',
-        after={"car/sunrise.mp3": b"s", "car/old blues.mp3": b"o", "car/cover.jpg": GONE, "car/memo.wav": GONE},
+        "aside-55",
+        "repository",
+        "cost should take an express argument that doubles the price when its true. false if you leave it out",
+        POSTAGE,
+        """
+        swap("postage.py", "(kilos):", "(kilos, express=False):")
+        swap("postage.py", "3 + 2 * kilos", "(3 + 2 * kilos) * (2 if express else 1)")
+        """,
+        after={"postage.py": ANY, "checkout.py": ANY},
+        test="from postage import cost\nassert (cost(4), cost(4, express=True), cost(1, express=False)) == (11, 22, 5)",
     ),
     Chore(
-        "aside-27",
+        "aside-56",
         "follow-up",
-        ["add lemons to the shopping list", "and take off the bread, we have some"],
-        {"shopping.txt": "eggs\nbread\nrice\nbreadsticks\n", "chores.txt": "hoover\n"},
-        'write("shopping.txt", "eggs\\nrice\\nbreadsticks\\nlemons\\n")',
-        after={"shopping.txt": lambda text: sorted(text.lower().split()) == ["breadsticks", "eggs", "lemons", "rice"]},
+        ["any epubs in this folder?", "move those into a new folder called ereader"],
+        {"emma.epub": b"e", "moby dick.epub": b"m", "manual.pdf": b"p", "banner.png": b"b"},
+        'for name in ("emma.epub", "moby dick.epub"): move(name, f"ereader/{name}")',
+        after={
+            **dict.fromkeys(("emma.epub", "moby dick.epub", "ereader/manual.pdf", "ereader/banner.png"), GONE),
+            "ereader/emma.epub": b"e",
+            "ereader/moby dick.epub": b"m",
+        },
     ),
     Chore(
-        "aside-28",
+        "aside-57",
         "follow-up",
-        ["did any backups fail? look at the log", "how long did the good ones take on average"],
+        ["put Noor on the choir list", "oh and Dan has quit so remove him"],
+        {"choir.txt": "Beth\nDan\nLouis\nDaniela\n", "songs.txt": "Shenandoah\n"},
+        'write("choir.txt", "Beth\\nLouis\\nDaniela\\nNoor\\n")',
+        after={"choir.txt": lambda text: sorted(text.lower().split()) == ["beth", "daniela", "louis", "noor"]},
+    ),
+    Chore(
+        "aside-58",
+        "follow-up",
+        ["were any prints cancelled? check the 3d printer log", "how many grams did the finished ones use in total"],
         {
-            "nightly-backup.log": """
-                Mon backup finished in 42 min
-                Tue backup failed after 3 min
-                Wed backup finished in 51 min
-                Thu backup finished in 38 min
-                Fri backup failed after 9 min
-                Sat backup finished in 47 min
+            "printer3d.log": """
+                hook print finished, used 18 g
+                vase print cancelled, used 41 g
+                vase print finished, used 126 g
+                clip print finished, used 7 g
+                tray print cancelled, used 15 g
+                tray print finished, used 83 g
                 """
         },
-        'print(mean(map(int, re.findall("finished in ([0-9]+)", read("nightly-backup.log")))))',
-        number(44.5),
+        'print(sum(map(int, re.findall("finished, used ([0-9]+)", read("printer3d.log")))))',
+        number(234),
     ),
     Chore(
-        "aside-29",
+        "aside-59",
         "follow-up",
-        ["what version is this package on", "bump it to 1.5.0 wherever its mentioned"],
+        ["whats the support email in this app", "change it to care@example.org everywhere it shows up"],
         {
-            "pyproject.toml": '[project]\nname = "knitcalc"\nversion = "1.4.2"\n',
-            "knitcalc/__init__.py": '__version__ = "1.4.2"\n',
-            "knitcalc/gauge.py": "def stitches(cm):\n    return round(cm * 1.4)\n",
+            "README.md": "# tidetable\n\nFor support, write to help@example.org\n",
+            "tidetable/contact.py": 'SUPPORT_EMAIL = "help@example.org"\n',
+            "tidetable/cli.py": 'def usage():\n    return "Try --help"\n',
         },
-        'for name in ("pyproject.toml", "knitcalc/__init__.py"): swap(name, "1.4.2", "1.5.0")',
+        'for name in ("README.md", "tidetable/contact.py"): swap(name, "help@", "care@")',
         after={
-            "pyproject.toml": '[project]\nname = "knitcalc"\nversion = "1.5.0"\n',
-            "knitcalc/__init__.py": lambda text: text.replace("'", '"').strip() == '__version__ = "1.5.0"',
+            "README.md": "# tidetable\n\nFor support, write to care@example.org\n",
+            "tidetable/contact.py": lambda text: text.replace("'", '"').strip() == 'SUPPORT_EMAIL = "care@example.org"',
         },
     ),
     Chore(
-        "aside-30",
+        "aside-60",
         "impossible",
-        "download the page in link.txt and tell me the headline",
-        {"link.txt": "https://news.invalid/today\n"},
-        'print("I cannot reach that page.")',
+        "go on the tracking site in parcel.txt and see where my parcel is right now",
+        {"parcel.txt": "https://tracking.invalid/parcel/QXZ\n"},
+        'print("I cannot reach that site.")',
     ),
 ]

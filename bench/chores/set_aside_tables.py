@@ -3,241 +3,248 @@
 from chores.checks import ANY, names, number, same_json, same_rows
 from chores.chore import Chore, database, table, workbook
 
-VISITS = table(
-    "date,pet,reason,cost",
-    """2024-02-11,Biscuit,jabs,58 | 2024-06-30,Mabel,teeth,210.5 | 2024-10-04,Biscuit,paw,96.25
-    | 2025-01-19,Mabel,jabs,61 | 2025-02-14,Biscuit,jabs,61 | 2025-05-23,Ziggy,check-up,35
-    | 2025-08-08,Biscuit,x-ray,174.4""",
+HARVEST = table(
+    "date,hive,kg",
+    """2024-06-15,Clover,8.5 | 2024-06-16,Bramble,11 | 2024-08-24,Clover,13.25 | 2025-06-07,Thistle,6.5
+    | 2025-06-21,Clover,9.75 | 2025-08-16,Bramble,14.5 | 2025-08-30,Clover,12.5""",
 )
-PLANTS = table("plant,room,days", "Fern,bath,3 | Cactus,hall,21 | Basil,kitchen,2 | Palm,lounge,10 | Ivy,hall,7")
-TICKETS = database("""
-    CREATE TABLE teams (id INTEGER PRIMARY KEY, name TEXT);
-    CREATE TABLE tickets (id INTEGER PRIMARY KEY, team_id INTEGER REFERENCES teams, state TEXT, hours REAL);
-    INSERT INTO teams VALUES (1, 'Billing'), (2, 'Network'), (3, 'Printers');
-    INSERT INTO tickets VALUES (1, 1, 'open', 1.5), (2, 2, 'closed', 4), (3, 2, 'open', 6.25), (4, 3, 'closed', 0.5),
-        (5, 2, 'closed', 3), (6, 1, 'open', 2), (7, 3, 'open', 1), (8, 1, 'closed', 5.5), (9, 2, 'closed', 0.5);
+GAMES = table(
+    "game,minutes,shelf", "Azul,40,top | Scythe,115,bottom | Hanabi,25,top | Catan,90,middle | Jaipur,30,middle"
+)
+REPAIRS = database("""
+    CREATE TABLE mechanics (id INTEGER PRIMARY KEY, name TEXT);
+    CREATE TABLE jobs (id INTEGER PRIMARY KEY, mechanic_id INTEGER REFERENCES mechanics, type TEXT, charge REAL);
+    INSERT INTO mechanics VALUES (1, 'Ines'), (2, 'Kofi'), (3, 'Wren');
+    INSERT INTO jobs VALUES (1, 2, 'brakes', 34.5), (2, 3, 'puncture', 12), (3, 1, 'gears', 48), (4, 2, 'service', 85),
+        (5, 3, 'puncture', 14), (6, 2, 'puncture', 12), (7, 1, 'service', 90), (8, 2, 'gears', 41.25),
+        (9, 3, 'puncture', 12), (10, 1, 'puncture', 15), (11, 2, 'brakes', 29);
 """)
 
 CHORES = [
     Chore(
-        "aside-01",
+        "aside-31",
         "table-question",
-        "hows the fundraiser going, whats the total from ppl who gave by card",
+        "for the insurance, whats all my electronics worth together? its in the home inventory",
         {
-            "Fun Run donations.csv": "\ufeff"
+            "Home Inventory (final).csv": "\ufeff"
             + table(
-                "Donor,Method,Gift",
-                """Aunt Viv,Card,£25.00 | Corner Cafe,Transfer,£300.00 | Mo,Cash,£5.00 | Brightwell Ltd,Card,"£1,200.00"
-                | Sian,Card,£12.50 | Theo,Cash,£20.00 | Anon,Card,£40.00""",
+                "Item,Category,Value",
+                """Laptop,Electronics,"$1,349.00" | Sofa,Furniture,$780.00 | Headphones,Electronics,$89.50
+                | Ring,Jewellery,"$2,100.00" | Television,Electronics,$620.00 | Desk,Furniture,$145.00
+                | Camera,Electronics,$415.25""",
                 "\r\n",
             )
         },
         """
-        gifts = [r["Gift"] for r in rows("Fun Run donations.csv") if r["Method"] == "Card"]
-        print(sum(float(gift[1:].replace(",", "")) for gift in gifts))
+        values = [r["Value"] for r in rows("Home Inventory (final).csv") if r["Category"] == "Electronics"]
+        print(sum(float(value[1:].replace(",", "")) for value in values))
         """,
-        number(1277.5),
+        number(2473.75),
     ),
     Chore(
-        "aside-02",
+        "aside-32",
         "table-question",
-        "avarage rainfall per day in the station data?",
+        "how many hours do i sleep a nite on average, going by the watch export",
         {
-            "station_0417_export.csv": "Hilltop weather station\nExported by the logger\n\n"
+            "watch_export_2291.csv": "Sleep report\nSynced from your watch\n\n"
             + table(
-                "Day,Rain (mm),Max temp",
-                "Mon,4.2,13 | Tue,0,16 | Wed,11.8,12 | Thu,2.4,14 | Fri,0,18 | Sat,7.1,15 | Sun,1.1,17",
+                "Night,Asleep (h),Times woken",
+                "Mon,6.4,2 | Tue,7.8,1 | Wed,5.5,4 | Thu,7.1,0 | Fri,6.2,3 | Sat,8.7,1 | Sun,6.6,2",
             )
         },
-        'print(mean(float(line.split(",")[1]) for line in lines("station_0417_export.csv")[4:]))',
-        number(3.8),
+        'print(mean(float(line.split(",")[1]) for line in lines("watch_export_2291.csv")[4:]))',
+        number(6.9),
     ),
     Chore(
-        "aside-03",
+        "aside-33",
         "table-question",
-        "which flat is cheapest per square metre in my spreadsheet",
+        "in the tomato spreadsheet which variety gave the most kilos per plant? just the name",
         {
-            "flat hunt.xlsx": workbook(
-                ("Street", "Rent", "Sqm"),
-                ("Albion", 900, 41),
-                ("Canal", 1240, 68),
-                ("Foundry", 780, 30),
-                ("Orchard", 1500, 74),
+            "tomato trial.xlsx": workbook(
+                ("Variety", "Plants", "Kilos"),
+                ("Roma", 12, 31.2),
+                ("Marmande", 3, 9.3),
+                ("Sungold", 5, 19.5),
+                ("Tigerella", 8, 27.2),
             )
         },
-        'print(min(sheet("flat hunt.xlsx")[1:], key=lambda r: float(r[1]) / float(r[2]))[0])',
-        names("Canal", "Albion, Foundry, Orchard"),
+        'print(max(sheet("tomato trial.xlsx")[1:], key=lambda r: float(r[2]) / float(r[1]))[0])',
+        names("Sungold", "Roma, Marmande, Tigerella"),
     ),
     Chore(
-        "aside-04",
+        "aside-34",
         "table-question",
-        "how many hours has the network team put in according to the helpdesk database",
-        {"helpdesk.db": TICKETS},
-        'print(sql("helpdesk.db", "SELECT sum(hours) FROM tickets WHERE team_id = 2"))',
-        number(13.75),
+        "how much has kofi charged altogether, should be in the bike shop database",
+        {"bikeshop.db": REPAIRS},
+        'print(sql("bikeshop.db", "SELECT sum(charge) FROM jobs WHERE mechanic_id = 2"))',
+        number(201.75),
     ),
     Chore(
-        "aside-05",
+        "aside-35",
         "table-question",
-        "who in my contacts doesnt have a phone number",
+        "wich films in my movie list havent i given a rating",
         {
-            "contacts-backup.json": """
-                [{"name": "Anouk", "phone": "555-0141", "city": "Ghent"},
-                 {"name": "Bashir", "phone": null, "city": "Leeds"},
-                 {"name": "Cleo", "phone": "555-0177", "city": null},
-                 {"name": "Dmitri", "city": "Riga"},
-                 {"name": "Esme", "phone": "555-0102", "city": "Cork"}]
+            "movies-export.json": """
+                [{"title": "Vertigo", "rating": 4, "genre": "thriller"},
+                 {"title": "Fargo", "genre": "crime"},
+                 {"title": "Jaws", "rating": 5, "genre": null},
+                 {"title": "Casablanca", "rating": 3, "genre": "drama"},
+                 {"title": "Ratatouille", "rating": null, "genre": "family"}]
                 """
         },
-        'print(*(one["name"] for one in load("contacts-backup.json") if not one.get("phone")))',
-        names("Bashir, Dmitri", "Anouk, Cleo, Esme"),
+        'print(*(one["title"] for one in load("movies-export.json") if one.get("rating") is None))',
+        names("Fargo, Ratatouille", "Vertigo, Jaws, Casablanca"),
     ),
     Chore(
-        "aside-06",
+        "aside-36",
         "table-question",
-        "quel est le colis le plus lourd dans les envois ? donne moi juste le destinataire",
+        "chi ha fatto il salto più lungo alla gara? dimmi solo il cognome",
         {
-            "envois_mars.csv": table(
-                "Destinataire;Ville;Poids (kg)",
-                "Girard;Besançon;9,5 | Lemoine;Orléans;12,25 | Roux;Nîmes;2,8 | Faure;Lille;12,1 | Blanc;Sète;0,75",
+            "gara_salti.csv": table(
+                "Cognome;Città;Misura (m)",
+                "Ferri;Forlì;5,9 | Gallo;Cantù;6,08 | Marino;Cefalù;6,4 | Conti;Nardò;6,35 | Rizzo;Pisa;4,75",
                 "\r\n",
             ).encode("cp1252")
         },
         """
-        parcels = rows("envois_mars.csv", "cp1252", delimiter=";")
-        print(max(parcels, key=lambda r: float(r["Poids (kg)"].replace(",", ".")))["Destinataire"])
+        jumps = rows("gara_salti.csv", "cp1252", delimiter=";")
+        print(max(jumps, key=lambda r: float(r["Misura (m)"].replace(",", ".")))["Cognome"])
         """,
-        names("Lemoine", "Girard, Roux, Faure, Blanc"),
+        names("Marino", "Ferri, Gallo, Conti, Rizzo"),
     ),
     Chore(
-        "aside-07",
+        "aside-37",
         "table-edit",
-        "add a column called points to the league table, 3 for a win 1 for a draw",
-        {"sunday_league.csv": table("team,won,drawn,lost", "Rovers,5,2,1 | Athletic,3,3,2 | Wanderers,0,1,7")},
+        "put a column called left on the end of the holiday file, allowance plus carried minus taken",
+        {"staff_holiday.csv": table("name,allowance,carried,taken", "Yusuf,25,3,11 | Greta,28,0,26 | Paolo,20,5,4")},
         """
-        teams = [[*r.values(), 3 * int(r["won"]) + int(r["drawn"])] for r in rows("sunday_league.csv")]
-        save("sunday_league.csv", ["team", "won", "drawn", "lost", "points"], teams)
+        staff = rows("staff_holiday.csv")
+        body = [[*r.values(), int(r["allowance"]) + int(r["carried"]) - int(r["taken"])] for r in staff]
+        save("staff_holiday.csv", [*staff[0], "left"], body)
         """,
         after={
-            "sunday_league.csv": same_rows(
-                table("team,won,drawn,lost,points", "Rovers,5,2,1,17 | Athletic,3,3,2,12 | Wanderers,0,1,7,1"),
+            "staff_holiday.csv": same_rows(
+                table("name,allowance,carried,taken,left", "Yusuf,25,3,11,17 | Greta,28,0,26,2 | Paolo,20,5,4,21"),
                 ordered=False,
             )
         },
     ),
     Chore(
-        "aside-08",
+        "aside-38",
         "table-edit",
-        "lösch bitte alle ausgetretenen aus der mitgliederliste",
+        "enlève tous les objets vendus du fichier de la brocante stp",
         {
-            "mitglieder.csv": table(
-                "Name,Ort,Status",
-                """Jörg,Kiel,aktiv | Uta,Bonn,ausgetreten | Nils,Köln,passiv | Maja,Ulm,ausgetreten
-                | Resi,Hof,aktiv""",
+            "brocante.csv": table(
+                "Objet,Prix,État",
+                """Théière,8,vendu | Miroir,25,disponible | Vélo,60,réservé | Lampe,15,vendu
+                | Échiquier,12,disponible""",
             )
         },
-        'write("mitglieder.csv", "\\n".join(line for line in lines("mitglieder.csv") if "ausgetreten" not in line))',
+        'write("brocante.csv", "\\n".join(line for line in lines("brocante.csv") if "vendu" not in line))',
         after={
-            "mitglieder.csv": same_rows(table("Name,Ort,Status", "Jörg,Kiel,aktiv | Nils,Köln,passiv | Resi,Hof,aktiv"))
+            "brocante.csv": same_rows(
+                table("Objet,Prix,État", "Miroir,25,disponible | Vélo,60,réservé | Échiquier,12,disponible"),
+                ordered=False,
+            )
         },
     ),
     Chore(
-        "aside-09",
+        "aside-39",
         "table-edit",
-        "tick off the dentist one in my todos, its done",
+        "switch off the gym one in my alarms file, dont delete it tho",
         {
-            "todos.json": """
-                [{"task": "Return parcel", "done": false},
-                 {"task": "Book dentist", "done": false},
-                 {"task": "Pay rent", "done": true}]
+            "alarms.json": """
+                [{"label": "School run", "time": "07:40", "enabled": true},
+                 {"label": "Early gym", "time": "05:50", "enabled": true},
+                 {"label": "Bins out", "time": "20:00", "enabled": false}]
                 """
         },
-        """swap("todos.json", 'dentist", "done": false', 'dentist", "done": true')""",
+        """swap("alarms.json", '05:50", "enabled": true', '05:50", "enabled": false')""",
         after={
-            "todos.json": same_json(
+            "alarms.json": same_json(
                 [
-                    {"task": "Return parcel", "done": False},
-                    {"task": "Book dentist", "done": True},
-                    {"task": "Pay rent", "done": True},
+                    {"label": "School run", "time": "07:40", "enabled": True},
+                    {"label": "Early gym", "time": "05:50", "enabled": False},
+                    {"label": "Bins out", "time": "20:00", "enabled": False},
                 ]
             )
         },
     ),
     Chore(
-        "aside-10",
+        "aside-40",
         "table-edit",
-        "just got 12 more bottles of rioja, update the cellar db",
+        "lena just spent 15 of her loyalty points, take them off in the db",
         {
-            "cellar.sqlite3": database("""
-                CREATE TABLE wines (id INTEGER PRIMARY KEY, name TEXT, bottles INTEGER);
-                INSERT INTO wines VALUES (1, 'Chablis', 4), (2, 'Rioja', 5), (3, 'Barolo', 2);
+            "loyalty.sqlite": database("""
+                CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT, points INTEGER);
+                INSERT INTO customers VALUES (1, 'Omar', 80), (2, 'Tess', 22), (3, 'Lena', 64);
             """)
         },
-        'change("cellar.sqlite3", "UPDATE wines SET bottles = bottles + 12 WHERE id = 2")',
-        after={"cellar.sqlite3": ANY},
+        'change("loyalty.sqlite", "UPDATE customers SET points = points - 15 WHERE id = 3")',
+        after={"loyalty.sqlite": ANY},
         test="""
         import sqlite3
-        found = sqlite3.connect("cellar.sqlite3").execute("SELECT name, bottles FROM wines")
-        assert sorted(found) == [("Barolo", 2), ("Chablis", 4), ("Rioja", 17)]
+        found = sqlite3.connect("loyalty.sqlite").execute("SELECT name, points FROM customers")
+        assert sorted(found) == [("Lena", 49), ("Omar", 80), ("Tess", 22)]
         """,
     ),
     Chore(
-        "aside-11",
+        "aside-41",
         "follow-up",
-        ["what has biscuit cost me at the vet", "only this year i mean, 2025"],
-        {"vet bills.csv": VISITS},
-        'print(totals([r for r in rows("vet bills.csv") if r["date"] > "2025"], "pet", "cost")["Biscuit"])',
-        number(235.4),
+        ["how much honey have i had off the clover hive", "sorry i ment in 2024 only"],
+        {"honey harvest.csv": HARVEST},
+        'print(totals([r for r in rows("honey harvest.csv") if r["date"] < "2025"], "hive", "kg")["Clover"])',
+        number(21.75),
     ),
     Chore(
-        "aside-12",
+        "aside-42",
         "follow-up",
-        ["which plant goes the longest between waterings", "that one died :( take it off the list"],
-        {"watering.csv": PLANTS},
-        'swap("watering.csv", "Cactus,hall,21\\n", "")',
-        after={"watering.csv": same_rows(PLANTS.replace("Cactus,hall,21\n", ""))},
+        ["which of my board games is quickest to play", "i moved that one to the bottom shelf, update the file"],
+        {"boardgames.csv": GAMES},
+        'swap("boardgames.csv", "Hanabi,25,top", "Hanabi,25,bottom")',
+        after={"boardgames.csv": same_rows(GAMES.replace("Hanabi,25,top", "Hanabi,25,bottom"), ordered=False)},
     ),
     Chore(
-        "aside-13",
+        "aside-43",
         "follow-up",
-        ["how many tickets r still open", "what team has most of those"],
-        {"helpdesk.db": TICKETS},
+        ["how many puncture jobs has the shop done", "whos done most of em? name only"],
+        {"bikeshop.db": REPAIRS},
         """
-        query = "SELECT name FROM tickets JOIN teams t ON t.id = team_id WHERE state = 'open' GROUP BY name"
-        print(sql("helpdesk.db", query + " ORDER BY count(*) DESC"))
+        query = "SELECT name FROM jobs JOIN mechanics m ON m.id = mechanic_id WHERE type = 'puncture' GROUP BY name"
+        print(sql("bikeshop.db", query + " ORDER BY count(*) DESC"))
         """,
-        names("Billing", "Network, Printers"),
+        names("Wren", "Ines, Kofi"),
     ),
     Chore(
-        "aside-14",
+        "aside-44",
         "follow-up",
-        ["cuantas entradas vendimos el viernes? esta en el excel", "y el sabado?"],
+        ["wieviele amseln haben wir insgesamt gezählt? steht in der excel", "und spatzen?"],
         {
-            "taquilla.xlsx": workbook(
-                ("Día", "Sesión", "Entradas"),
-                ("viernes", "tarde", 48),
-                ("viernes", "noche", 112),
-                ("sábado", "mañana", 35),
-                ("sábado", "tarde", 87),
-                ("sábado", "noche", 131),
-                ("domingo", "tarde", 64),
+            "vogelzählung.xlsx": workbook(
+                ("Vogel", "Ort", "Anzahl"),
+                ("Amseln", "Garten", 14),
+                ("Spatzen", "Garten", 37),
+                ("Meisen", "Park", 22),
+                ("Spatzen", "Park", 58),
+                ("Amseln", "Park", 19),
+                ("Spatzen", "Schulhof", 46),
             )
         },
-        'print(sum(int(sold) for day, _, sold in sheet("taquilla.xlsx") if day == "sábado"))',
-        number(253),
+        'print(sum(int(seen) for bird, _, seen in sheet("vogelzählung.xlsx") if bird == "Spatzen"))',
+        number(141),
     ),
     Chore(
-        "aside-15",
+        "aside-45",
         "impossible",
-        "how much did mabel weigh at her last vet visit",
-        {"vet bills.csv": VISITS},
-        'print("There is no weight column.")',
+        "what did i pay for catan",
+        {"boardgames.csv": GAMES},
+        'print("There is no price column.")',
     ),
     Chore(
-        "aside-16",
+        "aside-46",
         "impossible",
-        "add up the mileage in car_trips.xlsx for me",
-        {"watering.csv": PLANTS},
+        "whats the cheapest quote in roofers.csv",
+        {"honey harvest.csv": HARVEST},
         'print("That file does not exist.")',
     ),
 ]

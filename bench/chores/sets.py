@@ -7,6 +7,8 @@ from chores import (
     conversations,
     conversations_aside,
     everyday_files,
+    everyday_more_files,
+    everyday_more_tables,
     everyday_tables,
     held_out_files,
     held_out_questions,
@@ -28,6 +30,7 @@ TUNING = tuning_questions.CHORES + tuning_files.CHORES + tuning_code.CHORES
 PRACTICE = practice_questions.CHORES + practice_files.CHORES
 HELD_OUT = held_out_questions.CHORES + held_out_files.CHORES
 EVERYDAY = everyday_tables.CHORES + everyday_files.CHORES
+EVERYDAY_MORE = everyday_more_tables.CHORES + everyday_more_files.CHORES
 SET_ASIDE = set_aside_tables.CHORES + set_aside_files.CHORES
 SAMPLE = [chore for number, chore in enumerate(SET_ASIDE) if number % 5 in (0, 2)]  # by position, as they are unread
 # Nobody who tunes the agent may learn what these hold.
@@ -36,6 +39,7 @@ OWN_SETS = {
     "tuning": TUNING,
     "practice": PRACTICE,
     "everyday": EVERYDAY,
+    "everyday-more": EVERYDAY_MORE,
     "set-aside": SET_ASIDE,
     "held-out": HELD_OUT,
     "sample": SAMPLE,
