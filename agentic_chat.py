@@ -16347,15 +16347,40 @@ def entries_matching(folder: str, pattern: str, hidden: bool) -> list[str]:
     return [os.path.join(folder, name) for name in names if fnmatch.fnmatchcase(composed(name).lower(), pattern)]
 
 
+class ListedPath(type(pathlib.Path())):  # type: ignore[misc]
+    """A Path that also does what its text does, such as .endswith(), since code takes it for either."""
+
+    def __getattr__(self, attribute: str) -> Any:
+        if attribute.startswith("_") or not hasattr(str, attribute):
+            raise AttributeError(f"a Path has no attribute {attribute!r}")
+        return getattr(self.as_posix(), attribute)
+
+    def replace(self, *arguments: Any) -> Any:
+        return self.as_posix().replace(*arguments) if len(arguments) > 1 else super().replace(*arguments)
+
+    def __contains__(self, text: str) -> bool:
+        return text in self.as_posix()
+
+    def __eq__(self, other: object) -> bool:
+        return bool(super().__eq__(pathlib.Path(other) if isinstance(other, str) else other) is True)
+
+    def __hash__(self) -> int:
+        return hash(pathlib.Path(str(self)))
+
+    def __reduce__(self) -> Any:
+        return pathlib.Path, (str(self),)
+
+    def __repr__(self) -> str:
+        return repr(pathlib.Path(str(self)))
+
+
 def list_files(folder: Any = ".", *patterns: str) -> list[Any]:
     """list_files(folder, *patterns): its files as sorted Paths, hidden ones aside; "**/*.txt" enters subfolders."""
-    import pathlib
-
     root = helper_path(folder)
     if re.search(r"[*?]", root) and is_pattern(root):  # called without the folder
         root, patterns = ".", (root, *patterns)
     os.listdir(root)  # raises for a folder that is not there, or is closed
-    return sorted({pathlib.Path(path) for pattern in patterns or ("*",) for path in files_matching(root, pattern)})
+    return sorted({ListedPath(path) for pattern in patterns or ("*",) for path in files_matching(root, pattern)})
 
 
 # ======================================================================================================================
@@ -22869,6 +22894,7 @@ class DataWriter:
         self.room = room
 
     def encode(self, value: Any) -> Any:
+        value = pathlib.Path(value) if isinstance(value, ListedPath) else value
         kind = type(value)
         self.room -= 10 + (len(value) if kind in (str, bytes) else value.bit_length() // 4 if kind is int else 0)
         if self.room < (10 * len(value) if isinstance(value, (list, tuple, set, dict)) else 0):
@@ -30794,6 +30820,7 @@ class Reflection:
 # ======================================================================================================================
 
 
+LOOP_OVER_LETTERS = r"\bfor line in read_text\([^()\n]*\)(?=[:\])]| if )"
 SHELL_LINE = r"(\s*)(?:[!$] ?|%(?=pip))(\w.*)|()((?:pip3?|python3?|pytest|git|ls|mkdir|cat) +[\w./-].*)"
 
 
@@ -30805,9 +30832,9 @@ def parse_python(code: str) -> ast.Module | None:
 
 
 def clean_code(code: str) -> str:
-    """Turn what is nearly Python into Python: prompts, stray backticks and shell lines."""
+    """Mend what is nearly Python: prompts, stray backticks, shell lines, and a loop over a text for its lines."""
     if parse_python(code):
-        return code
+        return re.sub(LOOP_OVER_LETTERS, r"\g<0>.splitlines()", code)
     lines = code.strip("`\n").split("\n")
     if any(line.startswith(">>>") for line in lines):
         lines = [line[4:] for line in lines if line.startswith((">>>", "..."))]
@@ -33332,6 +33359,7 @@ def likeliest_tables(tables: Sequence[TableOutline], question: str, sizes: dict[
 
 ROOMY_SCHEMA_CHARS, MAX_SCHEMA_CHARS = 1100, 2400
 MAX_CELLS_MEANT = 6
+ALL_SAMPLES = 100
 SQL_COMMENTS = r"(?:\s*--.*\n)*\s*"
 SQL_QUERY = r"(?is)select\b|with\s+\w+.*?\bas\s*\("
 SQL_EDIT = r"(?i)(?:update|insert|delete|alter|create|replace|begin)\b[\s;]"
@@ -33341,9 +33369,9 @@ def sql_literal(cell: object) -> str:
     return "'{}'".format(str(cell).replace("'", "''"))
 
 
-def describe_sql_column(column: dict[str, Any], with_samples: bool) -> str:
+def describe_sql_column(column: dict[str, Any], most_samples: int) -> str:
     """With the facts that decide how it is read: its few values, its years, or its mix of signs."""
-    head, cells = f"{column['name']} {column['kind']}", column["samples"] if with_samples else []
+    head, cells = f"{column['name']} {column['kind']}", column["samples"][:most_samples]
     if column.get("negative") and column.get("positive"):
         return f"{head} ({column['negative']} negative, {column['positive']} positive)"
     if column["kind"] == "DATE" and len(cells) == 2:
@@ -33352,11 +33380,12 @@ def describe_sql_column(column: dict[str, Any], with_samples: bool) -> str:
     if not cells:
         return head
     shown = [*map(sql_literal, cells), *(["NULL"] if column.get("gaps") else [])]
-    return f"{head} ({'' if column['complete'] else 'e.g. '}{', '.join(shown)})"
+    is_complete = column["complete"] and cells == column["samples"]
+    return f"{head} ({'' if is_complete else 'e.g. '}{', '.join(shown)})"
 
 
-def describe_sql_table(table: TableOutline, shown: Collection[str], with_samples: bool = True) -> str:
-    columns = ", ".join(describe_sql_column(column, with_samples) for column in table["columns"])
+def describe_sql_table(table: TableOutline, shown: Collection[str], most_samples: int = ALL_SAMPLES) -> str:
+    columns = ", ".join(describe_sql_column(column, most_samples) for column in table["columns"])
     joins = [f"Join on {link['on']}" for link in table["links"] if link["table"].lower() in map(str.lower, shown)]
     return "\n".join([f"Table {table['name']}: {columns}", *dict.fromkeys(joins)])
 
@@ -33368,8 +33397,10 @@ def describe_schema(tables: Sequence[TableOutline], others: Sequence[TableOutlin
     shown = names
     if sum(sizes.values()) > ROOMY_SCHEMA_CHARS:
         shown = likeliest_tables(tables, question, sizes, ROOMY_SCHEMA_CHARS) or names
-    with_samples = sum(sizes[name] for name in shown) <= MAX_SCHEMA_CHARS / 2
-    lines = [describe_sql_table(table, shown, with_samples) for table in tables if table["name"] in shown]
+    for most_samples in (ALL_SAMPLES, 1, 0):
+        lines = [describe_sql_table(table, shown, most_samples) for table in tables if table["name"] in shown]
+        if sum(map(len, lines)) <= MAX_SCHEMA_CHARS / 2:
+            break
     if rest := [table for table in [*tables, *others] if table["name"] not in shown]:
         listed = [f"{one['name']}({', '.join(column['name'] for column in one['columns'])})" for one in rest]
         if len(", ".join(listed)) > ROOMY_SCHEMA_CHARS / 3:
@@ -33830,7 +33861,11 @@ SELECT MISSING('weight')
 Q: How many owners have no pet?
 SELECT COUNT(*) FROM owners WHERE id NOT IN (SELECT owner_id FROM pets)
 Q: who is listed after Kim?
-SELECT name FROM owners WHERE rowid = (SELECT rowid FROM owners WHERE name = 'Kim') + 1""",
+SELECT name FROM owners WHERE rowid = (SELECT rowid FROM owners WHERE name = 'Kim') + 1
+Q: and who comes before her?
+SELECT name FROM owners WHERE rowid = (SELECT rowid FROM owners WHERE name = 'Kim') - 1
+Q: who is at the top of the list?
+SELECT name FROM owners ORDER BY rowid LIMIT 1""",
     (
         (
             "Table books: title TEXT, genre TEXT, pages INT, shelf_id INT\nTable shelves: id INT, room TEXT\n"
@@ -34000,6 +34035,10 @@ TEXT_FRONT = python_front(
     "and ask_model does what takes judgement.",
     ("how many words is it?", 'path = "t.txt"\nprint(len(read_text(path).split()))'),
     (
+        "how often does it say oslo?",
+        'path = "t.txt"\nprint(len(re.findall(r"\\boslo\\b", read_text(path), re.IGNORECASE)))',
+    ),
+    (
         "which id comes up most often?",
         'path = "t.log"\nprint(Counter(re.findall(r"id=(\\w+)", read_text(path))).most_common(1))',
     ),
@@ -34115,6 +34154,8 @@ Files: stock.csv (part, shelf, qty), rota.xlsx
 => read stock.csv
 - the shop closes at six on mondays
 => chat
+- we stopped selling that one, cross it off
+=> write stock.csv
 - thats the wrong shelf
 => read stock.csv
 - our landlord is Mrs Ito
@@ -34184,6 +34225,18 @@ SEE_OR_CHANGE = Labelling(
         ("it keeps crashing, sort it out", "change"),
         ("what would it be with tax added?", "see"),
         ("The date of the meeting has been moved to May.", "change"),
+    ),
+)
+TOTAL_OR_EACH = Labelling(
+    "Does each question ask for one figure, added up (total), or for every single one (each)?",
+    (
+        ("how many seats did we sell on monday", "total"),
+        ("what are the ages of the pupils", "each"),
+        ("list the fees in oslo", "each"),
+        ("what has the van cost us", "total"),
+        ("in which years did they win", "each"),
+        ("quanto ho speso al bar?", "total"),
+        ("show me the ids of the late orders", "each"),
     ),
 )
 IS_DERIVABLE = Labelling(
@@ -34266,6 +34319,10 @@ WAS_LOSS_ASKED = Labelling(
         ("fix the bug in app.py / This changed the tests in test_app.py.", "unwanted"),
         ("merge load into run / This removed load from app.py.", "wanted"),
         ("who paid the most / This deleted t.csv.", "unwanted"),
+        ("clear out the logs, everywhere / This deleted a.log, old/b.log.", "wanted"),
+        ("clear out the logs / This deleted a.log, cv.pdf.", "unwanted"),
+        ("which are over a year old? ok bin those / This deleted x.zip, y.pdf.", "wanted"),
+        ("borra los que no pagaron / This removed 3 rows from t.csv.", "wanted"),
         ("save the gist of a.txt / This leaves a.txt as it was, and makes gist.txt.", "wanted"),
         ("set the port in a.ini / This leaves a.ini as it was, and makes b.ini.", "unwanted"),
     ),
@@ -34548,6 +34605,14 @@ def saving_definitions(path: str, code: str, sources: Sources, in_focus: tuple[s
     return "\n".join(f"replace_function({file!r}, {string_literal(text)})" for file, text in saved.items())
 
 
+def saving_bare_functions(path: str, sources: Sources, code: str) -> str:
+    """Asked for code that changes a module, a model may give the function itself, which would only be defined."""
+    tree = parse_python(code)
+    if tree and all(isinstance(node, (*DEFINITION_NODES, ast.Import, ast.ImportFrom)) for node in tree.body):
+        return saving_definitions(path, code, sources, ()) or code
+    return code
+
+
 def module_parts(code: str) -> Iterator[tuple[str, str]]:
     """Imports, constants and definitions, the last with their names. The rest is the model trying them out."""
     lines, tree = code.split("\n"), parse_python(code)
@@ -34818,7 +34883,7 @@ def sql_request(request: str, kind: str) -> str:
 def endings_by_type(paths: Sequence[str]) -> Iterator[str]:
     """Told to move the pictures, a small model takes one of their endings and overlooks the others."""
     present = set(map(file_suffix, paths))
-    for kind in ("images", "videos", "audio", "spreadsheets", "archives"):
+    for kind in ("images", "videos", "audio"):
         if len(endings := sorted(present.intersection(FILE_TYPES[kind].split()))) > 1:
             yield f"The {kind} are {', '.join(f'*.{ending}' for ending in endings)}"
 
@@ -34856,7 +34921,15 @@ class Aids:
         follows_words = last and last.subject == "text" and not last.code and self._kind == "answer"
         if not job.named and ((follows_words and not job.tables) or self._parts.tool.relevant_functions(job.text)):
             return [self._unaided(), *aided]
-        return [*aided, self._unaided()]
+        return [*aided, self._last_resort() if aided else self._unaided()]
+
+    def _last_resort(self) -> Approach:
+        """Apart from the conversation, whose date and folder a small model works into its code."""
+        plain = self._unaided()._replace(front=(Message("system", SYSTEM_PROMPT),))
+        sources = python_sources(self._parts.tool.workspace, self._job.survey.paths) if self._module() else {}
+        if self._module() not in sources:
+            return plain
+        return plain._replace(to_python=functools.partial(saving_bare_functions, self._module(), sources))
 
     def _for_the_files(self) -> list[Approach]:
         job, subject = self._job, self._job.intent.subject
@@ -34868,7 +34941,7 @@ class Aids:
             return self._for_source(module)
         facts = [text for path, text in job.survey.descriptions.items() if subject != "files" or path.endswith("/")]
         front = FOLDER_FRONT if self._kind == "change" else FOLDER_QUESTION_FRONT
-        listing = "\n".join([job.survey.listing, *endings_by_type(job.survey.paths)])
+        listing = "\n".join([job.survey.listing, *endings_by_type(job.survey.paths if self._kind == "change" else ())])
         on_folder = [self._python("folder", front, "", listing, *facts[:2])]
         if self._kind == "answer":
             on_folder.append(self._python("folder-list", FILE_LIST_FRONT, ALL_FILES, listing))
@@ -35839,6 +35912,14 @@ def is_only_a_look(job: Job, result: Result) -> bool:
     return has_all and bool(result.rows) and "query_files(" not in result.code
 
 
+def is_bare_figures(result: Result) -> bool:
+    """A query gave several numbers, with nothing to tell them apart."""
+    is_one_column = len(result.rows) > 1 and all(len(row) == 1 for row in result.rows)
+    return (
+        is_one_column and is_plain_query(result.code) and all(re.fullmatch(r"-?[\d.]*", row[0]) for row in result.rows)
+    )
+
+
 def no_result(evidence: Evidence) -> Iterator[Finding]:
     has_effects = evidence.changes or any(run.spawned or run.irreversible for run in evidence.runs)
     intent = evidence.job.intent
@@ -36751,7 +36832,8 @@ def thing_lacking(question: str, columns_by_table: Mapping[str, Sequence[str]], 
     stems = name_stems(thing)
     is_asked_for = bool(stems) and stems <= name_stems(question)
     known = name_stems(" ".join(name for table, names in columns_by_table.items() for name in [table, *names]))
-    return plain_name(thing) if word == "no" and is_asked_for and not stems <= known else ""
+    is_there = all(any(stem.startswith(name) for name in known) for stem in stems)  # rainfall may be in rain_mm
+    return plain_name(thing) if word == "no" and is_asked_for and not is_there else ""
 
 
 # ======================================================================================================================
@@ -36886,6 +36968,11 @@ CHECKS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
 ABSENT_NAME = r"""^(?:KeyError: ['"](.+)['"]|.*no such column:? ['"]?(?:\w+\.)?([\w ]+))"""
 
 
+def is_spoken(value: str, said: str) -> bool:
+    """A long word may have gained an ending."""
+    return bool(re.search(rf" {re.escape(value)}{'[a-z]{0,2}' if len(value) > 6 and value.isalpha() else ''} ", said))
+
+
 def deletes_named_rows(job: Job, attempt: Attempt) -> bool:
     """The code is SQL that deletes only rows which the request names. After a question, those may be a filter."""
     edits = [fact for fact in facts_of(attempt.facts, "query") if fact.get("verb") not in ("update", "insert")]
@@ -36897,7 +36984,7 @@ def deletes_named_rows(job: Job, attempt: Attempt) -> bool:
         fact.get("verb") == "delete"
         and fact.get("values")
         and 2 * (fact.get("matched") or 0) <= (fact.get("total") or 0)
-        and all(f" {plain_name(str(value))} " in said for value in fact["values"])
+        and all(is_spoken(plain_name(str(value)), said) for value in fact["values"])
         for fact in edits
     )
 
@@ -36970,6 +37057,9 @@ class Reviewer(SubAgent):
             return False
         has_something_to_show = attempt.runs[-1].printed if attempt.runs else not job.intent.needs_run
         return bool(has_something_to_show) and self._dialogue.label(SEE_OR_CHANGE, job.request) == "see"
+
+    def wants_a_total(self, job: Job, result: Result) -> bool:
+        return is_bare_figures(result) and self._dialogue.label(TOTAL_OR_EACH, job.text[-400:]) == "total"
 
     def wants_it_used(self, job: Job) -> bool:
         return self._dialogue.label(HELPER_OR_FEATURE, job.request) == "feature"
@@ -37468,7 +37558,7 @@ class Attempts:
         return profile_for(self._coder.replies.transcript.info)
 
     def solve(self, job: Job) -> Outcome:
-        best = self._find_a_result(job)
+        best = self._summed(job, self._find_a_result(job))
         if best.verdict.tested:
             return self._outcome(best, "tests")
         if not (best.result and self._can_be_checked(job, best)):
@@ -37490,6 +37580,18 @@ class Attempts:
         if attempt.result and not (attempt.doubt or attempt.result.is_empty):
             return attempt
         return next((one for one in self._tried if one.result and not one.failure), attempt)
+
+    def _summed(self, job: Job, attempt: Attempt) -> Attempt:
+        """Asked how much, a small model may list the amounts. Its reply is then opened with the sum."""
+        first = self._aids.approaches(self._profile)[0]
+        if job.is_settled or attempt.failure or not (first.only_selects and attempt.result):
+            return attempt
+        if not self._reviewer.wants_a_total(job, attempt.result):
+            return attempt
+        self._announce("adding the figures up")
+        summing = first._replace(opening=f"{first.opening} SUM(")
+        self._tried.append(summed := self._coder.attempt(job, summing, self._attempt_settings(0), may_resume=False))
+        return summed if summed.result and not (summed.failure or summed.doubt or summed.result.is_empty) else attempt
 
     def _needs_another(self, job: Job, attempt: Attempt) -> bool:
         if job.is_settled or self._depth.more_attempts is None and not self._settings.config.fallback_model:
@@ -37571,7 +37673,8 @@ class Attempts:
                     break
                 self._cross_check.announce(differ=bool(ballot.rivals()))
                 settings = self._attempt_settings(0)._replace(cancel=cancel)
-                if result := self._cross_check.result(job, approaches.pop(0), settings, attempt):
+                result = self._cross_check.result(job, approaches.pop(0), settings, attempt)
+                if result and (len(first.rows) != 1 or not self._reviewer.wants_a_total(job, result)):
                     ballot.add(result)
         return ballot
 
@@ -37622,6 +37725,9 @@ def files_in_focus(intent: Intent, thread: Thread, clues: FileClues, search: Fil
         carried = list(filter(holds_tables, carried))
     if intent.follows and carried:
         return files_followed(intent, thread, clues, carried)
+    folders = tuple(path for path in clues.named if path.endswith("/"))
+    if intent.subject == "code" and len(folders) == len(clues.named) and intent.file.startswith(folders):
+        return list(dict.fromkeys([*clues.defining, intent.file]))  # the message names only its package
     if clues.named or (clues.missing and intent.kind == "answer"):  # no other file stands in for a missing one
         defining = clues.defining if intent.subject == "code" else []
         return list(dict.fromkeys([*clues.named, *defining])) or clues.likely
@@ -37968,6 +38074,8 @@ def classify(text: str, thread: Thread, clues: FileClues, tool: PythonExec, dial
     stop = "\n" if messages[-1].role == "assistant" else ""  # a reply of its own may open with a thought
     sampling = Sampling(INTENT_TOKENS, temperature=0, stop=stop, role=f"orchestrator {'|'.join(INTENT_VERBS)}")
     intent = read_intent(dialogue.aside(messages, sampling), clues.paths)
+    if intent[:2] == ("answer", "files") and not (clues.paths or clues.named):  # there is nothing to list
+        intent = intent._replace(subject="none")
     if intent[:2] == ("change", "files") and clues.defining and not clues.named:
         intent = intent._replace(subject="code")
     # Work on source begins with reading it, and so does work that ends in a new file.

@@ -201,6 +201,21 @@ def test_each_shop_that_a_follow_up_names_is_pointed_out_and_none_from_before(pr
     assert [shop in hint for shop in shops] == [False, True, True, True, True]
 
 
+@pytest.mark.parametrize(("label", "last_line"), [("total", "500"), ("each", "100")])
+def test_a_column_of_bare_figures_is_added_up_if_a_total_is_wanted(server, chat, label, last_line):
+    amounts = sql_block("SELECT amount FROM s WHERE region = 'north'")
+    plays(server, "answer", amounts, NORTH, checks=[amounts] * 2, subject="table", labels=[label])
+    answer = chat.say("amount up north?")
+    assert (answer["status"], answer["text"].split()[-1]) == ("done", last_line)
+
+
+def test_the_usual_slips_with_paths_and_lines_do_what_was_meant(server, chat):
+    tables = "[f for f in list_files('.') if f.endswith('.csv') and 's.' in f and f == 's.csv']"
+    code = f"print([f.replace('.csv', '') for f in {tables} for line in read_text(f) if 'south' in line])"
+    plays(server, "answer", code, subject="files")
+    assert chat.say("which table has the south?")["text"] == "s"
+
+
 def test_labels_are_compared_with_their_values(server, chat):
     plays(server, "answer", sql_block(BY_REGION.format("region")), checks=[sql_block(SWAPPED), TOTAL], subject="table")
     assert chat.say("totals by region?")["status"] == "paused"

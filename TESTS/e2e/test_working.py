@@ -28,3 +28,9 @@ def test_the_working_sees_the_figures_that_were_given_earlier(server, chat):
     chat.say("Each of my pies weighs 900 g.")
     works_out(server, "5 * 8 = 40\n40 - 14 = 26")
     assert chat.say(PROBLEM)["text"] == "26" and "900 g" in shown_to_coder(server)
+
+
+def test_a_sum_that_is_taken_for_a_question_on_an_empty_folder_is_still_worked_out(server, chat):
+    works_out(server, "5 * 8 = 40\n40 - 14 = 26")
+    states(server, "answer", subject="files")
+    assert chat.say(PROBLEM)["text"] == "26"

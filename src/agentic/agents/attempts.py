@@ -43,7 +43,7 @@ class Attempts:
         return profile_for(self._coder.replies.transcript.info)
 
     def solve(self, job: Job) -> Outcome:
-        best = self._find_a_result(job)
+        best = self._summed(job, self._find_a_result(job))
         if best.verdict.tested:
             return self._outcome(best, "tests")
         if not (best.result and self._can_be_checked(job, best)):
@@ -65,6 +65,18 @@ class Attempts:
         if attempt.result and not (attempt.doubt or attempt.result.is_empty):
             return attempt
         return next((one for one in self._tried if one.result and not one.failure), attempt)
+
+    def _summed(self, job: Job, attempt: Attempt) -> Attempt:
+        """Asked how much, a small model may list the amounts. Its reply is then opened with the sum."""
+        first = self._aids.approaches(self._profile)[0]
+        if job.is_settled or attempt.failure or not (first.only_selects and attempt.result):
+            return attempt
+        if not self._reviewer.wants_a_total(job, attempt.result):
+            return attempt
+        self._announce("adding the figures up")
+        summing = first._replace(opening=f"{first.opening} SUM(")
+        self._tried.append(summed := self._coder.attempt(job, summing, self._attempt_settings(0), may_resume=False))
+        return summed if summed.result and not (summed.failure or summed.doubt or summed.result.is_empty) else attempt
 
     def _needs_another(self, job: Job, attempt: Attempt) -> bool:
         if job.is_settled or self._depth.more_attempts is None and not self._settings.config.fallback_model:
@@ -146,7 +158,8 @@ class Attempts:
                     break
                 self._cross_check.announce(differ=bool(ballot.rivals()))
                 settings = self._attempt_settings(0)._replace(cancel=cancel)
-                if result := self._cross_check.result(job, approaches.pop(0), settings, attempt):
+                result = self._cross_check.result(job, approaches.pop(0), settings, attempt)
+                if result and (len(first.rows) != 1 or not self._reviewer.wants_a_total(job, result)):
                     ballot.add(result)
         return ballot
 

@@ -99,6 +99,8 @@ def classify(text: str, thread: Thread, clues: FileClues, tool: PythonExec, dial
     stop = "\n" if messages[-1].role == "assistant" else ""  # a reply of its own may open with a thought
     sampling = Sampling(INTENT_TOKENS, temperature=0, stop=stop, role=f"orchestrator {'|'.join(INTENT_VERBS)}")
     intent = read_intent(dialogue.aside(messages, sampling), clues.paths)
+    if intent[:2] == ("answer", "files") and not (clues.paths or clues.named):  # there is nothing to list
+        intent = intent._replace(subject="none")
     if intent[:2] == ("change", "files") and clues.defining and not clues.named:
         intent = intent._replace(subject="code")
     # Work on source begins with reading it, and so does work that ends in a new file.

@@ -76,6 +76,8 @@ Files: stock.csv (part, shelf, qty), rota.xlsx
 => read stock.csv
 - the shop closes at six on mondays
 => chat
+- we stopped selling that one, cross it off
+=> write stock.csv
 - thats the wrong shelf
 => read stock.csv
 - our landlord is Mrs Ito
@@ -145,6 +147,18 @@ SEE_OR_CHANGE = Labelling(
         ("it keeps crashing, sort it out", "change"),
         ("what would it be with tax added?", "see"),
         ("The date of the meeting has been moved to May.", "change"),
+    ),
+)
+TOTAL_OR_EACH = Labelling(
+    "Does each question ask for one figure, added up (total), or for every single one (each)?",
+    (
+        ("how many seats did we sell on monday", "total"),
+        ("what are the ages of the pupils", "each"),
+        ("list the fees in oslo", "each"),
+        ("what has the van cost us", "total"),
+        ("in which years did they win", "each"),
+        ("quanto ho speso al bar?", "total"),
+        ("show me the ids of the late orders", "each"),
     ),
 )
 IS_DERIVABLE = Labelling(
@@ -227,6 +241,10 @@ WAS_LOSS_ASKED = Labelling(
         ("fix the bug in app.py / This changed the tests in test_app.py.", "unwanted"),
         ("merge load into run / This removed load from app.py.", "wanted"),
         ("who paid the most / This deleted t.csv.", "unwanted"),
+        ("clear out the logs, everywhere / This deleted a.log, old/b.log.", "wanted"),
+        ("clear out the logs / This deleted a.log, cv.pdf.", "unwanted"),
+        ("which are over a year old? ok bin those / This deleted x.zip, y.pdf.", "wanted"),
+        ("borra los que no pagaron / This removed 3 rows from t.csv.", "wanted"),
         ("save the gist of a.txt / This leaves a.txt as it was, and makes gist.txt.", "wanted"),
         ("set the port in a.ini / This leaves a.ini as it was, and makes b.ini.", "unwanted"),
     ),

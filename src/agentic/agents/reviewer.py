@@ -10,7 +10,14 @@ from agentic.agents.checks.evidence import Evidence
 from agentic.agents.checks.files import broken_files, broken_imports, copied_functions, empty_files
 from agentic.agents.checks.losses import deleted_files, lost_contents, made_up_inputs, thinned_tests
 from agentic.agents.checks.project_tests import ProjectTests
-from agentic.agents.checks.results import absent_files, no_result, stray_query, swallowed_error, unread_files
+from agentic.agents.checks.results import (
+    absent_files,
+    is_bare_figures,
+    no_result,
+    stray_query,
+    swallowed_error,
+    unread_files,
+)
 from agentic.agents.checks.stand_ins import plain_name, thing_lacking, unasked_columns
 from agentic.agents.checks.targets import (
     changed_by_a_question,
@@ -28,6 +35,7 @@ from agentic.agents.prompts import (
     REVIEW_SCHEMA,
     REVIEW_WORK,
     SEE_OR_CHANGE,
+    TOTAL_OR_EACH,
     USE_THE_COLUMNS,
     WAS_LOSS_ASKED,
 )
@@ -50,6 +58,11 @@ CHECKS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
 ABSENT_NAME = r"""^(?:KeyError: ['"](.+)['"]|.*no such column:? ['"]?(?:\w+\.)?([\w ]+))"""
 
 
+def is_spoken(value: str, said: str) -> bool:
+    """A long word may have gained an ending."""
+    return bool(re.search(rf" {re.escape(value)}{'[a-z]{0,2}' if len(value) > 6 and value.isalpha() else ''} ", said))
+
+
 def deletes_named_rows(job: Job, attempt: Attempt) -> bool:
     """The code is SQL that deletes only rows which the request names. After a question, those may be a filter."""
     edits = [fact for fact in facts_of(attempt.facts, "query") if fact.get("verb") not in ("update", "insert")]
@@ -61,7 +74,7 @@ def deletes_named_rows(job: Job, attempt: Attempt) -> bool:
         fact.get("verb") == "delete"
         and fact.get("values")
         and 2 * (fact.get("matched") or 0) <= (fact.get("total") or 0)
-        and all(f" {plain_name(str(value))} " in said for value in fact["values"])
+        and all(is_spoken(plain_name(str(value)), said) for value in fact["values"])
         for fact in edits
     )
 
@@ -134,6 +147,9 @@ class Reviewer(SubAgent):
             return False
         has_something_to_show = attempt.runs[-1].printed if attempt.runs else not job.intent.needs_run
         return bool(has_something_to_show) and self._dialogue.label(SEE_OR_CHANGE, job.request) == "see"
+
+    def wants_a_total(self, job: Job, result: Result) -> bool:
+        return is_bare_figures(result) and self._dialogue.label(TOTAL_OR_EACH, job.text[-400:]) == "total"
 
     def wants_it_used(self, job: Job) -> bool:
         return self._dialogue.label(HELPER_OR_FEATURE, job.request) == "feature"

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from agentic.model.reply import ends_inside_string
 
+LOOP_OVER_LETTERS = r"\bfor line in read_text\([^()\n]*\)(?=[:\])]| if )"
 SHELL_LINE = r"(\s*)(?:[!$] ?|%(?=pip))(\w.*)|()((?:pip3?|python3?|pytest|git|ls|mkdir|cat) +[\w./-].*)"
 
 
@@ -21,9 +22,9 @@ def parse_python(code: str) -> ast.Module | None:
 
 
 def clean_code(code: str) -> str:
-    """Turn what is nearly Python into Python: prompts, stray backticks and shell lines."""
+    """Mend what is nearly Python: prompts, stray backticks, shell lines, and a loop over a text for its lines."""
     if parse_python(code):
-        return code
+        return re.sub(LOOP_OVER_LETTERS, r"\g<0>.splitlines()", code)
     lines = code.strip("`\n").split("\n")
     if any(line.startswith(">>>") for line in lines):
         lines = [line[4:] for line in lines if line.startswith((">>>", "..."))]

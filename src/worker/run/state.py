@@ -15,6 +15,7 @@ from typing import Any
 from worker.run.fresh import import_origin, is_workspace_source
 from worker.run.namespace import Namespace, imported
 from worker.tables.read.rows import TableRow, TableRows
+from worker.text.listing import ListedPath
 
 SAVED_VARIABLE_BYTES, SAVED_STATE_BYTES = 1_000_000, 4_000_000
 SAVED_SEQUENCES: dict[str, Any] = {kind.__name__: kind for kind in (tuple, set, frozenset, collections.deque)}
@@ -45,6 +46,7 @@ class DataWriter:
         self.room = room
 
     def encode(self, value: Any) -> Any:
+        value = pathlib.Path(value) if isinstance(value, ListedPath) else value
         kind = type(value)
         self.room -= 10 + (len(value) if kind in (str, bytes) else value.bit_length() // 4 if kind is int else 0)
         if self.room < (10 * len(value) if isinstance(value, (list, tuple, set, dict)) else 0):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 import os
+import pathlib
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -64,12 +65,37 @@ def entries_matching(folder: str, pattern: str, hidden: bool) -> list[str]:
     return [os.path.join(folder, name) for name in names if fnmatch.fnmatchcase(composed(name).lower(), pattern)]
 
 
+class ListedPath(type(pathlib.Path())):  # type: ignore[misc]
+    """A Path that also does what its text does, such as .endswith(), since code takes it for either."""
+
+    def __getattr__(self, attribute: str) -> Any:
+        if attribute.startswith("_") or not hasattr(str, attribute):
+            raise AttributeError(f"a Path has no attribute {attribute!r}")
+        return getattr(self.as_posix(), attribute)
+
+    def replace(self, *arguments: Any) -> Any:
+        return self.as_posix().replace(*arguments) if len(arguments) > 1 else super().replace(*arguments)
+
+    def __contains__(self, text: str) -> bool:
+        return text in self.as_posix()
+
+    def __eq__(self, other: object) -> bool:
+        return bool(super().__eq__(pathlib.Path(other) if isinstance(other, str) else other) is True)
+
+    def __hash__(self) -> int:
+        return hash(pathlib.Path(str(self)))
+
+    def __reduce__(self) -> Any:
+        return pathlib.Path, (str(self),)
+
+    def __repr__(self) -> str:
+        return repr(pathlib.Path(str(self)))
+
+
 def list_files(folder: Any = ".", *patterns: str) -> list[Any]:
     """list_files(folder, *patterns): its files as sorted Paths, hidden ones aside; "**/*.txt" enters subfolders."""
-    import pathlib
-
     root = helper_path(folder)
     if re.search(r"[*?]", root) and is_pattern(root):  # called without the folder
         root, patterns = ".", (root, *patterns)
     os.listdir(root)  # raises for a folder that is not there, or is closed
-    return sorted({pathlib.Path(path) for pattern in patterns or ("*",) for path in files_matching(root, pattern)})
+    return sorted({ListedPath(path) for pattern in patterns or ("*",) for path in files_matching(root, pattern)})

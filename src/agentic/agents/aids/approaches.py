@@ -22,7 +22,7 @@ from agentic.agents.aids.fronts import (
     WORKING_FRONT,
     Front,
 )
-from agentic.agents.aids.module import chain_approach, module_approach, symbols_named
+from agentic.agents.aids.module import chain_approach, module_approach, saving_bare_functions, symbols_named
 from agentic.agents.aids.sql import cells_meant, describe_schema, python_for_sql, query_in
 from agentic.agents.aids.working import code_from_working, is_word_problem
 from agentic.agents.parts import SessionParts
@@ -35,6 +35,7 @@ from agentic.agents.prompts import (
     IS_A_RENAME,
     NO_SUCH_FILE,
     SAID_EARLIER,
+    SYSTEM_PROMPT,
     TALK_PROMPT,
     TASK_HEADING,
     WORKED_EXAMPLE,
@@ -43,6 +44,7 @@ from agentic.agents.work import Approach, Job
 from agentic.base.formats import FILE_TYPES
 from agentic.base.paths import free_name
 from agentic.base.text import one_line
+from agentic.model.backend import Message
 from agentic.model.dialogue import Dialogue
 from agentic.model.reply import fenced
 from agentic.session.turn import WorkDone
@@ -69,7 +71,7 @@ def sql_request(request: str, kind: str) -> str:
 def endings_by_type(paths: Sequence[str]) -> Iterator[str]:
     """Told to move the pictures, a small model takes one of their endings and overlooks the others."""
     present = set(map(file_suffix, paths))
-    for kind in ("images", "videos", "audio", "spreadsheets", "archives"):
+    for kind in ("images", "videos", "audio"):
         if len(endings := sorted(present.intersection(FILE_TYPES[kind].split()))) > 1:
             yield f"The {kind} are {', '.join(f'*.{ending}' for ending in endings)}"
 
@@ -107,7 +109,15 @@ class Aids:
         follows_words = last and last.subject == "text" and not last.code and self._kind == "answer"
         if not job.named and ((follows_words and not job.tables) or self._parts.tool.relevant_functions(job.text)):
             return [self._unaided(), *aided]
-        return [*aided, self._unaided()]
+        return [*aided, self._last_resort() if aided else self._unaided()]
+
+    def _last_resort(self) -> Approach:
+        """Apart from the conversation, whose date and folder a small model works into its code."""
+        plain = self._unaided()._replace(front=(Message("system", SYSTEM_PROMPT),))
+        sources = python_sources(self._parts.tool.workspace, self._job.survey.paths) if self._module() else {}
+        if self._module() not in sources:
+            return plain
+        return plain._replace(to_python=functools.partial(saving_bare_functions, self._module(), sources))
 
     def _for_the_files(self) -> list[Approach]:
         job, subject = self._job, self._job.intent.subject
@@ -119,7 +129,7 @@ class Aids:
             return self._for_source(module)
         facts = [text for path, text in job.survey.descriptions.items() if subject != "files" or path.endswith("/")]
         front = FOLDER_FRONT if self._kind == "change" else FOLDER_QUESTION_FRONT
-        listing = "\n".join([job.survey.listing, *endings_by_type(job.survey.paths)])
+        listing = "\n".join([job.survey.listing, *endings_by_type(job.survey.paths if self._kind == "change" else ())])
         on_folder = [self._python("folder", front, "", listing, *facts[:2])]
         if self._kind == "answer":
             on_folder.append(self._python("folder-list", FILE_LIST_FRONT, ALL_FILES, listing))

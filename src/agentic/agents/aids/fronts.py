@@ -68,7 +68,11 @@ SELECT MISSING('weight')
 Q: How many owners have no pet?
 SELECT COUNT(*) FROM owners WHERE id NOT IN (SELECT owner_id FROM pets)
 Q: who is listed after Kim?
-SELECT name FROM owners WHERE rowid = (SELECT rowid FROM owners WHERE name = 'Kim') + 1""",
+SELECT name FROM owners WHERE rowid = (SELECT rowid FROM owners WHERE name = 'Kim') + 1
+Q: and who comes before her?
+SELECT name FROM owners WHERE rowid = (SELECT rowid FROM owners WHERE name = 'Kim') - 1
+Q: who is at the top of the list?
+SELECT name FROM owners ORDER BY rowid LIMIT 1""",
     (
         (
             "Table books: title TEXT, genre TEXT, pages INT, shelf_id INT\nTable shelves: id INT, room TEXT\n"
@@ -237,6 +241,10 @@ TEXT_FRONT = python_front(
     "Reply with one short Python block. Use the helpers that you have used before. read_text also reads documents, "
     "and ask_model does what takes judgement.",
     ("how many words is it?", 'path = "t.txt"\nprint(len(read_text(path).split()))'),
+    (
+        "how often does it say oslo?",
+        'path = "t.txt"\nprint(len(re.findall(r"\\boslo\\b", read_text(path), re.IGNORECASE)))',
+    ),
     (
         "which id comes up most often?",
         'path = "t.log"\nprint(Counter(re.findall(r"id=(\\w+)", read_text(path))).most_common(1))',

@@ -199,6 +199,14 @@ def saving_definitions(path: str, code: str, sources: Sources, in_focus: tuple[s
     return "\n".join(f"replace_function({file!r}, {string_literal(text)})" for file, text in saved.items())
 
 
+def saving_bare_functions(path: str, sources: Sources, code: str) -> str:
+    """Asked for code that changes a module, a model may give the function itself, which would only be defined."""
+    tree = parse_python(code)
+    if tree and all(isinstance(node, (*DEFINITION_NODES, ast.Import, ast.ImportFrom)) for node in tree.body):
+        return saving_definitions(path, code, sources, ()) or code
+    return code
+
+
 def module_parts(code: str) -> Iterator[tuple[str, str]]:
     """Imports, constants and definitions, the last with their names. The rest is the model trying them out."""
     lines, tree = code.split("\n"), parse_python(code)

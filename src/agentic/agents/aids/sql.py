@@ -13,6 +13,7 @@ from agentic.workspace.python_source import parse_python, string_literal
 
 ROOMY_SCHEMA_CHARS, MAX_SCHEMA_CHARS = 1100, 2400
 MAX_CELLS_MEANT = 6
+ALL_SAMPLES = 100
 SQL_COMMENTS = r"(?:\s*--.*\n)*\s*"
 SQL_QUERY = r"(?is)select\b|with\s+\w+.*?\bas\s*\("
 SQL_EDIT = r"(?i)(?:update|insert|delete|alter|create|replace|begin)\b[\s;]"
@@ -22,9 +23,9 @@ def sql_literal(cell: object) -> str:
     return "'{}'".format(str(cell).replace("'", "''"))
 
 
-def describe_sql_column(column: dict[str, Any], with_samples: bool) -> str:
+def describe_sql_column(column: dict[str, Any], most_samples: int) -> str:
     """With the facts that decide how it is read: its few values, its years, or its mix of signs."""
-    head, cells = f"{column['name']} {column['kind']}", column["samples"] if with_samples else []
+    head, cells = f"{column['name']} {column['kind']}", column["samples"][:most_samples]
     if column.get("negative") and column.get("positive"):
         return f"{head} ({column['negative']} negative, {column['positive']} positive)"
     if column["kind"] == "DATE" and len(cells) == 2:
@@ -33,11 +34,12 @@ def describe_sql_column(column: dict[str, Any], with_samples: bool) -> str:
     if not cells:
         return head
     shown = [*map(sql_literal, cells), *(["NULL"] if column.get("gaps") else [])]
-    return f"{head} ({'' if column['complete'] else 'e.g. '}{', '.join(shown)})"
+    is_complete = column["complete"] and cells == column["samples"]
+    return f"{head} ({'' if is_complete else 'e.g. '}{', '.join(shown)})"
 
 
-def describe_sql_table(table: TableOutline, shown: Collection[str], with_samples: bool = True) -> str:
-    columns = ", ".join(describe_sql_column(column, with_samples) for column in table["columns"])
+def describe_sql_table(table: TableOutline, shown: Collection[str], most_samples: int = ALL_SAMPLES) -> str:
+    columns = ", ".join(describe_sql_column(column, most_samples) for column in table["columns"])
     joins = [f"Join on {link['on']}" for link in table["links"] if link["table"].lower() in map(str.lower, shown)]
     return "\n".join([f"Table {table['name']}: {columns}", *dict.fromkeys(joins)])
 
@@ -49,8 +51,10 @@ def describe_schema(tables: Sequence[TableOutline], others: Sequence[TableOutlin
     shown = names
     if sum(sizes.values()) > ROOMY_SCHEMA_CHARS:
         shown = likeliest_tables(tables, question, sizes, ROOMY_SCHEMA_CHARS) or names
-    with_samples = sum(sizes[name] for name in shown) <= MAX_SCHEMA_CHARS / 2
-    lines = [describe_sql_table(table, shown, with_samples) for table in tables if table["name"] in shown]
+    for most_samples in (ALL_SAMPLES, 1, 0):
+        lines = [describe_sql_table(table, shown, most_samples) for table in tables if table["name"] in shown]
+        if sum(map(len, lines)) <= MAX_SCHEMA_CHARS / 2:
+            break
     if rest := [table for table in [*tables, *others] if table["name"] not in shown]:
         listed = [f"{one['name']}({', '.join(column['name'] for column in one['columns'])})" for one in rest]
         if len(", ".join(listed)) > ROOMY_SCHEMA_CHARS / 3:

@@ -14,6 +14,7 @@ from agentic.agents.account import (
     multiplies_rows,
     program_of,
 )
+from agentic.agents.aids.sql import is_plain_query
 from agentic.agents.checks.evidence import Evidence
 from agentic.agents.work import Attempt, Finding, Job, Result
 from agentic.base.text import one_line
@@ -34,6 +35,14 @@ def is_only_a_look(job: Job, result: Result) -> bool:
     spelt = re.sub(r"[\W_]+", "_", result.text)
     has_all = any(len(names) > 1 and all(name in spelt for name in names) for names in headings)
     return has_all and bool(result.rows) and "query_files(" not in result.code
+
+
+def is_bare_figures(result: Result) -> bool:
+    """A query gave several numbers, with nothing to tell them apart."""
+    is_one_column = len(result.rows) > 1 and all(len(row) == 1 for row in result.rows)
+    return (
+        is_one_column and is_plain_query(result.code) and all(re.fullmatch(r"-?[\d.]*", row[0]) for row in result.rows)
+    )
 
 
 def no_result(evidence: Evidence) -> Iterator[Finding]:

@@ -44,4 +44,5 @@ def thing_lacking(question: str, columns_by_table: Mapping[str, Sequence[str]], 
     stems = name_stems(thing)
     is_asked_for = bool(stems) and stems <= name_stems(question)
     known = name_stems(" ".join(name for table, names in columns_by_table.items() for name in [table, *names]))
-    return plain_name(thing) if word == "no" and is_asked_for and not stems <= known else ""
+    is_there = all(any(stem.startswith(name) for name in known) for stem in stems)  # rainfall may be in rain_mm
+    return plain_name(thing) if word == "no" and is_asked_for and not is_there else ""
