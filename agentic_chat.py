@@ -34012,6 +34012,7 @@ FOLDER_FRONT = python_front(
     ),
     ("make hello.txt with a greeting", 'Path("hello.txt").write_text("Hello!\\n")'),
     ("copy a.txt to c.txt", 'copy_files("a.txt", "c.txt")'),
+    ("clear out the tmp files, in every folder", 'for f in list_files(".", "**/*.tmp"):\n    f.unlink()'),
     ("delete the backups", 'for f in list_files(".", "*.bak"):\n    f.unlink()'),
     (
         "remove the extra copies",
@@ -34319,10 +34320,6 @@ WAS_LOSS_ASKED = Labelling(
         ("fix the bug in app.py / This changed the tests in test_app.py.", "unwanted"),
         ("merge load into run / This removed load from app.py.", "wanted"),
         ("who paid the most / This deleted t.csv.", "unwanted"),
-        ("clear out the logs, everywhere / This deleted a.log, old/b.log.", "wanted"),
-        ("clear out the logs / This deleted a.log, cv.pdf.", "unwanted"),
-        ("which are over a year old? ok bin those / This deleted x.zip, y.pdf.", "wanted"),
-        ("borra los que no pagaron / This removed 3 rows from t.csv.", "wanted"),
         ("save the gist of a.txt / This leaves a.txt as it was, and makes gist.txt.", "wanted"),
         ("set the port in a.ini / This leaves a.ini as it was, and makes b.ini.", "unwanted"),
     ),
@@ -37725,8 +37722,8 @@ def files_in_focus(intent: Intent, thread: Thread, clues: FileClues, search: Fil
         carried = list(filter(holds_tables, carried))
     if intent.follows and carried:
         return files_followed(intent, thread, clues, carried)
-    folders = tuple(path for path in clues.named if path.endswith("/"))
-    if intent.subject == "code" and len(folders) == len(clues.named) and intent.file.startswith(folders):
+    pointed = tuple(clues.named or clues.likely)
+    if intent.subject == "code" and all(path.endswith("/") for path in pointed) and intent.file.startswith(pointed):
         return list(dict.fromkeys([*clues.defining, intent.file]))  # the message names only its package
     if clues.named or (clues.missing and intent.kind == "answer"):  # no other file stands in for a missing one
         defining = clues.defining if intent.subject == "code" else []

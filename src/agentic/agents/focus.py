@@ -26,8 +26,8 @@ def files_in_focus(intent: Intent, thread: Thread, clues: FileClues, search: Fil
         carried = list(filter(holds_tables, carried))
     if intent.follows and carried:
         return files_followed(intent, thread, clues, carried)
-    folders = tuple(path for path in clues.named if path.endswith("/"))
-    if intent.subject == "code" and len(folders) == len(clues.named) and intent.file.startswith(folders):
+    pointed = tuple(clues.named or clues.likely)
+    if intent.subject == "code" and all(path.endswith("/") for path in pointed) and intent.file.startswith(pointed):
         return list(dict.fromkeys([*clues.defining, intent.file]))  # the message names only its package
     if clues.named or (clues.missing and intent.kind == "answer"):  # no other file stands in for a missing one
         defining = clues.defining if intent.subject == "code" else []

@@ -219,6 +219,7 @@ FOLDER_FRONT = python_front(
     ),
     ("make hello.txt with a greeting", 'Path("hello.txt").write_text("Hello!\\n")'),
     ("copy a.txt to c.txt", 'copy_files("a.txt", "c.txt")'),
+    ("clear out the tmp files, in every folder", 'for f in list_files(".", "**/*.tmp"):\n    f.unlink()'),
     ("delete the backups", 'for f in list_files(".", "*.bak"):\n    f.unlink()'),
     (
         "remove the extra copies",
