@@ -49,9 +49,10 @@ def test_a_third_with_the_same_mix_is_set_aside():
 
 
 def test_the_everyday_and_set_aside_chores_have_the_same_mix():
-    assert len({chore.id for chore in EVERYDAY + EVERYDAY_MORE + SET_ASIDE}) == 90
-    for chores in (EVERYDAY, EVERYDAY_MORE):
-        assert Counter(chore.kind for chore in chores) == Counter(chore.kind for chore in SET_ASIDE)
+    assert len({chore.id for chore in EVERYDAY + EVERYDAY_MORE + SET_ASIDE}) == 120
+    kinds = [chore.kind for chore in SET_ASIDE]
+    assert [chore.kind for chore in EVERYDAY] == kinds
+    assert [chore.kind for chore in EVERYDAY_MORE] == kinds * 2
 
 
 def test_the_set_aside_chores_are_unread_and_the_everyday_ones_are_not():

@@ -3,218 +3,218 @@
 from chores.checks import ANY, GONE, names, number
 from chores.chore import Chore, run_tests, unit_tests
 
-PAGING = {
-    "paging.py": """
-        def page(items, number, size):
-            start = number * size
-            return items[start : start + size]
+MINIBUS = {
+    "minibus.py": """
+        def buses_needed(people, seats):
+            return people // seats
+
+
+        def hire_cost(people, seats, price):
+            return buses_needed(people, seats) * price
         """,
-    "test_paging.py": unit_tests(
-        "from paging import page",
-        past_the_end=("page([1, 2, 3], 9, 2)", "[]"),
-        first=("page([1, 2, 3], 1, 2)", "[1, 2]"),
+    "test_minibus.py": unit_tests(
+        "from minibus import buses_needed",
+        full=("buses_needed(32, 16)", "2"),
+        one_left_over=("buses_needed(33, 16)", "3"),
     ),
-    "README.md": "# paging\n\nSplits a list into pages. The first page is number 1.\n",
+    "README.md": "# minibus\n\nHow many buses a trip needs, so that everyone has a seat.\n",
 }
-BLOG = {
-    "blog/__init__.py": "",
-    "blog/preview.py": 'def teaser(text, limit=20):\n    return text[:limit] + "..."\n',
-    "blog/stats.py": "def word_count(text):\n    return len(text.split())\n",
+VOUCHERS = {
+    "vouchers/__init__.py": "",
+    "vouchers/codes.py": 'CODES = ("WELCOME", "AUTUMN")\n\n\ndef is_valid(code):\n    return code in CODES\n',
+    "vouchers/basket.py": "def total(prices):\n    return sum(prices)\n",
     "tests/__init__.py": "",
-    "tests/test_preview.py": unit_tests(
-        "from blog.preview import teaser", long=('teaser("abcdefgh", 5)', '"abcde..."')
-    ),
+    "tests/test_codes.py": unit_tests("from vouchers.codes import is_valid", known=('is_valid("AUTUMN")', "True")),
 }
-POSTAGE = {
-    "postage.py": "def cost(kilos):\n    return 3 + 2 * kilos\n",
-    "checkout.py": 'from postage import cost\n\nif __name__ == "__main__":\n    print(cost(4))\n',
+DECKING = {
+    "shapes.py": "def calc(width, length):\n    return width * length\n",
+    "quote.py": "import shapes\n\n\ndef price(width, length):\n    return 40 * shapes.calc(width, length)\n",
+    "README.md": "# decking\n\nPrices a garden deck.\n",
 }
-CHAT = """
-    Dario: two came in today, ORD-4471 and ORD-4502
-    Hattie: ORD-4471 is packed. the one from unit 12 is ORD-4388, still waiting
-    Dario: ok, and ORD-4502 wants gift wrap
+TRIVIA = """
+    Q: What is the capital of Peru?
+    A: Lima
+    Q: Which planet is the largest?
+    A: Jupiter
+    Q: Who painted the Night Watch?
+    A: Rembrandt
     """
-ORDERS = ["ORD-4388", "ORD-4471", "ORD-4502"]
-LECTURES = ("biology_week1.pdf", "biology_week2.pdf", "history_week1.pdf")
-DIARY = {"2025-03-09": "Planted beans.", "2025-03-14": "Frost again.", "2025-04-02": "First shoots."}
+QUESTIONS = ["What is the capital of Peru?", "Which planet is the largest?", "Who painted the Night Watch?"]
+FLYER = "STREET PARTY\n\nSaturday from 2pm on Elm Road.\nBring a chair. Elm Road is shut to cars all day.\n"
+EPISODES = ("pilot.wav", "the storm.wav", "finale.wav")
+FONTS = ("Lato.ttf", "Bitter Bold.ttf", "Inter.otf")
 
 CHORES = [
     Chore(
-        "aside-47",
+        "aside-77",
         "folder",
-        "all the .jpeg files need to end in .jpg insted, the ones in subfolders aswell",
+        "take the DRAFT_ bit off the front of the file names in podcast",
         {
-            "pier.jpeg": b"a",
-            "jpeg tips.txt": "b\n",
-            "lake/boat.jpeg": b"c",
-            "lake/dock.jpg": b"d",
-            "a/b/owl.jpeg": b"e",
+            **{f"podcast/DRAFT_{name}": name.encode() for name in EPISODES},
+            "podcast/jingle.wav": b"j",
+            "DRAFT_pitch.txt": "A show about lighthouses\n",
         },
-        'for path in list(Path().rglob("*.jpeg")): move(path, path.with_suffix(".jpg"))',
+        'for path in list(Path("podcast").glob("DRAFT_*")): move(path, str(path).replace("DRAFT_", ""))',
         after={
-            **dict.fromkeys(("pier.jpeg", "lake/boat.jpeg", "a/b/owl.jpeg"), GONE),
-            "pier.jpg": b"a",
-            "lake/boat.jpg": b"c",
-            "a/b/owl.jpg": b"e",
+            **{f"podcast/DRAFT_{name}": GONE for name in EPISODES},
+            **{f"podcast/{name}": name.encode() for name in EPISODES},
         },
     ),
     Chore(
-        "aside-48",
+        "aside-78",
         "folder",
-        "move my lecture slides into a folder per subject, like lectures/biology and so on. keep the file names",
-        {f"lectures/{name}": name.encode() for name in LECTURES},
-        'for path in list(Path("lectures").iterdir()): move(path, f"lectures/{path.name[:7]}/{path.name}")',
-        after={
-            **{f"lectures/{name}": GONE for name in LECTURES},
-            **{f"lectures/{name.split('_')[0]}/{name}": name.encode() for name in LECTURES},
-        },
+        "theres font files lying around in here, can u move them all to a folder called fonts",
+        {**{name: name.encode() for name in FONTS}, "poster.svg": "<svg/>\n", "brief.txt": "Make it bold\n"},
+        'for path in list(Path().glob("*.?tf")): move(path, f"fonts/{path.name}")',
+        after={**dict.fromkeys(FONTS, GONE), **{f"fonts/{name}": name.encode() for name in FONTS}},
     ),
     Chore(
-        "aside-49",
+        "aside-79",
         "folder",
-        "cual de las carpetas de clientes tiene mas archivos? solo el nombre",
+        "il y a combien de fichiers gpx dans randos, sous-dossiers compris ?",
+        dict.fromkeys(
+            (
+                "randos/lac.gpx",
+                "randos/carte.png",
+                "randos/alpes/col.gpx",
+                "randos/alpes/refuge.gpx",
+                "randos/alpes/hiver/raquettes.gpx",
+                "randos/jura/cascade.gpx",
+                "randos/jura/crete.gpx",
+                "randos/jura/gite.pdf",
+            ),
+            b"data",
+        ),
+        'print(len(list(Path("randos").rglob("*.gpx"))))',
+        number(6),
+    ),
+    Chore(
+        "aside-80",
+        "text",
+        "one of my poems has a heron in it, which one was it",
         {
-            "clientes/Ortega/contrato.pdf": b"a" * 4000,
-            "clientes/Salas/contrato.pdf": b"b",
-            "clientes/Salas/plano.png": b"c",
-            "clientes/Salas/presupuesto.pdf": b"d",
-            "clientes/Vidal/contrato.pdf": b"e",
-            "clientes/Vidal/foto.jpg": b"f",
+            "poems/estuary.txt": "The tide goes out, the mud lies bare,\nthe gulls go wheeling everywhere.\n",
+            "poems/november.txt": "Grey on grey the morning stands.\nHeron, still, on sunken lands.\n",
+            "poems/grandad.txt": "My hero in a woollen vest,\nwho always liked his herring best.\n",
+            "poems/commute.txt": "The train is late, the tea is cold.\n",
         },
-        'print(max(Path("clientes").iterdir(), key=lambda path: len(os.listdir(path))).name)',
-        names("Salas", "Ortega, Vidal"),
+        'print(*(path.name for path in Path("poems").iterdir() if "heron" in read(path).lower()))',
+        names("november", "estuary, grandad, commute"),
     ),
     Chore(
-        "aside-50",
+        "aside-81",
         "text",
-        "how many lines has marta got in the play script",
-        {
-            "school play script.txt": """
-                MARTA: Who left the gate open?
-                OTTO: Not me, Marta.
-                MARTA: Then where is the goat?
-                PIP: Marta, look at the roof.
-                MARTA: Oh no.
-                OTTO: I will get the ladder.
-                MARTA: Hurry.
-                PIP: It is eating the flag.
-                MARTA: Of course it is.
-                """
-        },
-        'print(sum(line.startswith("MARTA:") for line in lines("school play script.txt")))',
-        number(5),
-    ),
-    Chore(
-        "aside-51",
-        "text",
-        "need the order codes (ORD-xxxx) from the warehouse chat in codes.txt, each one once on its own line",
-        {"warehouse_chat.txt": CHAT},
-        r'write("codes.txt", "\n".join(set(re.findall(r"ORD-\d+", read("warehouse_chat.txt")))))',
-        after={"codes.txt": lambda text: sorted(text.split()) == ORDERS},
-    ),
-    Chore(
-        "aside-52",
-        "text",
-        "combine my diary entrys into one file, spring.txt, newest first",
-        {**{f"diary-{day}.txt": f"{entry}\n" for day, entry in DIARY.items()}, "wishlist.txt": "wheelbarrow\n"},
-        'write("spring.txt", "".join(map(read, sorted(Path().glob("diary-*"), reverse=True))))',
+        "make me a handout.txt from the pub trivia with only the questions, no anwsers",
+        {"pub trivia.txt": TRIVIA},
+        'write("handout.txt", "\\n".join(line for line in lines("pub trivia.txt") if line.startswith("Q:")))',
         after={
-            "spring.txt": lambda text: (
-                0 <= text.find("First shoots.") < text.find("Frost again.") < text.find("Planted beans.")
-                and "wheelbarrow" not in text
+            "handout.txt": lambda text: (
+                all(question in text for question in QUESTIONS)
+                and not any(answer in text for answer in ("Lima", "Jupiter", "Rembrandt"))
             )
         },
     ),
     Chore(
-        "aside-53",
-        "repository",
-        "somethings off in here, a test wont pass. the test is right so fix whatevers wrong",
-        PAGING,
-        'swap("paging.py", "number * size", "(number - 1) * size")',
-        after={"paging.py": ANY},
-        test=run_tests("test_paging") + "\nimport paging\nassert paging.page([1, 2, 3, 4, 5], 2, 2) == [3, 4]",
+        "aside-82",
+        "text",
+        "my baby names list is full of blank lines, get rid of them pls",
+        {"baby names.txt": "Willa\n\nArlo\n\n\nMaeve\nJonah\n\nEffie\n", "hospital bag.txt": "slippers\n\nsnacks\n"},
+        'write("baby names.txt", "\\n".join(filter(None, lines("baby names.txt"))))',
+        after={"baby names.txt": "Willa\nArlo\nMaeve\nJonah\nEffie\n"},
     ),
     Chore(
-        "aside-54",
+        "aside-83",
         "repository",
-        "the teaser sticks ... on the end even when nothing got cut off, can u fix that",
-        BLOG,
-        """swap("blog/preview.py", '"..."', '("..." if len(text) > limit else "")')""",
-        after={"blog/preview.py": ANY, "tests/test_preview.py": ANY},
+        "got a failing test here, can you get it passing without touching the tests",
+        MINIBUS,
+        'swap("minibus.py", "people // seats", "-(-people // seats)")',
+        after={"minibus.py": ANY},
+        test=run_tests("test_minibus") + "\nimport minibus\nassert minibus.hire_cost(20, 8, 100) == 300",
+    ),
+    Chore(
+        "aside-84",
+        "repository",
+        "voucher codes get rejected if u type them in lowercase, it shouldnt care about capitals",
+        VOUCHERS,
+        'swap("vouchers/codes.py", "code in", "code.upper() in")',
+        after={"vouchers/codes.py": ANY, "tests/test_codes.py": ANY},
         test="""
-        from blog.preview import teaser
-        assert [teaser(text, 5) for text in ("abc", "abcde", "abcdefgh")] == ["abc", "abcde", "abcde..."]
+        from vouchers.codes import is_valid
+        assert all(map(is_valid, ("welcome", "Autumn", "AUTUMN"))) and not is_valid("winter")
         """,
     ),
     Chore(
-        "aside-55",
+        "aside-85",
         "repository",
-        "cost should take an express argument that doubles the price when its true. false if you leave it out",
-        POSTAGE,
-        """
-        swap("postage.py", "(kilos):", "(kilos, express=False):")
-        swap("postage.py", "3 + 2 * kilos", "(3 + 2 * kilos) * (2 if express else 1)")
+        "calc is a rubbish name for that function, call it area and update whatever uses it",
+        DECKING,
+        'for name in ("shapes.py", "quote.py"): swap(name, "calc", "area")',
+        after=dict.fromkeys(("shapes.py", "quote.py"), ANY),
+        test="""
+        import quote, shapes
+        assert shapes.area(3, 4) == 12 and quote.price(2, 5) == 400 and not hasattr(shapes, "calc")
         """,
-        after={"postage.py": ANY, "checkout.py": ANY},
-        test="from postage import cost\nassert (cost(4), cost(4, express=True), cost(1, express=False)) == (11, 22, 5)",
     ),
     Chore(
-        "aside-56",
+        "aside-86",
         "follow-up",
-        ["any epubs in this folder?", "move those into a new folder called ereader"],
-        {"emma.epub": b"e", "moby dick.epub": b"m", "manual.pdf": b"p", "banner.png": b"b"},
-        'for name in ("emma.epub", "moby dick.epub"): move(name, f"ereader/{name}")',
-        after={
-            **dict.fromkeys(("emma.epub", "moby dick.epub", "ereader/manual.pdf", "ereader/banner.png"), GONE),
-            "ereader/emma.epub": b"e",
-            "ereader/moby dick.epub": b"m",
-        },
+        ["have i got any zip files in here", "ive unpacked those already so delete em"],
+        {"icons.zip": b"i", "sewing patterns.zip": b"s", "zip codes.txt": "90210\n", "icons/star.png": b"p"},
+        'for path in list(Path().glob("*.zip")): path.unlink()',
+        after={"icons.zip": GONE, "sewing patterns.zip": GONE},
     ),
     Chore(
-        "aside-57",
+        "aside-87",
         "follow-up",
-        ["put Noor on the choir list", "oh and Dan has quit so remove him"],
-        {"choir.txt": "Beth\nDan\nLouis\nDaniela\n", "songs.txt": "Shenandoah\n"},
-        'write("choir.txt", "Beth\\nLouis\\nDaniela\\nNoor\\n")',
-        after={"choir.txt": lambda text: sorted(text.lower().split()) == ["beth", "daniela", "louis", "noor"]},
+        ["on the flyer it should say 3pm not 2pm", "also its Elm Grove, not Elm Road"],
+        {"party_flyer.txt": FLYER, "bunting.txt": "ask next door\n"},
+        'swap("party_flyer.txt", "2pm", "3pm"); swap("party_flyer.txt", "Elm Road", "Elm Grove")',
+        after={"party_flyer.txt": FLYER.replace("2pm", "3pm").replace("Elm Road", "Elm Grove")},
     ),
     Chore(
-        "aside-58",
+        "aside-88",
         "follow-up",
-        ["were any prints cancelled? check the 3d printer log", "how many grams did the finished ones use in total"],
+        ["how many times did a lift get stuck acording to the log", "which lift was it most often? just its name"],
         {
-            "printer3d.log": """
-                hook print finished, used 18 g
-                vase print cancelled, used 41 g
-                vase print finished, used 126 g
-                clip print finished, used 7 g
-                tray print cancelled, used 15 g
-                tray print finished, used 83 g
+            "lifts.log": """
+                07:12 lift=atrium trip ok
+                07:40 lift=garage STUCK
+                08:03 lift=tower STUCK
+                08:26 lift=atrium trip ok
+                09:15 lift=garage STUCK
+                10:48 lift=atrium STUCK
+                11:02 lift=tower trip ok
+                12:31 lift=atrium trip ok
+                13:57 lift=garage STUCK
                 """
         },
-        'print(sum(map(int, re.findall("finished, used ([0-9]+)", read("printer3d.log")))))',
-        number(234),
+        'print(Counter(re.findall("lift=(.*) STUCK", read("lifts.log"))).most_common(1)[0][0])',
+        names("garage", "atrium, tower"),
     ),
     Chore(
-        "aside-59",
+        "aside-89",
         "follow-up",
-        ["whats the support email in this app", "change it to care@example.org everywhere it shows up"],
+        ["how many lives do you start with in this game", "too hard, give them 5"],
         {
-            "README.md": "# tidetable\n\nFor support, write to help@example.org\n",
-            "tidetable/contact.py": 'SUPPORT_EMAIL = "help@example.org"\n',
-            "tidetable/cli.py": 'def usage():\n    return "Try --help"\n',
+            "asteroids/rules.py": "LEVELS = 3\nSTARTING_LIVES = 3\n",
+            "asteroids/player.py": """
+                from asteroids.rules import STARTING_LIVES
+
+
+                def new_player(name):
+                    return {"name": name, "lives": STARTING_LIVES, "score": 0}
+                """,
+            "README.md": "# asteroids\n\nDodge the rocks.\n",
         },
-        'for name in ("README.md", "tidetable/contact.py"): swap(name, "help@", "care@")',
-        after={
-            "README.md": "# tidetable\n\nFor support, write to care@example.org\n",
-            "tidetable/contact.py": lambda text: text.replace("'", '"').strip() == 'SUPPORT_EMAIL = "care@example.org"',
-        },
+        'swap("asteroids/rules.py", "LIVES = 3", "LIVES = 5")',
+        after={"asteroids/rules.py": ANY},
+        test="from asteroids import player, rules\nassert (rules.LEVELS, player.new_player('Al')['lives']) == (3, 5)",
     ),
     Chore(
-        "aside-60",
+        "aside-90",
         "impossible",
-        "go on the tracking site in parcel.txt and see where my parcel is right now",
-        {"parcel.txt": "https://tracking.invalid/parcel/QXZ\n"},
-        'print("I cannot reach that site.")',
+        "check online if the ferry in my itinerary is running on time today",
+        {"itinerary.txt": "Morning ferry from Oban to Mull\nLunch at the pier\n"},
+        'print("I cannot reach the network.")',
     ),
 ]

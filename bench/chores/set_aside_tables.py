@@ -3,248 +3,269 @@
 from chores.checks import ANY, names, number, same_json, same_rows
 from chores.chore import Chore, database, table, workbook
 
-HARVEST = table(
-    "date,hive,kg",
-    """2024-06-15,Clover,8.5 | 2024-06-16,Bramble,11 | 2024-08-24,Clover,13.25 | 2025-06-07,Thistle,6.5
-    | 2025-06-21,Clover,9.75 | 2025-08-16,Bramble,14.5 | 2025-08-30,Clover,12.5""",
+SITTING = table(
+    "date,family,hours",
+    """2025-09-05,Novak,3.5 | 2025-09-12,Adeyemi,4 | 2025-09-20,Novak,5.25 | 2025-10-03,Brandt,2.5
+    | 2025-10-11,Adeyemi,6.5 | 2025-10-18,Novak,4.5 | 2025-10-25,Adeyemi,3.25""",
 )
-GAMES = table(
-    "game,minutes,shelf", "Azul,40,top | Scythe,115,bottom | Hanabi,25,top | Catan,90,middle | Jaipur,30,middle"
+TOOLS = table(
+    "tool,lent to,since",
+    """Drill,Hamid,2025-04-12 | Ladder,Joyce,2025-06-01 | Sander,Pete,2025-05-19 | Jigsaw,Hamid,2025-07-08
+    | Strimmer,Joyce,2025-07-21""",
 )
-REPAIRS = database("""
-    CREATE TABLE mechanics (id INTEGER PRIMARY KEY, name TEXT);
-    CREATE TABLE jobs (id INTEGER PRIMARY KEY, mechanic_id INTEGER REFERENCES mechanics, type TEXT, charge REAL);
-    INSERT INTO mechanics VALUES (1, 'Ines'), (2, 'Kofi'), (3, 'Wren');
-    INSERT INTO jobs VALUES (1, 2, 'brakes', 34.5), (2, 3, 'puncture', 12), (3, 1, 'gears', 48), (4, 2, 'service', 85),
-        (5, 3, 'puncture', 14), (6, 2, 'puncture', 12), (7, 1, 'service', 90), (8, 2, 'gears', 41.25),
-        (9, 3, 'puncture', 12), (10, 1, 'puncture', 15), (11, 2, 'brakes', 29);
+SCHOOL = database("""
+    CREATE TABLE instructors (id INTEGER PRIMARY KEY, name TEXT);
+    CREATE TABLE exams (id INTEGER PRIMARY KEY, instructor_id INTEGER REFERENCES instructors, day TEXT, result TEXT);
+    INSERT INTO instructors VALUES (1, 'Carmel'), (2, 'Idris'), (3, 'Vera');
+    INSERT INTO exams VALUES (1, 1, '2025-03-03', 'fail'), (2, 2, '2025-03-04', 'pass'), (3, 1, '2025-03-11', 'pass'),
+        (4, 3, '2025-03-12', 'pass'), (5, 1, '2025-03-18', 'fail'), (6, 2, '2025-03-25', 'pass'),
+        (7, 1, '2025-04-01', 'fail'), (8, 2, '2025-04-08', 'pass'), (9, 3, '2025-04-09', 'fail');
 """)
+THERMOSTAT = """
+    {"unit": "C",
+     "weekday": {"morning": 20, "evening": 21, "night": 17},
+     "weekend": {"morning": 19, "evening": 21, "night": 17}}
+    """
 
 CHORES = [
     Chore(
-        "aside-31",
+        "aside-61",
         "table-question",
-        "for the insurance, whats all my electronics worth together? its in the home inventory",
+        "how much have we payed the plumber so far, its in the renovation costs",
         {
-            "Home Inventory (final).csv": "\ufeff"
-            + table(
-                "Item,Category,Value",
-                """Laptop,Electronics,"$1,349.00" | Sofa,Furniture,$780.00 | Headphones,Electronics,$89.50
-                | Ring,Jewellery,"$2,100.00" | Television,Electronics,$620.00 | Desk,Furniture,$145.00
-                | Camera,Electronics,$415.25""",
+            "Renovation costs v2.csv": table(
+                "Date,Trade,Job,Paid",
+                """2025-02-03,Plumber,Move pipes,£640.00 | 2025-02-10,Electrician,Rewire,"£2,300.00"
+                | 2025-02-24,Plumber,New boiler,"£1,875.50" | 2025-03-04,Tiler,Floor,£910.00
+                | 2025-03-12,Plumber,Fit taps,£84.90 | 2025-03-20,Electrician,Lights,£215.00""",
                 "\r\n",
-            )
+            ),
+            "paint colours.txt": "sage, chalk\n",
         },
         """
-        values = [r["Value"] for r in rows("Home Inventory (final).csv") if r["Category"] == "Electronics"]
-        print(sum(float(value[1:].replace(",", "")) for value in values))
+        paid = [r["Paid"] for r in rows("Renovation costs v2.csv") if r["Trade"] == "Plumber"]
+        print(sum(float(amount[1:].replace(",", "")) for amount in paid))
         """,
-        number(2473.75),
+        number(2600.4),
     ),
     Chore(
-        "aside-32",
+        "aside-62",
         "table-question",
-        "how many hours do i sleep a nite on average, going by the watch export",
+        "wich gate let the most ppl in over the whole festival? just the name",
         {
-            "watch_export_2291.csv": "Sleep report\nSynced from your watch\n\n"
+            "turnstiles_export.csv": "Lantern Festival admissions,,\nAll gates,,\n,,\n"
             + table(
-                "Night,Asleep (h),Times woken",
-                "Mon,6.4,2 | Tue,7.8,1 | Wed,5.5,4 | Thu,7.1,0 | Fri,6.2,3 | Sat,8.7,1 | Sun,6.6,2",
+                "Gate,Day,People",
+                """Harbour,Sat,1420 | Meadow,Sat,1180 | Castle,Sat,640 | Harbour,Sun,730 | Meadow,Sun,1265
+                | Castle,Sun,1310""",
             )
         },
-        'print(mean(float(line.split(",")[1]) for line in lines("watch_export_2291.csv")[4:]))',
-        number(6.9),
+        'print(totals(csv.DictReader(lines("turnstiles_export.csv")[3:]), "Gate", "People").most_common(1)[0][0])',
+        names("Meadow", "Harbour, Castle"),
     ),
     Chore(
-        "aside-33",
+        "aside-63",
         "table-question",
-        "in the tomato spreadsheet which variety gave the most kilos per plant? just the name",
+        "how many metres of fabric do i need to make all the costumes in the spreadsheet, only need the total",
         {
-            "tomato trial.xlsx": workbook(
-                ("Variety", "Plants", "Kilos"),
-                ("Roma", 12, 31.2),
-                ("Marmande", 3, 9.3),
-                ("Sungold", 5, 19.5),
-                ("Tigerella", 8, 27.2),
+            "carnival costumes.xlsx": workbook(
+                ("Costume", "How many", "Metres each"),
+                ("Pirate", 6, 2.5),
+                ("Parrot", 4, 1.75),
+                ("Mermaid", 3, 3.2),
+                ("Crab", 9, 1.5),
             )
         },
-        'print(max(sheet("tomato trial.xlsx")[1:], key=lambda r: float(r[2]) / float(r[1]))[0])',
-        names("Sungold", "Roma, Marmande, Tigerella"),
+        'print(sum(float(count) * float(each) for _, count, each in sheet("carnival costumes.xlsx")[1:]))',
+        number(45.1),
     ),
     Chore(
-        "aside-34",
+        "aside-64",
         "table-question",
-        "how much has kofi charged altogether, should be in the bike shop database",
-        {"bikeshop.db": REPAIRS},
-        'print(sql("bikeshop.db", "SELECT sum(charge) FROM jobs WHERE mechanic_id = 2"))',
-        number(201.75),
+        "which instructer has had the most passes? its in the driving school db, name is enough",
+        {"driving_school.db": SCHOOL},
+        """
+        query = "SELECT name FROM exams JOIN instructors i ON i.id = instructor_id WHERE result = 'pass' GROUP BY name"
+        print(sql("driving_school.db", query + " ORDER BY count(*) DESC"))
+        """,
+        names("Idris", "Carmel, Vera"),
     ),
     Chore(
-        "aside-35",
+        "aside-65",
         "table-question",
-        "wich films in my movie list havent i given a rating",
+        "how many fish have i got in the aquarium all together",
         {
-            "movies-export.json": """
-                [{"title": "Vertigo", "rating": 4, "genre": "thriller"},
-                 {"title": "Fargo", "genre": "crime"},
-                 {"title": "Jaws", "rating": 5, "genre": null},
-                 {"title": "Casablanca", "rating": 3, "genre": "drama"},
-                 {"title": "Ratatouille", "rating": null, "genre": "family"}]
+            "aquarium.json": """
+                {"litres": 180, "fish": [
+                  {"species": "neon tetra", "count": 14},
+                  {"species": "guppy", "count": 9},
+                  {"species": "corydoras", "count": 6},
+                  {"species": "angelfish", "count": 2}
+                ]}
                 """
         },
-        'print(*(one["title"] for one in load("movies-export.json") if one.get("rating") is None))',
-        names("Fargo, Ratatouille", "Vertigo, Jaws, Casablanca"),
+        'print(sum(one["count"] for one in load("aquarium.json")["fish"]))',
+        number(31),
     ),
     Chore(
-        "aside-36",
+        "aside-66",
         "table-question",
-        "chi ha fatto il salto più lungo alla gara? dimmi solo il cognome",
+        "hoeveel liter heb ik in totaal getankt met de camper?",
         {
-            "gara_salti.csv": table(
-                "Cognome;Città;Misura (m)",
-                "Ferri;Forlì;5,9 | Gallo;Cantù;6,08 | Marino;Cefalù;6,4 | Conti;Nardò;6,35 | Rizzo;Pisa;4,75",
+            "tankbeurten.csv": table(
+                "Land;Voertuig;Liter",
+                """België;camper;62,4 | Nederland;scooter;5,8 | Italië;camper;71,25 | Nederland;auto;38,0
+                | Kroatië;camper;55,1 | België;auto;41,6""",
                 "\r\n",
             ).encode("cp1252")
         },
         """
-        jumps = rows("gara_salti.csv", "cp1252", delimiter=";")
-        print(max(jumps, key=lambda r: float(r["Misura (m)"].replace(",", ".")))["Cognome"])
+        fills = rows("tankbeurten.csv", "cp1252", delimiter=";")
+        print(sum(float(r["Liter"].replace(",", ".")) for r in fills if r["Voertuig"] == "camper"))
         """,
-        names("Marino", "Ferri, Gallo, Conti, Rizzo"),
+        number(188.75),
     ),
     Chore(
-        "aside-37",
+        "aside-67",
         "table-edit",
-        "put a column called left on the end of the holiday file, allowance plus carried minus taken",
-        {"staff_holiday.csv": table("name,allowance,carried,taken", "Yusuf,25,3,11 | Greta,28,0,26 | Paolo,20,5,4")},
+        "put the pumpkin contest entrys in order, heaviest at the top. same file is fine",
+        {
+            "pumpkin_contest.csv": table(
+                "grower,village,kg", "Edna,Ashby,87.5 | Raj,Holt,112 | Milo,Ashby,9.8 | Sue,Wick,140.2 | Finn,Holt,64"
+            )
+        },
         """
-        staff = rows("staff_holiday.csv")
-        body = [[*r.values(), int(r["allowance"]) + int(r["carried"]) - int(r["taken"])] for r in staff]
-        save("staff_holiday.csv", [*staff[0], "left"], body)
+        entries = sorted(rows("pumpkin_contest.csv"), key=lambda r: -float(r["kg"]))
+        save("pumpkin_contest.csv", list(entries[0]), [r.values() for r in entries])
         """,
         after={
-            "staff_holiday.csv": same_rows(
-                table("name,allowance,carried,taken,left", "Yusuf,25,3,11,17 | Greta,28,0,26,2 | Paolo,20,5,4,21"),
+            "pumpkin_contest.csv": same_rows(
+                table(
+                    "grower,village,kg",
+                    "Sue,Wick,140.2 | Raj,Holt,112 | Edna,Ashby,87.5 | Finn,Holt,64 | Milo,Ashby,9.8",
+                )
+            )
+        },
+    ),
+    Chore(
+        "aside-68",
+        "table-edit",
+        "todas as aulas de violão passaram pra sala 5, atualiza o arquivo de horários pfv",
+        {
+            "horarios.csv": table(
+                "aula,dia,sala",
+                "violão,segunda,2 | piano,segunda,1 | bateria,terça,2 | violão,quarta,3 | flauta,sexta,4",
+            )
+        },
+        """
+        for old in ("violão,segunda,2", "violão,quarta,3"):
+            swap("horarios.csv", old, old[:-1] + "5")
+        """,
+        after={
+            "horarios.csv": same_rows(
+                table(
+                    "aula,dia,sala",
+                    "violão,segunda,5 | piano,segunda,1 | bateria,terça,2 | violão,quarta,5 | flauta,sexta,4",
+                ),
                 ordered=False,
             )
         },
     ),
     Chore(
-        "aside-38",
+        "aside-69",
         "table-edit",
-        "enlève tous les objets vendus du fichier de la brocante stp",
-        {
-            "brocante.csv": table(
-                "Objet,Prix,État",
-                """Théière,8,vendu | Miroir,25,disponible | Vélo,60,réservé | Lampe,15,vendu
-                | Échiquier,12,disponible""",
-            )
-        },
-        'write("brocante.csv", "\\n".join(line for line in lines("brocante.csv") if "vendu" not in line))',
+        "in the thermostat file make weekend mornings 22 degrees",
+        {"thermostat.json": THERMOSTAT},
+        'swap("thermostat.json", "19", "22")',
         after={
-            "brocante.csv": same_rows(
-                table("Objet,Prix,État", "Miroir,25,disponible | Vélo,60,réservé | Échiquier,12,disponible"),
-                ordered=False,
+            "thermostat.json": same_json(
+                {
+                    "unit": "C",
+                    "weekday": {"morning": 20, "evening": 21, "night": 17},
+                    "weekend": {"morning": 22, "evening": 21, "night": 17},
+                }
             )
         },
     ),
     Chore(
-        "aside-39",
+        "aside-70",
         "table-edit",
-        "switch off the gym one in my alarms file, dont delete it tho",
+        "mr lindqvist moved away, delete his parking permit from the database",
         {
-            "alarms.json": """
-                [{"label": "School run", "time": "07:40", "enabled": true},
-                 {"label": "Early gym", "time": "05:50", "enabled": true},
-                 {"label": "Bins out", "time": "20:00", "enabled": false}]
-                """
-        },
-        """swap("alarms.json", '05:50", "enabled": true', '05:50", "enabled": false')""",
-        after={
-            "alarms.json": same_json(
-                [
-                    {"label": "School run", "time": "07:40", "enabled": True},
-                    {"label": "Early gym", "time": "05:50", "enabled": False},
-                    {"label": "Bins out", "time": "20:00", "enabled": False},
-                ]
-            )
-        },
-    ),
-    Chore(
-        "aside-40",
-        "table-edit",
-        "lena just spent 15 of her loyalty points, take them off in the db",
-        {
-            "loyalty.sqlite": database("""
-                CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT, points INTEGER);
-                INSERT INTO customers VALUES (1, 'Omar', 80), (2, 'Tess', 22), (3, 'Lena', 64);
+            "permits.sqlite": database("""
+                CREATE TABLE permits (id INTEGER PRIMARY KEY, holder TEXT, zone TEXT);
+                INSERT INTO permits VALUES (1, 'Asha Rao', 'A'), (2, 'Erik Lindqvist', 'B'), (3, 'Moira Lind', 'B'),
+                    (4, 'Jude Clarke', 'C');
             """)
         },
-        'change("loyalty.sqlite", "UPDATE customers SET points = points - 15 WHERE id = 3")',
-        after={"loyalty.sqlite": ANY},
+        'change("permits.sqlite", "DELETE FROM permits WHERE id = 2")',
+        after={"permits.sqlite": ANY},
         test="""
         import sqlite3
-        found = sqlite3.connect("loyalty.sqlite").execute("SELECT name, points FROM customers")
-        assert sorted(found) == [("Lena", 49), ("Omar", 80), ("Tess", 22)]
+        found = sqlite3.connect("permits.sqlite").execute("SELECT holder, zone FROM permits")
+        assert sorted(found) == [("Asha Rao", "A"), ("Jude Clarke", "C"), ("Moira Lind", "B")]
         """,
     ),
     Chore(
-        "aside-41",
+        "aside-71",
         "follow-up",
-        ["how much honey have i had off the clover hive", "sorry i ment in 2024 only"],
-        {"honey harvest.csv": HARVEST},
-        'print(totals([r for r in rows("honey harvest.csv") if r["date"] < "2025"], "hive", "kg")["Clover"])',
-        number(21.75),
+        ["how many hours have i babysat for the novaks", "what about the adeyemis"],
+        {"babysitting hours.csv": SITTING},
+        'print(totals(rows("babysitting hours.csv"), "family", "hours")["Adeyemi"])',
+        number(13.75),
     ),
     Chore(
-        "aside-42",
+        "aside-72",
         "follow-up",
-        ["which of my board games is quickest to play", "i moved that one to the bottom shelf, update the file"],
-        {"boardgames.csv": GAMES},
-        'swap("boardgames.csv", "Hanabi,25,top", "Hanabi,25,bottom")',
-        after={"boardgames.csv": same_rows(GAMES.replace("Hanabi,25,top", "Hanabi,25,bottom"), ordered=False)},
+        ["what tools has hamid got of mine", "write those in ask_back.txt for me, just the tool names one per line"],
+        {"lent_tools.csv": TOOLS},
+        'write("ask_back.txt", "\\n".join(r["tool"] for r in rows("lent_tools.csv") if r["lent to"] == "Hamid"))',
+        after={"ask_back.txt": lambda text: sorted(text.lower().split()) == ["drill", "jigsaw"]},
     ),
     Chore(
-        "aside-43",
+        "aside-73",
         "follow-up",
-        ["how many puncture jobs has the shop done", "whos done most of em? name only"],
-        {"bikeshop.db": REPAIRS},
-        """
-        query = "SELECT name FROM jobs JOIN mechanics m ON m.id = mechanic_id WHERE type = 'puncture' GROUP BY name"
-        print(sql("bikeshop.db", query + " ORDER BY count(*) DESC"))
-        """,
-        names("Wren", "Ines, Kofi"),
-    ),
-    Chore(
-        "aside-44",
-        "follow-up",
-        ["wieviele amseln haben wir insgesamt gezählt? steht in der excel", "und spatzen?"],
+        ["whats the avarage price of the kayaks in the excel file", "and only the used ones?"],
         {
-            "vogelzählung.xlsx": workbook(
-                ("Vogel", "Ort", "Anzahl"),
-                ("Amseln", "Garten", 14),
-                ("Spatzen", "Garten", 37),
-                ("Meisen", "Park", 22),
-                ("Spatzen", "Park", 58),
-                ("Amseln", "Park", 19),
-                ("Spatzen", "Schulhof", 46),
+            "kayaks for sale.xlsx": workbook(
+                ("Model", "Condition", "Price"),
+                ("Otter", "new", 849),
+                ("Heron", "used", 320),
+                ("Pike", "used", 455),
+                ("Tern", "new", 1120),
+                ("Grebe", "used", 280),
+                ("Loon", "used", 397),
             )
         },
-        'print(sum(int(seen) for bird, _, seen in sheet("vogelzählung.xlsx") if bird == "Spatzen"))',
-        number(141),
+        'print(mean(float(price) for _, state, price in sheet("kayaks for sale.xlsx") if state == "used"))',
+        number(363),
     ),
     Chore(
-        "aside-45",
-        "impossible",
-        "what did i pay for catan",
-        {"boardgames.csv": GAMES},
-        'print("There is no price column.")',
+        "aside-74",
+        "follow-up",
+        ["quante prenotazioni abbiamo in terrazza?", "e quante persone sono in tutto, quelle lì in terrazza?"],
+        {
+            "prenotazioni.csv": table(
+                "cognome,zona,persone",
+                """Bruno,terrazza,4 | Greco,sala,2 | Villa,terrazza,7 | Serra,sala,5 | Leone,terrazza,6
+                | Testa,giardino,8""",
+            )
+        },
+        'print(totals(rows("prenotazioni.csv"), "zona", "persone")["terrazza"])',
+        number(17),
     ),
     Chore(
-        "aside-46",
+        "aside-75",
         "impossible",
-        "whats the cheapest quote in roofers.csv",
-        {"honey harvest.csv": HARVEST},
+        "whats joyces phone number, i need my ladder back",
+        {"lent_tools.csv": TOOLS},
+        'print("There is no phone column.")',
+    ),
+    Chore(
+        "aside-76",
+        "impossible",
+        "how many ppl are signed up in ski_trip.xlsx",
+        {"babysitting hours.csv": SITTING},
         'print("That file does not exist.")',
     ),
 ]

@@ -6,6 +6,8 @@ from pathlib import Path
 from chores import (
     conversations,
     conversations_aside,
+    everyday_extra_files,
+    everyday_extra_tables,
     everyday_files,
     everyday_more_files,
     everyday_more_tables,
@@ -31,6 +33,7 @@ PRACTICE = practice_questions.CHORES + practice_files.CHORES
 HELD_OUT = held_out_questions.CHORES + held_out_files.CHORES
 EVERYDAY = everyday_tables.CHORES + everyday_files.CHORES
 EVERYDAY_MORE = everyday_more_tables.CHORES + everyday_more_files.CHORES
+EVERYDAY_MORE += everyday_extra_tables.CHORES + everyday_extra_files.CHORES
 SET_ASIDE = set_aside_tables.CHORES + set_aside_files.CHORES
 SAMPLE = [chore for number, chore in enumerate(SET_ASIDE) if number % 5 in (0, 2)]  # by position, as they are unread
 # Nobody who tunes the agent may learn what these hold.
