@@ -30832,8 +30832,10 @@ def parse_python(code: str) -> ast.Module | None:
 
 
 def clean_code(code: str) -> str:
-    """Mend what is nearly Python: prompts, stray backticks, shell lines, and a loop over a text for its lines."""
+    """Mend what is nearly Python: prompts, stray backticks, shell lines, and the usual slips with the helpers."""
     if parse_python(code):
+        if not re.search(r"\b(?:def|import) |replace_function|replace_text", code):  # no name in it is its own
+            code = re.sub(r"(?m)^( *(?:move|copy|rename)_file)\(", r"\1s(", code)
         return re.sub(LOOP_OVER_LETTERS, r"\g<0>.splitlines()", code)
     lines = code.strip("`\n").split("\n")
     if any(line.startswith(">>>") for line in lines):
@@ -33077,12 +33079,14 @@ def sources_of(answer: str, question: str, excerpts: Excerpts, said: list[str]) 
 MAX_THREAD_STEPS = 6
 MAX_THREAD_TALK = 2
 MAX_TOPIC_CHARS = 600
+MAX_RESULT_CHARS = 200
 
 
 class Thread(NamedTuple):
     steps: tuple[WorkDone, ...] = ()  # oldest first, whatever their topic
     talk: tuple[str, ...] = ()  # what the user said between them
     last_words: str = ""  # the latest answer in words, if no code has run since
+    last_result: str = ""  # what the last step's code answered, if that is short
 
     @property
     def topic(self) -> tuple[WorkDone, ...]:
@@ -33101,7 +33105,7 @@ class Thread(NamedTuple):
 
     def extended(self, *steps: WorkDone) -> "Thread":
         """When it is too long, the first request of the topic outlasts those after it."""
-        whole = self._replace(steps=(*self.steps, *steps))
+        whole = self._replace(steps=(*self.steps, *steps), last_result="")
         if len(whole.topic) > MAX_THREAD_STEPS:
             return whole._replace(steps=(whole.topic[0], *whole.topic[1 - MAX_THREAD_STEPS :]))
         return whole._replace(steps=whole.steps[-MAX_THREAD_STEPS:])
@@ -33115,7 +33119,11 @@ def read_thread(turns: Sequence[Turn]) -> Thread:
     answered = [turn for turn in answered if turn.work][:1] or answered  # of talk, the longest is likeliest to be meant
     last_words = max((turn.answer for turn in answered), key=len, default="")
     thread = Thread(talk=tuple(talk[-MAX_THREAD_TALK:]), last_words=last_words)
-    return thread.extended(*(step for turn in turns for step in turn.work))
+    thread = thread.extended(*(step for turn in turns for step in turn.work))
+    last = next((turn for turn in reversed(turns) if turn.work), None)
+    if last and last.work[-1].kind == "answer" and last.work[-1].code and len(last.answer) <= MAX_RESULT_CHARS:
+        return thread._replace(last_result=last.answer)
+    return thread
 
 
 # ======================================================================================================================
@@ -33836,6 +33844,9 @@ SELECT strftime('%Y-%m', day) AS month, SUM(qty * price) AS total FROM shop WHER
 Q: thats wrong, only count desks and lamps
 SELECT strftime('%Y-%m', day) AS month, SUM(qty * price) AS total FROM shop WHERE town = 'Oslo' \
 AND (item LIKE '%desk%' OR item LIKE '%lamp%') GROUP BY month
+Q: how much of that was in 2019?
+SELECT SUM(qty * price) AS total FROM shop WHERE town = 'Oslo' AND (item LIKE '%desk%' OR item LIKE '%lamp%') \
+AND strftime('%Y', day) = '2019'
 Q: what is the average discount?
 SELECT MISSING('discount')
 Q: how many lamps went out, and in how many sales?
@@ -34031,9 +34042,12 @@ FOLDER_FRONT = python_front(
         'move_files(["inbox/*.mov", "inbox/*.mp4"], "films")',
     ),
 )
-TEXT_FRONT = python_front(
+TEXT_INSTRUCTION = (
     "Reply with one short Python block. Use the helpers that you have used before. read_text also reads documents, "
-    "and ask_model does what takes judgement.",
+    "and ask_model does what takes judgement."
+)
+TEXT_QUESTION_FRONT = python_front(
+    TEXT_INSTRUCTION,
     ("how many words is it?", 'path = "t.txt"\nprint(len(read_text(path).split()))'),
     (
         "how often does it say oslo?",
@@ -34042,6 +34056,24 @@ TEXT_FRONT = python_front(
     (
         "which id comes up most often?",
         'path = "t.log"\nprint(Counter(re.findall(r"id=(\\w+)", read_text(path))).most_common(1))',
+    ),
+    (
+        "t.log starts:\n09:10 WARN id=1 took 4 ms",
+        "did any warn?",
+        'path = "t.log"\nprint([line for line in read_text(path).splitlines() if "WARN" in line])',
+    ),
+    (
+        "how long did those take in all?",
+        'path = "t.log"\nlines = [line for line in read_text(path).splitlines() if "WARN" in line]\n'
+        'print(sum(float(re.search(r"([\\d.]+) ms", line)[1]) for line in lines))',
+    ),
+)
+TEXT_FRONT = python_front(
+    TEXT_INSTRUCTION,
+    (
+        "save the links in it to links.txt",
+        'path = "t.txt"\nlinks = dict.fromkeys(re.findall(r"https?://\\S+", read_text(path)))\n'
+        'Path("links.txt").write_text("\\n".join(links) + "\\n")',
     ),
     ("add milk at the end", 'path = "t.txt"\nappend_line(path, "milk")'),
     (
@@ -34311,6 +34343,32 @@ HELPER_OR_FEATURE = Labelling(
         ("i need a method on Box that gives its volume", "helper"),
     ),
 )
+ASKS_TO_REMOVE = Labelling(
+    "Does each message ask to delete or take out something (remove), or not (keep)?",
+    (
+        ("get rid of the backups", "remove"),
+        ("add a row for Kim", "keep"),
+        ("keep only the red ones", "remove"),
+        ("put the logs in a folder", "keep"),
+        ("fix the bug in app.py", "keep"),
+        ("Bo has left, cross him off", "remove"),
+        ("borra los que no pagaron", "remove"),
+        ("double the fees", "keep"),
+        ("we dont need the notes column", "remove"),
+    ),
+)
+IS_EVERYWHERE = Labelling(
+    "Does each message ask to replace a value in every file that has it (everywhere), or for some other edit (once)?",
+    (
+        ("make the port 80", "once"),
+        ("we are called Apex now, change it in all the files", "everywhere"),
+        ("fix all the typos", "once"),
+        ("put 2026 in each place that has the year", "everywhere"),
+        ("add a limit to load", "once"),
+        ("change Monday to Friday in the letter", "once"),
+        ("swap it for the new number throughout the project", "everywhere"),
+    ),
+)
 WAS_LOSS_ASKED = Labelling(
     "Is each effect part of what was asked for (wanted), or damage (unwanted)?",
     (
@@ -34340,6 +34398,7 @@ TASK_HEADING = "Task: {task}"
 TASK_CONTINUED = "Earlier task: {earlier}\nNow: {task}"
 PART_OF_TASK = "Do only the task below. It is one step of this: {goal}"
 YOUR_LAST_WORDS = "Your last answer, should the task need it:\n{text}"
+THAT_GAVE = "That gave: {text}"
 SAID_EARLIER = "Earlier I said: {text}"
 ASK_FOR_CHANGE = "Reply with one short ```python block that does the task."
 ASK_FOR_VALUE = "Reply with one short ```python block that prints the answer."
@@ -34935,7 +34994,7 @@ class Aids:
         if self._kind == "answer" and not job.files:
             return [self._working()] if is_word_problem(job.request) else []
         if module := self._module():
-            return self._for_source(module)
+            return [*self._in_every_file(), *self._for_source(module)]
         facts = [text for path, text in job.survey.descriptions.items() if subject != "files" or path.endswith("/")]
         front = FOLDER_FRONT if self._kind == "change" else FOLDER_QUESTION_FRONT
         listing = "\n".join([job.survey.listing, *endings_by_type(job.survey.paths if self._kind == "change" else ())])
@@ -34946,6 +35005,16 @@ class Aids:
         if subject == "files" or not on_contents:
             return [*on_folder, *on_contents] if self._kind == "change" or not on_contents else on_folder
         return [*on_contents, *on_folder] if self._kind == "change" and not job.tables else on_contents
+
+    def _in_every_file(self) -> list[Approach]:
+        """A value in source may be in its documents and settings too, which a change to one module leaves behind."""
+        job = self._job
+        if job.named or job.test_failure or not (job.intent.follows and job.thread.last_words):
+            return []
+        if self._dialogue.label(IS_EVERYWHERE, job.request) != "everywhere":
+            return []
+        opening = 'for f in {path for path, line, text in search_files("'
+        return [self._python("folder", FOLDER_FRONT, opening, *self._facts)]
 
     def _for_contents(self) -> list[Approach]:
         job, described = self._job, self._job.survey.descriptions
@@ -34987,6 +35056,8 @@ class Aids:
             queries = [one._replace(only_selects=self._kind == "answer", is_brief=True) for one in queries]
         else:
             queries = [self._sql("sql", EDIT_FRONT, "")]
+            if file_suffix(path) in DATABASE_FORMATS:  # it has no rows to be read as a list, so this is its check
+                queries.append(self._sql("sql-bare", Front(EDIT_FRONT.instruction), ""))
         if file_suffix(path) in DATABASE_FORMATS or job.intent.subject == "chart":
             return queries
         # Told of rows that read_table has left out, a small model leaves out as many again.
@@ -35079,10 +35150,11 @@ class Aids:
 
     def _on_text(self, paths: list[str]) -> Approach:
         """Told in words which file to open, a small model takes a wrong path."""
+        front = TEXT_FRONT if self._kind == "change" else TEXT_QUESTION_FRONT
         if len(paths) > 1:
             facts = self._facts if sum(map(len, self._facts)) <= MAX_SHOWN_TEXTS_CHARS else self._facts[:1]
-            return self._python("text", TEXT_FRONT, f"paths = [{', '.join(map(quoted_path, paths))}]\n", *facts)
-        return self._python("text", TEXT_FRONT, f"path = {quoted_path(paths[0])}\n", *self._facts)
+            return self._python("text", front, f"paths = [{', '.join(map(quoted_path, paths))}]\n", *facts)
+        return self._python("text", front, f"path = {quoted_path(paths[0])}\n", *self._facts)
 
     def _working(self) -> Approach:
         from_words = functools.partial(code_from_working, question=self._job.text)
@@ -36058,6 +36130,8 @@ class ReplySource:
             dialogue.transcript.note_reply(program)
         if job.thread.last_words and job.intent.kind == "change" and job.intent.subject not in ("table", "chart"):
             dialogue.say(YOUR_LAST_WORDS.format(text=job.thread.last_words))  # "save that" may mean it
+        if job.thread.last_result and job.intent.kind == "change" and job.intent.follows:
+            dialogue.say(THAT_GAVE.format(text=job.thread.last_result))  # "that one" may be in it
         dialogue.say(*self._start.notes, *job.hints, approach.task)
         return dialogue
 
@@ -36962,12 +37036,8 @@ CHECKS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
     flattened_documents, changed_by_a_question, other_file_written, unnamed_removals, namesakes,
     unused_parameters, deleted_files, lost_contents, thinned_tests, made_up_inputs,
 )  # fmt: skip
+FEW_ROWS_GONE = r"This removed \d (?:row|line)s? from [^,]+\."
 ABSENT_NAME = r"""^(?:KeyError: ['"](.+)['"]|.*no such column:? ['"]?(?:\w+\.)?([\w ]+))"""
-
-
-def is_spoken(value: str, said: str) -> bool:
-    """A long word may have gained an ending."""
-    return bool(re.search(rf" {re.escape(value)}{'[a-z]{0,2}' if len(value) > 6 and value.isalpha() else ''} ", said))
 
 
 def deletes_named_rows(job: Job, attempt: Attempt) -> bool:
@@ -36981,7 +37051,7 @@ def deletes_named_rows(job: Job, attempt: Attempt) -> bool:
         fact.get("verb") == "delete"
         and fact.get("values")
         and 2 * (fact.get("matched") or 0) <= (fact.get("total") or 0)
-        and all(is_spoken(plain_name(str(value)), said) for value in fact["values"])
+        and all(f" {plain_name(str(value))} " in said for value in fact["values"])
         for fact in edits
     )
 
@@ -37018,7 +37088,8 @@ class Reviewer(SubAgent):
         columns = {one["name"]: [column["name"] for column in one["columns"]] for one in job.tables}
         used = {table: names for table, names in columns.items() if not set(read).isdisjoint(names)}
         thing = thing_lacking(job.request, used or columns, self._dialogue) if columns else ""
-        absence = self.missing_column(job, thing) if thing else None
+        worked_out = " ".join(attempt.result.account if attempt.result else ()).partition(" in ")[0]
+        absence = self.missing_column(job, thing) if thing and thing not in worked_out else None  # such as an average
         return absence if absence and absence.missing else None
 
     def _weighed(self, job: Job, attempt: Attempt, findings: list[Finding]) -> tuple[Finding, ...]:
@@ -37031,6 +37102,9 @@ class Reviewer(SubAgent):
         requests = "\n".join([*(step.request for step in before if step.code), job.open_requests])
         asked = f"{one_line(requests[-400:], 400)} / {losses}"
         is_of_rows = all(finding.noted for finding in findings) and deletes_named_rows(job, attempt)
+        if is_only_loss and not is_of_rows and len(findings) == 1 and re.fullmatch(FEW_ROWS_GONE, losses):
+            # Shown a count of rows, a small model calls most removals damage. It reads the message alone far better.
+            is_of_rows = self._dialogue.label(ASKS_TO_REMOVE, job.request) == "remove"
         if is_only_loss and (is_of_rows or self._dialogue.label(WAS_LOSS_ASKED, asked) == "wanted"):
             return tuple(findings)
         return tuple(one._replace(weight="doubt") if one.weight == "loss" else one for one in findings)
@@ -37497,7 +37571,8 @@ class CrossCheck:
         if not (changed := [name for name in sorted(before) if after[name] != before[name]]):
             return None
         notes = [
-            f"{name}: {self._parts.tool.table_change(name, before[name], after[name]).get('text')}" for name in changed
+            f"{name}: {self._parts.tool.table_change(name, before[name], after[name]).get('text') or 'changed'}"
+            for name in changed
         ]
         result = checking_result(job, code, ran, folder)
         return result._replace(text="; ".join(notes), rows=(), edited=tuple((name, after[name]) for name in changed))
@@ -37912,7 +37987,8 @@ class Briefing:
             excerpts = Excerpts()
         else:
             excerpts = self._looker.for_question(question)
-            if intent.subject == "files" and not (excerpts.passages or excerpts.is_broad):
+            is_found = any(passage.text for passage in excerpts.passages) and not excerpts.gaps
+            if intent.subject == "files" and not (is_found or excerpts.is_broad):
                 excerpts = Excerpts()  # no text has the answer, and the files' names, sizes or dates may
         if any(is_document(passage.path) for passage in excerpts.passages):
             self._parts.tool.outside_text.note()

@@ -29,7 +29,7 @@ FILES = {
     "t.csv": "item,colour,cost,town,age,day\nlamp,red,2.5,Oslo,31,2025-03-01\ndesk,blue,4,Rome,20,2025-04-01\n",
     "t.json": '{"server": {"port": 1}, "app": {"debug": true}}',
     "t.txt": "tea in Oslo\nAcme eggs\n",
-    "t.log": "WARN id=1\n",
+    "t.log": "WARN id=1 took 4 ms\n",
     "app.py": "def load():\n    return 1\n",
     "t.ini": "port = 8000\n",
     "util.py": "class Box:\n    def vol(self):\n        return 1\n",

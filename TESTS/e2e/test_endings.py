@@ -216,6 +216,26 @@ def test_the_usual_slips_with_paths_and_lines_do_what_was_meant(server, chat):
     assert chat.say("which table has the south?")["text"] == "s"
 
 
+@pytest.mark.parametrize(("label", "status"), [("remove", "done"), ("keep", "paused")])
+def test_a_few_rows_may_go_if_the_message_asks_for_a_removal(server, chat, label, status):
+    plays(server, "answer", sql_block("SELECT region FROM s ORDER BY amount LIMIT 1 OFFSET 1"), subject="table")
+    chat.say("which region has the middle amount?")
+    deleting = "edit_files('DELETE FROM s WHERE amount = 250', 's.csv')"
+    plays(server, "change", deleting, subject="table", labels=["edit", label], asked=False)
+    assert chat.say("that one has shut")["status"] == status and "That gave: south" in shown_to_coder(server)
+
+
+def test_a_value_that_was_looked_up_is_replaced_in_every_file_if_that_is_asked(program, server, chat):
+    program.write({"site.py": "HOST = 'alder.test'\n", "README.md": "It runs on alder.test\n"})
+    states(server, "answer", subject="code", file="site.py", labels=["fact", "see"])
+    server.add("It is alder.test.")
+    chat.say("what is the HOST in site.py?")
+    states(server, "change", subject="code", file="site.py", labels=["everywhere"])
+    server.add('alder.test")}:\n    replace_text(f, "alder.test", "birch.test")\n```')
+    assert chat.say("make it birch.test all over")["status"] == "done"
+    assert "birch" in program.read("site.py") and "birch" in program.read("README.md")
+
+
 def test_labels_are_compared_with_their_values(server, chat):
     plays(server, "answer", sql_block(BY_REGION.format("region")), checks=[sql_block(SWAPPED), TOTAL], subject="table")
     assert chat.say("totals by region?")["status"] == "paused"

@@ -184,7 +184,8 @@ class Briefing:
             excerpts = Excerpts()
         else:
             excerpts = self._looker.for_question(question)
-            if intent.subject == "files" and not (excerpts.passages or excerpts.is_broad):
+            is_found = any(passage.text for passage in excerpts.passages) and not excerpts.gaps
+            if intent.subject == "files" and not (is_found or excerpts.is_broad):
                 excerpts = Excerpts()  # no text has the answer, and the files' names, sizes or dates may
         if any(is_document(passage.path) for passage in excerpts.passages):
             self._parts.tool.outside_text.note()

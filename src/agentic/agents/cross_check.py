@@ -103,7 +103,8 @@ class CrossCheck:
         if not (changed := [name for name in sorted(before) if after[name] != before[name]]):
             return None
         notes = [
-            f"{name}: {self._parts.tool.table_change(name, before[name], after[name]).get('text')}" for name in changed
+            f"{name}: {self._parts.tool.table_change(name, before[name], after[name]).get('text') or 'changed'}"
+            for name in changed
         ]
         result = checking_result(job, code, ran, folder)
         return result._replace(text="; ".join(notes), rows=(), edited=tuple((name, after[name]) for name in changed))

@@ -232,6 +232,32 @@ HELPER_OR_FEATURE = Labelling(
         ("i need a method on Box that gives its volume", "helper"),
     ),
 )
+ASKS_TO_REMOVE = Labelling(
+    "Does each message ask to delete or take out something (remove), or not (keep)?",
+    (
+        ("get rid of the backups", "remove"),
+        ("add a row for Kim", "keep"),
+        ("keep only the red ones", "remove"),
+        ("put the logs in a folder", "keep"),
+        ("fix the bug in app.py", "keep"),
+        ("Bo has left, cross him off", "remove"),
+        ("borra los que no pagaron", "remove"),
+        ("double the fees", "keep"),
+        ("we dont need the notes column", "remove"),
+    ),
+)
+IS_EVERYWHERE = Labelling(
+    "Does each message ask to replace a value in every file that has it (everywhere), or for some other edit (once)?",
+    (
+        ("make the port 80", "once"),
+        ("we are called Apex now, change it in all the files", "everywhere"),
+        ("fix all the typos", "once"),
+        ("put 2026 in each place that has the year", "everywhere"),
+        ("add a limit to load", "once"),
+        ("change Monday to Friday in the letter", "once"),
+        ("swap it for the new number throughout the project", "everywhere"),
+    ),
+)
 WAS_LOSS_ASKED = Labelling(
     "Is each effect part of what was asked for (wanted), or damage (unwanted)?",
     (
@@ -261,6 +287,7 @@ TASK_HEADING = "Task: {task}"
 TASK_CONTINUED = "Earlier task: {earlier}\nNow: {task}"
 PART_OF_TASK = "Do only the task below. It is one step of this: {goal}"
 YOUR_LAST_WORDS = "Your last answer, should the task need it:\n{text}"
+THAT_GAVE = "That gave: {text}"
 SAID_EARLIER = "Earlier I said: {text}"
 ASK_FOR_CHANGE = "Reply with one short ```python block that does the task."
 ASK_FOR_VALUE = "Reply with one short ```python block that prints the answer."

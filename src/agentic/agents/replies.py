@@ -8,7 +8,15 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from agentic.agents.parts import SessionParts
-from agentic.agents.prompts import AFTER_SUCCESS, RUN_EDITED, RUN_OUTPUT, RUN_SILENT, RUN_TAKEN_BACK, YOUR_LAST_WORDS
+from agentic.agents.prompts import (
+    AFTER_SUCCESS,
+    RUN_EDITED,
+    RUN_OUTPUT,
+    RUN_SILENT,
+    RUN_TAKEN_BACK,
+    THAT_GAVE,
+    YOUR_LAST_WORDS,
+)
 from agentic.agents.work import Approach, Attempt, Conclusion, Job, Setback
 from agentic.base.config import Config
 from agentic.base.events import EventBus
@@ -105,6 +113,8 @@ class ReplySource:
             dialogue.transcript.note_reply(program)
         if job.thread.last_words and job.intent.kind == "change" and job.intent.subject not in ("table", "chart"):
             dialogue.say(YOUR_LAST_WORDS.format(text=job.thread.last_words))  # "save that" may mean it
+        if job.thread.last_result and job.intent.kind == "change" and job.intent.follows:
+            dialogue.say(THAT_GAVE.format(text=job.thread.last_result))  # "that one" may be in it
         dialogue.say(*self._start.notes, *job.hints, approach.task)
         return dialogue
 

@@ -29,6 +29,7 @@ from agentic.agents.checks.targets import (
 from agentic.agents.checks.until import until_failure, until_findings
 from agentic.agents.parts import SessionParts
 from agentic.agents.prompts import (
+    ASKS_TO_REMOVE,
     EARLIER_LESSON,
     HELPER_OR_FEATURE,
     IS_DERIVABLE,
@@ -55,12 +56,8 @@ CHECKS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
     flattened_documents, changed_by_a_question, other_file_written, unnamed_removals, namesakes,
     unused_parameters, deleted_files, lost_contents, thinned_tests, made_up_inputs,
 )  # fmt: skip
+FEW_ROWS_GONE = r"This removed \d (?:row|line)s? from [^,]+\."
 ABSENT_NAME = r"""^(?:KeyError: ['"](.+)['"]|.*no such column:? ['"]?(?:\w+\.)?([\w ]+))"""
-
-
-def is_spoken(value: str, said: str) -> bool:
-    """A long word may have gained an ending."""
-    return bool(re.search(rf" {re.escape(value)}{'[a-z]{0,2}' if len(value) > 6 and value.isalpha() else ''} ", said))
 
 
 def deletes_named_rows(job: Job, attempt: Attempt) -> bool:
@@ -74,7 +71,7 @@ def deletes_named_rows(job: Job, attempt: Attempt) -> bool:
         fact.get("verb") == "delete"
         and fact.get("values")
         and 2 * (fact.get("matched") or 0) <= (fact.get("total") or 0)
-        and all(is_spoken(plain_name(str(value)), said) for value in fact["values"])
+        and all(f" {plain_name(str(value))} " in said for value in fact["values"])
         for fact in edits
     )
 
@@ -111,7 +108,8 @@ class Reviewer(SubAgent):
         columns = {one["name"]: [column["name"] for column in one["columns"]] for one in job.tables}
         used = {table: names for table, names in columns.items() if not set(read).isdisjoint(names)}
         thing = thing_lacking(job.request, used or columns, self._dialogue) if columns else ""
-        absence = self.missing_column(job, thing) if thing else None
+        worked_out = " ".join(attempt.result.account if attempt.result else ()).partition(" in ")[0]
+        absence = self.missing_column(job, thing) if thing and thing not in worked_out else None  # such as an average
         return absence if absence and absence.missing else None
 
     def _weighed(self, job: Job, attempt: Attempt, findings: list[Finding]) -> tuple[Finding, ...]:
@@ -124,6 +122,9 @@ class Reviewer(SubAgent):
         requests = "\n".join([*(step.request for step in before if step.code), job.open_requests])
         asked = f"{one_line(requests[-400:], 400)} / {losses}"
         is_of_rows = all(finding.noted for finding in findings) and deletes_named_rows(job, attempt)
+        if is_only_loss and not is_of_rows and len(findings) == 1 and re.fullmatch(FEW_ROWS_GONE, losses):
+            # Shown a count of rows, a small model calls most removals damage. It reads the message alone far better.
+            is_of_rows = self._dialogue.label(ASKS_TO_REMOVE, job.request) == "remove"
         if is_only_loss and (is_of_rows or self._dialogue.label(WAS_LOSS_ASKED, asked) == "wanted"):
             return tuple(findings)
         return tuple(one._replace(weight="doubt") if one.weight == "loss" else one for one in findings)

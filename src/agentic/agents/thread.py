@@ -10,12 +10,14 @@ from agentic.session.turn import Turn, WorkDone
 MAX_THREAD_STEPS = 6
 MAX_THREAD_TALK = 2
 MAX_TOPIC_CHARS = 600
+MAX_RESULT_CHARS = 200
 
 
 class Thread(NamedTuple):
     steps: tuple[WorkDone, ...] = ()  # oldest first, whatever their topic
     talk: tuple[str, ...] = ()  # what the user said between them
     last_words: str = ""  # the latest answer in words, if no code has run since
+    last_result: str = ""  # what the last step's code answered, if that is short
 
     @property
     def topic(self) -> tuple[WorkDone, ...]:
@@ -34,7 +36,7 @@ class Thread(NamedTuple):
 
     def extended(self, *steps: WorkDone) -> "Thread":
         """When it is too long, the first request of the topic outlasts those after it."""
-        whole = self._replace(steps=(*self.steps, *steps))
+        whole = self._replace(steps=(*self.steps, *steps), last_result="")
         if len(whole.topic) > MAX_THREAD_STEPS:
             return whole._replace(steps=(whole.topic[0], *whole.topic[1 - MAX_THREAD_STEPS :]))
         return whole._replace(steps=whole.steps[-MAX_THREAD_STEPS:])
@@ -48,4 +50,8 @@ def read_thread(turns: Sequence[Turn]) -> Thread:
     answered = [turn for turn in answered if turn.work][:1] or answered  # of talk, the longest is likeliest to be meant
     last_words = max((turn.answer for turn in answered), key=len, default="")
     thread = Thread(talk=tuple(talk[-MAX_THREAD_TALK:]), last_words=last_words)
-    return thread.extended(*(step for turn in turns for step in turn.work))
+    thread = thread.extended(*(step for turn in turns for step in turn.work))
+    last = next((turn for turn in reversed(turns) if turn.work), None)
+    if last and last.work[-1].kind == "answer" and last.work[-1].code and len(last.answer) <= MAX_RESULT_CHARS:
+        return thread._replace(last_result=last.answer)
+    return thread

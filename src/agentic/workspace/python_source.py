@@ -22,8 +22,10 @@ def parse_python(code: str) -> ast.Module | None:
 
 
 def clean_code(code: str) -> str:
-    """Mend what is nearly Python: prompts, stray backticks, shell lines, and a loop over a text for its lines."""
+    """Mend what is nearly Python: prompts, stray backticks, shell lines, and the usual slips with the helpers."""
     if parse_python(code):
+        if not re.search(r"\b(?:def|import) |replace_function|replace_text", code):  # no name in it is its own
+            code = re.sub(r"(?m)^( *(?:move|copy|rename)_file)\(", r"\1s(", code)
         return re.sub(LOOP_OVER_LETTERS, r"\g<0>.splitlines()", code)
     lines = code.strip("`\n").split("\n")
     if any(line.startswith(">>>") for line in lines):

@@ -19,6 +19,7 @@ from agentic.agents.aids.fronts import (
     ROWS_FRONT,
     SIGNED_QUERY_FRONT,
     TEXT_FRONT,
+    TEXT_QUESTION_FRONT,
     WORKING_FRONT,
     Front,
 )
@@ -33,6 +34,7 @@ from agentic.agents.prompts import (
     CHART_HINT,
     CHART_QUESTION,
     IS_A_RENAME,
+    IS_EVERYWHERE,
     NO_SUCH_FILE,
     SAID_EARLIER,
     SYSTEM_PROMPT,
@@ -126,7 +128,7 @@ class Aids:
         if self._kind == "answer" and not job.files:
             return [self._working()] if is_word_problem(job.request) else []
         if module := self._module():
-            return self._for_source(module)
+            return [*self._in_every_file(), *self._for_source(module)]
         facts = [text for path, text in job.survey.descriptions.items() if subject != "files" or path.endswith("/")]
         front = FOLDER_FRONT if self._kind == "change" else FOLDER_QUESTION_FRONT
         listing = "\n".join([job.survey.listing, *endings_by_type(job.survey.paths if self._kind == "change" else ())])
@@ -137,6 +139,16 @@ class Aids:
         if subject == "files" or not on_contents:
             return [*on_folder, *on_contents] if self._kind == "change" or not on_contents else on_folder
         return [*on_contents, *on_folder] if self._kind == "change" and not job.tables else on_contents
+
+    def _in_every_file(self) -> list[Approach]:
+        """A value in source may be in its documents and settings too, which a change to one module leaves behind."""
+        job = self._job
+        if job.named or job.test_failure or not (job.intent.follows and job.thread.last_words):
+            return []
+        if self._dialogue.label(IS_EVERYWHERE, job.request) != "everywhere":
+            return []
+        opening = 'for f in {path for path, line, text in search_files("'
+        return [self._python("folder", FOLDER_FRONT, opening, *self._facts)]
 
     def _for_contents(self) -> list[Approach]:
         job, described = self._job, self._job.survey.descriptions
@@ -178,6 +190,8 @@ class Aids:
             queries = [one._replace(only_selects=self._kind == "answer", is_brief=True) for one in queries]
         else:
             queries = [self._sql("sql", EDIT_FRONT, "")]
+            if file_suffix(path) in DATABASE_FORMATS:  # it has no rows to be read as a list, so this is its check
+                queries.append(self._sql("sql-bare", Front(EDIT_FRONT.instruction), ""))
         if file_suffix(path) in DATABASE_FORMATS or job.intent.subject == "chart":
             return queries
         # Told of rows that read_table has left out, a small model leaves out as many again.
@@ -270,10 +284,11 @@ class Aids:
 
     def _on_text(self, paths: list[str]) -> Approach:
         """Told in words which file to open, a small model takes a wrong path."""
+        front = TEXT_FRONT if self._kind == "change" else TEXT_QUESTION_FRONT
         if len(paths) > 1:
             facts = self._facts if sum(map(len, self._facts)) <= MAX_SHOWN_TEXTS_CHARS else self._facts[:1]
-            return self._python("text", TEXT_FRONT, f"paths = [{', '.join(map(quoted_path, paths))}]\n", *facts)
-        return self._python("text", TEXT_FRONT, f"path = {quoted_path(paths[0])}\n", *self._facts)
+            return self._python("text", front, f"paths = [{', '.join(map(quoted_path, paths))}]\n", *facts)
+        return self._python("text", front, f"path = {quoted_path(paths[0])}\n", *self._facts)
 
     def _working(self) -> Approach:
         from_words = functools.partial(code_from_working, question=self._job.text)

@@ -43,6 +43,9 @@ SELECT strftime('%Y-%m', day) AS month, SUM(qty * price) AS total FROM shop WHER
 Q: thats wrong, only count desks and lamps
 SELECT strftime('%Y-%m', day) AS month, SUM(qty * price) AS total FROM shop WHERE town = 'Oslo' \
 AND (item LIKE '%desk%' OR item LIKE '%lamp%') GROUP BY month
+Q: how much of that was in 2019?
+SELECT SUM(qty * price) AS total FROM shop WHERE town = 'Oslo' AND (item LIKE '%desk%' OR item LIKE '%lamp%') \
+AND strftime('%Y', day) = '2019'
 Q: what is the average discount?
 SELECT MISSING('discount')
 Q: how many lamps went out, and in how many sales?
@@ -238,9 +241,12 @@ FOLDER_FRONT = python_front(
         'move_files(["inbox/*.mov", "inbox/*.mp4"], "films")',
     ),
 )
-TEXT_FRONT = python_front(
+TEXT_INSTRUCTION = (
     "Reply with one short Python block. Use the helpers that you have used before. read_text also reads documents, "
-    "and ask_model does what takes judgement.",
+    "and ask_model does what takes judgement."
+)
+TEXT_QUESTION_FRONT = python_front(
+    TEXT_INSTRUCTION,
     ("how many words is it?", 'path = "t.txt"\nprint(len(read_text(path).split()))'),
     (
         "how often does it say oslo?",
@@ -249,6 +255,24 @@ TEXT_FRONT = python_front(
     (
         "which id comes up most often?",
         'path = "t.log"\nprint(Counter(re.findall(r"id=(\\w+)", read_text(path))).most_common(1))',
+    ),
+    (
+        "t.log starts:\n09:10 WARN id=1 took 4 ms",
+        "did any warn?",
+        'path = "t.log"\nprint([line for line in read_text(path).splitlines() if "WARN" in line])',
+    ),
+    (
+        "how long did those take in all?",
+        'path = "t.log"\nlines = [line for line in read_text(path).splitlines() if "WARN" in line]\n'
+        'print(sum(float(re.search(r"([\\d.]+) ms", line)[1]) for line in lines))',
+    ),
+)
+TEXT_FRONT = python_front(
+    TEXT_INSTRUCTION,
+    (
+        "save the links in it to links.txt",
+        'path = "t.txt"\nlinks = dict.fromkeys(re.findall(r"https?://\\S+", read_text(path)))\n'
+        'Path("links.txt").write_text("\\n".join(links) + "\\n")',
     ),
     ("add milk at the end", 'path = "t.txt"\nappend_line(path, "milk")'),
     (
