@@ -20933,6 +20933,8 @@ def alter_table(tokens: list[SqlToken], transaction: SqlTransaction) -> None:
         column = action[1:] if word_at(action, 0) == "column" else action
         if not verb or word_at(column, 0) in ("", "to", "constraint"):
             refuse_sql("ALTER TABLE can ADD COLUMN c, DROP COLUMN c, or RENAME COLUMN c TO d")
+        if any(column[place].word in ("where", "set") for place in outer_places(column) if place):
+            refuse_sql("ALTER TABLE changes a whole column; to change cells, write UPDATE t SET c = x WHERE ...")
         scope = SqlScope([SqlToken(token.text) for token in tokens[:3]], transaction.session, True)
         total = scope.row_count(scope.target)
         if scope.target not in scope.stored:
@@ -33844,9 +33846,6 @@ SELECT strftime('%Y-%m', day) AS month, SUM(qty * price) AS total FROM shop WHER
 Q: thats wrong, only count desks and lamps
 SELECT strftime('%Y-%m', day) AS month, SUM(qty * price) AS total FROM shop WHERE town = 'Oslo' \
 AND (item LIKE '%desk%' OR item LIKE '%lamp%') GROUP BY month
-Q: how much of that was in 2019?
-SELECT SUM(qty * price) AS total FROM shop WHERE town = 'Oslo' AND (item LIKE '%desk%' OR item LIKE '%lamp%') \
-AND strftime('%Y', day) = '2019'
 Q: what is the average discount?
 SELECT MISSING('discount')
 Q: how many lamps went out, and in how many sales?
@@ -33917,6 +33916,8 @@ EDIT_FRONT = Front(
 Table club: Name TEXT, Home_town TEXT, Fee REAL, Paid TEXT
 Change: put the fees in oslo up 10%
 UPDATE club SET Fee = ROUND(Fee * 1.1, 2) WHERE Home_town = 'Oslo'
+Change: rename the town Olso to Oslo
+UPDATE club SET Home_town = 'Oslo' WHERE Home_town = 'Olso'
 Change: add Bo from Molde, fee 40
 INSERT INTO club (Name, Home_town, Fee) VALUES ('Bo', 'Molde', 40)
 Change: get rid of those who did not pay
@@ -34070,11 +34071,6 @@ TEXT_QUESTION_FRONT = python_front(
 )
 TEXT_FRONT = python_front(
     TEXT_INSTRUCTION,
-    (
-        "save the links in it to links.txt",
-        'path = "t.txt"\nlinks = dict.fromkeys(re.findall(r"https?://\\S+", read_text(path)))\n'
-        'Path("links.txt").write_text("\\n".join(links) + "\\n")',
-    ),
     ("add milk at the end", 'path = "t.txt"\nappend_line(path, "milk")'),
     (
         "put the warnings in warnings.txt",
@@ -34234,21 +34230,6 @@ ROWS_OR_FILE = Labelling(
         ("put the sales files in a folder", "files"),
     ),
 )
-REFINES_OR_CHANGES = Labelling(
-    "A question on a table was answered. Does the next message ask to work it out another way (query), or to change "
-    "what is stored (edit)?",
-    (
-        ("who scored most? / no, drop the friendlies", "query"),
-        ("who has not paid? / ok take them off the list", "edit"),
-        ("mean fee? / Kim's fee is 45, not 54", "edit"),
-        ("fees per town / that looks wrong, only oslo, and dont count refunds", "query"),
-        ("fees per town / save that", "edit"),
-        ("how many are there? / add a new column with their age", "edit"),
-        ("show the members / sort them by age, and add their town", "query"),
-        ("who is coming? / Bo has cancelled", "edit"),
-        ("total cost? / thats too high, take out the deposit", "query"),
-    ),
-)
 SEE_OR_CHANGE = Labelling(
     "Does each message only want to see something on the screen (see), or a file changed or made (change)?",
     (
@@ -34355,18 +34336,6 @@ ASKS_TO_REMOVE = Labelling(
         ("borra los que no pagaron", "remove"),
         ("double the fees", "keep"),
         ("we dont need the notes column", "remove"),
-    ),
-)
-IS_EVERYWHERE = Labelling(
-    "Does each message ask to replace a value in every file that has it (everywhere), or for some other edit (once)?",
-    (
-        ("make the port 80", "once"),
-        ("we are called Apex now, change it in all the files", "everywhere"),
-        ("fix all the typos", "once"),
-        ("put 2026 in each place that has the year", "everywhere"),
-        ("add a limit to load", "once"),
-        ("change Monday to Friday in the letter", "once"),
-        ("swap it for the new number throughout the project", "everywhere"),
     ),
 )
 WAS_LOSS_ASKED = Labelling(
@@ -34994,7 +34963,7 @@ class Aids:
         if self._kind == "answer" and not job.files:
             return [self._working()] if is_word_problem(job.request) else []
         if module := self._module():
-            return [*self._in_every_file(), *self._for_source(module)]
+            return self._for_source(module)
         facts = [text for path, text in job.survey.descriptions.items() if subject != "files" or path.endswith("/")]
         front = FOLDER_FRONT if self._kind == "change" else FOLDER_QUESTION_FRONT
         listing = "\n".join([job.survey.listing, *endings_by_type(job.survey.paths if self._kind == "change" else ())])
@@ -35005,16 +34974,6 @@ class Aids:
         if subject == "files" or not on_contents:
             return [*on_folder, *on_contents] if self._kind == "change" or not on_contents else on_folder
         return [*on_contents, *on_folder] if self._kind == "change" and not job.tables else on_contents
-
-    def _in_every_file(self) -> list[Approach]:
-        """A value in source may be in its documents and settings too, which a change to one module leaves behind."""
-        job = self._job
-        if job.named or job.test_failure or not (job.intent.follows and job.thread.last_words):
-            return []
-        if self._dialogue.label(IS_EVERYWHERE, job.request) != "everywhere":
-            return []
-        opening = 'for f in {path for path, line, text in search_files("'
-        return [self._python("folder", FOLDER_FRONT, opening, *self._facts)]
 
     def _for_contents(self) -> list[Approach]:
         job, described = self._job, self._job.survey.descriptions
@@ -36010,9 +35969,22 @@ def unread_files(job: Job, attempt: Attempt, workspace: Path) -> Iterator[Findin
         yield Finding("doubt", f"The code did not read {name_paths(named)}.")
 
 
+def cells_passed_over(job: Job, attempt: Attempt) -> list[str]:
+    """The cells that the message spells out, if SQL changed a table and used none of them."""
+    sql = query_in(program_of(attempt.runs)).lower()
+    columns = [column for table in job.tables for column in table["columns"]]
+    headings = " ".join(one["name"] for one in [*job.tables, *columns]).lower()
+    cells = [cell for column in columns for cell in column["values"] if len(cell) > 3 and cell.lower() not in headings]
+    named = [cell for cell in cells if re.search(rf"(?i)(?<!\w){re.escape(cell)}(?!\w)", job.request)]
+    is_used = any(cell.lower().replace("'", "''") in sql for cell in named)
+    return named if sql.startswith(("update", "delete", "alter")) and not is_used else []
+
+
 def stray_query(job: Job, attempt: Attempt) -> Iterator[Finding]:
     if words := invented_values(job, attempt.facts):
         yield Finding("doubt", f"This looks for {one_line(', '.join(words), 100)}, which no row has.")
+    if (cells := cells_passed_over(job, attempt)) and job.intent.kind == "change":
+        yield Finding("doubt", f"Your message names {one_line(', '.join(cells), 100)}, and this change does not.")
     if multiplies_rows(job, attempt.facts):
         yield Finding("doubt", "This joins the tables so that some rows count several times.")
 
@@ -37041,10 +37013,9 @@ ABSENT_NAME = r"""^(?:KeyError: ['"](.+)['"]|.*no such column:? ['"]?(?:\w+\.)?(
 
 
 def deletes_named_rows(job: Job, attempt: Attempt) -> bool:
-    """The code is SQL that deletes only rows which the request names. After a question, those may be a filter."""
+    """The code is SQL that deletes only rows which the request names."""
     edits = [fact for fact in facts_of(attempt.facts, "query") if fact.get("verb") not in ("update", "insert")]
-    is_after_a_question = job.intent.follows and job.thread.steps[-1].kind == "answer"
-    if not edits or is_after_a_question or not query_in(program_of(attempt.runs)):
+    if not edits or not query_in(program_of(attempt.runs)):
         return False
     said = f" {plain_name(job.request)} "
     return all(
@@ -37101,13 +37072,30 @@ class Reviewer(SubAgent):
         before = job.thread.steps[-1:] if job.intent.follows else ()  # "Bo too" needs the one before it
         requests = "\n".join([*(step.request for step in before if step.code), job.open_requests])
         asked = f"{one_line(requests[-400:], 400)} / {losses}"
-        is_of_rows = all(finding.noted for finding in findings) and deletes_named_rows(job, attempt)
-        if is_only_loss and not is_of_rows and len(findings) == 1 and re.fullmatch(FEW_ROWS_GONE, losses):
-            # Shown a count of rows, a small model calls most removals damage. It reads the message alone far better.
-            is_of_rows = self._dialogue.label(ASKS_TO_REMOVE, job.request) == "remove"
-        if is_only_loss and (is_of_rows or self._dialogue.label(WAS_LOSS_ASKED, asked) == "wanted"):
+        if is_only_loss and (
+            self._is_a_removal(job, attempt, findings) or self._dialogue.label(WAS_LOSS_ASKED, asked) == "wanted"
+        ):
             return tuple(findings)
         return tuple(one._replace(weight="doubt") if one.weight == "loss" else one for one in findings)
+
+    def _is_a_removal(self, job: Job, attempt: Attempt, losses: list[Finding]) -> bool:
+        """Shown a count of rows, a small model calls most removals damage. It reads the message alone far better."""
+        if job.intent.follows and job.thread.steps[-1].kind == "answer":  # the rows may be meant as a filter
+            return False
+        if all(loss.noted for loss in losses) and deletes_named_rows(job, attempt):
+            return True
+        is_few = len(losses) == 1 and re.fullmatch(FEW_ROWS_GONE, losses[0].text)
+        return bool(is_few) and self._dialogue.label(ASKS_TO_REMOVE, job.request) == "remove"
+
+    def was_a_change(self, job: Job, outcome: Outcome) -> bool:
+        """That a message is a question is a guess, so it is read again when no query has an answer to it."""
+        attempt = outcome.attempt
+        if job.intent.kind != "answer" or not job.tables or job.is_settled or outcome.lasting:
+            return False
+        if any(setback.final or setback.missing or setback.question for setback in outcome.setbacks):
+            return False
+        is_fruitless = not attempt.failure.final if attempt.failure else attempt.result and attempt.result.is_empty
+        return bool(is_fruitless) and self._dialogue.label(SEE_OR_CHANGE, job.request) == "change"
 
     def failure_beforehand(
         self, task: Task, kind: str, files: Sequence[str], clues: FileClues, text: str
@@ -38162,10 +38150,9 @@ def classify(text: str, thread: Thread, clues: FileClues, tool: PythonExec, dial
     if intent.kind == "talk" or not goes_on_with(thread, intent, clues):
         return intent
     last = thread.steps[-1]
-    if intent[:2] == ("change", "table") and last.kind == "answer" and not (clues.missing or intent.has_parts):
-        pair = f"{one_line(last.request, 200)} / {text}"  # to correct an answer is not to change its file
-        if dialogue.label(REFINES_OR_CHANGES, pair) == "query":
-            intent = intent._replace(kind="answer")
+    may_correct_it = intent[:2] == ("change", "table") and last.kind == "answer"
+    if may_correct_it and not (clues.missing or intent.has_parts) and dialogue.label(SEE_OR_CHANGE, text) == "see":
+        intent = intent._replace(kind="answer")  # to correct an answer is not to change its file
     return intent._replace(follows=True)
 
 
@@ -38537,6 +38524,10 @@ class Dispatch:
         else:
             job = self._with_option(job, option) if option else job
             outcome = attempts.solve(job)
+        if self._reviewer.was_a_change(job, outcome):
+            self.runner.begin_attempt()
+            as_change = job.intent._replace(kind="change")
+            return self._work_on(step, self._briefing.job_for(job.request, as_change, job.thread), None)
         ending = StepEnding(self.runner, parts, settings)
         conclusion = self._briefing.with_sources(job, outcome.attempt, ending.conclude(job, outcome))
         replies.close(job, outcome.attempt, conclusion)

@@ -218,22 +218,29 @@ def test_the_usual_slips_with_paths_and_lines_do_what_was_meant(server, chat):
 
 @pytest.mark.parametrize(("label", "status"), [("remove", "done"), ("keep", "paused")])
 def test_a_few_rows_may_go_if_the_message_asks_for_a_removal(server, chat, label, status):
+    plays(server, "change", sql_block("DELETE FROM s WHERE amount = 250"), subject="table", labels=[label], asked=False)
+    assert chat.say("the southern shop has shut")["status"] == status
+
+
+def test_a_removal_after_a_question_is_shown_its_result_and_is_asked_about(server, chat):
     plays(server, "answer", sql_block("SELECT region FROM s ORDER BY amount LIMIT 1 OFFSET 1"), subject="table")
     chat.say("which region has the middle amount?")
-    deleting = "edit_files('DELETE FROM s WHERE amount = 250', 's.csv')"
-    plays(server, "change", deleting, subject="table", labels=["edit", label], asked=False)
-    assert chat.say("that one has shut")["status"] == status and "That gave: south" in shown_to_coder(server)
+    deleting = sql_block("DELETE FROM s WHERE amount = 250")
+    plays(server, "change", deleting, subject="table", labels=["change", "remove"], asked=False)
+    assert chat.say("take that one out")["status"] == "paused" and "That gave: south" in shown_to_coder(server)
 
 
-def test_a_value_that_was_looked_up_is_replaced_in_every_file_if_that_is_asked(program, server, chat):
-    program.write({"site.py": "HOST = 'alder.test'\n", "README.md": "It runs on alder.test\n"})
-    states(server, "answer", subject="code", file="site.py", labels=["fact", "see"])
-    server.add("It is alder.test.")
-    chat.say("what is the HOST in site.py?")
-    states(server, "change", subject="code", file="site.py", labels=["everywhere"])
-    server.add('alder.test")}:\n    replace_text(f, "alder.test", "birch.test")\n```')
-    assert chat.say("make it birch.test all over")["status"] == "done"
-    assert "birch" in program.read("site.py") and "birch" in program.read("README.md")
+def test_a_change_that_was_taken_for_a_question_and_found_nothing_is_made(program, server, chat):
+    nothing = sql_block("SELECT * FROM s WHERE amount = 7")
+    plays(server, "answer", nothing, nothing, sql_block(SET_SOUTH.format(7)), subject="table", labels=["change"])
+    assert chat.say("south is down to 7")["status"] == "done" and "south,7" in program.read("s.csv")
+
+
+def test_an_edit_that_passes_over_the_cell_that_was_named_gives_way_to_another(program, server, chat):
+    of_column, of_cell = "ALTER TABLE s RENAME COLUMN region TO up", "UPDATE s SET region = 'up' WHERE region = 'north'"
+    plays(server, "change", sql_block(of_column), f"edit_files({of_cell!r}, 's.csv')", subject="table")
+    assert chat.say("rename the region north to up")["status"] == "done"
+    assert program.read("s.csv") == SALES.replace("north", "up")
 
 
 def test_labels_are_compared_with_their_values(server, chat):
@@ -369,7 +376,7 @@ def test_a_follow_up_is_not_doubted_for_the_columns_that_its_topic_or_a_named_ce
     assert [chat.say(message)["status"] for message in ("total amount?", "and just south?")] == ["done", "done"]
 
 
-@pytest.mark.parametrize(("label", "kept"), [("query", True), ("edit", False)])
+@pytest.mark.parametrize(("label", "kept"), [("see", True), ("change", False)])
 def test_a_correction_after_a_question_changes_the_file_only_if_that_is_meant(program, server, chat, label, kept):
     plays(server, "answer", TOTAL, subject="table")
     chat.say("total amount?")

@@ -245,3 +245,10 @@ def test_a_new_column_is_computed_as_a_query_would():
     Path("t.csv").write_text("who,day\nJosé,2025-02-01T00:30+01:00\n", "utf-8")
     edit_files("ALTER TABLE t ADD label AS (upper(who) || strftime('%m', day))")
     assert read_table("t.csv")["label"] == ["JOSÉ02"]
+
+
+@pytest.mark.parametrize("action", ["RENAME COLUMN item TO name WHERE item = 'tea'", "ADD COLUMN n WHERE item = 'tea'"])
+def test_a_condition_never_becomes_part_of_a_columns_name(action):
+    with pytest.raises(Exception, match="changes a whole column"):
+        edit_files(f"ALTER TABLE stock {action}")
+    assert "WHERE" not in Path("stock.csv").read_text()

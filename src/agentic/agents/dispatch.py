@@ -139,6 +139,10 @@ class Dispatch:
         else:
             job = self._with_option(job, option) if option else job
             outcome = attempts.solve(job)
+        if self._reviewer.was_a_change(job, outcome):
+            self.runner.begin_attempt()
+            as_change = job.intent._replace(kind="change")
+            return self._work_on(step, self._briefing.job_for(job.request, as_change, job.thread), None)
         ending = StepEnding(self.runner, parts, settings)
         conclusion = self._briefing.with_sources(job, outcome.attempt, ending.conclude(job, outcome))
         replies.close(job, outcome.attempt, conclusion)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 
 from agentic.agents.focus import tables_in_reach
-from agentic.agents.prompts import INTENT_EXAMPLES, INTENT_INSTRUCTION, REFINES_OR_CHANGES, ROWS_OR_FILE, SEE_OR_CHANGE
+from agentic.agents.prompts import INTENT_EXAMPLES, INTENT_INSTRUCTION, ROWS_OR_FILE, SEE_OR_CHANGE
 from agentic.agents.thread import Thread
 from agentic.agents.work import Intent, IntentKind
 from agentic.base.text import head_and_tail, make_visible, one_line
@@ -114,10 +114,9 @@ def classify(text: str, thread: Thread, clues: FileClues, tool: PythonExec, dial
     if intent.kind == "talk" or not goes_on_with(thread, intent, clues):
         return intent
     last = thread.steps[-1]
-    if intent[:2] == ("change", "table") and last.kind == "answer" and not (clues.missing or intent.has_parts):
-        pair = f"{one_line(last.request, 200)} / {text}"  # to correct an answer is not to change its file
-        if dialogue.label(REFINES_OR_CHANGES, pair) == "query":
-            intent = intent._replace(kind="answer")
+    may_correct_it = intent[:2] == ("change", "table") and last.kind == "answer"
+    if may_correct_it and not (clues.missing or intent.has_parts) and dialogue.label(SEE_OR_CHANGE, text) == "see":
+        intent = intent._replace(kind="answer")  # to correct an answer is not to change its file
     return intent._replace(follows=True)
 
 

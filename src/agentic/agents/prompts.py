@@ -123,21 +123,6 @@ ROWS_OR_FILE = Labelling(
         ("put the sales files in a folder", "files"),
     ),
 )
-REFINES_OR_CHANGES = Labelling(
-    "A question on a table was answered. Does the next message ask to work it out another way (query), or to change "
-    "what is stored (edit)?",
-    (
-        ("who scored most? / no, drop the friendlies", "query"),
-        ("who has not paid? / ok take them off the list", "edit"),
-        ("mean fee? / Kim's fee is 45, not 54", "edit"),
-        ("fees per town / that looks wrong, only oslo, and dont count refunds", "query"),
-        ("fees per town / save that", "edit"),
-        ("how many are there? / add a new column with their age", "edit"),
-        ("show the members / sort them by age, and add their town", "query"),
-        ("who is coming? / Bo has cancelled", "edit"),
-        ("total cost? / thats too high, take out the deposit", "query"),
-    ),
-)
 SEE_OR_CHANGE = Labelling(
     "Does each message only want to see something on the screen (see), or a file changed or made (change)?",
     (
@@ -244,18 +229,6 @@ ASKS_TO_REMOVE = Labelling(
         ("borra los que no pagaron", "remove"),
         ("double the fees", "keep"),
         ("we dont need the notes column", "remove"),
-    ),
-)
-IS_EVERYWHERE = Labelling(
-    "Does each message ask to replace a value in every file that has it (everywhere), or for some other edit (once)?",
-    (
-        ("make the port 80", "once"),
-        ("we are called Apex now, change it in all the files", "everywhere"),
-        ("fix all the typos", "once"),
-        ("put 2026 in each place that has the year", "everywhere"),
-        ("add a limit to load", "once"),
-        ("change Monday to Friday in the letter", "once"),
-        ("swap it for the new number throughout the project", "everywhere"),
     ),
 )
 WAS_LOSS_ASKED = Labelling(

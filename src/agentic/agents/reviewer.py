@@ -42,7 +42,7 @@ from agentic.agents.prompts import (
 )
 from agentic.agents.runner import CodeRunner
 from agentic.agents.subagent import SubAgent
-from agentic.agents.work import Attempt, Finding, Job, Result, Setback, Verdict
+from agentic.agents.work import Attempt, Finding, Job, Outcome, Result, Setback, Verdict
 from agentic.base.text import head_and_tail, one_line
 from agentic.execution.checkpoints.snapshot import name_paths
 from agentic.execution.tool import ToolResult
@@ -61,10 +61,9 @@ ABSENT_NAME = r"""^(?:KeyError: ['"](.+)['"]|.*no such column:? ['"]?(?:\w+\.)?(
 
 
 def deletes_named_rows(job: Job, attempt: Attempt) -> bool:
-    """The code is SQL that deletes only rows which the request names. After a question, those may be a filter."""
+    """The code is SQL that deletes only rows which the request names."""
     edits = [fact for fact in facts_of(attempt.facts, "query") if fact.get("verb") not in ("update", "insert")]
-    is_after_a_question = job.intent.follows and job.thread.steps[-1].kind == "answer"
-    if not edits or is_after_a_question or not query_in(program_of(attempt.runs)):
+    if not edits or not query_in(program_of(attempt.runs)):
         return False
     said = f" {plain_name(job.request)} "
     return all(
@@ -121,13 +120,30 @@ class Reviewer(SubAgent):
         before = job.thread.steps[-1:] if job.intent.follows else ()  # "Bo too" needs the one before it
         requests = "\n".join([*(step.request for step in before if step.code), job.open_requests])
         asked = f"{one_line(requests[-400:], 400)} / {losses}"
-        is_of_rows = all(finding.noted for finding in findings) and deletes_named_rows(job, attempt)
-        if is_only_loss and not is_of_rows and len(findings) == 1 and re.fullmatch(FEW_ROWS_GONE, losses):
-            # Shown a count of rows, a small model calls most removals damage. It reads the message alone far better.
-            is_of_rows = self._dialogue.label(ASKS_TO_REMOVE, job.request) == "remove"
-        if is_only_loss and (is_of_rows or self._dialogue.label(WAS_LOSS_ASKED, asked) == "wanted"):
+        if is_only_loss and (
+            self._is_a_removal(job, attempt, findings) or self._dialogue.label(WAS_LOSS_ASKED, asked) == "wanted"
+        ):
             return tuple(findings)
         return tuple(one._replace(weight="doubt") if one.weight == "loss" else one for one in findings)
+
+    def _is_a_removal(self, job: Job, attempt: Attempt, losses: list[Finding]) -> bool:
+        """Shown a count of rows, a small model calls most removals damage. It reads the message alone far better."""
+        if job.intent.follows and job.thread.steps[-1].kind == "answer":  # the rows may be meant as a filter
+            return False
+        if all(loss.noted for loss in losses) and deletes_named_rows(job, attempt):
+            return True
+        is_few = len(losses) == 1 and re.fullmatch(FEW_ROWS_GONE, losses[0].text)
+        return bool(is_few) and self._dialogue.label(ASKS_TO_REMOVE, job.request) == "remove"
+
+    def was_a_change(self, job: Job, outcome: Outcome) -> bool:
+        """That a message is a question is a guess, so it is read again when no query has an answer to it."""
+        attempt = outcome.attempt
+        if job.intent.kind != "answer" or not job.tables or job.is_settled or outcome.lasting:
+            return False
+        if any(setback.final or setback.missing or setback.question for setback in outcome.setbacks):
+            return False
+        is_fruitless = not attempt.failure.final if attempt.failure else attempt.result and attempt.result.is_empty
+        return bool(is_fruitless) and self._dialogue.label(SEE_OR_CHANGE, job.request) == "change"
 
     def failure_beforehand(
         self, task: Task, kind: str, files: Sequence[str], clues: FileClues, text: str

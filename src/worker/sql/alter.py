@@ -39,6 +39,8 @@ def alter_table(tokens: list[SqlToken], transaction: SqlTransaction) -> None:
         column = action[1:] if word_at(action, 0) == "column" else action
         if not verb or word_at(column, 0) in ("", "to", "constraint"):
             refuse_sql("ALTER TABLE can ADD COLUMN c, DROP COLUMN c, or RENAME COLUMN c TO d")
+        if any(column[place].word in ("where", "set") for place in outer_places(column) if place):
+            refuse_sql("ALTER TABLE changes a whole column; to change cells, write UPDATE t SET c = x WHERE ...")
         scope = SqlScope([SqlToken(token.text) for token in tokens[:3]], transaction.session, True)
         total = scope.row_count(scope.target)
         if scope.target not in scope.stored:

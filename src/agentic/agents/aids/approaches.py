@@ -34,7 +34,6 @@ from agentic.agents.prompts import (
     CHART_HINT,
     CHART_QUESTION,
     IS_A_RENAME,
-    IS_EVERYWHERE,
     NO_SUCH_FILE,
     SAID_EARLIER,
     SYSTEM_PROMPT,
@@ -128,7 +127,7 @@ class Aids:
         if self._kind == "answer" and not job.files:
             return [self._working()] if is_word_problem(job.request) else []
         if module := self._module():
-            return [*self._in_every_file(), *self._for_source(module)]
+            return self._for_source(module)
         facts = [text for path, text in job.survey.descriptions.items() if subject != "files" or path.endswith("/")]
         front = FOLDER_FRONT if self._kind == "change" else FOLDER_QUESTION_FRONT
         listing = "\n".join([job.survey.listing, *endings_by_type(job.survey.paths if self._kind == "change" else ())])
@@ -139,16 +138,6 @@ class Aids:
         if subject == "files" or not on_contents:
             return [*on_folder, *on_contents] if self._kind == "change" or not on_contents else on_folder
         return [*on_contents, *on_folder] if self._kind == "change" and not job.tables else on_contents
-
-    def _in_every_file(self) -> list[Approach]:
-        """A value in source may be in its documents and settings too, which a change to one module leaves behind."""
-        job = self._job
-        if job.named or job.test_failure or not (job.intent.follows and job.thread.last_words):
-            return []
-        if self._dialogue.label(IS_EVERYWHERE, job.request) != "everywhere":
-            return []
-        opening = 'for f in {path for path, line, text in search_files("'
-        return [self._python("folder", FOLDER_FRONT, opening, *self._facts)]
 
     def _for_contents(self) -> list[Approach]:
         job, described = self._job, self._job.survey.descriptions

@@ -43,9 +43,6 @@ SELECT strftime('%Y-%m', day) AS month, SUM(qty * price) AS total FROM shop WHER
 Q: thats wrong, only count desks and lamps
 SELECT strftime('%Y-%m', day) AS month, SUM(qty * price) AS total FROM shop WHERE town = 'Oslo' \
 AND (item LIKE '%desk%' OR item LIKE '%lamp%') GROUP BY month
-Q: how much of that was in 2019?
-SELECT SUM(qty * price) AS total FROM shop WHERE town = 'Oslo' AND (item LIKE '%desk%' OR item LIKE '%lamp%') \
-AND strftime('%Y', day) = '2019'
 Q: what is the average discount?
 SELECT MISSING('discount')
 Q: how many lamps went out, and in how many sales?
@@ -116,6 +113,8 @@ EDIT_FRONT = Front(
 Table club: Name TEXT, Home_town TEXT, Fee REAL, Paid TEXT
 Change: put the fees in oslo up 10%
 UPDATE club SET Fee = ROUND(Fee * 1.1, 2) WHERE Home_town = 'Oslo'
+Change: rename the town Olso to Oslo
+UPDATE club SET Home_town = 'Oslo' WHERE Home_town = 'Olso'
 Change: add Bo from Molde, fee 40
 INSERT INTO club (Name, Home_town, Fee) VALUES ('Bo', 'Molde', 40)
 Change: get rid of those who did not pay
@@ -269,11 +268,6 @@ TEXT_QUESTION_FRONT = python_front(
 )
 TEXT_FRONT = python_front(
     TEXT_INSTRUCTION,
-    (
-        "save the links in it to links.txt",
-        'path = "t.txt"\nlinks = dict.fromkeys(re.findall(r"https?://\\S+", read_text(path)))\n'
-        'Path("links.txt").write_text("\\n".join(links) + "\\n")',
-    ),
     ("add milk at the end", 'path = "t.txt"\nappend_line(path, "milk")'),
     (
         "put the warnings in warnings.txt",

@@ -14,7 +14,7 @@ from agentic.agents.account import (
     multiplies_rows,
     program_of,
 )
-from agentic.agents.aids.sql import is_plain_query
+from agentic.agents.aids.sql import is_plain_query, query_in
 from agentic.agents.checks.evidence import Evidence
 from agentic.agents.work import Attempt, Finding, Job, Result
 from agentic.base.text import one_line
@@ -66,9 +66,22 @@ def unread_files(job: Job, attempt: Attempt, workspace: Path) -> Iterator[Findin
         yield Finding("doubt", f"The code did not read {name_paths(named)}.")
 
 
+def cells_passed_over(job: Job, attempt: Attempt) -> list[str]:
+    """The cells that the message spells out, if SQL changed a table and used none of them."""
+    sql = query_in(program_of(attempt.runs)).lower()
+    columns = [column for table in job.tables for column in table["columns"]]
+    headings = " ".join(one["name"] for one in [*job.tables, *columns]).lower()
+    cells = [cell for column in columns for cell in column["values"] if len(cell) > 3 and cell.lower() not in headings]
+    named = [cell for cell in cells if re.search(rf"(?i)(?<!\w){re.escape(cell)}(?!\w)", job.request)]
+    is_used = any(cell.lower().replace("'", "''") in sql for cell in named)
+    return named if sql.startswith(("update", "delete", "alter")) and not is_used else []
+
+
 def stray_query(job: Job, attempt: Attempt) -> Iterator[Finding]:
     if words := invented_values(job, attempt.facts):
         yield Finding("doubt", f"This looks for {one_line(', '.join(words), 100)}, which no row has.")
+    if (cells := cells_passed_over(job, attempt)) and job.intent.kind == "change":
+        yield Finding("doubt", f"Your message names {one_line(', '.join(cells), 100)}, and this change does not.")
     if multiplies_rows(job, attempt.facts):
         yield Finding("doubt", "This joins the tables so that some rows count several times.")
 
