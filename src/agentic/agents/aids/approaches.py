@@ -20,6 +20,7 @@ from agentic.agents.aids.fronts import (
     SIGNED_QUERY_FRONT,
     TEXT_FRONT,
     TEXT_QUESTION_FRONT,
+    TEXTS_FRONT,
     WORKING_FRONT,
     Front,
 )
@@ -275,6 +276,7 @@ class Aids:
         """Told in words which file to open, a small model takes a wrong path."""
         front = TEXT_FRONT if self._kind == "change" else TEXT_QUESTION_FRONT
         if len(paths) > 1:
+            front = TEXTS_FRONT if self._kind == "change" else front
             facts = self._facts if sum(map(len, self._facts)) <= MAX_SHOWN_TEXTS_CHARS else self._facts[:1]
             return self._python("text", front, f"paths = [{', '.join(map(quoted_path, paths))}]\n", *facts)
         return self._python("text", front, f"path = {quoted_path(paths[0])}\n", *self._facts)

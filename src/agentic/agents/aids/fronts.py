@@ -232,7 +232,8 @@ FOLDER_FRONT = python_front(
         "give the pictures names like trip_7.jpg",
         'rename_files("IMG-*", lambda name: name.replace("IMG-", "trip_").lower())',
     ),
-    ("Files: a.txt, b.pdf, c.png, old.zip", "organise all this, a folder for each type", 'sort_by_type(".")'),
+    ("Files: a.txt, b.pdf, c.png, twin.txt", "are some of these the same file twice?", 'print(find_duplicates("."))'),
+    ("organise all this, a folder for each type", 'sort_by_type(".")'),
     ("call a.txt b.txt", 'rename_files("a.txt", "b.txt")'),
     (
         "Files: inbox/a.jpg, inbox/b.mov, inbox/clip.mp4\nThe videos are *.mov, *.mp4",
@@ -274,14 +275,32 @@ TEXT_FRONT = python_front(
         'path = "t.log"\nlines = [line for line in read_text(path).splitlines() if "WARN" in line]\n'
         'Path("warnings.txt").write_text("\\n".join(lines) + "\\n")',
     ),
+    ("t.txt holds:\npear\nFig", "sort that list", 'path = "t.txt"\nsort_lines(path)'),
+    ("set the port to 80", 'path = "t.ini"\nreplace_text(path, "port = 8000", "port = 80")'),
+)
+TEXTS_FRONT = python_front(
+    TEXT_INSTRUCTION,
+    (
+        "change Acme to Apex in them",
+        'paths = ["a.txt", "t.txt"]\nfor p in paths:\n    if "Acme" in read_text(p):\n'
+        '        replace_text(p, "Acme", "Apex")',
+    ),
+    (
+        "join them into all.txt",
+        'paths = ["a.txt", "t.txt"]\nPath("all.txt").write_text("".join(read_text(p) for p in sorted(paths)))',
+    ),
+    (
+        "collect the lines on Oslo in oslo.txt",
+        'paths = ["a.txt", "t.txt"]\n'
+        'lines = [line for p in paths for line in read_text(p).splitlines() if "Oslo" in line]\n'
+        'Path("oslo.txt").write_text("\\n".join(lines) + "\\n")',
+    ),
     (
         "write a summary of each letter to a file",
         'paths = ["a.docx", "b.pdf"]\n'
         'parts = [p + "\\n" + ask_model(read_text(p) + "\\n\\nGive its gist in two sentences.") for p in paths]\n'
         'Path("gist.txt").write_text("\\n\\n".join(parts) + "\\n")',
     ),
-    ("t.txt holds:\npear\nFig", "sort that list", 'path = "t.txt"\nsort_lines(path)'),
-    ("set the port to 80", 'path = "t.ini"\nreplace_text(path, "port = 8000", "port = 80")'),
 )
 JSON_FRONT = python_front(
     "Reply with one short Python block that works on the JSON file.",
