@@ -32,6 +32,7 @@ FILES = {
     "t.log": "WARN id=1 took 4 ms\n",
     "app.py": "def load():\n    return 1\n",
     "t.ini": "port = 8000\n",
+    "inbox/part.tmp": "x",
     "util.py": "class Box:\n    def vol(self):\n        return 1\n",
     **dict.fromkeys(["a.txt", "twin.txt"], "the same"),
     **{name: name for name in ("inbox/clip.mp4", "inbox/b.mov", "x.bak", "IMG-7.JPG", "old.zip", "inbox/a.jpg")},

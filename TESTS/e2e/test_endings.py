@@ -227,7 +227,7 @@ def test_a_removal_after_a_question_is_shown_its_result_and_is_asked_about(serve
     chat.say("which region has the middle amount?")
     deleting = sql_block("DELETE FROM s WHERE amount = 250")
     plays(server, "change", deleting, subject="table", labels=["change", "remove"], asked=False)
-    assert chat.say("take that one out")["status"] == "paused" and "That gave: south" in shown_to_coder(server)
+    assert chat.say("take it out")["status"] == "paused" and "That gave: south" in shown_to_coder(server)
 
 
 def test_a_change_that_was_taken_for_a_question_and_found_nothing_is_made(program, server, chat):
