@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from worker.helpers.moving import copy_files, move_files, rename_files
+from worker.helpers.moving import copy_files, delete_files, move_files, rename_files
 from worker.helpers.tidying import find_duplicates, sort_by_type
 from worker.run.facts import RUN_FACTS
 
@@ -135,3 +135,30 @@ def test_duplicates_are_found_by_their_contents():
     assert find_duplicates() == [[Path("scan.pdf"), Path("old/bill.pdf"), Path("scan (1).pdf")]]
     assert str(find_duplicates()) == "1 group of identical files:\nscan.pdf = old/bill.pdf = scan (1).pdf"
     assert str(find_duplicates("old")) == "No duplicates among 2 files."
+
+
+def test_a_function_of_the_name_picks_each_folder():
+    make("in/red-1.mov", "in/blue-2.mov", "in/notes.txt")
+    move_files("in/*", lambda name: f"in/{name.split('-')[0]}" if "-" in name else None)
+    assert set(tree()) == {"in/red/red-1.mov", "in/blue/blue-2.mov", "in/notes.txt"}
+
+
+def test_files_are_deleted_by_patterns_names_and_folders():
+    make("a.tmp", "x/b.tmp", "x/tmp notes.txt", "old/c.txt", "d.txt", "e.txt")
+    delete_files("**/*.tmp", ["old", Path("d.txt")])
+    assert set(tree()) == {"x/tmp notes.txt", "e.txt"}
+
+
+@pytest.mark.parametrize("wanted", [["a.txt", "none.txt"], "*.tmp", ["a.txt", "."], "..", "", []])
+def test_nothing_is_deleted_if_a_name_is_wrong_or_is_the_working_folder(wanted, monkeypatch):
+    make("inner/work/a.txt")
+    monkeypatch.chdir("inner/work")
+    with pytest.raises((FileNotFoundError, ValueError, TypeError)):
+        delete_files(wanted)
+    assert set(tree()) == {"a.txt"}
+
+
+def test_a_folder_is_deleted_though_a_file_in_it_is_named_too():
+    make("old/a.txt", "b.txt")
+    delete_files("old", "old/a.txt")
+    assert set(tree()) == {"b.txt"}

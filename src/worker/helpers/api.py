@@ -7,7 +7,7 @@ from typing import Any
 
 from worker.helpers.chart import save_chart
 from worker.helpers.describe import describe_file
-from worker.helpers.moving import copy_files, move_files, rename_files
+from worker.helpers.moving import copy_files, delete_files, move_files, rename_files
 from worker.helpers.rename import rename_symbol
 from worker.helpers.tests import run_asserts, run_script, run_tests
 from worker.helpers.tidying import find_duplicates, sort_by_type
@@ -32,6 +32,7 @@ HELPERS: dict[str, Callable[..., Any]] = {
     "move_files": move_files,
     "copy_files": copy_files,
     "rename_files": rename_files,
+    "delete_files": delete_files,
     "sort_by_type": sort_by_type,
     "find_duplicates": find_duplicates,
     "replace_function": replace_function,

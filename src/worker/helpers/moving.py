@@ -1,4 +1,4 @@
-"""Moving, copying and renaming many files: all of them or none, and never over another."""
+"""Moving, copying, renaming and deleting many files. Moves are made all or none, and never over another file."""
 
 from __future__ import annotations
 
@@ -26,6 +26,19 @@ def move_files(pattern_or_paths: Any, folder: Any) -> list[str]:
 def copy_files(pattern_or_paths: Any, folder: Any) -> list[str]:
     """copy_files(pattern_or_paths, folder): copy files, such as "*.jpg", into a folder, which is made if need be."""
     return transfer_files(pairs_into_folder(pattern_or_paths, folder), "copied")
+
+
+def delete_files(*patterns_or_paths: Any) -> list[str]:
+    """delete_files(pattern_or_paths): delete files, such as "**/*.tmp", or a folder with all that it holds."""
+    wanted = [
+        one for given in patterns_or_paths for one in (given if isinstance(given, (list, tuple, set)) else [given])
+    ]
+    paths = chosen_files(wanted)
+    if any(os.path.join(os.getcwd(), "").startswith(os.path.join(real_entry(path), "")) for path in paths):
+        raise ValueError("that is the working folder itself, so nothing was changed")
+    for path in paths:
+        remove_entry(path)
+    return paths
 
 
 def rename_files(pattern_or_paths: Any, new_name: Any = None) -> list[str]:
@@ -62,10 +75,14 @@ class OldName(str):
         return getattr(self.path, attribute)
 
 
+def old_name(path: str) -> OldName:
+    name = OldName(os.path.basename(path))
+    name.path = pathlib.Path(path)
+    return name
+
+
 def name_by_function(path: str, function: Callable[[str], Any]) -> str:
-    old = OldName(os.path.basename(path))
-    old.path = pathlib.Path(path)
-    new = function(old)
+    new = function(old_name(path))
     return path if new is None else renamed_path(path, new)
 
 
@@ -99,7 +116,12 @@ def chosen_files(wanted: Any) -> list[str]:
 
 
 def pairs_into_folder(wanted: Any, folder: Any) -> list[tuple[str, str]]:
-    paths, folder = chosen_files(wanted), helper_path(folder)
+    """`folder` may be a function of each file's name."""
+    paths = chosen_files(wanted)
+    if callable(folder):
+        places = ((path, folder(old_name(path))) for path in paths)
+        return [pair for path, place in places if place for pair in pairs_into_folder(path, str(place))]
+    folder = helper_path(folder)
     suffix = os.path.splitext(folder)[1].lower()
     if suffix and not os.path.isdir(folder) and all(path.lower().endswith(suffix) for path in paths):
         return [(path, os.path.normpath(folder)) for path in paths]  # a file's name, as cp and mv take one

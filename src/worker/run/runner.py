@@ -31,7 +31,7 @@ SHOWN_FRAMES = 6
 # A model would take what these return for a result.
 UNECHOED_CALLS = (
     "write", "write_text", "write_bytes", "writerow", "replace_text",
-    "move_files", "copy_files", "rename_files", "sort_by_type",
+    "move_files", "copy_files", "rename_files", "delete_files", "sort_by_type",
 )  # fmt: skip
 WRITABLE_FILE_TYPES = frozenset((io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom))
 
