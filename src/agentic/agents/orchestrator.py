@@ -13,7 +13,7 @@ from agentic.agents.thread import Thread
 from agentic.agents.work import Intent, IntentKind
 from agentic.base.text import head_and_tail, make_visible, one_line
 from agentic.execution.python_exec import PythonExec
-from agentic.model.backend import Message, ModelInfo, Sampling
+from agentic.model.backend import Message, ModelInfo
 from agentic.model.dialogue import Dialogue
 from agentic.model.labels import continued_messages
 from agentic.session.turn import WorkDone
@@ -65,11 +65,15 @@ def listing_with_columns(clues: FileClues, tool: PythonExec) -> str:
     return listing
 
 
-def intent_messages(text: str, thread: Thread, listing: str, model: ModelInfo) -> list[Message]:
+def intent_examples(text: str, thread: Thread, listing: str) -> str:
     """The folder and the thread are written as one more example, so each message only adds to a cached prefix."""
     earlier = "".join(map(labelled_line, thread.steps))
     message = " ".join(head_and_tail(text, MAX_CLASSIFIED_CHARS).split())
-    return continued_messages(INTENT_INSTRUCTION, f"{INTENT_EXAMPLES}\n{listing}\n{earlier}- {message}\n=>", model)
+    return f"{INTENT_EXAMPLES}\n{listing}\n{earlier}- {message}\n=>"
+
+
+def intent_warm_up(thread: Thread, listing: str, model: ModelInfo) -> list[Message]:
+    return continued_messages(INTENT_INSTRUCTION, intent_examples("", thread, listing), model)
 
 
 def subject_by_format(path: str) -> str:
@@ -79,7 +83,7 @@ def subject_by_format(path: str) -> str:
 
 
 def read_intent(said: str, paths: Sequence[str]) -> Intent:
-    first, then, _ = said.strip().removeprefix("=>").strip().partition("\n")[0].partition(", then")
+    first, then, _ = said.partition(", then")
     verb, _, rest = first.partition(" ")
     intent = INTENT_VERBS.get(verb.lower().strip(",.:"), Intent("unstated"))
     if intent.kind in ("talk", "unstated"):
@@ -95,10 +99,9 @@ def read_intent(said: str, paths: Sequence[str]) -> Intent:
 
 
 def classify(text: str, thread: Thread, clues: FileClues, tool: PythonExec, dialogue: Dialogue) -> Intent:
-    messages = intent_messages(text, thread, listing_with_columns(clues, tool), dialogue.transcript.info)
-    stop = "\n" if messages[-1].role == "assistant" else ""  # a reply of its own may open with a thought
-    sampling = Sampling(INTENT_TOKENS, temperature=0, stop=stop, role=f"orchestrator {'|'.join(INTENT_VERBS)}")
-    intent = read_intent(dialogue.aside(messages, sampling), clues.paths)
+    begun = intent_examples(text, thread, listing_with_columns(clues, tool))
+    said = dialogue.next_line(INTENT_INSTRUCTION, begun, INTENT_TOKENS, f"orchestrator {'|'.join(INTENT_VERBS)}")
+    intent = read_intent(said, clues.paths)
     if intent[:2] == ("answer", "files") and not (clues.paths or clues.named):  # there is nothing to list
         intent = intent._replace(subject="none")
     if intent[:2] == ("change", "files") and clues.defining and not clues.named:

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from agentic.agents.aids.fronts import QUERY_FRONT
 from agentic.agents.brief import surveyor_for
 from agentic.agents.focus import tables_in_reach
-from agentic.agents.orchestrator import intent_messages, listing_with_columns
+from agentic.agents.orchestrator import intent_warm_up, listing_with_columns
 from agentic.agents.parts import SkipWatch, TurnSettings
 from agentic.agents.prompts import SYSTEM_PROMPT
 from agentic.agents.reinforcement import ReinforcementTracker, outcome_reward
@@ -401,6 +401,6 @@ class Agent:
         """The fronts that the next message is likeliest to need. An older server keeps only the last."""
         transcript, thread = self.transcript, self.thread()
         clues = surveyor_for(self.opened, transcript).clues_in("")
-        transcript.warm(intent_messages("", thread, listing_with_columns(clues, self.tool), transcript.info), cancel)
+        transcript.warm(intent_warm_up(thread, listing_with_columns(clues, self.tool), transcript.info), cancel)
         if transcript.info.rewinds_cheaply and transcript.info.is_small and tables_in_reach(clues.paths):
             transcript.warm([*QUERY_FRONT.messages(), Message("user", "Table")], cancel)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from agentic.base.events import EventBus
 from agentic.model.backend import Message, Sampling
-from agentic.model.labels import Labelling, ask_label
+from agentic.model.labels import Labelling, ask_label, continued_messages
 from agentic.model.refusals import optional_part
 from agentic.model.transcript import Transcript, json_object_in
 
@@ -20,6 +20,7 @@ class Dialogue:
         self.transcript = transcript
         self.notes = notes  # what the model has yet to be told
         self._images = images
+        self._labels: dict[tuple[Labelling, str], str] = {}
 
     @property
     def has_pictures(self) -> bool:
@@ -47,6 +48,13 @@ class Dialogue:
             return self.transcript.aside(messages, sampling).said
         return ""
 
+    def next_line(self, instruction: str, begun: str, tokens: int, role: str) -> str:
+        """What the model puts after `begun`, whose examples each have their answer after a "=>"."""
+        messages = continued_messages(instruction, begun, self.transcript.info)
+        stop = "\n" if messages[-1].role == "assistant" else ""  # a reply of its own may open with a thought
+        said = self.aside(messages, Sampling(tokens, temperature=0, stop=stop, role=role))
+        return said.strip().removeprefix("=>").strip().partition("\n")[0]
+
     def ask(self, role: str, question: str, schema: dict[str, Any], tokens: int) -> dict[str, Any]:
         """A side question that stands alone, and whose reply is an object."""
         sampling = Sampling(tokens, temperature=0, schema=schema, role=role)
@@ -55,8 +63,9 @@ class Dialogue:
     def label(self, question: Labelling, text: str) -> str:
         """The model's label for a text, or "" if the server refuses."""
         with optional_part(self.transcript.bus, "labels"):
-            return ask_label(self.transcript, question, text)
-        return ""
+            if (question, text) not in self._labels:
+                self._labels[question, text] = ask_label(self.transcript, question, text)
+        return self._labels.get((question, text), "")
 
     def fork(self, bus: EventBus) -> "Dialogue":
         """A copy that another speaker can go on in."""

@@ -11,9 +11,7 @@ from agentic.agents.aids.table_choice import name_stems
 from agentic.agents.prompts import NEEDED_COLUMN_EXAMPLES, NEEDED_COLUMN_INSTRUCTION
 from agentic.agents.work import Job
 from agentic.base.text import one_line
-from agentic.model.backend import Sampling
 from agentic.model.dialogue import Dialogue
-from agentic.model.labels import continued_messages
 
 NEEDED_COLUMN_TOKENS = 6
 
@@ -37,10 +35,8 @@ def thing_lacking(question: str, columns_by_table: Mapping[str, Sequence[str]], 
     """What the model says that the tables lack, if the question has that word and no table or column does."""
     listed = "\n".join(f"Table {name}: {one_line(', '.join(names), 400)}" for name, names in columns_by_table.items())
     begun = f"{NEEDED_COLUMN_EXAMPLES}\n{listed}\n- {one_line(question, 400)}\n=>"
-    messages = continued_messages(NEEDED_COLUMN_INSTRUCTION, begun, dialogue.transcript.info)
-    stop = "\n" if messages[-1].role == "assistant" else ""
-    said = dialogue.aside(messages, Sampling(NEEDED_COLUMN_TOKENS, temperature=0, stop=stop, role="columns"))
-    word, _, thing = said.strip().removeprefix("=>").strip().partition("\n")[0].partition(" ")
+    said = dialogue.next_line(NEEDED_COLUMN_INSTRUCTION, begun, NEEDED_COLUMN_TOKENS, "columns")
+    word, _, thing = said.partition(" ")
     stems = name_stems(thing)
     is_asked_for = bool(stems) and stems <= name_stems(question)
     known = name_stems(" ".join(name for table, names in columns_by_table.items() for name in [table, *names]))
