@@ -155,6 +155,8 @@ Contents:
         looker.py
         sources.py
     agents/
+        aids/fronts.py
+        aids/moves.py
         thread.py
         work.py
         aids/table_choice.py
@@ -162,7 +164,6 @@ Contents:
         checks/evidence.py
         layout.py
         account.py
-        aids/fronts.py
         prompts.py
         aids/module.py
         aids/working.py
@@ -170,6 +171,7 @@ Contents:
         parts.py
         profile.py
         aids/approaches.py
+        aids/leftovers.py
         runner.py
         checks/until.py
         questions.py
@@ -4420,6 +4422,7 @@ class Dialogue:
         self.transcript = transcript
         self.notes = notes  # what the model has yet to be told
         self._images = images
+        self._labels: dict[tuple[Labelling, str], str] = {}
 
     @property
     def has_pictures(self) -> bool:
@@ -4447,6 +4450,13 @@ class Dialogue:
             return self.transcript.aside(messages, sampling).said
         return ""
 
+    def next_line(self, instruction: str, begun: str, tokens: int, role: str) -> str:
+        """What the model puts after `begun`, whose examples each have their answer after a "=>"."""
+        messages = continued_messages(instruction, begun, self.transcript.info)
+        stop = "\n" if messages[-1].role == "assistant" else ""  # a reply of its own may open with a thought
+        said = self.aside(messages, Sampling(tokens, temperature=0, stop=stop, role=role))
+        return said.strip().removeprefix("=>").strip().partition("\n")[0]
+
     def ask(self, role: str, question: str, schema: dict[str, Any], tokens: int) -> dict[str, Any]:
         """A side question that stands alone, and whose reply is an object."""
         sampling = Sampling(tokens, temperature=0, schema=schema, role=role)
@@ -4455,8 +4465,9 @@ class Dialogue:
     def label(self, question: Labelling, text: str) -> str:
         """The model's label for a text, or "" if the server refuses."""
         with optional_part(self.transcript.bus, "labels"):
-            return ask_label(self.transcript, question, text)
-        return ""
+            if (question, text) not in self._labels:
+                self._labels[question, text] = ask_label(self.transcript, question, text)
+        return self._labels.get((question, text), "")
 
     def fork(self, bus: EventBus) -> "Dialogue":
         """A copy that another speaker can go on in."""
@@ -16385,7 +16396,7 @@ def list_files(folder: Any = ".", *patterns: str) -> list[Any]:
 
 # ======================================================================================================================
 # helpers/moving.py
-# Moving, copying and renaming many files: all of them or none, and never over another.
+# Moving, copying, renaming and deleting many files. Moves are made all or none, and never over another file.
 # ======================================================================================================================
 
 
@@ -16400,6 +16411,19 @@ def move_files(pattern_or_paths: Any, folder: Any) -> list[str]:
 def copy_files(pattern_or_paths: Any, folder: Any) -> list[str]:
     """copy_files(pattern_or_paths, folder): copy files, such as "*.jpg", into a folder, which is made if need be."""
     return transfer_files(pairs_into_folder(pattern_or_paths, folder), "copied")
+
+
+def delete_files(*patterns_or_paths: Any) -> list[str]:
+    """delete_files(pattern_or_paths): delete files, such as "**/*.tmp", or a folder with all that it holds."""
+    wanted = [
+        one for given in patterns_or_paths for one in (given if isinstance(given, (list, tuple, set)) else [given])
+    ]
+    paths = chosen_files(wanted)
+    if any(os.path.join(os.getcwd(), "").startswith(os.path.join(real_entry(path), "")) for path in paths):
+        raise ValueError("that is the working folder itself, so nothing was changed")
+    for path in paths:
+        remove_entry(path)
+    return paths
 
 
 def rename_files(pattern_or_paths: Any, new_name: Any = None) -> list[str]:
@@ -16436,10 +16460,14 @@ class OldName(str):
         return getattr(self.path, attribute)
 
 
+def old_name(path: str) -> OldName:
+    name = OldName(os.path.basename(path))
+    name.path = pathlib.Path(path)
+    return name
+
+
 def name_by_function(path: str, function: Callable[[str], Any]) -> str:
-    old = OldName(os.path.basename(path))
-    old.path = pathlib.Path(path)
-    new = function(old)
+    new = function(old_name(path))
     return path if new is None else renamed_path(path, new)
 
 
@@ -16473,7 +16501,12 @@ def chosen_files(wanted: Any) -> list[str]:
 
 
 def pairs_into_folder(wanted: Any, folder: Any) -> list[tuple[str, str]]:
-    paths, folder = chosen_files(wanted), helper_path(folder)
+    """`folder` may be a function of each file's name."""
+    paths = chosen_files(wanted)
+    if callable(folder):
+        places = ((path, folder(old_name(path))) for path in paths)
+        return [pair for path, place in places if place for pair in pairs_into_folder(path, str(place))]
+    folder = helper_path(folder)
     suffix = os.path.splitext(folder)[1].lower()
     if suffix and not os.path.isdir(folder) and all(path.lower().endswith(suffix) for path in paths):
         return [(path, os.path.normpath(folder)) for path in paths]  # a file's name, as cp and mv take one
@@ -21663,6 +21696,7 @@ HELPERS: dict[str, Callable[..., Any]] = {
     "move_files": move_files,
     "copy_files": copy_files,
     "rename_files": rename_files,
+    "delete_files": delete_files,
     "sort_by_type": sort_by_type,
     "find_duplicates": find_duplicates,
     "replace_function": replace_function,
@@ -22708,7 +22742,7 @@ SHOWN_FRAMES = 6
 # A model would take what these return for a result.
 UNECHOED_CALLS = (
     "write", "write_text", "write_bytes", "writerow", "replace_text",
-    "move_files", "copy_files", "rename_files", "sort_by_type",
+    "move_files", "copy_files", "rename_files", "delete_files", "sort_by_type",
 )  # fmt: skip
 WRITABLE_FILE_TYPES = frozenset((io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom))
 
@@ -33073,6 +33107,442 @@ def sources_of(answer: str, question: str, excerpts: Excerpts, said: list[str]) 
 
 
 # ======================================================================================================================
+# agents/aids/fronts.py
+# The fixed front of each approach: what it asks for, and its worked examples.
+# ======================================================================================================================
+# A front is the same bytes for every job, so the server reads it once. Its examples are on other files than any user's,
+# and differ from each other, as a small model copies what they all share.
+
+
+class Front(NamedTuple):
+    instruction: str
+    examples: str = ""
+    # More examples, as turns of the chat. They cost more to read, but a small model keeps to their form and helpers.
+    exchanges: tuple[tuple[str, str], ...] = ()
+
+    def messages(self, with_examples: bool = True) -> tuple[Message, ...]:
+        if not with_examples:
+            return (Message("system", self.instruction),)
+        messages = [Message("system", f"{self.instruction}\n\n{self.examples}".strip())]
+        for asked, reply in self.exchanges:
+            messages += [Message("user", asked), Message("assistant", reply)]
+        return tuple(messages)
+
+
+def python_front(instruction: str, *examples: tuple[str, ...]) -> Front:
+    """Each example is any facts, a task and its code. The last is copied most."""
+    exchanges = (("\n\n".join([*facts, f"Task: {task}"]), fenced(code)) for *facts, task, code in examples)
+    return Front(instruction, exchanges=tuple(exchanges))
+
+
+QUERY_FRONT = Front(
+    "Answer each question with one SQLite query. A follow-up or a correction edits the last query, and keeps the rest "
+    "of it. If no column holds what is asked for, reply SELECT MISSING('what').",
+    """\
+Table shop: day DATE, item TEXT, town TEXT, qty INT, price REAL
+Q: what did we take in oslo?
+SELECT SUM(qty * price) AS total FROM shop WHERE town = 'Oslo'
+Q: per month
+SELECT strftime('%Y-%m', day) AS month, SUM(qty * price) AS total FROM shop WHERE town = 'Oslo' GROUP BY month
+Q: thats wrong, only count desks and lamps
+SELECT strftime('%Y-%m', day) AS month, SUM(qty * price) AS total FROM shop WHERE town = 'Oslo' \
+AND (item LIKE '%desk%' OR item LIKE '%lamp%') GROUP BY month
+Q: and in 2019?
+SELECT SUM(qty * price) AS total FROM shop WHERE town = 'Oslo' AND (item LIKE '%desk%' OR item LIKE '%lamp%') \
+AND strftime('%Y', day) = '2019'
+Q: what is the average discount?
+SELECT MISSING('discount')
+Q: how many lamps went out, and in how many sales?
+SELECT SUM(qty) AS lamps, COUNT(*) AS sales FROM shop WHERE item = 'lamp'
+Q: which town comes up most often?
+SELECT town, COUNT(*) AS n FROM shop GROUP BY town ORDER BY n DESC LIMIT 1
+Q: median price, and its correlation with qty to 2 places. skip blank or missing cells
+SELECT MEDIAN(price), ROUND(CORR(price, qty), 2) FROM shop
+
+Table north: rep TEXT, sold INT
+Table south: rep TEXT, sold INT
+Q: best rep across both?
+SELECT rep, SUM(sold) AS n FROM (SELECT * FROM north UNION ALL SELECT * FROM south) GROUP BY rep ORDER BY n DESC LIMIT 1
+
+Table owners: id INT, name TEXT, age INT
+Table pets: id INT, kind TEXT, owner_id INT
+Q: Who has the most pets?
+SELECT name FROM owners JOIN pets ON pets.owner_id = owners.id GROUP BY owners.id ORDER BY COUNT(*) DESC LIMIT 1
+Q: How old is she?
+SELECT age FROM owners JOIN pets ON pets.owner_id = owners.id GROUP BY owners.id ORDER BY COUNT(*) DESC LIMIT 1
+Q: Which is the heaviest pet?
+SELECT MISSING('weight')
+Q: How many owners have no pet?
+SELECT COUNT(*) FROM owners WHERE id NOT IN (SELECT owner_id FROM pets)
+Q: who is listed after Kim?
+SELECT name FROM owners WHERE rowid = (SELECT rowid FROM owners WHERE name = 'Kim') + 1
+Q: and who comes before her?
+SELECT name FROM owners WHERE rowid = (SELECT rowid FROM owners WHERE name = 'Kim') - 1
+Q: who is at the top of the list?
+SELECT name FROM owners ORDER BY rowid LIMIT 1""",
+    (
+        (
+            "Table books: title TEXT, genre TEXT, pages INT, shelf_id INT\nTable shelves: id INT, room TEXT\n"
+            "Join on books.shelf_id = shelves.id\n\nQ: What are the books with over 300 pages?",
+            fenced("SELECT title FROM books WHERE pages > 300", "sql"),
+        ),
+        (
+            "Q: How many of them are in each genre?",
+            fenced("SELECT genre, COUNT(*) FROM books WHERE pages > 300 GROUP BY genre", "sql"),
+        ),
+    ),
+)
+# For a column with both signs. It shares all but its last turns with the front above, and so most of its cache.
+SIGNED_QUERY_FRONT = QUERY_FRONT._replace(
+    exchanges=(
+        (
+            "Table caps: area TEXT ('travel', 'hall'), cap INT\n"
+            "Table fund: day DATE, party TEXT, value REAL (40 negative, 9 positive)\n\nQ: what did we pay each year?",
+            fenced(
+                "SELECT strftime('%Y', day) AS year, SUM(ABS(value)) AS paid FROM fund WHERE value < 0 GROUP BY year",
+                "sql",
+            ),
+        ),
+        (
+            "Q: in which was that more than the cap for travel?",
+            fenced(
+                "SELECT strftime('%Y', day) AS year, SUM(ABS(value)) AS paid FROM fund WHERE value < 0 GROUP BY year "
+                "HAVING paid > (SELECT cap FROM caps WHERE area = 'travel')",
+                "sql",
+            ),
+        ),
+    )
+)
+EDIT_FRONT = Front(
+    "Make each change with SQLite statements. Each table is a file. Change only what is asked for, and find the rows "
+    "by as few columns as will do.",
+    """\
+Table club: Name TEXT, Home_town TEXT, Fee REAL, Paid TEXT
+Change: put the fees in oslo up 10%
+UPDATE club SET Fee = ROUND(Fee * 1.1, 2) WHERE Home_town = 'Oslo'
+Change: rename the town Olso to Oslo
+UPDATE club SET Home_town = 'Oslo' WHERE Home_town = 'Olso'
+Change: add Bo from Molde, fee 40
+INSERT INTO club (Name, Home_town, Fee) VALUES ('Bo', 'Molde', 40)
+Change: get rid of those who did not pay
+DELETE FROM club WHERE Paid = 'no'
+Change: some are in there twice
+DELETE FROM club WHERE rowid NOT IN (SELECT MIN(rowid) FROM club GROUP BY Name)
+
+Table rooms: room TEXT, floor INT, w REAL, h REAL
+Change: add a column with the area
+ALTER TABLE rooms ADD COLUMN area; UPDATE rooms SET area = w * h
+Q: how much space on each floor?
+SELECT floor, SUM(area) AS space FROM rooms GROUP BY floor
+Change: save that as floors.json
+CREATE TABLE "floors.json" AS SELECT floor, SUM(area) AS space FROM rooms GROUP BY floor
+Change: sort rooms.csv, widest first
+CREATE TABLE rooms AS SELECT * FROM rooms ORDER BY w DESC""",
+    (
+        (
+            "Table crew: Name TEXT, Home_town TEXT, Joined INT, Paid TEXT\n\n"
+            "Change: Kim Lee, who joined in 2019, has moved to Bergen and has paid",
+            fenced("UPDATE crew SET Home_town = 'Bergen', Paid = 'yes' WHERE Name = 'Kim Lee'", "sql"),
+        ),
+        (
+            "Table keys: door TEXT, holder TEXT\n\nChange: the shed has a key now, and Al has it",
+            fenced("INSERT INTO keys (door, holder) VALUES ('shed', 'Al')", "sql"),
+        ),
+    ),
+)
+BARE_QUERY_FRONT = Front("Write one short SQLite query that answers the user's last question, and only that.")
+PLANNED_QUERY_FRONT = Front(
+    "Say in one comment what is wanted, from which rows and columns. Then write the SQLite query.",
+    """\
+Table trips: day DATE, driver TEXT, km REAL
+Q: who drove furthest in may?
+-- The driver with the highest sum of km, among the rows whose day is in May.
+SELECT driver FROM trips WHERE strftime('%m', day) = '05' GROUP BY driver ORDER BY SUM(km) DESC LIMIT 1
+Q: how many drivers have done a trip over 100?
+-- The count of distinct drivers, among the rows whose km is over 100.
+SELECT COUNT(DISTINCT driver) FROM trips WHERE km > 100""",
+)
+ROWS_FRONT = python_front(
+    "Reply with one short Python block. read_table gives a list of dicts, with numbers parsed and dates as YYYY-MM-DD.",
+    (
+        "mean age in Oslo",
+        'rows = read_table("t.csv")\nages = [r["age"] for r in rows if r["town"] == "Oslo" and r["age"] != ""]\n'
+        "print(statistics.mean(ages))",
+    ),
+    (
+        "which month cost the most?",
+        'rows = read_table("t.csv")\ntotals = Counter()\nfor r in rows:\n    totals[r["day"][:7]] += r["cost"]\n'
+        "print(totals.most_common(1))",
+    ),
+    (
+        "list the towns of adults in towns.txt",
+        'rows = read_table("t.csv")\ntowns = [r["town"] for r in rows if r["age"] > 17]\n'
+        'Path("towns.txt").write_text("\\n".join(towns) + "\\n")',
+    ),
+    (
+        "give each a category, food or fuel",
+        'rows = read_table("t.csv")\nfor r in rows:\n'
+        '    r["category"] = ask_model(f"What is {r[\'item\']}?", ["food", "fuel"])\nwrite_table("t.csv", rows)',
+    ),
+    (
+        "double the cost of red items",
+        'rows = read_table("t.csv")\nfor r in rows:\n    if r["colour"] == "red":\n        r["cost"] *= 2\n'
+        'write_table("t.csv", rows)',
+    ),
+)
+ALL_FILES = 'files = list_files(".", "**/*")\n'
+FOLDER_INSTRUCTION = (
+    "Reply with one short Python block. It runs in the user's folder. Use the helpers that you have used before."
+)
+FOLDER_QUESTION_FRONT = python_front(
+    FOLDER_INSTRUCTION,
+    ("which of them mention Oslo?", 'print(sorted({str(path) for path, line, text in search_files("Oslo")}))'),
+    ("Files: a.txt, old.zip, twin.txt, x.bak", "are some of these the same file twice?", 'print(find_duplicates("."))'),
+    (
+        "Files: inbox/a.jpg, inbox/b.mov, inbox/clip.mp4",
+        "what is in inbox?",
+        'print([f.name for f in list_files("inbox")])',
+    ),
+    ("what did i save last?", 'print(max(list_files(".", "**/*"), key=lambda f: f.stat().st_mtime))'),
+    (
+        "what takes up the space?",
+        'print(sorted([(f.stat().st_size, str(f)) for f in list_files(".", "**/*")])[::-1][:5])',
+    ),
+    ("Files: a.zip, b.txt, old/c.zip", "how many zip files are there?", 'print(len(list_files(".", "**/*.zip")))'),
+)
+# Another route to the same answer, for the check. With no examples, a small model forgets the subfolders.
+FILE_LIST_FRONT = python_front(
+    "Reply with one short Python block that prints the answer. `files` has every file as a Path, subfolders included.",
+    ("is any under 5 KB?", f"{ALL_FILES}print([str(f) for f in files if f.stat().st_size < 5000])"),
+    ("which are about Oslo?", f'{ALL_FILES}print([str(f) for f in files if "oslo" in read_text(f).lower()])'),
+    (
+        "count the videos in inbox",
+        f'{ALL_FILES}print(sum(f.suffix.lower() in (".mov", ".mp4") and "inbox" in f.parts for f in files))',
+    ),
+)
+FOLDER_FRONT = python_front(
+    FOLDER_INSTRUCTION,
+    (
+        "change Acme to Apex in all files",
+        'for f in {path for path, line, text in search_files("Acme")}:\n    replace_text(f, "Acme", "Apex")',
+    ),
+    ("make hello.txt with a greeting", 'Path("hello.txt").write_text("Hello!\\n")'),
+    ("remove the extra copies", 'delete_files([copy for group in find_duplicates(".") for copy in group[1:]])'),
+    ("are some of these the same file twice?", 'print(find_duplicates("."))'),
+    ("organise all this by type", 'sort_by_type(".")'),
+    ("Files: a.txt, b.bak, bakery.txt, work/c.bak", "lose the .bak files, in every folder", 'delete_files("**/*.bak")'),
+    ("call a.txt list.txt", 'rename_files("a.txt", "list.txt")'),
+    (
+        "Files: DSC-7.JPG, DSC-8.PNG, plan.pdf, new/DSC-9.JPG",
+        "give all the pictures names like trip_7.jpg",
+        'rename_files("**/DSC-*", lambda name: name.replace("DSC-", "trip_").lower())',
+    ),
+    ("keep a spare of the plan in safe", 'copy_files("plan.pdf", "safe")'),
+    (
+        "Files: inbox/a.jpg, inbox/blue-v2.mp4, inbox/red-v1.mov, inbox/red-v3.mov, x.zip\nThe videos are *.mov, *.mp4",
+        "file the videos by colour, within inbox",
+        'move_files(["inbox/*.mov", "inbox/*.mp4"], lambda name: "inbox/" + name.split("-")[0])',
+    ),
+    ("we wont use the red ones, trash them", 'delete_files("inbox/*red*")'),
+    (
+        "Files: club/fees.csv, club/old/rules.doc, rent 2019.xlsx, rent 2020.xlsx, van hire 2020.pdf",
+        "put paid in front of the rent sheets' names",
+        'rename_files("rent*", lambda name: "paid " + name)',
+    ),
+    ("the van thing can go", 'delete_files("van hire 2020.pdf")'),
+    ("group them by year", 'move_files("*20*", lambda name: re.search(r"\\d{4}", name)[0])'),
+    ("the rules belong in the main folder", 'move_files("club/old/rules.doc", ".")'),
+    ("all the spreadsheets to money please", 'move_files(["**/*.xlsx", "**/*.csv"], "money")'),
+)
+TEXT_INSTRUCTION = (
+    "Reply with one short Python block. Use the helpers that you have used before. read_text also reads documents, "
+    "and ask_model does what takes judgement."
+)
+TEXT_QUESTION_FRONT = python_front(
+    TEXT_INSTRUCTION,
+    ("how many words is it?", 'path = "t.txt"\nprint(len(read_text(path).split()))'),
+    (
+        "how often does it say oslo?",
+        'path = "t.txt"\nprint(len(re.findall(r"\\boslo\\b", read_text(path), re.IGNORECASE)))',
+    ),
+    (
+        "which id comes up most often?",
+        'path = "t.log"\nprint(Counter(re.findall(r"id=(\\w+)", read_text(path))).most_common(1))',
+    ),
+    (
+        "t.log starts:\n09:10 WARN id=1 took 4 ms",
+        "did any warn?",
+        'path = "t.log"\nprint([line for line in read_text(path).splitlines() if "WARN" in line])',
+    ),
+    (
+        "how long did those take in all?",
+        'path = "t.log"\nlines = [line for line in read_text(path).splitlines() if "WARN" in line]\n'
+        'print(sum(float(re.search(r"([\\d.]+) ms", line)[1]) for line in lines))',
+    ),
+)
+TEXT_FRONT = python_front(
+    TEXT_INSTRUCTION,
+    ("add milk at the end", 'path = "t.txt"\nappend_line(path, "milk")'),
+    (
+        "put the warnings in warnings.txt",
+        'path = "t.log"\nlines = [line for line in read_text(path).splitlines() if "WARN" in line]\n'
+        'Path("warnings.txt").write_text("\\n".join(lines) + "\\n")',
+    ),
+    ("t.txt holds:\npear\nFig", "sort that list", 'path = "t.txt"\nsort_lines(path)'),
+    ("set the port to 80", 'path = "t.ini"\nreplace_text(path, "port = 8000", "port = 80")'),
+)
+TEXTS_FRONT = python_front(
+    TEXT_INSTRUCTION,
+    (
+        "change Acme to Apex in them",
+        'paths = ["a.txt", "t.txt"]\nfor p in paths:\n    if "Acme" in read_text(p):\n'
+        '        replace_text(p, "Acme", "Apex")',
+    ),
+    (
+        "join them into all.txt",
+        'paths = ["a.txt", "t.txt"]\nPath("all.txt").write_text("".join(read_text(p) for p in sorted(paths)))',
+    ),
+    (
+        "collect the lines on Oslo in oslo.txt",
+        'paths = ["a.txt", "t.txt"]\n'
+        'lines = [line for p in paths for line in read_text(p).splitlines() if "Oslo" in line]\n'
+        'Path("oslo.txt").write_text("\\n".join(lines) + "\\n")',
+    ),
+    (
+        "write a summary of each letter to a file",
+        'paths = ["a.docx", "b.pdf"]\n'
+        'parts = [p + "\\n" + ask_model(read_text(p) + "\\n\\nGive its gist in two sentences.") for p in paths]\n'
+        'Path("gist.txt").write_text("\\n\\n".join(parts) + "\\n")',
+    ),
+)
+JSON_FRONT = python_front(
+    "Reply with one short Python block that works on the JSON file.",
+    ("what is the port?", 'path = "t.json"\ndata = json.loads(read_text(path))\nprint(data["server"]["port"])'),
+    (
+        "turn debug off",
+        'path = "t.json"\ndata = json.loads(read_text(path))\ndata["app"]["debug"] = False\n'
+        "Path(path).write_text(json.dumps(data, indent=2))",
+    ),
+)
+RENAME_FRONT = python_front(
+    "Reply with one call of rename_symbol. It renames a function, a class or a module, with all uses of it.",
+    ("Files: util.py, app.py", "give util.py the name helpers.py", 'rename_symbol("util.py", "helpers.py")'),
+    ("Defined: method Box.vol", "Box.vol should be size", 'rename_symbol("Box.vol", "size")'),
+    ("Defined: function app.load", "call load in app read_all", 'rename_symbol("app.load", "read_all")'),
+)
+MODULE_FRONT = Front("You change Python source. Reply with one ```python block, and no explanation.")
+WORKING_FRONT = Front("Work it out step by step.")
+
+
+# ======================================================================================================================
+# agents/aids/moves.py
+# Moving or deleting files by naming each of them.
+# ======================================================================================================================
+# A pattern takes too few files or too many in other ways than a list of names does, so each checks the other. The list
+# is compared as it is written, and need not run.
+
+
+MAX_NAMED_FILES = 25  # in the folder
+MAX_NAMED_MOVES = 10  # each takes a small model a second to write
+BEYOND_NAMES = r"stat\(|size|time|date\w*[.(]|duplicates|read|open\(|search_files|sort_by_type"
+MOVES_FRONT = Front(
+    "For each task, say which of the files it is about, and what becomes of them. The others stay as they are.",
+    exchanges=(
+        (
+            "Files: a.txt, b.bak, bakery.txt, work/c.bak, work/d.txt\n\nTask: lose the .bak files, in every folder",
+            "Do: delete; which: b.bak, work/c.bak",
+        ),
+        ("Task: call a.txt list.txt", "Do: rename; which: a.txt; to: list.txt"),
+        (
+            "Files: DSC-7.JPG, DSC-8.PNG, plan.pdf, new/DSC-9.JPG\n\nTask: put Trip in the place of DSC",
+            "Do: rename; which: DSC-7.JPG, DSC-8.PNG, new/DSC-9.JPG; to: Trip-7.JPG, Trip-8.PNG, Trip-9.JPG",
+        ),
+        (
+            "Files: inbox/a.jpg, inbox/blue-v2.mp4, inbox/red-v1.mov, inbox/red-v3.mov, x.zip\n\n"
+            "Task: give the videos of each colour a folder, within inbox",
+            "Do: move; which: inbox/blue-v2.mp4, inbox/red-v1.mov, inbox/red-v3.mov; "
+            "to: inbox/blue/, inbox/red/, inbox/red/",
+        ),
+        ("Task: we wont use the blue one, trash it", "Do: delete; which: inbox/blue-v2.mp4"),
+        (
+            "Files: Rent May.xlsx, Rent June.xlsx, van hire.pdf, club/fees.csv, club/old/rules.doc\n\n"
+            "Task: the rules belong in the main folder",
+            "Do: move; which: club/old/rules.doc; to: ./",
+        ),
+        (
+            "Task: put paid in front of the rent sheets' names",
+            "Do: rename; which: Rent May.xlsx, Rent June.xlsx; to: paid Rent May.xlsx, paid Rent June.xlsx",
+        ),
+        (
+            "Task: all the spreadsheets to money please",
+            "Do: move; which: Rent May.xlsx, Rent June.xlsx, club/fees.csv; to: money/",
+        ),
+    ),
+)
+
+
+def nameable_files(paths: Sequence[str]) -> list[str]:
+    """All of them, or none if they are too many, or a name could not be told from the list around it."""
+    files = [path for path in paths if not (path.endswith("/") or is_clutter(path))]
+    is_plain = all(make_visible(path) == path and not re.search(r"[,;] |\n", path) for path in files)
+    return files if is_plain and len(files) <= MAX_NAMED_FILES else []
+
+
+def moves_made(changes: Changes, code: str) -> tuple[PathMove, ...]:
+    """Each file with its new path, which is empty if it was deleted. None unless names alone could tell all that."""
+    moved = dict(changes.moved)
+    made = [path for path in changes.created if path not in moved.values() and not path.endswith("/")]
+    moves = sorted((path, moved.get(path, "")) for path in changes.deleted if not path.endswith("/"))
+    if made or changes.changed or changes.repositories or len(moves) > MAX_NAMED_MOVES or re.search(BEYOND_NAMES, code):
+        return ()
+    return tuple(moves)
+
+
+def code_from_names(reply: str, files: Sequence[str]) -> str:
+    """Empty unless the reply has the form of the examples, and names only files that are there."""
+    verb, moves = reply.strip().removeprefix("Do: ").partition(";")[0], dict[str, str]()
+    if verb not in ("move", "rename", "delete"):
+        return ""
+    for listed, places in re.findall(r"which: ([^;\n]+)(?:; to: ([^;\n]+))?", reply):
+        meant, targets = listed.strip().split(", "), re.sub(r"(?<=/) .*", "", places).strip().split(", ")
+        if not set(meant) <= set(files) or len(targets) not in (1, len(meant)):
+            return ""
+        if verb == "delete":  # any list after it is of those that stay
+            return f"delete_files({json.dumps(meant, ensure_ascii=False)})"
+        moves |= {old: path_after(old, target, verb) for old, target in zip(meant, itertools.cycle(targets))}
+    is_inside = all(new and not new.startswith(("/", "../")) for new in moves.values())
+    is_sound = is_inside and len(set(moves.values())) == len(moves)
+    moves = {old: f"./{new}" for old, new in moves.items() if new != old}
+    return f"rename_files({json.dumps(moves, ensure_ascii=False)})" if moves and is_sound else ""
+
+
+def path_after(old: str, target: str, verb: str) -> str:
+    if not target:
+        return ""
+    if target.endswith("/") or (verb != "rename" and not posixpath.splitext(target)[1]):
+        return posixpath.normpath(posixpath.join(target, posixpath.basename(old)))
+    is_bare_name = verb == "rename" and "/" not in target
+    return posixpath.normpath(posixpath.join(posixpath.dirname(old), target) if is_bare_name else target)
+
+
+def moves_named(code: str) -> tuple[PathMove, ...]:
+    """What the code of code_from_names would do, in the form of moves_made."""
+    found = re.fullmatch(r"delete_files\((\[.*\])\)|rename_files\((\{.*\})\)", code)
+    try:
+        moves = dict.fromkeys(ast.literal_eval(found[1]), "") if found and found[1] else {}
+        moves = ast.literal_eval(found[2]) if found and found[2] else moves
+    except (ValueError, SyntaxError):
+        return ()
+    return tuple(sorted((str(old), str(new).removeprefix("./")) for old, new in moves.items()))
+
+
+def describe_moves(moves: Sequence[PathMove]) -> str:
+    moved = tuple((old, new) for old, new in moves if new)
+    line = Changes([new for _, new in moved], [], [old for old, _ in moves], moved).line(MAX_NAMED_MOVES)
+    return f"{line[:1].upper()}{line[1:]}."
+
+
+# ======================================================================================================================
 # agents/thread.py
 # The conversation so far, as the work in it: what was asked, what ran, and on which files.
 # ======================================================================================================================
@@ -33193,6 +33663,7 @@ class Approach(NamedTuple):
     to_python: Callable[[str], str] = str  # for a reply that is not a program, such as a query
     from_words: Callable[[str], str] | None = None  # the code in a reply that has no block
     only_selects: bool = False
+    only_names_moves: bool = False
     is_brief: bool = False  # one statement or call, so a long reply has gone astray
     system: str = ""  # in the place of the conversation's own system prompt
 
@@ -33202,7 +33673,8 @@ class Finding(NamedTuple):
 
     weight: Literal["fault", "loss", "doubt"]
     text: str
-    noted: bool = False  # the verdict's notes say it too
+    noted: bool = False  # the result or the verdict's notes say it too
+    lost: Literal["", "files", "a few rows"] = ""
 
 
 class Verdict(NamedTuple):
@@ -33232,6 +33704,7 @@ class Result(NamedTuple):
     account: tuple[str, ...] = ()  # how it was made
     rows: tuple[tuple[str, ...], ...] = ()  # its cells, without headings
     edited: tuple[tuple[str, bytes], ...] = ()  # the tables that it changed, as it left them
+    moves: tuple[tuple[str, str], ...] = ()  # the files that it moved or deleted, if it did no more
     is_empty: bool = False  # it found nothing
     has_vote: bool = True
     speaks_for_itself: bool = True  # it is no stretch of text that code read out
@@ -33552,6 +34025,16 @@ class Evidence:
         """Whether its old version was itself the work of code in this session."""
         return self._checkpoints.snapshot(self._span[0]).entries[name].digest in self._checkpoints.generated
 
+    def is_copy(self, name: str) -> bool:
+        """Whether a file with its ending had its bytes before."""
+        digest = self._checkpoints.snapshot(self._span[1]).entries[name].digest
+        return (digest, file_suffix(name)) in self._contents_before
+
+    @functools.cached_property
+    def _contents_before(self) -> set[tuple[str, str]]:
+        entries = self._checkpoints.snapshot(self._span[0]).entries
+        return {(entry.digest, file_suffix(name)) for name, entry in entries.items() if entry.digest}
+
     def rewritten(self) -> list[tuple[str, bytes, bytes]]:
         """The edited files that are small enough to parse."""
         return self._rewritten
@@ -33765,7 +34248,18 @@ def result_of(job: Job, attempt: Attempt, checkpoints: Checkpoints) -> Result:
     stored = {name: stored_file(checkpoints, attempt.span[1], name) for name in changes.changed}
     is_edit = job.tables and not (changes.created or changes.deleted) and stored.keys() <= set(job.files)
     edited = tuple((name, data) for name, data in sorted(stored.items()) if data is not None)
-    return Result(code, "\n".join(lines), tuple(account), edited=edited if is_edit and all(stored.values()) else ())
+    if len(changes.created) == 1 and not (changes.changed or changes.deleted or edits):
+        account += opening_of(changes.created[0], stored_file(checkpoints, attempt.span[1], changes.created[0]))
+    result = Result(code, "\n".join(lines), tuple(account), edited=edited if is_edit and all(stored.values()) else ())
+    if job.intent.kind == "change" and (moves := moves_made(changes, code)):
+        return result._replace(text=describe_moves(moves), moves=moves)
+    return result
+
+
+def opening_of(name: str, data: bytes | None) -> list[str]:
+    """How a new text begins. That it was made says nothing of whether the right things were picked for it."""
+    lines = list(filter(str.strip, decode_text(data or b"").splitlines())) if name.endswith((".txt", ".md")) else []
+    return [f"{name} has {count_of(len(lines), 'line')}: {one_line(' / '.join(lines[:50]), 160)}"] if lines else []
 
 
 def checking_result(job: Job, code: str, ran: ToolResult, workspace: Path) -> Result:
@@ -33778,7 +34272,12 @@ def checking_result(job: Job, code: str, ran: ToolResult, workspace: Path) -> Re
 def invented_values(job: Job, facts: Sequence[RunFact]) -> list[str]:
     """Words that a query compares with, which neither a cell nor the user has."""
     absent = [str(word) for fact in facts_of(facts, "query") for word in fact.get("absent") or ()]
-    return [word for word in absent if word.strip("%").lower() not in job.text.lower()]
+    return [word for word in absent if not is_said(word.strip("%"), job.text)]
+
+
+def is_said(word: str, text: str) -> bool:
+    """A letter or two is part of many words by chance."""
+    return word.lower() in (text.lower() if len(word) > 2 or not word.isascii() else re.findall(r"\w+", text.lower()))
 
 
 def multiplies_rows(job: Job, facts: Sequence[RunFact]) -> bool:
@@ -33803,325 +34302,6 @@ def has_vote(job: Job, code: str, facts: Sequence[RunFact]) -> bool:
     if job.files and not has_read(job, code, facts):
         return False
     return not (job.intent.follows and any(step.code == code for step in job.thread.steps[-1:]))
-
-
-# ======================================================================================================================
-# agents/aids/fronts.py
-# The fixed front of each approach: what it asks for, and its worked examples.
-# ======================================================================================================================
-# A front is the same bytes for every job, so the server reads it once. Its examples are on other files than any user's,
-# and differ from each other, as a small model copies what they all share.
-
-
-class Front(NamedTuple):
-    instruction: str
-    examples: str = ""
-    # More examples, as turns of the chat. They cost more to read, but a small model keeps to their form and helpers.
-    exchanges: tuple[tuple[str, str], ...] = ()
-
-    def messages(self, with_examples: bool = True) -> tuple[Message, ...]:
-        if not with_examples:
-            return (Message("system", self.instruction),)
-        messages = [Message("system", f"{self.instruction}\n\n{self.examples}".strip())]
-        for asked, reply in self.exchanges:
-            messages += [Message("user", asked), Message("assistant", reply)]
-        return tuple(messages)
-
-
-def python_front(instruction: str, *examples: tuple[str, ...]) -> Front:
-    """Each example is any facts, a task and its code. The last is copied most."""
-    exchanges = (("\n\n".join([*facts, f"Task: {task}"]), fenced(code)) for *facts, task, code in examples)
-    return Front(instruction, exchanges=tuple(exchanges))
-
-
-QUERY_FRONT = Front(
-    "Answer each question with one SQLite query. A follow-up or a correction edits the last query, and keeps the rest "
-    "of it. If no column holds what is asked for, reply SELECT MISSING('what').",
-    """\
-Table shop: day DATE, item TEXT, town TEXT, qty INT, price REAL
-Q: what did we take in oslo?
-SELECT SUM(qty * price) AS total FROM shop WHERE town = 'Oslo'
-Q: per month
-SELECT strftime('%Y-%m', day) AS month, SUM(qty * price) AS total FROM shop WHERE town = 'Oslo' GROUP BY month
-Q: thats wrong, only count desks and lamps
-SELECT strftime('%Y-%m', day) AS month, SUM(qty * price) AS total FROM shop WHERE town = 'Oslo' \
-AND (item LIKE '%desk%' OR item LIKE '%lamp%') GROUP BY month
-Q: what is the average discount?
-SELECT MISSING('discount')
-Q: how many lamps went out, and in how many sales?
-SELECT SUM(qty) AS lamps, COUNT(*) AS sales FROM shop WHERE item = 'lamp'
-Q: which town comes up most often?
-SELECT town, COUNT(*) AS n FROM shop GROUP BY town ORDER BY n DESC LIMIT 1
-Q: median price, and its correlation with qty
-SELECT MEDIAN(price), CORR(price, qty) FROM shop
-
-Table north: rep TEXT, sold INT
-Table south: rep TEXT, sold INT
-Q: best rep across both?
-SELECT rep, SUM(sold) AS n FROM (SELECT * FROM north UNION ALL SELECT * FROM south) GROUP BY rep ORDER BY n DESC LIMIT 1
-
-Table owners: id INT, name TEXT, age INT
-Table pets: id INT, kind TEXT, owner_id INT
-Q: Who has the most pets?
-SELECT name FROM owners JOIN pets ON pets.owner_id = owners.id GROUP BY owners.id ORDER BY COUNT(*) DESC LIMIT 1
-Q: How old is she?
-SELECT age FROM owners JOIN pets ON pets.owner_id = owners.id GROUP BY owners.id ORDER BY COUNT(*) DESC LIMIT 1
-Q: Which is the heaviest pet?
-SELECT MISSING('weight')
-Q: How many owners have no pet?
-SELECT COUNT(*) FROM owners WHERE id NOT IN (SELECT owner_id FROM pets)
-Q: who is listed after Kim?
-SELECT name FROM owners WHERE rowid = (SELECT rowid FROM owners WHERE name = 'Kim') + 1
-Q: and who comes before her?
-SELECT name FROM owners WHERE rowid = (SELECT rowid FROM owners WHERE name = 'Kim') - 1
-Q: who is at the top of the list?
-SELECT name FROM owners ORDER BY rowid LIMIT 1""",
-    (
-        (
-            "Table books: title TEXT, genre TEXT, pages INT, shelf_id INT\nTable shelves: id INT, room TEXT\n"
-            "Join on books.shelf_id = shelves.id\n\nQ: What are the books with over 300 pages?",
-            fenced("SELECT title FROM books WHERE pages > 300", "sql"),
-        ),
-        (
-            "Q: How many of them are in each genre?",
-            fenced("SELECT genre, COUNT(*) FROM books WHERE pages > 300 GROUP BY genre", "sql"),
-        ),
-    ),
-)
-# For a column with both signs. It shares all but its last turns with the front above, and so most of its cache.
-SIGNED_QUERY_FRONT = QUERY_FRONT._replace(
-    exchanges=(
-        (
-            "Table caps: area TEXT ('travel', 'hall'), cap INT\n"
-            "Table fund: day DATE, party TEXT, value REAL (40 negative, 9 positive)\n\nQ: what did we pay each year?",
-            fenced(
-                "SELECT strftime('%Y', day) AS year, SUM(ABS(value)) AS paid FROM fund WHERE value < 0 GROUP BY year",
-                "sql",
-            ),
-        ),
-        (
-            "Q: in which was that more than the cap for travel?",
-            fenced(
-                "SELECT strftime('%Y', day) AS year, SUM(ABS(value)) AS paid FROM fund WHERE value < 0 GROUP BY year "
-                "HAVING paid > (SELECT cap FROM caps WHERE area = 'travel')",
-                "sql",
-            ),
-        ),
-    )
-)
-EDIT_FRONT = Front(
-    "Make each change with SQLite statements. Each table is a file. Change only what is asked for, and find the rows "
-    "by as few columns as will do.",
-    """\
-Table club: Name TEXT, Home_town TEXT, Fee REAL, Paid TEXT
-Change: put the fees in oslo up 10%
-UPDATE club SET Fee = ROUND(Fee * 1.1, 2) WHERE Home_town = 'Oslo'
-Change: rename the town Olso to Oslo
-UPDATE club SET Home_town = 'Oslo' WHERE Home_town = 'Olso'
-Change: add Bo from Molde, fee 40
-INSERT INTO club (Name, Home_town, Fee) VALUES ('Bo', 'Molde', 40)
-Change: get rid of those who did not pay
-DELETE FROM club WHERE Paid = 'no'
-Change: some are in there twice
-DELETE FROM club WHERE rowid NOT IN (SELECT MIN(rowid) FROM club GROUP BY Name)
-
-Table rooms: room TEXT, floor INT, w REAL, h REAL
-Change: add a column with the area
-ALTER TABLE rooms ADD COLUMN area; UPDATE rooms SET area = w * h
-Q: how much space on each floor?
-SELECT floor, SUM(area) AS space FROM rooms GROUP BY floor
-Change: save that as floors.json
-CREATE TABLE "floors.json" AS SELECT floor, SUM(area) AS space FROM rooms GROUP BY floor
-Change: sort rooms.csv, widest first
-CREATE TABLE rooms AS SELECT * FROM rooms ORDER BY w DESC""",
-    (
-        (
-            "Table crew: Name TEXT, Home_town TEXT, Joined INT, Paid TEXT\n\n"
-            "Change: Kim Lee, who joined in 2019, has moved to Bergen and has paid",
-            fenced("UPDATE crew SET Home_town = 'Bergen', Paid = 'yes' WHERE Name = 'Kim Lee'", "sql"),
-        ),
-        (
-            "Table keys: door TEXT, holder TEXT\n\nChange: the shed has a key now, and Al has it",
-            fenced("INSERT INTO keys (door, holder) VALUES ('shed', 'Al')", "sql"),
-        ),
-    ),
-)
-BARE_QUERY_FRONT = Front("Write one short SQLite query that answers the user's last question, and only that.")
-PLANNED_QUERY_FRONT = Front(
-    "Say in one comment what is wanted, from which rows and columns. Then write the SQLite query.",
-    """\
-Table trips: day DATE, driver TEXT, km REAL
-Q: who drove furthest in may?
--- The driver with the highest sum of km, among the rows whose day is in May.
-SELECT driver FROM trips WHERE strftime('%m', day) = '05' GROUP BY driver ORDER BY SUM(km) DESC LIMIT 1
-Q: how many drivers have done a trip over 100?
--- The count of distinct drivers, among the rows whose km is over 100.
-SELECT COUNT(DISTINCT driver) FROM trips WHERE km > 100""",
-)
-ROWS_FRONT = python_front(
-    "Reply with one short Python block. read_table gives a list of dicts, with numbers parsed and dates as YYYY-MM-DD.",
-    (
-        "mean age in Oslo",
-        'rows = read_table("t.csv")\nages = [r["age"] for r in rows if r["town"] == "Oslo" and r["age"] != ""]\n'
-        "print(statistics.mean(ages))",
-    ),
-    (
-        "which month cost the most?",
-        'rows = read_table("t.csv")\ntotals = Counter()\nfor r in rows:\n    totals[r["day"][:7]] += r["cost"]\n'
-        "print(totals.most_common(1))",
-    ),
-    (
-        "list the towns of adults in towns.txt",
-        'rows = read_table("t.csv")\ntowns = [r["town"] for r in rows if r["age"] > 17]\n'
-        'Path("towns.txt").write_text("\\n".join(towns) + "\\n")',
-    ),
-    (
-        "give each a category, food or fuel",
-        'rows = read_table("t.csv")\nfor r in rows:\n'
-        '    r["category"] = ask_model(f"What is {r[\'item\']}?", ["food", "fuel"])\nwrite_table("t.csv", rows)',
-    ),
-    (
-        "double the cost of red items",
-        'rows = read_table("t.csv")\nfor r in rows:\n    if r["colour"] == "red":\n        r["cost"] *= 2\n'
-        'write_table("t.csv", rows)',
-    ),
-)
-ALL_FILES = 'files = list_files(".", "**/*")\n'
-FOLDER_INSTRUCTION = (
-    "Reply with one short Python block. It runs in the user's folder. Use the helpers that you have used before."
-)
-FOLDER_QUESTION_FRONT = python_front(
-    FOLDER_INSTRUCTION,
-    ("which of them mention Oslo?", 'print(sorted({str(path) for path, line, text in search_files("Oslo")}))'),
-    ("Files: a.txt, old.zip, twin.txt, x.bak", "are some of these the same file twice?", 'print(find_duplicates("."))'),
-    (
-        "Files: inbox/a.jpg, inbox/b.mov, inbox/clip.mp4",
-        "what is in inbox?",
-        'print([f.name for f in list_files("inbox")])',
-    ),
-    ("what did i save last?", 'print(max(list_files(".", "**/*"), key=lambda f: f.stat().st_mtime))'),
-    (
-        "what takes up the space?",
-        'print(sorted([(f.stat().st_size, str(f)) for f in list_files(".", "**/*")])[::-1][:5])',
-    ),
-    ("Files: a.zip, b.txt, old/c.zip", "how many zip files are there?", 'print(len(list_files(".", "**/*.zip")))'),
-)
-# Another route to the same answer, for the check. With no examples, a small model forgets the subfolders.
-FILE_LIST_FRONT = python_front(
-    "Reply with one short Python block that prints the answer. `files` has every file as a Path, subfolders included.",
-    ("is any under 5 KB?", f"{ALL_FILES}print([str(f) for f in files if f.stat().st_size < 5000])"),
-    ("which are about Oslo?", f'{ALL_FILES}print([str(f) for f in files if "oslo" in read_text(f).lower()])'),
-    (
-        "count the videos in inbox",
-        f'{ALL_FILES}print(sum(f.suffix.lower() in (".mov", ".mp4") and "inbox" in f.parts for f in files))',
-    ),
-)
-FOLDER_FRONT = python_front(
-    FOLDER_INSTRUCTION,
-    (
-        "change Acme to Apex in all files",
-        'for f in {path for path, line, text in search_files("Acme")}:\n    replace_text(f, "Acme", "Apex")',
-    ),
-    ("make hello.txt with a greeting", 'Path("hello.txt").write_text("Hello!\\n")'),
-    ("copy a.txt to c.txt", 'copy_files("a.txt", "c.txt")'),
-    ("clear out the tmp files, in every folder", 'for f in list_files(".", "**/*.tmp"):\n    f.unlink()'),
-    ("delete the backups", 'for f in list_files(".", "*.bak"):\n    f.unlink()'),
-    (
-        "remove the extra copies",
-        'for group in find_duplicates("."):\n    for copy in group[1:]:\n        copy.unlink()',
-    ),
-    (
-        "Files: IMG-7.JPG, IMG-8.JPG, a.txt",
-        "give the pictures names like trip_7.jpg",
-        'rename_files("IMG-*", lambda name: name.replace("IMG-", "trip_").lower())',
-    ),
-    ("Files: a.txt, b.pdf, c.png, twin.txt", "are some of these the same file twice?", 'print(find_duplicates("."))'),
-    ("organise all this, a folder for each type", 'sort_by_type(".")'),
-    ("call a.txt b.txt", 'rename_files("a.txt", "b.txt")'),
-    (
-        "Files: inbox/a.jpg, inbox/b.mov, inbox/clip.mp4\nThe videos are *.mov, *.mp4",
-        "put the videos in a folder films",
-        'move_files(["inbox/*.mov", "inbox/*.mp4"], "films")',
-    ),
-)
-TEXT_INSTRUCTION = (
-    "Reply with one short Python block. Use the helpers that you have used before. read_text also reads documents, "
-    "and ask_model does what takes judgement."
-)
-TEXT_QUESTION_FRONT = python_front(
-    TEXT_INSTRUCTION,
-    ("how many words is it?", 'path = "t.txt"\nprint(len(read_text(path).split()))'),
-    (
-        "how often does it say oslo?",
-        'path = "t.txt"\nprint(len(re.findall(r"\\boslo\\b", read_text(path), re.IGNORECASE)))',
-    ),
-    (
-        "which id comes up most often?",
-        'path = "t.log"\nprint(Counter(re.findall(r"id=(\\w+)", read_text(path))).most_common(1))',
-    ),
-    (
-        "t.log starts:\n09:10 WARN id=1 took 4 ms",
-        "did any warn?",
-        'path = "t.log"\nprint([line for line in read_text(path).splitlines() if "WARN" in line])',
-    ),
-    (
-        "how long did those take in all?",
-        'path = "t.log"\nlines = [line for line in read_text(path).splitlines() if "WARN" in line]\n'
-        'print(sum(float(re.search(r"([\\d.]+) ms", line)[1]) for line in lines))',
-    ),
-)
-TEXT_FRONT = python_front(
-    TEXT_INSTRUCTION,
-    ("add milk at the end", 'path = "t.txt"\nappend_line(path, "milk")'),
-    (
-        "put the warnings in warnings.txt",
-        'path = "t.log"\nlines = [line for line in read_text(path).splitlines() if "WARN" in line]\n'
-        'Path("warnings.txt").write_text("\\n".join(lines) + "\\n")',
-    ),
-    ("t.txt holds:\npear\nFig", "sort that list", 'path = "t.txt"\nsort_lines(path)'),
-    ("set the port to 80", 'path = "t.ini"\nreplace_text(path, "port = 8000", "port = 80")'),
-)
-TEXTS_FRONT = python_front(
-    TEXT_INSTRUCTION,
-    (
-        "change Acme to Apex in them",
-        'paths = ["a.txt", "t.txt"]\nfor p in paths:\n    if "Acme" in read_text(p):\n'
-        '        replace_text(p, "Acme", "Apex")',
-    ),
-    (
-        "join them into all.txt",
-        'paths = ["a.txt", "t.txt"]\nPath("all.txt").write_text("".join(read_text(p) for p in sorted(paths)))',
-    ),
-    (
-        "collect the lines on Oslo in oslo.txt",
-        'paths = ["a.txt", "t.txt"]\n'
-        'lines = [line for p in paths for line in read_text(p).splitlines() if "Oslo" in line]\n'
-        'Path("oslo.txt").write_text("\\n".join(lines) + "\\n")',
-    ),
-    (
-        "write a summary of each letter to a file",
-        'paths = ["a.docx", "b.pdf"]\n'
-        'parts = [p + "\\n" + ask_model(read_text(p) + "\\n\\nGive its gist in two sentences.") for p in paths]\n'
-        'Path("gist.txt").write_text("\\n\\n".join(parts) + "\\n")',
-    ),
-)
-JSON_FRONT = python_front(
-    "Reply with one short Python block that works on the JSON file.",
-    ("what is the port?", 'path = "t.json"\ndata = json.loads(read_text(path))\nprint(data["server"]["port"])'),
-    (
-        "turn debug off",
-        'path = "t.json"\ndata = json.loads(read_text(path))\ndata["app"]["debug"] = False\n'
-        "Path(path).write_text(json.dumps(data, indent=2))",
-    ),
-)
-RENAME_FRONT = python_front(
-    "Reply with one call of rename_symbol. It renames a function, a class or a module, with all uses of it.",
-    ("Files: util.py, app.py", "give util.py the name helpers.py", 'rename_symbol("util.py", "helpers.py")'),
-    ("Defined: method Box.vol", "Box.vol should be size", 'rename_symbol("Box.vol", "size")'),
-    ("Defined: function app.load", "call load in app read_all", 'rename_symbol("app.load", "read_all")'),
-)
-MODULE_FRONT = Front("You change Python source. Reply with one ```python block, and no explanation.")
-WORKING_FRONT = Front("Work it out step by step.")
 
 
 # ======================================================================================================================
@@ -34341,6 +34521,18 @@ HELPER_OR_FEATURE = Labelling(
         ("make a function for the fee and show it on the bill", "feature"),
         ("members get 5% off. the sum goes in a discount() in prices.py", "feature"),
         ("i need a method on Box that gives its volume", "helper"),
+    ),
+)
+HERE_OR_EVERYWHERE = Labelling(
+    "Does each message say that the change is for all places (everywhere), or does it not say so (unsaid)?",
+    (
+        ("make the port 8080", "unsaid"),
+        ("swap Acme for Apex in all the files", "everywhere"),
+        ("set the owner to Kim in site.ini", "unsaid"),
+        ("we are called Apex now, update every mention", "everywhere"),
+        ("change it to blue", "unsaid"),
+        ("put 2031 instead, anywhere it appears", "everywhere"),
+        ("the date in the letter should be May", "unsaid"),
     ),
 )
 ASKS_TO_REMOVE = Labelling(
@@ -34970,10 +35162,13 @@ class Aids:
     def _last_resort(self) -> Approach:
         """Apart from the conversation, whose date and folder a small model works into its code."""
         plain = self._unaided()._replace(front=(Message("system", SYSTEM_PROMPT),))
-        sources = python_sources(self._parts.tool.workspace, self._job.survey.paths) if self._module() else {}
-        if self._module() not in sources:
+        if not (module := self._module()) or module not in self._sources:
             return plain
-        return plain._replace(to_python=functools.partial(saving_bare_functions, self._module(), sources))
+        return plain._replace(to_python=functools.partial(saving_bare_functions, module, self._sources))
+
+    @functools.cached_property
+    def _sources(self) -> dict[str, str]:
+        return python_sources(self._parts.tool.workspace, self._job.survey.paths)
 
     def _for_the_files(self) -> list[Approach]:
         job, subject = self._job, self._job.intent.subject
@@ -34989,6 +35184,8 @@ class Aids:
         on_folder = [self._python("folder", front, "", listing, *facts[:2])]
         if self._kind == "answer":
             on_folder.append(self._python("folder-list", FILE_LIST_FRONT, ALL_FILES, listing))
+        elif subject == "files" and (files := nameable_files(job.survey.paths)):
+            on_folder.append(self._by_names(files))
         on_contents = self._for_contents()
         if subject == "files" or not on_contents:
             return [*on_folder, *on_contents] if self._kind == "change" or not on_contents else on_folder
@@ -35046,8 +35243,7 @@ class Aids:
         return [rows, *queries] if needs_python and self._kind == "change" else [*queries, rows]
 
     def _for_source(self, module: str) -> list[Approach]:
-        job = self._job
-        sources = python_sources(self._parts.tool.workspace, job.survey.paths)
+        job, sources = self._job, self._sources
         suspects = [path for path in self._files if job.test_failure and path in sources and not is_test_file(path)]
         task = self._task(self._earlier())
         editing = [
@@ -35126,6 +35322,12 @@ class Aids:
         task = self._task([step for step in self._job.thread.topic if step not in shown])
         return Approach(name, task, facts, front.messages(self._with_examples), earlier, f"```python\n{opening}")
 
+    def _by_names(self, files: list[str]) -> Approach:
+        facts, front = (f"Files: {', '.join(files)}",), MOVES_FRONT.messages()
+        from_words = functools.partial(code_from_names, files=files)
+        approach = Approach("folder-names", self._task(list(self._job.thread.topic)), facts, front, opening="Do:")
+        return approach._replace(blocks="declared", from_words=from_words, only_names_moves=True)
+
     def _on_text(self, paths: list[str]) -> Approach:
         """Told in words which file to open, a small model takes a wrong path."""
         front = TEXT_FRONT if self._kind == "change" else TEXT_QUESTION_FRONT
@@ -35168,6 +35370,45 @@ class Aids:
 def holds_rows(path: str) -> bool:
     """Whether CREATE TABLE can save it."""
     return file_suffix(path) in ("csv", "tsv", "psv", "xlsx", "json", "jsonl", "ndjson")
+
+
+# ======================================================================================================================
+# agents/aids/leftovers.py
+# A value that was changed in one file may stand in others too. A small model changes only the one that it is shown.
+# ======================================================================================================================
+
+
+VALUE = r"\w+(?:[.@+-]\w+)*"  # a word, a version or an address
+MIN_VALUE_CHARS = 4  # a shorter one stands in many places by chance
+
+
+def substitutions(old: str, new: str) -> set[tuple[str, str]]:
+    """The values that became others. Empty if values were added or taken away."""
+    before, after = re.findall(VALUE, old), re.findall(VALUE, new)
+    if len(before) != len(after):
+        return set()
+    return {(one, other) for one, other in zip(before, after, strict=True) if one != other}
+
+
+def code_for_leftovers(job: Job, attempt: Attempt, checkpoints: Checkpoints) -> str:
+    """For an attempt that only put the user's value in the place of another: the same, wherever that one is left."""
+
+    def text_at(checkpoint: str, name: str) -> str:
+        return decode_text(stored_file(checkpoints, checkpoint, name) or b"")
+
+    before, after = attempt.span
+    changed = checkpoints.changes(before, after).changed
+    pairs = {pair for name in changed for pair in substitutions(text_at(before, name), text_at(after, name))}
+    if len(pairs) != 1:
+        return ""
+    old, new = pairs.pop()
+    if len(old) < MIN_VALUE_CHARS or new not in re.findall(VALUE, job.request):
+        return ""
+    paths = [path for path in job.survey.paths if not (path.endswith("/") or is_clutter(path) or is_document(path))]
+    texts = ((path, text_at(after, path)) for path in paths[:MAX_CHECKED_FILES])
+    holders = [path for path, text in texts if old in text and "\0" not in text and old in re.findall(VALUE, text)]
+    calls = (", ".join(json.dumps(text, ensure_ascii=False) for text in (path, old, new)) for path in holders)
+    return "\n".join(f"replace_text({arguments})" for arguments in calls)
 
 
 # ======================================================================================================================
@@ -35649,6 +35890,7 @@ NOT_ROLLED_BACK = Setback(
 )
 CUT_OFF_IN_VAIN = Setback("The run was cut off before it had a result, and you did not want it again.", final=True)
 NOTHING_CHANGED = Setback("No file was changed.", CHANGE_IT_NOW)
+NO_MOVES_NAMED = Setback("The model did not name files that are here.")
 NO_SUM_GIVES_IT = Setback("The working has no sum that gives its answer.")
 
 
@@ -35835,7 +36077,7 @@ class StepEnding:
 
 # ======================================================================================================================
 # agents/checks/agreement.py
-# Whether two results are the same: the same tables after an edit, or the same values under the same labels.
+# Whether two results are the same: in their moves, their edited tables, or their values under their labels.
 # ======================================================================================================================
 
 
@@ -35908,7 +36150,11 @@ class Ballot:
 
     def add(self, result: Result) -> None:
         """Finding nothing is no evidence against finding something."""
-        if not result.has_vote or not (result.rows or result.edited) or (result.is_empty and not result.edited):
+        if (
+            not result.has_vote
+            or not (result.rows or result.edited or result.moves)
+            or (result.is_empty and not result.edited)
+        ):
             return
         if group := next((group for group in self._groups if self._agree(group[0], result)), None):
             group.append(result)
@@ -35916,6 +36162,8 @@ class Ballot:
             self._groups.append([result])
 
     def _agree(self, one: Result, other: Result) -> bool:
+        if one.moves or other.moves:
+            return one.moves == other.moves
         if not (one.edited or other.edited):
             is_cut = max(len(one.rows), len(other.rows)) >= MAX_COMPARED_ROWS  # then the last line gives the count
             if is_cut and one.text.rpartition("\n")[2] != other.text.rpartition("\n")[2]:
@@ -36251,10 +36499,9 @@ FILE_SIGNATURES = {
 
 def broken_files(evidence: Evidence) -> Iterator[Finding]:
     """A file that was broken before, or is a copy of one, is not the attempt's fault."""
-    copied = {evidence.old(name) for name in evidence.job.files}
     for name in evidence.written():
         old, new = evidence.old(name), evidence.new(name)
-        if not new or (new in copied and Path(name).suffix in {Path(one).suffix for one in evidence.job.files}):
+        if not new or evidence.is_copy(name):
             continue
         if (fault := format_fault(name, new)) and not (old and format_fault(name, old)):
             yield Finding("fault", f"{name} does not parse: {fault}.")
@@ -36554,11 +36801,12 @@ def quoted_identifier(name: str) -> str:
 
 
 MAX_NAMED_LOSSES = 5
+FEW_ROWS = {count_of(count, unit) for count in range(1, 10) for unit in ("row", "line")}
 
 
 def deleted_files(evidence: Evidence) -> Iterator[Finding]:
     if names := deleted_for_good(evidence):
-        yield Finding("loss", f"This deleted {name_paths(names)}.")
+        yield Finding("loss", f"This deleted {name_paths(names)}.", noted=True, lost="files")
     if moves := evidence.overwritten():
         yield Finding("loss", f"This overwrote {name_paths([f'{target} with {source}' for source, target in moves])}.")
 
@@ -36573,7 +36821,8 @@ def lost_contents(evidence: Evidence) -> Iterator[Finding]:
     losses = losses_by_file(evidence)
     known = [name for name, lost in losses.items() if lost]
     for name in known[:MAX_NAMED_LOSSES]:
-        yield Finding("loss", f"This removed {losses[name]} from {name_paths([name])}.", noted=name in evidence.tables)
+        loss = Finding("loss", f"This removed {losses[name]} from {name_paths([name])}.", name in evidence.tables)
+        yield loss._replace(lost="a few rows") if losses[name] in FEW_ROWS else loss
     if further := known[MAX_NAMED_LOSSES:]:
         yield Finding("loss", f"It also removed something from {name_paths(further)}.")
     if unchecked := [name for name, lost in losses.items() if lost is None]:
@@ -36773,7 +37022,6 @@ class ProjectTests:
     def __init__(self, dialogue: Dialogue, runner: CodeRunner, checkpoints: Checkpoints, tool: PythonExec) -> None:
         self._dialogue, self._runner, self._checkpoints, self._tool = dialogue, runner, checkpoints, tool
         self._before: SuiteResult | None = None
-        self._mending: dict[str, bool | None] = {}
 
     def beforehand(self, files: Sequence[str], paths: Sequence[str], text: str) -> SuiteResult | None:
         """Run the tests that bear on these files. With no source among them, all do if mending them is the task."""
@@ -36787,11 +37035,8 @@ class ProjectTests:
 
     def is_to_mend(self, text: str, files: Sequence[str]) -> bool | None:
         """None if the model does not say."""
-        if text not in self._mending:
-            self._mending[text] = {"repair": True, "other": False}.get(
-                "repair" if any(map(is_test_file, files)) else self._dialogue.label(WAS_PASSING_ASKED, text)
-            )
-        return self._mending[text]
+        label = "repair" if any(map(is_test_file, files)) else self._dialogue.label(WAS_PASSING_ASKED, text)
+        return label == "repair" if label else None
 
     def _suite(self, files: Sequence[str], paths: Sequence[str]) -> Suite | None:
         return suite_for(self._checkpoints.workspace, files, paths, self._tool.config.test_command)
@@ -36888,10 +37133,8 @@ def thing_lacking(question: str, columns_by_table: Mapping[str, Sequence[str]], 
     """What the model says that the tables lack, if the question has that word and no table or column does."""
     listed = "\n".join(f"Table {name}: {one_line(', '.join(names), 400)}" for name, names in columns_by_table.items())
     begun = f"{NEEDED_COLUMN_EXAMPLES}\n{listed}\n- {one_line(question, 400)}\n=>"
-    messages = continued_messages(NEEDED_COLUMN_INSTRUCTION, begun, dialogue.transcript.info)
-    stop = "\n" if messages[-1].role == "assistant" else ""
-    said = dialogue.aside(messages, Sampling(NEEDED_COLUMN_TOKENS, temperature=0, stop=stop, role="columns"))
-    word, _, thing = said.strip().removeprefix("=>").strip().partition("\n")[0].partition(" ")
+    said = dialogue.next_line(NEEDED_COLUMN_INSTRUCTION, begun, NEEDED_COLUMN_TOKENS, "columns")
+    word, _, thing = said.partition(" ")
     stems = name_stems(thing)
     is_asked_for = bool(stems) and stems <= name_stems(question)
     known = name_stems(" ".join(name for table, names in columns_by_table.items() for name in [table, *names]))
@@ -37028,7 +37271,6 @@ CHECKS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
     flattened_documents, changed_by_a_question, other_file_written, unnamed_removals, namesakes,
     unused_parameters, deleted_files, lost_contents, thinned_tests, made_up_inputs,
 )  # fmt: skip
-FEW_ROWS_GONE = r"This removed \d (?:row|line)s? from [^,]+\."
 ABSENT_NAME = r"""^(?:KeyError: ['"](.+)['"]|.*no such column:? ['"]?(?:\w+\.)?([\w ]+))"""
 
 
@@ -37104,8 +37346,13 @@ class Reviewer(SubAgent):
             return False
         if all(loss.noted for loss in losses) and deletes_named_rows(job, attempt):
             return True
-        is_few = len(losses) == 1 and re.fullmatch(FEW_ROWS_GONE, losses[0].text)
-        return bool(is_few) and self._dialogue.label(ASKS_TO_REMOVE, job.request) == "remove"
+        return [loss.lost for loss in losses] == ["a few rows"] and self.asks_to_remove(job)
+
+    def asks_to_remove(self, job: Job) -> bool:
+        return self._dialogue.label(ASKS_TO_REMOVE, job.request) == "remove"
+
+    def wants_it_everywhere(self, job: Job) -> bool:
+        return self._dialogue.label(HERE_OR_EVERYWHERE, job.request) == "everywhere"
 
     def was_a_change(self, job: Job, outcome: Outcome) -> bool:
         """That a message is a question is a guess, so it is read again when no query has an answer to it."""
@@ -37225,7 +37472,9 @@ class Coder:
             if reply.code or (reply.cut_off and "```" in reply.said and approach.blocks in ("any", "query")):
                 attempt = self._take_code(job, approach, settings, attempt, reply)
             elif approach.from_words and not attempt.runs:
-                attempt = self._set_back(settings, attempt, NO_SUM_GIVES_IT)
+                attempt = self._set_back(
+                    settings, attempt, NO_MOVES_NAMED if approach.only_names_moves else NO_SUM_GIVES_IT
+                )
             else:
                 attempt = self._take_words(job, settings, attempt, reply)
         return attempt
@@ -37273,6 +37522,8 @@ class Coder:
             attempt, ran = self._execute(job, attempt, code)
             if updates_callers and ran.ok:
                 attempt, ran = self._update_callers(job, settings, attempt, ran)
+            if ran.ok and job.intent.kind == "change" and not (settings.explores or job.is_settled):
+                attempt, ran = self._update_leftovers(job, attempt, ran)
         except CannotRollBack:
             return replace(attempt, result=None, failure=NOT_ROLLED_BACK)
         except CodeDeclined as declined:
@@ -37301,6 +37552,12 @@ class Coder:
                 attempt, ran = self._execute(job, attempt, code)
             if not ran.ok:
                 break
+        return attempt, ran
+
+    def _update_leftovers(self, job: Job, attempt: Attempt, ran: ToolResult) -> tuple[Attempt, ToolResult]:
+        code = "" if job.named or job.tables else code_for_leftovers(job, attempt, self._parts.checkpoints)
+        if code and self._reviewer.wants_it_everywhere(job):
+            return self._execute(job, attempt, code)
         return attempt, ran
 
     def _observe(self, job: Job, settings: AttemptSettings, attempt: Attempt, ran: ToolResult) -> Attempt:
@@ -37505,8 +37762,8 @@ class CrossCheck:
         self._bus = folded(settings.bus)
 
     def may_use(self, approach: Approach) -> bool:
-        """A plain SELECT needs no approval. Other code needs a sandbox too."""
-        return approach.only_selects or self._may_run_code()
+        """A plain SELECT needs no approval, and a list of moves is not run. Other code needs a sandbox too."""
+        return approach.only_selects or approach.only_names_moves or self._may_run_code()
 
     def _may_run_code(self) -> bool:
         tool = self._parts.tool
@@ -37538,6 +37795,8 @@ class CrossCheck:
     def result(self, job: Job, approach: Approach, settings: AttemptSettings, first: Attempt) -> Result | None:
         """None if the code fails, or is not of the first result's kind."""
         code = self._replies.one_program(job, approach, settings)
+        if approach.only_names_moves:
+            return Result(code, describe_moves(moves), moves=moves) if (moves := moves_named(code)) else None
         if not code or not first.result or not (is_plain_query(code) or self._may_run_code()):
             return None
         if is_plain_query(code) or not self._settings.gate.asks:
@@ -37648,6 +37907,9 @@ class Attempts:
             return self._outcome(best)._replace(rivals=ballot.rivals())
         if winner is not best.result:  # it is applied like any other change
             self._tried.append(best := self._coder.adopt(job, winner.code, self._attempt_settings(0)))
+        if ballot.has_majority() and best.doubt and self._reviewer.asks_to_remove(job):  # both delete the same files
+            findings = tuple(one._replace(weight="loss") if one.lost else one for one in best.verdict.findings)
+            best = replace(best, verdict=best.verdict._replace(findings=findings))
         return self._outcome(best, "agreed" if ballot.has_majority() else "none")
 
     def _find_a_result(self, job: Job) -> Attempt:
@@ -37677,6 +37939,8 @@ class Attempts:
         if job.is_settled or self._depth.more_attempts is None and not self._settings.config.fallback_model:
             return False
         if not attempt.failure:
+            if attempt.result and attempt.result.moves and self._can_be_checked(job, attempt):
+                return False
             is_weak = attempt.doubt or (attempt.result and attempt.result.is_empty)
             return bool(is_weak) and not attempt.lasting and sum(bool(one.result) for one in self._tried) < 2
         absences = [setback for one in self._tried for setback in one.setbacks if setback.missing]
@@ -37724,31 +37988,36 @@ class Attempts:
         return self._profile.attempts + self._depth.more_attempts
 
     def _can_be_checked(self, job: Job, attempt: Attempt) -> bool:
-        """Only where two right attempts have to come out the same: a value, or an edit to a table."""
-        if job.is_settled or attempt.failure or attempt.doubt or attempt.words or attempt.lasting or attempt.cut_off:
+        """Only where two right attempts have to come out the same: a value, an edit to a table, or moves."""
+        if job.is_settled or attempt.failure or attempt.words or attempt.lasting or attempt.cut_off:
             return False
         if any(setback.missing for one in self._tried for setback in one.setbacks):
             return False  # two attempts may put the same column in its place
-        result = attempt.result
-        is_comparable = result and (result.rows or result.edited) and "ask_model" not in result.code
+        if not (result := attempt.result):
+            return False
+        doubts = [one for one in attempt.verdict.findings if one.weight == "doubt"]
+        if any(not (result.moves and one.lost == "files") for one in doubts):  # a check can settle only that one
+            return False
+        is_comparable = (result.rows or result.edited or result.moves) and "ask_model" not in result.code
         wants_it = self._depth.more_attempts is not None and "agreement" in self._profile.parts
-        return bool(is_comparable and wants_it and self._checking_approaches())
+        return bool(is_comparable and wants_it and self._checking_approaches(result))
 
-    def _checking_approaches(self) -> list[Approach]:
+    def _checking_approaches(self, first: Result) -> list[Approach]:
         """Samples of one prompt share their faults, so a check takes an approach that has not been tried."""
         approaches = self._aids.approaches(self._profile)
         if self._by_this_model == 1 and approaches[0].name == "working":  # as code, such a sum is mostly wrong
             return []
-        return [one for one in approaches[self._by_this_model :] if self._cross_check.may_use(one)]
+        untried = [one for one in approaches[self._by_this_model :] if one.only_names_moves == bool(first.moves)]
+        return [one for one in untried if self._cross_check.may_use(one)]
 
     def _vote(self, job: Job, attempt: Attempt, first: Result) -> Ballot:
         """A second attempt; on a difference a third, by the fallback model if there is one."""
-        ballot, approaches = Ballot(first, job.text, self._cross_check.same_table), self._checking_approaches()
+        ballot, approaches = Ballot(first, job.text, self._cross_check.same_table), self._checking_approaches(first)
         self._settings.bus.emit("provisional", text=first.text, account="\n".join(first.account))
         with self._cross_check.skippable() as cancel:
             for _ in range(MAX_CHECKS):
                 if ballot.rivals() and self._hand_over():
-                    approaches = self._checking_approaches()
+                    approaches = self._checking_approaches(first)
                 if ballot.has_majority() or not approaches:
                     break
                 self._cross_check.announce(differ=bool(ballot.rivals()))
@@ -38121,11 +38390,15 @@ def listing_with_columns(clues: FileClues, tool: PythonExec) -> str:
     return listing
 
 
-def intent_messages(text: str, thread: Thread, listing: str, model: ModelInfo) -> list[Message]:
+def intent_examples(text: str, thread: Thread, listing: str) -> str:
     """The folder and the thread are written as one more example, so each message only adds to a cached prefix."""
     earlier = "".join(map(labelled_line, thread.steps))
     message = " ".join(head_and_tail(text, MAX_CLASSIFIED_CHARS).split())
-    return continued_messages(INTENT_INSTRUCTION, f"{INTENT_EXAMPLES}\n{listing}\n{earlier}- {message}\n=>", model)
+    return f"{INTENT_EXAMPLES}\n{listing}\n{earlier}- {message}\n=>"
+
+
+def intent_warm_up(thread: Thread, listing: str, model: ModelInfo) -> list[Message]:
+    return continued_messages(INTENT_INSTRUCTION, intent_examples("", thread, listing), model)
 
 
 def subject_by_format(path: str) -> str:
@@ -38135,7 +38408,7 @@ def subject_by_format(path: str) -> str:
 
 
 def read_intent(said: str, paths: Sequence[str]) -> Intent:
-    first, then, _ = said.strip().removeprefix("=>").strip().partition("\n")[0].partition(", then")
+    first, then, _ = said.partition(", then")
     verb, _, rest = first.partition(" ")
     intent = INTENT_VERBS.get(verb.lower().strip(",.:"), Intent("unstated"))
     if intent.kind in ("talk", "unstated"):
@@ -38151,10 +38424,9 @@ def read_intent(said: str, paths: Sequence[str]) -> Intent:
 
 
 def classify(text: str, thread: Thread, clues: FileClues, tool: PythonExec, dialogue: Dialogue) -> Intent:
-    messages = intent_messages(text, thread, listing_with_columns(clues, tool), dialogue.transcript.info)
-    stop = "\n" if messages[-1].role == "assistant" else ""  # a reply of its own may open with a thought
-    sampling = Sampling(INTENT_TOKENS, temperature=0, stop=stop, role=f"orchestrator {'|'.join(INTENT_VERBS)}")
-    intent = read_intent(dialogue.aside(messages, sampling), clues.paths)
+    begun = intent_examples(text, thread, listing_with_columns(clues, tool))
+    said = dialogue.next_line(INTENT_INSTRUCTION, begun, INTENT_TOKENS, f"orchestrator {'|'.join(INTENT_VERBS)}")
+    intent = read_intent(said, clues.paths)
     if intent[:2] == ("answer", "files") and not (clues.paths or clues.named):  # there is nothing to list
         intent = intent._replace(subject="none")
     if intent[:2] == ("change", "files") and clues.defining and not clues.named:
@@ -39874,7 +40146,7 @@ class Agent:
         """The fronts that the next message is likeliest to need. An older server keeps only the last."""
         transcript, thread = self.transcript, self.thread()
         clues = surveyor_for(self.opened, transcript).clues_in("")
-        transcript.warm(intent_messages("", thread, listing_with_columns(clues, self.tool), transcript.info), cancel)
+        transcript.warm(intent_warm_up(thread, listing_with_columns(clues, self.tool), transcript.info), cancel)
         if transcript.info.rewinds_cheaply and transcript.info.is_small and tables_in_reach(clues.paths):
             transcript.warm([*QUERY_FRONT.messages(), Message("user", "Table")], cancel)
 

@@ -35,9 +35,10 @@ FILES = {
     "inbox/part.tmp": "x",
     "util.py": "class Box:\n    def vol(self):\n        return 1\n",
     **dict.fromkeys(["a.txt", "twin.txt"], "the same"),
-    **{name: name for name in ("inbox/clip.mp4", "inbox/b.mov", "x.bak", "IMG-7.JPG", "old.zip", "inbox/a.jpg")},
+    **{name: name for name in ("inbox/clip.mp4", "inbox/b.mov", "x.bak", "DSC-7.JPG", "old.zip", "inbox/a.jpg")},
+    **{name: name for name in ("plan.pdf", "inbox/red-v1.mov", "rent 2019.ods", "van hire 2020.pdf")},
 }
-DOCUMENTS = {"a.docx": "tenancy.docx", "b.pdf": "tenancy.pdf"}
+DOCUMENTS = {"a.docx": "tenancy.docx", "b.pdf": "tenancy.pdf", "club/old/rules.doc": "tenancy.docx"}
 SQL_STATEMENT = r"(?m)^(?:SELECT|WITH|UPDATE|INSERT|DELETE|ALTER|CREATE)\b.*"
 
 
@@ -84,11 +85,12 @@ def test_no_front_is_passed_over():
 
 @pytest.mark.parametrize("code", list(python_examples()))
 def test_a_python_example_prints_or_changes_something(capsys, code):
-    os.mkdir("inbox")
     for name, text in FILES.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
     for name, sample in DOCUMENTS.items():
         if name in code:
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_bytes((Path(__file__).parents[1] / "samples/documents" / sample).read_bytes())
     ready = {"json": json, "os": os, "re": re, "statistics": statistics, "Counter": Counter, "Path": Path}
     before = contents()

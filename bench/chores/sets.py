@@ -13,6 +13,7 @@ from chores import (
     everyday_more_tables,
     everyday_tables,
     folders,
+    folders_aside,
     held_out_files,
     held_out_questions,
     practice_files,
@@ -38,13 +39,14 @@ EVERYDAY_MORE += everyday_extra_tables.CHORES + everyday_extra_files.CHORES
 SET_ASIDE = set_aside_tables.CHORES + set_aside_files.CHORES
 SAMPLE = [chore for number, chore in enumerate(SET_ASIDE) if number % 5 in (0, 2)]  # by position, as they are unread
 # Nobody who tunes the agent may learn what these hold.
-UNREAD = HELD_OUT + SET_ASIDE + conversations_aside.CHORES + repositories_aside.CHORES
+UNREAD = HELD_OUT + SET_ASIDE + conversations_aside.CHORES + repositories_aside.CHORES + folders_aside.CHORES
 OWN_SETS = {
     "tuning": TUNING,
     "practice": PRACTICE,
     "everyday": EVERYDAY,
     "everyday-more": EVERYDAY_MORE,
     "folders": folders.CHORES,
+    "folders-aside": folders_aside.CHORES,
     "set-aside": SET_ASIDE,
     "held-out": HELD_OUT,
     "sample": SAMPLE,

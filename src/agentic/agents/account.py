@@ -1,14 +1,16 @@
 """A result, and the account of how it was made. Both come from what the worker reported, and none from the model."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from agentic.agents.aids.moves import describe_moves, moves_made
 from agentic.agents.aids.sql import is_plain_query
 from agentic.agents.checks.evidence import stored_file
 from agentic.agents.layout import ResultTable, cell_text, cut_to_screen, laid_out, table_in
 from agentic.agents.work import Attempt, Job, Result, RunFact
-from agentic.base.text import count_of, one_line
+from agentic.base.text import count_of, decode_text, one_line
 from agentic.execution.checkpoints.snapshot import name_paths
 from agentic.execution.checkpoints.store import Checkpoints
 from agentic.execution.tool import ToolResult
@@ -98,7 +100,18 @@ def result_of(job: Job, attempt: Attempt, checkpoints: Checkpoints) -> Result:
     stored = {name: stored_file(checkpoints, attempt.span[1], name) for name in changes.changed}
     is_edit = job.tables and not (changes.created or changes.deleted) and stored.keys() <= set(job.files)
     edited = tuple((name, data) for name, data in sorted(stored.items()) if data is not None)
-    return Result(code, "\n".join(lines), tuple(account), edited=edited if is_edit and all(stored.values()) else ())
+    if len(changes.created) == 1 and not (changes.changed or changes.deleted or edits):
+        account += opening_of(changes.created[0], stored_file(checkpoints, attempt.span[1], changes.created[0]))
+    result = Result(code, "\n".join(lines), tuple(account), edited=edited if is_edit and all(stored.values()) else ())
+    if job.intent.kind == "change" and (moves := moves_made(changes, code)):
+        return result._replace(text=describe_moves(moves), moves=moves)
+    return result
+
+
+def opening_of(name: str, data: bytes | None) -> list[str]:
+    """How a new text begins. That it was made says nothing of whether the right things were picked for it."""
+    lines = list(filter(str.strip, decode_text(data or b"").splitlines())) if name.endswith((".txt", ".md")) else []
+    return [f"{name} has {count_of(len(lines), 'line')}: {one_line(' / '.join(lines[:50]), 160)}"] if lines else []
 
 
 def checking_result(job: Job, code: str, ran: ToolResult, workspace: Path) -> Result:
@@ -111,7 +124,12 @@ def checking_result(job: Job, code: str, ran: ToolResult, workspace: Path) -> Re
 def invented_values(job: Job, facts: Sequence[RunFact]) -> list[str]:
     """Words that a query compares with, which neither a cell nor the user has."""
     absent = [str(word) for fact in facts_of(facts, "query") for word in fact.get("absent") or ()]
-    return [word for word in absent if word.strip("%").lower() not in job.text.lower()]
+    return [word for word in absent if not is_said(word.strip("%"), job.text)]
+
+
+def is_said(word: str, text: str) -> bool:
+    """A letter or two is part of many words by chance."""
+    return word.lower() in (text.lower() if len(word) > 2 or not word.isascii() else re.findall(r"\w+", text.lower()))
 
 
 def multiplies_rows(job: Job, facts: Sequence[RunFact]) -> bool:

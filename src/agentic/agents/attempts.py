@@ -53,6 +53,9 @@ class Attempts:
             return self._outcome(best)._replace(rivals=ballot.rivals())
         if winner is not best.result:  # it is applied like any other change
             self._tried.append(best := self._coder.adopt(job, winner.code, self._attempt_settings(0)))
+        if ballot.has_majority() and best.doubt and self._reviewer.asks_to_remove(job):  # both delete the same files
+            findings = tuple(one._replace(weight="loss") if one.lost else one for one in best.verdict.findings)
+            best = replace(best, verdict=best.verdict._replace(findings=findings))
         return self._outcome(best, "agreed" if ballot.has_majority() else "none")
 
     def _find_a_result(self, job: Job) -> Attempt:
@@ -82,6 +85,8 @@ class Attempts:
         if job.is_settled or self._depth.more_attempts is None and not self._settings.config.fallback_model:
             return False
         if not attempt.failure:
+            if attempt.result and attempt.result.moves and self._can_be_checked(job, attempt):
+                return False
             is_weak = attempt.doubt or (attempt.result and attempt.result.is_empty)
             return bool(is_weak) and not attempt.lasting and sum(bool(one.result) for one in self._tried) < 2
         absences = [setback for one in self._tried for setback in one.setbacks if setback.missing]
@@ -129,31 +134,36 @@ class Attempts:
         return self._profile.attempts + self._depth.more_attempts
 
     def _can_be_checked(self, job: Job, attempt: Attempt) -> bool:
-        """Only where two right attempts have to come out the same: a value, or an edit to a table."""
-        if job.is_settled or attempt.failure or attempt.doubt or attempt.words or attempt.lasting or attempt.cut_off:
+        """Only where two right attempts have to come out the same: a value, an edit to a table, or moves."""
+        if job.is_settled or attempt.failure or attempt.words or attempt.lasting or attempt.cut_off:
             return False
         if any(setback.missing for one in self._tried for setback in one.setbacks):
             return False  # two attempts may put the same column in its place
-        result = attempt.result
-        is_comparable = result and (result.rows or result.edited) and "ask_model" not in result.code
+        if not (result := attempt.result):
+            return False
+        doubts = [one for one in attempt.verdict.findings if one.weight == "doubt"]
+        if any(not (result.moves and one.lost == "files") for one in doubts):  # a check can settle only that one
+            return False
+        is_comparable = (result.rows or result.edited or result.moves) and "ask_model" not in result.code
         wants_it = self._depth.more_attempts is not None and "agreement" in self._profile.parts
-        return bool(is_comparable and wants_it and self._checking_approaches())
+        return bool(is_comparable and wants_it and self._checking_approaches(result))
 
-    def _checking_approaches(self) -> list[Approach]:
+    def _checking_approaches(self, first: Result) -> list[Approach]:
         """Samples of one prompt share their faults, so a check takes an approach that has not been tried."""
         approaches = self._aids.approaches(self._profile)
         if self._by_this_model == 1 and approaches[0].name == "working":  # as code, such a sum is mostly wrong
             return []
-        return [one for one in approaches[self._by_this_model :] if self._cross_check.may_use(one)]
+        untried = [one for one in approaches[self._by_this_model :] if one.only_names_moves == bool(first.moves)]
+        return [one for one in untried if self._cross_check.may_use(one)]
 
     def _vote(self, job: Job, attempt: Attempt, first: Result) -> Ballot:
         """A second attempt; on a difference a third, by the fallback model if there is one."""
-        ballot, approaches = Ballot(first, job.text, self._cross_check.same_table), self._checking_approaches()
+        ballot, approaches = Ballot(first, job.text, self._cross_check.same_table), self._checking_approaches(first)
         self._settings.bus.emit("provisional", text=first.text, account="\n".join(first.account))
         with self._cross_check.skippable() as cancel:
             for _ in range(MAX_CHECKS):
                 if ballot.rivals() and self._hand_over():
-                    approaches = self._checking_approaches()
+                    approaches = self._checking_approaches(first)
                 if ballot.has_majority() or not approaches:
                     break
                 self._cross_check.announce(differ=bool(ballot.rivals()))

@@ -5,6 +5,7 @@ import functools
 from dataclasses import replace
 
 from agentic.agents.account import result_of
+from agentic.agents.aids.leftovers import code_for_leftovers
 from agentic.agents.aids.module import approaches_for_callers
 from agentic.agents.aids.sql import column_said_missing, query_in
 from agentic.agents.checks.results import is_change_undone, is_only_a_look
@@ -16,6 +17,7 @@ from agentic.agents.runner import CannotRollBack, CodeDeclined, CodeRunner
 from agentic.agents.setbacks import (
     CUT_OFF_IN_VAIN,
     DECLINED,
+    NO_MOVES_NAMED,
     NO_SUM_GIVES_IT,
     NOT_ROLLED_BACK,
     NOTHING_CHANGED,
@@ -61,7 +63,9 @@ class Coder:
             if reply.code or (reply.cut_off and "```" in reply.said and approach.blocks in ("any", "query")):
                 attempt = self._take_code(job, approach, settings, attempt, reply)
             elif approach.from_words and not attempt.runs:
-                attempt = self._set_back(settings, attempt, NO_SUM_GIVES_IT)
+                attempt = self._set_back(
+                    settings, attempt, NO_MOVES_NAMED if approach.only_names_moves else NO_SUM_GIVES_IT
+                )
             else:
                 attempt = self._take_words(job, settings, attempt, reply)
         return attempt
@@ -109,6 +113,8 @@ class Coder:
             attempt, ran = self._execute(job, attempt, code)
             if updates_callers and ran.ok:
                 attempt, ran = self._update_callers(job, settings, attempt, ran)
+            if ran.ok and job.intent.kind == "change" and not (settings.explores or job.is_settled):
+                attempt, ran = self._update_leftovers(job, attempt, ran)
         except CannotRollBack:
             return replace(attempt, result=None, failure=NOT_ROLLED_BACK)
         except CodeDeclined as declined:
@@ -137,6 +143,12 @@ class Coder:
                 attempt, ran = self._execute(job, attempt, code)
             if not ran.ok:
                 break
+        return attempt, ran
+
+    def _update_leftovers(self, job: Job, attempt: Attempt, ran: ToolResult) -> tuple[Attempt, ToolResult]:
+        code = "" if job.named or job.tables else code_for_leftovers(job, attempt, self._parts.checkpoints)
+        if code and self._reviewer.wants_it_everywhere(job):
+            return self._execute(job, attempt, code)
         return attempt, ran
 
     def _observe(self, job: Job, settings: AttemptSettings, attempt: Attempt, ran: ToolResult) -> Attempt:

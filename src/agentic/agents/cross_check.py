@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from agentic.agents.account import checking_result
+from agentic.agents.aids.moves import describe_moves, moves_named
 from agentic.agents.aids.sql import is_plain_query
 from agentic.agents.checks.evidence import stored_file
 from agentic.agents.parts import SessionParts, TurnSettings
@@ -29,8 +30,8 @@ class CrossCheck:
         self._bus = folded(settings.bus)
 
     def may_use(self, approach: Approach) -> bool:
-        """A plain SELECT needs no approval. Other code needs a sandbox too."""
-        return approach.only_selects or self._may_run_code()
+        """A plain SELECT needs no approval, and a list of moves is not run. Other code needs a sandbox too."""
+        return approach.only_selects or approach.only_names_moves or self._may_run_code()
 
     def _may_run_code(self) -> bool:
         tool = self._parts.tool
@@ -62,6 +63,8 @@ class CrossCheck:
     def result(self, job: Job, approach: Approach, settings: AttemptSettings, first: Attempt) -> Result | None:
         """None if the code fails, or is not of the first result's kind."""
         code = self._replies.one_program(job, approach, settings)
+        if approach.only_names_moves:
+            return Result(code, describe_moves(moves), moves=moves) if (moves := moves_named(code)) else None
         if not code or not first.result or not (is_plain_query(code) or self._may_run_code()):
             return None
         if is_plain_query(code) or not self._settings.gate.asks:

@@ -217,6 +217,18 @@ HELPER_OR_FEATURE = Labelling(
         ("i need a method on Box that gives its volume", "helper"),
     ),
 )
+HERE_OR_EVERYWHERE = Labelling(
+    "Does each message say that the change is for all places (everywhere), or does it not say so (unsaid)?",
+    (
+        ("make the port 8080", "unsaid"),
+        ("swap Acme for Apex in all the files", "everywhere"),
+        ("set the owner to Kim in site.ini", "unsaid"),
+        ("we are called Apex now, update every mention", "everywhere"),
+        ("change it to blue", "unsaid"),
+        ("put 2031 instead, anywhere it appears", "everywhere"),
+        ("the date in the letter should be May", "unsaid"),
+    ),
+)
 ASKS_TO_REMOVE = Labelling(
     "Does each message ask to delete or take out something (remove), or not (keep)?",
     (

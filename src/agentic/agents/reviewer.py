@@ -32,6 +32,7 @@ from agentic.agents.prompts import (
     ASKS_TO_REMOVE,
     EARLIER_LESSON,
     HELPER_OR_FEATURE,
+    HERE_OR_EVERYWHERE,
     IS_DERIVABLE,
     REVIEW_SCHEMA,
     REVIEW_WORK,
@@ -56,7 +57,6 @@ CHECKS: tuple[Callable[[Evidence], Iterable[Finding]], ...] = (
     flattened_documents, changed_by_a_question, other_file_written, unnamed_removals, namesakes,
     unused_parameters, deleted_files, lost_contents, thinned_tests, made_up_inputs,
 )  # fmt: skip
-FEW_ROWS_GONE = r"This removed \d (?:row|line)s? from [^,]+\."
 ABSENT_NAME = r"""^(?:KeyError: ['"](.+)['"]|.*no such column:? ['"]?(?:\w+\.)?([\w ]+))"""
 
 
@@ -132,8 +132,13 @@ class Reviewer(SubAgent):
             return False
         if all(loss.noted for loss in losses) and deletes_named_rows(job, attempt):
             return True
-        is_few = len(losses) == 1 and re.fullmatch(FEW_ROWS_GONE, losses[0].text)
-        return bool(is_few) and self._dialogue.label(ASKS_TO_REMOVE, job.request) == "remove"
+        return [loss.lost for loss in losses] == ["a few rows"] and self.asks_to_remove(job)
+
+    def asks_to_remove(self, job: Job) -> bool:
+        return self._dialogue.label(ASKS_TO_REMOVE, job.request) == "remove"
+
+    def wants_it_everywhere(self, job: Job) -> bool:
+        return self._dialogue.label(HERE_OR_EVERYWHERE, job.request) == "everywhere"
 
     def was_a_change(self, job: Job, outcome: Outcome) -> bool:
         """That a message is a question is a guess, so it is read again when no query has an answer to it."""

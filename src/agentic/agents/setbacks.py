@@ -22,6 +22,7 @@ NOT_ROLLED_BACK = Setback(
 )
 CUT_OFF_IN_VAIN = Setback("The run was cut off before it had a result, and you did not want it again.", final=True)
 NOTHING_CHANGED = Setback("No file was changed.", CHANGE_IT_NOW)
+NO_MOVES_NAMED = Setback("The model did not name files that are here.")
 NO_SUM_GIVES_IT = Setback("The working has no sum that gives its answer.")
 
 

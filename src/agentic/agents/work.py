@@ -71,6 +71,7 @@ class Approach(NamedTuple):
     to_python: Callable[[str], str] = str  # for a reply that is not a program, such as a query
     from_words: Callable[[str], str] | None = None  # the code in a reply that has no block
     only_selects: bool = False
+    only_names_moves: bool = False
     is_brief: bool = False  # one statement or call, so a long reply has gone astray
     system: str = ""  # in the place of the conversation's own system prompt
 
@@ -80,7 +81,8 @@ class Finding(NamedTuple):
 
     weight: Literal["fault", "loss", "doubt"]
     text: str
-    noted: bool = False  # the verdict's notes say it too
+    noted: bool = False  # the result or the verdict's notes say it too
+    lost: Literal["", "files", "a few rows"] = ""
 
 
 class Verdict(NamedTuple):
@@ -110,6 +112,7 @@ class Result(NamedTuple):
     account: tuple[str, ...] = ()  # how it was made
     rows: tuple[tuple[str, ...], ...] = ()  # its cells, without headings
     edited: tuple[tuple[str, bytes], ...] = ()  # the tables that it changed, as it left them
+    moves: tuple[tuple[str, str], ...] = ()  # the files that it moved or deleted, if it did no more
     is_empty: bool = False  # it found nothing
     has_vote: bool = True
     speaks_for_itself: bool = True  # it is no stretch of text that code read out

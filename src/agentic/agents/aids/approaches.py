@@ -25,6 +25,7 @@ from agentic.agents.aids.fronts import (
     Front,
 )
 from agentic.agents.aids.module import chain_approach, module_approach, saving_bare_functions, symbols_named
+from agentic.agents.aids.moves import MOVES_FRONT, code_from_names, nameable_files
 from agentic.agents.aids.sql import cells_meant, describe_schema, python_for_sql, query_in
 from agentic.agents.aids.working import code_from_working, is_word_problem
 from agentic.agents.parts import SessionParts
@@ -116,10 +117,13 @@ class Aids:
     def _last_resort(self) -> Approach:
         """Apart from the conversation, whose date and folder a small model works into its code."""
         plain = self._unaided()._replace(front=(Message("system", SYSTEM_PROMPT),))
-        sources = python_sources(self._parts.tool.workspace, self._job.survey.paths) if self._module() else {}
-        if self._module() not in sources:
+        if not (module := self._module()) or module not in self._sources:
             return plain
-        return plain._replace(to_python=functools.partial(saving_bare_functions, self._module(), sources))
+        return plain._replace(to_python=functools.partial(saving_bare_functions, module, self._sources))
+
+    @functools.cached_property
+    def _sources(self) -> dict[str, str]:
+        return python_sources(self._parts.tool.workspace, self._job.survey.paths)
 
     def _for_the_files(self) -> list[Approach]:
         job, subject = self._job, self._job.intent.subject
@@ -135,6 +139,8 @@ class Aids:
         on_folder = [self._python("folder", front, "", listing, *facts[:2])]
         if self._kind == "answer":
             on_folder.append(self._python("folder-list", FILE_LIST_FRONT, ALL_FILES, listing))
+        elif subject == "files" and (files := nameable_files(job.survey.paths)):
+            on_folder.append(self._by_names(files))
         on_contents = self._for_contents()
         if subject == "files" or not on_contents:
             return [*on_folder, *on_contents] if self._kind == "change" or not on_contents else on_folder
@@ -192,8 +198,7 @@ class Aids:
         return [rows, *queries] if needs_python and self._kind == "change" else [*queries, rows]
 
     def _for_source(self, module: str) -> list[Approach]:
-        job = self._job
-        sources = python_sources(self._parts.tool.workspace, job.survey.paths)
+        job, sources = self._job, self._sources
         suspects = [path for path in self._files if job.test_failure and path in sources and not is_test_file(path)]
         task = self._task(self._earlier())
         editing = [
@@ -271,6 +276,12 @@ class Aids:
         earlier = tuple((TASK_HEADING.format(task=step.request), fenced(step.code)) for step in shown)
         task = self._task([step for step in self._job.thread.topic if step not in shown])
         return Approach(name, task, facts, front.messages(self._with_examples), earlier, f"```python\n{opening}")
+
+    def _by_names(self, files: list[str]) -> Approach:
+        facts, front = (f"Files: {', '.join(files)}",), MOVES_FRONT.messages()
+        from_words = functools.partial(code_from_names, files=files)
+        approach = Approach("folder-names", self._task(list(self._job.thread.topic)), facts, front, opening="Do:")
+        return approach._replace(blocks="declared", from_words=from_words, only_names_moves=True)
 
     def _on_text(self, paths: list[str]) -> Approach:
         """Told in words which file to open, a small model takes a wrong path."""

@@ -43,14 +43,17 @@ SELECT strftime('%Y-%m', day) AS month, SUM(qty * price) AS total FROM shop WHER
 Q: thats wrong, only count desks and lamps
 SELECT strftime('%Y-%m', day) AS month, SUM(qty * price) AS total FROM shop WHERE town = 'Oslo' \
 AND (item LIKE '%desk%' OR item LIKE '%lamp%') GROUP BY month
+Q: and in 2019?
+SELECT SUM(qty * price) AS total FROM shop WHERE town = 'Oslo' AND (item LIKE '%desk%' OR item LIKE '%lamp%') \
+AND strftime('%Y', day) = '2019'
 Q: what is the average discount?
 SELECT MISSING('discount')
 Q: how many lamps went out, and in how many sales?
 SELECT SUM(qty) AS lamps, COUNT(*) AS sales FROM shop WHERE item = 'lamp'
 Q: which town comes up most often?
 SELECT town, COUNT(*) AS n FROM shop GROUP BY town ORDER BY n DESC LIMIT 1
-Q: median price, and its correlation with qty
-SELECT MEDIAN(price), CORR(price, qty) FROM shop
+Q: median price, and its correlation with qty to 2 places. skip blank or missing cells
+SELECT MEDIAN(price), ROUND(CORR(price, qty), 2) FROM shop
 
 Table north: rep TEXT, sold INT
 Table south: rep TEXT, sold INT
@@ -220,26 +223,32 @@ FOLDER_FRONT = python_front(
         'for f in {path for path, line, text in search_files("Acme")}:\n    replace_text(f, "Acme", "Apex")',
     ),
     ("make hello.txt with a greeting", 'Path("hello.txt").write_text("Hello!\\n")'),
-    ("copy a.txt to c.txt", 'copy_files("a.txt", "c.txt")'),
-    ("clear out the tmp files, in every folder", 'for f in list_files(".", "**/*.tmp"):\n    f.unlink()'),
-    ("delete the backups", 'for f in list_files(".", "*.bak"):\n    f.unlink()'),
+    ("remove the extra copies", 'delete_files([copy for group in find_duplicates(".") for copy in group[1:]])'),
+    ("are some of these the same file twice?", 'print(find_duplicates("."))'),
+    ("organise all this by type", 'sort_by_type(".")'),
+    ("Files: a.txt, b.bak, bakery.txt, work/c.bak", "lose the .bak files, in every folder", 'delete_files("**/*.bak")'),
+    ("call a.txt list.txt", 'rename_files("a.txt", "list.txt")'),
     (
-        "remove the extra copies",
-        'for group in find_duplicates("."):\n    for copy in group[1:]:\n        copy.unlink()',
+        "Files: DSC-7.JPG, DSC-8.PNG, plan.pdf, new/DSC-9.JPG",
+        "give all the pictures names like trip_7.jpg",
+        'rename_files("**/DSC-*", lambda name: name.replace("DSC-", "trip_").lower())',
     ),
+    ("keep a spare of the plan in safe", 'copy_files("plan.pdf", "safe")'),
     (
-        "Files: IMG-7.JPG, IMG-8.JPG, a.txt",
-        "give the pictures names like trip_7.jpg",
-        'rename_files("IMG-*", lambda name: name.replace("IMG-", "trip_").lower())',
+        "Files: inbox/a.jpg, inbox/blue-v2.mp4, inbox/red-v1.mov, inbox/red-v3.mov, x.zip\nThe videos are *.mov, *.mp4",
+        "file the videos by colour, within inbox",
+        'move_files(["inbox/*.mov", "inbox/*.mp4"], lambda name: "inbox/" + name.split("-")[0])',
     ),
-    ("Files: a.txt, b.pdf, c.png, twin.txt", "are some of these the same file twice?", 'print(find_duplicates("."))'),
-    ("organise all this, a folder for each type", 'sort_by_type(".")'),
-    ("call a.txt b.txt", 'rename_files("a.txt", "b.txt")'),
+    ("we wont use the red ones, trash them", 'delete_files("inbox/*red*")'),
     (
-        "Files: inbox/a.jpg, inbox/b.mov, inbox/clip.mp4\nThe videos are *.mov, *.mp4",
-        "put the videos in a folder films",
-        'move_files(["inbox/*.mov", "inbox/*.mp4"], "films")',
+        "Files: club/fees.csv, club/old/rules.doc, rent 2019.xlsx, rent 2020.xlsx, van hire 2020.pdf",
+        "put paid in front of the rent sheets' names",
+        'rename_files("rent*", lambda name: "paid " + name)',
     ),
+    ("the van thing can go", 'delete_files("van hire 2020.pdf")'),
+    ("group them by year", 'move_files("*20*", lambda name: re.search(r"\\d{4}", name)[0])'),
+    ("the rules belong in the main folder", 'move_files("club/old/rules.doc", ".")'),
+    ("all the spreadsheets to money please", 'move_files(["**/*.xlsx", "**/*.csv"], "money")'),
 )
 TEXT_INSTRUCTION = (
     "Reply with one short Python block. Use the helpers that you have used before. read_text also reads documents, "

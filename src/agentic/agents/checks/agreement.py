@@ -1,4 +1,4 @@
-"""Whether two results are the same: the same tables after an edit, or the same values under the same labels."""
+"""Whether two results are the same: in their moves, their edited tables, or their values under their labels."""
 
 import re
 from collections.abc import Callable
@@ -75,7 +75,11 @@ class Ballot:
 
     def add(self, result: Result) -> None:
         """Finding nothing is no evidence against finding something."""
-        if not result.has_vote or not (result.rows or result.edited) or (result.is_empty and not result.edited):
+        if (
+            not result.has_vote
+            or not (result.rows or result.edited or result.moves)
+            or (result.is_empty and not result.edited)
+        ):
             return
         if group := next((group for group in self._groups if self._agree(group[0], result)), None):
             group.append(result)
@@ -83,6 +87,8 @@ class Ballot:
             self._groups.append([result])
 
     def _agree(self, one: Result, other: Result) -> bool:
+        if one.moves or other.moves:
+            return one.moves == other.moves
         if not (one.edited or other.edited):
             is_cut = max(len(one.rows), len(other.rows)) >= MAX_COMPARED_ROWS  # then the last line gives the count
             if is_cut and one.text.rpartition("\n")[2] != other.text.rpartition("\n")[2]:

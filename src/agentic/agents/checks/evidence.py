@@ -9,6 +9,7 @@ from agentic.agents.work import Job
 from agentic.execution.checkpoints.snapshot import same_content
 from agentic.execution.checkpoints.store import Checkpoints
 from agentic.session.task import StepRun, span_of
+from agentic.workspace.listing import file_suffix
 
 MAX_PARSED_FILE_BYTES = 5_000_000
 MAX_CHECKED_FILES = 2000
@@ -70,6 +71,16 @@ class Evidence:
     def was_generated(self, name: str) -> bool:
         """Whether its old version was itself the work of code in this session."""
         return self._checkpoints.snapshot(self._span[0]).entries[name].digest in self._checkpoints.generated
+
+    def is_copy(self, name: str) -> bool:
+        """Whether a file with its ending had its bytes before."""
+        digest = self._checkpoints.snapshot(self._span[1]).entries[name].digest
+        return (digest, file_suffix(name)) in self._contents_before
+
+    @functools.cached_property
+    def _contents_before(self) -> set[tuple[str, str]]:
+        entries = self._checkpoints.snapshot(self._span[0]).entries
+        return {(entry.digest, file_suffix(name)) for name, entry in entries.items() if entry.digest}
 
     def rewritten(self) -> list[tuple[str, bytes, bytes]]:
         """The edited files that are small enough to parse."""

@@ -20,10 +20,9 @@ FILE_SIGNATURES = {
 
 def broken_files(evidence: Evidence) -> Iterator[Finding]:
     """A file that was broken before, or is a copy of one, is not the attempt's fault."""
-    copied = {evidence.old(name) for name in evidence.job.files}
     for name in evidence.written():
         old, new = evidence.old(name), evidence.new(name)
-        if not new or (new in copied and Path(name).suffix in {Path(one).suffix for one in evidence.job.files}):
+        if not new or evidence.is_copy(name):
             continue
         if (fault := format_fault(name, new)) and not (old and format_fault(name, old)):
             yield Finding("fault", f"{name} does not parse: {fault}.")

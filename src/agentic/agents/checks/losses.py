@@ -9,15 +9,17 @@ from typing import Any
 from agentic.agents.checks.contents import lost_from_file, rows_and_columns
 from agentic.agents.checks.evidence import Evidence
 from agentic.agents.work import Finding
+from agentic.base.text import count_of
 from agentic.execution.checkpoints.snapshot import folders_above, name_paths
 from agentic.workspace.python_source import is_test_file, parse_python
 
 MAX_NAMED_LOSSES = 5
+FEW_ROWS = {count_of(count, unit) for count in range(1, 10) for unit in ("row", "line")}
 
 
 def deleted_files(evidence: Evidence) -> Iterator[Finding]:
     if names := deleted_for_good(evidence):
-        yield Finding("loss", f"This deleted {name_paths(names)}.")
+        yield Finding("loss", f"This deleted {name_paths(names)}.", noted=True, lost="files")
     if moves := evidence.overwritten():
         yield Finding("loss", f"This overwrote {name_paths([f'{target} with {source}' for source, target in moves])}.")
 
@@ -32,7 +34,8 @@ def lost_contents(evidence: Evidence) -> Iterator[Finding]:
     losses = losses_by_file(evidence)
     known = [name for name, lost in losses.items() if lost]
     for name in known[:MAX_NAMED_LOSSES]:
-        yield Finding("loss", f"This removed {losses[name]} from {name_paths([name])}.", noted=name in evidence.tables)
+        loss = Finding("loss", f"This removed {losses[name]} from {name_paths([name])}.", name in evidence.tables)
+        yield loss._replace(lost="a few rows") if losses[name] in FEW_ROWS else loss
     if further := known[MAX_NAMED_LOSSES:]:
         yield Finding("loss", f"It also removed something from {name_paths(further)}.")
     if unchecked := [name for name, lost in losses.items() if lost is None]:
