@@ -36,9 +36,10 @@ FILES = {
     "util.py": "class Box:\n    def vol(self):\n        return 1\n",
     **dict.fromkeys(["a.txt", "twin.txt"], "the same"),
     **{name: name for name in ("inbox/clip.mp4", "inbox/b.mov", "x.bak", "DSC-7.JPG", "old.zip", "inbox/a.jpg")},
-    **{name: name for name in ("plan.pdf", "inbox/red-v1.mov", "rent 2019.ods", "van hire 2020.pdf")},
+    **{name: name for name in ("inbox/red-v1.mov", "rent 2019.txt")},
 }
 DOCUMENTS = {"a.docx": "tenancy.docx", "b.pdf": "tenancy.pdf", "club/old/rules.doc": "tenancy.docx"}
+DOCUMENTS |= dict.fromkeys(["plan.pdf", "van hire 2020.pdf"], "tenancy.pdf")
 SQL_STATEMENT = r"(?m)^(?:SELECT|WITH|UPDATE|INSERT|DELETE|ALTER|CREATE)\b.*"
 
 
