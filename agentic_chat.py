@@ -30870,9 +30870,9 @@ def parse_python(code: str) -> ast.Module | None:
 def clean_code(code: str) -> str:
     """Mend what is nearly Python: prompts, stray backticks, shell lines, and the usual slips with the helpers."""
     if parse_python(code):
-        if not re.search(r"\b(?:def|import) |replace_function|replace_text", code):  # no name in it is its own
-            code = re.sub(r"(?m)^( *(?:move|copy|rename)_file)\(", r"\1s(", code)
-        return re.sub(LOOP_OVER_LETTERS, r"\g<0>.splitlines()", code)
+        if not re.search(r"\b(?:def|import) ", code):  # no name in it is its own
+            code = sub_outside_strings(r"(?m)^( *(?:move|copy|rename|delete)_file)\(", r"\1s(", code)
+        return sub_outside_strings(LOOP_OVER_LETTERS, r"\g<0>.splitlines()", code)
     lines = code.strip("`\n").split("\n")
     if any(line.startswith(">>>") for line in lines):
         lines = [line[4:] for line in lines if line.startswith((">>>", "..."))]
@@ -30883,6 +30883,16 @@ def clean_code(code: str) -> str:
             line = f"{shell[1] or ''}subprocess.run({shell[2] or shell[4]!r}, shell=True, check=True);"
         cleaned.append(line)
     return "\n".join(cleaned) if parse_python("\n".join(cleaned)) else code
+
+
+def sub_outside_strings(pattern: str, template: str, code: str) -> str:
+    """A string may be text for one of the user's files, which has to stay as it is."""
+    return re.sub(pattern, lambda found: found[0] if is_in_string(found) else found.expand(template), code)
+
+
+def is_in_string(found: re.Match[str]) -> bool:
+    """A "$" breaks Python anywhere else."""
+    return bool(parse_python(f"{found.string[: found.start()]}${found.string[found.start() :]}"))
 
 
 def undefined_names(source: str) -> set[str]:
@@ -33306,7 +33316,8 @@ FOLDER_QUESTION_FRONT = python_front(
     ("what did i save last?", 'print(max(list_files(".", "**/*"), key=lambda f: f.stat().st_mtime))'),
     (
         "what takes up the space?",
-        'print(sorted([(f.stat().st_size, str(f)) for f in list_files(".", "**/*")])[::-1][:5])',
+        'files = sorted(list_files(".", "**/*"), key=lambda f: f.stat().st_size, reverse=True)\n'
+        "print([(str(f), f.stat().st_size) for f in files[:5]])",
     ),
     ("Files: a.zip, b.txt, old/c.zip", "how many zip files are there?", 'print(len(list_files(".", "**/*.zip")))'),
 )
@@ -36141,6 +36152,10 @@ def same_rows(first: list[ResultRow], second: list[ResultRow]) -> bool:
     return is_series and not shares_a_label and all(same_number(a.numbers[-1], b.numbers[-1]) for a, b in pairs)
 
 
+def is_nought(result: Result) -> bool:
+    return result.rows in ((("0",),), (("0.0",),))
+
+
 class Ballot:
     """The results of one job, in groups that agree. The first result is in place, and the others are checks."""
 
@@ -36156,6 +36171,8 @@ class Ballot:
             or (result.is_empty and not result.edited)
         ):
             return
+        if is_nought(result) and not is_nought(self._groups[0][0]) and not query_in(result.code):
+            return  # what Python's sum gives when its pattern matches no line
         if group := next((group for group in self._groups if self._agree(group[0], result)), None):
             group.append(result)
         else:

@@ -256,6 +256,14 @@ def test_code_that_read_none_of_the_files_has_no_vote(server, chat, unread):
     assert chat.say("how much up north?")["checked"] == "none"
 
 
+def test_python_that_sums_nothing_has_no_vote(program, server):
+    program.write({"jobs.log": "ok 4 g\nok 5 g\n"})
+    summing = "print(sum(map(int, re.findall(r'{}', read_text('jobs.log')))))".format
+    plays(server, "answer", summing(r"(\d) g"), checks=[summing(r"(\d) kg")], labels=["count"])
+    answer = program.task("how many grams does jobs.log come to?").answer
+    assert (answer["status"], answer["text"], answer["checked"]) == ("done", "9", "none")
+
+
 def test_a_result_that_outvotes_the_first_is_applied_like_any_change(program, server, chat):
     first, better = map(sets_south, (1, 275))
     plays(server, "change", first, checks=[better, better], subject="table")

@@ -118,3 +118,11 @@ def test_the_account_shows_what_a_new_text_holds(program, server):
     program.write({"chat.txt": "Al: A-1 and A-2\n"})
     plays(server, "change", r"Path('codes.txt').write_text('\n'.join(re.findall('A-.', read_text('chat.txt'))))")
     assert "codes.txt has 2 lines: A-1 / A-2" in program.task("put the codes in codes.txt").answer["account"]
+
+
+def test_a_slip_in_a_helper_is_mended_in_code_and_not_in_text_that_code_saves(program, server):
+    text = "move_file(a, b)\nfor line in read_text(path):\n"
+    program.write(FILES)
+    plays(server, "change", f"move_file('a.tmp', 'old')\nPath('how.txt').write_text('''\n{text}''')")
+    assert program.task("put a.tmp away, and note how in how.txt").answer["status"] == "done"
+    assert program.read("how.txt") == f"\n{text}" and program.read("old/a.tmp") == "a"

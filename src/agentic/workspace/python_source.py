@@ -24,9 +24,9 @@ def parse_python(code: str) -> ast.Module | None:
 def clean_code(code: str) -> str:
     """Mend what is nearly Python: prompts, stray backticks, shell lines, and the usual slips with the helpers."""
     if parse_python(code):
-        if not re.search(r"\b(?:def|import) |replace_function|replace_text", code):  # no name in it is its own
-            code = re.sub(r"(?m)^( *(?:move|copy|rename)_file)\(", r"\1s(", code)
-        return re.sub(LOOP_OVER_LETTERS, r"\g<0>.splitlines()", code)
+        if not re.search(r"\b(?:def|import) ", code):  # no name in it is its own
+            code = sub_outside_strings(r"(?m)^( *(?:move|copy|rename|delete)_file)\(", r"\1s(", code)
+        return sub_outside_strings(LOOP_OVER_LETTERS, r"\g<0>.splitlines()", code)
     lines = code.strip("`\n").split("\n")
     if any(line.startswith(">>>") for line in lines):
         lines = [line[4:] for line in lines if line.startswith((">>>", "..."))]
@@ -37,6 +37,16 @@ def clean_code(code: str) -> str:
             line = f"{shell[1] or ''}subprocess.run({shell[2] or shell[4]!r}, shell=True, check=True);"
         cleaned.append(line)
     return "\n".join(cleaned) if parse_python("\n".join(cleaned)) else code
+
+
+def sub_outside_strings(pattern: str, template: str, code: str) -> str:
+    """A string may be text for one of the user's files, which has to stay as it is."""
+    return re.sub(pattern, lambda found: found[0] if is_in_string(found) else found.expand(template), code)
+
+
+def is_in_string(found: re.Match[str]) -> bool:
+    """A "$" breaks Python anywhere else."""
+    return bool(parse_python(f"{found.string[: found.start()]}${found.string[found.start() :]}"))
 
 
 def undefined_names(source: str) -> set[str]:

@@ -202,7 +202,8 @@ FOLDER_QUESTION_FRONT = python_front(
     ("what did i save last?", 'print(max(list_files(".", "**/*"), key=lambda f: f.stat().st_mtime))'),
     (
         "what takes up the space?",
-        'print(sorted([(f.stat().st_size, str(f)) for f in list_files(".", "**/*")])[::-1][:5])',
+        'files = sorted(list_files(".", "**/*"), key=lambda f: f.stat().st_size, reverse=True)\n'
+        "print([(str(f), f.stat().st_size) for f in files[:5]])",
     ),
     ("Files: a.zip, b.txt, old/c.zip", "how many zip files are there?", 'print(len(list_files(".", "**/*.zip")))'),
 )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from agentic.agents.aids.sql import query_in
 from agentic.agents.work import Result
 
 PRINTED_VALUE = r"(\d{4}-\d\d[\d:T-]*|\d+:\d\d[\d:]*|[^\W\d]\w*)|(-?\d{1,3}(?:,\d{3})+\.\d+|-?\d+(?:\.\d+)?(?:e-?\d+)?)"
@@ -66,6 +67,10 @@ def same_rows(first: list[ResultRow], second: list[ResultRow]) -> bool:
     return is_series and not shares_a_label and all(same_number(a.numbers[-1], b.numbers[-1]) for a, b in pairs)
 
 
+def is_nought(result: Result) -> bool:
+    return result.rows in ((("0",),), (("0.0",),))
+
+
 class Ballot:
     """The results of one job, in groups that agree. The first result is in place, and the others are checks."""
 
@@ -81,6 +86,8 @@ class Ballot:
             or (result.is_empty and not result.edited)
         ):
             return
+        if is_nought(result) and not is_nought(self._groups[0][0]) and not query_in(result.code):
+            return  # what Python's sum gives when its pattern matches no line
         if group := next((group for group in self._groups if self._agree(group[0], result)), None):
             group.append(result)
         else:
