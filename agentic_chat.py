@@ -33500,7 +33500,7 @@ def nameable_files(paths: Sequence[str]) -> list[str]:
 
 
 def moves_made(changes: Changes, code: str) -> tuple[PathMove, ...]:
-    """Each file with its new path, which is empty if it was deleted. None unless names alone could tell all that."""
+    """Each file with its new path, or "" if it was deleted. Empty unless names alone could tell all that."""
     moved = dict(changes.moved)
     made = [path for path in changes.created if path not in moved.values() and not path.endswith("/")]
     moves = sorted((path, moved.get(path, "")) for path in changes.deleted if not path.endswith("/"))
@@ -37039,6 +37039,7 @@ class ProjectTests:
     def __init__(self, dialogue: Dialogue, runner: CodeRunner, checkpoints: Checkpoints, tool: PythonExec) -> None:
         self._dialogue, self._runner, self._checkpoints, self._tool = dialogue, runner, checkpoints, tool
         self._before: SuiteResult | None = None
+        self._mending: dict[str, bool | None] = {}
 
     def beforehand(self, files: Sequence[str], paths: Sequence[str], text: str) -> SuiteResult | None:
         """Run the tests that bear on these files. With no source among them, all do if mending them is the task."""
@@ -37051,9 +37052,12 @@ class ProjectTests:
         return self._before
 
     def is_to_mend(self, text: str, files: Sequence[str]) -> bool | None:
-        """None if the model does not say."""
-        label = "repair" if any(map(is_test_file, files)) else self._dialogue.label(WAS_PASSING_ASKED, text)
-        return label == "repair" if label else None
+        """None if the model does not say. The first verdict stands, as the files in focus change once tests fail."""
+        if text not in self._mending:
+            self._mending[text] = {"repair": True, "other": False}.get(
+                "repair" if any(map(is_test_file, files)) else self._dialogue.label(WAS_PASSING_ASKED, text)
+            )
+        return self._mending[text]
 
     def _suite(self, files: Sequence[str], paths: Sequence[str]) -> Suite | None:
         return suite_for(self._checkpoints.workspace, files, paths, self._tool.config.test_command)

@@ -63,7 +63,7 @@ def nameable_files(paths: Sequence[str]) -> list[str]:
 
 
 def moves_made(changes: Changes, code: str) -> tuple[PathMove, ...]:
-    """Each file with its new path, which is empty if it was deleted. None unless names alone could tell all that."""
+    """Each file with its new path, or "" if it was deleted. Empty unless names alone could tell all that."""
     moved = dict(changes.moved)
     made = [path for path in changes.created if path not in moved.values() and not path.endswith("/")]
     moves = sorted((path, moved.get(path, "")) for path in changes.deleted if not path.endswith("/"))
