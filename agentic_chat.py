@@ -35998,6 +35998,8 @@ def lasting_line(effects: Sequence[str]) -> str:
 def failure_of(outcome: Outcome) -> Setback | None:
     attempt = outcome.attempt
     absence = next((setback for setback in outcome.setbacks if setback.missing), None)
+    if attempt.failure == NO_MOVES_NAMED:  # what the first attempt met says more
+        return outcome.setbacks[0]
     if attempt.failure:
         return absence if absence and not attempt.failure.final else attempt.failure  # it says more than an error
     if attempt.result and attempt.result.is_empty and (absence or attempt.result.rows):  # such as a sum of no rows

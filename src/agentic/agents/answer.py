@@ -7,7 +7,7 @@ from agentic.agents.checks.until import until_failure
 from agentic.agents.parts import SessionParts, TurnSettings
 from agentic.agents.questions import asking, question_on
 from agentic.agents.runner import CodeRunner
-from agentic.agents.setbacks import DECLINED, LEFT_UNDONE, question_on_reading
+from agentic.agents.setbacks import DECLINED, LEFT_UNDONE, NO_MOVES_NAMED, question_on_reading
 from agentic.agents.work import Attempt, Conclusion, Job, Outcome, Setback
 from agentic.base.text import head_and_tail, one_line
 from agentic.session.task import Question, span_of
@@ -27,6 +27,8 @@ def lasting_line(effects: Sequence[str]) -> str:
 def failure_of(outcome: Outcome) -> Setback | None:
     attempt = outcome.attempt
     absence = next((setback for setback in outcome.setbacks if setback.missing), None)
+    if attempt.failure == NO_MOVES_NAMED:  # what the first attempt met says more
+        return outcome.setbacks[0]
     if attempt.failure:
         return absence if absence and not attempt.failure.final else attempt.failure  # it says more than an error
     if attempt.result and attempt.result.is_empty and (absence or attempt.result.rows):  # such as a sum of no rows
