@@ -8,7 +8,7 @@ import warnings
 from collections import Counter
 from typing import NamedTuple
 
-from agentic.model.reply import ends_inside_string
+from agentic.model.reply import ends_inside_string, ends_inside_text
 
 LOOP_OVER_LETTERS = r"\bfor line in read_text\([^()\n]*\)(?=[:\])]| if )"
 SHELL_LINE = r"(\s*)(?:[!$] ?|%(?=pip))(\w.*)|()((?:pip3?|python3?|pytest|git|ls|mkdir|cat) +[\w./-].*)"
@@ -41,12 +41,11 @@ def clean_code(code: str) -> str:
 
 def sub_outside_strings(pattern: str, template: str, code: str) -> str:
     """A string may be text for one of the user's files, which has to stay as it is."""
-    return re.sub(pattern, lambda found: found[0] if is_in_string(found) else found.expand(template), code)
 
+    def mended(found: re.Match[str]) -> str:
+        return found[0] if ends_inside_text(code[: found.start()]) else found.expand(template)
 
-def is_in_string(found: re.Match[str]) -> bool:
-    """A "$" breaks Python anywhere else."""
-    return bool(parse_python(f"{found.string[: found.start()]}${found.string[found.start() :]}"))
+    return re.sub(pattern, mended, code)
 
 
 def undefined_names(source: str) -> set[str]:
